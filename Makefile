@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: MIT
+# Builds Fallow. Everything is written under $(BUILD).
+#
+#   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
+#   make test | demo | bench SUITE=NAME [QUICK=1] | lint | install | uninstall | clean
+
+VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
+SONAME := libfallow.so.0
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wwrite-strings -Wpointer-arith \
+	$(if $(filter 1,$(WERROR)),-Werror)
+C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+ALL_CPPFLAGS := -D_GNU_SOURCE -DFALLOW_CHECKED=$(if $(filter 1,$(CHECK)),1,0) \
+	-Ilib/include -iquote lib -iquote . $(CPPFLAGS)
+ALL_CFLAGS := -std=gnu11 -pthread $(C_WARNINGS) $(SANITIZER) $(CFLAGS)
+ALL_CXXFLAGS := -std=gnu++17 -pthread $(WARNINGS) $(SANITIZER) $(CXXFLAGS)
+ALL_LDFLAGS := -pthread $(SANITIZER) $(LDFLAGS)
+
+quiet = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $@;)
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+all:
+
+# Rewritten whenever the compiler or its flags change, so that objects never mix two builds.
+FLAGS_STAMP := $(BUILD)/flags
+flags := $(subst ','\'',$(CC) $(CXX) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_CXXFLAGS) $(ALL_LDFLAGS))
+$(FLAGS_STAMP): FORCE
+	@mkdir -p $(@D)
+	@echo '$(flags)' | cmp -s - $@ || echo '$(flags)' >$@
+.PHONY: FORCE
+
+# A part adds flags of its own by setting PART_FLAGS on its objects.
+$(BUILD)/obj/%.o: %.c $(FLAGS_STAMP)
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(PART_FLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.cc $(FLAGS_STAMP)
+	@mkdir -p $(@D)
+	$(call quiet,CXX) $(CXX) $(ALL_CPPFLAGS) $(ALL_CXXFLAGS) $(PART_FLAGS) -MMD -MP -c -o $@ $<
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+include lib/build.mk
+include $(wildcard tools/*/build.mk selftests/build.mk scripts/*.mk)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+# The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
+
+LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c uffd/*.c lib/region/*.c lib/malloc/*.c))
+PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
+
+LIB_SHARED := $(BUILD)/libfallow.so
+LIB_STATIC := $(BUILD)/libfallow.a
+LIB_PRELOAD := $(BUILD)/libfallow-malloc.so
+
+# Without -fno-builtin-malloc the compiler may turn the inside of calloc into a call to calloc.
+LIB_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
+$(LIB_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
+# bad_alloc unwinds through the C++ operators.
+$(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions
+
+# now: lazy binding would enter the loader from inside malloc.
+# nodelete: threads, fork handlers and destructors outlive dlclose().
+# noseparate-code: two mappings fewer to make at every program's start.
+SHARED_FLAGS := -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,noseparate-code \
+	$(if $(SANITIZE),,-Xlinker -z -Xlinker defs)
+
+# initfirst: the fork handlers registered first take their locks last, as an allocator's must.
+$(BUILD)/$(SONAME): $(LIB_OBJECTS) lib/libfallow.map
+	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-z,initfirst,-soname,$(SONAME) \
+		-Wl,-Bsymbolic-functions,--version-script=lib/libfallow.map \
+		$(ALL_LDFLAGS) -o $@ $(LIB_OBJECTS)
+
+$(LIB_SHARED): $(BUILD)/$(SONAME)
+	$(call quiet,LN) ln -sf $(SONAME) $@
+
+# One object, so that a program gets the constructor too and sees none of the inner names.
+OBJCOPY ?= objcopy
+$(LIB_STATIC): $(LIB_OBJECTS)
+	$(call quiet,AR) $(LD) -r -o $(BUILD)/obj/fallow.o $^ && \
+		$(OBJCOPY) --localize-hidden $(BUILD)/obj/fallow.o && \
+		rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/fallow.o
+
+$(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(LIB_SHARED)
+	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
+		$(ALL_LDFLAGS) -o $@ $(PRELOAD_OBJECTS) $(LIB_SHARED)
+
+all: $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD)

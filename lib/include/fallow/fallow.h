@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* All of Fallow's public interface. */
+#ifndef FALLOW_FALLOW_H
+#define FALLOW_FALLOW_H
+
+#include <fallow/malloc.h>
+#include <fallow/pager.h>
+#include <fallow/stats.h>
+#include <fallow/version.h>
+
+#endif
