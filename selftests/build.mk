@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: MIT
+# The selftests. Every folder here but harness/ is a collection, in which:
+#
+#   NAME.c, NAME.cc      is a test program, linked with the harness
+#   NAME.sh              is a test script, if it is executable
+#   support/*.c          are linked into each of the collection's test programs
+#   helpers/NAME.c, .cc  is a program for tests to run, or a shared library if NAME starts with lib
+#   settings             may give timeout=SECONDS for each program and script
+#   build.mk             may set LINKAGE.COLLECTION, LINKAGE.COLLECTION/NAME or
+#                        LINKAGE.COLLECTION/helpers/NAME, add to TEST_HELPERS, and set PART_FLAGS on
+#                        objects and TEST_LDFLAGS on programs
+#
+# The linkages are shared (with libfallow.so; the default for tests), preload (the same, and run
+# under libfallow-malloc.so), objects (with the library's objects, for white-box tests), static
+# (with libfallow.a) and none (the default for helpers).
+#
+#   make test [COLLECTIONS='NAME...']
+
+TEST_BUILD := $(BUILD)/selftests
+TEST_LIST := $(TEST_BUILD)/kselftest-list.txt
+TEST_HELPERS :=
+
+ALL_COLLECTIONS := $(filter-out harness,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
+COLLECTIONS ?= $(ALL_COLLECTIONS)
+
+# An archive, so that a program gets only the parts that it calls.
+HARNESS_OBJECTS := $(call objects,$(filter-out %/preload.c,$(wildcard selftests/harness/*.c)))
+HARNESS := $(BUILD)/obj/selftests/harness.a
+$(HARNESS): $(HARNESS_OBJECTS)
+	$(call quiet,AR) rm -f $@ && $(AR) rcs $@ $^
+
+include $(wildcard $(ALL_COLLECTIONS:%=selftests/%/build.mk))
+
+# Without -fno-builtin the compiler removes or merges the very calls under test.
+$(BUILD)/obj/selftests/%.o: ALL_CFLAGS += -fno-builtin -fPIC
+$(BUILD)/obj/selftests/%.o: ALL_CXXFLAGS += -fno-builtin -fPIC
+
+link_with.none :=
+link_with.shared := $(LIB_SHARED)
+link_with.preload := $(call objects,selftests/harness/preload.c) $(LIB_SHARED)
+link_with.objects := $(LIB_OBJECTS)
+link_with.static := $(LIB_STATIC)
+
+# These take a source file.
+test_name = $(patsubst selftests/%,%,$(basename $(1)))
+test_collection = $(word 2,$(subst /, ,$(1)))
+test_linkage = $(or $(LINKAGE.$(test_name)),$(LINKAGE.$(test_collection)),shared)
+test_inputs = $(call objects,$(wildcard selftests/$(test_collection)/support/*.c)) $(HARNESS) \
+	$(link_with.$(test_linkage))
+test_linker = $(if $(filter %.cc,$(1)),$(CXX),$(CC))
+helper_is_library = $(filter lib%,$(notdir $(1)))
+helper_path = $(TEST_BUILD)/$(test_name)$(if $(helper_is_library),.so)
+helper_inputs = $(link_with.$(or $(LINKAGE.$(test_name)),none))
+
+# SOURCE, TARGET, further inputs, the way up from TARGET to $(BUILD), further flags
+define test_link_rule
+$(2): $(call objects,$(1)) $(3)
+	@mkdir -p $$(@D)
+	$$(call quiet,LD) $(test_linker) $$(ALL_LDFLAGS) $(5) -o $$@ $$(filter %.o %.a %.so,$$^) \
+		$(if $(filter $(LIB_SHARED),$(3)),-Xlinker -rpath -Xlinker '$$$$ORIGIN/$(4)') \
+		$$(TEST_LDFLAGS)
+endef
+
+in_collections = $(sort $(wildcard $(foreach c,$(COLLECTIONS),$(addprefix selftests/$(c)/,$(1)))))
+TEST_SOURCES := $(call in_collections,*.c *.cc)
+HELPER_SOURCES := $(call in_collections,helpers/*.c helpers/*.cc)
+TEST_SCRIPTS := $(shell for script in $(call in_collections,*.sh); do \
+	[ ! -x $$script ] || echo $$script; done)
+
+# ThreadSanitizer must own malloc.
+ifeq ($(SANITIZE),thread)
+TEST_SOURCES := $(foreach s,$(TEST_SOURCES),$(if $(filter preload,$(call test_linkage,$(s))),,$(s)))
+endif
+
+TEST_PROGRAMS := $(addprefix $(TEST_BUILD)/,$(call test_name,$(TEST_SOURCES)))
+TEST_HELPERS += $(foreach s,$(HELPER_SOURCES),$(call helper_path,$(s)))
+
+$(foreach s,$(TEST_SOURCES),$(eval $(call test_link_rule,$(s), \
+	$(TEST_BUILD)/$(call test_name,$(s)),$(call test_inputs,$(s)),../..)))
+$(foreach s,$(HELPER_SOURCES),$(eval $(call test_link_rule,$(s),$(call helper_path,$(s)), \
+	$(call helper_inputs,$(s)),../../..,$(if $(call helper_is_library,$(s)),-shared))))
+
+$(TEST_LIST): FORCE
+	@mkdir -p $(@D)
+	@printf '%s\n' $(sort $(subst /,:,$(call test_name,$(TEST_SOURCES)) \
+		$(TEST_SCRIPTS:selftests/%=%))) >$@
+
+.PHONY: selftests test
+selftests: all $(TEST_PROGRAMS) $(TEST_HELPERS) $(TEST_LIST)
+
+# The build is a make of its own, so that it starts only once the packages are there.
+test:
+	@scripts/packages.sh test
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests
+	@selftests/run_kselftest.sh -b $(BUILD)

@@ -1,0 +1,80 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The runner and the helper for scripts count truthfully, on a tree of made-up tests.
+# shellcheck source=selftests/harness/ktap.sh
+. "$(dirname "$0")/../harness/ktap.sh"
+
+# add_test COLLECTION NAME CODE
+add_test() {
+	mkdir -p "selftests/$1" build/selftests
+	cp "$SELFTEST_SOURCE/selftests/run_kselftest.sh" selftests
+	printf '#!/bin/sh\n. "%s"\n%s\n' "$SELFTEST_SOURCE/selftests/harness/ktap.sh" "$3" \
+		>"selftests/$1/$2.sh"
+	chmod +x "selftests/$1/$2.sh"
+	echo "$1:$2.sh" >>build/selftests/kselftest-list.txt
+}
+
+# assert_totals STATUS LAST_LINE [OPTION...]
+assert_totals() {
+	expected="$1: $2"
+	shift 2
+	run selftests/run_kselftest.sh -b build "$@"
+	assert_eq "$expected" "$status: $(echo "$out" | tail -n 1)"
+}
+
+passes_and_skips_are_added_up() {
+	add_test a one 'later() { skip not now; }; ktap_main true true later'
+	add_test b two 'absent() { need no-such-command; }; ktap_main absent'
+	assert_totals 0 '2 passed, 0 failed, 2 skipped'
+	assert_match '*ok 3 later # SKIP not now*ok 2 b:two.sh # SKIP*' "$out"
+}
+
+failed_case_fails_the_run_and_is_named() {
+	add_test a one 'differs() { assert_eq 1 2; }; ktap_main differs true'
+	assert_totals 1 '1 passed, 1 failed, 0 skipped'
+	assert_match "*expected '1', got '2'*# failed: a:one.sh differs*" "$out"
+}
+
+script_test_fails_at_any_failure() {
+	add_test a one 'midway() { false; true; }
+		piped() { fail inside | cat; }
+		unlike() { assert_match "a*" b; }
+		like() { assert_no_match "a*" a; }
+		ktap_main midway piped unlike like undefined'
+	assert_totals 1 '0 passed, 5 failed, 0 skipped'
+}
+
+bad_exit_after_good_cases_fails() {
+	add_test a status 'echo 1..1; echo ok 1 fine; exit 1'
+	add_test a signal 'echo 1..1; echo ok 1 fine; kill -KILL $$'
+	assert_totals 1 '2 passed, 2 failed, 0 skipped'
+}
+
+missing_cases_fail() {
+	add_test a short 'echo 1..2; echo ok 1 fine'
+	add_test a silent true
+	echo a:never_built >>build/selftests/kselftest-list.txt
+	assert_totals 1 '1 passed, 3 failed, 0 skipped'
+}
+
+time_out_fails() {
+	add_test a slow 'echo 1..0; exec sleep 1000'
+	echo timeout=1 >selftests/a/settings
+	assert_totals 1 '0 passed, 1 failed, 0 skipped'
+	assert_match '*not ok 1 a:slow.sh # TIMEOUT*' "$out"
+}
+
+tests_are_listed_and_selected() {
+	add_test a one 'ktap_main true'
+	add_test a two 'ktap_main true true'
+	add_test b one 'ktap_main false'
+	assert_totals 0 '3 passed, 0 failed, 0 skipped' -c a
+	assert_totals 0 '2 passed, 0 failed, 0 skipped' -t a:two.sh
+	assert_totals 2 '' -c a -c misspelt
+	run selftests/run_kselftest.sh -b build -l
+	assert_match 'a:one.sh?a:two.sh?b:one.sh' "$out"
+}
+
+ktap_main passes_and_skips_are_added_up failed_case_fails_the_run_and_is_named \
+	script_test_fails_at_any_failure bad_exit_after_good_cases_fails missing_cases_fail \
+	time_out_fails tests_are_listed_and_selected

@@ -1,0 +1,155 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# Runs the built selftests, prints KTAP, and totals their cases. Needs only what busybox has.
+
+usage() {
+	cat >&2 <<-END
+		usage: $0 [-l] [-b BUILD] [-c COLLECTION]... [-t COLLECTION:TEST]...
+		  -l  list the tests and run none
+		  -b  the build directory (default: \$SELFTEST_BUILD, or build)
+		  -c  run a collection
+		  -t  run one program or script
+		A test may take 300 s, or the timeout=SECONDS in its collection's file "settings",
+		multiplied by \$SELFTEST_TIMEOUT_SCALE.
+	END
+	exit 2
+}
+
+die() {
+	echo "$0: $*" >&2
+	exit 2
+}
+
+# select_tests PATTERN...: prints the listed tests that match. Each pattern must match some.
+select_tests() {
+	for pattern; do
+		found=
+		while read -r entry; do
+			# shellcheck disable=SC2254 # It is meant as a pattern.
+			case $entry in
+			$pattern) echo "$entry" && found=yes ;;
+			esac
+		done <"$list"
+		[ "$found" ] || die "no test matches $pattern; -l lists them"
+	done
+}
+
+# time_limit COLLECTION
+time_limit() {
+	seconds=$(sed -n 's/^timeout=//p' "$SELFTEST_SOURCE/selftests/$1/settings" 2>/dev/null)
+	echo $((${seconds:-300} * ${SELFTEST_TIMEOUT_SCALE:-1}))
+}
+
+# execute COLLECTION TEST: leaves the output in $log, and sets status and problem.
+execute() {
+	case $2 in
+	*.sh) path=$SELFTEST_SOURCE/selftests/$1/$2 ;;
+	*) path=$SELFTEST_BUILD/selftests/$1/$2 ;;
+	esac
+	limit=$(time_limit "$1")
+	started=$(date +%s)
+	# In the background, because a shell puts off its traps while a command is in the foreground.
+	timeout -k 10 "$limit" "$path" </dev/null >"$log" 2>&1 &
+	child=$!
+	wait "$child" 2>/dev/null
+	status=$?
+	child=
+	problem=
+	if [ "$status" -ne 0 ] && [ $(($(date +%s) - started)) -ge "$limit" ]; then
+		problem="TIMEOUT after $limit s"
+	fi
+}
+
+# run_test NUMBER COLLECTION:TEST
+run_test() {
+	echo "# $2"
+	execute "${2%%:*}" "${2#*:}"
+	awk '{ print "  " $0 }' "$log"
+
+	planned=$(sed -n 's/^1\.\.\([0-9][0-9]*\).*/\1/p' "$log" | head -n 1)
+	bad=$(grep -c '^not ok ' "$log")
+	skips=$(grep -c '^ok .*# SKIP' "$log")
+	good=$(($(grep -c '^ok ' "$log") - skips))
+	sed -n "s/^not ok [0-9]* */# failed: $2 /p" "$log" >>"$failures"
+
+	if [ "$problem" ]; then
+		:
+	elif [ "$status" -ne 0 ] && [ "$status" -ne 4 ] && [ "$bad" -eq 0 ]; then
+		problem="exit status $status"
+	elif [ "$status" -eq 4 ] && [ $((good + bad + skips)) -eq 0 ]; then
+		skips=1
+	elif [ $((good + bad + skips)) -ne "${planned:--1}" ]; then
+		problem="planned ${planned:-no} cases and reported $((good + bad + skips))"
+	fi
+	if [ "$problem" ]; then
+		bad=$((bad + 1))
+		echo "# failed: $2 ($problem)" >>"$failures"
+	fi
+
+	if [ "$bad" -gt 0 ]; then
+		echo "not ok $1 $2${problem:+ # $problem}"
+	elif [ "$good" -eq 0 ]; then
+		echo "ok $1 $2 # SKIP"
+	else
+		echo "ok $1 $2"
+	fi
+	passed=$((passed + good))
+	failed=$((failed + bad))
+	skipped=$((skipped + skips))
+}
+
+# Patterns and names are split into words but never expanded as paths.
+set -f
+SELFTEST_SOURCE=$(cd "$(dirname "$0")/.." && pwd)
+build=${SELFTEST_BUILD:-$SELFTEST_SOURCE/build}
+patterns=
+only_list=
+while getopts lb:c:t: option; do
+	case $option in
+	l) only_list=yes ;;
+	b) build=$OPTARG ;;
+	c) patterns="$patterns $OPTARG:*" ;;
+	t) patterns="$patterns $OPTARG" ;;
+	*) usage ;;
+	esac
+done
+[ "$OPTIND" -gt $# ] || usage
+
+list=$build/selftests/kselftest-list.txt
+[ -f "$list" ] || die "$list is missing; 'make selftests' builds it"
+SELFTEST_BUILD=$(cd "$build" && pwd)
+export SELFTEST_SOURCE SELFTEST_BUILD
+
+# shellcheck disable=SC2086 # One word a pattern.
+tests=$(select_tests ${patterns:-*}) || exit
+if [ "$only_list" ]; then
+	echo "$tests"
+	exit 0
+fi
+
+# The caller's settings must not reach the tests.
+for name in $(env | sed -n 's/^\(FALLOW_[A-Za-z0-9_]*\)=.*/\1/p'); do
+	unset "$name"
+done
+
+child=
+scratch=$(mktemp -d) || exit 2
+log=$scratch/log
+failures=$scratch/failures
+trap 'rm -rf "$scratch"' EXIT
+trap '[ -z "$child" ] || kill "$child"; exit 1' HUP INT TERM
+
+passed=0
+failed=0
+skipped=0
+number=0
+# shellcheck disable=SC2086 # One word a test.
+set -- $tests
+printf 'KTAP version 1\n1..%d\n' $#
+for test; do
+	number=$((number + 1))
+	run_test "$number" "$test"
+done
+cat "$failures"
+echo "$passed passed, $failed failed, $skipped skipped"
+[ "$failed" -eq 0 ]
