@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+# The benchmarks and the demo. Neither is part of `all`.
+#
+#   make bench SUITE=NAME [QUICK=1] [ONLY=WORKLOAD,...] [SUBJECTS=NAME,...] [RUNS=N]
+#   make demo
+
+# The distribution's Python: a version manager's wrapper on PATH would be measured along with it.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+BENCH_SOURCES := $(wildcard tools/bench/workloads/*.c)
+BENCH_WORKLOADS := $(BENCH_SOURCES:tools/bench/%.c=$(BUILD)/bench/%)
+BENCH_SUPPORT := $(call objects,$(wildcard tools/bench/support/*.c))
+
+# The compiler must make every call to the allocator, and every store into what it returns.
+$(call objects,$(BENCH_SOURCES)): PART_FLAGS := \
+	$(addprefix -fno-builtin-,malloc calloc realloc free memset)
+
+$(BENCH_WORKLOADS): $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BENCH_SUPPORT)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -o $@ $^
+
+MIMALLOC3_PREFIX := $(abspath $(BUILD))/cache/mimalloc3
+MIMALLOC3_LIBRARY := $(MIMALLOC3_PREFIX)/lib/libmimalloc.so.3
+MIMALLOC3_OBJECT := $(call objects,tools/bench/mimalloc3/shim.cc)
+MIMALLOC3_SHIM := $(BUILD)/bench/libmimalloc3-shim.so
+
+$(MIMALLOC3_LIBRARY):
+	$(call quiet,FETCH) micromamba create --yes --quiet --no-deps --channel conda-forge \
+		--root-prefix $(MIMALLOC3_PREFIX)-root --prefix $(MIMALLOC3_PREFIX) mimalloc=3
+
+$(MIMALLOC3_OBJECT): PART_FLAGS := -fPIC -fno-plt -fno-builtin -fno-exceptions -fsized-deallocation
+$(MIMALLOC3_SHIM): $(MIMALLOC3_OBJECT) $(MIMALLOC3_LIBRARY)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) -shared -Wl,-z,now,-z,noseparate-code,-rpath,$(MIMALLOC3_PREFIX)/lib \
+		$(ALL_LDFLAGS) -o $@ $^
+
+.PHONY: bench bench-programs demo
+bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
+
+# A peer that cannot be fetched is named as absent, and the suite goes on.
+bench:
+	@scripts/packages.sh bench
+	@$(MAKE) --no-print-directory all bench-programs
+	@if [ '$(SUITE)' = malloc ] && command -v micromamba >/dev/null; then \
+		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
+	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \
+		$(if $(ONLY),--only $(ONLY)) $(if $(SUBJECTS),--subjects $(SUBJECTS)) \
+		$(if $(RUNS),--runs $(RUNS)) '$(SUITE)'
+
+demo:
+	@scripts/packages.sh demo
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) -B tools/bench/demo.py $(BUILD)

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+"""Looks figures up in a suite's rows. Whatever was not measured is None."""
+
+import json
+
+
+class Results:
+    def __init__(self, rows):
+        self._rows = {(row["workload"], row["subject"], row["metric"]): row for row in rows}
+
+    def row(self, workload, subject, metric):
+        return self._rows.get((workload, subject, metric))
+
+    def value(self, workload, subject, metric):
+        row = self.row(workload, subject, metric)
+        return row["value"] if row else None
+
+    def ratio(self, workload, subject, baseline, metric):
+        value = self.value(workload, subject, metric)
+        base = self.value(workload, baseline, metric)
+        return value / base if value is not None and base else None
+
+    def ratios(self, subject, baseline, metric):
+        """Maps each workload that has the metric for both subjects to their ratio."""
+        every = {name: self.ratio(name, subject, baseline, metric) for name, _, _ in self._rows}
+        return {name: ratio for name, ratio in every.items() if ratio is not None}
+
+    def write(self, path):
+        lines = ",\n".join(json.dumps(row) for row in self._rows.values())
+        path.write_text(f"[\n{lines}\n]\n", encoding="utf-8")

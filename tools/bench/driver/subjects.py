@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: MIT
+"""The allocators that the suites compare, and whether each is on this machine."""
+
+import ctypes.util
+import shutil
+from pathlib import Path
+
+from .suite import Subject
+
+GLIBC = Subject("glibc")
+FALLOW = Subject("fallow")
+FALLOW_THREAD = Subject("fallow:thread")
+FALLOW_OFF = Subject("fallow:off")
+PYMALLOC = Subject("pymalloc", ["--subject", "pymalloc=glibc,PYTHONMALLOC=pymalloc"])
+
+
+def _installed_peer(name, library, version):
+    soname = f"lib{library}.so.{version}"
+    found = ctypes.util.find_library(library) == soname
+    return Subject(name, absent="" if found else f"{soname} is not installed")
+
+
+def _mimalloc3(build):
+    shim = build / "bench" / "libmimalloc3-shim.so"
+    if shim.exists():
+        return Subject("mimalloc3", ["--peer", f"mimalloc3={shim}"])
+    if shutil.which("micromamba"):
+        return Subject("mimalloc3", absent="conda-forge's mimalloc could not be fetched")
+    return Subject("mimalloc3", absent="it comes from conda-forge, and micromamba is missing")
+
+
+def malloc_peers(build):
+    return [
+        GLIBC,
+        _installed_peer("jemalloc", "jemalloc", 2),
+        _installed_peer("tcmalloc", "tcmalloc_minimal", 4),
+        _installed_peer("mimalloc2", "mimalloc", 2),
+        _mimalloc3(build),
+    ]
+
+
+def kernel_huge_pages():
+    """No allocator: the frontier workload writes straight into an MADV_HUGEPAGE mapping."""
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if not setting.exists() or "[never]" in setting.read_text():
+        return Subject("kernel-huge", absent="transparent huge pages are off")
+    return Subject("kernel-huge", ["--subject", "kernel-huge=glibc,BENCH_HUGE_MAPPING=1"])
