@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: MIT
+# The fallowctl command.
+
+FALLOWCTL := $(BUILD)/fallowctl
+FALLOWCTL_OBJECTS := $(call objects,$(wildcard tools/fallowctl/*.c))
+
+$(FALLOWCTL_OBJECTS): PART_FLAGS := -Wconversion
+
+# $(call link_fallowctl,OUTPUT,RPATH), both quoted for the shell.
+link_fallowctl = $(CC) $(ALL_LDFLAGS) -Xlinker -rpath -Xlinker $(2) -o $(1) \
+	$(FALLOWCTL_OBJECTS) $(LIB_SHARED)
+
+$(FALLOWCTL): $(FALLOWCTL_OBJECTS) $(LIB_SHARED) | $(LIB_PRELOAD)
+	$(call quiet,LD) $(call link_fallowctl,$@,'$$ORIGIN')
+
+all: $(FALLOWCTL)

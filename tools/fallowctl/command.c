@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* The options, messages and way out that the subcommands share. */
+#include <err.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <fallow/version.h>
+
+#include "command.h"
+
+static char full_name[32] = "fallowctl";
+
+void command_enter(const char *name)
+{
+	snprintf(full_name, sizeof(full_name), "fallowctl %s", name);
+	program_invocation_short_name = full_name;
+}
+
+/*
+ * Skips the destructors: libfallow's would replace the file named by FALLOW_STATS, which is meant
+ * for the user's command, with figures about this process.
+ */
+void command_exit(int status)
+{
+	if (fflush(stdout) || ferror(stdout)) {
+		warn("cannot write to standard output");
+		if (status == EXIT_SUCCESS)
+			status = EXIT_FAILURE;
+	}
+	_exit(status);
+}
+
+void command_fail(int status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vwarnx(format, arguments);
+	va_end(arguments);
+	command_exit(status);
+}
+
+static _Noreturn void command_point_to_help(void)
+{
+	fprintf(stderr, "Try '%s --help'.\n", full_name);
+	command_exit(COMMAND_USAGE);
+}
+
+void command_misused(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vwarnx(format, arguments);
+	va_end(arguments);
+	command_point_to_help();
+}
+
+void command_cannot_execute(const char *name, int error)
+{
+	command_fail(error == ENOENT ? COMMAND_NOT_FOUND : COMMAND_CANNOT_EXECUTE,
+		     "cannot run %s: %s", name, strerror(error));
+}
+
+int command_next_option(int argc, char **argv, const struct option *options, const char *help)
+{
+	int option;
+
+	/* getopt_long() starts its complaints with this. */
+	argv[0] = full_name;
+	option = getopt_long(argc, argv, "+hV", options, NULL);
+	switch (option) {
+	case 'h':
+		fputs(help, stdout);
+		command_exit(EXIT_SUCCESS);
+	case 'V':
+		printf("fallowctl %s\n", fallow_version());
+		command_exit(EXIT_SUCCESS);
+	case '?':
+		command_point_to_help();
+	default:
+		return option;
+	}
+}

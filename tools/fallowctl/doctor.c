@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* fallowctl doctor: prints the facts about this host and the advice that follows from them. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <fallow/version.h>
+
+#include "advice.h"
+#include "command.h"
+#include "json.h"
+#include "util.h"
+
+#define ADVICE_WIDTH 76
+
+static const char help[] =
+	"Usage: fallowctl doctor [--json]\n"
+	"Say which pager mode a program started from here gets, why, and what would\n"
+	"unlock more.\n"
+	"\n"
+	"      --json   print a JSON object\n"
+	"  -h, --help   print this help\n"
+	"\n"
+	"The exit status is 1 if libfallow-malloc.so cannot be preloaded, and otherwise 0:\n"
+	"every mode is complete.\n";
+
+static const char *const device_states[] = {
+	[HOST_DEVICE_ABSENT] = "absent",
+	[HOST_DEVICE_DENIED] = "denied",
+	[HOST_DEVICE_USABLE] = "usable",
+};
+
+static const char *yes_or_no(bool fact)
+{
+	return fact ? "yes" : "no";
+}
+
+static void doctor_print_item(const char *text)
+{
+	for (const char *lead = "  - "; *text; lead = "    ") {
+		size_t length = strlen(text);
+
+		if (length > ADVICE_WIDTH) {
+			const char *blank = memrchr(text, ' ', ADVICE_WIDTH + 1);
+
+			length = blank ? (size_t)(blank - text) : ADVICE_WIDTH;
+		}
+		printf("%s%.*s\n", lead, (int)length, text);
+		text += length + strspn(text + length, " ");
+	}
+}
+
+static void doctor_print_userfaultfd(const struct host *host)
+{
+	const struct fallow_pager_probe *probe = &host->probe;
+
+	if (probe->mode == FALLOW_PAGER_UFFD)
+		printf("userfaultfd:       granted, %s UFFDIO_MOVE\n",
+		       probe->can_move ? "with" : "without");
+	else if (probe->uffd_error)
+		printf("userfaultfd:       refused (%s)\n", strerror(probe->uffd_error));
+	else
+		printf("userfaultfd:       not asked for\n");
+	printf("/dev/userfaultfd:  %s\n", device_states[host->uffd_device]);
+	printf("CAP_SYS_PTRACE:    %s%s\n", yes_or_no(host->cap_sys_ptrace),
+	       host->user_namespace ? ", in a user namespace" : "");
+	if (host->uffd_sysctl >= 0)
+		printf("Sysctl:            vm.unprivileged_userfaultfd = %d\n", host->uffd_sysctl);
+	printf("Seccomp filter:    %s\n", yes_or_no(probe->seccomp));
+}
+
+static void doctor_print_text(const struct host *host, const struct advice *advice)
+{
+	const char *thp_setting = host->thp_setting[0] ? host->thp_setting : "absent";
+
+	printf("Mode:              %s\n", fallow_pager_mode_name(host->probe.mode));
+	printf("Why:               %s\n\n", host->probe.reason);
+	printf("Fallow:            %s\n", fallow_version());
+	printf("Preload:           %s\n", host->preload);
+	if (host->preload_obstacle)
+		printf("                   unusable: %s\n", host->preload_obstacle);
+	printf("Kernel:            %s %s\n", host->system.sysname, host->system.release);
+	printf("CPUs:              %d\n", host->cpus);
+	if (host->probe.huge_page_size)
+		printf("Huge pages:        %zu MiB (kernel setting: %s)\n",
+		       host->probe.huge_page_size / MIB, thp_setting);
+	else
+		printf("Huge pages:        not used (kernel setting: %s)\n", thp_setting);
+	doctor_print_userfaultfd(host);
+
+	puts(advice->count ? "\nTo unlock more:" : "\nThere is nothing more to unlock.");
+	for (size_t i = 0; i < advice->count; i++)
+		doctor_print_item(advice->items[i]);
+}
+
+static void doctor_member_string(const char *name, const char *value)
+{
+	printf("  \"%s\": ", name);
+	json_write_string(stdout, value);
+	puts(",");
+}
+
+static void doctor_member_bool(const char *name, bool value)
+{
+	printf("  \"%s\": %s,\n", name, value ? "true" : "false");
+}
+
+static void doctor_print_json(const struct host *host, const struct advice *advice)
+{
+	const struct fallow_pager_probe *probe = &host->probe;
+
+	puts("{");
+	doctor_member_string("mode", fallow_pager_mode_name(probe->mode));
+	doctor_member_string("reason", probe->reason);
+	doctor_member_string("requested_mode", host->requested_mode);
+	doctor_member_string("version", fallow_version());
+	doctor_member_string("preload", host->preload);
+	doctor_member_string("preload_error", host->preload_obstacle);
+	doctor_member_string("kernel", host->system.release);
+	printf("  \"cpus\": %d,\n", host->cpus);
+	printf("  \"huge_page_size\": %zu,\n", probe->huge_page_size);
+	doctor_member_string("thp_setting", host->thp_setting[0] ? host->thp_setting : NULL);
+	doctor_member_bool("thp_disabled", host->thp_disabled);
+	doctor_member_string("uffd_error", probe->uffd_error ? strerror(probe->uffd_error) : NULL);
+	doctor_member_bool("uffd_move", probe->can_move);
+	doctor_member_string("uffd_device", device_states[host->uffd_device]);
+	doctor_member_bool("uffd_unprivileged", host->uffd_sysctl == 1);
+	doctor_member_bool("cap_sys_ptrace", host->cap_sys_ptrace);
+	doctor_member_bool("user_namespace", host->user_namespace);
+	doctor_member_bool("seccomp", probe->seccomp);
+	fputs("  \"advice\": [", stdout);
+	for (size_t i = 0; i < advice->count; i++) {
+		fputs(i ? ",\n    " : "\n    ", stdout);
+		json_write_string(stdout, advice->items[i]);
+	}
+	puts(advice->count ? "\n  ]\n}" : "]\n}");
+}
+
+int doctor_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		COMMAND_COMMON_OPTIONS,
+	};
+	struct advice advice;
+	bool json = false;
+	struct host host;
+
+	while (command_next_option(argc, argv, options, help) != -1)
+		json = true;
+	if (optind < argc)
+		command_misused("unexpected argument '%s'", argv[optind]);
+
+	host_examine(&host);
+	advice = advice_for(&host);
+	if (json)
+		doctor_print_json(&host, &advice);
+	else
+		doctor_print_text(&host, &advice);
+	free(host.preload);
+	return host.preload_obstacle ? EXIT_FAILURE : EXIT_SUCCESS;
+}

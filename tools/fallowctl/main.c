@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* Picks the subcommand. */
+#include <string.h>
+
+#include "command.h"
+#include "util.h"
+#include "vet.h"
+
+static const char help[] =
+	"Usage: fallowctl SUBCOMMAND [OPTION]...\n"
+	"Run programs on Fallow's allocator and see what they gain.\n"
+	"\n"
+	"  run       run a command with Fallow as its malloc\n"
+	"  doctor    say which pager mode you get here, why, and what would unlock more\n"
+	"  compare   time a command on glibc, Fallow and other installed allocators\n"
+	"\n"
+	"  -h, --help      print this help, or after a subcommand its own\n"
+	"  -V, --version   print the version\n";
+
+static const struct subcommand {
+	const char *name;
+	int (*main)(int argc, char **argv);
+} subcommands[] = {
+	{ "run", run_main },
+	{ "doctor", doctor_main },
+	{ "compare", compare_main },
+	{ VET_SUBCOMMAND, vet_main },
+};
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = { COMMAND_COMMON_OPTIONS };
+
+	command_next_option(argc, argv, options, help);
+	if (optind >= argc)
+		command_misused("name a subcommand: run, doctor or compare");
+	argc -= optind;
+	argv += optind;
+	optind = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
+		if (!strcmp(argv[0], subcommands[i].name)) {
+			command_enter(subcommands[i].name);
+			command_exit(subcommands[i].main(argc, argv));
+		}
+	}
+	command_misused("unknown subcommand '%s'", argv[0]);
+}

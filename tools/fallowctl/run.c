@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* fallowctl run: becomes the user's command, with Fallow preloaded. */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "preload.h"
+#include "program.h"
+#include "python.h"
+#include "util.h"
+
+static const char help[] =
+	"Usage: fallowctl run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"Run COMMAND, and the programs it starts, with Fallow as their malloc.\n"
+	"\n"
+	"      --pager MODE          how pages arrive: auto, uffd, thread or off\n"
+	"      --limit SIZE          fail allocations past SIZE, such as 512M; or none\n"
+	"      --return-after TIME   give back memory idle for TIME, such as 500ms; or never\n"
+	"      --huge-pages on|off   whether large heaps use transparent huge pages\n"
+	"      --stats FILE          write figures as JSON at exit; %p stands for the pid\n"
+	"  -h, --help                print this help\n"
+	"\n"
+	"Each option sets the FALLOW_ variable of the same name; see fallow(7).\n"
+	"The exit status is COMMAND's, or 125 if Fallow cannot be preloaded, 126 if\n"
+	"COMMAND cannot be executed and 127 if it is not found.\n";
+
+enum run_option {
+	RUN_PAGER,
+	RUN_LIMIT,
+	RUN_RETURN_AFTER,
+	RUN_HUGE_PAGES,
+	RUN_STATS
+};
+
+static const struct option options[] = {
+	{ "pager", required_argument, NULL, RUN_PAGER },
+	{ "limit", required_argument, NULL, RUN_LIMIT },
+	{ "return-after", required_argument, NULL, RUN_RETURN_AFTER },
+	{ "huge-pages", required_argument, NULL, RUN_HUGE_PAGES },
+	{ "stats", required_argument, NULL, RUN_STATS },
+	COMMAND_COMMON_OPTIONS,
+};
+
+static const char *const variables[] = {
+	[RUN_PAGER] = "FALLOW_PAGER",
+	[RUN_LIMIT] = "FALLOW_LIMIT",
+	[RUN_RETURN_AFTER] = "FALLOW_RETURN_AFTER",
+	[RUN_HUGE_PAGES] = "FALLOW_HUGE_PAGES",
+	[RUN_STATS] = "FALLOW_STATS",
+};
+
+static void run_preload(void)
+{
+	char *library = preload_locate();
+	const char *obstacle = preload_obstacle(library);
+
+	if (obstacle)
+		command_fail(COMMAND_CANNOT_PRELOAD, "cannot preload %s: %s", library, obstacle);
+	preload_add(library);
+	free(library);
+}
+
+static void run_warn(const struct program *program)
+{
+	if (program->obstacle)
+		warnx("warning: %s %s, so it will not run on Fallow", program->path,
+		      program->obstacle);
+	else if (program->allocator)
+		warnx("warning: %s links %s; Fallow serves malloc, but not calls to %s by its own names",
+		      program->path, program->allocator, program->allocator);
+}
+
+int run_main(int argc, char **argv)
+{
+	struct program program;
+	char **command;
+	int option, error;
+
+	while ((option = command_next_option(argc, argv, options, help)) != -1)
+		xsetenv(variables[option], optarg);
+	command = argv + optind;
+	if (!command[0])
+		command_misused("name a command to run");
+
+	error = program_inspect(&program, command);
+	if (error)
+		command_cannot_execute(command[0], -error);
+	run_preload();
+	run_warn(&program);
+	if (program.python)
+		python_use_malloc();
+	execvp(command[0], command);
+	command_cannot_execute(command[0], errno);
+}
