@@ -25,7 +25,7 @@ group_entries() {
 		;;
 	lint)
 		echo "$toolchain g++=g++ clang=clang clang-tidy=clang-tidy" \
-			"clang-format=clang-format" \
+			"clang-format=clang-format shellcheck=shellcheck" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)

@@ -129,6 +129,7 @@ bool harness_check_strings(const struct harness_check *check, const char *left, 
 
 void harness_stop(void)
 {
+	record(false);
 	body_tear_down();
 	_exit(1);
 }

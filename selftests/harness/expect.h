@@ -109,6 +109,8 @@ template <typename T> static inline __int128 harness_number(T value)
 
 /* Adds a line to the test's report; takes a printf format. */
 #define TH_LOG(...) harness_log(__VA_ARGS__)
+/* Fails as an ASSERT_* does; takes the reason as a printf format. */
+#define FAIL(...) (harness_log(__VA_ARGS__), harness_stop())
 /* Ends the test as skipped, unless it has already failed; takes the reason as a printf format. */
 #define SKIP(...) harness_skip(__VA_ARGS__)
 

@@ -99,6 +99,6 @@ void launch_case(const struct test_case *test_case, const char *directory, int r
 		test->before_exec();
 
 	snprintf(index, sizeof(index), "%u", test_case->index);
-	ASSERT_EQ(0, execl(stage_program(), stage_program(), ARGUMENT_CASE, index, NULL));
-	harness_stop();
+	execl(stage_program(), stage_program(), ARGUMENT_CASE, index, NULL);
+	FAIL("cannot execute %s: %m", stage_program());
 }

@@ -40,7 +40,8 @@ enum fallow_pager_mode modes_expected(void)
 {
 	const char *mode = getenv(EXPECTED_MODE);
 
-	ASSERT_NE(NULL, mode);
+	if (!mode)
+		FAIL("the test was not started through modes_before_exec()");
 	if (strcmp(mode, "uffd") == 0)
 		return FALLOW_PAGER_UFFD;
 	return strcmp(mode, "thread") == 0 ? FALLOW_PAGER_THREAD : FALLOW_PAGER_OFF;

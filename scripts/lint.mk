@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+# make lint: layout, the direction of includes, the shell scripts, and every source file built
+# without a warning by gcc, and by clang under clang-tidy. Each step is also a target of its own.
+
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+lint_find = $(sort $(shell find $(wildcard lib uffd numa tools selftests scripts Documentation) \
+	-type f $(1)))
+LINT_SOURCES = $(call lint_find,-name '*.c' -o -name '*.cc')
+LINT_STEPS := lint-format lint-includes lint-shell lint-gcc lint-clang
+
+# The checksum is one of the flags, so that a change to the checks has every file checked again.
+LINT_TIDY_FLAGS = -DLINT_CHECKS=$(shell cat .clang-tidy $(call lint_find,-name .clang-tidy) | \
+	cksum | cut -d' ' -f1)
+
+.PHONY: lint $(LINT_STEPS) lint-objects
+lint:
+	@scripts/packages.sh lint
+	@$(MAKE) --no-print-directory --keep-going --output-sync=line \
+		$(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) $(LINT_STEPS)
+
+lint-format:
+	@$(CLANG_FORMAT) --dry-run --Werror $(LINT_SOURCES) $(call lint_find,-name '*.h')
+
+lint-includes:
+	@scripts/check-includes.sh
+
+lint-shell:
+	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh')
+
+lint-gcc:
+	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ lint-objects
+
+lint-clang:
+	@$(MAKE) BUILD=$(BUILD)/lint-clang WERROR=1 CHECK=1 CPPFLAGS=$(LINT_TIDY_FLAGS) \
+		CC='scripts/tidy-cc.sh $(CLANG_TIDY) clang' \
+		CXX='scripts/tidy-cc.sh $(CLANG_TIDY) clang++' lint-objects
+
+ifneq ($(filter lint-objects,$(MAKECMDGOALS)),)
+lint-objects: all $(call objects,$(LINT_SOURCES))
+endif
