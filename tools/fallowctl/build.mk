@@ -7,7 +7,8 @@ FALLOWCTL_OBJECTS := $(call objects,$(wildcard tools/fallowctl/*.c))
 $(FALLOWCTL_OBJECTS): PART_FLAGS := -Wconversion
 
 # $(call link_fallowctl,OUTPUT,RPATH), both quoted for the shell.
-link_fallowctl = $(CC) $(ALL_LDFLAGS) -Xlinker -rpath -Xlinker $(2) -o $(1) \
+# now: pages that lazy binding touches between fork and exec would count in a command's peak.
+link_fallowctl = $(CC) $(ALL_LDFLAGS) -Wl,-z,now -Xlinker -rpath -Xlinker $(2) -o $(1) \
 	$(FALLOWCTL_OBJECTS) $(LIB_SHARED)
 
 $(FALLOWCTL): $(FALLOWCTL_OBJECTS) $(LIB_SHARED) | $(LIB_PRELOAD)
