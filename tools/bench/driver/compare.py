@@ -18,10 +18,10 @@ def _confinement(cpus):
     return ["taskset", "--cpu-list", ",".join(map(str, chosen))]
 
 
-def run(build, workload, options=()):
+def run(build, workload):
     """Returns the rows of the workload's own metrics, its subjects having been interleaved."""
     with tempfile.NamedTemporaryFile("r", prefix="fallow-bench-", suffix=".json") as rows:
-        command = [*_confinement(workload.cpus), build / "fallowctl", "compare", *options]
+        command = [*_confinement(workload.cpus), build / "fallowctl", "compare"]
         command += ["--name", workload.name, "--json", rows.name, "--runs", workload.runs]
         command += ["--warm-up", f"{workload.warm_up_mib}M"]
         for subject in workload.subjects:

@@ -11,7 +11,7 @@ GLIBC = Subject("glibc")
 FALLOW = Subject("fallow")
 FALLOW_THREAD = Subject("fallow:thread")
 FALLOW_OFF = Subject("fallow:off")
-PYMALLOC = Subject("pymalloc", ["--subject", "pymalloc=glibc,PYTHONMALLOC=pymalloc"])
+PYMALLOC = Subject("pymalloc")
 
 
 def _installed_peer(name, library, version):

@@ -33,7 +33,7 @@ class Workload:
     name: str
     command: Sequence[object]
     subjects: Sequence[Subject]
-    warm_up_mib: int = 32  # A little over the most that any subject touches.
+    warm_up_mib: int = 16  # A little over the most that any subject touches.
     metrics: Sequence[str] = ("wall_s", "cpu_s", "peak_rss_mib")
     runs: Optional[int] = None  # None takes the driver's default.
     cpus: Optional[int] = None  # Confines the command to this many.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Puts mimalloc 3 behind the standard names, which conda-forge's build does not export. Each
  * function compiles to one indirect jump, and the shim loads no C++ runtime.

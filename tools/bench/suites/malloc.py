@@ -29,25 +29,25 @@ IDLE_WORKLOADS = (
 def _patterns(context, subjects):
     size = context.size
 
-    def pattern(name, program, *arguments, warm_up_mib=32):
+    def pattern(name, program, *arguments, warm_up_mib=16):
         return Workload(name, [context.program(program), *arguments], subjects, warm_up_mib)
 
     return [
-        pattern("churn-1", "churn", 1, size(20_000_000, 2_000_000)),
-        pattern("churn-2", "churn", 2, size(20_000_000, 2_000_000)),
-        pattern("handoff", "handoff", size(8_000_000, 600_000)),
-        pattern("turnover", "turnover", size(2400, 200)),
-        pattern("growth", "growth", size(400, 48), warm_up_mib=size(512, 64)),
-        pattern("buffers", "buffers", size(2000, 100), warm_up_mib=size(256, 128)),
-        pattern("realloc", "vectors", size(256, 32), warm_up_mib=size(896, 96)),
+        pattern("churn-1", "churn", 1, size(10_000_000, 800_000)),
+        pattern("churn-2", "churn", 2, size(10_000_000, 800_000)),
+        pattern("handoff", "handoff", size(4_000_000, 300_000)),
+        pattern("turnover", "turnover", size(1600, 120)),
+        pattern("growth", "growth", size(256, 24), warm_up_mib=size(352, 40)),
+        pattern("buffers", "buffers", size(1000, 40), warm_up_mib=size(192, 64)),
+        pattern("realloc", "vectors", size(160, 16), warm_up_mib=size(512, 48)),
     ]
 
 
 def _programs(context, subjects):
     size = context.size
-    warm_up_mib = size(256, 48)
+    warm_up_mib = size(160, 24)
     commands = context.scratch / "redis-commands"
-    users = size(80_000, 6000)
+    users = size(30_000, 2000)
 
     def python(name, script, count):
         command = [sys.executable, PROGRAMS / script, count]
@@ -58,10 +58,10 @@ def _programs(context, subjects):
         return Workload(name, command, subjects, warm_up_mib, needs=[interpreter])
 
     return [
-        python("python-json", "json_orders.py", size(50_000, 6000)),
-        python("python-index", "word_index.py", size(20_000, 3000)),
-        script("ruby", "ruby", "log_report.rb", size(70_000, 5000)),
-        script("lua", "lua5.4", "syntax_trees.lua", size(1200, 150)),
+        python("python-json", "json_orders.py", size(28_000, 2000)),
+        python("python-index", "word_index.py", size(13_000, 1000)),
+        script("ruby", "ruby", "log_report.rb", size(25_000, 1000)),
+        script("lua", "lua5.4", "syntax_trees.lua", size(700, 70)),
         Workload(
             "redis",
             [PROGRAMS / "redis.sh", commands, redis_commands.key_count(users)],
@@ -75,7 +75,7 @@ def _programs(context, subjects):
 
 def _footprints(context, subjects):
     size = context.size
-    tiny = [context.program("tiny"), size(300, 50)]
+    tiny = [context.program("tiny"), size(200, 30)]
     return [Workload("tiny", tiny, subjects, metrics=["ns_per_op", "peak_rss_mib"])] + [
         Workload(
             name,

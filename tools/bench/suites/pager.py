@@ -28,16 +28,17 @@ BOUNDS = (
 
 
 def workloads(context):
-    mib = context.size(512, 128)
+    heap_mib = context.size(384, 128)
+    block_mib = context.size(512, 128)
     sparse_mib = context.size(8192, 2048)
-    runs = context.size(9, 3)
+    runs = context.size(7, 3)
 
     def grow(name, writers, cpus, metrics=()):
         return Workload(
             name,
-            [context.program("frontier"), writers, mib // writers],
+            [context.program("frontier"), writers, heap_mib // writers],
             [kernel_huge_pages(), *SUBJECTS],
-            warm_up_mib=mib + 128,
+            warm_up_mib=heap_mib + 64,
             metrics=["wall_s", "cpu_s", "peak_rss_mib", *metrics],
             runs=runs,
             cpus=cpus,
@@ -45,13 +46,14 @@ def workloads(context):
 
     def sparse(name, head_mib, order):
         command = [context.program("sparse"), sparse_mib, head_mib, order]
-        return Workload(name, command, SUBJECTS, warm_up_mib=128, runs=runs)
+        return Workload(name, command, SUBJECTS, warm_up_mib=96, runs=runs)
 
+    block = [context.program("block"), block_mib]
     return [
         grow("grow-core-free", writers=1, cpus=2, metrics=LONE_WRITER_METRICS),
         grow("grow-2-on-2-cpus", writers=2, cpus=2),
         grow("grow-2-on-1-cpu", writers=2, cpus=1),
-        Workload("block-in-order", [context.program("block"), mib], SUBJECTS, mib + 128, runs=runs),
+        Workload("block-in-order", block, SUBJECTS, warm_up_mib=block_mib + 64, runs=runs),
         sparse("sparse-scattered", 0, "scattered"),
         sparse("sparse-rising", 0, "rising"),
         sparse("dense-then-sparse", 8, "scattered"),

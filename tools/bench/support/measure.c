@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Reads a workload's resident memory and reports its metrics. */
 #include "measure.h"
 

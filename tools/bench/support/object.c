@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* The mix of sizes that the small-object workloads share. */
 #include "object.h"
 

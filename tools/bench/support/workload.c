@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Arguments, failure and threads for the workloads. */
 #include "workload.h"
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* One large block is written from its start to its end, read back and freed. */
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Buffers of 64 KiB to 16 MiB come and go. Each is filled, and read back a byte to a page. */
 #include <stdlib.h>
 #include <string.h>

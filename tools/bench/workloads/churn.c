@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Threads replace their own small objects at random. Nine in ten die young. */
 #include "tools/bench/support/object.h"
 

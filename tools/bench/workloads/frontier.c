@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Writers grow a heap 4 KiB at a time and compute every word that they store.
  *

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* A loader builds a large list of small objects among temporary ones, reads it and frees it. */
 #include "tools/bench/support/object.h"
 

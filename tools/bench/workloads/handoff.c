@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* A producer makes small objects and a consumer on another thread checks and frees them. */
 #include <sched.h>
 #include <stdatomic.h>

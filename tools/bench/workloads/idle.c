@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Frees a heap of blocks of 64 to 1,024 bytes, falls idle, and sees what stays resident. */
 #include <errno.h>
 #include <sys/mman.h>

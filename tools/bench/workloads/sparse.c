@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * A huge calloc has a dense head, which may be empty, and then one word written in each MiB: in
  * rising order, or scattered.

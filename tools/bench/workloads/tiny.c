@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* A program that hardly allocates: what an allocator costs before it has work to do. */
 #include <errno.h>
 #include <spawn.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* Short-lived threads, two at a time. Each inherits objects from threads that have exited. */
 #include "tools/bench/support/object.h"
 

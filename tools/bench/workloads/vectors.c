@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /*
  * Vectors grow by half through realloc as they are appended to. The same number of bytes goes into
  * short ones, into middling ones, and into a single long one.
