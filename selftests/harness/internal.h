@@ -46,6 +46,9 @@ enum verdict {
 	VERDICT_COUNT,
 };
 
+/* Defined by preload.c, which only the programs that ask for the preload are linked with. */
+extern const char harness_preload[] __attribute__((weak));
+
 /* expect.c: where checks are recorded. While it is NULL, they go to stderr. */
 extern struct report *harness_report;
 bool harness_failed(void);

@@ -12,9 +12,6 @@
 #include "selftests/harness/internal.h"
 #include "selftests/harness/spawn.h"
 
-/* Defined by preload.c, which only the programs that ask for the preload are linked with. */
-extern const char harness_preload[] __attribute__((weak));
-
 void launch_apply_env(const char *const env[HARNESS_ENV_MAX])
 {
 	for (size_t i = 0; i < HARNESS_ENV_MAX && env[i]; i++) {

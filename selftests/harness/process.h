@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* What the kernel says about the calling process, read without allocating; and ways to wait. */
+#ifndef SELFTESTS_PROCESS_H
+#define SELFTESTS_PROCESS_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#define PROCESS_HELPERS_MAX 8
+
+size_t process_page_size(void);
+
+/* Reads the start of a file into @text, as a string. */
+void process_read_file(const char *path, char *text, size_t size);
+
+/* Resident anonymous bytes: all, those in huge pages, and those in the pages of one block. */
+size_t process_resident(void);
+size_t process_resident_huge(void);
+size_t process_resident_in(void *block, size_t size);
+
+/* The same for a few pages that may have been unmapped, which counts as not resident. */
+size_t process_resident_if_mapped(void *pages, size_t size);
+
+size_t process_mappings(void);
+
+/* Counts the threads named fallow-*, and stores their ids if @ids is not NULL. */
+size_t process_helpers(pid_t ids[PROCESS_HELPERS_MAX]);
+
+/* The first number after @label in a thread's status file. */
+unsigned long long process_thread_status(pid_t thread, const char *label, int base);
+
+pthread_t process_start_thread(void *(*run)(void *), void *argument);
+void *process_join_thread(pthread_t thread);
+
+/* Sleeps for a moment. Return: false once @rounds, which starts at 0, shows a long wait. */
+bool process_keep_waiting(unsigned int *rounds);
+
+/* Whether @condition comes to hold within a time that no working machine needs. */
+#define EVENTUALLY(condition)                                                           \
+	({                                                                              \
+		unsigned int eventually_rounds = 0;                                     \
+		bool eventually_held;                                                   \
+		do {                                                                    \
+			eventually_held = (condition);                                  \
+		} while (!eventually_held && process_keep_waiting(&eventually_rounds)); \
+		eventually_held;                                                        \
+	})
+
+/* Waits for @a to come to at most @b, and prints both if it never does. */
+#define EXPECT_FALLS_TO(a, b) ((void)EVENTUALLY((a) <= (b)), EXPECT_LE(a, b))
+
+#endif
