@@ -35,7 +35,8 @@ extern "C" void *mi_new_aligned(size_t size, size_t alignment);
 extern "C" void *mi_new_nothrow(size_t size) noexcept;
 extern "C" void *mi_new_aligned_nothrow(size_t size, size_t alignment) noexcept;
 
-/* Defines both the plain and the array form. */
+/* Each of these defines both the plain and the array form. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a parameter list is no expression.
 #define FORWARD_NEW(signature, call)   \
 	void *operator new signature   \
 	{                              \
@@ -45,6 +46,7 @@ extern "C" void *mi_new_aligned_nothrow(size_t size, size_t alignment) noexcept;
 	{                              \
 		return call;           \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define FORWARD_DELETE(...)                          \
 	void operator delete(__VA_ARGS__) noexcept   \

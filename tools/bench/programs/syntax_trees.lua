@@ -1,5 +1,5 @@
 -- SPDX-License-Identifier: MIT
--- Builds expression trees, prints and evaluates them, and caches the latest: syntax_trees.lua TREES.
+-- Builds, prints and evaluates expression trees, and caches the latest: syntax_trees.lua TREES.
 
 local DEPTH = 8
 local CACHED_TREES = 400
