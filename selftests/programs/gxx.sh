@@ -1,0 +1,16 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# g++ builds the same program on Fallow, byte for byte, and that program runs the same.
+# shellcheck source=selftests/programs/modes.sh
+. "$(dirname "$0")/modes.sh"
+
+least_mib=32
+
+job() {
+	need g++
+	(hosted g++ -std=c++17 -O1 -pthread -o containers "$jobs/containers.cpp")
+	cksum containers
+	(hosted ./containers)
+}
+
+modes_main
