@@ -11,8 +11,8 @@ LIB_PRELOAD := $(BUILD)/libfallow-malloc.so
 # Without -fno-builtin-malloc the compiler may turn the inside of calloc into a call to calloc.
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
 $(LIB_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
-# bad_alloc unwinds through the C++ operators.
-$(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions
+# bad_alloc unwinds through the C++ operators, and a program may replace those that others call.
+$(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions -fsemantic-interposition
 
 # now: lazy binding would enter the loader from inside malloc.
 # nodelete: threads, fork handlers and destructors outlive dlclose().

@@ -21,7 +21,7 @@ enum fallow_pager_mode {
 };
 
 /**
- * struct fallow_pager_probe - What the pager would get if it started now.
+ * struct fallow_pager_outlook - What the pager would get if it started now.
  * @size: Set by the caller to the size of this struct.
  * @mode: The mode it would run in.
  * @reason: Why, as a static phrase.
@@ -32,7 +32,7 @@ enum fallow_pager_mode {
  * @can_move: Whether that userfaultfd has UFFDIO_MOVE.
  * @seccomp: Whether a seccomp filter binds the calling thread.
  */
-struct fallow_pager_probe {
+struct fallow_pager_outlook {
 	size_t size;
 	enum fallow_pager_mode mode;
 	const char *reason;
@@ -50,7 +50,7 @@ struct fallow_pager_probe {
  *
  * Return: 0, or -EINVAL if @probe is NULL or its size is too small to hold any answer.
  */
-FALLOW_API int fallow_pager_probe(struct fallow_pager_probe *probe);
+FALLOW_API int fallow_pager_probe(struct fallow_pager_outlook *probe);
 
 /**
  * fallow_pager_mode_name() - Spell a mode as FALLOW_PAGER does.

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Fallow's own threads, which take none of the host's signals and hold none of its descriptors. */
+#ifndef FALLOW_BASE_HELPER_H
+#define FALLOW_BASE_HELPER_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+struct helper {
+	const char *name;
+	void (*run)(void);
+	/* Set by helper_start(). */
+	pthread_t thread;
+	bool shares_descriptors;
+};
+
+/* Allocates, so the caller must hold no allocator lock. Returns 0 or a negative errno. */
+int helper_start(struct helper *helper);
+void helper_join(const struct helper *helper);
+
+bool helper_is_current(void);
+
+/*
+ * Gives the calling helper, and the helpers it goes on to start, a descriptor table that holds
+ * only placeholders at 0 to 2.
+ */
+int helper_leave_host_descriptors(void);
+
+/* True on a helper that is still in the host's table, where any number may be closed or reused. */
+bool helper_shares_descriptors(void);
+
+/* A new descriptor, in a helper's table, for the host's stderr; or a negative errno. */
+int helper_open_host_stderr(void);
+
+#endif

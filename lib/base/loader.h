@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Recognises calls that the dynamic loader makes. */
+#ifndef FALLOW_BASE_LOADER_H
+#define FALLOW_BASE_LOADER_H
+
+#include <stdbool.h>
+
+/* Where an allocator call will return to. */
+struct caller {
+	void *address;
+};
+
+#define CALLER ((struct caller){ __builtin_return_address(0) })
+
+/*
+ * The loader allocates and frees with the thread-stack list locked, with its TLS tables half
+ * updated, and for threads whose destructors have run. Such a call must not start a thread.
+ */
+bool loader_is_caller(struct caller caller);
+
+#endif

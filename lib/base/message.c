@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* One-line messages on the host's stderr. */
+#include "base/message.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/helper.h"
+#include "base/sys.h"
+
+#define PREFIX "fallow: "
+
+__attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
+{
+	char line[512] = PREFIX;
+	bool borrowed = helper_is_current() && !helper_shares_descriptors();
+	int descriptor = borrowed ? helper_open_host_stderr() : STDERR_FILENO;
+	size_t length = strlen(PREFIX);
+
+	if (descriptor < 0)
+		return;
+	(void)vsnprintf(line + length, sizeof(line) - length, format, values);
+	/* A setting's text must not break the line or steer the terminal. */
+	for (; line[length]; length++) {
+		if ((unsigned char)line[length] < ' ' || line[length] == '\177')
+			line[length] = '?';
+	}
+	line[length++] = '\n';
+	sys_write_all(descriptor, line, length);
+	if (borrowed)
+		sys_close(descriptor);
+}
+
+void message_warn(const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	message_write(format, values);
+	va_end(values);
+}
+
+void message_abort(const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	message_write(format, values);
+	va_end(values);
+	abort();
+}
+
+const char *message_error(int error)
+{
+	/* strerror() may load a translation, and so allocate. */
+	const char *text = strerrordesc_np(-error);
+
+	return text ? text : "unknown error";
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Values as people type them: any letter case, spaces around, fractions and units. */
+#ifndef FALLOW_BASE_PARSE_H
+#define FALLOW_BASE_PARSE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether @text is one of @words, which are in lower case with '|' between them. */
+bool parse_is_one_of(const char *text, const char *words);
+
+/* "512M", "512 MiB", "1.5g", "4096". Every unit is a power of 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
+
+/* "2.5s", "100ms", "1 min". A bare number is seconds. */
+bool parse_duration(const char *text, uint64_t *nanoseconds);
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* Figures from the kernel's text files. */
+#include "base/proc.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sys.h"
+
+#define TEXT_MAX (4 * KIB)
+
+const char *proc_find_line(const char *text, const char *key)
+{
+	size_t length = strlen(key);
+
+	while (strncmp(text, key, length) != 0) {
+		text = strchr(text, '\n');
+		if (!text++)
+			return NULL;
+	}
+	return text + length;
+}
+
+bool proc_read_number(const char *path, const char *key, uint64_t *number)
+{
+	char text[TEXT_MAX];
+	const char *value;
+	char *end;
+
+	if (sys_read_text(path, text, sizeof(text)))
+		return false;
+	value = proc_find_line(text, key);
+	if (!value)
+		return false;
+	*number = strtoull(value, &end, 10);
+	return end != value;
+}
+
+unsigned int proc_allowed_cpus(void)
+{
+	unsigned int count = 0;
+	char text[TEXT_MAX];
+	const char *word;
+	char *end;
+
+	if (sys_read_text("/proc/thread-self/status", text, sizeof(text)))
+		return 0;
+	/* The mask is hexadecimal words with commas between. */
+	for (word = proc_find_line(text, "Cpus_allowed:"); word;
+	     word = *end == ',' ? end + 1 : NULL)
+		count += (unsigned int)__builtin_popcountl(strtoul(word, &end, 16));
+	return count;
+}
+
+unsigned int proc_runnable_threads(void)
+{
+	char text[128];
+	char *slash;
+
+	/* Three averages, then "runnable/all". */
+	if (sys_read_text("/proc/loadavg", text, sizeof(text)))
+		return UINT_MAX;
+	slash = strchr(text, '/');
+	if (!slash)
+		return UINT_MAX;
+	*slash = '\0';
+	slash = strrchr(text, ' ');
+	return slash ? (unsigned int)strtoul(slash, NULL, 10) : UINT_MAX;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Figures from the kernel's text files. */
+#ifndef FALLOW_BASE_PROC_H
+#define FALLOW_BASE_PROC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What follows @key at the start of one of @text's lines, or NULL. */
+const char *proc_find_line(const char *text, const char *key);
+
+/* Reads the number after @key at the start of a line. An empty key reads a file of one number. */
+bool proc_read_number(const char *path, const char *key, uint64_t *number);
+
+/* How many CPUs the calling thread may run on, or 0 if /proc will not say. */
+unsigned int proc_allowed_cpus(void);
+
+/* How many threads of the whole machine are running or waiting to, or UINT_MAX likewise. */
+unsigned int proc_runnable_threads(void);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Whether a seccomp filter binds this thread, and since when. */
+#include "base/seccomp.h"
+
+#include <sys/prctl.h>
+
+#include "base/proc.h"
+#include "base/startup.h"
+#include "base/sys.h"
+
+#define FILTERS_UNKNOWN UINT64_MAX
+
+static uint64_t filters_at_start;
+
+bool seccomp_is_active(void)
+{
+	long mode = sys_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
+
+	/* EINVAL is a kernel without seccomp. Any other refusal is a filter's own work. */
+	return mode && mode != -EINVAL;
+}
+
+static uint64_t seccomp_count_filters(void)
+{
+	uint64_t count;
+
+	if (!proc_read_number("/proc/thread-self/status", "Seccomp_filters:", &count))
+		return FILTERS_UNKNOWN;
+	return count;
+}
+
+STARTUP_BASE static void seccomp_init(void)
+{
+	if (seccomp_is_active())
+		filters_at_start = seccomp_count_filters();
+}
+
+bool seccomp_has_tightened(void)
+{
+	if (!seccomp_is_active())
+		return false;
+	/* A first filter shows without opening a file, which it might not allow. */
+	return !filters_at_start || seccomp_count_filters() != filters_at_start;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/* The FALLOW_ environment variables. */
+#include "base/settings.h"
+
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/auxv.h>
+
+#include "base/clock.h"
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/parse.h"
+#include "base/startup.h"
+#include "base/sys.h"
+
+#define PREFIX "FALLOW_"
+#define QUOTED_MAX 80
+
+/* Below this no program starts, so the likelier meaning is a forgotten unit. */
+#define LIMIT_MIN MIB
+
+struct settings settings = {
+	.pager = SETTINGS_PAGER_AUTO,
+	.limit = SIZE_MAX,
+	.return_after = 2 * SECOND,
+	.huge_pages = true,
+};
+
+static bool settings_read_pager(const char *value)
+{
+	static const char *const words[] = {
+		[SETTINGS_PAGER_AUTO] = "auto",
+		[SETTINGS_PAGER_UFFD] = "uffd|userfaultfd",
+		[SETTINGS_PAGER_THREAD] = "thread",
+		[SETTINGS_PAGER_OFF] = "off",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (parse_is_one_of(value, words[i])) {
+			settings.pager = (enum settings_pager)i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool settings_read_limit(const char *value)
+{
+	uint64_t bytes;
+
+	if (parse_is_one_of(value, "none|off|unlimited"))
+		return true;
+	if (!parse_size(value, &bytes) || bytes < LIMIT_MIN)
+		return false;
+	settings.limit = bytes;
+	return true;
+}
+
+static bool settings_read_return_after(const char *value)
+{
+	if (!parse_is_one_of(value, "never|off"))
+		return parse_duration(value, &settings.return_after);
+	settings.return_after = NEVER;
+	return true;
+}
+
+static bool settings_read_huge_pages(const char *value)
+{
+	if (!parse_is_one_of(value, "off|no|false|never|0"))
+		return parse_is_one_of(value, "on|yes|true|auto|1");
+	settings.huge_pages = false;
+	return true;
+}
+
+/* Copied, since servers write their titles over the environment and change directory. */
+static bool settings_read_stats(const char *value)
+{
+	static char path[PATH_MAX], directory[PATH_MAX];
+	size_t size = strlen(value) + 1;
+
+	if (size > sizeof(path))
+		return false;
+	settings.stats_path = memcpy(path, value, size);
+	settings.stats_directory = directory;
+	if (path[0] != '/' && sys_call(SYS_getcwd, directory, sizeof(directory) - 1) > 0)
+		directory[strlen(directory)] = '/';
+	return true;
+}
+
+static const struct setting {
+	const char *name;
+	bool (*read)(const char *value);
+	const char *expected;
+} known[] = {
+	{ "FALLOW_PAGER", settings_read_pager, "auto, uffd, thread or off" },
+	{ "FALLOW_LIMIT", settings_read_limit, "a size from 1M up, such as 512M, or none" },
+	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
+	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
+	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
+};
+
+static void settings_read(const char *entry)
+{
+	size_t length = strcspn(entry, "=");
+	const char *value = entry[length] ? entry + length + 1 : "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		if (strlen(known[i].name) != length ||
+		    strncasecmp(entry, known[i].name, length) != 0)
+			continue;
+		if (!parse_is_one_of(value, "") && !known[i].read(value))
+			message_warn("ignoring %s=%.*s: expected %s", known[i].name, QUOTED_MAX,
+				     value, known[i].expected);
+		return;
+	}
+	message_warn("ignoring %.*s: no such setting; see fallow(7)",
+		     (int)size_min(length, QUOTED_MAX), entry);
+}
+
+/* This runs before the C library has set environ, so the loader's argument is the only source. */
+STARTUP_BASE static void settings_init(int count, char *const *arguments, char *const *environment)
+{
+	int saved_errno = errno;
+
+	(void)count;
+	(void)arguments;
+	settings.huge_pages = geometry_huge_pages_fit();
+	if (environment && !getauxval(AT_SECURE)) {
+		for (; *environment; environment++) {
+			if ((**environment | ' ') == 'f' &&
+			    strncasecmp(*environment, PREFIX, strlen(PREFIX)) == 0)
+				settings_read(*environment);
+		}
+	}
+	errno = saved_errno;
+}

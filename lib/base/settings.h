@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The FALLOW_ environment variables, read once when the library is loaded. */
+#ifndef FALLOW_BASE_SETTINGS_H
+#define FALLOW_BASE_SETTINGS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum settings_pager {
+	SETTINGS_PAGER_AUTO,
+	SETTINGS_PAGER_UFFD,
+	SETTINGS_PAGER_THREAD,
+	SETTINGS_PAGER_OFF,
+};
+
+struct settings {
+	enum settings_pager pager;
+	size_t limit;	       /* SIZE_MAX for none */
+	uint64_t return_after; /* nanoseconds, or NEVER */
+	bool huge_pages;
+	const char *stats_path;	     /* with %p still in it, or NULL */
+	const char *stats_directory; /* what a relative stats_path is relative to, with its slash */
+};
+
+extern struct settings settings;
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* System calls as an allocator needs them. */
+#include "base/sys.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+
+#include "base/clock.h"
+#include "base/helper.h"
+#include "base/inject.h"
+
+int sys_map(struct span *span, enum sys_placement placement)
+{
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+	char *wanted = placement == SYS_PLACE_ANYWHERE ? NULL : span->start;
+	int error = inject_failure(INJECT_MMAP);
+	int saved_errno = errno;
+	char *start;
+
+	if (error)
+		return error;
+	if (placement == SYS_PLACE_VACANT)
+		flags |= MAP_FIXED_NOREPLACE;
+	if (placement == SYS_PLACE_OVER)
+		flags |= MAP_FIXED;
+
+	/* Through the C library, where a sanitizer can turn down a hint that it has no shadow for. */
+	start = mmap(wanted, span->size, PROT_READ | PROT_WRITE, flags, -1, 0);
+	if (start == MAP_FAILED) {
+		error = -errno;
+	} else if (wanted && start != wanted) {
+		munmap(start, span->size);
+		error = -EEXIST;
+	} else {
+		span->start = start;
+	}
+	errno = saved_errno;
+	return error;
+}
+
+int sys_unmap(struct span span)
+{
+	int error = inject_failure(INJECT_MUNMAP);
+
+	return error ? error : (int)sys_call(SYS_munmap, span.start, span.size);
+}
+
+int sys_advise(struct span span, int advice)
+{
+	int error = inject_failure(INJECT_MADVISE);
+
+	return error ? error : (int)sys_call(SYS_madvise, span.start, span.size, advice);
+}
+
+int sys_make_writable(struct span span)
+{
+	return (int)sys_call(SYS_mprotect, span.start, span.size, PROT_READ | PROT_WRITE);
+}
+
+bool sys_is_mapped(struct span span)
+{
+	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
+}
+
+int sys_move(struct span from, char *to)
+{
+	long result = inject_failure(INJECT_MREMAP);
+
+	if (!result)
+		result = sys_call(SYS_mremap, from.start, from.size, from.size,
+				  MREMAP_MAYMOVE | MREMAP_FIXED, to);
+	return result < 0 ? (int)result : 0;
+}
+
+void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline)
+{
+	const struct timespec time = { (time_t)(deadline / SECOND), (long)(deadline % SECOND) };
+
+	sys_call(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+		 deadline == NEVER ? NULL : &time, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void sys_futex_wake(_Atomic unsigned int *word)
+{
+	sys_call(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+int sys_fence_threads(void)
+{
+	long error = inject_failure(INJECT_MEMBARRIER);
+
+	if (error)
+		return (int)error;
+	error = sys_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	if (error != -EPERM)
+		return (int)error;
+	/* EPERM means that the process has yet to say that it wants this service. */
+	error = sys_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+	if (error)
+		return (int)error;
+	return (int)sys_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
+int sys_open(const char *path, int flags)
+{
+	if (helper_shares_descriptors())
+		return -EMFILE;
+	return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+}
+
+void sys_close(int descriptor)
+{
+	sys_call(SYS_close, descriptor);
+}
+
+int sys_write_all(int descriptor, const char *bytes, size_t size)
+{
+	while (size) {
+		long written = sys_call(SYS_write, descriptor, bytes, size);
+
+		if (written == -EINTR)
+			continue;
+		if (written < 0)
+			return (int)written;
+		bytes += written;
+		size -= (size_t)written;
+	}
+	return 0;
+}
+
+int sys_read_text(const char *path, char *text, size_t capacity)
+{
+	int descriptor = sys_open(path, O_RDONLY);
+	size_t length = 0;
+	long got;
+
+	if (descriptor < 0)
+		return descriptor;
+	do {
+		got = sys_call(SYS_read, descriptor, text + length, capacity - 1 - length);
+		length += got > 0 ? (size_t)got : 0;
+	} while (got > 0 && length < capacity - 1);
+	sys_close(descriptor);
+	text[length] = '\0';
+	return got < 0 ? (int)got : 0;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * System calls as an allocator needs them: each returns a negative errno, leaves errno itself
+ * alone, and is not a cancellation point.
+ */
+#ifndef FALLOW_BASE_SYS_H
+#define FALLOW_BASE_SYS_H
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/span.h"
+
+#define sys_call(...)                                   \
+	({                                              \
+		int saved_errno = errno;                \
+		long sys_result = syscall(__VA_ARGS__); \
+		if (sys_result < 0)                     \
+			sys_result = -errno;            \
+		errno = saved_errno;                    \
+		sys_result;                             \
+	})
+
+enum sys_placement {
+	SYS_PLACE_ANYWHERE, /* the start is ignored, and receives the kernel's choice */
+	SYS_PLACE_OFFERED,  /* -EEXIST unless whoever lays out the address space accepts the hint */
+	SYS_PLACE_VACANT,   /* -EEXIST if anything is mapped there */
+	SYS_PLACE_OVER,	    /* replaces whatever is there */
+};
+
+/* Maps private zeros that can be read and written. */
+int sys_map(struct span *span, enum sys_placement placement);
+int sys_unmap(struct span span);
+int sys_advise(struct span span, int advice);
+int sys_make_writable(struct span span);
+bool sys_is_mapped(struct span span);
+
+/* Moves @from's pages over those at @to, and leaves @from unmapped. */
+int sys_move(struct span from, char *to);
+
+/* Sleeps while *@word is @expected, until clock_now() reaches @deadline. May return early. */
+void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline);
+void sys_futex_wake(_Atomic unsigned int *word);
+
+/* Returns once every other thread of the process has run a full memory barrier. */
+int sys_fence_threads(void);
+
+/* Always with O_CLOEXEC. Refused to a helper that has no descriptor table of its own. */
+int sys_open(const char *path, int flags);
+void sys_close(int descriptor);
+int sys_write_all(int descriptor, const char *bytes, size_t size);
+
+/* Reads the start of a file into @text, with a terminating NUL. */
+int sys_read_text(const char *path, char *text, size_t capacity);
+
+#endif

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+/* The set of arenas. */
+#include "malloc/arena.h"
+
+#include <errno.h>
+#include <sys/sysinfo.h>
+
+#include "base/fork.h"
+#include "base/startup.h"
+
+#define ARENAS_MIN 8
+#define ARENAS_PER_CPU 2
+#define ARENAS_MAX 256
+
+/* Free blocks below this share of the heap are not worth the huge pages that they would break. */
+#define SPARE_SHARE 16
+
+static struct {
+	struct lock lock; /* held to add one */
+	size_t limit;
+	_Atomic size_t count;
+	struct arena *all[ARENAS_MAX];
+} arenas;
+
+/* Pairs with the release in arena_add(). */
+static size_t arenas_count(void)
+{
+	return atomic_load_explicit(&arenas.count, memory_order_acquire);
+}
+
+static struct shelf *arena_shelf(struct arena *arena, size_t class)
+{
+	return &arena->shelves[class - CLASS_FIRST];
+}
+
+static void arenas_visit(void (*visit)(struct shelf *shelf))
+{
+	for (size_t i = 0; i < arenas_count(); i++) {
+		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
+			visit(arena_shelf(arenas.all[i], class));
+	}
+}
+
+static struct arena *arena_add(void)
+{
+	const struct region_request request = { .size = sizeof(struct arena),
+						.space = REGION_SPACE_METADATA };
+	size_t count = arenas_count();
+	struct region *region;
+	struct arena *arena;
+
+	/* Counting CPUs reads a file, which a program with few threads is spared. */
+	if (count == ARENAS_MIN && !arenas.limit) {
+		int saved_errno = errno;
+
+		arenas.limit = size_min((size_t)get_nprocs() * ARENAS_PER_CPU, ARENAS_MAX);
+		errno = saved_errno;
+	}
+	if (count >= size_max(arenas.limit, ARENAS_MIN))
+		return NULL;
+	region = region_allocate(&request);
+	if (!region)
+		return NULL;
+	arena = (struct arena *)region->span.start;
+	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
+		shelf_init(arena_shelf(arena, class), class);
+	atomic_init(&arena->threads, 0);
+	arenas.all[count] = arena;
+	atomic_store_explicit(&arenas.count, count + 1, memory_order_release);
+	return arena;
+}
+
+struct arena *arena_choose(void)
+{
+	struct arena *quietest = NULL, *added = NULL;
+
+	lock_acquire(&arenas.lock);
+	for (size_t i = 0; i < arenas_count(); i++) {
+		if (!quietest ||
+		    relaxed_load(&arenas.all[i]->threads) < relaxed_load(&quietest->threads))
+			quietest = arenas.all[i];
+	}
+	if (!quietest || relaxed_load(&quietest->threads))
+		added = arena_add();
+	lock_release(&arenas.lock);
+	return added ? added : quietest;
+}
+
+struct arena *arena_common(void)
+{
+	return arenas_count() ? arenas.all[0] : arena_choose();
+}
+
+size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
+{
+	size_t taken = shelf_take(arena_shelf(arena, class), end, count);
+
+	/* What exited threads left is used before the heap grows, and anyone's before it fails. */
+	for (size_t i = 0; !taken && i < arenas_count(); i++) {
+		if (!relaxed_load(&arenas.all[i]->threads))
+			taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
+	}
+	if (!taken)
+		taken = shelf_take_fresh(arena_shelf(arena, class), end, count);
+	for (size_t i = 0; !taken && i < arenas_count(); i++)
+		taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
+	return taken;
+}
+
+struct arena_usage arenas_usage(size_t class)
+{
+	struct arena_usage usage = { 0 };
+
+	for (size_t i = 0; i < arenas_count(); i++) {
+		struct shelf *shelf = arena_shelf(arenas.all[i], class);
+
+		usage.taken_blocks += relaxed_load(&shelf->taken_blocks);
+		usage.free_blocks += relaxed_load(&shelf->free_blocks);
+	}
+	return usage;
+}
+
+static bool arenas_have_much_spare(void)
+{
+	size_t free_bytes = 0;
+
+	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
+		free_bytes += arenas_usage(class).free_blocks * class_size(class);
+	return free_bytes >= region_usage().used / SPARE_SHARE;
+}
+
+bool arenas_upkeep(enum upkeep_depth depth)
+{
+	bool return_pages =
+		depth == UPKEEP_EVERYTHING || (depth == UPKEEP_IDLE && arenas_have_much_spare());
+	bool again = false;
+
+	for (size_t i = 0; i < arenas_count(); i++) {
+		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
+			again |= shelf_upkeep(arena_shelf(arenas.all[i], class), depth,
+					      return_pages);
+	}
+	return again;
+}
+
+void arenas_check(void)
+{
+	arenas_visit(shelf_check);
+}
+
+static void arena_lock_shelf(struct shelf *shelf)
+{
+	lock_acquire(&shelf->lock);
+}
+
+static void arena_unlock_shelf(struct shelf *shelf)
+{
+	lock_release(&shelf->lock);
+}
+
+static void arenas_lock(void)
+{
+	lock_acquire(&arenas.lock);
+	arenas_visit(arena_lock_shelf);
+}
+
+static void arenas_unlock(void)
+{
+	arenas_visit(arena_unlock_shelf);
+	lock_release(&arenas.lock);
+}
+
+static void arenas_enter_child(void)
+{
+	lock_break(&arenas.lock);
+	arenas_visit(shelf_enter_child);
+}
+
+STARTUP_LAYER static void arenas_init(void)
+{
+	static const struct fork_hooks hooks = { arenas_lock, arenas_unlock, arenas_enter_child };
+
+	fork_register(FORK_ARENAS, &hooks);
+}

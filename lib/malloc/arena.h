@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Arenas: a shelf for each slab class. A thread has one to itself until there are several threads
+ * to a CPU, which keeps its blocks together and its locks uncontended. Arenas are never freed.
+ */
+#ifndef FALLOW_MALLOC_ARENA_H
+#define FALLOW_MALLOC_ARENA_H
+
+#include "malloc/shelf.h"
+
+struct arena {
+	struct shelf shelves[CLASS_SLAB_END - CLASS_FIRST];
+	_Atomic unsigned int threads;
+};
+
+/* An arena for a new thread, or NULL if there is no memory for even one. */
+struct arena *arena_choose(void);
+
+/* Any arena, for a thread that has none; or NULL likewise. */
+struct arena *arena_common(void);
+
+/* Stores up to @count blocks downwards from just below @end. Returns 0 if memory has run out. */
+size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
+
+struct arena_usage {
+	size_t taken_blocks;
+	size_t free_blocks;
+};
+
+struct arena_usage arenas_usage(size_t class);
+bool arenas_upkeep(enum upkeep_depth depth);
+void arenas_check(void);
+
+#endif

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: MIT */
+/* The slow paths of a thread cache: refilling, spilling and draining its stacks. */
+#include "malloc/cache.h"
+
+#include <string.h>
+
+#include "base/sys.h"
+#include "malloc/misuse.h"
+#include "malloc/supply.h"
+
+/* The most that a class may hold, within bounds on the count. */
+#define SLAB_CLASS_BYTES (64 * KIB)
+#define REGION_CLASS_BYTES (256 * KIB)
+#define CAPACITY_MIN 4
+#define CAPACITY_MAX 256
+
+/* A class starts with this share of its capacity, and doubles it whenever that proves too little. */
+#define STARTING_SHARE 8
+
+/* cache_push() looks this far below the top. */
+#define GUARD_SLOTS 2
+
+static int32_t cache_capacity(size_t class)
+{
+	if (class >= CLASS_SLAB_END)
+		return (int32_t)(REGION_CLASS_BYTES / class_size(class));
+	return (int32_t)size_clamp(SLAB_CLASS_BYTES / class_size(class), CAPACITY_MIN,
+				   CAPACITY_MAX);
+}
+
+struct cache *cache_create(void)
+{
+	struct region_request request = { .size = sizeof(struct cache),
+					  .space = REGION_SPACE_METADATA };
+	struct region *region;
+
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
+		request.size += (size_t)(GUARD_SLOTS + cache_capacity(class)) * sizeof(void *);
+	region = region_allocate(&request);
+	return region ? memset(region->span.start, 0, sizeof(struct cache)) : NULL;
+}
+
+void cache_look_in(struct cache *cache, struct reservation *reservation)
+{
+	cache->base = (uintptr_t)reservation->base;
+	cache->grains = reservation_span(reservation).size / REGION_GRAIN;
+	cache->map = reservation_entry(reservation, reservation->base);
+}
+
+size_t cache_count(const struct cache *cache, size_t class)
+{
+	int32_t top = relaxed_load(&cache->top[class]), floor = relaxed_load(&cache->floor[class]);
+
+	return top > floor ? (size_t)(top - floor) : 0;
+}
+
+/* Slots are given out in order of first use, so that a small program touches few pages of them. */
+static void cache_open(struct cache *cache, size_t class)
+{
+	memset(&cache->slots[cache->slots_given], 0, GUARD_SLOTS * sizeof(void *));
+	cache->bottom[class] = cache->slots_given + GUARD_SLOTS;
+	cache->slots_given = cache->bottom[class] + cache_capacity(class);
+	cache->reciprocal[class] = class_reciprocal(class);
+}
+
+/* Moves the top @count blocks to the bottom of the stack, and forgets the others. */
+static void cache_keep(struct cache *cache, size_t class, size_t count)
+{
+	int32_t bottom = cache->bottom[class];
+	int32_t first = relaxed_load(&cache->top[class]) - (int32_t)count;
+
+	if (count && first != bottom)
+		memmove(&cache->slots[bottom], &cache->slots[first], count * sizeof(void *));
+	relaxed_store(&cache->floor[class], bottom);
+	relaxed_store(&cache->top[class], bottom + (int32_t)count);
+}
+
+/* Starts a slow path: takes the lock, and doubles the room that the class has. Returns that. */
+static size_t cache_lock_and_widen(struct cache *cache, size_t class)
+{
+	int32_t capacity = cache_capacity(class);
+	int32_t room;
+
+	lock_acquire(&cache->lock);
+	if (unlikely(!cache->bottom[class]))
+		cache_open(cache, class);
+	cache_keep(cache, class, cache_count(cache, class));
+	room = 2 * (relaxed_load(&cache->limit[class]) - cache->bottom[class]);
+	if (room <= 0)
+		room = (capacity + STARTING_SHARE - 1) / STARTING_SHARE;
+	if (room > capacity)
+		room = capacity;
+	relaxed_store(&cache->limit[class], cache->bottom[class] + room);
+	if (unlikely(!cache->stocked)) {
+		cache->stocked = true;
+		upkeep_request();
+	}
+	return (size_t)room;
+}
+
+void cache_undo_pop(struct cache *cache, size_t class)
+{
+	atomic_store_explicit(&cache->top[class], relaxed_load(&cache->top[class]) + 1,
+			      memory_order_release);
+}
+
+void *cache_take(struct cache *cache, size_t class)
+{
+	size_t batch = (cache_lock_and_widen(cache, class) + 1) / 2;
+	void *block = NULL;
+
+	if (!cache_count(cache, class)) {
+		int32_t end = cache->bottom[class] + (int32_t)batch;
+
+		relaxed_store(&cache->top[class], cache->bottom[class]);
+		batch = supply_take(cache->arena, class, &cache->slots[end], batch);
+		relaxed_store(&cache->top[class], end);
+		cache_keep(cache, class, batch);
+	}
+	if (!cache_pop(cache, class, &block))
+		cache_undo_pop(cache, class);
+	lock_release(&cache->lock);
+	return block;
+}
+
+static void cache_require_absent_locked(const struct cache *cache, size_t class, const void *block,
+					size_t depth)
+{
+	void *const *top = &cache->slots[relaxed_load(&cache->top[class])];
+
+	for (depth = size_min(depth, cache_count(cache, class)); depth; depth--) {
+		if (*--top == block)
+			misuse_double_free(block);
+	}
+}
+
+void cache_require_absent(struct cache *cache, size_t class, const void *block)
+{
+	lock_acquire(&cache->lock);
+	cache_require_absent_locked(cache, class, block, SIZE_MAX);
+	lock_release(&cache->lock);
+}
+
+void cache_put(struct cache *cache, size_t class, void *block)
+{
+	size_t room = cache_lock_and_widen(cache, class);
+	size_t count = cache_count(cache, class);
+	int32_t top;
+
+	cache_require_absent_locked(cache, class, block, GUARD_SLOTS);
+	/* The blocks at the bottom are the ones that have been out of use longest. */
+	if (count >= room) {
+		supply_put(class, &cache->slots[cache->bottom[class]], count - room / 2);
+		cache_keep(cache, class, room / 2);
+	}
+	top = relaxed_load(&cache->top[class]);
+	cache->slots[top] = block;
+	relaxed_store(&cache->top[class], top + 1);
+	lock_release(&cache->lock);
+}
+
+/* Closes the class, so that its next use takes a slow path and asks for upkeep again. */
+static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
+{
+	int32_t top = atomic_load_explicit(&cache->top[class], memory_order_acquire);
+	void *blocks[CAPACITY_MAX];
+
+	if (top > floor) {
+		/* The owner may be reading these slots, and supply_put() writes to what it is given. */
+		memcpy(blocks, &cache->slots[floor], (size_t)(top - floor) * sizeof(void *));
+		supply_put(class, blocks, (size_t)(top - floor));
+		floor = top;
+	}
+	relaxed_store(&cache->floor[class], floor);
+}
+
+void cache_drain(struct cache *cache, enum cache_owner owner)
+{
+	int32_t floors[CLASS_END];
+	bool fenced;
+
+	if (!cache->stocked)
+		return;
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		floors[class] = relaxed_load(&cache->floor[class]);
+		relaxed_store(&cache->floor[class], INT32_MAX);
+		relaxed_store(&cache->limit[class], 0);
+	}
+	fenced = owner == CACHE_OWNER_STILL || !sys_fence_threads();
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		if (fenced)
+			cache_drain_class(cache, class, floors[class]);
+		else
+			relaxed_store(&cache->floor[class], floors[class]);
+	}
+	cache->stocked = !fenced;
+}
+
+void cache_enter_child(struct cache *cache)
+{
+	bool sound = !lock_break(&cache->lock);
+
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		/* Its owner may have vanished between a failed pop and the undoing of it. */
+		if (!sound || relaxed_load(&cache->top[class]) < relaxed_load(&cache->floor[class]))
+			cache_keep(cache, class, 0);
+	}
+}
+
+void cache_check(struct cache *cache)
+{
+	lock_acquire(&cache->lock);
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		int32_t bottom = cache->bottom[class];
+		int32_t end = bottom ? bottom + cache_capacity(class) : 0;
+		int32_t floor = relaxed_load(&cache->floor[class]);
+		int32_t top = relaxed_load(&cache->top[class]);
+
+		REQUIRE(bottom <= floor && floor <= end && end <= cache->slots_given);
+		REQUIRE(floor - 1 <= top && top <= end &&
+			relaxed_load(&cache->limit[class]) <= end);
+	}
+	lock_release(&cache->lock);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* Counts malloc's blocks, and serves the public statistics. Nothing is counted on a fast path. */
+#include "malloc/census.h"
+
+#include <fallow/stats.h>
+
+#include "base/counters.h"
+#include "base/fork.h"
+#include "base/sized.h"
+#include "malloc/arena.h"
+#include "malloc/large.h"
+#include "malloc/threads.h"
+#include "uffd/pager.h"
+
+void fallow_census_take(struct census *census)
+{
+	size_t taken_bytes;
+
+	fork_notice();
+	*census = (struct census){ 0 };
+	taken_bytes = large_bytes();
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		struct arena_usage usage = { 0 };
+
+		if (class < CLASS_SLAB_END)
+			usage = arenas_usage(class);
+		census->classes[class].shelved = usage.free_blocks;
+		census->classes[class].cached = threads_cached_blocks(class);
+		census->cached_bytes += census->classes[class].cached * class_size(class);
+		taken_bytes += usage.taken_blocks * class_size(class);
+	}
+	census->live_bytes = size_excess(taken_bytes, census->cached_bytes);
+}
+
+int fallow_stats_read(struct fallow_stats *stats)
+{
+	struct fallow_stats found;
+	struct region_usage usage;
+	struct census census;
+
+	fallow_census_take(&census);
+	usage = region_usage();
+	found = (struct fallow_stats){
+		.size = sizeof(found),
+		.live_bytes = census.live_bytes,
+		.used_bytes = usage.used,
+		.peak_used_bytes = usage.peak_used,
+		.idle_bytes = usage.idle,
+		.reserved_bytes = usage.reserved,
+		.fresh_bytes = counter_read(COUNTER_FRESH_BYTES),
+		.returned_bytes = counter_read(COUNTER_RETURNED_BYTES),
+		.remapped_bytes = counter_read(COUNTER_REMAPPED_BYTES),
+		.pager_moved_bytes = counter_read(COUNTER_PAGER_MOVED_BYTES),
+		.pager_copied_bytes = counter_read(COUNTER_PAGER_COPIED_BYTES),
+		.pager_populated_bytes = counter_read(COUNTER_PAGER_POPULATED_BYTES),
+		.pager_faults = counter_read(COUNTER_PAGER_FAULTS),
+		.pager_sparse_blocks = counter_read(COUNTER_PAGER_SPARSE_BLOCKS),
+		.pager_yields = counter_read(COUNTER_PAGER_YIELDS),
+	};
+	found.pager_mode = pager_mode(&found.pager_reason);
+	return sized_copy_out(stats ? &stats->size : NULL, &found.size);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* Blocks that are a region each. */
+#include "malloc/large.h"
+
+#include <string.h>
+
+#include "base/atomic.h"
+#include "malloc/misuse.h"
+
+/* A block that grows gets this share more, untouched, so that the pager has room to run ahead. */
+#define HEADROOM_SHARE 4
+
+static _Atomic size_t total_bytes;
+
+size_t large_bytes(void)
+{
+	return relaxed_load(&total_bytes);
+}
+
+/* Rounds @size up to its class, if it has one that threads cache. */
+static uint8_t large_classify(size_t *size)
+{
+	size_t class;
+
+	if (*size <= CLASS_SLAB_MAX || *size > CLASS_SIZE_MAX)
+		return CLASS_LARGE;
+	class = class_of(*size);
+	*size = class_size(class);
+	return (uint8_t) class;
+}
+
+void *large_allocate(size_t size, size_t alignment, enum large_contents contents)
+{
+	struct region_request request = {
+		.size = size ? size : 1,
+		.alignment = alignment,
+		.space = REGION_SPACE_MALLOC,
+		.use = REGION_USE_UNKNOWN,
+		.prefer_zeroed = contents == LARGE_ZEROED,
+	};
+	struct region *region;
+
+	request.tag = large_classify(&request.size);
+	region = region_allocate(&request);
+	if (!region)
+		return NULL;
+	relaxed_add(&total_bytes, region->span.size);
+	if (contents == LARGE_ZEROED && !region->zeroed)
+		memset(region->span.start, 0, size);
+	return region->span.start;
+}
+
+void large_free(void *block, size_t class)
+{
+	size_t size = region_free_tagged(block, (uint8_t) class);
+
+	if (!size)
+		misuse_double_free(block);
+	relaxed_sub(&total_bytes, size);
+}
+
+static struct region *large_resize_exactly(struct region *region, size_t size)
+{
+	uint8_t tag = large_classify(&size);
+
+	if (region_resize(region, size, tag))
+		return region;
+	return region->span.size >= region_large_size() ? region_move(region, size, tag) : NULL;
+}
+
+void *large_resize(struct region *region, size_t size)
+{
+	const size_t old_size = region->span.size;
+	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
+	struct region *resized = NULL;
+
+	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
+		return region->span.start;
+	if (size > old_size && size < roomy && old_size >= region_large_size())
+		resized = large_resize_exactly(region, roomy);
+	if (!resized)
+		resized = large_resize_exactly(region, size);
+	if (!resized)
+		return NULL;
+	relaxed_add(&total_bytes, resized->span.size - old_size);
+	return resized->span.start;
+}

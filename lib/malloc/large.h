@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Blocks that are a region each: those past the slab classes, and those aligned past a page. */
+#ifndef FALLOW_MALLOC_LARGE_H
+#define FALLOW_MALLOC_LARGE_H
+
+#include "malloc/class.h"
+
+enum large_contents {
+	LARGE_AS_FOUND,
+	LARGE_ZEROED,
+};
+
+/* @size and @alignment are at most REGION_SIZE_MAX. NULL if memory has run out. */
+void *large_allocate(size_t size, size_t alignment, enum large_contents contents);
+void large_free(void *block, size_t class);
+
+/* Resizes the block without copying it, or returns NULL and leaves it as it was. */
+void *large_resize(struct region *region, size_t size);
+
+/* Bytes in all such blocks, those in thread caches included. */
+size_t large_bytes(void);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Work on the whole of malloc's heap: its share of upkeep, trimming, and checking. */
+#include <fallow/malloc.h>
+
+#include "base/counters.h"
+#include "base/fork.h"
+#include "base/startup.h"
+#include "malloc/arena.h"
+#include "malloc/threads.h"
+
+/* A busy thread loses only one refill of each class to this, so no cache is asked its age. */
+static bool maintain_upkeep(enum upkeep_depth depth, bool may_fence)
+{
+	threads_drain_caches(may_fence);
+	return arenas_upkeep(depth);
+}
+
+size_t fallow_trim(void)
+{
+	uint64_t before;
+
+	fork_notice();
+	before = counter_read(COUNTER_RETURNED_BYTES);
+	upkeep_trim();
+	return counter_read(COUNTER_RETURNED_BYTES) - before;
+}
+
+void fallow_malloc_check(void)
+{
+	fork_notice();
+	threads_check();
+	arenas_check();
+	region_check();
+}
+
+STARTUP_LAYER static void maintain_init(void)
+{
+	static const struct upkeep_client client = { maintain_upkeep };
+
+	upkeep_register(REGION_SPACE_MALLOC, &client);
+}

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * C++'s twenty allocation operators, under their linker names.
+ *
+ * A program may replace the four basic ones and count on the standard's rule that the other sixteen
+ * call them. So those make real calls, to whichever definitions the loader has chosen.
+ */
+#include "malloc/fast.h"
+#include "malloc/preload/export.h"
+#include "malloc/preload/runtime.h"
+
+#define NEW_NOTHROW "_ZnwmRKSt9nothrow_t"
+#define NEW_ARRAY_NOTHROW "_ZnamRKSt9nothrow_t"
+#define NEW_ALIGNED_NOTHROW "_ZnwmSt11align_val_tRKSt9nothrow_t"
+#define NEW_ARRAY_ALIGNED_NOTHROW "_ZnamSt11align_val_tRKSt9nothrow_t"
+
+struct nothrow;
+
+EXPORT void *new_object(size_t size) __asm__("_Znwm");
+EXPORT void *new_array(size_t size) __asm__("_Znam");
+EXPORT void *new_aligned(size_t size, size_t alignment) __asm__("_ZnwmSt11align_val_t");
+EXPORT void *new_array_aligned(size_t size, size_t alignment) __asm__("_ZnamSt11align_val_t");
+EXPORT void delete_object(void *block) __asm__("_ZdlPv");
+EXPORT void delete_array(void *block) __asm__("_ZdaPv");
+EXPORT void delete_aligned(void *block, size_t alignment) __asm__("_ZdlPvSt11align_val_t");
+EXPORT void delete_array_aligned(void *block, size_t alignment) __asm__("_ZdaPvSt11align_val_t");
+
+static void *operator_try(size_t size, size_t alignment, struct caller caller)
+{
+	return fast_is_power_of_two(alignment) ? fast_aligned(alignment, size, caller) : NULL;
+}
+
+static COLD void *operator_persist(size_t size, size_t alignment, struct caller caller)
+{
+	void *block = NULL;
+
+	while (!block) {
+		if (!runtime_call_new_handler())
+			runtime_throw_bad_alloc();
+		block = operator_try(size, alignment, caller);
+	}
+	return block;
+}
+
+static NOINLINE void *operator_new_slowly(size_t size, size_t alignment, struct caller caller)
+{
+	void *block = operator_try(size, alignment, caller);
+
+	return likely(block) ? block : operator_persist(size, alignment, caller);
+}
+
+static NOINLINE void *operator_refill(size_t class, struct caller caller)
+{
+	void *block = fallow_slow_refill(class, caller);
+
+	return likely(block) ? block : operator_persist(class_size(class), 1, caller);
+}
+
+static void *own_new_object(size_t size)
+{
+	void *block;
+
+	if (unlikely(size > CLASS_TABLE_MAX))
+		return operator_new_slowly(size, 1, CALLER);
+	if (likely(cache_pop(fallow_thread_cache, class_from_table(size), &block)))
+		return block;
+	return operator_refill(class_from_table(size), CALLER);
+}
+
+static void *own_new_array(size_t size)
+{
+	return new_object(size);
+}
+
+static void *own_new_aligned(size_t size, size_t alignment)
+{
+	return operator_new_slowly(size, alignment, CALLER);
+}
+
+static void *own_new_array_aligned(size_t size, size_t alignment)
+{
+	return new_aligned(size, alignment);
+}
+
+void *new_object(size_t size) __attribute__((alias("own_new_object")));
+void *new_array(size_t size) __attribute__((alias("own_new_array")));
+void *new_aligned(size_t size, size_t alignment) __attribute__((alias("own_new_aligned")));
+void *new_array_aligned(size_t size, size_t alignment)
+	__attribute__((alias("own_new_array_aligned")));
+
+/*
+ * The nothrow forms must catch what a new-handler or a replacement throws, which C cannot. Unless
+ * the first try succeeds, they go through the runtime's own forms, which call the plain ones.
+ */
+#define DEFINE_NOTHROW(name, symbol, unreplaced, plain)                            \
+	EXPORT void *name(size_t size, const struct nothrow *tag) __asm__(symbol); \
+	void *name(size_t size, const struct nothrow *tag)                         \
+	{                                                                          \
+		static void *_Atomic cached;                                       \
+		void *block = (unreplaced) ? fast_malloc(size, CALLER) : NULL;     \
+                                                                                   \
+		if (likely(block))                                                 \
+			return block;                                              \
+		if (runtime_find(&cached, symbol))                                 \
+			return ((__typeof__(name) *)cached)(size, tag);            \
+		return (unreplaced) ? NULL : plain(size);                          \
+	}
+
+#define DEFINE_ALIGNED_NOTHROW(name, symbol, unreplaced, plain)                            \
+	EXPORT void *name(size_t size, size_t alignment,                                   \
+			  const struct nothrow *tag) __asm__(symbol);                      \
+	void *name(size_t size, size_t alignment, const struct nothrow *tag)               \
+	{                                                                                  \
+		static void *_Atomic cached;                                               \
+		void *block = (unreplaced) ? operator_try(size, alignment, CALLER) : NULL; \
+                                                                                           \
+		if (likely(block))                                                         \
+			return block;                                                      \
+		if (runtime_find(&cached, symbol))                                         \
+			return ((__typeof__(name) *)cached)(size, alignment, tag);         \
+		return (unreplaced) ? NULL : plain(size, alignment);                       \
+	}
+
+/* Through a volatile, or the compiler would take an alias for equal to its target. */
+#define IS_OWN(name) (*(__typeof__(name) *volatile *)&(__typeof__(name) *){ name } == own_##name)
+
+DEFINE_NOTHROW(new_nothrow, NEW_NOTHROW, IS_OWN(new_object), new_object)
+DEFINE_NOTHROW(new_array_nothrow, NEW_ARRAY_NOTHROW, IS_OWN(new_object) && IS_OWN(new_array),
+	       new_array)
+DEFINE_ALIGNED_NOTHROW(new_aligned_nothrow, NEW_ALIGNED_NOTHROW, IS_OWN(new_aligned), new_aligned)
+DEFINE_ALIGNED_NOTHROW(new_array_aligned_nothrow, NEW_ARRAY_ALIGNED_NOTHROW,
+		       IS_OWN(new_aligned) && IS_OWN(new_array_aligned), new_array_aligned)
+
+void delete_object(void *block)
+{
+	fast_free(block, CALLER);
+}
+
+void delete_aligned(void *block, size_t alignment)
+{
+	(void)alignment;
+	fast_free(block, CALLER);
+}
+
+void delete_array(void *block)
+{
+	delete_object(block);
+}
+
+void delete_array_aligned(void *block, size_t alignment)
+{
+	delete_aligned(block, alignment);
+}
+
+#define UNUSED __attribute__((unused))
+#define DEFINE_DELETE(name, symbol, call, ...)                      \
+	EXPORT void name(void *block, __VA_ARGS__) __asm__(symbol); \
+	void name(void *block, __VA_ARGS__)                         \
+	{                                                           \
+		call;                                               \
+	}
+
+DEFINE_DELETE(delete_sized, "_ZdlPvm", delete_object(block), UNUSED size_t size)
+DEFINE_DELETE(delete_array_sized, "_ZdaPvm", delete_array(block), UNUSED size_t size)
+DEFINE_DELETE(delete_nothrow, "_ZdlPvRKSt9nothrow_t", delete_object(block),
+	      UNUSED const struct nothrow *tag)
+DEFINE_DELETE(delete_array_nothrow, "_ZdaPvRKSt9nothrow_t", delete_array(block),
+	      UNUSED const struct nothrow *tag)
+DEFINE_DELETE(delete_sized_aligned, "_ZdlPvmSt11align_val_t", delete_aligned(block, alignment),
+	      UNUSED size_t size, size_t alignment)
+DEFINE_DELETE(delete_array_sized_aligned, "_ZdaPvmSt11align_val_t",
+	      delete_array_aligned(block, alignment), UNUSED size_t size, size_t alignment)
+DEFINE_DELETE(delete_aligned_nothrow, "_ZdlPvSt11align_val_tRKSt9nothrow_t",
+	      delete_aligned(block, alignment), size_t alignment, UNUSED const struct nothrow *tag)
+DEFINE_DELETE(delete_array_aligned_nothrow, "_ZdaPvSt11align_val_tRKSt9nothrow_t",
+	      delete_array_aligned(block, alignment), size_t alignment,
+	      UNUSED const struct nothrow *tag)

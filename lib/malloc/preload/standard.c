@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/* The allocation functions of C, POSIX and the GNU C library, with the latter's edge cases. */
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "base/geometry.h"
+#include "malloc/fast.h"
+#include "malloc/preload/export.h"
+
+/* C23's, which the C library may not declare yet. */
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+EXPORT void *malloc(size_t size)
+{
+	return fast_malloc(size, CALLER);
+}
+
+EXPORT void free(void *block)
+{
+	fast_free(block, CALLER);
+}
+
+EXPORT void free_sized(void *block, size_t size)
+{
+	(void)size;
+	fast_free(block, CALLER);
+}
+
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+	(void)alignment;
+	(void)size;
+	fast_free(block, CALLER);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+	return fast_calloc(fast_product(count, size), CALLER);
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+	return fast_realloc(block, size, CALLER);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+	return fast_realloc(block, fast_product(count, size), CALLER);
+}
+
+/* An alignment that is not a power of two is rounded up to one. */
+static void *standard_memalign(size_t alignment, size_t size, struct caller caller)
+{
+	if (alignment <= BLOCK_ALIGNMENT)
+		return fast_malloc(size, caller);
+	if (alignment > SIZE_MAX / 2 + 1) {
+		errno = EINVAL;
+		return NULL;
+	}
+	return fast_aligned((size_t)2 << size_log2(alignment - 1), size, caller);
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+	return standard_memalign(alignment, size, CALLER);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+	/* Before version 2.38 the C library's is its memalign(). */
+	if (__GLIBC_PREREQ(2, 38) && !fast_is_power_of_two(alignment)) {
+		errno = EINVAL;
+		return NULL;
+	}
+	return standard_memalign(alignment, size, CALLER);
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+{
+	void *block;
+
+	if (!fast_is_power_of_two(alignment) || alignment < sizeof(void *))
+		return EINVAL;
+	block = fast_aligned(alignment, size, CALLER);
+	if (!block)
+		return ENOMEM;
+	*result = block;
+	return 0;
+}
+
+/* Such a block is always whole pages, so it serves for pvalloc() too. */
+EXPORT void *valloc(size_t size)
+{
+	return standard_memalign(geometry_page(),
+				 size <= REGION_SIZE_MAX ? align_up(size, geometry_page()) : size,
+				 CALLER);
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+	return fast_usable_size(block);
+}
+
+EXPORT_ALIAS("cfree", free);
+EXPORT_ALIAS("pvalloc", valloc);
+EXPORT_ALIAS("__libc_malloc", malloc);
+EXPORT_ALIAS("__libc_free", free);
+EXPORT_ALIAS("__libc_calloc", calloc);
+EXPORT_ALIAS("__libc_realloc", realloc);
+EXPORT_ALIAS("__libc_reallocarray", reallocarray);
+EXPORT_ALIAS("__libc_memalign", memalign);
+EXPORT_ALIAS("__libc_valloc", valloc);
+EXPORT_ALIAS("__libc_pvalloc", valloc);
+EXPORT_ALIAS("__posix_memalign", posix_memalign);

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+/* What the fast paths fall back on. Each notices a raw fork first, and sees to upkeep last. */
+#include "malloc/slow.h"
+
+#include <errno.h>
+
+#include "base/fork.h"
+#include "base/settings.h"
+#include "malloc/fast.h"
+#include "malloc/misuse.h"
+#include "malloc/supply.h"
+#include "malloc/threads.h"
+
+static const struct foreign_allocator *const foreign = &fallow_foreign_allocator;
+
+/* What a pointer from the host turns out to be. */
+struct found {
+	struct reservation *reservation; /* NULL if the pointer is the foreign allocator's */
+	size_t class;
+};
+
+static struct found slow_find(char *block)
+{
+	struct reservation *reservation = reservation_of(block);
+	size_t class = reservation ? reservation_entry(reservation, block)->tag : REGION_TAG_NONE;
+
+	if (class < CLASS_LARGE || class >= CLASS_END) {
+		if (!foreign || region_layer_owns(block))
+			misuse_no_block(block);
+		return (struct found){ 0 };
+	}
+	if ((uintptr_t)block % (class == CLASS_LARGE ? REGION_GRAIN : class_stride(class)))
+		misuse_inside_block(block);
+	return (struct found){ reservation, class };
+}
+
+static size_t slow_size_of(struct found found, const void *block)
+{
+	if (found.class == CLASS_LARGE)
+		return reservation_note(found.reservation, block)->span.size;
+	return class_size(found.class);
+}
+
+static void *slow_finish(void *block, struct caller caller)
+{
+	upkeep_poll(caller, threads_cache() != NULL);
+	if (!block)
+		errno = ENOMEM;
+	return block;
+}
+
+static void *slow_take(struct cache *cache, size_t class)
+{
+	void *block = NULL;
+
+	if (cache)
+		return cache_take(cache, class);
+	supply_take(arena_common(), class, &block + 1, 1);
+	return block;
+}
+
+void *fallow_slow_refill(size_t class, struct caller caller)
+{
+	struct cache *cache;
+	void *block;
+
+	threads_undo_pop(class);
+	fork_notice();
+	cache = threads_attach();
+	block = slow_take(cache, class);
+	if (unlikely(!block)) {
+		upkeep_make_room();
+		block = slow_take(cache, class);
+	}
+	return slow_finish(block, caller);
+}
+
+static bool slow_could_fit(size_t size)
+{
+	return size <= size_min(REGION_SIZE_MAX, settings.limit);
+}
+
+void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents contents,
+			   struct caller caller)
+{
+	void *block;
+
+	fork_notice();
+	threads_attach();
+	if (!slow_could_fit(size) || alignment > REGION_SIZE_MAX)
+		return slow_finish(NULL, caller);
+	block = large_allocate(size, alignment, contents);
+	if (unlikely(!block)) {
+		upkeep_make_room();
+		block = large_allocate(size, alignment, contents);
+	}
+	return slow_finish(block, caller);
+}
+
+static void slow_require_in_use(struct cache *cache, size_t class, const char *block)
+{
+	if (cache)
+		cache_require_absent(cache, class, block);
+	if (class < CLASS_SLAB_END && shelf_holds(class, block))
+		misuse_double_free(block);
+}
+
+static void slow_free_in_class(struct found found, void *block, struct caller caller)
+{
+	struct cache *cache = threads_attach_to_free(caller);
+
+	if (FALLOW_CHECKED)
+		slow_require_in_use(cache, found.class, block);
+	if (!cache) {
+		supply_put(found.class, &block, 1);
+		return;
+	}
+	if (!found.reservation->retired)
+		cache_look_in(cache, found.reservation);
+	if (!cache_push(cache, found.class, block))
+		cache_put(cache, found.class, block);
+}
+
+void fallow_slow_free(void *block, struct caller caller)
+{
+	struct found found;
+
+	if (!block)
+		return;
+	fork_notice();
+	found = slow_find(block);
+	if (!found.reservation)
+		foreign->free(block);
+	else if (found.class == CLASS_LARGE)
+		large_free(block, found.class);
+	else
+		slow_free_in_class(found, block, caller);
+	upkeep_poll(caller, threads_cache() != NULL);
+}
+
+void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
+{
+	struct found found;
+	size_t old_size;
+	void *resized;
+
+	fork_notice();
+	found = slow_find(block);
+	if (!found.reservation)
+		return foreign->realloc(block, size);
+	if (!slow_could_fit(size))
+		return slow_finish(NULL, caller);
+	old_size = slow_size_of(found, block);
+
+	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
+	    size > CLASS_SLAB_MAX) {
+		resized = large_resize(reservation_note(found.reservation, block), size);
+		if (resized)
+			return slow_finish(resized, caller);
+	}
+	return fast_move(block, old_size, size, caller);
+}
+
+size_t fallow_slow_usable_size(void *block)
+{
+	struct found found;
+
+	if (!block)
+		return 0;
+	fork_notice();
+	found = slow_find(block);
+	return found.reservation ? slow_size_of(found, block) : foreign->usable_size(block);
+}

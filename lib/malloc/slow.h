@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* What the fast paths fall back on. Those that return NULL have set errno; no other changes it. */
+#ifndef FALLOW_MALLOC_SLOW_H
+#define FALLOW_MALLOC_SLOW_H
+
+#include "base/loader.h"
+#include "malloc/large.h"
+
+/* Must follow, and only follow, a cache_pop() of @class that failed. */
+PRIVATE_API void *fallow_slow_refill(size_t class, struct caller caller);
+
+/* A block that is a region to itself. @alignment is 0 or a power of two. */
+PRIVATE_API void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents contents,
+				       struct caller caller);
+
+PRIVATE_API void fallow_slow_free(void *block, struct caller caller);
+
+/* @size is not 0. */
+PRIVATE_API void *fallow_slow_reallocate(void *block, size_t size, struct caller caller);
+PRIVATE_API size_t fallow_slow_usable_size(void *block);
+
+/* Another allocator, to which pointers that are not Fallow's are passed. */
+struct foreign_allocator {
+	void (*free)(void *block);
+	void *(*realloc)(void *block, size_t size);
+	size_t (*usable_size)(void *block);
+};
+
+/* The preload defines this. Without it, such a pointer is misuse. */
+PRIVATE_API extern const struct foreign_allocator fallow_foreign_allocator __attribute__((weak));
+
+#endif

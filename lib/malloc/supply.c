@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Where thread caches get blocks of a class and put them back. */
+#include "malloc/supply.h"
+
+#include "malloc/large.h"
+
+size_t supply_take(struct arena *arena, size_t class, void **end, size_t count)
+{
+	if (class < CLASS_SLAB_END)
+		return arena ? arena_take(arena, class, end, count) : 0;
+	end[-1] = large_allocate(class_size(class), 0, LARGE_AS_FOUND);
+	return end[-1] ? 1 : 0;
+}
+
+void supply_put(size_t class, void **blocks, size_t count)
+{
+	if (class >= CLASS_SLAB_END) {
+		for (size_t i = 0; i < count; i++)
+			large_free(blocks[i], class);
+		return;
+	}
+	shelf_put(class, blocks, count);
+	upkeep_note_activity(count * class_size(class));
+	upkeep_request();
+}

@@ -1,0 +1,198 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives threads their caches and takes them back. Caches are never freed. */
+#include "malloc/threads.h"
+
+#include <pthread.h>
+
+#include "base/fork.h"
+#include "base/helper.h"
+#include "base/startup.h"
+#include "malloc/arena.h"
+
+/* The C library makes a few frees for a thread whose destructors have already run. */
+#define FREES_WITHOUT_CACHE 16
+
+static struct cache no_cache;
+
+THREAD_LOCAL struct cache *fallow_thread_cache = &no_cache;
+static THREAD_LOCAL bool exiting;
+static THREAD_LOCAL unsigned char uncached_frees;
+
+static struct {
+	struct lock lock; /* held to add a cache, and to park or unpark one */
+	struct cache *_Atomic all;
+	struct cache *parked;
+	pthread_key_t key;
+	bool has_key;
+} threads;
+
+/* Pairs with the release in threads_find_cache(). */
+static struct cache *threads_first(void)
+{
+	return atomic_load_explicit(&threads.all, memory_order_acquire);
+}
+
+struct cache *threads_cache(void)
+{
+	return fallow_thread_cache == &no_cache ? NULL : fallow_thread_cache;
+}
+
+void threads_undo_pop(size_t class)
+{
+	/* Threads race on the stand-in's tops, which need only stay at or below zero. */
+	if (threads_cache())
+		cache_undo_pop(fallow_thread_cache, class);
+	else
+		relaxed_store(&no_cache.top[class], 0);
+}
+
+/* The cache's lock keeps a drain that took it for ownerless apart from its new owner. */
+static void threads_set_parked(struct cache *cache, bool parked)
+{
+	lock_acquire(&cache->lock);
+	cache->parked = parked;
+	lock_release(&cache->lock);
+}
+
+static struct cache *threads_find_cache(void)
+{
+	struct cache *cache = threads.parked;
+
+	if (cache) {
+		threads.parked = cache->next_parked;
+		threads_set_parked(cache, false);
+		return cache;
+	}
+	cache = cache_create();
+	if (cache) {
+		cache->next = threads_first();
+		atomic_store_explicit(&threads.all, cache, memory_order_release);
+	}
+	return cache;
+}
+
+static void threads_park(struct cache *cache)
+{
+	threads_set_parked(cache, true);
+	cache->next_parked = threads.parked;
+	threads.parked = cache;
+}
+
+struct cache *threads_attach(void)
+{
+	struct cache *cache = threads_cache();
+
+	if (likely(cache) || exiting || helper_is_current())
+		return cache;
+	lock_acquire(&threads.lock);
+	cache = threads_find_cache();
+	if (cache && (!cache->arena || relaxed_load(&cache->arena->threads)))
+		cache->arena = arena_choose();
+	if (cache && !cache->arena) {
+		threads_park(cache);
+		cache = NULL;
+	}
+	if (cache)
+		relaxed_add(&cache->arena->threads, 1);
+	lock_release(&threads.lock);
+	if (!cache)
+		return NULL;
+
+	/* Setting the key may allocate, so the cache must be in place first. */
+	fallow_thread_cache = cache;
+	if (threads.has_key)
+		pthread_setspecific(threads.key, cache);
+	return cache;
+}
+
+struct cache *threads_attach_to_free(struct caller caller)
+{
+	if (likely(threads_cache()) || loader_is_caller(caller))
+		return threads_cache();
+	if (uncached_frees == FREES_WITHOUT_CACHE)
+		return threads_attach();
+	uncached_frees++;
+	return NULL;
+}
+
+static void threads_detach(void *value)
+{
+	struct cache *cache = value;
+
+	fork_notice();
+	exiting = true;
+	fallow_thread_cache = &no_cache;
+	lock_acquire(&threads.lock);
+	relaxed_sub(&cache->arena->threads, 1);
+	threads_park(cache);
+	lock_release(&threads.lock);
+}
+
+void threads_drain_caches(bool may_fence)
+{
+	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+		lock_acquire(&cache->lock);
+		if (cache->parked || cache == fallow_thread_cache)
+			cache_drain(cache, CACHE_OWNER_STILL);
+		else if (may_fence)
+			cache_drain(cache, CACHE_OWNER_RUNNING);
+		lock_release(&cache->lock);
+	}
+}
+
+size_t threads_cached_blocks(size_t class)
+{
+	size_t count = 0;
+
+	for (const struct cache *cache = threads_first(); cache; cache = cache->next)
+		count += cache_count(cache, class);
+	return count;
+}
+
+void threads_check(void)
+{
+	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+		cache_check(cache);
+}
+
+static void threads_lock(void)
+{
+	lock_acquire(&threads.lock);
+	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+		lock_acquire(&cache->lock);
+}
+
+static void threads_unlock(void)
+{
+	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+		lock_release(&cache->lock);
+	lock_release(&threads.lock);
+}
+
+static void threads_enter_child(void)
+{
+	struct cache *own = threads_cache();
+
+	lock_break(&threads.lock);
+	threads.parked = NULL;
+	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+		cache_enter_child(cache);
+		if (cache->arena)
+			relaxed_store(&cache->arena->threads, 0);
+		if (cache != own)
+			threads_park(cache);
+	}
+	if (own)
+		relaxed_store(&own->arena->threads, 1);
+}
+
+STARTUP_LAYER static void threads_init(void)
+{
+	static const struct fork_hooks hooks = { threads_lock, threads_unlock,
+						 threads_enter_child };
+
+	fork_register(FORK_CACHES, &hooks);
+	threads.has_key = !pthread_key_create(&threads.key, threads_detach);
+	if (threads.has_key && threads_cache())
+		pthread_setspecific(threads.key, threads_cache());
+}

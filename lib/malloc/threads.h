@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Which thread has which cache. An exited thread's cache is parked, warm, for the next to start. */
+#ifndef FALLOW_MALLOC_THREADS_H
+#define FALLOW_MALLOC_THREADS_H
+
+#include "malloc/cache.h"
+#include "region/upkeep.h"
+
+/* The calling thread's cache, or NULL. */
+struct cache *threads_cache(void);
+
+/* Likewise, having given it one unless it is exiting, is Fallow's own, or there is no memory. */
+struct cache *threads_attach(void);
+
+/* Likewise, for a free, which may come after a thread's last chance to give a cache up. */
+struct cache *threads_attach_to_free(struct caller caller);
+
+/* Follows a cache_pop() on fallow_thread_cache that has failed. */
+void threads_undo_pop(size_t class);
+
+void threads_drain_caches(bool may_fence);
+size_t threads_cached_blocks(size_t class);
+void threads_check(void);
+
+#endif

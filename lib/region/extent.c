@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: MIT */
+/* Free extents. The first and last grains of each carry its tag in the map and its span in a note. */
+#include "region/extent.h"
+
+#include "base/message.h"
+#include "region/reservation.h"
+
+/* Sizes below 2 * STEPS grains have a bin each. From there, each doubling has STEPS bins. */
+#define STEP_SHIFT 3
+#define STEPS (1U << STEP_SHIFT)
+#define BINS 320
+#define WORD_BITS 64
+
+/* How far to search a bin in which some extents may be too small. */
+#define TRIES_IN_BIN 8
+
+static struct extent_set {
+	size_t bytes;
+	uint64_t occupied[BINS / WORD_BITS];
+	struct list bins[BINS]; /* meaningful only where occupied */
+} sets[EXTENT_KIND_COUNT];
+
+static uint8_t extent_tag(enum extent_kind kind)
+{
+	return kind == EXTENT_DIRTY ? REGION_TAG_DIRTY : REGION_TAG_CLEAN;
+}
+
+static size_t extent_bin(size_t size)
+{
+	size_t grains = size / REGION_GRAIN;
+	unsigned int shift = size_log2(grains | STEPS) - STEP_SHIFT;
+
+	return (size_t)shift * STEPS + (grains >> shift);
+}
+
+static uint64_t extent_bin_bit(size_t bin)
+{
+	return UINT64_C(1) << bin % WORD_BITS;
+}
+
+/* The first occupied bin from @bin up, or BINS. */
+static size_t extent_next_bin(const struct extent_set *set, size_t bin)
+{
+	for (; bin < BINS; bin = align_down(bin, WORD_BITS) + WORD_BITS) {
+		uint64_t word = set->occupied[bin / WORD_BITS] >> bin % WORD_BITS;
+
+		if (word)
+			return bin + (size_t)__builtin_ctzl(word);
+	}
+	return BINS;
+}
+
+static struct span extent_of_link(struct list *link)
+{
+	return container_of(link, struct region, link)->span;
+}
+
+static void extent_link(const struct reservation *reservation, struct span span,
+			enum extent_kind kind)
+{
+	struct region *first = reservation_note(reservation, span.start);
+	struct extent_set *set = &sets[kind];
+	size_t bin = extent_bin(span.size);
+
+	reservation_note(reservation, span_end(span) - 1)->span = span;
+	*first = (struct region){ .span = span };
+	reservation_entry(reservation, span.start)->tag = extent_tag(kind);
+	reservation_entry(reservation, span_end(span) - 1)->tag = extent_tag(kind);
+
+	if (!(set->occupied[bin / WORD_BITS] & extent_bin_bit(bin)))
+		list_init(&set->bins[bin]);
+	set->occupied[bin / WORD_BITS] |= extent_bin_bit(bin);
+	list_push_front(&set->bins[bin], &first->link);
+	set->bytes += span.size;
+}
+
+static void extent_unlink(const struct reservation *reservation, struct span span,
+			  enum extent_kind kind)
+{
+	struct extent_set *set = &sets[kind];
+	size_t bin = extent_bin(span.size);
+
+	DEEP_REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
+	DEEP_REQUIRE(reservation_note(reservation, span.start)->span.size == span.size);
+	reservation_entry(reservation, span.start)->tag = REGION_TAG_NONE;
+	reservation_entry(reservation, span_end(span) - 1)->tag = REGION_TAG_NONE;
+	list_remove(&reservation_note(reservation, span.start)->link);
+	if (list_is_empty(&set->bins[bin]))
+		set->occupied[bin / WORD_BITS] &= ~extent_bin_bit(bin);
+	set->bytes -= span.size;
+}
+
+/* Unlinks and returns the extent of @kind that begins or ends at @edge, if there is one. */
+static struct span extent_absorb(struct reservation *reservation, const char *edge,
+				 enum extent_kind kind)
+{
+	struct span neighbour = { 0 };
+
+	if (span_contains(reservation_span(reservation), edge) &&
+	    reservation_entry(reservation, edge)->tag == extent_tag(kind)) {
+		neighbour = reservation_note(reservation, edge)->span;
+		extent_unlink(reservation, neighbour, kind);
+	}
+	return neighbour;
+}
+
+struct span extent_add(struct span span, enum extent_kind kind)
+{
+	struct reservation *reservation = reservation_of(span.start);
+	size_t before = extent_absorb(reservation, span.start - 1, kind).size;
+	size_t after = extent_absorb(reservation, span_end(span), kind).size;
+	struct span whole = { span.start - before, before + span.size + after };
+
+	extent_link(reservation, whole, kind);
+	return whole;
+}
+
+void extent_take(struct span extent, struct span part, enum extent_kind kind)
+{
+	const struct reservation *reservation = reservation_of(extent.start);
+	struct span before = span_between(extent.start, part.start);
+	struct span after = span_between(span_end(part), span_end(extent));
+
+	DEEP_REQUIRE(before.size + part.size + after.size == extent.size);
+	extent_unlink(reservation, extent, kind);
+	if (before.size)
+		extent_link(reservation, before, kind);
+	if (after.size)
+		extent_link(reservation, after, kind);
+}
+
+bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part)
+{
+	size_t skip = (shape->phase - (uintptr_t)extent.start) & (shape->alignment - 1);
+
+	if (skip + shape->size > extent.size)
+		return false;
+	*part = (struct span){ extent.start + skip, shape->size };
+	return true;
+}
+
+struct span extent_find(const struct extent_shape *shape, enum extent_kind kind, struct span *part)
+{
+	struct extent_set *set = &sets[kind];
+
+	for (size_t bin = extent_next_bin(set, extent_bin(shape->size)); bin < BINS;
+	     bin = extent_next_bin(set, bin + 1)) {
+		unsigned int tries = 0;
+		struct list *link;
+
+		list_for_each(link, &set->bins[bin]) {
+			if (extent_fit(extent_of_link(link), shape, part))
+				return extent_of_link(link);
+			if (++tries == TRIES_IN_BIN)
+				break;
+		}
+	}
+	return (struct span){ 0 };
+}
+
+struct span extent_largest(enum extent_kind kind)
+{
+	const struct extent_set *set = &sets[kind];
+
+	for (size_t word = ARRAY_SIZE(set->occupied); word--;) {
+		if (set->occupied[word])
+			return extent_of_link(
+				set->bins[word * WORD_BITS + size_log2(set->occupied[word])].next);
+	}
+	return (struct span){ 0 };
+}
+
+struct span extent_starting_at(char *address, enum extent_kind *kind)
+{
+	struct reservation *reservation = reservation_of(address - 1);
+	uint8_t tag = REGION_TAG_NONE;
+
+	if (span_contains(reservation_span(reservation), address))
+		tag = reservation_entry(reservation, address)->tag;
+	*kind = tag == REGION_TAG_DIRTY ? EXTENT_DIRTY : EXTENT_CLEAN;
+	if (tag != extent_tag(*kind))
+		return (struct span){ address, 0 };
+	return reservation_note(reservation, address)->span;
+}
+
+void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
+{
+	struct extent_set *set = &sets[kind];
+	struct list *link;
+
+	for (size_t bin = extent_next_bin(set, 0); bin < BINS;
+	     bin = extent_next_bin(set, bin + 1)) {
+		list_for_each(link, &set->bins[bin])
+			visit(extent_of_link(link));
+	}
+}
+
+size_t extent_bytes(enum extent_kind kind)
+{
+	return sets[kind].bytes;
+}
+
+void extent_reset(void)
+{
+	for (int kind = 0; kind < EXTENT_KIND_COUNT; kind++)
+		sets[kind] = (struct extent_set){ 0 };
+}
+
+static void extent_check_one(struct list *link, size_t bin, enum extent_kind kind)
+{
+	struct span span = extent_of_link(link);
+	const struct reservation *reservation = reservation_of(span.start);
+	enum extent_kind next_kind;
+
+	REQUIRE(list_link_is_sound(link));
+	REQUIRE(reservation && &reservation_note(reservation, span.start)->link == link);
+	REQUIRE(extent_bin(span.size) == bin);
+	REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
+	REQUIRE(reservation_entry(reservation, span_end(span) - 1)->tag == extent_tag(kind));
+	REQUIRE(reservation_note(reservation, span_end(span) - 1)->span.start == span.start);
+	REQUIRE(!extent_starting_at(span_end(span), &next_kind).size || next_kind != kind);
+}
+
+size_t extent_check(void)
+{
+	size_t count = 0;
+
+	for (int kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
+		struct extent_set *set = &sets[kind];
+		size_t bytes = 0;
+		struct list *link;
+
+		for (size_t bin = extent_next_bin(set, 0); bin < BINS;
+		     bin = extent_next_bin(set, bin + 1)) {
+			REQUIRE(!list_is_empty(&set->bins[bin]));
+			list_for_each(link, &set->bins[bin]) {
+				extent_check_one(link, bin, kind);
+				bytes += extent_of_link(link).size;
+				count++;
+			}
+		}
+		REQUIRE(bytes == set->bytes);
+	}
+	return count;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Free extents, binned by size. Dirty and clean ones are kept apart, and each merges only with its
+ * own kind. The caller holds the pool's lock.
+ */
+#ifndef FALLOW_REGION_EXTENT_H
+#define FALLOW_REGION_EXTENT_H
+
+#include "region/region.h"
+
+enum extent_kind {
+	EXTENT_DIRTY, /* has been used, and may be resident */
+	EXTENT_CLEAN, /* reads as zeros, once it is mapped, and is not resident */
+	EXTENT_KIND_COUNT,
+};
+
+/* A size at an address that leaves @phase over when divided by @alignment. */
+struct extent_shape {
+	size_t size;
+	size_t alignment;
+	size_t phase;
+};
+
+/* Frees @span, whose pages have no tags. Returns the extent that it became part of. */
+struct span extent_add(struct span span, enum extent_kind kind);
+
+/* Takes @part out of the free extent @extent. */
+void extent_take(struct span extent, struct span part, enum extent_kind kind);
+
+/* Finds the first place for @shape in @extent. */
+bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part);
+
+/* One of the smallest extents that hold @shape, and the place in it; or an empty span. */
+struct span extent_find(const struct extent_shape *shape, enum extent_kind kind, struct span *part);
+
+/* One of the largest extents, or an empty span. */
+struct span extent_largest(enum extent_kind kind);
+
+/* The extent that starts at @address, which is just past a region or an extent; or an empty span. */
+struct span extent_starting_at(char *address, enum extent_kind *kind);
+
+void extent_visit(enum extent_kind kind, void (*visit)(struct span extent));
+size_t extent_bytes(enum extent_kind kind);
+
+/* Forgets them all. */
+void extent_reset(void);
+
+/* Checks the bins, and returns how many extents they hold. */
+size_t extent_check(void);
+
+#endif

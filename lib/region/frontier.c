@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The growth frontier. Whole clean units are advised for huge pages and queued as ready; the pager
+ * is told of each as it joins the queue, and regions are carved from the queue's other end. If the
+ * pager is absent or late, the kernel's own huge-page fault does the same work.
+ */
+#include "region/frontier.h"
+
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/settings.h"
+#include "region/unit.h"
+#include "uffd/pager.h"
+
+#define SMALL_HEAP_UNITS 2
+
+/* What is ready counts towards the peak, so it is a small share of the heap. */
+#define LEAD_SHARE 32
+#define LEAD_MAX (32 * MIB)
+
+/* Advice waits for the kernel's address-space lock, which a populating pager holds. */
+#define ADVICE_AHEAD (128 * MIB)
+
+static struct {
+	struct list ready;
+	size_t bytes;
+	bool moved;
+} frontier = { .ready = LIST_EMPTY_AT(frontier.ready) };
+
+static struct region *frontier_region(struct list *link)
+{
+	return container_of(link, struct region, link);
+}
+
+static bool frontier_fits_limit(size_t more)
+{
+	return relaxed_load(&pool.footprint) + more <= settings.limit;
+}
+
+bool frontier_is_open(void)
+{
+	return frontier.bytes ||
+	       (pool.used >= SMALL_HEAP_UNITS * geometry_unit() &&
+		frontier_fits_limit(region_large_size()) && !pager_memory_is_tight());
+}
+
+/* Returns the units added, if any. */
+static struct span frontier_extend(size_t size)
+{
+	const struct extent_shape shape = { align_up(size, geometry_unit()), geometry_unit(), 0 };
+	struct span source;
+	struct span units = pool_claim_clean(&shape, &source).span;
+
+	if (!units.size)
+		return units;
+	if (settings.huge_pages && !unit_has_advice(span_end(units) - 1, UNIT_ADVICE_HUGE))
+		unit_advise(span_common(span_inside(source, geometry_unit()),
+					(struct span){ units.start, ADVICE_AHEAD }),
+			    UNIT_ADVICE_HUGE);
+	unit_advise(units, settings.huge_pages ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
+	unit_note_use(units);
+
+	if (frontier.bytes &&
+	    span_end(frontier_region(frontier.ready.previous)->span) == units.start)
+		frontier_region(frontier.ready.previous)->span.size += units.size;
+	else
+		list_push_back(&frontier.ready, &pool_hold(units)->link);
+	frontier.bytes += units.size;
+	return units;
+}
+
+static void frontier_keep_lead(void)
+{
+	size_t lead = size_clamp(pool.used / LEAD_SHARE, geometry_unit() / 2, LEAD_MAX);
+	size_t lack = size_excess(lead, frontier.bytes);
+	struct span units;
+
+	if (!lack || !pager_has_time() || pager_memory_is_tight() ||
+	    !frontier_fits_limit(lack + geometry_unit()))
+		return;
+	units = frontier_extend(lack);
+	if (units.size)
+		pager_fill(units);
+}
+
+/* Takes the oldest ready extent off the queue. */
+static struct span frontier_pop(void)
+{
+	struct region *oldest = frontier_region(frontier.ready.next);
+
+	list_remove(&oldest->link);
+	frontier.bytes -= oldest->span.size;
+	return oldest->span;
+}
+
+struct span frontier_take(size_t size)
+{
+	struct span extent, rest;
+
+	for (;;) {
+		if (frontier.bytes < size && !frontier_extend(size - frontier.bytes).size)
+			return (struct span){ 0 };
+		extent = frontier_pop();
+		if (extent.size >= size)
+			break;
+		extent_add(extent, EXTENT_DIRTY);
+	}
+	rest = span_between(extent.start + size, span_end(extent));
+	if (rest.size) {
+		list_push_front(&frontier.ready, &pool_hold(rest)->link);
+		frontier.bytes += rest.size;
+	}
+	frontier.moved = true;
+	frontier_keep_lead();
+	return (struct span){ extent.start, size };
+}
+
+bool frontier_has_moved(void)
+{
+	bool moved = frontier.moved;
+
+	frontier.moved = false;
+	return moved;
+}
+
+size_t frontier_release(void)
+{
+	size_t released = frontier.bytes;
+
+	while (frontier.bytes) {
+		struct span extent = frontier_pop();
+
+		pager_forget(extent);
+		extent_add(extent, EXTENT_DIRTY);
+	}
+	return released;
+}
+
+void frontier_reset(void)
+{
+	list_init(&frontier.ready);
+	frontier.bytes = 0;
+}
+
+size_t frontier_check(void)
+{
+	struct list *link;
+	size_t bytes = 0;
+
+	list_for_each(link, &frontier.ready) {
+		REQUIRE(list_link_is_sound(link));
+		REQUIRE(frontier_region(link)->space == REGION_SPACE_FREE);
+		bytes += frontier_region(link)->span.size;
+	}
+	REQUIRE(bytes == frontier.bytes);
+	return bytes;
+}

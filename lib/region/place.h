@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Population policy: which free pages a request gets. The caller holds the pool's lock. */
+#ifndef FALLOW_REGION_PLACE_H
+#define FALLOW_REGION_PLACE_H
+
+#include "region/pool.h"
+
+struct placement {
+	struct span span;      /* empty on failure */
+	struct span untouched; /* the part that is on small pages and that nothing has populated */
+	bool zeroed;
+};
+
+struct placement place_anywhere(const struct region_request *request,
+				const struct extent_shape *shape);
+
+/* @span must start just past a region. */
+struct placement place_at(struct span span);
+
+#endif

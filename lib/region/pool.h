@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The pool: the region layer's one lock, its accounts, and taking free extents into use. */
+#ifndef FALLOW_REGION_POOL_H
+#define FALLOW_REGION_POOL_H
+
+#include "base/lock.h"
+#include "region/extent.h"
+
+struct pool {
+	struct lock lock;
+	size_t used;
+	size_t by_space[REGION_SPACE_COUNT];
+	size_t peak_used;
+	size_t recent_peak; /* since the last round of upkeep */
+	size_t dirty_low;   /* the fewest dirty bytes since then: that many were never needed */
+	_Atomic size_t footprint; /* everything that is not clean; read without the lock */
+};
+
+extern struct pool pool;
+
+/* Pages taken from the pool. */
+struct claim {
+	struct span span;
+	struct span clean; /* the run of clean pages that it ends with */
+};
+
+/* The rest need the lock. Those that return a claim return an empty one when they fail. */
+
+struct claim pool_claim_dirty(const struct extent_shape *shape);
+
+/* Grows a reservation if it must. @source receives the whole extent that the claim came from. */
+struct claim pool_claim_clean(const struct extent_shape *shape, struct span *source);
+
+/* Claims @span, which starts just past a region or an extent, across extents of either kind. */
+struct claim pool_claim_at(struct span span);
+
+/* Writes a descriptor of no space and no tag, by which the layer holds @span out of the bins. */
+struct region *pool_hold(struct span span);
+
+#endif

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives pages back to the kernel. The slow system calls are made outside the pool's lock. */
+#include "region/reclaim.h"
+
+#include <sys/resource.h>
+
+#include "base/counters.h"
+#include "base/geometry.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "region/pool.h"
+#include "region/unit.h"
+
+/* A clean stretch this long is unmapped, so that it no longer counts as committed memory. */
+#define UNMAP_MIN (32 * MIB)
+
+/* Shorter clean extents cover no whole page of any table. */
+#define TABLES_MIN (256 * KIB)
+
+/* Extents that are out of the bins: being given back, or refused earlier in a round. */
+static struct list in_flight = LIST_EMPTY_AT(in_flight);
+static struct list refused = LIST_EMPTY_AT(refused);
+
+static bool address_space_is_limited;
+
+STARTUP_LAYER static void reclaim_init(void)
+{
+	struct rlimit limit;
+
+	address_space_is_limited = !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool reclaim_address_space_is_limited(void)
+{
+	return address_space_is_limited;
+}
+
+void region_split_huge_pages(struct span span)
+{
+	struct span units = span_around(span, geometry_unit());
+
+	for (char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
+		struct span part = span_common(span, (struct span){ unit, geometry_unit() });
+		bool maybe_huge;
+
+		lock_acquire(&pool.lock);
+		/* Without this advice, khugepaged would fill in the holes that are about to be made. */
+		unit_advise(part, UNIT_ADVICE_SMALL);
+		maybe_huge = unit_take_maybe_huge(unit);
+		lock_release(&pool.lock);
+		/*
+		 * MADV_DONTNEED only unmaps part of a huge page, and leaves it all charged until memory
+		 * runs short. MADV_COLD on a part splits it now, and harms no contents.
+		 */
+		if (maybe_huge)
+			sys_advise((struct span){ part.start, geometry_page() }, MADV_COLD);
+	}
+}
+
+bool region_return_pages(struct span pages)
+{
+	if (sys_advise(pages, MADV_DONTNEED))
+		return false;
+	counter_add(COUNTER_RETURNED_BYTES, pages.size);
+	return true;
+}
+
+static void reclaim_add_clean(struct span piece)
+{
+	struct span clean = extent_add(piece, EXTENT_CLEAN);
+	struct span units = span_inside(clean, geometry_unit());
+	struct span emptied = span_common(units, span_around(piece, geometry_unit()));
+
+	relaxed_sub(&pool.footprint, piece.size);
+	if (clean.size >= TABLES_MIN)
+		reservation_return_tables(clean, piece);
+	if (emptied.size && (units.size >= UNMAP_MIN || address_space_is_limited))
+		unit_unmap(units);
+	else if (emptied.size)
+		unit_renew(emptied);
+}
+
+/* Drops the pool's lock for a while. */
+static void reclaim_piece(struct span piece, bool whole_units)
+{
+	struct region *held = pool_hold(piece);
+	bool returned;
+
+	list_push_back(&in_flight, &held->link);
+	lock_release(&pool.lock);
+	if (!whole_units)
+		region_split_huge_pages(piece);
+	returned = region_return_pages(piece);
+	lock_acquire(&pool.lock);
+	list_remove(&held->link);
+
+	/* The host has locked these pages. They stay unless they can be unmapped. */
+	if (!returned && whole_units && !unit_unmap(piece)) {
+		counter_add(COUNTER_RETURNED_BYTES, piece.size);
+		returned = true;
+	}
+	if (returned)
+		reclaim_add_clean(piece);
+	else
+		list_push_back(&refused, &held->link);
+}
+
+static void reclaim_put_back(struct list *held)
+{
+	while (!list_is_empty(held)) {
+		struct span span = container_of(held->next, struct region, link)->span;
+
+		list_remove(held->next);
+		/* A dirty extent is mapped, and an unmapping may have stopped half way. */
+		if (unit_map(span))
+			pool_hold(span);
+		else
+			extent_add(span, EXTENT_DIRTY);
+	}
+}
+
+void reclaim_dirty(size_t size, enum reclaim_grain grain)
+{
+	lock_acquire(&pool.lock);
+	while (size) {
+		struct span extent = extent_largest(EXTENT_DIRTY);
+		struct span piece = span_inside(extent, geometry_unit());
+		bool whole_units = piece.size;
+		size_t keep;
+
+		if (!whole_units && grain == RECLAIM_ANY_PAGES)
+			piece = extent;
+		if (!piece.size)
+			break;
+		/* Allocation takes from the front of an extent, so its back is the colder end. */
+		keep = align_down(size_excess(piece.size, size),
+				  whole_units ? geometry_unit() : geometry_page());
+		piece = (struct span){ piece.start + keep, piece.size - keep };
+		extent_take(extent, piece, EXTENT_DIRTY);
+		pool.dirty_low = size_excess(pool.dirty_low, piece.size);
+		reclaim_piece(piece, whole_units);
+		size = size_excess(size, piece.size);
+	}
+	reclaim_put_back(&refused);
+	lock_release(&pool.lock);
+}
+
+static void reclaim_unmap_inside(struct span extent)
+{
+	struct span units = span_inside(extent, geometry_unit());
+
+	if (units.size)
+		unit_unmap(units);
+}
+
+void reclaim_address_space(void)
+{
+	lock_acquire(&pool.lock);
+	extent_visit(EXTENT_CLEAN, reclaim_unmap_inside);
+	lock_release(&pool.lock);
+}
+
+void reclaim_enter_child(bool sound)
+{
+	if (sound) {
+		reclaim_put_back(&in_flight);
+		reclaim_put_back(&refused);
+	}
+	list_init(&in_flight);
+	list_init(&refused);
+}

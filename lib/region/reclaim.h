@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives dirty extents back to the kernel. Call these without the pool's lock. */
+#ifndef FALLOW_REGION_RECLAIM_H
+#define FALLOW_REGION_RECLAIM_H
+
+#include "region/region.h"
+
+enum reclaim_grain {
+	RECLAIM_WHOLE_UNITS, /* cheap, and breaks no huge page */
+	RECLAIM_ANY_PAGES,
+};
+
+/* Tries about @size bytes, from the largest extents down. */
+void reclaim_dirty(size_t size, enum reclaim_grain grain);
+
+/* Unmaps every unit that is wholly clean. */
+void reclaim_address_space(void);
+
+/* Whether the process started with a limit on its address space. */
+bool reclaim_address_space_is_limited(void);
+
+/* In a child, what other threads were giving back becomes dirty again, if the pool is @sound. */
+void reclaim_enter_child(bool sound);
+
+#endif

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Regions: runs of whole pages, each belonging to one space. This layer reserves their addresses,
+ * decides how they are populated, and gives their pages back to the kernel.
+ *
+ * Call fork_notice() before any function here that takes the layer's lock.
+ */
+#ifndef FALLOW_REGION_REGION_H
+#define FALLOW_REGION_REGION_H
+
+#include "base/list.h"
+#include "base/span.h"
+
+enum __attribute__((packed)) region_space {
+	REGION_SPACE_FREE,
+	REGION_SPACE_METADATA,
+	REGION_SPACE_MALLOC,
+	REGION_SPACE_COUNT,
+};
+
+/*
+ * A region's descriptor lies in a side table, at the place of its first page. The table has
+ * REGION_NOTE_BYTES for each 4 KiB, so a region's owner may go on past the descriptor for as long
+ * as its share of the table lasts: see region_note_size().
+ */
+struct region {
+	struct span span;
+	struct list link; /* the owner's to use */
+	enum region_space space;
+	bool zeroed;  /* held only zeros when it was allocated */
+	bool watched; /* the pager may be following it */
+	bool indexed;
+	uint16_t node;
+};
+
+#define REGION_GRAIN_SHIFT 12
+#define REGION_GRAIN ((size_t)1 << REGION_GRAIN_SHIFT)
+#define REGION_NOTE_BYTES 48
+
+_Static_assert(sizeof(struct region) <= REGION_NOTE_BYTES, "a one-page region has a descriptor");
+
+static inline size_t region_note_size(size_t size)
+{
+	return size / REGION_GRAIN * REGION_NOTE_BYTES;
+}
+
+/* What the map says of a page. An owner chooses what its own tags mean. */
+enum region_tag {
+	REGION_TAG_NONE,
+	REGION_TAG_DIRTY,
+	REGION_TAG_CLEAN,
+	REGION_TAG_FIRST_OWNED,
+};
+
+/* The most that can be found from an interior address. */
+#define REGION_INDEXED_MAX (256 * REGION_GRAIN)
+#define REGION_SIZE_MAX ((size_t)1 << 46)
+
+/* Bytes from which a region is watched by the pager, and is remapped rather than copied. */
+size_t region_large_size(void);
+
+enum region_use {
+	REGION_USE_DENSE,   /* it will all be written soon, so populate it ahead */
+	REGION_USE_UNKNOWN, /* populate it only as far as the program proves dense */
+	REGION_USE_SPARSE,  /* leave it to the kernel's faults */
+};
+
+struct region_request {
+	size_t size;	  /* from 1 to REGION_SIZE_MAX; rounded up to pages */
+	size_t alignment; /* a power of two up to REGION_SIZE_MAX, or 0 */
+	enum region_space space;
+	enum region_use use;
+	uint16_t node;
+	uint8_t tag;
+	bool indexed; /* tag every page and not only the first */
+	bool prefer_zeroed;
+};
+
+/* NULL if the limit or the kernel forbids it. */
+struct region *region_allocate(const struct region_request *request);
+void region_free(struct region *region);
+
+/*
+ * Frees the region at @start unless its tag is no longer @tag, which only a program's double free
+ * can bring about. Returns its size, or 0.
+ */
+size_t region_free_tagged(char *start, uint8_t tag);
+
+/* Changes the size of a region that is not indexed, and its tag, without moving it. */
+bool region_resize(struct region *region, size_t size, uint8_t tag);
+
+/* Grows a large region by remapping its pages into a new one, which it returns; or NULL. */
+struct region *region_move(struct region *region, size_t size, uint8_t tag);
+
+/* Breaks up any huge pages under @span, so that parts of them can really be freed. Takes a while. */
+void region_split_huge_pages(struct span span);
+
+/* Gives the kernel back pages inside a region, whose contents the owner no longer needs. */
+bool region_return_pages(struct span pages);
+
+struct region_usage {
+	size_t used;
+	size_t peak_used;
+	size_t idle;
+	size_t reserved;
+	size_t by_space[REGION_SPACE_COUNT];
+};
+
+struct region_usage region_usage(void);
+
+/* Whether @address is one that the layer has handed out, or could. */
+bool region_layer_owns(char *address);
+
+/* Walks every region and free extent, and aborts at the first inconsistency. */
+void region_check(void);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Moves a range's contents by moving its pages, a unit at a time. A longer range may be several
+ * mappings, of which mremap() would move some and then fail.
+ */
+#include "region/remap.h"
+
+#include <string.h>
+
+#include "base/counters.h"
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/sys.h"
+
+/* The kernel clears the destination before it finds out whether it can move anything there. */
+static void remap_recover(struct span from, struct span to, int error)
+{
+	if (sys_is_mapped(from) && (sys_is_mapped(to) || !sys_map(&to, SYS_PLACE_OVER)))
+		return;
+	message_abort("mremap of %p failed half way and cannot be undone: %s", (void *)from.start,
+		      message_error(error));
+}
+
+struct span remap_contents(struct span from, char *to)
+{
+	const size_t unit = geometry_unit();
+	struct span units = span_inside(from, unit);
+	struct span moved = { units.start, 0 };
+	size_t head = (size_t)(units.start - from.start);
+
+	for (; moved.size < units.size; moved.size += unit) {
+		struct span source = { span_end(moved), unit };
+		struct span destination = { to + head + moved.size, unit };
+		int error = sys_move(source, destination.start);
+
+		if (error) {
+			remap_recover(source, destination, error);
+			break;
+		}
+	}
+	counter_add(COUNTER_REMAPPED_BYTES, moved.size);
+	memcpy(to, from.start, head);
+	memcpy(to + head + moved.size, span_end(moved), from.size - head - moved.size);
+	return moved;
+}

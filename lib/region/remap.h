@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Moves a range's contents by moving its pages. */
+#ifndef FALLOW_REGION_REMAP_H
+#define FALLOW_REGION_REMAP_H
+
+#include "base/span.h"
+
+/*
+ * Makes the bytes of @from appear at @to, which lies at the same place within a unit. Whole units
+ * are remapped and the rest is copied. Returns the units of @from that are now unmapped.
+ */
+struct span remap_contents(struct span from, char *to);
+
+#endif

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/* Places reservations, and maps them and their tables as they grow. */
+#include "region/reservation.h"
+
+#include "base/geometry.h"
+#include "base/sys.h"
+#include "region/unit.h"
+
+#define CAPACITY_WANTED (1024 * GIB)
+#define CAPACITY_MIN (256 * MIB)
+#define PLACES_TO_TRY 4
+
+/* The tables lie below the base, and together take less than this share of the capacity. */
+#define TABLES_SHARE 16
+
+struct reservation reservations[RESERVATIONS_MAX];
+_Atomic size_t reservation_count;
+
+/* Bytes of @table that describe @size bytes of the reservation. */
+static size_t reservation_table_size(enum reservation_table table, size_t size)
+{
+	if (table == RESERVATION_NOTES)
+		return region_note_size(size);
+	if (table == RESERVATION_MAP)
+		return size / REGION_GRAIN * sizeof(struct map_entry);
+	return size / geometry_unit() * sizeof(struct unit);
+}
+
+static int reservation_map_table(struct reservation *reservation, enum reservation_table table,
+				 size_t size)
+{
+	struct span *mapped = &reservation->tables[table];
+	size_t wanted = align_up(reservation_table_size(table, size), geometry_page());
+	struct span more = span_between(span_end(*mapped), mapped->start + wanted);
+	int error;
+
+	if (!more.size)
+		return 0;
+	error = sys_map(&more, SYS_PLACE_VACANT);
+	if (error)
+		return error;
+	/* Or khugepaged would fill in the parts that have been given back. */
+	if (table == RESERVATION_NOTES)
+		sys_advise(more, MADV_NOHUGEPAGE);
+	mapped->size = wanted;
+	return 0;
+}
+
+int reservation_extend(struct reservation *reservation, size_t size, struct span *added)
+{
+	struct span old = reservation_span(reservation);
+	int error;
+
+	if (reservation->retired || size > reservation->capacity - old.size)
+		return -EEXIST;
+	*added = (struct span){ span_end(old), size };
+	error = sys_map(added, SYS_PLACE_VACANT);
+	for (int table = 0; !error && table < RESERVATION_TABLE_COUNT; table++) {
+		error = reservation_map_table(reservation, table, old.size + size);
+		if (error)
+			sys_unmap(*added);
+	}
+	/* Something of the host's lies in the way, so this is as far as it will ever reach. */
+	if (error == -EEXIST)
+		reservation->capacity = old.size;
+	if (error)
+		return error;
+	unit_adopt(reservation, *added);
+	atomic_store_explicit(&reservation->size, old.size + size, memory_order_release);
+	return 0;
+}
+
+static int reservation_place(struct reservation *reservation, uintptr_t base, size_t capacity)
+{
+	struct span whole = { (char *)base - capacity / TABLES_SHARE,
+			      capacity + capacity / TABLES_SHARE };
+	struct span first_page = { whole.start, geometry_page() };
+	char *next_table = whole.start;
+	struct reservation *other;
+	int error;
+
+	reservation_for_each(other) {
+		char *start = other->tables[0].start;
+
+		if (span_overlaps(whole, span_between(start, other->base + other->capacity)))
+			return -EEXIST;
+	}
+	error = sys_map(&first_page, SYS_PLACE_OFFERED);
+	if (error)
+		return error;
+	sys_unmap(first_page);
+
+	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
+	for (int table = 0; table < RESERVATION_TABLE_COUNT; table++) {
+		reservation->tables[table].start = next_table;
+		next_table += align_up(reservation_table_size(table, capacity), geometry_page());
+	}
+	return 0;
+}
+
+/*
+ * The kernel hands out addresses downwards from where it put this library, so the places tried
+ * are well below that, and as random. Where there is no room below, as under Valgrind, try above.
+ */
+static int reservation_find_place(struct reservation *reservation, size_t size)
+{
+	const uintptr_t libraries = align_down((uintptr_t)reservations, geometry_unit());
+	size_t capacity = size_max(CAPACITY_WANTED, (size_t)2 << size_log2(size));
+	int error = -EEXIST;
+
+	for (; capacity >= size_max(size, CAPACITY_MIN); capacity /= 4) {
+		for (size_t try = 1; try <= PLACES_TO_TRY + reservation_count; try++) {
+			size_t distance = 2 * capacity * try;
+			bool below = libraries > distance + capacity;
+
+			error = reservation_place(
+				reservation, below ? libraries - distance : libraries + distance,
+				capacity);
+			if (error != -EEXIST)
+				return error;
+		}
+	}
+	return error;
+}
+
+int reservation_grow(size_t size, struct span *added)
+{
+	size_t count = relaxed_load(&reservation_count);
+	int error = count ? reservation_extend(&reservations[count - 1], size, added) : -EEXIST;
+	struct span trial = { .size = size };
+
+	if (error != -EEXIST)
+		return error;
+	if (count == RESERVATIONS_MAX)
+		return -ENOMEM;
+	/* A request that the kernel would refuse anywhere must not use up a reservation. */
+	if (size > CAPACITY_MIN) {
+		error = sys_map(&trial, SYS_PLACE_ANYWHERE);
+		if (error)
+			return error;
+		sys_unmap(trial);
+	}
+	error = reservation_find_place(&reservations[count], size);
+	if (error)
+		return error;
+	atomic_store_explicit(&reservation_count, count + 1, memory_order_release);
+	return reservation_grow(size, added);
+}
+
+static struct span reservation_table_span(const struct reservation *reservation,
+					  enum reservation_table table, struct span span)
+{
+	size_t offset = (size_t)(span.start - reservation->base);
+
+	return (struct span){ reservation->tables[table].start +
+				      reservation_table_size(table, offset),
+			      reservation_table_size(table, span.size) };
+}
+
+void reservation_return_tables(struct span free, struct span piece)
+{
+	const struct reservation *reservation = reservation_of(free.start);
+	/* A free extent is described at its first and last grains. */
+	struct span inside = span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN);
+
+	for (int table = RESERVATION_NOTES; table <= RESERVATION_MAP; table++) {
+		struct span spare = span_inside(reservation_table_span(reservation, table, inside),
+						geometry_page());
+		struct span near = span_around(reservation_table_span(reservation, table, piece),
+					       geometry_page());
+		struct span pages = span_common(spare, span_widen(near, geometry_page()));
+
+		if (pages.size)
+			sys_advise(pages, MADV_DONTNEED);
+	}
+}

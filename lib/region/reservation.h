@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reservations: the stretches of address space that regions come from, and their side tables.
+ *
+ * A reservation is placed far from other mappings and then mapped only as it is needed, tables
+ * included. So a small heap stays small in the eyes of RLIMIT_AS, mlockall() and core dumps.
+ * Whatever changes a reservation is called with the pool's lock held.
+ */
+#ifndef FALLOW_REGION_RESERVATION_H
+#define FALLOW_REGION_RESERVATION_H
+
+#include "base/atomic.h"
+#include "region/region.h"
+
+/* The map has one of these for each 4 KiB. It changes only where no block is in use. */
+struct map_entry {
+	uint8_t tag;
+	uint8_t back; /* entries back to the region's first, where the tag is not NONE */
+};
+
+enum reservation_table {
+	RESERVATION_NOTES,
+	RESERVATION_MAP,
+	RESERVATION_UNITS,
+	RESERVATION_TABLE_COUNT,
+};
+
+struct reservation {
+	char *base;
+	_Atomic size_t size; /* bytes from @base that regions and free extents tile */
+	size_t capacity;
+	struct span tables[RESERVATION_TABLE_COUNT]; /* as far as they are mapped */
+	bool retired; /* a raw fork caught it in mid-change, and nothing in it is reused */
+};
+
+#define RESERVATIONS_MAX 32
+
+extern struct reservation reservations[RESERVATIONS_MAX];
+extern _Atomic size_t reservation_count;
+
+/* The acquires pair with the releases in reservation.c, which come after the tables are mapped. */
+static inline struct reservation *reservations_end(void)
+{
+	return reservations + atomic_load_explicit(&reservation_count, memory_order_acquire);
+}
+
+static inline struct span reservation_span(struct reservation *reservation)
+{
+	return (struct span){ reservation->base,
+			      atomic_load_explicit(&reservation->size, memory_order_acquire) };
+}
+
+#define reservation_for_each(reservation) \
+	for ((reservation) = reservations; (reservation) < reservations_end(); (reservation)++)
+
+static inline struct reservation *reservation_of(const void *address)
+{
+	struct reservation *reservation;
+
+	reservation_for_each(reservation) {
+		if (span_contains(reservation_span(reservation), address))
+			return reservation;
+	}
+	return NULL;
+}
+
+static inline size_t reservation_grain(const struct reservation *reservation, const void *address)
+{
+	return ((uintptr_t)address - (uintptr_t)reservation->base) >> REGION_GRAIN_SHIFT;
+}
+
+static inline struct map_entry *reservation_entry(const struct reservation *reservation,
+						  const void *address)
+{
+	return (struct map_entry *)reservation->tables[RESERVATION_MAP].start +
+	       reservation_grain(reservation, address);
+}
+
+static inline struct region *reservation_note(const struct reservation *reservation,
+					      const void *address)
+{
+	return (struct region *)(reservation->tables[RESERVATION_NOTES].start +
+				 reservation_grain(reservation, address) * REGION_NOTE_BYTES);
+}
+
+/* The region around @address, whose page must have an owner's tag. */
+static inline struct region *reservation_region(const struct reservation *reservation,
+						const char *address)
+{
+	return reservation_note(reservation,
+				address - reservation_entry(reservation, address)->back *
+						  REGION_GRAIN);
+}
+
+/* Adds @size bytes, in whole units, to the end of a reservation. They are mapped and clean. */
+int reservation_extend(struct reservation *reservation, size_t size, struct span *added);
+
+/* Likewise for the newest reservation, or for a new one if that has no room. */
+int reservation_grow(size_t size, struct span *added);
+
+/* Gives back the pages of the tables that lie around @piece and describe only @free's inside. */
+void reservation_return_tables(struct span free, struct span piece);
+
+#endif

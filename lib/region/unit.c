@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT */
+/* What the kernel has been told about each unit of a reservation. */
+#include "region/unit.h"
+
+#include "base/geometry.h"
+#include "base/sys.h"
+
+#define ADVICE_CHANGES_MAX 32
+
+static size_t mapped_bytes;
+
+static struct unit *unit_in(const struct reservation *reservation, const char *address)
+{
+	return (struct unit *)reservation->tables[RESERVATION_UNITS].start +
+	       (size_t)(address - reservation->base) / geometry_unit();
+}
+
+static struct unit *unit_at(const char *address)
+{
+	return unit_in(reservation_of(address), address);
+}
+
+/* Consecutive units, and their records. */
+struct unit_run {
+	struct span span;
+	struct unit *first;
+	size_t count;
+};
+
+static struct unit_run unit_run_under(struct span span)
+{
+	struct span units = span_around(span, geometry_unit());
+
+	return (struct unit_run){ units, unit_at(units.start), units.size / geometry_unit() };
+}
+
+/* Takes from the front of @rest the first run of units that pass @test. False if there is none. */
+static bool unit_run_next(struct unit_run *rest, bool (*test)(const struct unit *unit),
+			  struct unit_run *run)
+{
+	size_t start = 0, end;
+
+	while (start < rest->count && !test(&rest->first[start]))
+		start++;
+	for (end = start; end < rest->count && test(&rest->first[end]);)
+		end++;
+	*run = (struct unit_run){
+		{ rest->span.start + start * geometry_unit(), (end - start) * geometry_unit() },
+		rest->first + start,
+		end - start,
+	};
+	*rest = (struct unit_run){ span_between(span_end(run->span), span_end(rest->span)),
+				   rest->first + end, rest->count - end };
+	return run->count;
+}
+
+static bool unit_test_mapped(const struct unit *unit)
+{
+	return unit->mapped;
+}
+
+static bool unit_test_unmapped(const struct unit *unit)
+{
+	return !unit->mapped;
+}
+
+static bool unit_test_touched(const struct unit *unit)
+{
+	return unit->mapped && unit->touched;
+}
+
+static bool unit_test_not_small(const struct unit *unit)
+{
+	return unit->mapped && unit->advice != UNIT_ADVICE_SMALL;
+}
+
+static bool unit_test_not_huge(const struct unit *unit)
+{
+	return unit->mapped && unit->advice != UNIT_ADVICE_HUGE;
+}
+
+static void unit_run_advise(const struct unit_run *run, enum unit_advice advice)
+{
+	int error =
+		sys_advise(run->span, advice == UNIT_ADVICE_HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+
+	/* EINVAL is a kernel without huge pages, which is not worth asking again. */
+	for (size_t i = 0; i < run->count; i++)
+		run->first[i].advice = error && error != -EINVAL ? UNIT_ADVICE_UNKNOWN : advice;
+}
+
+void unit_adopt(const struct reservation *reservation, struct span units)
+{
+	const struct unit_run run = { units, unit_in(reservation, units.start),
+				      units.size / geometry_unit() };
+	bool after_huge =
+		units.start != reservation->base && run.first[-1].advice == UNIT_ADVICE_HUGE;
+
+	for (size_t i = 0; i < run.count; i++) {
+		mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
+		run.first[i] = (struct unit){ .mapped = true };
+	}
+	/* A piece that is first touched while apart from its neighbour can never merge with it. */
+	unit_run_advise(&run, after_huge ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
+}
+
+void unit_disown(struct span units)
+{
+	struct unit_run run = unit_run_under(units);
+
+	for (size_t i = 0; i < run.count; i++) {
+		mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
+		run.first[i] = (struct unit){ 0 };
+	}
+}
+
+int unit_map(struct span span)
+{
+	struct unit_run rest = unit_run_under(span), run;
+
+	while (unit_run_next(&rest, unit_test_unmapped, &run)) {
+		int error = sys_map(&run.span, SYS_PLACE_VACANT);
+
+		if (error)
+			return error;
+		unit_adopt(reservation_of(span.start), run.span);
+	}
+	return 0;
+}
+
+int unit_unmap(struct span units)
+{
+	struct unit_run rest = unit_run_under(units), run;
+
+	while (unit_run_next(&rest, unit_test_mapped, &run)) {
+		int error = sys_unmap(run.span);
+
+		if (error)
+			return error;
+		unit_disown(run.span);
+	}
+	return 0;
+}
+
+bool unit_is_mapped(const char *address)
+{
+	return unit_at(address)->mapped;
+}
+
+void unit_advise(struct span span, enum unit_advice advice)
+{
+	struct unit_run rest = unit_run_under(span), run;
+
+	while (unit_run_next(
+		&rest, advice == UNIT_ADVICE_HUGE ? unit_test_not_huge : unit_test_not_small, &run))
+		unit_run_advise(&run, advice);
+}
+
+bool unit_has_advice(const char *address, enum unit_advice advice)
+{
+	return unit_at(address)->advice == advice;
+}
+
+void unit_note_use(struct span span)
+{
+	struct unit_run run = unit_run_under(span);
+
+	for (size_t i = 0; i < run.count; i++) {
+		run.first[i].touched = true;
+		run.first[i].maybe_huge |= run.first[i].advice != UNIT_ADVICE_SMALL;
+	}
+}
+
+void unit_note_unknown(struct span span)
+{
+	struct unit_run run = unit_run_under(span);
+
+	for (size_t i = 0; i < run.count; i++)
+		run.first[i].advice = UNIT_ADVICE_UNKNOWN;
+	unit_note_use(span);
+}
+
+bool unit_take_maybe_huge(const char *address)
+{
+	struct unit *unit = unit_at(address);
+	bool maybe_huge = unit->maybe_huge;
+
+	unit->maybe_huge = false;
+	return maybe_huge;
+}
+
+void unit_renew(struct span units)
+{
+	struct unit_run rest = unit_run_under(units), run;
+
+	while (unit_run_next(&rest, unit_test_touched, &run)) {
+		if (!sys_map(&run.span, SYS_PLACE_OVER))
+			unit_adopt(reservation_of(units.start), run.span);
+		else if (!sys_is_mapped(run.span))
+			unit_disown(run.span);
+	}
+}
+
+void unit_merge_mappings(void)
+{
+	struct reservation *reservation;
+
+	reservation_for_each(reservation) {
+		struct span whole = reservation_span(reservation);
+		struct unit_run rest, run;
+		size_t changes = 0;
+
+		if (!whole.size || reservation->retired)
+			continue;
+		for (rest = unit_run_under(whole); unit_run_next(&rest, unit_test_not_small, &run);)
+			changes += 2;
+		if (changes > ADVICE_CHANGES_MAX)
+			unit_advise(whole, UNIT_ADVICE_SMALL);
+	}
+}
+
+size_t unit_mapped_bytes(void)
+{
+	return mapped_bytes;
+}

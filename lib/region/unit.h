@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the kernel has been told about each unit of a reservation. Mappings are only ever split
+ * between units, which bounds their number. The caller holds the pool's lock.
+ */
+#ifndef FALLOW_REGION_UNIT_H
+#define FALLOW_REGION_UNIT_H
+
+#include "region/reservation.h"
+
+enum __attribute__((packed)) unit_advice {
+	UNIT_ADVICE_UNKNOWN,
+	UNIT_ADVICE_SMALL,
+	UNIT_ADVICE_HUGE,
+};
+
+struct unit {
+	enum unit_advice advice;
+	bool mapped : 1;
+	bool touched : 1; /* may have a page table, which would shut out a huge page */
+	bool maybe_huge : 1;
+};
+
+/* Records that @units have just been mapped. */
+void unit_adopt(const struct reservation *reservation, struct span units);
+
+/* Records that @units are no longer mapped. */
+void unit_disown(struct span units);
+
+/* Makes sure that the units under @span are mapped. -EEXIST if the host has mapped there. */
+int unit_map(struct span span);
+int unit_unmap(struct span units);
+bool unit_is_mapped(const char *address);
+
+/* Advises the units under @span, if they need it. */
+void unit_advise(struct span span, enum unit_advice advice);
+bool unit_has_advice(const char *address, enum unit_advice advice);
+
+/* Records that the units under @span are about to be used, or that others may change them too. */
+void unit_note_use(struct span span);
+void unit_note_unknown(struct span span);
+
+/* Whether the unit at @address may hold a huge page. It will be taken not to from now on. */
+bool unit_take_maybe_huge(const char *address);
+
+/* Makes clean @units as good as new: they lose their page tables and whatever the host set. */
+void unit_renew(struct span units);
+
+/* Withdraws the advice for huge pages everywhere if its pattern is costing many mappings. */
+void unit_merge_mappings(void);
+
+size_t unit_mapped_bytes(void);
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Upkeep: the rounds, one every FALLOW_RETURN_AFTER, in which idle memory goes back to the kernel.
+ * The pager runs them if there is one, and allocator calls do if not. They stop when nothing is left.
+ */
+#ifndef FALLOW_REGION_UPKEEP_H
+#define FALLOW_REGION_UPKEEP_H
+
+#include "base/loader.h"
+#include "region/region.h"
+
+enum upkeep_depth {
+	UPKEEP_IDLE,	   /* whatever has gone unused for a whole round */
+	UPKEEP_REGIONS,	   /* every region that can be freed */
+	UPKEEP_EVERYTHING, /* and every free page inside the others */
+};
+
+/* A space that holds free memory of its own. */
+struct upkeep_client {
+	/* Returns whether it wants another round. @may_fence allows sys_fence_threads(). */
+	bool (*run)(enum upkeep_depth depth, bool may_fence);
+};
+
+void upkeep_register(enum region_space space, const struct upkeep_client *client);
+
+/* Asks for a round, unless one is coming. Call it after making anything free. */
+void upkeep_request(void);
+
+/* Counts bytes newly taken or freed towards the need for a pager. */
+void upkeep_note_activity(size_t size);
+
+/* The rest are called with no lock held. */
+
+/* Ends an allocator's slow path: starts the pager if it is needed, or stands in for it. */
+void upkeep_poll(struct caller caller, bool may_start_thread);
+
+/* Gives back everything that is free. */
+void upkeep_trim(void);
+
+/* Frees what it can for an allocation that has failed to be tried again. */
+void upkeep_make_room(void);
+
+void upkeep_enter_child(void);
+
+#endif

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Whether a core and memory are free to run ahead of the program with.
+ *
+ * The scheduler wakes the pager on an idle core if there is one, so finding itself where the
+ * program has just been is the sign that there is none. The machine's count of runnable threads
+ * then confirms it; alone, that count would mislead a process confined to part of a large machine.
+ */
+#include "uffd/load.h"
+
+#include <sched.h>
+
+#include "base/atomic.h"
+#include "base/cgroup.h"
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/geometry.h"
+#include "base/proc.h"
+#include "uffd/pager.h"
+
+#define RECENT_CPUS 4
+#define CROWDED_LOOKS_TO_YIELD 3
+#define YIELD_MIN (10 * MILLISECOND)
+#define YIELD_MAX (160 * MILLISECOND)
+#define TIGHT_FOR (100 * MILLISECOND)
+
+static struct {
+	_Atomic uint64_t yield_until;
+	_Atomic uint64_t tight_until;
+	uint64_t next_yield;
+	unsigned int crowded_looks;
+	unsigned int cpus;
+	unsigned int notes;
+	int recent_cpus[RECENT_CPUS];
+	bool needs_room;
+} load;
+
+static struct cgroup cgroup;
+
+void load_init(void)
+{
+	load.cpus = proc_allowed_cpus();
+	load.next_yield = YIELD_MIN;
+	load.crowded_looks = 0;
+	load.notes = 0;
+	cgroup_find(&cgroup);
+}
+
+void load_note_program_on(int cpu)
+{
+	load.recent_cpus[load.notes++ % RECENT_CPUS] = cpu;
+}
+
+static bool load_is_crowded(void)
+{
+	int own = sched_getcpu();
+
+	for (size_t i = 0; i < size_min(load.notes, RECENT_CPUS); i++) {
+		if (load.recent_cpus[i] == own)
+			return proc_runnable_threads() > load.cpus;
+	}
+	return false;
+}
+
+bool load_core_is_free(void)
+{
+	if (load.cpus == 1) {
+		load.crowded_looks = CROWDED_LOOKS_TO_YIELD;
+	} else if (!load_is_crowded()) {
+		if (!load.crowded_looks || !--load.crowded_looks)
+			load.next_yield = YIELD_MIN;
+		return true;
+	} else if (++load.crowded_looks < CROWDED_LOOKS_TO_YIELD) {
+		return true;
+	}
+
+	/* If it is still crowded afterwards, the first look yields again, and for longer. */
+	load.crowded_looks = CROWDED_LOOKS_TO_YIELD - 1;
+	relaxed_store(&load.yield_until, clock_now() + load.next_yield);
+	load.next_yield = clock_earlier(2 * load.next_yield, YIELD_MAX);
+	load.cpus = proc_allowed_cpus();
+	counter_add(COUNTER_PAGER_YIELDS, 1);
+	return false;
+}
+
+bool load_has_room(size_t size)
+{
+	/* The margin covers what is queued, and what the program takes before the next look. */
+	if (cgroup_has_room(&cgroup, 2 * size + 8 * geometry_unit()))
+		return true;
+	load.needs_room |= !pager_memory_is_tight();
+	relaxed_store(&load.tight_until, clock_now() + TIGHT_FOR);
+	return false;
+}
+
+bool load_take_need_for_room(void)
+{
+	bool needed = load.needs_room;
+
+	load.needs_room = false;
+	return needed;
+}
+
+static bool load_still_before(_Atomic uint64_t *deadline)
+{
+	uint64_t time = relaxed_load(deadline);
+
+	return time && clock_now() < time;
+}
+
+bool pager_has_time(void)
+{
+	return pager_is_running() && !load_still_before(&load.yield_until);
+}
+
+bool pager_memory_is_tight(void)
+{
+	return load_still_before(&load.tight_until);
+}
+
+void load_reset_in_child(void)
+{
+	relaxed_store(&load.yield_until, 0);
+	relaxed_store(&load.tight_until, 0);
+}

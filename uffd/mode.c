@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* Chooses the population mode. */
+#include "uffd/mode.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
+#include "base/sized.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "uffd/uffd.h"
+
+struct mode_choice mode_allowed(void)
+{
+	if (settings.pager == SETTINGS_PAGER_OFF)
+		return (struct mode_choice){ FALLOW_PAGER_OFF, "FALLOW_PAGER is off" };
+	if (seccomp_has_tightened())
+		return (struct mode_choice){ FALLOW_PAGER_OFF,
+					     "a seccomp filter arrived after the program started" };
+	if (settings.pager == SETTINGS_PAGER_THREAD)
+		return (struct mode_choice){ FALLOW_PAGER_THREAD, "FALLOW_PAGER is thread" };
+	if (settings.pager == SETTINGS_PAGER_AUTO && seccomp_is_active())
+		return (struct mode_choice){ FALLOW_PAGER_THREAD,
+					     "a seccomp filter might kill on userfaultfd" };
+	return (struct mode_choice){ FALLOW_PAGER_UFFD, "this process may handle kernel faults" };
+}
+
+struct mode_choice mode_after_refusal(int error)
+{
+	const char *reason = "setting up userfaultfd failed";
+
+	if (error == -EPERM || error == -EACCES)
+		reason = "this process may not handle kernel faults";
+	if (error == -ENOSYS)
+		reason = "the kernel lacks userfaultfd or close_range";
+	return (struct mode_choice){ FALLOW_PAGER_THREAD, reason };
+}
+
+bool mode_has_huge_pages(void)
+{
+	char enabled[64];
+
+	/* Any other nonzero answer disables only the huge pages that nobody asked for. */
+	if (!settings.huge_pages || sys_call(SYS_prctl, PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
+		return false;
+	/* A sandbox may hide /sys. Asking for huge pages in vain does no harm. */
+	if (sys_read_text("/sys/kernel/mm/transparent_hugepage/enabled", enabled, sizeof(enabled)))
+		return true;
+	return !strstr(enabled, "[never]");
+}
+
+static struct fallow_pager_outlook mode_probe(void)
+{
+	struct fallow_pager_outlook probe = { .size = sizeof(probe),
+					      .seccomp = seccomp_is_active() };
+	struct mode_choice choice = mode_allowed();
+	struct uffd uffd;
+
+	if (choice.mode == FALLOW_PAGER_UFFD) {
+		probe.uffd_error = -uffd_open(&uffd);
+		if (probe.uffd_error) {
+			choice = mode_after_refusal(-probe.uffd_error);
+		} else {
+			probe.can_move = uffd.can_move;
+			sys_close(uffd.descriptor);
+		}
+	}
+	probe.mode = choice.mode;
+	probe.reason = choice.reason;
+	probe.huge_page_size = mode_has_huge_pages() ? geometry_huge_page() : 0;
+	return probe;
+}
+
+int fallow_pager_probe(struct fallow_pager_outlook *probe)
+{
+	struct fallow_pager_outlook found = mode_probe();
+
+	return sized_copy_out(probe ? &probe->size : NULL, &found.size);
+}
+
+const char *fallow_pager_mode_name(enum fallow_pager_mode mode)
+{
+	switch (mode) {
+	case FALLOW_PAGER_OFF:
+		return "off";
+	case FALLOW_PAGER_THREAD:
+		return "thread";
+	case FALLOW_PAGER_UFFD:
+		return "uffd";
+	}
+	return NULL;
+}
+
+/* Someone who asks for uffd by name hears at once that they will not get it. */
+STARTUP_LAYER static void mode_init(void)
+{
+	struct fallow_pager_outlook probe;
+
+	if (settings.pager != SETTINGS_PAGER_UFFD)
+		return;
+	probe = mode_probe();
+	if (probe.uffd_error)
+		message_warn("FALLOW_PAGER=uffd: %s (%s); using thread mode", probe.reason,
+			     message_error(-probe.uffd_error));
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pager's life, and the requests that the host's threads make of it.
+ *
+ * The pager must never be a process's last thread: it would keep the process alive, or run exit()
+ * with none of the host's descriptors. So one host thread anchors it, and stops it on the way out.
+ * That is the thread that loaded the library or forked, and after it whichever next starts a pager.
+ */
+#include "uffd/pager.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include "base/fork.h"
+#include "base/lock.h"
+#include "base/settings.h"
+#include "base/startup.h"
+#include "uffd/mailbox.h"
+#include "uffd/worker.h"
+
+enum pager_state {
+	PAGER_UNSTARTED,
+	PAGER_RUNNING,
+	PAGER_REFUSED,
+};
+
+static struct {
+	_Atomic(enum pager_state) state;
+	const char *_Atomic refusal;
+
+	/* Held to start or stop the worker. Its holder allocates, so fork does not wait for it. */
+	struct lock lock;
+	pthread_key_t anchor;
+	bool has_anchor_key;
+	bool anchored;
+} pager;
+
+bool pager_is_unstarted(void)
+{
+	return relaxed_load(&pager.state) == PAGER_UNSTARTED &&
+	       settings.pager != SETTINGS_PAGER_OFF;
+}
+
+bool pager_is_running(void)
+{
+	return relaxed_load(&pager.state) == PAGER_RUNNING;
+}
+
+static void pager_anchor_here(void)
+{
+	pager.anchored = pager.has_anchor_key && !pthread_setspecific(pager.anchor, &pager);
+}
+
+static void pager_anchor_exits(void *unused)
+{
+	(void)unused;
+	fork_notice();
+	lock_acquire(&pager.lock);
+	pager.anchored = false;
+	if (pager_is_running()) {
+		worker_stop();
+		relaxed_store(&pager.state, PAGER_UNSTARTED);
+	}
+	lock_release(&pager.lock);
+}
+
+/* Returns why there will be no pager, or NULL. */
+static const char *pager_launch(void)
+{
+	struct mode_choice choice = mode_allowed();
+
+	if (choice.mode == FALLOW_PAGER_OFF)
+		return choice.reason;
+	if (!pager.anchored)
+		pager_anchor_here();
+	if (!pager.anchored || fork_arm() || worker_start(choice))
+		return "a thread could not be started";
+	return NULL;
+}
+
+void pager_start(void)
+{
+	int saved_errno = errno;
+
+	/* Starting a thread allocates, and so comes back here with the lock held. */
+	if (!fork_is_known_to_libc() || !lock_try(&pager.lock))
+		return;
+	if (pager_is_unstarted()) {
+		const char *refusal = pager_launch();
+
+		relaxed_store(&pager.refusal, refusal);
+		relaxed_store(&pager.state, refusal ? PAGER_REFUSED : PAGER_RUNNING);
+	}
+	lock_release(&pager.lock);
+	errno = saved_errno;
+}
+
+enum fallow_pager_mode pager_mode(const char **reason)
+{
+	struct mode_choice choice = { FALLOW_PAGER_OFF, relaxed_load(&pager.refusal) };
+
+	if (pager_is_running())
+		choice = worker_mode();
+	else if (settings.pager == SETTINGS_PAGER_OFF)
+		choice = mode_allowed();
+	else if (!choice.reason && !fork_is_known_to_libc())
+		choice.reason = "the process was forked behind the C library's back";
+	else if (!choice.reason)
+		choice.reason = "the heap has not needed a pager";
+	*reason = choice.reason;
+	return choice.mode;
+}
+
+/* The allocation that brings the pager to life posts before it starts. */
+static void pager_post(const struct request *request)
+{
+	if (pager_is_running() || pager_is_unstarted())
+		mailbox_post(request);
+}
+
+void pager_fill(struct span units)
+{
+	pager_post(&(struct request){ .kind = REQUEST_FILL, .span = units, .cpu = sched_getcpu() });
+}
+
+void pager_watch(struct span units, size_t written_before)
+{
+	pager_post(&(struct request){
+		.kind = REQUEST_WATCH,
+		.span = units,
+		.written_before = written_before,
+	});
+}
+
+void pager_forget(struct span span)
+{
+	pager_post(&(struct request){ .kind = REQUEST_FORGET, .span = span });
+}
+
+void pager_sample(struct span span)
+{
+	if (pager_is_running())
+		mailbox_post(&(struct request){ .kind = REQUEST_SAMPLE, .span = span });
+}
+
+bool pager_submit(struct pager_job *job)
+{
+	return pager_is_running() &&
+	       mailbox_post(&(struct request){ .kind = REQUEST_JOB, .job = job });
+}
+
+void pager_wake(void)
+{
+	mailbox_ring();
+}
+
+static void pager_enter_child(void)
+{
+	lock_break(&pager.lock);
+	relaxed_store(&pager.state, PAGER_UNSTARTED);
+	relaxed_store(&pager.refusal, NULL);
+	mailbox_reset_in_child();
+	worker_reset_in_child();
+	/* Setting the key might allocate, which must wait: the thread that starts a pager will. */
+	pager.anchored = pager.has_anchor_key && pthread_getspecific(pager.anchor);
+}
+
+STARTUP_LAYER static void pager_init(void)
+{
+	static const struct fork_hooks hooks = { mailbox_lock, mailbox_unlock, pager_enter_child };
+
+	fork_register(FORK_PAGER, &hooks);
+	pager.has_anchor_key = !pthread_key_create(&pager.anchor, pager_anchor_exits);
+	pager_anchor_here();
+}

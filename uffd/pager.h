@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pager, as the layers above see it. It knows ranges and page sources, and nothing of heaps.
+ * Filling, watching and sampling are hints: they never wait, never change a byte, and may be
+ * dropped. They may be called with the region layer's lock held.
+ */
+#ifndef FALLOW_UFFD_PAGER_H
+#define FALLOW_UFFD_PAGER_H
+
+#include <fallow/pager.h>
+
+#include "base/span.h"
+
+/* Whether pager_start() has yet to be tried. */
+bool pager_is_unstarted(void);
+bool pager_is_running(void);
+
+/*
+ * Starts the pager if this process may have one. The caller holds no lock, is not the loader, and
+ * has yet to run its thread-specific destructors.
+ */
+void pager_start(void);
+
+/* The mode in effect, and why. */
+enum fallow_pager_mode pager_mode(const char **reason);
+
+/* Whether a pager_fill() now would be acted on. */
+bool pager_has_time(void);
+
+/* Whether the cgroup's limit was too close, when last looked at, to hold memory in reserve. */
+bool pager_memory_is_tight(void);
+
+/* Populates whole units that the program is about to write. */
+void pager_fill(struct span units);
+
+/*
+ * Populates untouched whole units, which are advised against huge pages, ahead of the program for
+ * as long as it writes them in order. @written_before bytes leading up to them are known to be used.
+ */
+void pager_watch(struct span units, size_t written_before);
+
+/* Ends whatever fills and watches overlap @span. */
+void pager_forget(struct span span);
+
+enum pager_verdict {
+	PAGER_VERDICT_NONE,
+	PAGER_VERDICT_SPARSE,
+	PAGER_VERDICT_DENSE,
+};
+
+/* Asks whether most of @span has been written. The answer can be taken once, when it has come. */
+void pager_sample(struct span span);
+enum pager_verdict pager_take_verdict(void);
+
+/* Work for the pager's own thread, which alone can attach a page source. */
+struct pager_job {
+	void (*run)(struct pager_job *job);
+};
+
+/* Returns false, and does not run @job, if there is no pager or it is too far behind. */
+bool pager_submit(struct pager_job *job);
+
+/* Recurring work. There is one chore, which a layer above owns. */
+struct pager_chore {
+	/* When it is next due, by clock_now(), or NEVER. Call pager_wake() if that comes forward. */
+	uint64_t (*due)(void);
+	void (*run)(void);
+	/* Run instead of filling when memory is tight. */
+	void (*make_room)(void);
+};
+
+void pager_set_chore(const struct pager_chore *chore);
+void pager_wake(void);
+
+#endif

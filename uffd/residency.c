@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which pages of a range the program has written. The page map is the better witness: mincore()
+ * also counts pages that were only read, and systemd's service filters kill on it.
+ */
+#include "uffd/residency.h"
+
+#include <fcntl.h>
+
+#include "base/geometry.h"
+#include "base/seccomp.h"
+#include "base/sys.h"
+
+#define BATCH 512
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56) /* which the kernel's shared page of zeros is not */
+
+/* In the pager's own table. It outlasts a setuid(), after which it could not be opened. */
+static int pagemap = -EBADF;
+
+void residency_open(void)
+{
+	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+}
+
+static int residency_read_batch(char *start, size_t pages, unsigned char written[BATCH])
+{
+	const uint64_t wanted = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
+	uint64_t entries[BATCH];
+	long got;
+
+	if (pagemap < 0 && seccomp_is_active())
+		return pagemap;
+	if (pagemap < 0)
+		return (int)sys_call(SYS_mincore, start, pages * geometry_page(), written);
+
+	got = sys_call(SYS_pread64, pagemap, entries, pages * sizeof(entries[0]),
+		       (uintptr_t)start / geometry_page() * sizeof(entries[0]));
+	if (got != (long)(pages * sizeof(entries[0])))
+		return got < 0 ? (int)got : -EIO;
+	for (size_t i = 0; i < pages; i++)
+		written[i] = (entries[i] & wanted) == wanted;
+	return 0;
+}
+
+int residency_read(struct span span, struct residency *residency)
+{
+	const size_t page = geometry_page();
+
+	*residency = (struct residency){ 0 };
+	for (size_t offset = 0; offset < span.size;) {
+		size_t pages = size_min(BATCH, (span.size - offset) / page);
+		unsigned char written[BATCH] = { 0 };
+		int error = residency_read_batch(span.start + offset, pages, written);
+
+		if (error)
+			return error;
+		for (size_t i = 0; i < pages; i++) {
+			offset += page;
+			if (written[i] & 1) {
+				residency->written += page;
+				residency->reach = offset;
+			}
+		}
+	}
+	return 0;
+}

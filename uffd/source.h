@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Page sources: what the pager puts into a range when a page of it is found missing. */
+#ifndef FALLOW_UFFD_SOURCE_H
+#define FALLOW_UFFD_SOURCE_H
+
+#include "base/span.h"
+
+/* A source embeds this. Its functions run on the pager's threads, and must not allocate. */
+struct page_source {
+	/* Bytes supplied at a time: a power of two from a page to a unit, or 0 for a unit. */
+	size_t chunk;
+	/*
+	 * Writes the contents of @chunk to @staging, which holds zeros. Returns 0, or a negative
+	 * errno that stops the process. NULL stands for zeros, which the kernel can supply as well:
+	 * such a range is simply handed back to it when anything goes wrong.
+	 */
+	int (*read)(const struct page_source *source, struct span chunk, char *staging);
+	/* If set, the first fault hands the range back to the kernel and is reported here. */
+	void (*tripped)(const struct page_source *source, char *address);
+};
+
+#endif

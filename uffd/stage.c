@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* A staging area. Between calls it holds only zeros, resident or not. */
+#include "uffd/stage.h"
+
+#include <string.h>
+
+#include "base/counters.h"
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/sys.h"
+#include "uffd/residency.h"
+
+static int stage_open(struct stage *stage, bool huge)
+{
+	struct span mapping = { .size = 2 * geometry_unit() };
+	int error = sys_map(&mapping, SYS_PLACE_ANYWHERE);
+
+	if (error)
+		return error;
+	/* A page that a fork has shared cannot be moved. */
+	sys_advise(mapping, MADV_DONTFORK);
+	sys_advise(mapping, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	stage->mapping = mapping;
+	stage->unit = address_up(mapping.start, geometry_unit());
+	return 0;
+}
+
+void stage_close(struct stage *stage)
+{
+	if (stage->unit)
+		sys_unmap(stage->mapping);
+	*stage = (struct stage){ 0 };
+}
+
+/*
+ * Has the kernel zero a huge page on this thread's time. A store faults under the mapping's own
+ * lock, where MADV_POPULATE_WRITE would hold up the host's mmap() calls meanwhile.
+ */
+static bool stage_take_huge_page(const struct stage *stage)
+{
+	struct span last = { stage->unit + geometry_unit() - geometry_page(), geometry_page() };
+	struct residency residency;
+
+	*(volatile char *)stage->unit = 0;
+	return residency_read(last, &residency) || residency.written;
+}
+
+static int stage_copy(const struct uffd *uffd, struct span to, char *from)
+{
+	while (to.size) {
+		size_t done;
+		int error = uffd_copy(uffd, to, from, &done);
+
+		counter_add(COUNTER_PAGER_COPIED_BYTES, done);
+		if (error != -EEXIST)
+			return error;
+		done += geometry_page();
+		to = span_between(to.start + done, span_end(to));
+		from += done;
+	}
+	return 0;
+}
+
+int stage_supply(struct stage *stage, const struct uffd *uffd, const struct page_source *source,
+		 struct span chunk, bool huge)
+{
+	bool move = huge && uffd->can_move && !source->read && chunk.size == geometry_unit();
+	size_t moved = 0;
+	int error = stage->unit ? 0 : stage_open(stage, move);
+
+	if (error)
+		return error;
+	if (source->read) {
+		error = source->read(source, chunk, stage->unit);
+		if (error)
+			message_abort("cannot read the pages at %p from their source: %s",
+				      (void *)chunk.start, message_error(error));
+	}
+
+	if (move && stage_take_huge_page(stage)) {
+		error = uffd_move(uffd, chunk, stage->unit, &moved);
+		counter_add(COUNTER_PAGER_MOVED_BYTES, moved);
+		/* When the unit had its page already, the staged one serves the next. */
+		stage->loaded = error == -EEXIST && !moved;
+		if (!error || stage->loaded)
+			return 0;
+	}
+	error = stage_copy(uffd, span_between(chunk.start + moved, span_end(chunk)),
+			   stage->unit + moved);
+	if (source->read)
+		memset(stage->unit, 0, chunk.size);
+	/* Small pages leave a page table behind, which would shut huge ones out for good. */
+	if (move)
+		stage_close(stage);
+	return error;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* A staging area: where one thread prepares pages before it puts them into a registered range. */
+#ifndef FALLOW_UFFD_STAGE_H
+#define FALLOW_UFFD_STAGE_H
+
+#include "uffd/source.h"
+#include "uffd/uffd.h"
+
+/* All zeros is a closed stage. */
+struct stage {
+	struct span mapping;
+	char *unit;
+	bool loaded; /* it is holding a huge page that found no taker */
+};
+
+/*
+ * Supplies @chunk from @source, around any pages that are there already. With @huge, a whole
+ * unit of zeros arrives as a huge page if the kernel can move one. Returns 0 or a negative errno.
+ */
+int stage_supply(struct stage *stage, const struct uffd *uffd, const struct page_source *source,
+		 struct span chunk, bool huge);
+
+/* Gives up the stage's pages. The next stage_supply() opens it again. */
+void stage_close(struct stage *stage);
+
+#endif

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/* The userfaultfd system call and its ioctls. */
+#include "uffd/uffd.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+
+#include "base/inject.h"
+#include "base/sys.h"
+
+/* From Linux 6.1 and 6.8, which may be newer than the headers. */
+#ifndef USERFAULTFD_IOC_NEW
+#define USERFAULTFD_IOC_NEW _IO(UFFDIO, 0x00)
+#endif
+#ifndef UFFDIO_MOVE
+#define UFFD_FEATURE_MOVE (1 << 16)
+#define UFFDIO_MOVE _IOWR(UFFDIO, 0x05, struct uffdio_copy)
+#endif
+
+#define OPEN_FLAGS (O_CLOEXEC | O_NONBLOCK)
+
+static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned long request,
+		      void *argument)
+{
+	int error = inject_failure(call);
+
+	return error ? error : (int)sys_call(SYS_ioctl, uffd->descriptor, request, argument);
+}
+
+static int uffd_create(void)
+{
+	int descriptor = inject_failure(INJECT_UFFD_OPEN);
+	int device;
+
+	if (descriptor)
+		return descriptor;
+	descriptor = (int)sys_call(SYS_userfaultfd, OPEN_FLAGS);
+	if (descriptor != -EPERM)
+		return descriptor;
+	/* Access to the device grants what the system call keeps for the privileged. */
+	device = sys_open("/dev/userfaultfd", O_RDWR);
+	if (device < 0)
+		return descriptor;
+	descriptor = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, OPEN_FLAGS);
+	sys_close(device);
+	return descriptor;
+}
+
+static int uffd_open_with(struct uffd *uffd, uint64_t features)
+{
+	struct uffdio_api api = { .api = UFFD_API, .features = features };
+	int error;
+
+	uffd->descriptor = uffd_create();
+	if (uffd->descriptor < 0)
+		return uffd->descriptor;
+	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_API, &api);
+	if (error)
+		sys_close(uffd->descriptor);
+	uffd->can_move = !error && (features & UFFD_FEATURE_MOVE);
+	return error;
+}
+
+int uffd_open(struct uffd *uffd)
+{
+	int error = uffd_open_with(uffd, UFFD_FEATURE_MOVE);
+
+	return error == -EINVAL ? uffd_open_with(uffd, 0) : error;
+}
+
+static struct uffdio_range uffd_range(struct span span)
+{
+	return (struct uffdio_range){ .start = (uintptr_t)span.start, .len = span.size };
+}
+
+int uffd_register(const struct uffd *uffd, struct span span)
+{
+	struct uffdio_register request = {
+		.range = uffd_range(span),
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	};
+
+	return uffd_ioctl(uffd, INJECT_UFFD_REGISTER, UFFDIO_REGISTER, &request);
+}
+
+int uffd_unregister(const struct uffd *uffd, struct span span)
+{
+	struct uffdio_range range = uffd_range(span);
+
+	return uffd_ioctl(uffd, INJECT_UFFD_UNREGISTER, UFFDIO_UNREGISTER, &range);
+}
+
+int uffd_wake(const struct uffd *uffd, struct span span)
+{
+	struct uffdio_range range = uffd_range(span);
+
+	return uffd_ioctl(uffd, INJECT_UFFD_WAKE, UFFDIO_WAKE, &range);
+}
+
+/* UFFDIO_MOVE's argument is laid out as UFFDIO_COPY's is. */
+static int uffd_transfer(const struct uffd *uffd, enum inject_call call, unsigned long request,
+			 struct span to, const char *from, size_t *done)
+{
+	struct uffdio_copy transfer;
+	int error;
+
+	/* Partial progress comes back as EAGAIN; the next try names what stopped it. */
+	*done = 0;
+	do {
+		transfer = (struct uffdio_copy){
+			.dst = (uintptr_t)(to.start + *done),
+			.src = (uintptr_t)(from + *done),
+			.len = to.size - *done,
+		};
+		error = uffd_ioctl(uffd, call, request, &transfer);
+		if (transfer.copy > 0)
+			*done += (size_t)transfer.copy;
+	} while (error == -EAGAIN && transfer.copy > 0);
+	return error;
+}
+
+int uffd_move(const struct uffd *uffd, struct span to, char *from, size_t *done)
+{
+	return uffd_transfer(uffd, INJECT_UFFD_MOVE, UFFDIO_MOVE, to, from, done);
+}
+
+int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done)
+{
+	return uffd_transfer(uffd, INJECT_UFFD_COPY, UFFDIO_COPY, to, from, done);
+}
+
+int uffd_read_fault(const struct uffd *uffd, char **address)
+{
+	struct uffd_msg message;
+	long got = sys_call(SYS_read, uffd->descriptor, &message, sizeof(message));
+
+	if (got < 0)
+		return (int)got;
+	/* No other event was asked for. */
+	if (got != sizeof(message) || message.event != UFFD_EVENT_PAGEFAULT)
+		return -EPROTO;
+	*address = (char *)(uintptr_t)message.arg.pagefault.address;
+	return 0;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The userfaultfd system call and its ioctls. Each function returns 0 or a negative errno. */
+#ifndef FALLOW_UFFD_UFFD_H
+#define FALLOW_UFFD_UFFD_H
+
+#include "base/span.h"
+
+struct uffd {
+	int descriptor;
+	bool can_move;
+};
+
+/* Opens one that is told of the kernel's own faults too, so that system calls wait for pages. */
+int uffd_open(struct uffd *uffd);
+
+int uffd_register(const struct uffd *uffd, struct span span);
+int uffd_unregister(const struct uffd *uffd, struct span span);
+int uffd_wake(const struct uffd *uffd, struct span span);
+
+/*
+ * These supply @to from @from, wake whoever waits there, and stop at the first page that they
+ * cannot supply: -EEXIST if it is present already. @done receives the bytes supplied.
+ */
+int uffd_move(const struct uffd *uffd, struct span to, char *from, size_t *done);
+int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done);
+
+/* Takes the next fault's address; -EAGAIN if there is none. */
+int uffd_read_fault(const struct uffd *uffd, char **address);
+
+#endif

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pager's working thread: it takes requests, fills and watches ranges, and does the chore.
+ * It sleeps on a futex, which the host's threads can reach. They cannot reach its descriptors, so
+ * waiting for faults takes a second thread.
+ */
+#include "uffd/worker.h"
+
+#include "base/atomic.h"
+#include "base/clock.h"
+#include "base/helper.h"
+#include "uffd/fill.h"
+#include "uffd/handler.h"
+#include "uffd/load.h"
+#include "uffd/mailbox.h"
+#include "uffd/residency.h"
+#include "uffd/watch.h"
+
+static struct {
+	struct mode_choice choice; /* the worker's own until it sets @settled */
+	_Atomic bool settled;
+	_Atomic bool stopping;
+	_Atomic(enum pager_verdict) verdict;
+	const struct pager_chore *chore;
+} worker;
+
+void pager_set_chore(const struct pager_chore *chore)
+{
+	worker.chore = chore;
+}
+
+enum pager_verdict pager_take_verdict(void)
+{
+	return atomic_exchange(&worker.verdict, PAGER_VERDICT_NONE);
+}
+
+static void worker_sample(struct span span)
+{
+	struct residency residency;
+	bool dense = !residency_read(span, &residency) &&
+		     residency_is_dense(residency.written, span.size);
+
+	relaxed_store(&worker.verdict, dense ? PAGER_VERDICT_DENSE : PAGER_VERDICT_SPARSE);
+}
+
+static void worker_take_requests(void)
+{
+	struct request request;
+
+	while (mailbox_take(&request)) {
+		switch (request.kind) {
+		case REQUEST_FILL:
+			load_note_program_on(request.cpu);
+			fill_add(request.span);
+			break;
+		case REQUEST_WATCH:
+			watch_add(request.span, request.written_before);
+			break;
+		case REQUEST_FORGET:
+			watch_forget(request.span);
+			fill_forget(request.span);
+			break;
+		case REQUEST_SAMPLE:
+			worker_sample(request.span);
+			break;
+		case REQUEST_JOB:
+			request.job->run(request.job);
+			break;
+		}
+	}
+}
+
+static void worker_settle(void)
+{
+	int error = helper_leave_host_descriptors();
+	bool huge_pages = mode_has_huge_pages();
+
+	residency_open();
+	load_init();
+	fill_init();
+	watch_init(huge_pages);
+	if (worker.choice.mode == FALLOW_PAGER_UFFD) {
+		if (!error)
+			error = handler_start(huge_pages);
+		if (error)
+			worker.choice = mode_after_refusal(error);
+	}
+	/* Pairs with the acquire in worker_mode(). */
+	atomic_store_explicit(&worker.settled, true, memory_order_release);
+}
+
+static void worker_run(void)
+{
+	worker_settle();
+	for (;;) {
+		uint64_t next_look;
+
+		mailbox_listen();
+		if (relaxed_load(&worker.stopping))
+			break;
+		worker_take_requests();
+		next_look = watch_step();
+		if (load_take_need_for_room())
+			worker.chore->make_room();
+		else if (worker.chore->due() <= clock_now())
+			worker.chore->run();
+		if (!fill_step())
+			mailbox_sleep(clock_earlier(next_look, worker.chore->due()));
+	}
+	fill_finish();
+	handler_stop();
+}
+
+static struct helper worker_thread = { .name = "fallow-pager", .run = worker_run };
+
+int worker_start(struct mode_choice allowed)
+{
+	relaxed_store(&worker.settled, false);
+	relaxed_store(&worker.stopping, false);
+	worker.choice = allowed;
+	return helper_start(&worker_thread);
+}
+
+void worker_stop(void)
+{
+	relaxed_store(&worker.stopping, true);
+	mailbox_ring();
+	helper_join(&worker_thread);
+}
+
+struct mode_choice worker_mode(void)
+{
+	if (!atomic_load_explicit(&worker.settled, memory_order_acquire))
+		return (struct mode_choice){ FALLOW_PAGER_OFF, "the pager is starting" };
+	if (worker.choice.mode == FALLOW_PAGER_UFFD && !handler_is_serving())
+		return (struct mode_choice){ FALLOW_PAGER_THREAD, "userfaultfd stopped working" };
+	return worker.choice;
+}
+
+void worker_reset_in_child(void)
+{
+	handler_reset_in_child();
+	load_reset_in_child();
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The pager's working thread. */
+#ifndef FALLOW_UFFD_WORKER_H
+#define FALLOW_UFFD_WORKER_H
+
+#include "uffd/mode.h"
+
+int worker_start(struct mode_choice allowed);
+void worker_stop(void);
+
+/* Off until the thread has found out what it can do. */
+struct mode_choice worker_mode(void);
+
+void worker_reset_in_child(void);
+
+#endif
