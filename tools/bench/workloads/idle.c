@@ -9,6 +9,8 @@
 
 #define IDLE_SECONDS 12
 #define CPU_WATCH_SECONDS 2
+/* Reading two clocks in turn invents this much time for threads that do not exist. */
+#define CLOCK_SKEW_NS 10000
 #define KEEP_ONE_IN 64
 
 struct heap {
@@ -84,8 +86,9 @@ static void watch_idleness(void)
 	cpu_ns += other_threads_cpu_ns();
 
 	measure_report("idle_rss_mib", resident_mib);
-	measure_report("idle_cpu_ms_per_s",
-		       cpu_ns > 0 ? (double)cpu_ns / 1e6 / CPU_WATCH_SECONDS : 0);
+	if (cpu_ns < CLOCK_SKEW_NS)
+		cpu_ns = 0;
+	measure_report("idle_cpu_ms_per_s", (double)cpu_ns / 1e6 / CPU_WATCH_SECONDS);
 }
 
 int main(int argc, char **argv)
