@@ -20,14 +20,14 @@ static bool advice_is_privileged(const struct host *host)
 
 static void advice_on_seccomp(struct advice *advice, const struct host *host)
 {
-	if (!strcmp(host->requested_mode, "uffd"))
+	if (host->probe.uffd_error)
 		advice_add(
 			advice,
 			"Allow the userfaultfd system call in the seccomp filter: SystemCallFilter=userfaultfd in a systemd unit, or a profile that lists it for a container.");
 	else
 		advice_add(
 			advice,
-			"A seccomp filter may kill a process for asking, so Fallow has not tried userfaultfd. If the filter allows that system call, set FALLOW_PAGER=uffd; 'FALLOW_PAGER=uffd fallowctl doctor' tries it.");
+			"A seccomp filter may kill a process for asking, so Fallow has not tried userfaultfd. If the filter allows that system call, set FALLOW_PAGER=uffd; 'FALLOW_PAGER=uffd fallowctl doctor' tries it, and dies of SIGSYS if the filter kills.");
 }
 
 static void advice_on_privilege(struct advice *advice, const struct host *host)
@@ -56,7 +56,7 @@ static void advice_on_privilege(struct advice *advice, const struct host *host)
 
 static void advice_on_mode(struct advice *advice, const struct host *host)
 {
-	const struct fallow_pager_probe *probe = &host->probe;
+	const struct fallow_pager_outlook *probe = &host->probe;
 
 	if (probe->mode == FALLOW_PAGER_UFFD) {
 		if (!probe->can_move)
@@ -72,7 +72,8 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 	if (probe->seccomp) {
 		advice_on_seccomp(advice, host);
 	} else if (probe->uffd_error == ENOSYS) {
-		advice_add(advice, "For uffd mode, use a kernel built with CONFIG_USERFAULTFD.");
+		advice_add(advice,
+			   "For uffd mode, use Linux 5.9 or later, built with CONFIG_USERFAULTFD.");
 		return;
 	}
 	if (!advice_is_privileged(host))

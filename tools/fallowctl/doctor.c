@@ -51,7 +51,7 @@ static void doctor_print_item(const char *text)
 
 static void doctor_print_userfaultfd(const struct host *host)
 {
-	const struct fallow_pager_probe *probe = &host->probe;
+	const struct fallow_pager_outlook *probe = &host->probe;
 
 	if (probe->mode == FALLOW_PAGER_UFFD)
 		printf("userfaultfd:       granted, %s UFFDIO_MOVE\n",
@@ -106,7 +106,7 @@ static void doctor_member_bool(const char *name, bool value)
 
 static void doctor_print_json(const struct host *host, const struct advice *advice)
 {
-	const struct fallow_pager_probe *probe = &host->probe;
+	const struct fallow_pager_outlook *probe = &host->probe;
 
 	puts("{");
 	doctor_member_string("mode", fallow_pager_mode_name(probe->mode));

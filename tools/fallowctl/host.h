@@ -15,7 +15,7 @@ enum host_device {
 };
 
 struct host {
-	struct fallow_pager_probe probe;
+	struct fallow_pager_outlook probe;
 	/* What FALLOW_PAGER asks for, in lower case. */
 	const char *requested_mode;
 	struct utsname system;

@@ -53,7 +53,7 @@ static enum verdict vet_library(const char *library)
 
 static enum verdict vet_mode(const char *mode)
 {
-	struct fallow_pager_probe probe = { .size = sizeof(probe) };
+	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
 
 	fallow_pager_probe(&probe);
 	if (!strcmp(mode, fallow_pager_mode_name(probe.mode)))
