@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* The doctor's advice fits hosts other than the one that the tests run on. */
+#include <errno.h>
+#include <string.h>
+
+#include "selftests/harness/harness.h"
+#include "tools/fallowctl/advice.h"
+
+FIXTURE(advice)
+{
+	struct host host;
+};
+
+/* An ordinary user on a recent kernel. */
+FIXTURE_SETUP(advice)
+{
+	self->host = (struct host){
+		.probe = { .mode = FALLOW_PAGER_THREAD,
+			   .huge_page_size = 2 << 20,
+			   .uffd_error = EPERM },
+		.requested_mode = "auto",
+		.cpus = 2,
+		.uffd_device = HOST_DEVICE_DENIED,
+		.thp_setting = "madvise",
+	};
+}
+
+static void grant_uffd(struct host *host)
+{
+	host->probe.mode = FALLOW_PAGER_UFFD;
+	host->probe.uffd_error = 0;
+	host->probe.can_move = true;
+	host->cap_sys_ptrace = true;
+}
+
+static void expect_only(const struct host *host, const char *pattern)
+{
+	struct advice advice = advice_for(host);
+
+	ASSERT_EQ(1, advice.count);
+	EXPECT_MATCH(pattern, advice.items[0]);
+}
+
+TEST_F(advice, best_host_gets_none)
+{
+	grant_uffd(&self->host);
+	EXPECT_EQ(0, advice_for(&self->host).count);
+}
+
+TEST_F(advice, ordinary_user_gets_the_narrowest_grant_first)
+{
+	struct advice advice = advice_for(&self->host);
+
+	ASSERT_EQ(3, advice.count);
+	EXPECT_MATCH("*access to /dev/userfaultfd*", advice.items[0]);
+	EXPECT_MATCH("*grant CAP_SYS_PTRACE*", advice.items[1]);
+	EXPECT_MATCH("*vm.unprivileged_userfaultfd=1*", advice.items[2]);
+}
+
+TEST_F(advice, capability_in_a_user_namespace_does_not_count)
+{
+	struct advice advice;
+
+	self->host.cap_sys_ptrace = true;
+	self->host.user_namespace = true;
+	self->host.uffd_device = HOST_DEVICE_ABSENT;
+	advice = advice_for(&self->host);
+	ASSERT_EQ(3, advice.count);
+	EXPECT_MATCH("*--device /dev/userfaultfd*", advice.items[0]);
+	EXPECT_MATCH("*outside this user namespace*", advice.items[1]);
+}
+
+TEST_F(advice, old_kernel_lacks_move)
+{
+	grant_uffd(&self->host);
+	self->host.probe.can_move = false;
+	expect_only(&self->host, "Linux 6.8*UFFDIO_MOVE*");
+}
+
+TEST_F(advice, no_privilege_helps_a_kernel_without_userfaultfd)
+{
+	self->host.probe.uffd_error = ENOSYS;
+	expect_only(&self->host, "*CONFIG_USERFAULTFD*");
+}
+
+TEST_F(advice, refusal_despite_privilege_points_to_security_modules)
+{
+	self->host.uffd_sysctl = 1;
+	expect_only(&self->host, "*SELinux or AppArmor*");
+}
+
+TEST_F(advice, filter_needs_the_setting_and_then_a_rule)
+{
+	self->host.cap_sys_ptrace = true;
+	self->host.probe.seccomp = true;
+	self->host.probe.uffd_error = 0;
+	expect_only(&self->host, "*set FALLOW_PAGER=uffd*");
+	self->host.requested_mode = "uffd";
+	self->host.probe.uffd_error = EPERM;
+	expect_only(&self->host, "*SystemCallFilter=userfaultfd*");
+}
+
+TEST_F(advice, each_reason_for_small_pages_has_its_remedy)
+{
+	grant_uffd(&self->host);
+	self->host.probe.huge_page_size = 0;
+	expect_only(&self->host, "*unset FALLOW_HUGE_PAGES*");
+	self->host.thp_disabled = true;
+	expect_only(&self->host, "*PR_SET_THP_DISABLE*");
+	memcpy(self->host.thp_setting, "never", sizeof("never"));
+	expect_only(&self->host, "*transparent_hugepage/enabled*");
+	self->host.thp_setting[0] = '\0';
+	expect_only(&self->host, "*CONFIG_TRANSPARENT_HUGEPAGE*");
+}
+
+TEST_HARNESS_MAIN

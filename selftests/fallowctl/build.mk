@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+# Tests of fallowctl.
+
+# The ELF reader and the advice are also tested directly, on input that no machine offers at will.
+LINKAGE.fallowctl := none
+$(TEST_BUILD)/fallowctl/image: $(call objects,tools/fallowctl/image.c)
+$(TEST_BUILD)/fallowctl/advice: $(call objects,tools/fallowctl/advice.c)

@@ -1,0 +1,82 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# fallowctl doctor reports the mode that programs get, and what stands in the way.
+# shellcheck source=selftests/fallowctl/common.sh
+. "$(dirname "$0")/common.sh"
+
+text_and_json_agree() {
+	need python3
+	"$fallowctl" doctor --json >report
+	run "$fallowctl" doctor
+	assert_ended 0 ''
+	assert_match "Mode: *$(json report 'j["mode"]')?Why: *$(json report 'j["reason"]')*" "$out"
+	assert_eq "$preload $(uname -r)" "$(json report 'j["preload"] + " " + j["kernel"]')"
+}
+
+mode_is_the_one_a_program_gets() {
+	need python3
+	compile grower '#include <stdlib.h>
+		#include <string.h>
+		#include <fallow/stats.h>
+		int main(void)
+		{
+			struct fallow_stats stats = { sizeof(stats) };
+
+			for (int i = 0; i < 64; i++)
+				memset(malloc(1 << 20), 1, 1 << 20);
+			while (!fallow_stats_read(&stats) && stats.pager_mode == FALLOW_PAGER_OFF)
+				usleep(1000);
+		}' -include unistd.h -I"$SELFTEST_SOURCE/lib/include" \
+		"$SELFTEST_BUILD/libfallow.so" "-Wl,-rpath,$SELFTEST_BUILD"
+	"$fallowctl" doctor --json >report
+	timeout 60 "$fallowctl" run --stats stats ./grower
+	assert_eq "$(json stats 'j["pager_mode"]')" "$(json report 'j["mode"]')"
+}
+
+settings_that_hold_fallow_back_are_named() {
+	run env FALLOW_PAGER=Off FALLOW_HUGE_PAGES=off "$fallowctl" doctor
+	assert_ended 0 ''
+	assert_match 'Mode: * off?Why*Huge pages: * not used*Unset FALLOW_PAGER*For huge pages*' "$out"
+}
+
+ordinary_user_is_told_how_to_get_uffd() {
+	need_root
+	need setpriv
+	[ "$(cat /proc/sys/vm/unprivileged_userfaultfd)" = 0 ] || skip 'the sysctl is not 0'
+	! as_nobody test -w /dev/userfaultfd || skip 'anyone may open /dev/userfaultfd'
+	copy_build copy
+	run as_nobody copy/fallowctl doctor
+	assert_ended 0 ''
+	assert_match 'Mode: * thread?Why*CAP_SYS_PTRACE: * no?*To unlock more:*' "$out"
+	assert_match '*unlock*/dev/userfaultfd*CAP_SYS_PTRACE*vm.unprivileged_userfaultfd=1*' "$out"
+}
+
+killing_filter_is_survived_and_explained() {
+	run "$helpers/filtered" "$fallowctl" doctor
+	assert_ended 0 ''
+	assert_match 'Mode: * thread?Why*Seccomp filter: * yes*FALLOW_PAGER=uffd*' "$out"
+}
+
+single_cpu_is_noticed() {
+	need taskset
+	cpu=$(sed -n 's/^Cpus_allowed_list:\t\([0-9]*\).*/\1/p' /proc/self/status)
+	run taskset --cpu-list "$cpu" "$fallowctl" doctor
+	assert_match '*CPUs: * 1?*Allow a second CPU*' "$out"
+}
+
+missing_library_is_a_failure() {
+	copy_build copy
+	rm copy/libfallow-malloc.so
+	run copy/fallowctl doctor
+	assert_ended 1 ''
+	assert_match '*unusable: No such file or directory*' "$out"
+}
+
+ktap_main \
+	text_and_json_agree \
+	mode_is_the_one_a_program_gets \
+	settings_that_hold_fallow_back_are_named \
+	ordinary_user_is_told_how_to_get_uffd \
+	killing_filter_is_survived_and_explained \
+	single_cpu_is_noticed \
+	missing_library_is_a_failure

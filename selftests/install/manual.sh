@@ -1,0 +1,41 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The man pages render cleanly and cover the public interface.
+# shellcheck source=selftests/install/common.sh
+. "$(dirname "$0")/common.sh"
+
+pages=$SELFTEST_SOURCE/Documentation/man
+headers=$SELFTEST_SOURCE/lib/include/fallow
+
+pages_render_without_warnings() {
+	need man groff
+	for page in "$pages"/*; do
+		run env LC_ALL=C MANWIDTH=80 man --warnings=w --local-file "$page"
+		assert_eq '0 ' "$status $err"
+		assert_match '*NAME*SYNOPSIS*DESCRIPTION*SEE ALSO*' "$out"
+	done
+}
+
+every_public_function_has_an_installed_page() {
+	install_here
+	functions=$(sed -n 's/^FALLOW_API .*[ *]\(fallow_[a-z_]*\)(.*/\1/p' "$headers"/*.h)
+	assert_match '*fallow_malloc*' "$functions"
+	for function in $functions; do
+		grep -q "$function(" "prefix/share/man/man3/$function.3" || fail "$function has none"
+	done
+}
+
+every_public_field_is_described() {
+	for pair in stats:fallow_stats_read pager:fallow_pager_probe; do
+		fields=$(sed -n 's/^\t[a-z].*[ *]\([a-z_]*\);$/\1/p' "$headers/${pair%:*}.h")
+		assert_match 'size*' "$fields"
+		for field in $fields; do
+			grep -qw "$field" "$pages/${pair#*:}.3" || fail "$field is not described"
+		done
+	done
+}
+
+ktap_main \
+	pages_render_without_warnings \
+	every_public_function_has_an_installed_page \
+	every_public_field_is_described
