@@ -21,37 +21,41 @@ static bool advice_is_privileged(const struct host *host)
 static void advice_on_seccomp(struct advice *advice, const struct host *host)
 {
 	if (host->probe.uffd_error)
-		advice_add(
-			advice,
-			"Allow the userfaultfd system call in the seccomp filter: SystemCallFilter=userfaultfd in a systemd unit, or a profile that lists it for a container.");
+		advice_add(advice,
+			   "Allow the userfaultfd system call in the seccomp filter: "
+			   "SystemCallFilter=userfaultfd in a systemd unit, or a profile that "
+			   "lists it for a container.");
 	else
-		advice_add(
-			advice,
-			"A seccomp filter may kill a process for asking, so Fallow has not tried userfaultfd. If the filter allows that system call, set FALLOW_PAGER=uffd; 'FALLOW_PAGER=uffd fallowctl doctor' tries it, and dies of SIGSYS if the filter kills.");
+		advice_add(advice,
+			   "A seccomp filter may kill a process for asking, so Fallow has not "
+			   "tried userfaultfd. If the filter allows that system call, set "
+			   "FALLOW_PAGER=uffd; 'FALLOW_PAGER=uffd fallowctl doctor' tries it, "
+			   "and dies of SIGSYS if the filter kills.");
 }
 
 static void advice_on_privilege(struct advice *advice, const struct host *host)
 {
 	if (host->uffd_device == HOST_DEVICE_DENIED)
-		advice_add(
-			advice,
-			"For uffd mode, give this user read and write access to /dev/userfaultfd. That is the narrowest grant.");
+		advice_add(advice, "For uffd mode, give this user read and write access to "
+				   "/dev/userfaultfd. That is the narrowest grant.");
 	else
-		advice_add(
-			advice,
-			"For uffd mode, make /dev/userfaultfd (Linux 6.1 and later) available to this user; a container needs --device /dev/userfaultfd. That is the narrowest grant.");
+		advice_add(advice,
+			   "For uffd mode, make /dev/userfaultfd (Linux 6.1 and later) available "
+			   "to this user; a container needs --device /dev/userfaultfd. That is "
+			   "the narrowest grant.");
 	if (host->user_namespace)
-		advice_add(
-			advice,
-			"Or run outside this user namespace with CAP_SYS_PTRACE, which does not count inside one.");
+		advice_add(advice,
+			   "Or run outside this user namespace with CAP_SYS_PTRACE, which does "
+			   "not count inside one.");
 	else
-		advice_add(
-			advice,
-			"Or grant CAP_SYS_PTRACE: AmbientCapabilities=CAP_SYS_PTRACE in a systemd unit, --cap-add SYS_PTRACE for a container. It also lets the program trace others.");
+		advice_add(advice,
+			   "Or grant CAP_SYS_PTRACE: AmbientCapabilities=CAP_SYS_PTRACE in a "
+			   "systemd unit, --cap-add SYS_PTRACE for a container. It also lets the "
+			   "program trace others.");
 	if (host->uffd_sysctl == 0)
-		advice_add(
-			advice,
-			"Or allow every user: sysctl vm.unprivileged_userfaultfd=1. It is off by default because stalling kernel faults helps some exploits.");
+		advice_add(advice,
+			   "Or allow every user: sysctl vm.unprivileged_userfaultfd=1. It is off "
+			   "by default because stalling kernel faults helps some exploits.");
 }
 
 static void advice_on_mode(struct advice *advice, const struct host *host)
@@ -62,7 +66,8 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 		if (!probe->can_move)
 			advice_add(
 				advice,
-				"Linux 6.8 and later have UFFDIO_MOVE, which lets the pager move huge pages in rather than copy small ones.");
+				"Linux 6.8 and later have UFFDIO_MOVE, which lets the pager move huge "
+				"pages in rather than copy small ones.");
 		return;
 	}
 	if (!strcmp(host->requested_mode, "thread") || !strcmp(host->requested_mode, "off")) {
@@ -79,9 +84,9 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 	if (!advice_is_privileged(host))
 		advice_on_privilege(advice, host);
 	else if (probe->uffd_error && !probe->seccomp)
-		advice_add(
-			advice,
-			"This user has the privilege for userfaultfd and was still refused. Look for a denial by SELinux or AppArmor in the kernel's log.");
+		advice_add(advice,
+			   "This user has the privilege for userfaultfd and was still refused. "
+			   "Look for a denial by SELinux or AppArmor in the kernel's log.");
 }
 
 static void advice_on_huge_pages(struct advice *advice, const struct host *host)
@@ -92,13 +97,13 @@ static void advice_on_huge_pages(struct advice *advice, const struct host *host)
 		advice_add(advice,
 			   "For huge pages, use a kernel built with CONFIG_TRANSPARENT_HUGEPAGE.");
 	else if (!strcmp(host->thp_setting, "never"))
-		advice_add(
-			advice,
-			"For huge pages, write 'madvise' to /sys/kernel/mm/transparent_hugepage/enabled. Only programs that ask for them are affected.");
+		advice_add(advice,
+			   "For huge pages, write 'madvise' to "
+			   "/sys/kernel/mm/transparent_hugepage/enabled. Only programs that ask "
+			   "for them are affected.");
 	else if (host->thp_disabled)
-		advice_add(
-			advice,
-			"For huge pages, start from a process that has not set PR_SET_THP_DISABLE, which children inherit.");
+		advice_add(advice, "For huge pages, start from a process that has not set "
+				   "PR_SET_THP_DISABLE, which children inherit.");
 	else
 		advice_add(advice, "For huge pages, unset FALLOW_HUGE_PAGES.");
 }
@@ -108,14 +113,13 @@ struct advice advice_for(const struct host *host)
 	struct advice advice = { 0 };
 
 	if (host->preload_obstacle)
-		advice_add(
-			&advice,
-			"Install Fallow again, under a prefix without a colon: libfallow-malloc.so must lie beside libfallow.so.");
+		advice_add(&advice, "Install Fallow again, under a prefix without a colon: "
+				    "libfallow-malloc.so must lie beside libfallow.so.");
 	advice_on_mode(&advice, host);
 	advice_on_huge_pages(&advice, host);
 	if (host->cpus == 1 && host->probe.mode != FALLOW_PAGER_OFF)
-		advice_add(
-			&advice,
-			"Allow a second CPU. The pager works ahead of the program only while a core is free.");
+		advice_add(&advice,
+			   "Allow a second CPU. The pager works ahead of the program only while "
+			   "a core is free.");
 	return advice;
 }

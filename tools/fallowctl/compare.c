@@ -179,7 +179,8 @@ static void compare_prepare(struct comparison *comparison)
 		command_fail(EXIT_FAILURE, "%s %s, so every subject would measure the same",
 			     program.path, program.obstacle);
 	if (program.allocator) {
-		warnx("warning: %s links %s; each subject serves malloc, but not calls to %s by its own names",
+		warnx("warning: %s links %s; each subject serves malloc, but not calls to "
+		      "%s by its own names",
 		      program.path, program.allocator, program.allocator);
 		/* Otherwise that allocator would be measured under glibc's name. */
 		preload_add(SUBJECT_GLIBC_LIBRARY);

@@ -68,7 +68,8 @@ static void run_warn(const struct program *program)
 		warnx("warning: %s %s, so it will not run on Fallow", program->path,
 		      program->obstacle);
 	else if (program->allocator)
-		warnx("warning: %s links %s; Fallow serves malloc, but not calls to %s by its own names",
+		warnx("warning: %s links %s; Fallow serves malloc, but not calls to %s by "
+		      "its own names",
 		      program->path, program->allocator, program->allocator);
 }
 
