@@ -64,10 +64,10 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 
 	if (probe->mode == FALLOW_PAGER_UFFD) {
 		if (!probe->can_move)
-			advice_add(
-				advice,
-				"Linux 6.8 and later have UFFDIO_MOVE, which lets the pager move huge "
-				"pages in rather than copy small ones.");
+			advice_add(advice,
+				   "Linux 6.8 and later have UFFDIO_MOVE, which lets the pager "
+				   "move huge "
+				   "pages in rather than copy small ones.");
 		return;
 	}
 	if (!strcmp(host->requested_mode, "thread") || !strcmp(host->requested_mode, "off")) {
