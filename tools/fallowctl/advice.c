@@ -66,8 +66,7 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 		if (!probe->can_move)
 			advice_add(advice,
 				   "Linux 6.8 and later have UFFDIO_MOVE, which lets the pager "
-				   "move huge "
-				   "pages in rather than copy small ones.");
+				   "move huge pages in rather than copy small ones.");
 		return;
 	}
 	if (!strcmp(host->requested_mode, "thread") || !strcmp(host->requested_mode, "off")) {
