@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+# What real programs do to an allocator and its pager, under the real preload.
+
+LINKAGE.host := preload
+LINKAGE.host/helpers/static_host := static
+
+$(addprefix $(TEST_BUILD)/host/helpers/,early_host dlopen_host static_host): $(HARNESS)
