@@ -4,7 +4,7 @@
 # shellcheck source=selftests/programs/modes.sh
 . "$(dirname "$0")/modes.sh"
 
-least_mib=32
+least_mib=24
 
 export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
 export GIT_AUTHOR_NAME=Test GIT_AUTHOR_EMAIL=test@example.org GIT_AUTHOR_DATE='1700000000 +0000'

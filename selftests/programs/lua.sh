@@ -4,7 +4,7 @@
 # shellcheck source=selftests/programs/modes.sh
 . "$(dirname "$0")/modes.sh"
 
-least_mib=48
+least_mib=32
 
 job() {
 	need lua5.4

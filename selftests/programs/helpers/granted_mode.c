@@ -7,7 +7,7 @@
 
 int main(void)
 {
-	struct fallow_pager_probe probe = { .size = sizeof(probe) };
+	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
 
 	if (fallow_pager_probe(&probe)) {
 		fputs("granted_mode: the library refused the probe\n", stderr);
