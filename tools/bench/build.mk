@@ -36,6 +36,7 @@ $(MIMALLOC3_SHIM): $(MIMALLOC3_OBJECT) $(MIMALLOC3_LIBRARY)
 
 .PHONY: bench bench-programs demo
 bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
+	@:
 
 # A peer that cannot be fetched is named as absent, and the suite goes on.
 bench:
