@@ -10,8 +10,8 @@
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/sized.h"
-#include "base/startup.h"
 #include "base/sys.h"
+#include "uffd/pager.h"
 #include "uffd/uffd.h"
 
 struct mode_choice mode_allowed(void)
@@ -75,10 +75,27 @@ static struct fallow_pager_outlook mode_probe(void)
 	return probe;
 }
 
+void fallow_announce(void)
+{
+	static atomic_flag announced = ATOMIC_FLAG_INIT;
+	struct fallow_pager_outlook outlook;
+
+	if (atomic_flag_test_and_set(&announced))
+		return;
+	settings_complain();
+	if (settings.pager != SETTINGS_PAGER_UFFD)
+		return;
+	outlook = mode_probe();
+	if (outlook.uffd_error)
+		message_warn("FALLOW_PAGER=uffd: %s (%s); using thread mode", outlook.reason,
+			     message_error(-outlook.uffd_error));
+}
+
 int fallow_pager_probe(struct fallow_pager_outlook *probe)
 {
 	struct fallow_pager_outlook found = mode_probe();
 
+	fallow_announce();
 	return sized_copy_out(probe ? &probe->size : NULL, &found.size);
 }
 
@@ -93,17 +110,4 @@ const char *fallow_pager_mode_name(enum fallow_pager_mode mode)
 		return "uffd";
 	}
 	return NULL;
-}
-
-/* Someone who asks for uffd by name hears at once that they will not get it. */
-STARTUP_LAYER static void mode_init(void)
-{
-	struct fallow_pager_outlook probe;
-
-	if (settings.pager != SETTINGS_PAGER_UFFD)
-		return;
-	probe = mode_probe();
-	if (probe.uffd_error)
-		message_warn("FALLOW_PAGER=uffd: %s (%s); using thread mode", probe.reason,
-			     message_error(-probe.uffd_error));
 }

@@ -13,6 +13,7 @@
 #include <sched.h>
 
 #include "base/fork.h"
+#include "base/loader.h"
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/startup.h"
@@ -84,7 +85,7 @@ void pager_start(void)
 	int saved_errno = errno;
 
 	/* Starting a thread allocates, and so comes back here with the lock held. */
-	if (!fork_is_known_to_libc() || !lock_try(&pager.lock))
+	if (!fork_is_known_to_libc() || loader_is_locked_here() || !lock_try(&pager.lock))
 		return;
 	if (pager_is_unstarted()) {
 		const char *refusal = pager_launch();
@@ -122,6 +123,11 @@ static void pager_post(const struct request *request)
 void pager_fill(struct span units)
 {
 	pager_post(&(struct request){ .kind = REQUEST_FILL, .span = units, .cpu = sched_getcpu() });
+}
+
+void pager_prefault(struct span pages)
+{
+	pager_post(&(struct request){ .kind = REQUEST_PREFAULT, .span = pages });
 }
 
 void pager_watch(struct span units, size_t written_before)

@@ -11,6 +11,12 @@
 
 #include "base/span.h"
 
+/*
+ * Says, once, which settings cannot be honoured. It comes with the first use of the library and
+ * not with its loading, or a launcher that links it would say everything a second time.
+ */
+PRIVATE_API void fallow_announce(void);
+
 /* Whether pager_start() has yet to be tried. */
 bool pager_is_unstarted(void);
 bool pager_is_running(void);
@@ -32,6 +38,9 @@ bool pager_memory_is_tight(void);
 
 /* Populates whole units that the program is about to write. */
 void pager_fill(struct span units);
+
+/* Populates a few small pages, such as those of a table that describes units being filled. */
+void pager_prefault(struct span pages);
 
 /*
  * Populates untouched whole units, which are advised against huge pages, ahead of the program for

@@ -9,6 +9,7 @@
 #include "base/atomic.h"
 #include "base/clock.h"
 #include "base/helper.h"
+#include "base/sys.h"
 #include "uffd/fill.h"
 #include "uffd/handler.h"
 #include "uffd/load.h"
@@ -52,6 +53,9 @@ static void worker_take_requests(void)
 		case REQUEST_FILL:
 			load_note_program_on(request.cpu);
 			fill_add(request.span);
+			break;
+		case REQUEST_PREFAULT:
+			sys_advise(request.span, MADV_POPULATE_WRITE);
 			break;
 		case REQUEST_WATCH:
 			watch_add(request.span, request.written_before);

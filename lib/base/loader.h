@@ -18,4 +18,10 @@ struct caller {
  */
 bool loader_is_caller(struct caller caller);
 
+/*
+ * Whether the calling thread holds one of the loader's locks, as it does in a dl_iterate_phdr()
+ * callback. Starting a thread takes another of them, which a dlopen() may hold while it waits.
+ */
+bool loader_is_locked_here(void);
+
 #endif

@@ -32,13 +32,18 @@ static const struct unit time_units[] = {
 	{ NULL, 0 },
 };
 
-static bool parse_is_word(const char *text, const char *word, size_t length)
+static bool parse_has_prefix(const char *text, const char *word, size_t length)
 {
 	for (size_t i = 0; i < length; i++) {
 		if (text[i] != word[i] && !(word[i] >= 'a' && text[i] == word[i] - 'a' + 'A'))
 			return false;
 	}
-	return !text[length + strspn(text + length, SPACES)];
+	return true;
+}
+
+bool parse_starts_with(const char *text, const char *word)
+{
+	return parse_has_prefix(text, word, strlen(word));
 }
 
 bool parse_is_one_of(const char *text, const char *words)
@@ -47,7 +52,8 @@ bool parse_is_one_of(const char *text, const char *words)
 	for (;;) {
 		size_t length = strcspn(words, "|");
 
-		if (parse_is_word(text, words, length))
+		if (parse_has_prefix(text, words, length) &&
+		    !text[length + strspn(text + length, SPACES)])
 			return true;
 		if (!words[length])
 			return false;

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* @word is in lower case. */
+bool parse_starts_with(const char *text, const char *word);
+
 /* Whether @text is one of @words, which are in lower case with '|' between them. */
 bool parse_is_one_of(const char *text, const char *words);
 

@@ -14,8 +14,9 @@
 #include "base/startup.h"
 #include "base/sys.h"
 
-#define PREFIX "FALLOW_"
+#define PREFIX "fallow_"
 #define QUOTED_MAX 80
+#define IGNORED_MAX 32
 
 /* Below this no program starts, so the likelier meaning is a forgotten unit. */
 #define LIMIT_MIN MIB
@@ -100,22 +101,48 @@ static const struct setting {
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
 };
 
-static void settings_read(const char *entry)
+/* Entries of the environment that were ignored, and have not yet been complained of. */
+static const char *ignored[IGNORED_MAX];
+static size_t ignored_count;
+
+static const struct setting *settings_find(const char *entry, const char **value)
 {
 	size_t length = strcspn(entry, "=");
-	const char *value = entry[length] ? entry + length + 1 : "";
 
+	*value = entry[length] ? entry + length + 1 : "";
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		if (strlen(known[i].name) != length ||
-		    strncasecmp(entry, known[i].name, length) != 0)
-			continue;
-		if (!parse_is_one_of(value, "") && !known[i].read(value))
-			message_warn("ignoring %s=%.*s: expected %s", known[i].name, QUOTED_MAX,
-				     value, known[i].expected);
-		return;
+		if (strlen(known[i].name) == length &&
+		    strncasecmp(entry, known[i].name, length) == 0)
+			return &known[i];
 	}
-	message_warn("ignoring %.*s: no such setting; see fallow(7)",
-		     (int)size_min(length, QUOTED_MAX), entry);
+	return NULL;
+}
+
+static void settings_read(const char *entry)
+{
+	const char *value;
+	const struct setting *setting = settings_find(entry, &value);
+
+	if (setting && (parse_is_one_of(value, "") || setting->read(value)))
+		return;
+	if (ignored_count < IGNORED_MAX)
+		ignored[ignored_count++] = entry;
+}
+
+void settings_complain(void)
+{
+	for (size_t i = 0; i < ignored_count; i++) {
+		const char *value;
+		const struct setting *setting = settings_find(ignored[i], &value);
+
+		if (setting)
+			message_warn("ignoring %s=%.*s: expected %s", setting->name, QUOTED_MAX,
+				     value, setting->expected);
+		else
+			message_warn("ignoring %.*s: no such setting; see fallow(7)",
+				     (int)size_min(strcspn(ignored[i], "="), QUOTED_MAX),
+				     ignored[i]);
+	}
 }
 
 /* This runs before the C library has set environ, so the loader's argument is the only source. */
@@ -128,8 +155,7 @@ STARTUP_BASE static void settings_init(int count, char *const *arguments, char *
 	settings.huge_pages = geometry_huge_pages_fit();
 	if (environment && !getauxval(AT_SECURE)) {
 		for (; *environment; environment++) {
-			if ((**environment | ' ') == 'f' &&
-			    strncasecmp(*environment, PREFIX, strlen(PREFIX)) == 0)
+			if (parse_starts_with(*environment, PREFIX))
 				settings_read(*environment);
 		}
 	}

@@ -25,4 +25,7 @@ struct settings {
 
 extern struct settings settings;
 
+/* Prints a line for each FALLOW_ variable that was ignored. */
+void settings_complain(void);
+
 #endif

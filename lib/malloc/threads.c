@@ -8,6 +8,7 @@
 #include "base/helper.h"
 #include "base/startup.h"
 #include "malloc/arena.h"
+#include "uffd/pager.h"
 
 /* The C library makes a few frees for a thread whose destructors have already run. */
 #define FREES_WITHOUT_CACHE 16
@@ -84,6 +85,8 @@ struct cache *threads_attach(void)
 
 	if (likely(cache) || exiting || helper_is_current())
 		return cache;
+	if (threads.has_key)
+		fallow_announce();
 	lock_acquire(&threads.lock);
 	cache = threads_find_cache();
 	if (cache && (!cache->arena || relaxed_load(&cache->arena->threads)))
@@ -193,6 +196,9 @@ STARTUP_LAYER static void threads_init(void)
 
 	fork_register(FORK_CACHES, &hooks);
 	threads.has_key = !pthread_key_create(&threads.key, threads_detach);
-	if (threads.has_key && threads_cache())
+	/* An earlier constructor has allocated already. */
+	if (threads.has_key && threads_cache()) {
 		pthread_setspecific(threads.key, threads_cache());
+		fallow_announce();
+	}
 }

@@ -11,7 +11,7 @@
 #define BINS 320
 #define WORD_BITS 64
 
-/* How far to search a bin in which some extents may be too small. */
+/* How far to search a bin for the best fit. */
 #define TRIES_IN_BIN 8
 
 static struct extent_set {
@@ -139,23 +139,33 @@ bool extent_fit(struct span extent, const struct extent_shape *shape, struct spa
 	return true;
 }
 
+/* Of equals the lowest wins, which packs the heap towards its start. */
+static bool extent_is_tighter(struct span extent, struct span best)
+{
+	return !best.size || extent.size < best.size ||
+	       (extent.size == best.size && extent.start < best.start);
+}
+
 struct span extent_find(const struct extent_shape *shape, enum extent_kind kind, struct span *part)
 {
 	struct extent_set *set = &sets[kind];
+	struct span best = { 0 };
 
-	for (size_t bin = extent_next_bin(set, extent_bin(shape->size)); bin < BINS;
+	for (size_t bin = extent_next_bin(set, extent_bin(shape->size)); bin < BINS && !best.size;
 	     bin = extent_next_bin(set, bin + 1)) {
 		unsigned int tries = 0;
 		struct list *link;
 
 		list_for_each(link, &set->bins[bin]) {
-			if (extent_fit(extent_of_link(link), shape, part))
-				return extent_of_link(link);
+			struct span extent = extent_of_link(link);
+
+			if (extent_is_tighter(extent, best) && extent_fit(extent, shape, part))
+				best = extent;
 			if (++tries == TRIES_IN_BIN)
 				break;
 		}
 	}
-	return (struct span){ 0 };
+	return best;
 }
 
 struct span extent_largest(enum extent_kind kind)
@@ -172,7 +182,7 @@ struct span extent_largest(enum extent_kind kind)
 
 struct span extent_starting_at(char *address, enum extent_kind *kind)
 {
-	struct reservation *reservation = reservation_of(address - 1);
+	struct reservation *reservation = reservation_beside(address);
 	uint8_t tag = REGION_TAG_NONE;
 
 	if (span_contains(reservation_span(reservation), address))
@@ -181,6 +191,16 @@ struct span extent_starting_at(char *address, enum extent_kind *kind)
 	if (tag != extent_tag(*kind))
 		return (struct span){ address, 0 };
 	return reservation_note(reservation, address)->span;
+}
+
+struct span extent_ending_at(char *address, enum extent_kind kind)
+{
+	const struct reservation *reservation = address ? reservation_of(address - 1) : NULL;
+
+	if (!reservation || reservation->retired ||
+	    reservation_entry(reservation, address - 1)->tag != extent_tag(kind))
+		return (struct span){ address, 0 };
+	return reservation_note(reservation, address - 1)->span;
 }
 
 void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))

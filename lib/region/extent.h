@@ -39,6 +39,9 @@ struct span extent_largest(enum extent_kind kind);
 /* The extent that starts at @address, which is just past a region or an extent; or an empty span. */
 struct span extent_starting_at(char *address, enum extent_kind *kind);
 
+/* The extent of @kind that ends at @address, or an empty span there. */
+struct span extent_ending_at(char *address, enum extent_kind kind);
+
 void extent_visit(enum extent_kind kind, void (*visit)(struct span extent));
 size_t extent_bytes(enum extent_kind kind);
 

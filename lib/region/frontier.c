@@ -79,8 +79,10 @@ static void frontier_keep_lead(void)
 	    !frontier_fits_limit(lack + geometry_unit()))
 		return;
 	units = frontier_extend(lack);
-	if (units.size)
-		pager_fill(units);
+	if (!units.size)
+		return;
+	pager_fill(units);
+	pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
 }
 
 /* Takes the oldest ready extent off the queue. */

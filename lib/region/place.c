@@ -7,6 +7,7 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/settings.h"
 #include "region/frontier.h"
 #include "region/unit.h"
 #include "region/upkeep.h"
@@ -15,13 +16,15 @@
 /* Past this size, zeroing used pages could cost far more than the program will ever touch. */
 #define ZEROING_MAX (32 * MIB)
 
+#define MIDDLING_MAX (32 * MIB)
 #define SAMPLE_EVERY (256 * KIB)
 #define GRANT_MIN (4 * MIB)
 #define GRANT_SHARE 4
 
 /*
- * A middle-sized block may be a buffer that is filled or a stack that is barely touched, and is too
- * small to watch. So the pager samples some, and each dense one earns credit at the frontier.
+ * A middle-sized block may be a buffer that is filled or a stack that is barely touched, and is over
+ * too soon for a watch to tell. So the pager samples some, and each dense one earns credit: bytes of
+ * such blocks that get huge pages at once.
  */
 static struct {
 	size_t credit;
@@ -73,28 +76,17 @@ static struct placement place_claimed(struct claim claim)
 		unit_note_use(claim.clean);
 		place_count_fresh(claim.clean.size);
 	}
-	return (struct placement){ claim.span, claim.clean, claim.clean.size == claim.span.size };
+	return (struct placement){
+		.span = claim.span,
+		.untouched = claim.clean,
+		.fresh = claim.clean.size,
+		.zeroed = claim.clean.size == claim.span.size,
+	};
 }
 
 struct placement place_at(struct span span)
 {
 	return place_claimed(pool_claim_at(span));
-}
-
-static struct placement place_on_dirty(const struct region_request *request,
-				       const struct extent_shape *shape)
-{
-	struct claim claim = pool_claim_dirty(shape);
-	struct span largest;
-
-	if (claim.span.size || shape->size < region_large_size() || request->prefer_zeroed ||
-	    shape->alignment > geometry_page())
-		return place_claimed(claim);
-	/* A large block that finds much of itself resident, and room beyond, needs only the rest. */
-	largest = extent_largest(EXTENT_DIRTY);
-	if (largest.size < shape->size / 4)
-		return (struct placement){ 0 };
-	return place_at((struct span){ largest.start, shape->size });
 }
 
 static bool place_suits_frontier(const struct region_request *request,
@@ -112,19 +104,64 @@ static bool place_suits_frontier(const struct region_request *request,
 	return request->use == REGION_USE_DENSE || place_spend_credit(shape->size);
 }
 
-static struct placement place_on_clean(const struct region_request *request,
-				       struct extent_shape shape)
+/* A dirty extent that is too short by itself may run on into a clean one. */
+static struct claim place_astride(const struct extent_shape *shape)
 {
-	struct placement placement;
+	struct span largest = extent_largest(EXTENT_DIRTY);
+	struct claim claim = { 0 };
+	struct span part, before;
+
+	if (largest.size >= shape->size / 2)
+		claim = pool_claim_at((struct span){ largest.start, shape->size });
+	if (claim.span.size)
+		return claim;
+	part = extent_find(shape, EXTENT_CLEAN, &part);
+	before = extent_ending_at(part.size ? part.start : pool_end(), EXTENT_DIRTY);
+	return before.size ? pool_claim_at((struct span){ before.start, shape->size }) : claim;
+}
+
+/* Puts a large block's clean pages on huge ones. The rest of its last unit goes with them. */
+static void place_on_huge_pages(struct span clean)
+{
+	struct span units = span_between(address_up(clean.start, geometry_unit()),
+					 address_up(span_end(clean), geometry_unit()));
+	struct span rest = span_between(span_end(clean), span_end(units));
+	enum extent_kind kind;
+
+	if (rest.size && extent_starting_at(rest.start, &kind).size >= rest.size &&
+	    kind == EXTENT_CLEAN && pool_claim_at(rest).span.size)
+		extent_add(rest, EXTENT_DIRTY);
+	else
+		units = span_inside(clean, geometry_unit());
+	place_count_fresh(clean.size);
+	unit_advise(units, UNIT_ADVICE_HUGE);
+	unit_note_use(clean);
+	/* The program will be in the first unit before the pager could be. */
+	if (units.size > geometry_unit() && pager_has_time())
+		pager_fill(span_between(units.start + geometry_unit(), span_end(units)));
+}
+
+static struct placement place_on_clean(const struct region_request *request,
+				       const struct extent_shape *shape)
+{
+	bool unknown = request->use == REGION_USE_UNKNOWN;
+	struct claim claim = { 0 };
 	struct span source;
 
-	if (shape.size >= region_large_size())
-		shape.alignment = size_max(shape.alignment, geometry_unit());
-	placement = place_claimed(pool_claim_clean(&shape, &source));
-	if (placement.span.size && request->use == REGION_USE_UNKNOWN &&
-	    shape.size < region_large_size())
-		place_sample_previous(placement.span);
-	return placement;
+	if (unknown && !request->prefer_zeroed && shape->alignment == geometry_page())
+		claim = place_astride(shape);
+	if (!claim.span.size)
+		claim = pool_claim_clean(shape, &source);
+	if (!unknown || !claim.clean.size || shape->size >= MIDDLING_MAX)
+		return place_claimed(claim);
+
+	if (claim.clean.size >= region_large_size() && !request->prefer_zeroed &&
+	    settings.huge_pages && frontier_is_open() && place_spend_credit(claim.clean.size)) {
+		place_on_huge_pages(claim.clean);
+		return (struct placement){ .span = claim.span, .fresh = true };
+	}
+	place_sample_previous(claim.clean);
+	return place_claimed(claim);
 }
 
 struct placement place_anywhere(const struct region_request *request,
@@ -133,17 +170,18 @@ struct placement place_anywhere(const struct region_request *request,
 	struct placement placement = { 0 };
 
 	if (!request->prefer_zeroed || shape->size < ZEROING_MAX)
-		placement = place_on_dirty(request, shape);
+		placement = place_claimed(pool_claim_dirty(shape));
 	if (placement.span.size)
 		return placement;
 	if (place_suits_frontier(request, shape)) {
-		placement =
-			(struct placement){ .span = frontier_take(shape->size), .zeroed = true };
+		placement = (struct placement){ .span = frontier_take(shape->size),
+						.fresh = true,
+						.zeroed = true };
 		if (placement.span.size) {
 			place_count_fresh(shape->size);
 			upkeep_request();
 			return placement;
 		}
 	}
-	return place_on_clean(request, *shape);
+	return place_on_clean(request, shape);
 }

@@ -40,6 +40,14 @@ struct claim pool_claim_dirty(const struct extent_shape *shape)
 	return claim;
 }
 
+char *pool_end(void)
+{
+	if (reservations_end() == reservations)
+		return NULL;
+	return extent_ending_at(span_end(reservation_span(reservations_end() - 1)), EXTENT_CLEAN)
+		.start;
+}
+
 static size_t pool_growth(size_t needed)
 {
 	size_t share = size_min(relaxed_load(&pool.footprint) / GROWTH_SHARE, GROWTH_MAX);
@@ -90,7 +98,7 @@ struct claim pool_claim_clean(const struct extent_shape *shape, struct span *sou
 /* Whether free extents cover @span, once its reservation has been extended if that helps. */
 static bool pool_cover(struct span span)
 {
-	struct reservation *reservation = reservation_of(span.start - 1);
+	struct reservation *reservation = reservation_beside(span.start);
 	struct span missing = span, extent, added;
 	enum extent_kind kind;
 

@@ -34,6 +34,9 @@ struct claim pool_claim_clean(const struct extent_shape *shape, struct span *sou
 /* Claims @span, which starts just past a region or an extent, across extents of either kind. */
 struct claim pool_claim_at(struct span span);
 
+/* Where the pool will next grow, less any clean extent that ends there. NULL if it is empty. */
+char *pool_end(void);
+
 /* Writes a descriptor of no space and no tag, by which the layer holds @span out of the bins. */
 struct region *pool_hold(struct span span);
 

@@ -119,7 +119,7 @@ static void reclaim_put_back(struct list *held)
 	}
 }
 
-void reclaim_dirty(size_t size, enum reclaim_grain grain)
+void reclaim_dirty(size_t size, size_t shortest)
 {
 	lock_acquire(&pool.lock);
 	while (size) {
@@ -128,9 +128,9 @@ void reclaim_dirty(size_t size, enum reclaim_grain grain)
 		bool whole_units = piece.size;
 		size_t keep;
 
-		if (!whole_units && grain == RECLAIM_ANY_PAGES)
+		if (!whole_units && shortest == RECLAIM_ANY_PAGES)
 			piece = extent;
-		if (!piece.size)
+		if (!piece.size || extent.size < shortest)
 			break;
 		/* Allocation takes from the front of an extent, so its back is the colder end. */
 		keep = align_down(size_excess(piece.size, size),

@@ -5,13 +5,13 @@
 
 #include "region/region.h"
 
-enum reclaim_grain {
-	RECLAIM_WHOLE_UNITS, /* cheap, and breaks no huge page */
-	RECLAIM_ANY_PAGES,
-};
+#define RECLAIM_ANY_PAGES 0
 
-/* Tries about @size bytes, from the largest extents down. */
-void reclaim_dirty(size_t size, enum reclaim_grain grain);
+/*
+ * Tries about @size bytes, from the largest extents down to those of @shortest bytes. Unless that
+ * is RECLAIM_ANY_PAGES it takes only whole units, which is cheap and breaks no huge page.
+ */
+void reclaim_dirty(size_t size, size_t shortest);
 
 /* Unmaps every unit that is wholly clean. */
 void reclaim_address_space(void);

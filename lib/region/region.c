@@ -17,6 +17,10 @@
 #define PEAK_SLACK_SHARE 16
 #define PEAK_SLACK_MIN (4 * MIB)
 
+/* Dirty gaps shorter than this are a heap's ordinary churn, and would only be faulted in again. */
+#define GAP_SHARE 8
+#define GAP_MAX (32 * MIB)
+
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
 
@@ -53,6 +57,7 @@ static void region_account(enum region_space space, size_t added, size_t removed
 static void region_unlock_after_growth(bool took_fresh)
 {
 	size_t footprint = relaxed_load(&pool.footprint);
+	size_t shortest = size_clamp(pool.used / GAP_SHARE, region_large_size(), GAP_MAX);
 	size_t over_peak, over_limit = size_excess(footprint, settings.limit);
 
 	pool.peak_used = size_max(pool.peak_used, pool.used);
@@ -65,7 +70,7 @@ static void region_unlock_after_growth(bool took_fresh)
 	if (took_fresh && over_limit)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
 	else if (took_fresh && over_peak)
-		reclaim_dirty(over_peak, RECLAIM_WHOLE_UNITS);
+		reclaim_dirty(over_peak, shortest);
 }
 
 /* Has the pager follow @untouched, if it is long enough to hold a probe and a window. */
@@ -118,7 +123,7 @@ struct region *region_allocate(const struct region_request *request)
 	region_account(region->space, shape.size, 0);
 	if (request->use != REGION_USE_SPARSE)
 		region_watch(region, placement.untouched, 0);
-	region_unlock_after_growth(placement.zeroed || placement.untouched.size);
+	region_unlock_after_growth(placement.fresh);
 	return region;
 }
 
@@ -136,7 +141,7 @@ static void region_unlock_after_freeing(size_t size)
 {
 	lock_release(&pool.lock);
 	if (size > KEEP_MAX || (size >= region_large_size() && reclaim_address_space_is_limited()))
-		reclaim_dirty(size, RECLAIM_WHOLE_UNITS);
+		reclaim_dirty(size, geometry_unit());
 	upkeep_note_activity(size);
 	upkeep_request();
 }
@@ -208,7 +213,7 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	region_watch(region, placement.untouched, region->span.size);
 	region->span.size = size;
 	region_account(region->space, more.size, 0);
-	region_unlock_after_growth(placement.untouched.size);
+	region_unlock_after_growth(placement.fresh);
 	return true;
 }
 
@@ -232,9 +237,9 @@ static void region_release_moved(struct span span, struct span moved)
 struct region *region_move(struct region *region, size_t size, uint8_t tag)
 {
 	const struct span old = region->span;
-	const struct region_request request = { .space = region->space,
-						.node = region->node,
-						.tag = tag };
+	const struct region_request request = {
+		.space = region->space, .use = REGION_USE_UNKNOWN, .node = region->node, .tag = tag
+	};
 	const struct extent_shape shape = { align_up(size, geometry_page()), geometry_unit(),
 					    (uintptr_t)old.start % geometry_unit() };
 	struct placement placement = { 0 };

@@ -157,13 +157,18 @@ static struct span reservation_table_span(const struct reservation *reservation,
 			      reservation_table_size(table, span.size) };
 }
 
+struct span reservation_notes_of(struct span span)
+{
+	return reservation_table_span(reservation_of(span.start), RESERVATION_NOTES, span);
+}
+
 void reservation_return_tables(struct span free, struct span piece)
 {
 	const struct reservation *reservation = reservation_of(free.start);
 	/* A free extent is described at its first and last grains. */
 	struct span inside = span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN);
 
-	for (int table = RESERVATION_NOTES; table <= RESERVATION_MAP; table++) {
+	for (int table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
 		struct span spare = span_inside(reservation_table_span(reservation, table, inside),
 						geometry_page());
 		struct span near = span_around(reservation_table_span(reservation, table, piece),

@@ -18,10 +18,11 @@ struct map_entry {
 	uint8_t back; /* entries back to the region's first, where the tag is not NONE */
 };
 
+/* Smallest first, so that the first pages of all three share page tables. */
 enum reservation_table {
-	RESERVATION_NOTES,
-	RESERVATION_MAP,
 	RESERVATION_UNITS,
+	RESERVATION_MAP,
+	RESERVATION_NOTES,
 	RESERVATION_TABLE_COUNT,
 };
 
@@ -64,6 +65,14 @@ static inline struct reservation *reservation_of(const void *address)
 	return NULL;
 }
 
+/* Likewise for a boundary between pages, which may be at either end of its reservation. */
+static inline struct reservation *reservation_beside(const char *boundary)
+{
+	struct reservation *reservation = reservation_of(boundary);
+
+	return reservation ? reservation : reservation_of(boundary - 1);
+}
+
 static inline size_t reservation_grain(const struct reservation *reservation, const void *address)
 {
 	return ((uintptr_t)address - (uintptr_t)reservation->base) >> REGION_GRAIN_SHIFT;
@@ -97,6 +106,9 @@ int reservation_extend(struct reservation *reservation, size_t size, struct span
 
 /* Likewise for the newest reservation, or for a new one if that has no room. */
 int reservation_grow(size_t size, struct span *added);
+
+/* The part of the notes that describes @span. */
+struct span reservation_notes_of(struct span span);
 
 /* Gives back the pages of the tables that lie around @piece and describe only @free's inside. */
 void reservation_return_tables(struct span free, struct span piece);

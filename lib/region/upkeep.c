@@ -5,6 +5,7 @@
 #include <sys/single_threaded.h>
 
 #include "base/clock.h"
+#include "base/geometry.h"
 #include "base/helper.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
@@ -17,6 +18,9 @@
 /* A child must also do some work of its own, so that one about to exec starts no thread. */
 #define PAGER_FOOTPRINT_MIN (8 * MIB)
 #define PAGER_ACTIVITY_MIN (4 * MIB)
+
+/* A heap smaller than this is not worth reading the clock for. */
+#define FOOTPRINT_MIN MIB
 
 #define PERIOD_MIN MILLISECOND
 
@@ -51,6 +55,7 @@ void upkeep_request(void)
 	uint64_t none = NEVER;
 
 	if (relaxed_load(&upkeep.due) == NEVER && settings.return_after != NEVER &&
+	    relaxed_load(&pool.footprint) >= FOOTPRINT_MIN &&
 	    atomic_compare_exchange_strong(&upkeep.due, &none, clock_now() + upkeep_period()))
 		pager_wake();
 }
@@ -64,7 +69,7 @@ void upkeep_note_activity(size_t size)
 /* Returns whether there is more that a later round could give back. */
 static bool upkeep_pool(enum upkeep_depth depth)
 {
-	enum reclaim_grain grain = RECLAIM_ANY_PAGES;
+	size_t shortest = RECLAIM_ANY_PAGES;
 	size_t dirty, idle;
 	bool growing;
 
@@ -75,12 +80,12 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	if (depth != UPKEEP_IDLE)
 		idle = dirty;
 	else if (idle < pool.used / SCRAPS_SHARE)
-		grain = RECLAIM_WHOLE_UNITS;
+		shortest = geometry_unit();
 	pool.dirty_low = dirty;
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
 
-	reclaim_dirty(idle, grain);
+	reclaim_dirty(idle, shortest);
 
 	lock_acquire(&pool.lock);
 	unit_merge_mappings();

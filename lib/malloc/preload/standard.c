@@ -6,10 +6,16 @@
 #include "base/geometry.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
+#include "uffd/pager.h"
 
 /* C23's, which the C library may not declare yet. */
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+__attribute__((constructor)) static void standard_init(void)
+{
+	fallow_announce();
+}
 
 EXPORT void *malloc(size_t size)
 {
