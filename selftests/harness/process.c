@@ -21,6 +21,14 @@ size_t process_page_size(void)
 	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+/* gcc defines no macro for this sanitizer. */
+extern void ubsan_handler(void) __asm__("__ubsan_handle_builtin_unreachable") __attribute__((weak));
+
+bool process_has_ubsan(void)
+{
+	return ubsan_handler;
+}
+
 static bool try_read(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);

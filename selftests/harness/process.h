@@ -11,6 +11,7 @@
 #define PROCESS_HELPERS_MAX 8
 
 size_t process_page_size(void);
+bool process_has_ubsan(void);
 
 /* Reads the start of a file into @text, as a string. */
 void process_read_file(const char *path, char *text, size_t size);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The host forks in every way, at the worst moments. */
 #include <dlfcn.h>
-#include <malloc.h>
+#include <limits.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,6 @@
 #define FORKS 40
 
 static struct chain *ballast;
-static atomic_bool finished;
 
 FIXTURE(forking){};
 FIXTURE_MODES(forking);
@@ -192,10 +192,42 @@ TEST_F_WITH(forking, vfork_and_exec_leave_the_parent_sound, CONSTANT_UPKEEP)
 	heap_await_mode(modes_expected());
 }
 
+/* The locks that these threads loop on are not fair, so endless turns could starve fork(). */
+#define TURNS_PER_FORK 20
+
+static atomic_bool finished;
+static atomic_uint forks_begun, threads_at_work;
+
+static bool take_turn(void)
+{
+	static _Thread_local unsigned int turns, fork_seen;
+
+	if (turns == 0) {
+		while (atomic_load(&forks_begun) == fork_seen && !atomic_load(&finished))
+			sched_yield();
+		fork_seen = atomic_load(&forks_begun);
+		turns = TURNS_PER_FORK;
+		atomic_fetch_add(&threads_at_work, 1);
+	}
+	turns--;
+	return !atomic_load(&finished);
+}
+
+static void fork_amid_turns(unsigned int threads, void (*child)(void))
+{
+	for (unsigned int round = 1; round <= FORKS; round++) {
+		atomic_store(&forks_begun, round);
+		while (atomic_load(&threads_at_work) < round * threads)
+			sched_yield();
+		ASSERT_EQ(0, spawn_fork(child));
+	}
+	atomic_store(&finished, true);
+}
+
 /* getline() allocates with its stream locked; a long line keeps it in the allocator's slow path. */
 static void *read_lines(void *stream)
 {
-	while (!atomic_load(&finished)) {
+	while (take_turn()) {
 		char *line = NULL;
 		size_t size = 0;
 
@@ -209,8 +241,10 @@ static void *read_lines(void *stream)
 /* fflush(NULL) waits for each stream while it holds the list of them, which fork() needs. */
 static void *flush_streams(void *unused)
 {
-	while (!atomic_load(&finished))
-		fflush(NULL);
+	while (take_turn()) {
+		for (int i = 0; i < 1000; i++)
+			fflush(NULL);
+	}
 	return unused;
 }
 
@@ -231,20 +265,18 @@ TEST_F(forking, fork_amid_getline_and_fflush_does_not_deadlock)
 	ASSERT_EQ(MIB, fprintf(stream, "%*s\n", (int)MIB - 1, ""));
 	reader = process_start_thread(read_lines, stream);
 	flusher = process_start_thread(flush_streams, NULL);
-	for (int i = 0; i < FORKS; i++)
-		ASSERT_EQ(0, spawn_fork(open_a_stream));
-	atomic_store(&finished, true);
+	fork_amid_turns(2, open_a_stream);
 	process_join_thread(reader);
 	process_join_thread(flusher);
 }
 
-/* Last in the list, so that its constructor runs as early as a library's can. */
+/* Loaded after both of Fallow's libraries, so that its constructor would run before theirs. */
 static void preload_library_with_handlers(void)
 {
-	char list[8192];
+	char list[3 * PATH_MAX];
 
-	snprintf(list, sizeof(list), "%s:%s", getenv("LD_PRELOAD"),
-		 harness_helper_path("libatfork.so"));
+	snprintf(list, sizeof(list), "%s:%s:%s", getenv("LD_PRELOAD"),
+		 harness_build_path("libfallow.so"), harness_helper_path("libatfork.so"));
 	ASSERT_EQ(0, setenv("LD_PRELOAD", list, 1));
 }
 
@@ -252,7 +284,7 @@ static void *use_library(void *unused)
 {
 	void (*work)(void) = dlsym(RTLD_DEFAULT, "atfork_work");
 
-	while (!atomic_load(&finished))
+	while (take_turn())
 		work();
 	return unused;
 }
@@ -263,9 +295,7 @@ TEST_F_WITH(forking, handlers_of_other_libraries_may_lock_and_allocate,
 	const int *forks_seen = dlsym(RTLD_DEFAULT, "atfork_forks_seen");
 	pthread_t user = process_start_thread(use_library, NULL);
 
-	for (int i = 0; i < FORKS; i++)
-		ASSERT_EQ(0, spawn_fork(allocate_a_little));
-	atomic_store(&finished, true);
+	fork_amid_turns(1, allocate_a_little);
 	process_join_thread(user);
 	EXPECT_EQ(FORKS, *forks_seen);
 }

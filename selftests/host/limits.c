@@ -73,6 +73,8 @@ static void limit_locked_memory(void)
 {
 	const struct rlimit limit = { LOCKABLE, LOCKABLE };
 
+	if (process_has_ubsan())
+		SKIP("the sanitizer's runtime alone is too large to lock");
 	if (setrlimit(RLIMIT_MEMLOCK, &limit) != 0)
 		SKIP("RLIMIT_MEMLOCK is below 8 MiB");
 }

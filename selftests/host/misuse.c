@@ -75,7 +75,7 @@ TEST_F_ABORT(misuse, double_free_long_after_the_first_aborts, "double free")
 }
 #endif
 
-TEST_F_ABORT(misuse, realloc_of_a_freed_large_block_aborts, "")
+TEST_F_ABORT(misuse, realloc_of_a_freed_large_block_aborts, "invalid pointer")
 {
 	void *block = malloc(LARGE);
 

@@ -129,11 +129,21 @@ TEST_F_WITH(automatic, first_filter_gives_the_thread_without_a_try_at_userfaultf
 	work_in_mode(FALLOW_PAGER_THREAD);
 }
 
-TEST_F_WITH(automatic, asking_for_uffd_by_name_does_try_it, .env = { "FALLOW_PAGER=uffd" },
-	    .before_exec = kill_on_userfaultfd, .signal = SIGSYS)
+SUBPROGRAM(start_in_uffd_mode)
 {
 	heap_grow(HEAP_PAGER_GROWTH, 0);
 	heap_await_mode(FALLOW_PAGER_UFFD);
+}
+
+TEST_F(automatic, asking_for_uffd_by_name_does_try_it)
+{
+	struct spawn host = {
+		.subprogram = "start_in_uffd_mode",
+		.env = { "FALLOW_PAGER=uffd" },
+		.before_exec = kill_on_userfaultfd,
+	};
+
+	EXPECT_EQ(-SIGSYS, spawn_run(&host));
 }
 
 TEST_HARNESS_MAIN

@@ -136,6 +136,9 @@ TEST_F_WITH(idle, blocks_in_a_sleeping_threads_cache_return, QUICKLY)
 {
 	heap_start_pager();
 	start_sleeper(self, fill_the_cache_and_sleep);
+	/* Without a pager, only a trim reaches into another thread's cache. */
+	if (variant->asked == FALLOW_PAGER_OFF)
+		fallow_trim();
 	/* The allowance is for the slabs that it shares with the blocks above. */
 	EXPECT_FALLS_TO(resident(&self->footprint), MIB);
 	wake_sleeper(self);

@@ -16,7 +16,7 @@ static void *plugin_function(const char *name)
 	if (!library)
 		FAIL("%s", dlerror());
 	/* UBSan's runtime is linked with the C++ one. */
-	if (!dlsym(RTLD_DEFAULT, "__ubsan_handle_add_overflow"))
+	if (!process_has_ubsan())
 		ASSERT_NULL(dlsym(RTLD_DEFAULT, "_ZSt15get_new_handlerv"));
 	return dlsym(library, name);
 }

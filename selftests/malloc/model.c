@@ -203,22 +203,35 @@ static unsigned long setting(const char *name, unsigned long otherwise)
 	return text ? strtoul(text, NULL, 0) : otherwise;
 }
 
+static struct block *nth_block(struct model *model, size_t n)
+{
+	if (n < SHARED_BLOCKS)
+		return &model->shared[n].block;
+	n -= SHARED_BLOCKS;
+	return &model->workers[n / OWN_BLOCKS].blocks[n % OWN_BLOCKS];
+}
+
+/* The figure is exact only while the pager is not moving blocks out of caches. */
+static void expect_live_bytes(uint64_t expected)
+{
+	uint64_t live;
+
+	(void)EVENTUALLY((live = heap_stats().live_bytes) == expected);
+	EXPECT_EQ(expected, live);
+}
+
 /* Releases every block, and checks first that the heap counts the same bytes as the model. */
 static void settle(struct model *model)
 {
-	uint64_t live = heap_stats().live_bytes;
+	const size_t count = SHARED_BLOCKS + THREADS * OWN_BLOCKS;
+	uint64_t total = 0;
 
-	for (size_t i = 0; i < THREADS * OWN_BLOCKS + SHARED_BLOCKS; i++) {
-		struct block *block =
-			i < SHARED_BLOCKS ?
-				&model->shared[i].block :
-				&model->workers[i % THREADS].blocks[(i - SHARED_BLOCKS) / THREADS];
-
-		live -= block->size;
-		release(block);
-	}
-	EXPECT_EQ(0, live);
-	EXPECT_EQ(0, heap_stats().live_bytes);
+	for (size_t i = 0; i < count; i++)
+		total += nth_block(model, i)->size;
+	expect_live_bytes(total);
+	for (size_t i = 0; i < count; i++)
+		release(nth_block(model, i));
+	expect_live_bytes(0);
 	fallow_malloc_check();
 }
 

@@ -143,7 +143,7 @@ TEST_F_WITH(pages, exited_threads_memory_is_reused, .env = { "FALLOW_RETURN_AFTE
 	}
 	EXPECT_GE(warm + 8 * MIB, heap_stats().peak_used_bytes);
 	heap_release(kept);
-	EXPECT_EQ(0, heap_stats().live_bytes);
+	EXPECT_FALLS_TO(heap_stats().live_bytes, 0);
 }
 
 static pthread_barrier_t turn;

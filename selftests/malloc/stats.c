@@ -137,7 +137,7 @@ TEST(file_that_cannot_be_written_gets_a_line_and_no_more)
 	EXPECT_EQ(strchr(host.err, '\n'), strrchr(host.err, '\n'));
 }
 
-TEST(live_bytes_is_the_sum_of_usable_sizes)
+TEST_WITH(live_bytes_is_the_sum_of_usable_sizes, .env = { "FALLOW_RETURN_AFTER=never" })
 {
 	void *blocks[24];
 	size_t total = 0;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A library that allocates under a lock of its own, and holds that lock across fork. */
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 
 void atfork_work(void);
@@ -27,8 +26,6 @@ void atfork_work(void)
 	pthread_mutex_lock(&lock);
 	allocate();
 	pthread_mutex_unlock(&lock);
-	/* The lock is not fair. */
-	sched_yield();
 }
 
 static void before_fork(void)
