@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* The pager follows a large block that is written in order, and lets any other go. */
+#include <string.h>
+
+#include "selftests/pager/support/pace.h"
+#include "uffd/pager.h"
+
+#define UNITS 64
+
+FIXTURE(block)
+{
+	struct span units;
+	struct fallow_stats before;
+};
+FIXTURE_PAGER_MODES(block);
+
+static struct span fresh_block(void)
+{
+	struct span block = { .size = UNITS * geometry_unit() };
+
+	block.start = fallow_aligned_alloc(geometry_unit(), block.size);
+	ASSERT_TRUE(block.start);
+	return block;
+}
+
+FIXTURE_SETUP(block)
+{
+	pace_start();
+	self->before = heap_stats();
+	self->units = fresh_block();
+}
+
+static size_t resident(struct span span)
+{
+	return process_resident_in(span.start, span.size);
+}
+
+static bool was_handed_back(const struct fallow_stats *before)
+{
+	return heap_stats().pager_sparse_blocks > before->pager_sparse_blocks;
+}
+
+/* Writes a unit at a time, and waits at the end of each that the pager had not supplied. */
+static bool write_behind_pager(struct span block, size_t *supplied)
+{
+	const struct fallow_stats before = heap_stats();
+	const size_t unit = geometry_unit();
+
+	*supplied = 0;
+	for (char *at = block.start; at < span_end(block) - unit; at += unit) {
+		struct span next = { at + unit, unit };
+		size_t ready = resident((struct span){ at, unit });
+
+		if (!pattern_is_zero(at, ready ? unit : 0))
+			FAIL("the pager supplied something other than zeros");
+		memset(at, 1, unit);
+		*supplied += ready;
+		if (!ready)
+			ASSERT_TRUE(EVENTUALLY(resident(next) || !pager_has_time() ||
+					       heap_stats().pager_yields != before.pager_yields ||
+					       was_handed_back(&before)));
+		if (!ready && !resident(next))
+			return false;
+	}
+	return true;
+}
+
+TEST_F(block, written_in_order_is_mostly_supplied_ahead)
+{
+	size_t supplied;
+
+	for (int tries = 1; !write_behind_pager(self->units, &supplied); tries++) {
+		if (tries == 5 && heap_stats().pager_yields)
+			SKIP("other processes left no core free");
+		ASSERT_LT(tries, 5);
+		ASSERT_TRUE(EVENTUALLY(pager_has_time()));
+		self->units = fresh_block();
+	}
+	EXPECT_GE(supplied, self->units.size / 2);
+}
+
+TEST_F(block, touched_sparsely_is_handed_back_with_nothing_added)
+{
+	const size_t stride = geometry_unit() / 8;
+
+	for (size_t at = 0; at < self->units.size; at += stride)
+		self->units.start[at] = 1;
+	EXPECT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
+	EXPECT_EQ(self->units.size / stride * geometry_page(), resident(self->units));
+}
+
+TEST_F(block, dense_head_earns_only_a_bounded_window)
+{
+	const size_t head = 4 * geometry_unit(), stride = geometry_unit() / 2;
+
+	memset(self->units.start, 1, head);
+	for (size_t at = head; at < self->units.size; at += stride)
+		self->units.start[at] = 1;
+	EXPECT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
+	EXPECT_LE(resident(self->units), head + head / 2);
+}
+
+TEST_F(block, only_read_gets_no_pages)
+{
+	size_t supplied;
+
+	ASSERT_TRUE(pattern_is_zero(self->units.start, geometry_unit()));
+	ASSERT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
+	supplied =
+		resident(span_between(self->units.start + geometry_unit(), span_end(self->units)));
+	EXPECT_EQ(0, supplied);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/* The pager runs ahead of a growing heap, and stands aside when it has no core. */
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/inject.h"
+#include "selftests/pager/support/pace.h"
+#include "uffd/pager.h"
+
+#define GROWTH (48 * geometry_unit())
+#define STEP (256 * KIB)
+
+FIXTURE(growth){};
+FIXTURE_PAGER_MODES(growth);
+
+struct outcome {
+	size_t fresh;
+	size_t supplied;
+	size_t faults;
+};
+
+static size_t own_faults(void)
+{
+	struct rusage usage;
+
+	ASSERT_EQ(0, getrusage(RUSAGE_THREAD, &usage));
+	return (size_t)usage.ru_minflt;
+}
+
+static void grow_step(size_t block_size)
+{
+	for (size_t done = 0; done < STEP; done += block_size) {
+		char *block = fallow_malloc(block_size);
+
+		ASSERT_TRUE(block);
+		memset(block, 1, block_size);
+	}
+}
+
+/* Grows no faster than the pager keeps up. Returns false if it yielded to other work instead. */
+static bool grow_behind_pager(struct outcome *outcome)
+{
+	const struct fallow_stats before = heap_stats();
+	const size_t supplied = pace_supplied();
+
+	*outcome = (struct outcome){ 0 };
+	while (outcome->fresh < GROWTH) {
+		size_t faults = own_faults();
+
+		grow_step(4 * KIB);
+		outcome->faults += own_faults() - faults;
+		outcome->fresh = heap_stats().fresh_bytes - before.fresh_bytes;
+		ASSERT_TRUE(EVENTUALLY(pace_supplied() - supplied + 3 * geometry_unit() >=
+					       outcome->fresh ||
+				       heap_stats().pager_yields != before.pager_yields));
+		if (heap_stats().pager_yields != before.pager_yields)
+			return false;
+	}
+	outcome->supplied = pace_supplied() - supplied;
+	return true;
+}
+
+static struct outcome grow_with_a_core_free(void)
+{
+	struct outcome outcome;
+
+	for (int tries = 0; tries < 5; tries++) {
+		ASSERT_TRUE(EVENTUALLY(pager_has_time()));
+		if (grow_behind_pager(&outcome))
+			return outcome;
+	}
+	SKIP("other processes left no core free");
+}
+
+static void expect_supplied(struct outcome outcome)
+{
+	EXPECT_GE(outcome.supplied, outcome.fresh / 10 * 9);
+	/* A sanitizer's shadow memory takes faults of its own. */
+#ifndef __SANITIZE_THREAD__
+	EXPECT_LE(outcome.faults, outcome.fresh / geometry_page() / 10);
+#endif
+}
+
+TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
+{
+	struct fallow_pager_outlook outlook = { .size = sizeof(outlook) };
+	struct outcome outcome;
+	struct fallow_stats stats;
+
+	pace_start();
+	outcome = grow_with_a_core_free();
+	expect_supplied(outcome);
+	stats = heap_stats();
+	ASSERT_EQ(0, fallow_pager_probe(&outlook));
+	if (variant->asked == FALLOW_PAGER_THREAD)
+		EXPECT_EQ(0, stats.pager_moved_bytes + stats.pager_copied_bytes);
+	else if (outlook.can_move && outlook.huge_page_size)
+		EXPECT_GE(stats.pager_moved_bytes, outcome.fresh / 2);
+	else
+		EXPECT_GE(stats.pager_copied_bytes, outcome.fresh / 2);
+}
+
+/* Without huge pages, every page that the pager missed would be a fault of the program's. */
+TEST_F_WITH(growth, small_pages_are_supplied_too, .env = { "FALLOW_HUGE_PAGES=off" })
+{
+	pace_start();
+	expect_supplied(grow_with_a_core_free());
+	EXPECT_EQ(0, heap_stats().pager_moved_bytes);
+}
+
+TEST_WITH(pages_are_copied_when_they_cannot_be_moved, .env = { "FALLOW_PAGER=uffd" },
+	  .user = USER_ROOT, .before_exec = modes_before_exec)
+{
+	struct outcome outcome;
+
+	fallow_inject(INJECT_UFFD_MOVE, 1, EBUSY);
+	pace_start();
+	outcome = grow_with_a_core_free();
+	expect_supplied(outcome);
+	EXPECT_GE(heap_stats().pager_copied_bytes, outcome.fresh / 10 * 9);
+}
+
+TEST_F(growth, pager_stands_aside_on_one_cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	heap_start_pager();
+	heap_release(heap_grow(GROWTH, 0));
+	EXPECT_TRUE(EVENTUALLY((grow_step(4 * KIB), heap_stats().pager_yields)));
+	EXPECT_EQ(0, heap_stats().pager_populated_bytes);
+}
+
+TEST_F(growth, middling_blocks_come_from_the_pager_once_they_prove_dense)
+{
+	size_t supplied;
+
+	pace_start();
+	supplied = pace_supplied();
+	EXPECT_TRUE(
+		EVENTUALLY((grow_step(STEP), pace_supplied() - supplied >= 8 * geometry_unit())));
+}
+
+TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)
+{
+	size_t resident = 0;
+
+	heap_start_pager();
+	for (int count = 0; count < 1000; count++) {
+		char *stack = fallow_malloc(STEP);
+
+		ASSERT_TRUE(stack);
+		stack[STEP - 1] = 1;
+		resident += process_resident_in(stack, STEP);
+	}
+	EXPECT_LE(resident, 1000 * (geometry_page() + STEP / 16));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What the pager's tests share. */
+#include "selftests/pager/support/pace.h"
+
+#include "base/proc.h"
+
+size_t pace_supplied(void)
+{
+	struct fallow_stats stats = heap_stats();
+
+	return stats.pager_moved_bytes + stats.pager_copied_bytes + stats.pager_populated_bytes;
+}
+
+void pace_start(void)
+{
+	if (proc_allowed_cpus() < 2)
+		SKIP("the pager runs ahead only on a second CPU");
+	heap_start_pager();
+}

@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+# White-box tests, linked with the objects of the library.
+
+LINKAGE.region := objects

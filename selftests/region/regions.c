@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/* Allocating, finding, resizing and returning regions. */
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fork.h"
+#include "base/geometry.h"
+#include "region/pool.h"
+#include "region/reservation.h"
+#include "region/upkeep.h"
+#include "selftests/harness/harness.h"
+#include "selftests/harness/pattern.h"
+#include "selftests/harness/process.h"
+
+#define TAG REGION_TAG_FIRST_OWNED
+
+static struct region *allocate(size_t size)
+{
+	const struct region_request request = {
+		.size = size,
+		.space = REGION_SPACE_MALLOC,
+		.use = REGION_USE_SPARSE,
+		.tag = TAG,
+	};
+	struct region *region = region_allocate(&request);
+
+	ASSERT_TRUE(region);
+	return region;
+}
+
+static void occupy(char *address)
+{
+	ASSERT_EQ(address, mmap(address, geometry_page(), PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
+	pattern_fill(address, geometry_page(), 9);
+}
+
+TEST(indexed_region_is_found_from_any_address_with_its_space_and_node)
+{
+	const struct region_request request = {
+		.size = 256 * KIB,
+		.alignment = 256 * KIB,
+		.space = REGION_SPACE_METADATA,
+		.node = 3,
+		.tag = TAG,
+		.indexed = true,
+	};
+	struct region *region;
+
+	allocate(1);
+	region = region_allocate(&request);
+	ASSERT_TRUE(region);
+	EXPECT_EQ(0, (uintptr_t)region->span.start % request.alignment);
+	EXPECT_EQ(REGION_SPACE_METADATA, region->space);
+	EXPECT_EQ(3, region->node);
+	EXPECT_EQ(request.size, region_usage().by_space[REGION_SPACE_METADATA]);
+	for (char *at = region->span.start; at < span_end(region->span); at += 1001)
+		ASSERT_EQ(region, reservation_region(reservation_of(at), at));
+	EXPECT_NULL(reservation_of(&request));
+	region_check();
+}
+
+TEST(freed_neighbours_merge_and_are_reused_before_fresh_pages)
+{
+	struct region *first = allocate(128 * KIB), *second = allocate(128 * KIB);
+	struct region *third = allocate(128 * KIB);
+	char *start = first->span.start;
+
+	EXPECT_TRUE(first->zeroed);
+	region_free(first);
+	region_free(third);
+	region_free(second);
+	first = allocate(384 * KIB);
+	EXPECT_EQ(start, first->span.start);
+	EXPECT_FALSE(first->zeroed);
+	region_check();
+}
+
+TEST(region_grows_in_place_until_another_is_in_the_way)
+{
+	struct region *region = allocate(64 * KIB);
+
+	EXPECT_TRUE(region_resize(region, 100 * MIB, TAG));
+	EXPECT_TRUE(region_resize(region, 64 * KIB, TAG));
+	ASSERT_EQ(span_end(region->span), allocate(64 * KIB)->span.start);
+	EXPECT_FALSE(region_resize(region, 128 * KIB, TAG));
+	EXPECT_EQ(64 * KIB, region->span.size);
+	region_check();
+}
+
+TEST(trimming_a_large_region_gives_back_pages_and_address_space)
+{
+	struct region *region = allocate(256 * MIB);
+	struct span span = region->span;
+
+	memset(span.start, 1, MIB);
+	region_free(region);
+	EXPECT_EQ(256 * MIB, region_usage().idle);
+	upkeep_trim();
+	EXPECT_EQ(0, region_usage().idle);
+	EXPECT_EQ(0, region_usage().reserved);
+	region = allocate(MIB);
+	EXPECT_EQ(span.start, region->span.start);
+	EXPECT_TRUE(region->zeroed && pattern_is_zero(span.start, MIB));
+	region_check();
+}
+
+TEST(dirty_pages_that_fit_nothing_make_way_for_fresh_ones)
+{
+	struct region *small = allocate(128 * MIB);
+
+	allocate(1);
+	region_free(small);
+	allocate(160 * MIB);
+	EXPECT_LE(region_usage().idle, 16 * MIB);
+	region_check();
+}
+
+TEST(hosts_mapping_in_the_path_of_growth_is_left_alone)
+{
+	char *obstacle = allocate(1)->span.start + 8 * geometry_unit();
+	struct region *region;
+
+	occupy(obstacle);
+	region = allocate(16 * geometry_unit());
+	EXPECT_FALSE(span_contains(region->span, obstacle));
+	EXPECT_FALSE(region_layer_owns(obstacle));
+	EXPECT_TRUE(pattern_holds(obstacle, geometry_page(), 9));
+	region_check();
+}
+
+TEST(hosts_mapping_in_a_hole_is_left_alone)
+{
+	struct region *region = allocate(256 * MIB);
+	char *obstacle = region->span.start + 128 * MIB;
+
+	region_free(region);
+	upkeep_trim();
+	EXPECT_TRUE(region_layer_owns(obstacle));
+	occupy(obstacle);
+	EXPECT_FALSE(region_layer_owns(obstacle));
+	region = allocate(200 * MIB);
+	EXPECT_FALSE(span_contains(region->span, obstacle));
+	region_free(region);
+	upkeep_trim();
+	EXPECT_TRUE(pattern_holds(obstacle, geometry_page(), 9));
+	region_check();
+}
+
+TEST(raw_child_that_finds_the_pool_locked_keeps_its_regions_and_gets_more)
+{
+	struct region *kept = allocate(MIB);
+	int status;
+	pid_t child;
+
+	pattern_fill(kept->span.start, MIB, 1);
+	region_free(allocate(MIB));
+	ASSERT_EQ(0, fork_arm());
+	lock_acquire(&pool.lock);
+	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (!child) {
+		fork_notice();
+		EXPECT_NE(reservation_of(kept->span.start),
+			  reservation_of(allocate(MIB)->span.start));
+		EXPECT_TRUE(pattern_holds(kept->span.start, MIB, 1));
+		region_free(kept);
+		region_check();
+		_exit(0);
+	}
+	lock_release(&pool.lock);
+	ASSERT_EQ(child, waitpid(child, &status, 0));
+	EXPECT_EQ(0, status);
+}
+
+TEST_WITH(check_notices_a_damaged_descriptor, .signal = SIGABRT,
+	  .message = "fallow: heap corruption*")
+{
+	allocate(MIB)->span.size += geometry_page();
+	region_check();
+}
+
+TEST_HARNESS_MAIN
