@@ -179,6 +179,9 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 		if (watches.huge_pages)
 			sys_advise(span_between(watch->units.start, span_end(window)),
 				   MADV_HUGEPAGE);
+		/* Copying the head into a huge page costs less than the faults that are to come. */
+		if (watches.huge_pages && watch->written < unit / 2)
+			sys_advise(watch_probe(watch), MADV_COLLAPSE);
 		fill_add(window);
 	}
 	watch_advance(watch, span_end(window), now);

@@ -14,6 +14,11 @@
 
 #include "base/span.h"
 
+/* From Linux 6.1, which may be newer than the C library's headers. */
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
 #define sys_call(...)                                   \
 	({                                              \
 		int saved_errno = errno;                \

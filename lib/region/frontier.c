@@ -6,17 +6,20 @@
  */
 #include "region/frontier.h"
 
+#include <sys/single_threaded.h>
+
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/settings.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
 
-#define SMALL_HEAP_UNITS 2
-
 /* What is ready counts towards the peak, so it is a small share of the heap. */
 #define LEAD_SHARE 32
 #define LEAD_MAX (32 * MIB)
+
+/* Waking the pager costs the program microseconds, so this share of the lead is made at a time. */
+#define BATCH_SHARE 3
 
 /* Advice waits for the kernel's address-space lock, which a populating pager holds. */
 #define ADVICE_AHEAD (128 * MIB)
@@ -39,9 +42,10 @@ static bool frontier_fits_limit(size_t more)
 
 bool frontier_is_open(void)
 {
+	/* The rest of the first unit is used up before the frontier is, as every hole is. */
 	return frontier.bytes ||
-	       (pool.used >= SMALL_HEAP_UNITS * geometry_unit() &&
-		frontier_fits_limit(region_large_size()) && !pager_memory_is_tight());
+	       (pool.used >= geometry_unit() / 4 * 3 && frontier_fits_limit(region_large_size()) &&
+		!pager_memory_is_tight());
 }
 
 /* Returns the units added, if any. */
@@ -69,20 +73,32 @@ static struct span frontier_extend(size_t size)
 	return units;
 }
 
-static void frontier_keep_lead(void)
+/*
+ * Threads that reach a missing huge page together each zero one, and all but one in vain. So when
+ * the pager cannot run ahead of several threads, whichever finds the lead short does it instead.
+ */
+static struct span frontier_keep_lead(void)
 {
-	size_t lead = size_clamp(pool.used / LEAD_SHARE, geometry_unit() / 2, LEAD_MAX);
+	const size_t unit = geometry_unit();
+	size_t lead = size_clamp(pool.used / LEAD_SHARE, unit / 2, LEAD_MAX);
 	size_t lack = size_excess(lead, frontier.bytes);
 	struct span units;
 
-	if (!lack || !pager_has_time() || pager_memory_is_tight() ||
-	    !frontier_fits_limit(lack + geometry_unit()))
-		return;
+	if (lack <= lead / BATCH_SHARE || pager_memory_is_tight() ||
+	    !frontier_fits_limit(lack + unit))
+		return (struct span){ 0 };
+	if (!pager_has_time()) {
+		if (__libc_single_threaded || !settings.huge_pages || frontier.bytes > unit ||
+		    pool.used < 2 * region_large_size())
+			return (struct span){ 0 };
+		return frontier_extend(unit);
+	}
 	units = frontier_extend(lack);
-	if (!units.size)
-		return;
-	pager_fill(units);
-	pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
+	if (units.size) {
+		pager_fill(units);
+		pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
+	}
+	return (struct span){ 0 };
 }
 
 /* Takes the oldest ready extent off the queue. */
@@ -95,7 +111,7 @@ static struct span frontier_pop(void)
 	return oldest->span;
 }
 
-struct span frontier_take(size_t size)
+struct span frontier_take(size_t size, struct span *to_populate)
 {
 	struct span extent, rest;
 
@@ -113,7 +129,7 @@ struct span frontier_take(size_t size)
 		frontier.bytes += rest.size;
 	}
 	frontier.moved = true;
-	frontier_keep_lead();
+	*to_populate = frontier_keep_lead();
 	return (struct span){ extent.start, size };
 }
 

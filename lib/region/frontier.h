@@ -8,8 +8,8 @@
 /* Whether the heap is big enough, and memory plentiful enough, for whole units to be resident. */
 bool frontier_is_open(void);
 
-/* @size bytes of zeros, or an empty span. */
-struct span frontier_take(size_t size);
+/* @size bytes of zeros, or an empty span. The caller is to populate @to_populate once unlocked. */
+struct span frontier_take(size_t size, struct span *to_populate);
 
 /* Whether the frontier has been taken from since this was last asked. */
 bool frontier_has_moved(void);

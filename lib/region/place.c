@@ -174,9 +174,8 @@ struct placement place_anywhere(const struct region_request *request,
 	if (placement.span.size)
 		return placement;
 	if (place_suits_frontier(request, shape)) {
-		placement = (struct placement){ .span = frontier_take(shape->size),
-						.fresh = true,
-						.zeroed = true };
+		placement = (struct placement){ .fresh = true, .zeroed = true };
+		placement.span = frontier_take(shape->size, &placement.to_populate);
 		if (placement.span.size) {
 			place_count_fresh(shape->size);
 			upkeep_request();

@@ -8,6 +8,7 @@
 struct placement {
 	struct span span;      /* empty on failure */
 	struct span untouched; /* the part that is on small pages and that nothing has populated */
+	struct span to_populate; /* other pages, that the caller is to populate once unlocked */
 	bool fresh;	       /* it adds to the footprint */
 	bool zeroed;
 };

@@ -54,7 +54,7 @@ static void region_account(enum region_space space, size_t added, size_t removed
 }
 
 /* Ends a change that took more pages: drops the lock, and makes up for any that were fresh. */
-static void region_unlock_after_growth(bool took_fresh)
+static void region_unlock_after_growth(const struct placement *placement)
 {
 	size_t footprint = relaxed_load(&pool.footprint);
 	size_t shortest = size_clamp(pool.used / GAP_SHARE, region_large_size(), GAP_MAX);
@@ -67,9 +67,11 @@ static void region_unlock_after_growth(bool took_fresh)
 		pool.recent_peak + size_max(pool.recent_peak / PEAK_SLACK_SHARE, PEAK_SLACK_MIN));
 	lock_release(&pool.lock);
 
-	if (took_fresh && over_limit)
+	if (placement->to_populate.size)
+		sys_advise(placement->to_populate, MADV_POPULATE_WRITE);
+	if (placement->fresh && over_limit)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
-	else if (took_fresh && over_peak)
+	else if (placement->fresh && over_peak)
 		reclaim_dirty(over_peak, shortest);
 }
 
@@ -123,7 +125,7 @@ struct region *region_allocate(const struct region_request *request)
 	region_account(region->space, shape.size, 0);
 	if (request->use != REGION_USE_SPARSE)
 		region_watch(region, placement.untouched, 0);
-	region_unlock_after_growth(placement.fresh);
+	region_unlock_after_growth(&placement);
 	return region;
 }
 
@@ -213,7 +215,7 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	region_watch(region, placement.untouched, region->span.size);
 	region->span.size = size;
 	region_account(region->space, more.size, 0);
-	region_unlock_after_growth(placement.fresh);
+	region_unlock_after_growth(&placement);
 	return true;
 }
 
@@ -267,7 +269,8 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag)
 	beyond = span_between(grown->span.start + old.size, span_end(grown->span));
 	unit_note_unknown((struct span){ grown->span.start, old.size });
 	region_watch(grown, span_common(placement.untouched, beyond), old.size);
-	region_unlock_after_growth(true);
+	placement.fresh = true;
+	region_unlock_after_growth(&placement);
 	upkeep_request();
 	return grown;
 }

@@ -7,11 +7,14 @@
 #include "region/unit.h"
 
 #define CAPACITY_WANTED (1024 * GIB)
-#define CAPACITY_MIN (256 * MIB)
+#define CAPACITY_MIN (128 * geometry_unit())
 #define PLACES_TO_TRY 4
 
 /* The tables lie below the base, and together take less than this share of the capacity. */
 #define TABLES_SHARE 16
+
+/* The notes on this many units are on small pages. Past them, one huge page is a small share. */
+#define SMALL_NOTES_UNITS 16
 
 struct reservation reservations[RESERVATIONS_MAX];
 _Atomic size_t reservation_count;
@@ -26,23 +29,37 @@ static size_t reservation_table_size(enum reservation_table table, size_t size)
 	return size / geometry_unit() * sizeof(struct unit);
 }
 
+/* A heap that is growing on huge pages would take most of its remaining faults in its notes. */
+static void reservation_prepare_notes(struct span notes, bool dense)
+{
+	struct span unit = span_inside(notes, geometry_unit());
+
+	if (dense && unit.size == geometry_unit() && !sys_advise(unit, MADV_HUGEPAGE))
+		*(volatile char *)unit.start = 0;
+	/* Or khugepaged would fill in the parts that have been given back. */
+	sys_advise(notes, MADV_NOHUGEPAGE);
+}
+
 static int reservation_map_table(struct reservation *reservation, enum reservation_table table,
 				 size_t size)
 {
 	struct span *mapped = &reservation->tables[table];
-	size_t wanted = align_up(reservation_table_size(table, size), geometry_page());
-	struct span more = span_between(span_end(*mapped), mapped->start + wanted);
+	struct span old = reservation_span(reservation), more;
+	bool in_units = table == RESERVATION_NOTES && size > SMALL_NOTES_UNITS * geometry_unit();
 	int error;
 
+	more = span_between(span_end(*mapped),
+			    address_up(mapped->start + reservation_table_size(table, size),
+				       in_units ? geometry_unit() : geometry_page()));
 	if (!more.size)
 		return 0;
 	error = sys_map(&more, SYS_PLACE_VACANT);
 	if (error)
 		return error;
-	/* Or khugepaged would fill in the parts that have been given back. */
 	if (table == RESERVATION_NOTES)
-		sys_advise(more, MADV_NOHUGEPAGE);
-	mapped->size = wanted;
+		reservation_prepare_notes(
+			more, old.size && unit_has_advice(span_end(old) - 1, UNIT_ADVICE_HUGE));
+	mapped->size += more.size;
 	return 0;
 }
 
@@ -92,6 +109,10 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
 	for (int table = 0; table < RESERVATION_TABLE_COUNT; table++) {
+		size_t small = reservation_table_size(table, SMALL_NOTES_UNITS * geometry_unit());
+
+		if (table == RESERVATION_NOTES)
+			next_table = address_up(next_table + small, geometry_unit()) - small;
 		reservation->tables[table].start = next_table;
 		next_table += align_up(reservation_table_size(table, capacity), geometry_page());
 	}
@@ -134,7 +155,7 @@ int reservation_grow(size_t size, struct span *added)
 	if (count == RESERVATIONS_MAX)
 		return -ENOMEM;
 	/* A request that the kernel would refuse anywhere must not use up a reservation. */
-	if (size > CAPACITY_MIN) {
+	if (size > 256 * MIB) {
 		error = sys_map(&trial, SYS_PLACE_ANYWHERE);
 		if (error)
 			return error;
@@ -175,7 +196,11 @@ void reservation_return_tables(struct span free, struct span piece)
 					       geometry_page());
 		struct span pages = span_common(spare, span_widen(near, geometry_page()));
 
-		if (pages.size)
-			sys_advise(pages, MADV_DONTNEED);
+		if (!pages.size)
+			continue;
+		/* See region_split_huge_pages(). */
+		if (table == RESERVATION_NOTES)
+			sys_advise((struct span){ pages.start, geometry_page() }, MADV_COLD);
+		sys_advise(pages, MADV_DONTNEED);
 	}
 }

@@ -40,7 +40,7 @@ static bool was_handed_back(const struct fallow_stats *before)
 	return heap_stats().pager_sparse_blocks > before->pager_sparse_blocks;
 }
 
-/* Writes a unit at a time, and waits at the end of each that the pager had not supplied. */
+/* Writes a unit at a time. One that was not supplied is a probe, which a window must follow. */
 static bool write_behind_pager(struct span block, size_t *supplied)
 {
 	const struct fallow_stats before = heap_stats();
@@ -49,18 +49,20 @@ static bool write_behind_pager(struct span block, size_t *supplied)
 	*supplied = 0;
 	for (char *at = block.start; at < span_end(block) - unit; at += unit) {
 		struct span next = { at + unit, unit };
-		size_t ready = resident((struct span){ at, unit });
+		size_t ready;
 
+		pace_settle();
+		ready = resident((struct span){ at, unit });
 		if (!pattern_is_zero(at, ready ? unit : 0))
 			FAIL("the pager supplied something other than zeros");
+		if (heap_stats().pager_yields != before.pager_yields || was_handed_back(&before))
+			return false;
 		memset(at, 1, unit);
 		*supplied += ready;
 		if (!ready)
 			ASSERT_TRUE(EVENTUALLY(resident(next) || !pager_has_time() ||
 					       heap_stats().pager_yields != before.pager_yields ||
 					       was_handed_back(&before)));
-		if (!ready && !resident(next))
-			return false;
 	}
 	return true;
 }

@@ -52,9 +52,7 @@ static bool grow_behind_pager(struct outcome *outcome)
 		grow_step(4 * KIB);
 		outcome->faults += own_faults() - faults;
 		outcome->fresh = heap_stats().fresh_bytes - before.fresh_bytes;
-		ASSERT_TRUE(EVENTUALLY(pace_supplied() - supplied + 3 * geometry_unit() >=
-					       outcome->fresh ||
-				       heap_stats().pager_yields != before.pager_yields));
+		pace_settle();
 		if (heap_stats().pager_yields != before.pager_yields)
 			return false;
 	}
