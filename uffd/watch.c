@@ -25,7 +25,9 @@
 
 #define WATCHES_MAX 64
 
+/* A block that has grown is most likely a vector, whose end will never be written. */
 #define WINDOW_SHARE 6
+#define WINDOW_SHARE_GROWN 16
 #define WINDOW_MAX (128 * MIB)
 
 /* Blocks that were written to their end vouch for the next one, up to this much. */
@@ -40,6 +42,7 @@ struct watch {
 	struct span units; /* empty if this slot is free */
 	char *probe;
 	size_t proved;	/* bytes taken to be dense before the probe */
+	size_t share;	/* of that, which a window may be */
 	size_t written; /* bytes of the probe written at the last look */
 	uint64_t progress_time;
 	uint64_t next_look;
@@ -132,6 +135,7 @@ void watch_add(struct span units, size_t written_before)
 
 	watch->units = units;
 	watch->proved = size_max(written_before, watches.trust);
+	watch->share = written_before ? WINDOW_SHARE_GROWN : WINDOW_SHARE;
 	watch->first_probe = true;
 	watch_move_probe(watch, units.start, clock_now());
 }
@@ -171,7 +175,7 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 {
 	const size_t unit = geometry_unit();
 	struct span window = span_between(watch->probe + unit, span_end(watch->units));
-	size_t earned = size_min((watch->proved + unit) / WINDOW_SHARE, WINDOW_MAX);
+	size_t earned = size_min((watch->proved + unit) / watch->share, WINDOW_MAX);
 
 	window.size = size_min(window.size, align_up(earned, unit));
 	if (window.size && load_has_room(window.size)) {

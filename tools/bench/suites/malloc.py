@@ -48,14 +48,16 @@ def _programs(context, subjects):
     warm_up_mib = size(160, 24)
     commands = context.scratch / "redis-commands"
     users = size(30_000, 2000)
+    # The allocator is a small part of these, and its effect takes more runs to show above the noise.
+    runs = size(15, None)
 
     def python(name, script, count):
         command = [sys.executable, PROGRAMS / script, count]
-        return Workload(name, command, [*subjects, PYMALLOC], warm_up_mib)
+        return Workload(name, command, [*subjects, PYMALLOC], warm_up_mib, runs=runs)
 
     def script(name, interpreter, file, count):
         command = [interpreter, PROGRAMS / file, count]
-        return Workload(name, command, subjects, warm_up_mib, needs=[interpreter])
+        return Workload(name, command, subjects, warm_up_mib, needs=[interpreter], runs=runs)
 
     return [
         python("python-json", "json_orders.py", size(28_000, 2000)),
@@ -67,6 +69,7 @@ def _programs(context, subjects):
             [PROGRAMS / "redis.sh", commands, redis_commands.key_count(users)],
             subjects,
             warm_up_mib,
+            runs=runs,
             needs=["redis-check-rdb", "redis-cli"],
             prepare=lambda: redis_commands.write(commands, users),
         ),
