@@ -16,7 +16,7 @@ struct page_source {
 	 */
 	int (*read)(const struct page_source *source, struct span chunk, char *staging);
 	/* If set, the first fault hands the range back to the kernel and is reported here. */
-	void (*tripped)(const struct page_source *source, char *address);
+	void (*tripped)(const struct page_source *source, const char *address);
 };
 
 #endif

@@ -49,7 +49,7 @@ struct watch {
 	bool first_probe;
 	bool armed;
 	struct page_source tripwire;
-	char *_Atomic fault; /* set by the handler's thread */
+	const char *_Atomic fault; /* set by the handler's thread */
 };
 
 static struct {
@@ -70,7 +70,7 @@ static size_t watch_head_size(const struct watch *watch)
 	return watch->first_probe ? geometry_unit() / 4 * 3 : geometry_unit() / 16;
 }
 
-static void watch_tripped(const struct page_source *source, char *address)
+static void watch_tripped(const struct page_source *source, const char *address)
 {
 	relaxed_store(&container_of(source, struct watch, tripwire)->fault, address);
 	mailbox_ring();

@@ -33,7 +33,7 @@ static ALWAYS_INLINE bool fast_try_free(void *block)
 	struct cache *cache = fallow_thread_cache;
 	size_t class;
 
-	return !FALLOW_CHECKED && cache_find_tag(cache, block, &class) &&
+	return cache_find_tag(cache, block, &class) && !FALLOW_CHECKED &&
 	       cache_push(cache, class, block);
 }
 

@@ -245,7 +245,7 @@ size_t extent_check(void)
 {
 	size_t count = 0;
 
-	for (int kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
+	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
 		struct extent_set *set = &sets[kind];
 		size_t bytes = 0;
 		struct list *link;

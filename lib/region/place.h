@@ -6,10 +6,10 @@
 #include "region/pool.h"
 
 struct placement {
-	struct span span;      /* empty on failure */
-	struct span untouched; /* the part that is on small pages and that nothing has populated */
+	struct span span;	 /* empty on failure */
+	struct span untouched;	 /* the part that is on small pages and that nothing populates */
 	struct span to_populate; /* other pages, that the caller is to populate once unlocked */
-	bool fresh;	       /* it adds to the footprint */
+	bool fresh;		 /* it adds to the footprint */
 	bool zeroed;
 };
 

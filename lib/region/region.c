@@ -58,13 +58,17 @@ static void region_unlock_after_growth(const struct placement *placement)
 {
 	size_t footprint = relaxed_load(&pool.footprint);
 	size_t shortest = size_clamp(pool.used / GAP_SHARE, region_large_size(), GAP_MAX);
-	size_t over_peak, over_limit = size_excess(footprint, settings.limit);
+	size_t slack, over_peak, over_limit = size_excess(footprint, settings.limit);
 
 	pool.peak_used = size_max(pool.peak_used, pool.used);
 	pool.recent_peak = size_max(pool.recent_peak, pool.used);
-	over_peak = size_excess(
-		pool.used + extent_bytes(EXTENT_DIRTY),
-		pool.recent_peak + size_max(pool.recent_peak / PEAK_SLACK_SHARE, PEAK_SLACK_MIN));
+	slack = size_max(pool.recent_peak / PEAK_SLACK_SHARE, PEAK_SLACK_MIN);
+	/* No gap would have served so large a request, and beside it none is costly to fault in. */
+	if (placement->span.size >= GAP_MAX) {
+		shortest = geometry_unit();
+		slack = 0;
+	}
+	over_peak = size_excess(pool.used + extent_bytes(EXTENT_DIRTY), pool.recent_peak + slack);
 	lock_release(&pool.lock);
 
 	if (placement->to_populate.size)

@@ -72,7 +72,7 @@ int reservation_extend(struct reservation *reservation, size_t size, struct span
 		return -EEXIST;
 	*added = (struct span){ span_end(old), size };
 	error = sys_map(added, SYS_PLACE_VACANT);
-	for (int table = 0; !error && table < RESERVATION_TABLE_COUNT; table++) {
+	for (enum reservation_table table = 0; !error && table < RESERVATION_TABLE_COUNT; table++) {
 		error = reservation_map_table(reservation, table, old.size + size);
 		if (error)
 			sys_unmap(*added);
@@ -108,7 +108,7 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 	sys_unmap(first_page);
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
-	for (int table = 0; table < RESERVATION_TABLE_COUNT; table++) {
+	for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++) {
 		size_t small = reservation_table_size(table, SMALL_NOTES_UNITS * geometry_unit());
 
 		if (table == RESERVATION_NOTES)
@@ -165,7 +165,7 @@ int reservation_grow(size_t size, struct span *added)
 	if (error)
 		return error;
 	atomic_store_explicit(&reservation_count, count + 1, memory_order_release);
-	return reservation_grow(size, added);
+	return reservation_extend(&reservations[count], size, added);
 }
 
 static struct span reservation_table_span(const struct reservation *reservation,
@@ -189,7 +189,7 @@ void reservation_return_tables(struct span free, struct span piece)
 	/* A free extent is described at its first and last grains. */
 	struct span inside = span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN);
 
-	for (int table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
+	for (enum reservation_table table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
 		struct span spare = span_inside(reservation_table_span(reservation, table, inside),
 						geometry_page());
 		struct span near = span_around(reservation_table_span(reservation, table, piece),
