@@ -2,7 +2,8 @@
 # Builds Fallow. Everything is written under $(BUILD).
 #
 #   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
-#   make test | demo | bench SUITE=NAME [QUICK=1] | lint | install | uninstall | clean
+#        [CROSS_COMPILE=aarch64-linux-gnu-]
+#   make test | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint | install | uninstall | clean
 
 VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
 SONAME := libfallow.so.0
@@ -10,6 +11,14 @@ SONAME := libfallow.so.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
+
+ifneq ($(CROSS_COMPILE),)
+CC := $(CROSS_COMPILE)gcc
+CXX := $(CROSS_COMPILE)g++
+LD := $(CROSS_COMPILE)ld
+AR := $(CROSS_COMPILE)ar
+OBJCOPY := $(CROSS_COMPILE)objcopy
+endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wwrite-strings -Wpointer-arith \
 	$(if $(filter 1,$(WERROR)),-Werror)
@@ -48,7 +57,7 @@ $(BUILD)/obj/%.o: %.cc $(FLAGS_STAMP)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 include lib/build.mk
-include $(wildcard tools/*/build.mk selftests/build.mk scripts/*.mk)
+include $(wildcard tools/*/build.mk selftests/build.mk selftests/vm/build.mk scripts/*.mk)
 
 clean:
 	rm -rf $(BUILD)

@@ -3,12 +3,13 @@
 # Installs the Debian or Ubuntu packages that a job needs and this machine lacks. On any other
 # system it names them and succeeds, so that the job can use what is there.
 #
-#   scripts/packages.sh build|demo|test|lint|bench...
+#   scripts/packages.sh build|demo|test|vm|lint|bench...
 set -euf
 
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
 # also accepts a copy from another source; without it, dpkg is asked.
 toolchain='gcc=cc make=make binutils=objcopy libc6-dev=/usr/include/stdlib.h'
+toolchain="$toolchain libnuma-dev=/usr/include/numaif.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
@@ -23,13 +24,20 @@ group_entries() {
 		echo "$toolchain $programs libjemalloc2 nodejs=node default-jdk-headless=javac" \
 			"pkg-config=pkg-config man-db=man"
 		;;
+	vm)
+		echo "$toolchain g++=g++ cpio=cpio qemu-system-x86=qemu-system-x86_64" \
+			"qemu-system-arm=qemu-system-aarch64" \
+			"g++-aarch64-linux-gnu=aarch64-linux-gnu-g++" \
+			"g++-x86-64-linux-gnu=x86_64-linux-gnu-g++" \
+			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
+		;;
 	lint)
 		echo "$toolchain g++=g++ clang=clang clang-tidy=clang-tidy" \
 			"clang-format=clang-format shellcheck=shellcheck" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
-		say "no group is called '$1'; the groups are build, demo, test, lint and bench"
+		say "no group is called '$1'; the groups are build, demo, test, vm, lint and bench"
 		return 2
 		;;
 	esac
@@ -79,7 +87,7 @@ apt_get() {
 }
 
 if [ $# -eq 0 ]; then
-	echo "usage: $0 build|demo|test|lint|bench..." >&2
+	echo "usage: $0 build|demo|test|vm|lint|bench..." >&2
 	exit 2
 fi
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The selftests. Every folder here but harness/ is a collection, in which:
+# The selftests. Every folder here but harness/ and vm/ is a collection, in which:
 #
 #   NAME.c, NAME.cc      is a test program, linked with the harness
 #   NAME.sh              is a test script, if it is executable
@@ -20,7 +20,7 @@ TEST_BUILD := $(BUILD)/selftests
 TEST_LIST := $(TEST_BUILD)/kselftest-list.txt
 TEST_HELPERS :=
 
-ALL_COLLECTIONS := $(filter-out harness,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
+ALL_COLLECTIONS := $(filter-out harness vm,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
 COLLECTIONS ?= $(ALL_COLLECTIONS)
 
 # An archive, so that a program gets only the parts that it calls.

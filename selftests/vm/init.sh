@@ -1,0 +1,27 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# A guest's first process: mounts what the tests need, runs /job, and powers off. Any failure here
+# ends it, which panics the kernel.
+set -e
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mkdir /dev/shm
+mount -t tmpfs tmpfs /dev/shm
+mount -t tmpfs tmpfs /tmp
+ln -s /proc/self/fd /dev/fd
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+echo '+memory +cpuset' >/sys/fs/cgroup/cgroup.subtree_control
+stty -opost
+
+dmesg -c >/dev/null
+echo "# Linux $(uname -rm), $(nproc) CPUs, nodes $(cat /sys/devices/system/node/online)," \
+	"huge pages $(sed 's/.*\[\(.*\)\].*/\1/' /sys/kernel/mm/transparent_hugepage/enabled)"
+cd /fallow
+sh /job || dmesg | tail -n 60 | sed 's/^/# /'
+# Setting the terminal waits for its output to drain.
+stty -opost
+poweroff -f
