@@ -137,10 +137,6 @@ static int handler_answer(char *address)
 	if (!found)
 		return error;
 
-	if (range.source->tripped) {
-		range.source->tripped(range.source, address);
-		return handler_release(range.span);
-	}
 	if (range.source->chunk)
 		chunk = span_around((struct span){ address, 1 }, range.source->chunk);
 	error = handler_supply(range.source, chunk);

@@ -15,6 +15,7 @@
 #include "base/fork.h"
 #include "base/loader.h"
 #include "base/lock.h"
+#include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
 #include "uffd/mailbox.h"
@@ -73,6 +74,9 @@ static const char *pager_launch(void)
 
 	if (choice.mode == FALLOW_PAGER_OFF)
 		return choice.reason;
+	/* The pager would inherit it, and at that priority would hold up the host's mmap(). */
+	if (!seccomp_is_active() && sched_getscheduler(0) == SCHED_IDLE)
+		return "the thread that needed a pager runs at idle priority";
 	if (!pager.anchored)
 		pager_anchor_here();
 	if (!pager.anchored || fork_arm() || worker_start(choice))

@@ -15,8 +15,6 @@ struct page_source {
 	 * such a range is simply handed back to it when anything goes wrong.
 	 */
 	int (*read)(const struct page_source *source, struct span chunk, char *staging);
-	/* If set, the first fault hands the range back to the kernel and is reported here. */
-	void (*tripped)(const struct page_source *source, const char *address);
 };
 
 #endif

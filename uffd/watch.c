@@ -7,20 +7,17 @@
  * dense, the window after it is filled with huge pages, and the next probe lies past that. A window
  * is a fraction of what has been proved so far, which bounds the waste when the writing stops.
  *
- * In uffd mode an untouched probe is a tripwire, and the worker sleeps until its first fault.
- * Otherwise, and from that fault until the head is dense, the worker polls.
+ * The worker polls a probe in every mode. Registering it to hear of its first fault is slower, and
+ * the kernel refuses some accesses to a registered page, such as ptrace's, rather than wait.
  */
 #include "uffd/watch.h"
 
-#include "base/atomic.h"
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/sys.h"
 #include "uffd/fill.h"
-#include "uffd/handler.h"
 #include "uffd/load.h"
-#include "uffd/mailbox.h"
 #include "uffd/residency.h"
 
 #define WATCHES_MAX 64
@@ -47,9 +44,6 @@ struct watch {
 	uint64_t progress_time;
 	uint64_t next_look;
 	bool first_probe;
-	bool armed;
-	struct page_source tripwire;
-	const char *_Atomic fault; /* set by the handler's thread */
 };
 
 static struct {
@@ -70,33 +64,16 @@ static size_t watch_head_size(const struct watch *watch)
 	return watch->first_probe ? geometry_unit() / 4 * 3 : geometry_unit() / 16;
 }
 
-static void watch_tripped(const struct page_source *source, const char *address)
-{
-	relaxed_store(&container_of(source, struct watch, tripwire)->fault, address);
-	mailbox_ring();
-}
-
 void watch_init(bool huge_pages)
 {
 	watches.huge_pages = huge_pages;
 	watches.trust = 0;
-	for (size_t i = 0; i < WATCHES_MAX; i++) {
+	for (size_t i = 0; i < WATCHES_MAX; i++)
 		watches.slots[i].units.size = 0;
-		watches.slots[i].armed = false;
-		watches.slots[i].tripwire.tripped = watch_tripped;
-	}
-}
-
-static void watch_disarm(struct watch *watch)
-{
-	if (watch->armed)
-		handler_detach(watch_probe(watch));
-	watch->armed = false;
 }
 
 static void watch_end(struct watch *watch)
 {
-	watch_disarm(watch);
 	watch->units.size = 0;
 }
 
@@ -113,20 +90,15 @@ static void watch_move_probe(struct watch *watch, char *probe, uint64_t now)
 	watch->written = 0;
 	watch->progress_time = now;
 	watch->next_look = now;
-	relaxed_store(&watch->fault, NULL);
 }
 
 static struct watch *watch_take_slot(void)
 {
-	struct watch *victim;
-
 	for (size_t i = 0; i < WATCHES_MAX; i++) {
 		if (!watches.slots[i].units.size)
 			return &watches.slots[i];
 	}
-	victim = &watches.slots[watches.next_victim++ % WATCHES_MAX];
-	watch_end(victim);
-	return victim;
+	return &watches.slots[watches.next_victim++ % WATCHES_MAX];
 }
 
 void watch_add(struct span units, size_t written_before)
@@ -191,32 +163,12 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 	watch_advance(watch, span_end(window), now);
 }
 
-/* Returns whether the watch can now sleep until its tripwire reports a fault. */
-static bool watch_arm(struct watch *watch)
-{
-	struct residency residency;
-
-	if (relaxed_load(&watch->fault) || handler_attach(watch_probe(watch), &watch->tripwire))
-		return false;
-	watch->armed = true;
-	/* A first write that slipped in before the registration will not be reported. */
-	if (residency_read(watch_probe(watch), &residency) || residency.written)
-		watch_disarm(watch);
-	return watch->armed;
-}
-
 static void watch_look(struct watch *watch, uint64_t now)
 {
-	const char *fault = relaxed_load(&watch->fault);
 	size_t head = watch_head_size(watch);
 	struct residency residency;
 
-	if (watch->armed) {
-		watch_disarm(watch);
-		watch->progress_time = now;
-	}
-	if ((fault && fault >= watch->probe + head) ||
-	    residency_read(watch_probe(watch), &residency)) {
+	if (residency_read(watch_probe(watch), &residency)) {
 		watch_hand_back(watch);
 		return;
 	}
@@ -231,8 +183,6 @@ static void watch_look(struct watch *watch, uint64_t now)
 		watch_open_window(watch, now);
 	else if (residency.reach >= head || now - watch->progress_time > PATIENCE)
 		watch_hand_back(watch);
-	else if (!residency.written && watch_arm(watch))
-		watch->next_look = NEVER;
 	else
 		watch->next_look = now + POLL_MIN + (now - watch->progress_time) / POLL_SHARE;
 }
@@ -247,7 +197,7 @@ uint64_t watch_step(void)
 
 		if (!watch->units.size)
 			continue;
-		if (watch->armed ? relaxed_load(&watch->fault) != NULL : watch->next_look <= now)
+		if (watch->next_look <= now)
 			watch_look(watch, now);
 		if (watch->units.size)
 			next = clock_earlier(next, watch->next_look);

@@ -9,6 +9,7 @@
 #include "base/atomic.h"
 #include "base/clock.h"
 #include "base/helper.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
 #include "uffd/fill.h"
 #include "uffd/handler.h"
@@ -83,6 +84,11 @@ static void worker_settle(void)
 	load_init();
 	fill_init();
 	watch_init(huge_pages);
+	/* A filter for all threads may have arrived since the choice was made. */
+	if (worker.choice.mode == FALLOW_PAGER_UFFD && seccomp_has_tightened())
+		worker.choice =
+			(struct mode_choice){ FALLOW_PAGER_THREAD,
+					      "a seccomp filter arrived as the pager started" };
 	if (worker.choice.mode == FALLOW_PAGER_UFFD) {
 		if (!error)
 			error = handler_start(huge_pages);
@@ -104,11 +110,12 @@ static void worker_run(void)
 			break;
 		worker_take_requests();
 		next_look = watch_step();
+		/* Nothing is filled after the chore until the requests that it made are taken. */
 		if (load_take_need_for_room())
 			worker.chore->make_room();
 		else if (worker.chore->due() <= clock_now())
 			worker.chore->run();
-		if (!fill_step())
+		else if (!fill_step())
 			mailbox_sleep(clock_earlier(next_look, worker.chore->due()));
 	}
 	fill_finish();

@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/single_threaded.h>
 
 #include "base/counters.h"
 #include "base/geometry.h"
@@ -37,6 +38,9 @@ void fork_register(enum fork_part part, const struct fork_hooks *hooks)
 static void fork_prepare(void)
 {
 	fork_notice();
+	/* A lone thread may fork from a signal handler, with locks held that it will go back to. */
+	if (__libc_single_threaded)
+		return;
 	/*
 	 * fork() takes this lock after the handlers have run. Its holder may be waiting, in
 	 * fflush(NULL), for a thread that is allocating inside getline(): so it must come first.
@@ -60,6 +64,8 @@ static void fork_unlock_parts(void)
 
 static void fork_parent(void)
 {
+	if (!lock_holding_all)
+		return;
 	fork_unlock_parts();
 	stream_list_unlock();
 }
@@ -77,6 +83,11 @@ static void fork_enter_child(void)
 
 static void fork_child(void)
 {
+	if (__libc_single_threaded && !lock_holding_all) {
+		pid_known_to_libc = getpid();
+		counters_reset();
+		relaxed_store(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT);
+	}
 	/* An earlier handler that allocated has already been through here, from fork_recover(). */
 	if (!lock_holding_all)
 		return;

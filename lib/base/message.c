@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/helper.h"
+#include "base/lock.h"
 #include "base/sys.h"
 
 #define PREFIX "fallow: "
@@ -49,6 +50,8 @@ void message_abort(const char *format, ...)
 	va_start(values, format);
 	message_write(format, values);
 	va_end(values);
+	/* The host's handler for SIGABRT may allocate or fork, whatever locks this thread holds. */
+	lock_holding_all = true;
 	abort();
 }
 

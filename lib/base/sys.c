@@ -53,9 +53,12 @@ int sys_advise(struct span span, int advice)
 	return error ? error : (int)sys_call(SYS_madvise, span.start, span.size, advice);
 }
 
-int sys_make_writable(struct span span)
+void sys_restore_defaults(struct span span)
 {
-	return (int)sys_call(SYS_mprotect, span.start, span.size, PROT_READ | PROT_WRITE);
+	sys_call(SYS_mprotect, span.start, span.size, PROT_READ | PROT_WRITE);
+	sys_call(SYS_madvise, span.start, span.size, MADV_DOFORK);
+	sys_call(SYS_madvise, span.start, span.size, MADV_KEEPONFORK);
+	sys_call(SYS_madvise, span.start, span.size, MADV_DODUMP);
 }
 
 bool sys_is_mapped(struct span span)

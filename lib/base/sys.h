@@ -40,8 +40,10 @@ enum sys_placement {
 int sys_map(struct span *span, enum sys_placement placement);
 int sys_unmap(struct span span);
 int sys_advise(struct span span, int advice);
-int sys_make_writable(struct span span);
 bool sys_is_mapped(struct span span);
+
+/* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */
+void sys_restore_defaults(struct span span);
 
 /* Moves @from's pages over those at @to, and leaves @from unmapped. */
 int sys_move(struct span from, char *to);

@@ -158,7 +158,11 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 		if (resized)
 			return slow_finish(resized, caller);
 	}
-	return fast_move(block, old_size, size, caller);
+	resized = fast_move(block, old_size, size, caller);
+	/* That failure has made room, perhaps enough for the growth alone. */
+	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
+		resized = large_resize(reservation_note(found.reservation, block), size);
+	return resized;
 }
 
 size_t fallow_slow_usable_size(void *block)

@@ -155,10 +155,12 @@ static struct placement place_on_clean(const struct region_request *request,
 	if (!unknown || !claim.clean.size || shape->size >= MIDDLING_MAX)
 		return place_claimed(claim);
 
+	/* Whoever asks for whole pages may be about to pin them, which a pending fill can refuse. */
 	if (claim.clean.size >= region_large_size() && !request->prefer_zeroed &&
-	    settings.huge_pages && frontier_is_open() && place_spend_credit(claim.clean.size)) {
+	    request->alignment < geometry_page() && settings.huge_pages && frontier_is_open() &&
+	    place_spend_credit(claim.clean.size)) {
 		place_on_huge_pages(claim.clean);
-		return (struct placement){ .span = claim.span, .fresh = true };
+		return (struct placement){ .span = claim.span, .fresh = true, .filling = true };
 	}
 	place_sample_previous(claim.clean);
 	return place_claimed(claim);

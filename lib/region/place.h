@@ -11,6 +11,7 @@ struct placement {
 	struct span to_populate; /* other pages, that the caller is to populate once unlocked */
 	bool fresh;		 /* it adds to the footprint */
 	bool zeroed;
+	bool filling; /* the pager may be filling it */
 };
 
 struct placement place_anywhere(const struct region_request *request,

@@ -108,8 +108,10 @@ static bool pool_cover(struct span span)
 	} while (extent.size && missing.size);
 	if (!missing.size)
 		return true;
-	if (missing.start != span_end(reservation_span(reservation)) ||
-	    reservation_extend(reservation, pool_growth(missing.size), &added))
+	if (missing.start != span_end(reservation_span(reservation)))
+		return false;
+	if (reservation_extend(reservation, pool_growth(missing.size), &added) &&
+	    reservation_extend(reservation, align_up(missing.size, geometry_unit()), &added))
 		return false;
 	extent_add(added, EXTENT_CLEAN);
 	return true;

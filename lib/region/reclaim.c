@@ -99,10 +99,13 @@ static void reclaim_piece(struct span piece, bool whole_units)
 		counter_add(COUNTER_RETURNED_BYTES, piece.size);
 		returned = true;
 	}
-	if (returned)
+	if (returned) {
 		reclaim_add_clean(piece);
-	else
-		list_push_back(&refused, &held->link);
+		return;
+	}
+	list_push_back(&refused, &held->link);
+	/* It is as idle as before, and must not pass for newly freed and keep the rounds going. */
+	pool.dirty_low += piece.size;
 }
 
 static void reclaim_put_back(struct list *held)

@@ -24,8 +24,8 @@
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
 
-/* The C library unmaps every block of this size, so hosts free them with guard pages still in. */
-#define UNPROTECT_MIN (32 * MIB)
+/* The C library unmaps every block of this size, so hosts free them with their advice still on. */
+#define RESTORE_MIN (32 * MIB)
 
 size_t region_large_size(void)
 {
@@ -101,6 +101,7 @@ static struct region *region_describe(const struct region_request *request,
 		.span = placement->span,
 		.space = request->space,
 		.zeroed = placement->zeroed,
+		.watched = placement->filling,
 		.indexed = request->indexed,
 		.node = request->node,
 	};
@@ -138,8 +139,8 @@ static void region_release(const struct reservation *reservation, struct span sp
 {
 	if (!span.size || reservation->retired)
 		return;
-	if (span.size >= UNPROTECT_MIN)
-		sys_make_writable(span);
+	if (span.size >= RESTORE_MIN)
+		sys_restore_defaults(span);
 	extent_add(span, EXTENT_DIRTY);
 }
 

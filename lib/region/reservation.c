@@ -183,24 +183,32 @@ struct span reservation_notes_of(struct span span)
 	return reservation_table_span(reservation_of(span.start), RESERVATION_NOTES, span);
 }
 
+static void reservation_return_table_pages(struct span pages)
+{
+	if (!pages.size)
+		return;
+	/* See region_split_huge_pages(). */
+	sys_advise((struct span){ pages.start, geometry_page() }, MADV_COLD);
+	sys_advise(pages, MADV_DONTNEED);
+}
+
 void reservation_return_tables(struct span free, struct span piece)
 {
-	const struct reservation *reservation = reservation_of(free.start);
+	struct reservation *reservation = reservation_of(free.start);
 	/* A free extent is described at its first and last grains. */
 	struct span inside = span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN);
 
 	for (enum reservation_table table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
-		struct span spare = span_inside(reservation_table_span(reservation, table, inside),
-						geometry_page());
+		struct span spare = reservation_table_span(reservation, table, inside);
 		struct span near = span_around(reservation_table_span(reservation, table, piece),
-					       geometry_page());
-		struct span pages = span_common(spare, span_widen(near, geometry_page()));
+					       geometry_unit());
 
-		if (!pages.size)
-			continue;
-		/* See region_split_huge_pages(). */
-		if (table == RESERVATION_NOTES)
-			sys_advise((struct span){ pages.start, geometry_page() }, MADV_COLD);
-		sys_advise(pages, MADV_DONTNEED);
+		reservation_return_table_pages(span_common(span_inside(spare, geometry_page()),
+							   span_widen(near, geometry_page())));
 	}
+	/* The last huge page of notes may reach past all that there is to describe. */
+	if (span_end(free) == span_end(reservation_span(reservation)))
+		reservation_return_table_pages(span_between(
+			address_up(span_end(reservation_notes_of(free)), geometry_page()),
+			span_end(reservation->tables[RESERVATION_NOTES])));
 }

@@ -134,7 +134,7 @@ void upkeep_poll(struct caller caller, bool may_start_thread)
 		return;
 	if (may_start_thread && upkeep_needs_pager() && !loader_is_caller(caller))
 		pager_start();
-	else
+	if (!pager_is_running())
 		upkeep_stand_in();
 }
 

@@ -130,6 +130,19 @@ TEST_F(forking, raw_child_grows_without_a_pager)
 	EXPECT_EQ(0, spawn_wait(child));
 }
 
+TEST_F_WITH(forking, raw_child_gives_idle_memory_back, .env = { "FALLOW_RETURN_AFTER=10ms" })
+{
+	pid_t child = raw_fork();
+
+	if (child == 0) {
+		heap_release(heap_grow(2 * HEAP_PAGER_GROWTH, 0));
+		EXPECT_TRUE(EVENTUALLY(
+			(free(malloc(MIB)), heap_stats().returned_bytes >= HEAP_PAGER_GROWTH)));
+		_exit(0);
+	}
+	EXPECT_EQ(0, spawn_wait(child));
+}
+
 static void become_a_daemon(void)
 {
 	pid_t parent = getpid();

@@ -44,6 +44,20 @@ static void expect_most_of_the_address_space(void)
 	heap_exercise();
 }
 
+TEST_F_WITH(limits, block_grows_in_a_small_address_space, .before_exec = limit_address_space)
+{
+	char *block;
+
+	heap_start_pager();
+	block = malloc(ADDRESS_SPACE / 8 * 5);
+	ASSERT_NE(NULL, block);
+	pattern_fill(block, MIB, 1);
+	block = realloc(block, ADDRESS_SPACE / 32 * 21);
+	ASSERT_NE(NULL, block);
+	EXPECT_TRUE(pattern_holds(block, MIB, 1));
+	free(block);
+}
+
 TEST_F_WITH(limits, heap_can_fill_a_small_address_space, .before_exec = limit_address_space)
 {
 	heap_release(heap_start_pager());

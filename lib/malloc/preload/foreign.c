@@ -17,37 +17,42 @@
 #error "name the C library's first symbol version for this architecture"
 #endif
 
-/* Looked up when first needed, since few programs ever do and all would pay at their start. */
-static void *foreign_find(void *_Atomic *cached, const char *name)
-{
-	if (!*cached) {
-		int saved_errno = errno;
+static struct {
+	void (*free)(void *block);
+	void *(*realloc)(void *block, size_t size);
+	size_t (*usable_size)(void *block);
+} libc;
 
-		*cached = dlvsym(RTLD_NEXT, name, FIRST_VERSION);
-		errno = saved_errno;
-	}
-	return *cached;
+/* Not left until it is needed: by then another thread may hold the loader's lock and wait for us. */
+__attribute__((constructor)) static void foreign_find(void)
+{
+	int saved_errno;
+
+	if (libc.usable_size)
+		return;
+	saved_errno = errno;
+	libc.free = dlvsym(RTLD_NEXT, "__libc_free", FIRST_VERSION);
+	libc.realloc = dlvsym(RTLD_NEXT, "__libc_realloc", FIRST_VERSION);
+	libc.usable_size = dlvsym(RTLD_NEXT, "malloc_usable_size", FIRST_VERSION);
+	errno = saved_errno;
 }
 
 static void foreign_free(void *block)
 {
-	static void *_Atomic cached;
-
-	((void (*)(void *))foreign_find(&cached, "__libc_free"))(block);
+	foreign_find();
+	libc.free(block);
 }
 
 static void *foreign_realloc(void *block, size_t size)
 {
-	static void *_Atomic cached;
-
-	return ((void *(*)(void *, size_t))foreign_find(&cached, "__libc_realloc"))(block, size);
+	foreign_find();
+	return libc.realloc(block, size);
 }
 
 static size_t foreign_usable_size(void *block)
 {
-	static void *_Atomic cached;
-
-	return ((size_t(*)(void *))foreign_find(&cached, "malloc_usable_size"))(block);
+	foreign_find();
+	return libc.usable_size(block);
 }
 
 /* Named by slow.c, weakly, so that it is in force before any constructor has run. */
