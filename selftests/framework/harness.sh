@@ -90,8 +90,18 @@ tests_are_listed_and_selected() {
 	assert_eq 2 "$status"
 }
 
+variants_are_narrowed_only_where_one_is_named() {
+	run env SELFTEST_VARIANTS='circle square' "$outcomes" -l -f shape
+	assert_eq shape.square.has_three_corners "$out"
+	run env SELFTEST_VARIANTS='circle squar' "$outcomes" -l -f shape
+	assert_match 'shape.triangle.*shape.square.*' "$out"
+	run env SELFTEST_VARIANTS=square "$outcomes" -l -t passes
+	assert_eq global.passes "$out"
+}
+
 ktap_main checks_that_hold_pass every_relation_can_fail_and_prints_both_values \
 	skip_gives_its_reason_and_status_4 skip_does_not_hide_a_failure checking_nothing_fails \
 	leaving_by_another_way_fails time_out_fails_and_kills_the_whole_group \
 	expected_signal_must_arrive expected_message_must_appear failures_are_heard_from_anywhere \
-	assert_stops_the_body_and_teardown_still_runs tests_are_listed_and_selected
+	assert_stops_the_body_and_teardown_still_runs tests_are_listed_and_selected \
+	variants_are_narrowed_only_where_one_is_named

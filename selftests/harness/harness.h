@@ -82,6 +82,9 @@ int harness_main(int argc, char **argv);
 /* SELFTEST_TIMEOUT_SCALE, which emulated machines raise; 1 if unset. */
 unsigned int harness_timeout_scale(void);
 
+/* Whether this is one of the guests: slow, and the test's own to reconfigure. */
+bool harness_in_guest(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -62,12 +62,37 @@ static bool next_case(struct test_case *cursor)
 	return true;
 }
 
+static bool has_word(const char *words, const char *word)
+{
+	size_t length;
+
+	for (; *words; words += length + (words[length] != '\0')) {
+		length = strcspn(words, " ,");
+		if (length && length == strlen(word) && strncmp(words, word, length) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A fixture that has any of the variants named in SELFTEST_VARIANTS runs in those alone. */
+static bool is_left_out(const struct test_case *test_case)
+{
+	const struct harness_variant *other = test_case->test->fixture->variants;
+	const char *wanted = getenv("SELFTEST_VARIANTS");
+
+	if (!wanted || has_word(wanted, test_case->variant->name))
+		return false;
+	while (other && !has_word(wanted, other->name))
+		other = other->next;
+	return other;
+}
+
 static bool next_selected(struct test_case *cursor, const struct selection *selection)
 {
 	while (next_case(cursor)) {
 		if (fnmatch(selection->fixture, cursor->test->fixture->name, 0) == 0 &&
 		    fnmatch(selection->variant, cursor->variant->name, 0) == 0 &&
-		    fnmatch(selection->test, cursor->test->name, 0) == 0)
+		    fnmatch(selection->test, cursor->test->name, 0) == 0 && !is_left_out(cursor))
 			return true;
 	}
 	return false;

@@ -35,6 +35,11 @@ unsigned int harness_timeout_scale(void)
 	return scale ? (unsigned int)scale : 1;
 }
 
+bool harness_in_guest(void)
+{
+	return getenv("SELFTEST_GUEST");
+}
+
 static unsigned int timeout_of(const struct harness_options *options)
 {
 	return (options->timeout ? options->timeout : DEFAULT_TIMEOUT) * harness_timeout_scale();
