@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT
+/* A program can use nine tenths of its cgroup's memory limit, whatever is populated ahead of it. */
+#include <fcntl.h>
+#include <grp.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "selftests/harness/heap.h"
+#include "selftests/harness/spawn.h"
+
+#define LIMIT (192 * MIB)
+#define MOST (LIMIT / 10 * 9)
+
+static char group[64];
+
+static const char *group_file(const char *name)
+{
+	static char path[128];
+
+	snprintf(path, sizeof(path), "%s/%s", group, name);
+	return path;
+}
+
+static void group_write(const char *name, size_t value)
+{
+	int fd = open(group_file(name), O_WRONLY | O_CLOEXEC);
+
+	ASSERT_LE(0, fd);
+	ASSERT_LT(0, dprintf(fd, "%zu", value));
+	close(fd);
+}
+
+static const char *group_read(const char *name)
+{
+	static char text[256];
+
+	process_read_file(group_file(name), text, sizeof(text));
+	return text;
+}
+
+static void join_group(void)
+{
+	group_write("cgroup.procs", (size_t)getpid());
+}
+
+static void join_group_as_an_ordinary_user(void)
+{
+	join_group();
+	ASSERT_EQ(0, setgroups(0, NULL));
+	ASSERT_EQ(0, setgid(HARNESS_NOBODY));
+	ASSERT_EQ(0, setuid(HARNESS_NOBODY));
+}
+
+/* Writes @bytes in blocks of up to @most bytes. Each is as large as its size class. */
+static struct chain *fill(size_t bytes, size_t least, size_t most)
+{
+	struct chain *chain = NULL;
+	uint64_t state = 0;
+
+	for (size_t total = 0; total < bytes; total += chain->size) {
+		size_t size = least + pattern_random(&state) % (most - least + 1);
+		struct chain *link = malloc(size_clamp(bytes - total, sizeof(*link), size));
+
+		ASSERT_NE(NULL, link);
+		*link = (struct chain){ chain, malloc_usable_size(link) };
+		pattern_fill(link + 1, link->size - sizeof(*link), (uintptr_t)link);
+		chain = link;
+	}
+	heap_await_mode(modes_expected());
+	return chain;
+}
+
+SUBPROGRAM(small_blocks)
+{
+	heap_verify(fill(MOST, 16, 2 * KIB));
+}
+
+SUBPROGRAM(large_blocks)
+{
+	heap_verify(fill(MOST, 4 * MIB, 40 * MIB));
+}
+
+SUBPROGRAM(one_block)
+{
+	heap_verify(fill(MOST, MOST, MOST));
+}
+
+SUBPROGRAM(small_then_large_blocks)
+{
+	heap_release(fill(MOST, 16, 2 * KIB));
+	heap_verify(fill(MOST, 4 * MIB, 40 * MIB));
+}
+
+SUBPROGRAM(too_much)
+{
+	fill(LIMIT + MIB, MIB, MIB);
+}
+
+FIXTURE(limit){};
+FIXTURE_VARIANT(limit)
+{
+	void (*join)(void);
+};
+
+/* Only root may move a process into the group, so the program changes its user after that. */
+#define LIMIT_MODE(name, setting, how)                                                \
+	FIXTURE_VARIANT_ADD_WITH(limit, name, .env = { "FALLOW_PAGER=" setting },     \
+				 .user = USER_ROOT, .before_exec = modes_before_exec) \
+	{                                                                             \
+		(how)                                                                 \
+	}
+
+LIMIT_MODE(uffd_root, "uffd", join_group);
+LIMIT_MODE(thread_user, "thread", join_group_as_an_ordinary_user);
+LIMIT_MODE(off_user, "off", join_group_as_an_ordinary_user);
+
+FIXTURE_SETUP(limit)
+{
+	if (!harness_in_guest())
+		SKIP("creates cgroups, so it runs only in a guest: make test-vm");
+	snprintf(group, sizeof(group), "/sys/fs/cgroup/fill-%d", getpid());
+	ASSERT_EQ(0, mkdir(group, 0755));
+	group_write("memory.max", LIMIT);
+}
+
+FIXTURE_TEARDOWN(limit)
+{
+	EXPECT_TRUE(EVENTUALLY(rmdir(group) == 0));
+}
+
+static void expect_to_fit(const char *subprogram, const FIXTURE_VARIANT(limit) * variant)
+{
+	struct spawn program = { .subprogram = subprogram, .before_exec = variant->join };
+
+	EXPECT_EQ(0, spawn_run(&program));
+	EXPECT_MATCH("*\noom_kill 0\n*", group_read("memory.events"));
+	EXPECT_LE(MOST, strtoull(group_read("memory.peak"), NULL, 10));
+}
+
+TEST_F(limit, small_blocks_fill_nine_tenths)
+{
+	expect_to_fit("small_blocks", variant);
+}
+
+TEST_F(limit, large_blocks_fill_nine_tenths)
+{
+	expect_to_fit("large_blocks", variant);
+}
+
+TEST_F(limit, one_block_fills_nine_tenths)
+{
+	expect_to_fit("one_block", variant);
+}
+
+TEST_F(limit, freed_small_blocks_make_room_for_large_ones)
+{
+	expect_to_fit("small_then_large_blocks", variant);
+}
+
+TEST_F(limit, program_that_passes_it_is_killed)
+{
+	struct spawn program = { .subprogram = "too_much", .before_exec = variant->join };
+
+	EXPECT_EQ(-SIGKILL, spawn_run(&program));
+	EXPECT_MATCH("*\noom_kill [1-9]*", group_read("memory.events"));
+}
+
+TEST_HARNESS_MAIN
