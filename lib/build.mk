@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
-LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c uffd/*.c lib/region/*.c lib/malloc/*.c))
+LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
+	lib/malloc/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 
 LIB_SHARED := $(BUILD)/libfallow.so

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Fills units with zeros ahead of the program. In uffd mode a range is registered while it is in
- * the queue and no longer, so a program that overtakes the worker is served by the handler.
+ * the queue and no longer, so a program that overtakes the queue is served by the handler.
  */
 #include "uffd/fill.h"
 
@@ -10,95 +10,88 @@
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/sys.h"
-#include "uffd/handler.h"
-#include "uffd/load.h"
-#include "uffd/pager.h"
-
-#define QUEUE_MAX 64
-
-struct fill {
-	struct span units;
-	size_t done;
-	bool attached;
-};
 
 static const struct page_source zeros = { 0 };
 
-static struct {
-	struct stage stage;
-	size_t count;
-	struct fill queue[QUEUE_MAX];
-} fills;
-
-void fill_init(void)
+void fill_init(struct fills *fills, struct handler *handler, const struct target *target)
 {
-	fills.stage = (struct stage){ 0 };
-	fills.count = 0;
+	fills->handler = handler;
+	fills->stage = (struct stage){ 0 };
+	fills->count = 0;
+	load_init(&fills->load, target);
 }
 
-static void fill_remove(size_t index)
+static void fill_remove(struct fills *fills, size_t index)
 {
-	if (fills.queue[index].attached)
-		handler_detach(fills.queue[index].units);
-	fills.count--;
-	memmove(&fills.queue[index], &fills.queue[index + 1],
-		(fills.count - index) * sizeof(fills.queue[0]));
-	if (!fills.count && fills.stage.loaded)
-		stage_close(&fills.stage);
+	if (fills->queue[index].attached)
+		handler_detach(fills->handler, fills->queue[index].units);
+	fills->count--;
+	memmove(&fills->queue[index], &fills->queue[index + 1],
+		(fills->count - index) * sizeof(fills->queue[0]));
+	if (!fills->count && fills->stage.loaded)
+		stage_close(&fills->stage);
 }
 
-void fill_forget(struct span span)
+void fill_forget(struct fills *fills, struct span span)
 {
-	for (size_t i = fills.count; i--;) {
-		if (span_overlaps(fills.queue[i].units, span))
-			fill_remove(i);
+	for (size_t i = fills->count; i--;) {
+		if (span_overlaps(fills->queue[i].units, span))
+			fill_remove(fills, i);
 	}
 }
 
-void fill_finish(void)
+void fill_finish(struct fills *fills)
 {
-	while (fills.count)
-		fill_remove(fills.count - 1);
-	stage_close(&fills.stage);
+	while (fills->count)
+		fill_remove(fills, fills->count - 1);
+	stage_close(&fills->stage);
 }
 
-void fill_add(struct span units)
+void fill_add(struct fills *fills, const struct request *request)
 {
-	if (fills.count == QUEUE_MAX || !pager_has_time() || !load_has_room(units.size))
+	const struct attachment range = { request->span, &zeros, request->target };
+
+	load_note_program_on(&fills->load, request->cpu);
+	if (fills->count == FILLS_MAX || !pager_has_time(request->target))
 		return;
-	fill_forget(units);
-	fills.queue[fills.count++] = (struct fill){
-		.units = units,
-		.attached = !handler_attach(units, &zeros),
+	fill_forget(fills, range.span);
+	fills->queue[fills->count++] = (struct fill){
+		.units = range.span,
+		.target = range.target,
+		.attached = target_allows_staging(range.target) &&
+			    !handler_attach(fills->handler, &range),
 	};
 }
 
-static int fill_unit(const struct fill *fill, struct span unit)
+static int fill_unit(struct fills *fills, const struct fill *fill, struct span unit)
 {
 	int error;
 
+	if (!target_is_reached_from_here(fill->target))
+		return -EXDEV;
 	if (fill->attached)
-		return handler_supply_ahead(&fills.stage, &zeros, unit);
+		return handler_supply_ahead(fills->handler, &fills->stage,
+					    &(struct attachment){ unit, &zeros, fill->target });
 	error = sys_advise(unit, MADV_POPULATE_WRITE);
 	if (!error)
 		counter_add(COUNTER_PAGER_POPULATED_BYTES, unit.size);
 	return error;
 }
 
-bool fill_step(void)
+bool fill_step(struct fills *fills)
 {
-	struct fill *fill = &fills.queue[0];
+	struct fill *fill = &fills->queue[0];
 	struct span unit;
 
-	if (!fills.count)
+	if (!fills->count)
 		return false;
-	if (!load_core_is_free()) {
-		fill_finish();
+	if (!load_core_is_free(&fills->load)) {
+		fill_finish(fills);
 		return true;
 	}
 	unit = (struct span){ fill->units.start + fill->done, geometry_unit() };
 	fill->done += unit.size;
-	if (fill_unit(fill, unit) || fill->done == fill->units.size)
-		fill_remove(0);
+	if (fill_unit(fills, fill, unit) || fill->done == fill->units.size)
+		fill_remove(fills, 0);
 	return true;
 }

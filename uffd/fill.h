@@ -1,18 +1,38 @@
 /* SPDX-License-Identifier: MIT */
-/* The queue of units that the worker is to fill with zeros ahead of the program. */
+/* A queue of units that one thread is to fill with zeros ahead of the program. */
 #ifndef FALLOW_UFFD_FILL_H
 #define FALLOW_UFFD_FILL_H
 
-#include "base/span.h"
+#include "uffd/handler.h"
+#include "uffd/load.h"
+#include "uffd/mailbox.h"
 
-void fill_init(void);
-void fill_finish(void);
+#define FILLS_MAX 64
 
-/* Leaves @units to the kernel's faults if there is no core, memory or queue space to spare. */
-void fill_add(struct span units);
-void fill_forget(struct span span);
+struct fill {
+	struct span units;
+	const struct target *target;
+	size_t done;
+	bool attached;
+};
+
+struct fills {
+	struct handler *handler;
+	struct load load;
+	struct stage stage;
+	size_t count;
+	struct fill queue[FILLS_MAX];
+};
+
+/* On the thread that will work it, which serves the node of @target. */
+void fill_init(struct fills *fills, struct handler *handler, const struct target *target);
+void fill_finish(struct fills *fills);
+
+/* Leaves the units to the kernel's faults if there is no core or queue space to spare. */
+void fill_add(struct fills *fills, const struct request *request);
+void fill_forget(struct fills *fills, struct span span);
 
 /* Fills one unit. Returns false if there was none. */
-bool fill_step(void);
+bool fill_step(struct fills *fills);
 
 #endif

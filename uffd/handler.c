@@ -10,224 +10,200 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
-#include "base/helper.h"
-#include "base/lock.h"
 #include "base/message.h"
 #include "base/sys.h"
 
-#define RANGES_MAX 192
-
-struct range {
-	struct span span;
-	const struct page_source *source;
-};
-
-static struct handler {
-	struct uffd uffd;
-	int stop_event;
-	bool started;
-	bool huge_pages;
-	_Atomic bool serving;
-	struct stage stage;
-
-	/* The worker holds this while it supplies the chunk at @ahead. */
-	struct lock ahead_lock;
-	char *_Atomic ahead;
-
-	struct lock ranges_lock;
-	size_t range_count;
-	struct range ranges[RANGES_MAX];
-} handler;
-
 /* The caller holds ranges_lock. */
-static struct range *handler_find(const char *address)
+static struct attachment *handler_find(struct handler *handler, const char *address)
 {
-	for (size_t i = 0; i < handler.range_count; i++) {
-		if (span_contains(handler.ranges[i].span, address))
-			return &handler.ranges[i];
+	for (size_t i = 0; i < handler->range_count; i++) {
+		if (span_contains(handler->ranges[i].span, address))
+			return &handler->ranges[i];
 	}
 	return NULL;
 }
 
-int handler_attach(struct span span, const struct page_source *source)
+int handler_attach(struct handler *handler, const struct attachment *range)
 {
 	int error = -ENOSPC;
 
-	if (!handler_is_serving())
+	if (!handler_is_serving(handler))
 		return -EOPNOTSUPP;
-	lock_acquire(&handler.ranges_lock);
-	if (handler.range_count < RANGES_MAX)
-		error = uffd_register(&handler.uffd, span);
+	lock_acquire(&handler->ranges_lock);
+	if (handler->range_count < HANDLER_RANGES_MAX)
+		error = uffd_register(&handler->uffd, range->span);
 	if (!error)
-		handler.ranges[handler.range_count++] = (struct range){ span, source };
-	lock_release(&handler.ranges_lock);
+		handler->ranges[handler->range_count++] = *range;
+	lock_release(&handler->ranges_lock);
 	return error;
 }
 
-void handler_detach(struct span span)
+void handler_detach(struct handler *handler, struct span span)
 {
-	struct range *range;
+	struct attachment *range;
 
-	lock_acquire(&handler.ranges_lock);
-	range = handler_find(span.start);
+	lock_acquire(&handler->ranges_lock);
+	range = handler_find(handler, span.start);
 	if (range) {
 		/* Should this fail, a fault there finds no range and tries again. */
-		uffd_unregister(&handler.uffd, range->span);
-		*range = handler.ranges[--handler.range_count];
+		uffd_unregister(&handler->uffd, range->span);
+		*range = handler->ranges[--handler->range_count];
 	}
-	lock_release(&handler.ranges_lock);
+	lock_release(&handler->ranges_lock);
 }
 
-int handler_supply_ahead(struct stage *stage, const struct page_source *source, struct span chunk)
+int handler_supply_ahead(struct handler *handler, struct stage *stage,
+			 const struct attachment *chunk)
 {
 	int error;
 
-	lock_acquire(&handler.ahead_lock);
-	relaxed_store(&handler.ahead, chunk.start);
-	error = stage_supply(stage, &handler.uffd, source, chunk, handler.huge_pages);
-	relaxed_store(&handler.ahead, NULL);
-	lock_release(&handler.ahead_lock);
+	lock_acquire(&handler->ahead_lock);
+	relaxed_store(&handler->ahead, chunk->span.start);
+	error = stage_supply(stage, &handler->uffd, chunk, handler->huge_pages);
+	relaxed_store(&handler->ahead, NULL);
+	lock_release(&handler->ahead_lock);
 	return error;
 }
 
-static int handler_supply(const struct page_source *source, struct span chunk)
+static int handler_supply(struct handler *handler, const struct attachment *chunk)
 {
 	int error;
 
-	/* The program has caught up with the worker, whose page is nearer ready than a new one. */
-	if (relaxed_load(&handler.ahead) == chunk.start) {
-		while (relaxed_load(&handler.ahead) == chunk.start) {
-			lock_acquire(&handler.ahead_lock);
-			lock_release(&handler.ahead_lock);
+	/* The program has caught up with the crew, whose page is nearer ready than a new one. */
+	if (relaxed_load(&handler->ahead) == chunk->span.start) {
+		while (relaxed_load(&handler->ahead) == chunk->span.start) {
+			lock_acquire(&handler->ahead_lock);
+			lock_release(&handler->ahead_lock);
 		}
-		if (!source->read)
+		if (!chunk->source->read)
 			return 0;
 	}
-	error = stage_supply(&handler.stage, &handler.uffd, source, chunk, handler.huge_pages);
-	if (handler.stage.loaded)
-		stage_close(&handler.stage);
+	error = stage_supply(&handler->stage, &handler->uffd, chunk, handler->huge_pages);
+	if (handler->stage.loaded)
+		stage_close(&handler->stage);
 	return error;
 }
 
 /* Lets the kernel serve @span from now on. */
-static int handler_release(struct span span)
+static int handler_release(struct handler *handler, struct span span)
 {
-	int error = uffd_unregister(&handler.uffd, span);
+	int error = uffd_unregister(&handler->uffd, span);
 
 	/* The block may have been unmapped or remapped under the fault, which does as well. */
 	if (error && sys_is_mapped(span))
 		return error;
-	return uffd_wake(&handler.uffd, span);
+	return uffd_wake(&handler->uffd, span);
 }
 
-static int handler_answer(char *address)
+static int handler_answer(struct handler *handler, char *address)
 {
 	struct span chunk = span_around((struct span){ address, 1 }, geometry_unit());
-	struct range range = { 0 };
-	const struct range *found;
+	struct attachment range = { 0 };
+	const struct attachment *found;
 	int error = 0;
 
-	lock_acquire(&handler.ranges_lock);
-	found = handler_find(address);
+	lock_acquire(&handler->ranges_lock);
+	found = handler_find(handler, address);
 	if (found)
 		range = *found;
 	else
-		error = handler_release(span_around((struct span){ address, 1 }, geometry_page()));
-	lock_release(&handler.ranges_lock);
+		error = handler_release(handler,
+					span_around((struct span){ address, 1 }, geometry_page()));
+	lock_release(&handler->ranges_lock);
 	if (!found)
 		return error;
 
 	if (range.source->chunk)
 		chunk = span_around((struct span){ address, 1 }, range.source->chunk);
-	error = handler_supply(range.source, chunk);
+	error = handler_supply(handler, &(struct attachment){ chunk, range.source, range.target });
 	if (!range.source->read)
-		return handler_release(chunk);
-	return error ? error : uffd_wake(&handler.uffd, chunk);
+		return handler_release(handler, chunk);
+	return error ? error : uffd_wake(&handler->uffd, chunk);
 }
 
-static void handler_give_up(int error)
+static void handler_give_up(struct handler *handler, int error)
 {
-	lock_acquire(&handler.ranges_lock);
-	for (size_t i = 0; i < handler.range_count; i++) {
+	lock_acquire(&handler->ranges_lock);
+	for (size_t i = 0; i < handler->range_count; i++) {
 		/* Its missing pages would turn into zeros. */
-		if (handler.ranges[i].source->read)
+		if (handler->ranges[i].source->read)
 			message_abort("cannot supply the pages at %p: %s",
-				      (void *)handler.ranges[i].span.start, message_error(error));
+				      (void *)handler->ranges[i].span.start, message_error(error));
 	}
-	relaxed_store(&handler.serving, false);
-	handler.range_count = 0;
-	sys_close(handler.uffd.descriptor);
-	lock_release(&handler.ranges_lock);
+	relaxed_store(&handler->serving, false);
+	handler->range_count = 0;
+	sys_close(handler->uffd.descriptor);
+	lock_release(&handler->ranges_lock);
 }
 
-static void handler_run(void)
+static void handler_run(struct helper *thread)
 {
+	struct handler *handler = container_of(thread, struct handler, thread);
 	struct pollfd events[] = {
-		{ .fd = handler.stop_event, .events = POLLIN },
-		{ .fd = handler.uffd.descriptor, .events = POLLIN },
+		{ .fd = handler->stop_event, .events = POLLIN },
+		{ .fd = handler->uffd.descriptor, .events = POLLIN },
 	};
 
 	while (!events[0].revents) {
 		char *address;
-		int error = uffd_read_fault(&handler.uffd, &address);
+		int error = uffd_read_fault(&handler->uffd, &address);
 
 		if (!error) {
 			counter_add(COUNTER_PAGER_FAULTS, 1);
-			error = handler_answer(address);
+			error = handler_answer(handler, address);
 		} else if (error == -EAGAIN) {
 			error = (int)sys_call(SYS_ppoll, events, ARRAY_SIZE(events), NULL, NULL, 0);
 		}
 		if (error < 0 && error != -EINTR) {
-			handler_give_up(error);
+			handler_give_up(handler, error);
 			break;
 		}
 	}
-	stage_close(&handler.stage);
+	stage_close(&handler->stage);
 }
 
-static struct helper handler_thread = { .name = "fallow-faults", .run = handler_run };
-
-int handler_start(bool huge_pages)
+int handler_start(struct handler *handler, bool huge_pages)
 {
-	int error = uffd_open(&handler.uffd);
+	int error = uffd_open(&handler->uffd);
 
 	if (error)
 		return error;
-	handler.huge_pages = huge_pages;
-	handler.range_count = 0;
-	handler.stop_event = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);
-	relaxed_store(&handler.serving, true);
-	error = handler.stop_event < 0 ? handler.stop_event : helper_start(&handler_thread);
-	handler.started = !error;
+	handler->thread = (struct helper){ .name = "fallow-faults", .run = handler_run };
+	handler->huge_pages = huge_pages;
+	handler->range_count = 0;
+	handler->stop_event = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);
+	relaxed_store(&handler->serving, true);
+	error = handler->stop_event < 0 ? handler->stop_event : helper_start(&handler->thread);
+	handler->started = !error;
 	if (error) {
-		relaxed_store(&handler.serving, false);
-		sys_close(handler.stop_event);
-		sys_close(handler.uffd.descriptor);
+		relaxed_store(&handler->serving, false);
+		sys_close(handler->stop_event);
+		sys_close(handler->uffd.descriptor);
 	}
 	return error;
 }
 
-void handler_stop(void)
+void handler_stop(struct handler *handler)
 {
 	const uint64_t one = 1;
 
-	if (!handler.started)
+	if (!handler->started)
 		return;
-	sys_write_all(handler.stop_event, (const char *)&one, sizeof(one));
-	helper_join(&handler_thread);
-	if (handler_is_serving())
-		handler_give_up(-ECANCELED);
-	handler.started = false;
+	sys_write_all(handler->stop_event, (const char *)&one, sizeof(one));
+	helper_join(&handler->thread);
+	if (handler_is_serving(handler))
+		handler_give_up(handler, -ECANCELED);
+	handler->started = false;
 }
 
-bool handler_is_serving(void)
+bool handler_is_serving(const struct handler *handler)
 {
-	return relaxed_load(&handler.serving);
+	return relaxed_load(&handler->serving);
 }
 
-void handler_reset_in_child(void)
+void handler_reset_in_child(struct handler *handler)
 {
 	/* The child inherits neither the descriptor, nor the registrations, nor the stages. */
-	if (handler.started || handler_is_serving())
-		handler = (struct handler){ 0 };
+	if (handler->started || handler_is_serving(handler))
+		*handler = (struct handler){ 0 };
 }

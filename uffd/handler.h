@@ -1,29 +1,52 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The userfaultfd, the ranges registered with it, and the thread that answers their faults.
- * Only the pager's worker calls these, since the descriptor is in its table alone.
+ * A userfaultfd, the ranges registered with it, and the thread that answers their faults.
+ * Only its crew's thread calls these: the descriptor is in the pager's table alone.
  */
 #ifndef FALLOW_UFFD_HANDLER_H
 #define FALLOW_UFFD_HANDLER_H
 
-#include "uffd/source.h"
+#include "base/helper.h"
+#include "base/lock.h"
 #include "uffd/stage.h"
 
-int handler_start(bool huge_pages);
-void handler_stop(void);
+#define HANDLER_RANGES_MAX 192
+
+/* All zeros is one that has not been started. */
+struct handler {
+	struct helper thread;
+	struct uffd uffd;
+	int stop_event;
+	bool started;
+	bool huge_pages;
+	_Atomic bool serving;
+	struct stage stage;
+
+	/* The crew's thread holds this while it supplies the chunk at @ahead. */
+	struct lock ahead_lock;
+	char *_Atomic ahead;
+
+	struct lock ranges_lock;
+	size_t range_count;
+	struct attachment ranges[HANDLER_RANGES_MAX];
+};
+
+int handler_start(struct handler *handler, bool huge_pages);
+void handler_stop(struct handler *handler);
 
 /* Any thread may ask. It turns false if the kernel stops honouring the descriptor. */
-bool handler_is_serving(void);
+bool handler_is_serving(const struct handler *handler);
 
-/* Has missing pages of @span come from @source. @span is whole chunks and overlaps no other. */
-int handler_attach(struct span span, const struct page_source *source);
+/* Has a range's missing pages come from its source. It is whole chunks and overlaps no other. */
+int handler_attach(struct handler *handler, const struct attachment *range);
 
 /* Hands @span back to the kernel, if it is still attached. */
-void handler_detach(struct span span);
+void handler_detach(struct handler *handler, struct span span);
 
 /* Supplies one chunk of an attached range before anything faults on it. */
-int handler_supply_ahead(struct stage *stage, const struct page_source *source, struct span chunk);
+int handler_supply_ahead(struct handler *handler, struct stage *stage,
+			 const struct attachment *chunk);
 
-void handler_reset_in_child(void);
+void handler_reset_in_child(struct handler *handler);
 
 #endif

@@ -18,67 +18,67 @@
 #include "base/proc.h"
 #include "uffd/pager.h"
 
-#define RECENT_CPUS 4
 #define CROWDED_LOOKS_TO_YIELD 3
 #define YIELD_MIN (10 * MILLISECOND)
 #define YIELD_MAX (160 * MILLISECOND)
 #define TIGHT_FOR (100 * MILLISECOND)
 
 static struct {
-	_Atomic uint64_t yield_until;
 	_Atomic uint64_t tight_until;
-	uint64_t next_yield;
-	unsigned int crowded_looks;
-	unsigned int cpus;
-	unsigned int notes;
-	int recent_cpus[RECENT_CPUS];
 	bool needs_room;
-} load;
+	_Atomic uint64_t yield_until[TARGETS_MAX]; /* by crew */
+} verdicts;
 
 static struct cgroup cgroup;
 
-void load_init(void)
+void load_init(struct load *load, const struct target *target)
 {
-	load.cpus = proc_allowed_cpus();
-	load.next_yield = YIELD_MIN;
-	load.crowded_looks = 0;
-	load.notes = 0;
+	load->yield_until = &verdicts.yield_until[target->crew];
+	load->cpus = proc_allowed_cpus();
+	load->next_yield = YIELD_MIN;
+	load->crowded_looks = 0;
+	load->notes = 0;
+}
+
+void load_find_memory_limit(void)
+{
 	cgroup_find(&cgroup);
 }
 
-void load_note_program_on(int cpu)
+void load_note_program_on(struct load *load, int cpu)
 {
-	load.recent_cpus[load.notes++ % RECENT_CPUS] = cpu;
+	if (cpu >= 0)
+		load->recent_cpus[load->notes++ % LOAD_RECENT_CPUS] = cpu;
 }
 
-static bool load_is_crowded(void)
+static bool load_is_crowded(const struct load *load)
 {
 	int own = sched_getcpu();
 
-	for (size_t i = 0; i < size_min(load.notes, RECENT_CPUS); i++) {
-		if (load.recent_cpus[i] == own)
-			return proc_runnable_threads() > load.cpus;
+	for (size_t i = 0; i < size_min(load->notes, LOAD_RECENT_CPUS); i++) {
+		if (load->recent_cpus[i] == own)
+			return proc_runnable_threads() > load->cpus;
 	}
 	return false;
 }
 
-bool load_core_is_free(void)
+bool load_core_is_free(struct load *load)
 {
-	if (load.cpus == 1) {
-		load.crowded_looks = CROWDED_LOOKS_TO_YIELD;
-	} else if (!load_is_crowded()) {
-		if (!load.crowded_looks || !--load.crowded_looks)
-			load.next_yield = YIELD_MIN;
+	if (load->cpus == 1) {
+		load->crowded_looks = CROWDED_LOOKS_TO_YIELD;
+	} else if (!load_is_crowded(load)) {
+		if (!load->crowded_looks || !--load->crowded_looks)
+			load->next_yield = YIELD_MIN;
 		return true;
-	} else if (++load.crowded_looks < CROWDED_LOOKS_TO_YIELD) {
+	} else if (++load->crowded_looks < CROWDED_LOOKS_TO_YIELD) {
 		return true;
 	}
 
 	/* If it is still crowded afterwards, the first look yields again, and for longer. */
-	load.crowded_looks = CROWDED_LOOKS_TO_YIELD - 1;
-	relaxed_store(&load.yield_until, clock_now() + load.next_yield);
-	load.next_yield = clock_earlier(2 * load.next_yield, YIELD_MAX);
-	load.cpus = proc_allowed_cpus();
+	load->crowded_looks = CROWDED_LOOKS_TO_YIELD - 1;
+	relaxed_store(load->yield_until, clock_now() + load->next_yield);
+	load->next_yield = clock_earlier(2 * load->next_yield, YIELD_MAX);
+	load->cpus = proc_allowed_cpus();
 	counter_add(COUNTER_PAGER_YIELDS, 1);
 	return false;
 }
@@ -88,16 +88,16 @@ bool load_has_room(size_t size)
 	/* The margin covers what is queued, and what the program takes before the next look. */
 	if (cgroup_has_room(&cgroup, 2 * size + 8 * geometry_unit()))
 		return true;
-	load.needs_room |= !pager_memory_is_tight();
-	relaxed_store(&load.tight_until, clock_now() + TIGHT_FOR);
+	verdicts.needs_room |= !pager_memory_is_tight();
+	relaxed_store(&verdicts.tight_until, clock_now() + TIGHT_FOR);
 	return false;
 }
 
 bool load_take_need_for_room(void)
 {
-	bool needed = load.needs_room;
+	bool needed = verdicts.needs_room;
 
-	load.needs_room = false;
+	verdicts.needs_room = false;
 	return needed;
 }
 
@@ -108,18 +108,19 @@ static bool load_still_before(_Atomic uint64_t *deadline)
 	return time && clock_now() < time;
 }
 
-bool pager_has_time(void)
+bool pager_has_time(const struct target *target)
 {
-	return pager_is_running() && !load_still_before(&load.yield_until);
+	return pager_is_running() && !load_still_before(&verdicts.yield_until[target->crew]);
 }
 
 bool pager_memory_is_tight(void)
 {
-	return load_still_before(&load.tight_until);
+	return load_still_before(&verdicts.tight_until);
 }
 
 void load_reset_in_child(void)
 {
-	relaxed_store(&load.yield_until, 0);
-	relaxed_store(&load.tight_until, 0);
+	for (size_t crew = 0; crew < TARGETS_MAX; crew++)
+		relaxed_store(&verdicts.yield_until[crew], 0);
+	relaxed_store(&verdicts.tight_until, 0);
 }

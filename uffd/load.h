@@ -1,16 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a core and memory are free to run ahead of the program with. For the worker's use. */
+/* Whether a core and memory are free to run ahead of the program with. */
 #ifndef FALLOW_UFFD_LOAD_H
 #define FALLOW_UFFD_LOAD_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "numa/target.h"
 
-void load_init(void);
-void load_note_program_on(int cpu);
+#define LOAD_RECENT_CPUS 4
 
-/* Looks afresh. After a no, pager_has_time() is false for a while. */
-bool load_core_is_free(void);
+/* What one crew's thread has seen of its CPUs. */
+struct load {
+	_Atomic uint64_t *yield_until;
+	uint64_t next_yield;
+	unsigned int crowded_looks;
+	unsigned int cpus;
+	unsigned int notes;
+	int recent_cpus[LOAD_RECENT_CPUS];
+};
+
+void load_init(struct load *load, const struct target *target);
+void load_note_program_on(struct load *load, int cpu);
+
+/* Looks afresh. After a no, pager_has_time() is false for a while for that crew's targets. */
+bool load_core_is_free(struct load *load);
+
+/* The next three are the worker's. */
+void load_find_memory_limit(void);
 
 /* Whether @size more bytes leave the cgroup well short of its limit. */
 bool load_has_room(size_t size);

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Requests on their way to the pager's worker. Posting one never waits for it to be served. */
+/* Requests on their way to one of the pager's threads. Posting one never waits for it to be served. */
 #ifndef FALLOW_UFFD_MAILBOX_H
 #define FALLOW_UFFD_MAILBOX_H
 
+#include "base/clock.h"
+#include "base/lock.h"
 #include "uffd/pager.h"
+
+#define MAILBOX_CAPACITY 128
 
 enum request_kind {
 	REQUEST_FILL,
@@ -17,26 +21,34 @@ enum request_kind {
 struct request {
 	enum request_kind kind;
 	struct span span;
+	const struct target *target; /* FILL and WATCH */
 	union {
-		int cpu;	       /* FILL: where the program was running */
+		int cpu;	       /* FILL: where the program was running, or -1 */
 		size_t written_before; /* WATCH */
 		struct pager_job *job; /* JOB */
 	};
 };
 
+struct mailbox {
+	struct lock lock;
+	_Atomic unsigned int bell;
+	unsigned int posted;
+	unsigned int taken;
+	bool forget_everything;
+	struct request requests[MAILBOX_CAPACITY];
+};
+
 /* False if the mailbox is full. A FORGET is never lost: it widens to forget everything. */
-bool mailbox_post(const struct request *request);
-bool mailbox_take(struct request *request);
+bool mailbox_post(struct mailbox *mailbox, const struct request *request);
+bool mailbox_take(struct mailbox *mailbox, struct request *request);
 
-/* Makes the worker look around. Whatever was stored before is visible to it when it does. */
-void mailbox_ring(void);
+/* Makes its thread look around. Whatever was stored before is visible to it when it does. */
+void mailbox_ring(struct mailbox *mailbox);
 
-/* The worker calls this before it looks for work, and mailbox_sleep() when it has found none. */
-void mailbox_listen(void);
-void mailbox_sleep(uint64_t deadline);
+/* That thread calls this before it looks for work, and mailbox_sleep() when it has found none. */
+void mailbox_listen(struct mailbox *mailbox);
+void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline);
 
-void mailbox_lock(void);
-void mailbox_unlock(void);
-void mailbox_reset_in_child(void);
+void mailbox_reset_in_child(struct mailbox *mailbox);
 
 #endif

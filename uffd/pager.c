@@ -121,12 +121,13 @@ enum fallow_pager_mode pager_mode(const char **reason)
 static void pager_post(const struct request *request)
 {
 	if (pager_is_running() || pager_is_unstarted())
-		mailbox_post(request);
+		mailbox_post(&worker_mailbox, request);
 }
 
-void pager_fill(struct span units)
+void pager_fill(struct span units, const struct target *target)
 {
-	pager_post(&(struct request){ .kind = REQUEST_FILL, .span = units, .cpu = sched_getcpu() });
+	pager_post(&(struct request){
+		.kind = REQUEST_FILL, .span = units, .target = target, .cpu = sched_getcpu() });
 }
 
 void pager_prefault(struct span pages)
@@ -134,11 +135,12 @@ void pager_prefault(struct span pages)
 	pager_post(&(struct request){ .kind = REQUEST_PREFAULT, .span = pages });
 }
 
-void pager_watch(struct span units, size_t written_before)
+void pager_watch(struct span units, const struct target *target, size_t written_before)
 {
 	pager_post(&(struct request){
 		.kind = REQUEST_WATCH,
 		.span = units,
+		.target = target,
 		.written_before = written_before,
 	});
 }
@@ -151,18 +153,29 @@ void pager_forget(struct span span)
 void pager_sample(struct span span)
 {
 	if (pager_is_running())
-		mailbox_post(&(struct request){ .kind = REQUEST_SAMPLE, .span = span });
+		mailbox_post(&worker_mailbox,
+			     &(struct request){ .kind = REQUEST_SAMPLE, .span = span });
 }
 
 bool pager_submit(struct pager_job *job)
 {
 	return pager_is_running() &&
-	       mailbox_post(&(struct request){ .kind = REQUEST_JOB, .job = job });
+	       mailbox_post(&worker_mailbox, &(struct request){ .kind = REQUEST_JOB, .job = job });
 }
 
 void pager_wake(void)
 {
-	mailbox_ring();
+	mailbox_ring(&worker_mailbox);
+}
+
+static void pager_lock(void)
+{
+	lock_acquire(&worker_mailbox.lock);
+}
+
+static void pager_unlock(void)
+{
+	lock_release(&worker_mailbox.lock);
 }
 
 static void pager_enter_child(void)
@@ -170,7 +183,6 @@ static void pager_enter_child(void)
 	lock_break(&pager.lock);
 	relaxed_store(&pager.state, PAGER_UNSTARTED);
 	relaxed_store(&pager.refusal, NULL);
-	mailbox_reset_in_child();
 	worker_reset_in_child();
 	/* Setting the key might allocate, which must wait: the thread that starts a pager will. */
 	pager.anchored = pager.has_anchor_key && pthread_getspecific(pager.anchor);
@@ -178,7 +190,7 @@ static void pager_enter_child(void)
 
 STARTUP_LAYER static void pager_init(void)
 {
-	static const struct fork_hooks hooks = { mailbox_lock, mailbox_unlock, pager_enter_child };
+	static const struct fork_hooks hooks = { pager_lock, pager_unlock, pager_enter_child };
 
 	fork_register(FORK_PAGER, &hooks);
 	pager.has_anchor_key = !pthread_key_create(&pager.anchor, pager_anchor_exits);

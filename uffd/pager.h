@@ -9,7 +9,9 @@
 
 #include <fallow/pager.h>
 
-#include "base/span.h"
+#include "numa/target.h"
+
+struct handler;
 
 /*
  * Says, once, which settings cannot be honoured. It comes with the first use of the library and
@@ -31,13 +33,13 @@ void pager_start(void);
 enum fallow_pager_mode pager_mode(const char **reason);
 
 /* Whether a pager_fill() now would be acted on. */
-bool pager_has_time(void);
+bool pager_has_time(const struct target *target);
 
 /* Whether the cgroup's limit was too close, when last looked at, to hold memory in reserve. */
 bool pager_memory_is_tight(void);
 
 /* Populates whole units that the program is about to write. */
-void pager_fill(struct span units);
+void pager_fill(struct span units, const struct target *target);
 
 /* Populates a few small pages, such as those of a table that describes units being filled. */
 void pager_prefault(struct span pages);
@@ -46,7 +48,7 @@ void pager_prefault(struct span pages);
  * Populates untouched whole units, which are advised against huge pages, ahead of the program for
  * as long as it writes them in order. @written_before bytes leading up to them are known to be used.
  */
-void pager_watch(struct span units, size_t written_before);
+void pager_watch(struct span units, const struct target *target, size_t written_before);
 
 /* Ends whatever fills and watches overlap @span. */
 void pager_forget(struct span span);
@@ -63,7 +65,7 @@ enum pager_verdict pager_take_verdict(void);
 
 /* Work for the pager's own thread, which alone can attach a page source. */
 struct pager_job {
-	void (*run)(struct pager_job *job);
+	void (*run)(struct pager_job *job, struct handler *handler);
 };
 
 /* Returns false, and does not run @job, if there is no pager or it is too far behind. */

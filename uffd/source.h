@@ -3,7 +3,7 @@
 #ifndef FALLOW_UFFD_SOURCE_H
 #define FALLOW_UFFD_SOURCE_H
 
-#include "base/span.h"
+#include "numa/target.h"
 
 /* A source embeds this. Its functions run on the pager's threads, and must not allocate. */
 struct page_source {
@@ -15,6 +15,13 @@ struct page_source {
 	 * such a range is simply handed back to it when anything goes wrong.
 	 */
 	int (*read)(const struct page_source *source, struct span chunk, char *staging);
+};
+
+/* A range whose missing pages come from a source, and the target that it is bound to. */
+struct attachment {
+	struct span span;
+	const struct page_source *source;
+	const struct target *target;
 };
 
 #endif

@@ -10,13 +10,16 @@
 #include "base/sys.h"
 #include "uffd/residency.h"
 
-static int stage_open(struct stage *stage, bool huge)
+static int stage_open(struct stage *stage, const struct target *target, bool huge)
 {
 	struct span mapping = { .size = 2 * geometry_unit() };
 	int error = sys_map(&mapping, SYS_PLACE_ANYWHERE);
 
 	if (error)
 		return error;
+	/* A moved page stays on its node, whatever its destination is bound to. */
+	target_bind(target, mapping);
+	stage->target = target;
 	/* A page that a fork has shared cannot be moved. */
 	sys_advise(mapping, MADV_DONTFORK);
 	sys_advise(mapping, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
@@ -61,13 +64,18 @@ static int stage_copy(const struct uffd *uffd, struct span to, char *from)
 	return 0;
 }
 
-int stage_supply(struct stage *stage, const struct uffd *uffd, const struct page_source *source,
-		 struct span chunk, bool huge)
+int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *attached,
+		 bool huge)
 {
+	const struct page_source *source = attached->source;
+	const struct span chunk = attached->span;
 	bool move = huge && uffd->can_move && !source->read && chunk.size == geometry_unit();
 	size_t moved = 0;
-	int error = stage->unit ? 0 : stage_open(stage, move);
+	int error;
 
+	if (move && stage->target != attached->target)
+		stage_close(stage);
+	error = stage->unit ? 0 : stage_open(stage, attached->target, move);
 	if (error)
 		return error;
 	if (source->read) {

@@ -10,15 +10,16 @@
 struct stage {
 	struct span mapping;
 	char *unit;
+	const struct target *target;
 	bool loaded; /* it is holding a huge page that found no taker */
 };
 
 /*
- * Supplies @chunk from @source, around any pages that are there already. With @huge, a whole
+ * Supplies @chunk from its source, around any pages that are there already. With @huge, a whole
  * unit of zeros arrives as a huge page if the kernel can move one. Returns 0 or a negative errno.
  */
-int stage_supply(struct stage *stage, const struct uffd *uffd, const struct page_source *source,
-		 struct span chunk, bool huge);
+int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *chunk,
+		 bool huge);
 
 /* Gives up the stage's pages. The next stage_supply() opens it again. */
 void stage_close(struct stage *stage);

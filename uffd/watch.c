@@ -16,7 +16,7 @@
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/sys.h"
-#include "uffd/fill.h"
+#include "uffd/crew.h"
 #include "uffd/load.h"
 #include "uffd/residency.h"
 
@@ -37,6 +37,7 @@
 
 struct watch {
 	struct span units; /* empty if this slot is free */
+	const struct target *target;
 	char *probe;
 	size_t proved;	/* bytes taken to be dense before the probe */
 	size_t share;	/* of that, which a window may be */
@@ -101,15 +102,17 @@ static struct watch *watch_take_slot(void)
 	return &watches.slots[watches.next_victim++ % WATCHES_MAX];
 }
 
-void watch_add(struct span units, size_t written_before)
+void watch_add(const struct request *request)
 {
+	const size_t written_before = request->written_before;
 	struct watch *watch = watch_take_slot();
 
-	watch->units = units;
+	watch->units = request->span;
+	watch->target = request->target;
 	watch->proved = size_max(written_before, watches.trust);
 	watch->share = written_before ? WINDOW_SHARE_GROWN : WINDOW_SHARE;
 	watch->first_probe = true;
-	watch_move_probe(watch, units.start, clock_now());
+	watch_move_probe(watch, request->span.start, clock_now());
 }
 
 void watch_forget(struct span span)
@@ -158,7 +161,8 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 		/* Copying the head into a huge page costs less than the faults that are to come. */
 		if (watches.huge_pages && watch->written < unit / 2)
 			sys_advise(watch_probe(watch), MADV_COLLAPSE);
-		fill_add(window);
+		crews_fill(&(struct request){
+			.kind = REQUEST_FILL, .span = window, .target = watch->target, .cpu = -1 });
 	}
 	watch_advance(watch, span_end(window), now);
 }

@@ -3,10 +3,10 @@
 #ifndef FALLOW_UFFD_WATCH_H
 #define FALLOW_UFFD_WATCH_H
 
-#include "base/span.h"
+#include "uffd/mailbox.h"
 
 void watch_init(bool huge_pages);
-void watch_add(struct span units, size_t written_before);
+void watch_add(const struct request *request);
 void watch_forget(struct span span);
 
 /* Looks at the blocks that are due. Returns when the next one is, or NEVER. */

@@ -11,8 +11,7 @@
 #include "base/helper.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
-#include "uffd/fill.h"
-#include "uffd/handler.h"
+#include "uffd/crew.h"
 #include "uffd/load.h"
 #include "uffd/mailbox.h"
 #include "uffd/residency.h"
@@ -25,6 +24,8 @@ static struct {
 	_Atomic(enum pager_verdict) verdict;
 	const struct pager_chore *chore;
 } worker;
+
+struct mailbox worker_mailbox;
 
 void pager_set_chore(const struct pager_chore *chore)
 {
@@ -49,27 +50,26 @@ static void worker_take_requests(void)
 {
 	struct request request;
 
-	while (mailbox_take(&request)) {
+	while (mailbox_take(&worker_mailbox, &request)) {
 		switch (request.kind) {
 		case REQUEST_FILL:
-			load_note_program_on(request.cpu);
-			fill_add(request.span);
+			crews_fill(&request);
 			break;
 		case REQUEST_PREFAULT:
 			sys_advise(request.span, MADV_POPULATE_WRITE);
 			break;
 		case REQUEST_WATCH:
-			watch_add(request.span, request.written_before);
+			watch_add(&request);
 			break;
 		case REQUEST_FORGET:
 			watch_forget(request.span);
-			fill_forget(request.span);
+			crews_forget(request.span);
 			break;
 		case REQUEST_SAMPLE:
 			worker_sample(request.span);
 			break;
 		case REQUEST_JOB:
-			request.job->run(request.job);
+			request.job->run(request.job, crews_handler());
 			break;
 		}
 	}
@@ -81,8 +81,8 @@ static void worker_settle(void)
 	bool huge_pages = mode_has_huge_pages();
 
 	residency_open();
-	load_init();
-	fill_init();
+	load_find_memory_limit();
+	crews_init(huge_pages);
 	watch_init(huge_pages);
 	/* A filter for all threads may have arrived since the choice was made. */
 	if (worker.choice.mode == FALLOW_PAGER_UFFD && seccomp_has_tightened())
@@ -91,7 +91,7 @@ static void worker_settle(void)
 					      "a seccomp filter arrived as the pager started" };
 	if (worker.choice.mode == FALLOW_PAGER_UFFD) {
 		if (!error)
-			error = handler_start(huge_pages);
+			error = crews_start_handler();
 		if (error)
 			worker.choice = mode_after_refusal(error);
 	}
@@ -99,13 +99,14 @@ static void worker_settle(void)
 	atomic_store_explicit(&worker.settled, true, memory_order_release);
 }
 
-static void worker_run(void)
+static void worker_run(struct helper *thread)
 {
+	(void)thread;
 	worker_settle();
 	for (;;) {
 		uint64_t next_look;
 
-		mailbox_listen();
+		mailbox_listen(&worker_mailbox);
 		if (relaxed_load(&worker.stopping))
 			break;
 		worker_take_requests();
@@ -115,11 +116,11 @@ static void worker_run(void)
 			worker.chore->make_room();
 		else if (worker.chore->due() <= clock_now())
 			worker.chore->run();
-		else if (!fill_step())
-			mailbox_sleep(clock_earlier(next_look, worker.chore->due()));
+		else if (!crews_step())
+			mailbox_sleep(&worker_mailbox,
+				      clock_earlier(next_look, worker.chore->due()));
 	}
-	fill_finish();
-	handler_stop();
+	crews_stop();
 }
 
 static struct helper worker_thread = { .name = "fallow-pager", .run = worker_run };
@@ -135,7 +136,7 @@ int worker_start(struct mode_choice allowed)
 void worker_stop(void)
 {
 	relaxed_store(&worker.stopping, true);
-	mailbox_ring();
+	mailbox_ring(&worker_mailbox);
 	helper_join(&worker_thread);
 }
 
@@ -143,13 +144,14 @@ struct mode_choice worker_mode(void)
 {
 	if (!atomic_load_explicit(&worker.settled, memory_order_acquire))
 		return (struct mode_choice){ FALLOW_PAGER_OFF, "the pager is starting" };
-	if (worker.choice.mode == FALLOW_PAGER_UFFD && !handler_is_serving())
+	if (worker.choice.mode == FALLOW_PAGER_UFFD && !handler_is_serving(crews_handler()))
 		return (struct mode_choice){ FALLOW_PAGER_THREAD, "userfaultfd stopped working" };
 	return worker.choice;
 }
 
 void worker_reset_in_child(void)
 {
-	handler_reset_in_child();
+	mailbox_reset_in_child(&worker_mailbox);
+	crews_reset_in_child();
 	load_reset_in_child();
 }

@@ -3,7 +3,10 @@
 #ifndef FALLOW_UFFD_WORKER_H
 #define FALLOW_UFFD_WORKER_H
 
+#include "uffd/mailbox.h"
 #include "uffd/mode.h"
+
+extern struct mailbox worker_mailbox;
 
 int worker_start(struct mode_choice allowed);
 void worker_stop(void);

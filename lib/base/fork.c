@@ -47,7 +47,7 @@ static void fork_prepare(void)
 	 */
 	stream_list_lock();
 	for (size_t part = 0; part < FORK_PART_COUNT; part++) {
-		if (parts[part])
+		if (parts[part] && parts[part]->lock)
 			parts[part]->lock();
 	}
 	lock_holding_all = true;
@@ -57,7 +57,7 @@ static void fork_unlock_parts(void)
 {
 	lock_holding_all = false;
 	for (size_t part = FORK_PART_COUNT; part--;) {
-		if (parts[part])
+		if (parts[part] && parts[part]->unlock)
 			parts[part]->unlock();
 	}
 }

@@ -10,6 +10,7 @@
 
 /* The lock order: a thread that holds one part's lock may take only those of later parts. */
 enum fork_part {
+	FORK_POLICIES,
 	FORK_CACHES,
 	FORK_ARENAS,
 	FORK_REGIONS,
@@ -18,6 +19,7 @@ enum fork_part {
 };
 
 struct fork_hooks {
+	/* Both NULL for a part that fork does not wait for. */
 	void (*lock)(void);
 	void (*unlock)(void);
 	/*

@@ -40,12 +40,12 @@ STARTUP_BASE static void helper_init(void)
 
 static void *helper_main(void *argument)
 {
-	const struct helper *helper = argument;
+	struct helper *helper = argument;
 
 	is_helper = true;
 	shares_descriptors = helper->shares_descriptors;
 	prctl(PR_SET_NAME, helper->name);
-	helper->run();
+	helper->run(helper);
 	return NULL;
 }
 

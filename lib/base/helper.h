@@ -8,7 +8,7 @@
 
 struct helper {
 	const char *name;
-	void (*run)(void);
+	void (*run)(struct helper *helper);
 	/* Set by helper_start(). */
 	pthread_t thread;
 	bool shares_descriptors;

@@ -89,6 +89,17 @@ static bool settings_read_stats(const char *value)
 	return true;
 }
 
+static bool settings_read_numa(const char *value)
+{
+	static char text[SETTINGS_NUMA_MAX];
+	size_t size = strlen(value) + 1;
+
+	if (size > sizeof(text))
+		return false;
+	settings.numa = memcpy(text, value, size);
+	return true;
+}
+
 static const struct setting {
 	const char *name;
 	bool (*read)(const char *value);
@@ -98,6 +109,7 @@ static const struct setting {
 	{ "FALLOW_LIMIT", settings_read_limit, "a size from 1M up, such as 512M, or none" },
 	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
 	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
+	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
 };
 

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SETTINGS_NUMA_MAX 512
+
 enum settings_pager {
 	SETTINGS_PAGER_AUTO,
 	SETTINGS_PAGER_UFFD,
@@ -19,6 +21,7 @@ struct settings {
 	size_t limit;	       /* SIZE_MAX for none */
 	uint64_t return_after; /* nanoseconds, or NEVER */
 	bool huge_pages;
+	const char *numa;	     /* to be read once the nodes are known, or NULL */
 	const char *stats_path;	     /* with %p still in it, or NULL */
 	const char *stats_directory; /* what a relative stats_path is relative to, with its slash */
 };

@@ -7,10 +7,11 @@
 
 #include "base/fork.h"
 #include "base/startup.h"
+#include "numa/policy.h"
 
 #define ARENAS_MIN 8
 #define ARENAS_PER_CPU 2
-#define ARENAS_MAX 256
+#define ARENAS_MAX (256 + TARGETS_MAX)
 
 /* Free blocks below this share of the heap are not worth the huge pages that they would break. */
 #define SPARE_SHARE 16
@@ -41,22 +42,24 @@ static void arenas_visit(void (*visit)(struct shelf *shelf))
 	}
 }
 
-static struct arena *arena_add(void)
+static struct arena *arena_add(const struct target *target, bool first_of_target)
 {
 	const struct region_request request = { .size = sizeof(struct arena),
-						.space = REGION_SPACE_METADATA };
+						.space = REGION_SPACE_METADATA,
+						.target = target };
 	size_t count = arenas_count();
 	struct region *region;
 	struct arena *arena;
 
 	/* Counting CPUs reads a file, which a program with few threads is spared. */
-	if (count == ARENAS_MIN && !arenas.limit) {
+	if (count >= ARENAS_MIN && !arenas.limit) {
 		int saved_errno = errno;
 
-		arenas.limit = size_min((size_t)get_nprocs() * ARENAS_PER_CPU, ARENAS_MAX);
+		arenas.limit =
+			size_min((size_t)get_nprocs() * ARENAS_PER_CPU, ARENAS_MAX - TARGETS_MAX);
 		errno = saved_errno;
 	}
-	if (count >= size_max(arenas.limit, ARENAS_MIN))
+	if (!first_of_target && count >= size_max(arenas.limit, ARENAS_MIN))
 		return NULL;
 	region = region_allocate(&request);
 	if (!region)
@@ -65,30 +68,39 @@ static struct arena *arena_add(void)
 	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
 		shelf_init(arena_shelf(arena, class), class);
 	atomic_init(&arena->threads, 0);
+	arena->target = target;
 	arenas.all[count] = arena;
 	atomic_store_explicit(&arenas.count, count + 1, memory_order_release);
 	return arena;
 }
 
-struct arena *arena_choose(void)
+struct arena *arena_choose(const struct target *target)
 {
 	struct arena *quietest = NULL, *added = NULL;
 
 	lock_acquire(&arenas.lock);
 	for (size_t i = 0; i < arenas_count(); i++) {
+		if (arenas.all[i]->target != target)
+			continue;
 		if (!quietest ||
 		    relaxed_load(&arenas.all[i]->threads) < relaxed_load(&quietest->threads))
 			quietest = arenas.all[i];
 	}
 	if (!quietest || relaxed_load(&quietest->threads))
-		added = arena_add();
+		added = arena_add(target, !quietest);
 	lock_release(&arenas.lock);
 	return added ? added : quietest;
 }
 
 struct arena *arena_common(void)
 {
-	return arenas_count() ? arenas.all[0] : arena_choose();
+	const struct target *target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
+
+	for (size_t i = 0; i < arenas_count(); i++) {
+		if (arenas.all[i]->target == target)
+			return arenas.all[i];
+	}
+	return arena_choose(target);
 }
 
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
@@ -97,11 +109,12 @@ size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
 
 	/* What exited threads left is used before the heap grows, and anyone's before it fails. */
 	for (size_t i = 0; !taken && i < arenas_count(); i++) {
-		if (!relaxed_load(&arenas.all[i]->threads))
+		if (!relaxed_load(&arenas.all[i]->threads) &&
+		    arenas.all[i]->target == arena->target)
 			taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
 	}
 	if (!taken)
-		taken = shelf_take_fresh(arena_shelf(arena, class), end, count);
+		taken = shelf_take_fresh(arena_shelf(arena, class), arena->target, end, count);
 	for (size_t i = 0; !taken && i < arenas_count(); i++)
 		taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
 	return taken;

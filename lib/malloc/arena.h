@@ -11,10 +11,11 @@
 struct arena {
 	struct shelf shelves[CLASS_SLAB_END - CLASS_FIRST];
 	_Atomic unsigned int threads;
+	const struct target *target; /* of all its slabs */
 };
 
-/* An arena for a new thread, or NULL if there is no memory for even one. */
-struct arena *arena_choose(void);
+/* An arena for one more thread on @target, or NULL if there is no memory for even one. */
+struct arena *arena_choose(const struct target *target);
 
 /* Any arena, for a thread that has none; or NULL likewise. */
 struct arena *arena_common(void);

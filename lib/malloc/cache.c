@@ -28,10 +28,11 @@ static int32_t cache_capacity(size_t class)
 				   CAPACITY_MAX);
 }
 
-struct cache *cache_create(void)
+struct cache *cache_create(const struct target *target)
 {
 	struct region_request request = { .size = sizeof(struct cache),
-					  .space = REGION_SPACE_METADATA };
+					  .space = REGION_SPACE_METADATA,
+					  .target = target };
 	struct region *region;
 
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
@@ -75,6 +76,14 @@ static void cache_keep(struct cache *cache, size_t class, size_t count)
 	relaxed_store(&cache->top[class], bottom + (int32_t)count);
 }
 
+static void cache_note_stocked(struct cache *cache)
+{
+	if (unlikely(!cache->stocked)) {
+		cache->stocked = true;
+		upkeep_request();
+	}
+}
+
 /* Starts a slow path: takes the lock, and doubles the room that the class has. Returns that. */
 static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 {
@@ -91,10 +100,7 @@ static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 	if (room > capacity)
 		room = capacity;
 	relaxed_store(&cache->limit[class], cache->bottom[class] + room);
-	if (unlikely(!cache->stocked)) {
-		cache->stocked = true;
-		upkeep_request();
-	}
+	cache_note_stocked(cache);
 	return (size_t)room;
 }
 
@@ -159,6 +165,18 @@ void cache_put(struct cache *cache, size_t class, void *block)
 	lock_release(&cache->lock);
 }
 
+void cache_put_stray(struct cache *cache, void *block)
+{
+	lock_acquire(&cache->lock);
+	cache->strays[cache->stray_count++] = block;
+	if (cache->stray_count == CACHE_STRAYS_MAX) {
+		supply_put_mixed(cache->strays, CACHE_STRAYS_MAX);
+		cache->stray_count = 0;
+	}
+	cache_note_stocked(cache);
+	lock_release(&cache->lock);
+}
+
 /* Closes the class, so that its next use takes a slow path and asks for upkeep again. */
 static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 {
@@ -181,6 +199,8 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 
 	if (!cache->stocked)
 		return;
+	supply_put_mixed(cache->strays, cache->stray_count);
+	cache->stray_count = 0;
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		floors[class] = relaxed_load(&cache->floor[class]);
 		relaxed_store(&cache->floor[class], INT32_MAX);
@@ -200,6 +220,8 @@ void cache_enter_child(struct cache *cache)
 {
 	bool sound = !lock_break(&cache->lock);
 
+	if (!sound)
+		cache->stray_count = 0;
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		/* Its owner may have vanished between a failed pop and the undoing of it. */
 		if (!sound || relaxed_load(&cache->top[class]) < relaxed_load(&cache->floor[class]))

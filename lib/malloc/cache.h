@@ -14,6 +14,8 @@
 #include "malloc/class.h"
 #include "region/reservation.h"
 
+#define CACHE_STRAYS_MAX 64
+
 /* A class's blocks are slots[floor] up to, but not including, slots[top]. */
 struct cache {
 	/* The part of the region map that free() looks in without help. */
@@ -34,11 +36,15 @@ struct cache {
 	bool stocked; /* some limit is above its floor */
 	struct arena *arena;
 
+	/* How many freed blocks from other nodes are in @strays, on their way back. */
+	uint32_t stray_count;
+
 	/* For threads.c. */
 	struct cache *next;
 	struct cache *next_parked;
 	bool parked; /* under the lock */
 
+	void *strays[CACHE_STRAYS_MAX];
 	void *slots[];
 };
 
@@ -87,12 +93,13 @@ static ALWAYS_INLINE bool cache_find_tag(const struct cache *cache, const void *
 }
 
 /* NULL if there is no memory for it. */
-struct cache *cache_create(void);
+struct cache *cache_create(const struct target *target);
 
 /* These are the owner's. */
 void cache_undo_pop(struct cache *cache, size_t class);
 void *cache_take(struct cache *cache, size_t class);
 void cache_put(struct cache *cache, size_t class, void *block);
+void cache_put_stray(struct cache *cache, void *block);
 void cache_look_in(struct cache *cache, struct reservation *reservation);
 
 /* Aborts if a block that is being freed is in the cache already. Takes time. */

@@ -6,6 +6,7 @@
 
 #include "base/atomic.h"
 #include "malloc/misuse.h"
+#include "numa/policy.h"
 
 /* A block that grows gets this share more, untouched, so that the pager has room to run ahead. */
 #define HEADROOM_SHARE 4
@@ -36,6 +37,7 @@ void *large_allocate(size_t size, size_t alignment, enum large_contents contents
 		.alignment = alignment,
 		.space = REGION_SPACE_MALLOC,
 		.use = REGION_USE_UNKNOWN,
+		.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE),
 		.prefer_zeroed = contents == LARGE_ZEROED,
 	};
 	struct region *region;

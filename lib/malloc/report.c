@@ -5,11 +5,13 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include <fallow/numa.h>
 #include <fallow/stats.h>
 #include <fallow/version.h>
 
 #include "base/message.h"
 #include "base/settings.h"
+#include "base/space.h"
 #include "base/sys.h"
 
 #define FIGURE(name)                                       \
@@ -55,12 +57,33 @@ static int report_expand_path(char path[PATH_MAX])
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
 }
 
+static int report_write_nodes(int descriptor)
+{
+	const char *before = ",\n  \"used_bytes_by_node\": {";
+	const char end[] = "\n  }\n}\n";
+	int error = 0;
+
+	for (int node = -1; !error && (node = fallow_numa_next_node(node)) >= 0; before = ",") {
+		char text[KIB];
+		char *next = text + snprintf(text, sizeof(text), "%s\n    \"%d\": {", before, node);
+
+		space_for_each(space)
+			next += snprintf(next, (size_t)(text + sizeof(text) - next),
+					 "\"%s\": %zu%s", fallow_space_name(space),
+					 fallow_numa_used_bytes(space, node),
+					 space + 1 == SPACE_COUNT ? "}" : ", ");
+		error = sys_write_all(descriptor, text, (size_t)(next - text));
+	}
+	return error ? error : sys_write_all(descriptor, end, sizeof(end) - 1);
+}
+
 /* The reasons are Fallow's own phrases: short, and with nothing in them to escape. */
 static int report_write(int descriptor)
 {
 	struct fallow_stats stats = { .size = sizeof(stats) };
 	char text[2 * KIB];
 	char *next = text;
+	int error;
 
 	fallow_stats_read(&stats);
 	next += snprintf(next, sizeof(text),
@@ -70,10 +93,10 @@ static int report_write(int descriptor)
 			 stats.pager_reason);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		next += snprintf(next, (size_t)(text + sizeof(text) - next),
-				 ",\n  \"%s\": %" PRIu64 "%s", figures[i].name,
-				 *(uint64_t *)((char *)&stats + figures[i].offset),
-				 i + 1 == ARRAY_SIZE(figures) ? "\n}\n" : "");
-	return sys_write_all(descriptor, text, (size_t)(next - text));
+				 ",\n  \"%s\": %" PRIu64, figures[i].name,
+				 *(uint64_t *)((char *)&stats + figures[i].offset));
+	error = sys_write_all(descriptor, text, (size_t)(next - text));
+	return error ? error : report_write_nodes(descriptor);
 }
 
 static NOINLINE void report_save(void)

@@ -67,9 +67,9 @@ size_t shelf_take(struct shelf *shelf, void **end, size_t count)
 	return taken;
 }
 
-size_t shelf_take_fresh(struct shelf *shelf, void **end, size_t count)
+size_t shelf_take_fresh(struct shelf *shelf, const struct target *target, void **end, size_t count)
 {
-	struct slab *slab = slab_create(&shelf->class, relaxed_load(&shelf->slab_count));
+	struct slab *slab = slab_create(&shelf->class, target, relaxed_load(&shelf->slab_count));
 	size_t taken;
 
 	if (!slab)

@@ -34,7 +34,7 @@ void shelf_init(struct shelf *shelf, size_t class);
 size_t shelf_take(struct shelf *shelf, void **end, size_t count);
 
 /* Likewise from a new slab. Returns 0 if there is no memory for one. */
-size_t shelf_take_fresh(struct shelf *shelf, void **end, size_t count);
+size_t shelf_take_fresh(struct shelf *shelf, const struct target *target, void **end, size_t count);
 
 /* Puts blocks of @class back, each on its own shelf, with one lock for each. Reorders @blocks. */
 void shelf_put(size_t class, void **blocks, size_t count);

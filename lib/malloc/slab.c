@@ -64,12 +64,14 @@ static char *slab_first_block(const struct slab *slab)
 	return slab->region.span.start + slab->first_offset;
 }
 
-struct slab *slab_create(const struct slab_class *class, size_t siblings)
+struct slab *slab_create(const struct slab_class *class, const struct target *target,
+			 size_t siblings)
 {
 	const struct region_request request = {
 		.size = slab_size(class, siblings),
 		.space = REGION_SPACE_MALLOC,
 		.use = REGION_USE_DENSE,
+		.target = target,
 		.tag = (uint8_t) class->class,
 		.indexed = true,
 	};

@@ -33,7 +33,8 @@ struct slab_class {
 struct slab_class slab_class(size_t class);
 
 /* All free. The more @siblings of its class it will have, the larger it is. */
-struct slab *slab_create(const struct slab_class *class, size_t siblings);
+struct slab *slab_create(const struct slab_class *class, const struct target *target,
+			 size_t siblings);
 
 /* Hands out up to @count blocks in rising order, storing them downwards from just below @end. */
 size_t slab_take(struct slab *slab, const struct slab_class *class, void **end, size_t count);

@@ -10,6 +10,7 @@
 #include "malloc/misuse.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
+#include "region/zone.h"
 
 static const struct foreign_allocator *const foreign = &fallow_foreign_allocator;
 
@@ -108,11 +109,18 @@ static void slow_require_in_use(struct cache *cache, size_t class, const char *b
 static void slow_free_in_class(struct found found, void *block, struct caller caller)
 {
 	struct cache *cache = threads_attach_to_free(caller);
+	bool stray;
 
 	if (FALLOW_CHECKED)
 		slow_require_in_use(cache, found.class, block);
-	if (!cache) {
+	/* A block from another node goes back there, and is not for this thread to reuse. */
+	stray = cache && found.reservation->zone->target != cache->arena->target;
+	if (!cache || (stray && found.class >= CLASS_SLAB_END)) {
 		supply_put(found.class, &block, 1);
+		return;
+	}
+	if (stray) {
+		cache_put_stray(cache, block);
 		return;
 	}
 	if (!found.reservation->retired)

@@ -3,6 +3,8 @@
 #include "malloc/supply.h"
 
 #include "malloc/large.h"
+#include "malloc/misuse.h"
+#include "region/reservation.h"
 
 size_t supply_take(struct arena *arena, size_t class, void **end, size_t count)
 {
@@ -22,4 +24,33 @@ void supply_put(size_t class, void **blocks, size_t count)
 	shelf_put(class, blocks, count);
 	upkeep_note_activity(count * class_size(class));
 	upkeep_request();
+}
+
+static size_t supply_class_of(const void *block)
+{
+	size_t class = reservation_entry(reservation_of(block), block)->tag;
+
+	if (class < CLASS_FIRST || class >= CLASS_SLAB_END)
+		misuse_no_block(block);
+	return class;
+}
+
+void supply_put_mixed(void **blocks, size_t count)
+{
+	while (count) {
+		size_t class = supply_class_of(blocks[0]);
+		size_t alike = 1;
+
+		for (size_t i = 1; i < count; i++) {
+			void *block = blocks[i];
+
+			if (supply_class_of(block) == class) {
+				blocks[i] = blocks[alike];
+				blocks[alike++] = block;
+			}
+		}
+		supply_put(class, blocks, alike);
+		blocks += alike;
+		count -= alike;
+	}
 }

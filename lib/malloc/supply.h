@@ -11,4 +11,7 @@ size_t supply_take(struct arena *arena, size_t class, void **end, size_t count);
 /* Reorders @blocks. */
 void supply_put(size_t class, void **blocks, size_t count);
 
+/* Likewise for blocks in slabs of any classes. */
+void supply_put_mixed(void **blocks, size_t count);
+
 #endif

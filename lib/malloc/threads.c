@@ -8,6 +8,8 @@
 #include "base/helper.h"
 #include "base/startup.h"
 #include "malloc/arena.h"
+#include "malloc/slow.h"
+#include "numa/policy.h"
 #include "uffd/pager.h"
 
 /* The C library makes a few frees for a thread whose destructors have already run. */
@@ -55,7 +57,7 @@ static void threads_set_parked(struct cache *cache, bool parked)
 	lock_release(&cache->lock);
 }
 
-static struct cache *threads_find_cache(void)
+static struct cache *threads_find_cache(const struct target *target)
 {
 	struct cache *cache = threads.parked;
 
@@ -64,7 +66,7 @@ static struct cache *threads_find_cache(void)
 		threads_set_parked(cache, false);
 		return cache;
 	}
-	cache = cache_create();
+	cache = cache_create(target);
 	if (cache) {
 		cache->next = threads_first();
 		atomic_store_explicit(&threads.all, cache, memory_order_release);
@@ -79,18 +81,45 @@ static void threads_park(struct cache *cache)
 	threads.parked = cache;
 }
 
-struct cache *threads_attach(void)
+/* A cache holds blocks of its arena's target only, and its fast path frees no others. */
+static void threads_set_arena(struct cache *cache, struct arena *arena)
 {
-	struct cache *cache = threads_cache();
+	if (arena && cache->arena && arena->target != cache->arena->target) {
+		lock_acquire(&cache->lock);
+		cache_drain(cache, CACHE_OWNER_STILL);
+		lock_release(&cache->lock);
+		cache->grains = 0;
+	}
+	if (arena)
+		cache->arena = arena;
+}
 
-	if (likely(cache) || exiting || helper_is_current())
-		return cache;
+/* The thread has migrated, or the policy has changed. */
+static void threads_follow(struct cache *cache, const struct target *target)
+{
+	lock_acquire(&threads.lock);
+	relaxed_sub(&cache->arena->threads, 1);
+	threads_set_arena(cache, arena_choose(target));
+	relaxed_add(&cache->arena->threads, 1);
+	lock_release(&threads.lock);
+}
+
+static struct cache *threads_attach_first(void)
+{
+	const struct target *target;
+	struct cache *cache;
+
 	if (threads.has_key)
 		fallow_announce();
+	/* Under the preload this may be inside the loader, and its constructor sees to that. */
+	if (threads.has_key && !&fallow_foreign_allocator)
+		fallow_numa_start();
+	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	lock_acquire(&threads.lock);
-	cache = threads_find_cache();
-	if (cache && (!cache->arena || relaxed_load(&cache->arena->threads)))
-		cache->arena = arena_choose();
+	cache = threads_find_cache(target);
+	if (cache && (!cache->arena || relaxed_load(&cache->arena->threads) ||
+		      cache->arena->target != target))
+		threads_set_arena(cache, arena_choose(target));
 	if (cache && !cache->arena) {
 		threads_park(cache);
 		cache = NULL;
@@ -108,10 +137,25 @@ struct cache *threads_attach(void)
 	return cache;
 }
 
+struct cache *threads_attach(void)
+{
+	struct cache *cache = threads_cache();
+	const struct target *target;
+
+	if (unlikely(!cache))
+		return exiting || helper_is_current() ? NULL : threads_attach_first();
+	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
+	if (unlikely(target != cache->arena->target))
+		threads_follow(cache, target);
+	return cache;
+}
+
 struct cache *threads_attach_to_free(struct caller caller)
 {
-	if (likely(threads_cache()) || loader_is_caller(caller))
-		return threads_cache();
+	if (likely(threads_cache()))
+		return threads_attach();
+	if (loader_is_caller(caller))
+		return NULL;
 	if (uncached_frees == FREES_WITHOUT_CACHE)
 		return threads_attach();
 	uncached_frees++;

@@ -4,21 +4,17 @@
 
 #include "base/message.h"
 #include "region/reservation.h"
+#include "region/zone.h"
 
 /* Sizes below 2 * STEPS grains have a bin each. From there, each doubling has STEPS bins. */
 #define STEP_SHIFT 3
 #define STEPS (1U << STEP_SHIFT)
-#define BINS 320
 #define WORD_BITS 64
 
 /* How far to search a bin for the best fit. */
 #define TRIES_IN_BIN 8
 
-static struct extent_set {
-	size_t bytes;
-	uint64_t occupied[BINS / WORD_BITS];
-	struct list bins[BINS]; /* meaningful only where occupied */
-} sets[EXTENT_KIND_COUNT];
+static size_t total_bytes[EXTENT_KIND_COUNT];
 
 static uint8_t extent_tag(enum extent_kind kind)
 {
@@ -38,16 +34,16 @@ static uint64_t extent_bin_bit(size_t bin)
 	return UINT64_C(1) << bin % WORD_BITS;
 }
 
-/* The first occupied bin from @bin up, or BINS. */
+/* The first occupied bin from @bin up, or EXTENT_BINS. */
 static size_t extent_next_bin(const struct extent_set *set, size_t bin)
 {
-	for (; bin < BINS; bin = align_down(bin, WORD_BITS) + WORD_BITS) {
+	for (; bin < EXTENT_BINS; bin = align_down(bin, WORD_BITS) + WORD_BITS) {
 		uint64_t word = set->occupied[bin / WORD_BITS] >> bin % WORD_BITS;
 
 		if (word)
 			return bin + (size_t)__builtin_ctzl(word);
 	}
-	return BINS;
+	return EXTENT_BINS;
 }
 
 static struct span extent_of_link(struct list *link)
@@ -59,7 +55,7 @@ static void extent_link(const struct reservation *reservation, struct span span,
 			enum extent_kind kind)
 {
 	struct region *first = reservation_note(reservation, span.start);
-	struct extent_set *set = &sets[kind];
+	struct extent_set *set = &reservation->zone->extents[kind];
 	size_t bin = extent_bin(span.size);
 
 	reservation_note(reservation, span_end(span) - 1)->span = span;
@@ -71,13 +67,13 @@ static void extent_link(const struct reservation *reservation, struct span span,
 		list_init(&set->bins[bin]);
 	set->occupied[bin / WORD_BITS] |= extent_bin_bit(bin);
 	list_push_front(&set->bins[bin], &first->link);
-	set->bytes += span.size;
+	total_bytes[kind] += span.size;
 }
 
 static void extent_unlink(const struct reservation *reservation, struct span span,
 			  enum extent_kind kind)
 {
-	struct extent_set *set = &sets[kind];
+	struct extent_set *set = &reservation->zone->extents[kind];
 	size_t bin = extent_bin(span.size);
 
 	DEEP_REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
@@ -87,7 +83,7 @@ static void extent_unlink(const struct reservation *reservation, struct span spa
 	list_remove(&reservation_note(reservation, span.start)->link);
 	if (list_is_empty(&set->bins[bin]))
 		set->occupied[bin / WORD_BITS] &= ~extent_bin_bit(bin);
-	set->bytes -= span.size;
+	total_bytes[kind] -= span.size;
 }
 
 /* Unlinks and returns the extent of @kind that begins or ends at @edge, if there is one. */
@@ -148,11 +144,11 @@ static bool extent_is_tighter(struct span extent, struct span best)
 
 struct span extent_find(const struct extent_shape *shape, enum extent_kind kind, struct span *part)
 {
-	struct extent_set *set = &sets[kind];
+	struct extent_set *set = &shape->zone->extents[kind];
 	struct span best = { 0 };
 
-	for (size_t bin = extent_next_bin(set, extent_bin(shape->size)); bin < BINS && !best.size;
-	     bin = extent_next_bin(set, bin + 1)) {
+	for (size_t bin = extent_next_bin(set, extent_bin(shape->size));
+	     bin < EXTENT_BINS && !best.size; bin = extent_next_bin(set, bin + 1)) {
 		unsigned int tries = 0;
 		struct list *link;
 
@@ -168,16 +164,29 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 	return best;
 }
 
-struct span extent_largest(enum extent_kind kind)
+static struct span extent_largest_in(const struct extent_set *set)
 {
-	const struct extent_set *set = &sets[kind];
-
 	for (size_t word = ARRAY_SIZE(set->occupied); word--;) {
 		if (set->occupied[word])
 			return extent_of_link(
 				set->bins[word * WORD_BITS + size_log2(set->occupied[word])].next);
 	}
 	return (struct span){ 0 };
+}
+
+struct span extent_largest(const struct zone *zone, enum extent_kind kind)
+{
+	struct span largest = { 0 };
+
+	if (zone)
+		return extent_largest_in(&zone->extents[kind]);
+	zone_for_each(each) {
+		struct span extent = extent_largest_in(&each->extents[kind]);
+
+		if (extent.size > largest.size)
+			largest = extent;
+	}
+	return largest;
 }
 
 struct span extent_starting_at(char *address, enum extent_kind *kind)
@@ -203,27 +212,35 @@ struct span extent_ending_at(char *address, enum extent_kind kind)
 	return reservation_note(reservation, address - 1)->span;
 }
 
-void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
+static void extent_visit_set(struct extent_set *set, void (*visit)(struct span extent))
 {
-	struct extent_set *set = &sets[kind];
 	struct list *link;
 
-	for (size_t bin = extent_next_bin(set, 0); bin < BINS;
+	for (size_t bin = extent_next_bin(set, 0); bin < EXTENT_BINS;
 	     bin = extent_next_bin(set, bin + 1)) {
 		list_for_each(link, &set->bins[bin])
 			visit(extent_of_link(link));
 	}
 }
 
+void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
+{
+	zone_for_each(zone)
+		extent_visit_set(&zone->extents[kind], visit);
+}
+
 size_t extent_bytes(enum extent_kind kind)
 {
-	return sets[kind].bytes;
+	return total_bytes[kind];
 }
 
 void extent_reset(void)
 {
-	for (int kind = 0; kind < EXTENT_KIND_COUNT; kind++)
-		sets[kind] = (struct extent_set){ 0 };
+	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
+		total_bytes[kind] = 0;
+		zone_for_each(zone)
+			zone->extents[kind] = (struct extent_set){ 0 };
+	}
 }
 
 static void extent_check_one(struct list *link, size_t bin, enum extent_kind kind)
@@ -241,25 +258,36 @@ static void extent_check_one(struct list *link, size_t bin, enum extent_kind kin
 	REQUIRE(!extent_starting_at(span_end(span), &next_kind).size || next_kind != kind);
 }
 
+/* Returns the bytes in @zone's extents of @kind, and adds their number to @count. */
+static size_t extent_check_set(struct zone *zone, enum extent_kind kind, size_t *count)
+{
+	struct extent_set *set = &zone->extents[kind];
+	struct list *link;
+	size_t bytes = 0;
+
+	for (size_t bin = extent_next_bin(set, 0); bin < EXTENT_BINS;
+	     bin = extent_next_bin(set, bin + 1)) {
+		REQUIRE(!list_is_empty(&set->bins[bin]));
+		list_for_each(link, &set->bins[bin]) {
+			extent_check_one(link, bin, kind);
+			REQUIRE(reservation_of(extent_of_link(link).start)->zone == zone);
+			bytes += extent_of_link(link).size;
+			++*count;
+		}
+	}
+	return bytes;
+}
+
 size_t extent_check(void)
 {
 	size_t count = 0;
 
 	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
-		struct extent_set *set = &sets[kind];
 		size_t bytes = 0;
-		struct list *link;
 
-		for (size_t bin = extent_next_bin(set, 0); bin < BINS;
-		     bin = extent_next_bin(set, bin + 1)) {
-			REQUIRE(!list_is_empty(&set->bins[bin]));
-			list_for_each(link, &set->bins[bin]) {
-				extent_check_one(link, bin, kind);
-				bytes += extent_of_link(link).size;
-				count++;
-			}
-		}
-		REQUIRE(bytes == set->bytes);
+		zone_for_each(zone)
+			bytes += extent_check_set(zone, kind, &count);
+		REQUIRE(bytes == total_bytes[kind]);
 	}
 	return count;
 }

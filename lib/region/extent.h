@@ -14,11 +14,22 @@ enum extent_kind {
 	EXTENT_KIND_COUNT,
 };
 
-/* A size at an address that leaves @phase over when divided by @alignment. */
+#define EXTENT_BINS 320
+
+/* One zone's extents of one kind. */
+struct extent_set {
+	uint64_t occupied[EXTENT_BINS / 64];
+	struct list bins[EXTENT_BINS]; /* meaningful only where occupied */
+};
+
+struct zone;
+
+/* A size at an address that leaves @phase over when divided by @alignment, in a zone. */
 struct extent_shape {
 	size_t size;
 	size_t alignment;
 	size_t phase;
+	struct zone *zone;
 };
 
 /* Frees @span, whose pages have no tags. Returns the extent that it became part of. */
@@ -33,8 +44,8 @@ bool extent_fit(struct span extent, const struct extent_shape *shape, struct spa
 /* One of the smallest extents that hold @shape, and the place in it; or an empty span. */
 struct span extent_find(const struct extent_shape *shape, enum extent_kind kind, struct span *part);
 
-/* One of the largest extents, or an empty span. */
-struct span extent_largest(enum extent_kind kind);
+/* One of the largest extents in @zone, or in any if that is NULL; or an empty span. */
+struct span extent_largest(const struct zone *zone, enum extent_kind kind);
 
 /* The extent that starts at @address, which is just past a region or an extent; or an empty span. */
 struct span extent_starting_at(char *address, enum extent_kind *kind);

@@ -24,12 +24,6 @@
 /* Advice waits for the kernel's address-space lock, which a populating pager holds. */
 #define ADVICE_AHEAD (128 * MIB)
 
-static struct {
-	struct list ready;
-	size_t bytes;
-	bool moved;
-} frontier = { .ready = LIST_EMPTY_AT(frontier.ready) };
-
 static struct region *frontier_region(struct list *link)
 {
 	return container_of(link, struct region, link);
@@ -40,18 +34,19 @@ static bool frontier_fits_limit(size_t more)
 	return relaxed_load(&pool.footprint) + more <= settings.limit;
 }
 
-bool frontier_is_open(void)
+bool frontier_is_open(const struct zone *zone)
 {
 	/* The rest of the first unit is used up before the frontier is, as every hole is. */
-	return frontier.bytes ||
-	       (pool.used >= geometry_unit() / 4 * 3 && frontier_fits_limit(region_large_size()) &&
+	return zone->ready_bytes ||
+	       (zone->used >= geometry_unit() / 4 * 3 && frontier_fits_limit(region_large_size()) &&
 		!pager_memory_is_tight());
 }
 
 /* Returns the units added, if any. */
-static struct span frontier_extend(size_t size)
+static struct span frontier_extend(struct zone *zone, size_t size)
 {
-	const struct extent_shape shape = { align_up(size, geometry_unit()), geometry_unit(), 0 };
+	const struct extent_shape shape = { align_up(size, geometry_unit()), geometry_unit(), 0,
+					    zone };
 	struct span source;
 	struct span units = pool_claim_clean(&shape, &source).span;
 
@@ -64,12 +59,12 @@ static struct span frontier_extend(size_t size)
 	unit_advise(units, settings.huge_pages ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
 	unit_note_use(units);
 
-	if (frontier.bytes &&
-	    span_end(frontier_region(frontier.ready.previous)->span) == units.start)
-		frontier_region(frontier.ready.previous)->span.size += units.size;
+	if (zone->ready_bytes &&
+	    span_end(frontier_region(zone->ready.previous)->span) == units.start)
+		frontier_region(zone->ready.previous)->span.size += units.size;
 	else
-		list_push_back(&frontier.ready, &pool_hold(units)->link);
-	frontier.bytes += units.size;
+		list_push_back(&zone->ready, &pool_hold(units)->link);
+	zone->ready_bytes += units.size;
 	return units;
 }
 
@@ -77,99 +72,109 @@ static struct span frontier_extend(size_t size)
  * Threads that reach a missing huge page together each zero one, and all but one in vain. So when
  * the pager cannot run ahead of several threads, whichever finds the lead short does it instead.
  */
-static struct span frontier_keep_lead(void)
+static struct span frontier_keep_lead(struct zone *zone)
 {
 	const size_t unit = geometry_unit();
-	size_t lead = size_clamp(pool.used / LEAD_SHARE, unit / 2, LEAD_MAX);
-	size_t lack = size_excess(lead, frontier.bytes);
+	size_t lead = size_clamp(zone->used / LEAD_SHARE, unit / 2, LEAD_MAX);
+	size_t lack = size_excess(lead, zone->ready_bytes);
 	struct span units;
 
 	if (lack <= lead / BATCH_SHARE || pager_memory_is_tight() ||
 	    !frontier_fits_limit(lack + unit))
 		return (struct span){ 0 };
-	if (!pager_has_time()) {
-		if (__libc_single_threaded || !settings.huge_pages || frontier.bytes > unit ||
-		    pool.used < 2 * region_large_size())
+	if (!pager_has_time(zone->target)) {
+		if (__libc_single_threaded || !settings.huge_pages || zone->ready_bytes > unit ||
+		    zone->used < 2 * region_large_size())
 			return (struct span){ 0 };
-		return frontier_extend(unit);
+		return frontier_extend(zone, unit);
 	}
-	units = frontier_extend(lack);
+	units = frontier_extend(zone, lack);
 	if (units.size) {
-		pager_fill(units);
+		pager_fill(units, zone->target);
 		pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
 	}
 	return (struct span){ 0 };
 }
 
 /* Takes the oldest ready extent off the queue. */
-static struct span frontier_pop(void)
+static struct span frontier_pop(struct zone *zone)
 {
-	struct region *oldest = frontier_region(frontier.ready.next);
+	struct region *oldest = frontier_region(zone->ready.next);
 
 	list_remove(&oldest->link);
-	frontier.bytes -= oldest->span.size;
+	zone->ready_bytes -= oldest->span.size;
 	return oldest->span;
 }
 
-struct span frontier_take(size_t size, struct span *to_populate)
+struct span frontier_take(struct zone *zone, size_t size, struct span *to_populate)
 {
 	struct span extent, rest;
 
 	for (;;) {
-		if (frontier.bytes < size && !frontier_extend(size - frontier.bytes).size)
+		if (zone->ready_bytes < size &&
+		    !frontier_extend(zone, size - zone->ready_bytes).size)
 			return (struct span){ 0 };
-		extent = frontier_pop();
+		extent = frontier_pop(zone);
 		if (extent.size >= size)
 			break;
 		extent_add(extent, EXTENT_DIRTY);
 	}
 	rest = span_between(extent.start + size, span_end(extent));
 	if (rest.size) {
-		list_push_front(&frontier.ready, &pool_hold(rest)->link);
-		frontier.bytes += rest.size;
+		list_push_front(&zone->ready, &pool_hold(rest)->link);
+		zone->ready_bytes += rest.size;
 	}
-	frontier.moved = true;
-	*to_populate = frontier_keep_lead();
+	zone->has_grown = true;
+	*to_populate = frontier_keep_lead(zone);
 	return (struct span){ extent.start, size };
 }
 
-bool frontier_has_moved(void)
+size_t frontier_release(bool *growing)
 {
-	bool moved = frontier.moved;
+	size_t released = 0;
 
-	frontier.moved = false;
-	return moved;
-}
+	zone_for_each(zone) {
+		bool spared = growing && zone->has_grown;
 
-size_t frontier_release(void)
-{
-	size_t released = frontier.bytes;
+		zone->has_grown = false;
+		if (spared)
+			*growing = true;
+		while (!spared && zone->ready_bytes) {
+			struct span extent = frontier_pop(zone);
 
-	while (frontier.bytes) {
-		struct span extent = frontier_pop();
-
-		pager_forget(extent);
-		extent_add(extent, EXTENT_DIRTY);
+			released += extent.size;
+			pager_forget(extent);
+			extent_add(extent, EXTENT_DIRTY);
+		}
 	}
 	return released;
 }
 
 void frontier_reset(void)
 {
-	list_init(&frontier.ready);
-	frontier.bytes = 0;
+	zone_for_each(zone) {
+		list_init(&zone->ready);
+		zone->ready_bytes = 0;
+	}
 }
 
 size_t frontier_check(void)
 {
-	struct list *link;
-	size_t bytes = 0;
+	size_t total = 0;
 
-	list_for_each(link, &frontier.ready) {
-		REQUIRE(list_link_is_sound(link));
-		REQUIRE(frontier_region(link)->space == REGION_SPACE_FREE);
-		bytes += frontier_region(link)->span.size;
+	zone_for_each(zone) {
+		struct list *link;
+		size_t bytes = 0;
+
+		if (!zone->target)
+			continue;
+		list_for_each(link, &zone->ready) {
+			REQUIRE(list_link_is_sound(link));
+			REQUIRE(frontier_region(link)->space == REGION_SPACE_FREE);
+			bytes += frontier_region(link)->span.size;
+		}
+		REQUIRE(bytes == zone->ready_bytes);
+		total += bytes;
 	}
-	REQUIRE(bytes == frontier.bytes);
-	return bytes;
+	return total;
 }

@@ -6,16 +6,16 @@
 #include "region/pool.h"
 
 /* Whether the heap is big enough, and memory plentiful enough, for whole units to be resident. */
-bool frontier_is_open(void);
+bool frontier_is_open(const struct zone *zone);
 
 /* @size bytes of zeros, or an empty span. The caller is to populate @to_populate once unlocked. */
-struct span frontier_take(size_t size, struct span *to_populate);
+struct span frontier_take(struct zone *zone, size_t size, struct span *to_populate);
 
-/* Whether the frontier has been taken from since this was last asked. */
-bool frontier_has_moved(void);
-
-/* Turns what is ready into dirty extents. Returns how many bytes that was. */
-size_t frontier_release(void);
+/*
+ * Turns what is ready into dirty extents, and returns how many bytes that was. If @growing is not
+ * NULL, it spares the zones that have grown since the last call, and says whether there were any.
+ */
+size_t frontier_release(bool *growing);
 
 /* Forgets what is ready. */
 void frontier_reset(void);

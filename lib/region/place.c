@@ -95,7 +95,7 @@ static bool place_suits_frontier(const struct region_request *request,
 	struct span part, hole;
 
 	if (request->use == REGION_USE_SPARSE || shape->size >= region_large_size() ||
-	    shape->alignment > geometry_page() || !frontier_is_open())
+	    shape->alignment > geometry_page() || !frontier_is_open(shape->zone))
 		return false;
 	/* Holes too small ever to join the frontier are used up first, to keep the heap compact. */
 	hole = extent_find(shape, EXTENT_CLEAN, &part);
@@ -107,7 +107,7 @@ static bool place_suits_frontier(const struct region_request *request,
 /* A dirty extent that is too short by itself may run on into a clean one. */
 static struct claim place_astride(const struct extent_shape *shape)
 {
-	struct span largest = extent_largest(EXTENT_DIRTY);
+	struct span largest = extent_largest(shape->zone, EXTENT_DIRTY);
 	struct claim claim = { 0 };
 	struct span part, before;
 
@@ -116,12 +116,12 @@ static struct claim place_astride(const struct extent_shape *shape)
 	if (claim.span.size)
 		return claim;
 	part = extent_find(shape, EXTENT_CLEAN, &part);
-	before = extent_ending_at(part.size ? part.start : pool_end(), EXTENT_DIRTY);
+	before = extent_ending_at(part.size ? part.start : pool_end(shape->zone), EXTENT_DIRTY);
 	return before.size ? pool_claim_at((struct span){ before.start, shape->size }) : claim;
 }
 
 /* Puts a large block's clean pages on huge ones. The rest of its last unit goes with them. */
-static void place_on_huge_pages(struct span clean)
+static void place_on_huge_pages(struct span clean, const struct target *target)
 {
 	struct span units = span_between(address_up(clean.start, geometry_unit()),
 					 address_up(span_end(clean), geometry_unit()));
@@ -137,8 +137,8 @@ static void place_on_huge_pages(struct span clean)
 	unit_advise(units, UNIT_ADVICE_HUGE);
 	unit_note_use(clean);
 	/* The program will be in the first unit before the pager could be. */
-	if (units.size > geometry_unit() && pager_has_time())
-		pager_fill(span_between(units.start + geometry_unit(), span_end(units)));
+	if (units.size > geometry_unit() && pager_has_time(target))
+		pager_fill(span_between(units.start + geometry_unit(), span_end(units)), target);
 }
 
 static struct placement place_on_clean(const struct region_request *request,
@@ -157,9 +157,9 @@ static struct placement place_on_clean(const struct region_request *request,
 
 	/* Whoever asks for whole pages may be about to pin them, which a pending fill can refuse. */
 	if (claim.clean.size >= region_large_size() && !request->prefer_zeroed &&
-	    request->alignment < geometry_page() && settings.huge_pages && frontier_is_open() &&
-	    place_spend_credit(claim.clean.size)) {
-		place_on_huge_pages(claim.clean);
+	    request->alignment < geometry_page() && settings.huge_pages &&
+	    frontier_is_open(shape->zone) && place_spend_credit(claim.clean.size)) {
+		place_on_huge_pages(claim.clean, shape->zone->target);
 		return (struct placement){ .span = claim.span, .fresh = true, .filling = true };
 	}
 	place_sample_previous(claim.clean);
@@ -177,7 +177,7 @@ struct placement place_anywhere(const struct region_request *request,
 		return placement;
 	if (place_suits_frontier(request, shape)) {
 		placement = (struct placement){ .fresh = true, .zeroed = true };
-		placement.span = frontier_take(shape->size, &placement.to_populate);
+		placement.span = frontier_take(shape->zone, shape->size, &placement.to_populate);
 		if (placement.span.size) {
 			place_count_fresh(shape->size);
 			upkeep_request();

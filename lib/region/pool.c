@@ -40,12 +40,11 @@ struct claim pool_claim_dirty(const struct extent_shape *shape)
 	return claim;
 }
 
-char *pool_end(void)
+char *pool_end(const struct zone *zone)
 {
-	if (reservations_end() == reservations)
+	if (!zone->newest || !reservation_span(zone->newest).size)
 		return NULL;
-	return extent_ending_at(span_end(reservation_span(reservations_end() - 1)), EXTENT_CLEAN)
-		.start;
+	return extent_ending_at(span_end(reservation_span(zone->newest)), EXTENT_CLEAN).start;
 }
 
 static size_t pool_growth(size_t needed)
@@ -56,13 +55,13 @@ static size_t pool_growth(size_t needed)
 }
 
 /* Returns the clean extent that now ends the reservation, or an empty span. */
-static struct span pool_grow(size_t needed)
+static struct span pool_grow(struct zone *zone, size_t needed)
 {
 	size_t least = align_up(needed, geometry_unit());
 	struct span added;
 
-	if (reservation_grow(pool_growth(needed), &added) &&
-	    (least == pool_growth(needed) || reservation_grow(least, &added)))
+	if (reservation_grow(zone, pool_growth(needed), &added) &&
+	    (least == pool_growth(needed) || reservation_grow(zone, least, &added)))
 		return (struct span){ 0 };
 	return extent_add(added, EXTENT_CLEAN);
 }
@@ -78,7 +77,7 @@ struct claim pool_claim_clean(const struct extent_shape *shape, struct span *sou
 			/* What is added starts at a unit, so this is the most that may be skipped. */
 			size_t skip = shape->phase + size_excess(shape->alignment, geometry_unit());
 
-			*source = pool_grow(skip + shape->size);
+			*source = pool_grow(shape->zone, skip + shape->size);
 			if (!extent_fit(*source, shape, &part))
 				return (struct claim){ 0 };
 		}

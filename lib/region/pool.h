@@ -4,12 +4,11 @@
 #define FALLOW_REGION_POOL_H
 
 #include "base/lock.h"
-#include "region/extent.h"
+#include "region/zone.h"
 
 struct pool {
 	struct lock lock;
 	size_t used;
-	size_t by_space[REGION_SPACE_COUNT];
 	size_t peak_used;
 	size_t recent_peak; /* since the last round of upkeep */
 	size_t dirty_low;   /* the fewest dirty bytes since then: that many were never needed */
@@ -34,8 +33,8 @@ struct claim pool_claim_clean(const struct extent_shape *shape, struct span *sou
 /* Claims @span, which starts just past a region or an extent, across extents of either kind. */
 struct claim pool_claim_at(struct span span);
 
-/* Where the pool will next grow, less any clean extent that ends there. NULL if it is empty. */
-char *pool_end(void);
+/* Where @zone will next grow, less any clean extent that ends there. NULL if it is empty. */
+char *pool_end(const struct zone *zone);
 
 /* Writes a descriptor of no space and no tag, by which the layer holds @span out of the bins. */
 struct region *pool_hold(struct span span);

@@ -126,7 +126,7 @@ void reclaim_dirty(size_t size, size_t shortest)
 {
 	lock_acquire(&pool.lock);
 	while (size) {
-		struct span extent = extent_largest(EXTENT_DIRTY);
+		struct span extent = extent_largest(NULL, EXTENT_DIRTY);
 		struct span piece = span_inside(extent, geometry_unit());
 		bool whole_units = piece.size;
 		size_t keep;

@@ -47,10 +47,13 @@ static bool region_fits_limit(size_t more)
 	return more <= size_excess(settings.limit, pool.used);
 }
 
-static void region_account(enum region_space space, size_t added, size_t removed)
+static void region_account(const struct region *region, size_t added, size_t removed)
 {
+	struct zone *zone = reservation_of(region->span.start)->zone;
+
 	pool.used += added - removed;
-	pool.by_space[space] += added - removed;
+	zone->used += added - removed;
+	zone->by_space[region->space] += added - removed;
 }
 
 /* Ends a change that took more pages: drops the lock, and makes up for any that were fresh. */
@@ -88,7 +91,7 @@ static void region_watch(struct region *region, struct span untouched, size_t wr
 		return;
 	unit_note_unknown(units);
 	region->watched = true;
-	pager_watch(units, written_before);
+	pager_watch(units, reservation_of(units.start)->zone->target, written_before);
 }
 
 static struct region *region_describe(const struct region_request *request,
@@ -103,7 +106,7 @@ static struct region *region_describe(const struct region_request *request,
 		.zeroed = placement->zeroed,
 		.watched = placement->filling,
 		.indexed = request->indexed,
-		.node = request->node,
+		.node = (int16_t)reservation->zone->target->node,
 	};
 	region_set_tag(reservation, region, request->tag);
 	return region;
@@ -111,7 +114,7 @@ static struct region *region_describe(const struct region_request *request,
 
 struct region *region_allocate(const struct region_request *request)
 {
-	const struct extent_shape shape = {
+	struct extent_shape shape = {
 		.size = align_up(request->size, geometry_page()),
 		.alignment = size_max(request->alignment, geometry_page()),
 	};
@@ -120,14 +123,15 @@ struct region *region_allocate(const struct region_request *request)
 
 	DEEP_REQUIRE(!request->indexed || shape.size <= REGION_INDEXED_MAX);
 	lock_acquire(&pool.lock);
-	if (region_fits_limit(shape.size))
+	shape.zone = zone_for(request->target ? request->target : TARGET_ANYWHERE);
+	if (shape.zone && region_fits_limit(shape.size))
 		placement = place_anywhere(request, &shape);
 	if (!placement.span.size) {
 		lock_release(&pool.lock);
 		return NULL;
 	}
 	region = region_describe(request, &placement);
-	region_account(region->space, shape.size, 0);
+	region_account(region, shape.size, 0);
 	if (request->use != REGION_USE_SPARSE)
 		region_watch(region, placement.untouched, 0);
 	region_unlock_after_growth(&placement);
@@ -160,7 +164,7 @@ static size_t region_free_and_unlock(const struct reservation *reservation, stru
 	if (region->watched)
 		pager_forget(span);
 	region_set_tag(reservation, region, REGION_TAG_NONE);
-	region_account(region->space, 0, span.size);
+	region_account(region, 0, span.size);
 	region_release(reservation, span);
 	region_unlock_after_freeing(span.size);
 	return span.size;
@@ -191,7 +195,7 @@ static void region_shrink_and_unlock(const struct reservation *reservation, stru
 	if (region->watched && tail.size)
 		pager_forget(tail);
 	region->span.size = size;
-	region_account(region->space, 0, tail.size);
+	region_account(region, 0, tail.size);
 	region_release(reservation, tail);
 	region_unlock_after_freeing(tail.size);
 }
@@ -219,7 +223,7 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	region_set_tag(reservation, region, tag);
 	region_watch(region, placement.untouched, region->span.size);
 	region->span.size = size;
-	region_account(region->space, more.size, 0);
+	region_account(region, more.size, 0);
 	region_unlock_after_growth(&placement);
 	return true;
 }
@@ -244,11 +248,12 @@ static void region_release_moved(struct span span, struct span moved)
 struct region *region_move(struct region *region, size_t size, uint8_t tag)
 {
 	const struct span old = region->span;
-	const struct region_request request = {
-		.space = region->space, .use = REGION_USE_UNKNOWN, .node = region->node, .tag = tag
-	};
+	const struct region_request request = { .space = region->space,
+						.use = REGION_USE_UNKNOWN,
+						.tag = tag };
 	const struct extent_shape shape = { align_up(size, geometry_page()), geometry_unit(),
-					    (uintptr_t)old.start % geometry_unit() };
+					    (uintptr_t)old.start % geometry_unit(),
+					    reservation_of(old.start)->zone };
 	struct placement placement = { 0 };
 	struct span moved, beyond;
 	struct region *grown;
@@ -263,12 +268,12 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag)
 	if (region->watched)
 		pager_forget(old);
 	grown = region_describe(&request, &placement);
-	region_account(grown->space, shape.size, 0);
+	region_account(grown, shape.size, 0);
 
 	/* The lock stays held: between the two steps a fork would find units that are not there. */
 	moved = remap_contents(old, grown->span.start);
 	region_set_tag(reservation_of(old.start), region, REGION_TAG_NONE);
-	region_account(grown->space, 0, old.size);
+	region_account(grown, 0, old.size);
 	region_release_moved(old, moved);
 
 	beyond = span_between(grown->span.start + old.size, span_end(grown->span));

@@ -9,14 +9,21 @@
 #define FALLOW_REGION_REGION_H
 
 #include "base/list.h"
-#include "base/span.h"
+#include "base/space.h"
+#include "numa/target.h"
 
 enum __attribute__((packed)) region_space {
 	REGION_SPACE_FREE,
 	REGION_SPACE_METADATA,
-	REGION_SPACE_MALLOC,
-	REGION_SPACE_COUNT,
+	REGION_SPACE_FIRST_PUBLIC, /* the rest are those of enum fallow_space */
+	REGION_SPACE_MALLOC = REGION_SPACE_FIRST_PUBLIC + FALLOW_SPACE_MALLOC,
+	REGION_SPACE_COUNT = REGION_SPACE_FIRST_PUBLIC + SPACE_COUNT,
 };
+
+static inline enum region_space region_space_of(enum fallow_space space)
+{
+	return (enum region_space)(REGION_SPACE_FIRST_PUBLIC + space);
+}
 
 /*
  * A region's descriptor lies in a side table, at the place of its first page. The table has
@@ -30,7 +37,7 @@ struct region {
 	bool zeroed;  /* held only zeros when it was allocated */
 	bool watched; /* the pager may be following it */
 	bool indexed;
-	uint16_t node;
+	int16_t node; /* that its pages are meant for, or NODE_NONE if they are spread */
 };
 
 #define REGION_GRAIN_SHIFT 12
@@ -70,7 +77,7 @@ struct region_request {
 	size_t alignment; /* a power of two up to REGION_SIZE_MAX, or 0 */
 	enum region_space space;
 	enum region_use use;
-	uint16_t node;
+	const struct target *target; /* from policy_target(); NULL for anywhere */
 	uint8_t tag;
 	bool indexed; /* tag every page and not only the first */
 	bool prefer_zeroed;

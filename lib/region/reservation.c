@@ -5,6 +5,7 @@
 #include "base/geometry.h"
 #include "base/sys.h"
 #include "region/unit.h"
+#include "region/zone.h"
 
 #define CAPACITY_WANTED (1024 * GIB)
 #define CAPACITY_MIN (128 * geometry_unit())
@@ -56,6 +57,7 @@ static int reservation_map_table(struct reservation *reservation, enum reservati
 	error = sys_map(&more, SYS_PLACE_VACANT);
 	if (error)
 		return error;
+	target_bind(reservation->zone->target, more);
 	if (table == RESERVATION_NOTES)
 		reservation_prepare_notes(
 			more, old.size && unit_has_advice(span_end(old) - 1, UNIT_ADVICE_HUGE));
@@ -144,10 +146,10 @@ static int reservation_find_place(struct reservation *reservation, size_t size)
 	return error;
 }
 
-int reservation_grow(size_t size, struct span *added)
+int reservation_grow(struct zone *zone, size_t size, struct span *added)
 {
 	size_t count = relaxed_load(&reservation_count);
-	int error = count ? reservation_extend(&reservations[count - 1], size, added) : -EEXIST;
+	int error = zone->newest ? reservation_extend(zone->newest, size, added) : -EEXIST;
 	struct span trial = { .size = size };
 
 	if (error != -EEXIST)
@@ -164,8 +166,10 @@ int reservation_grow(size_t size, struct span *added)
 	error = reservation_find_place(&reservations[count], size);
 	if (error)
 		return error;
+	zone->newest = &reservations[count];
+	zone->newest->zone = zone;
 	atomic_store_explicit(&reservation_count, count + 1, memory_order_release);
-	return reservation_extend(&reservations[count], size, added);
+	return reservation_extend(zone->newest, size, added);
 }
 
 static struct span reservation_table_span(const struct reservation *reservation,

@@ -30,11 +30,12 @@ struct reservation {
 	char *base;
 	_Atomic size_t size; /* bytes from @base that regions and free extents tile */
 	size_t capacity;
+	struct zone *zone;
 	struct span tables[RESERVATION_TABLE_COUNT]; /* as far as they are mapped */
 	bool retired; /* a raw fork caught it in mid-change, and nothing in it is reused */
 };
 
-#define RESERVATIONS_MAX 32
+#define RESERVATIONS_MAX (TARGETS_MAX + 32)
 
 extern struct reservation reservations[RESERVATIONS_MAX];
 extern _Atomic size_t reservation_count;
@@ -104,8 +105,8 @@ static inline struct region *reservation_region(const struct reservation *reserv
 /* Adds @size bytes, in whole units, to the end of a reservation. They are mapped and clean. */
 int reservation_extend(struct reservation *reservation, size_t size, struct span *added);
 
-/* Likewise for the newest reservation, or for a new one if that has no room. */
-int reservation_grow(size_t size, struct span *added);
+/* Likewise for @zone's newest reservation, or for a new one if that has no room. */
+int reservation_grow(struct zone *zone, size_t size, struct span *added);
 
 /* The part of the notes that describes @span. */
 struct span reservation_notes_of(struct span span);

@@ -2,15 +2,26 @@
 /* Looks over the whole region layer: its figures, its consistency, and whose an address is. */
 #include "region/region.h"
 
+#include "base/fork.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
+#include "numa/policy.h"
 #include "region/frontier.h"
 #include "region/unit.h"
 
+static size_t region_used_by(int space)
+{
+	size_t used = 0;
+
+	zone_for_each(zone)
+		used += zone->by_space[space];
+	return used;
+}
+
 struct region_usage region_usage(void)
 {
-	struct region_usage usage;
+	struct region_usage usage = { 0 };
 
 	lock_acquire(&pool.lock);
 	usage.used = pool.used;
@@ -18,9 +29,27 @@ struct region_usage region_usage(void)
 	usage.idle = size_excess(relaxed_load(&pool.footprint), pool.used);
 	usage.reserved = unit_mapped_bytes();
 	for (int space = 0; space < REGION_SPACE_COUNT; space++)
-		usage.by_space[space] = pool.by_space[space];
+		usage.by_space[space] = region_used_by(space);
 	lock_release(&pool.lock);
 	return usage;
+}
+
+size_t fallow_numa_used_bytes(enum fallow_space space, int node)
+{
+	size_t used = 0;
+
+	if (!fallow_space_name(space))
+		return 0;
+	fork_notice();
+	fallow_numa_start();
+	lock_acquire(&pool.lock);
+	zone_for_each(zone) {
+		if (zone->used)
+			used += target_share(zone->target, zone->by_space[region_space_of(space)],
+					     node);
+	}
+	lock_release(&pool.lock);
+	return used;
 }
 
 bool region_layer_owns(char *address)
@@ -86,7 +115,7 @@ void region_check(void)
 	}
 	REQUIRE(tally.extents == extent_check());
 	for (int space = REGION_SPACE_FREE + 1; space < REGION_SPACE_COUNT; space++) {
-		REQUIRE(!accounts_hold || tally.by_space[space] == pool.by_space[space]);
+		REQUIRE(!accounts_hold || tally.by_space[space] == region_used_by(space));
 		used += tally.by_space[space];
 	}
 	REQUIRE(!accounts_hold || used == pool.used);

@@ -4,6 +4,7 @@
 
 #include "base/geometry.h"
 #include "base/sys.h"
+#include "region/zone.h"
 
 #define ADVICE_CHANGES_MAX 32
 
@@ -100,6 +101,7 @@ void unit_adopt(const struct reservation *reservation, struct span units)
 		mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
 		run.first[i] = (struct unit){ .mapped = true };
 	}
+	target_bind(reservation->zone->target, units);
 	/* A piece that is first touched while apart from its neighbour can never merge with it. */
 	unit_run_advise(&run, after_huge ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
 }

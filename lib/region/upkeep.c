@@ -71,11 +71,10 @@ static bool upkeep_pool(enum upkeep_depth depth)
 {
 	size_t shortest = RECLAIM_ANY_PAGES;
 	size_t dirty, idle;
-	bool growing;
+	bool growing = false;
 
 	lock_acquire(&pool.lock);
-	growing = frontier_has_moved() && depth == UPKEEP_IDLE;
-	idle = pool.dirty_low + (growing ? 0 : frontier_release());
+	idle = pool.dirty_low + frontier_release(depth == UPKEEP_IDLE ? &growing : NULL);
 	dirty = extent_bytes(EXTENT_DIRTY);
 	if (depth != UPKEEP_IDLE)
 		idle = dirty;

@@ -3,7 +3,9 @@
 #include "selftests/harness/heap.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "selftests/harness/internal.h"
 
@@ -157,4 +159,24 @@ void heap_stop_churning(void)
 	atomic_store(&churning, false);
 	for (size_t i = 0; i < ARRAY_SIZE(churners); i++)
 		process_join_thread(churners[i]);
+}
+
+static bool helpers_sleep(void)
+{
+	pid_t ids[PROCESS_HELPERS_MAX];
+
+	for (size_t count = process_helpers(ids); count--;) {
+		char path[64], status[4 * KIB];
+
+		snprintf(path, sizeof(path), "/proc/self/task/%d/status", ids[count]);
+		process_read_file(path, status, sizeof(status));
+		if (!strstr(status, "State:\tS"))
+			return false;
+	}
+	return true;
+}
+
+void heap_settle_pager(void)
+{
+	ASSERT_TRUE(EVENTUALLY(helpers_sleep()));
 }

@@ -39,6 +39,9 @@ void heap_await_mode(enum fallow_pager_mode mode);
 /* Grows the heap until it has the pager of modes_expected(). Return: the blocks that took. */
 struct chain *heap_start_pager(void);
 
+/* Waits until the pager has done what it can do now, and sleeps. */
+void heap_settle_pager(void);
+
 /* Takes every path once: about 32 MiB in blocks of all kinds, checked and freed again. */
 void heap_exercise(void);
 

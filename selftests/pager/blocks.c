@@ -51,7 +51,7 @@ static bool write_behind_pager(struct span block, size_t *supplied)
 		struct span next = { at + unit, unit };
 		size_t ready;
 
-		pace_settle();
+		heap_settle_pager();
 		ready = resident((struct span){ at, unit });
 		if (!pattern_is_zero(at, ready ? unit : 0))
 			FAIL("the pager supplied something other than zeros");
@@ -60,7 +60,7 @@ static bool write_behind_pager(struct span block, size_t *supplied)
 		memset(at, 1, unit);
 		*supplied += ready;
 		if (!ready)
-			ASSERT_TRUE(EVENTUALLY(resident(next) || !pager_has_time() ||
+			ASSERT_TRUE(EVENTUALLY(resident(next) || !pace_has_time() ||
 					       heap_stats().pager_yields != before.pager_yields ||
 					       was_handed_back(&before)));
 	}
@@ -75,7 +75,7 @@ TEST_F(block, written_in_order_is_mostly_supplied_ahead)
 		if (tries == 5 && heap_stats().pager_yields)
 			SKIP("other processes left no core free");
 		ASSERT_LT(tries, 5);
-		ASSERT_TRUE(EVENTUALLY(pager_has_time()));
+		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
 		self->units = fresh_block();
 	}
 	EXPECT_GE(supplied, self->units.size / 2);

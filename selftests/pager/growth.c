@@ -52,7 +52,7 @@ static bool grow_behind_pager(struct outcome *outcome)
 		grow_step(4 * KIB);
 		outcome->faults += own_faults() - faults;
 		outcome->fresh = heap_stats().fresh_bytes - before.fresh_bytes;
-		pace_settle();
+		heap_settle_pager();
 		if (heap_stats().pager_yields != before.pager_yields)
 			return false;
 	}
@@ -65,7 +65,7 @@ static struct outcome grow_with_a_core_free(void)
 	struct outcome outcome;
 
 	for (int tries = 0; tries < 5; tries++) {
-		ASSERT_TRUE(EVENTUALLY(pager_has_time()));
+		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
 		if (grow_behind_pager(&outcome))
 			return outcome;
 	}

@@ -33,12 +33,13 @@ static int numbered_read(const struct page_source *source, struct span chunk, ch
 	return read_error;
 }
 
-static void attach(struct pager_job *job)
+static void attach(struct pager_job *job, struct handler *handler)
 {
 	static const struct page_source numbered = { .chunk = CHUNK, .read = numbered_read };
 
 	(void)job;
-	attach_result = handler_attach(range, &numbered);
+	attach_result =
+		handler_attach(handler, &(struct attachment){ range, &numbered, TARGET_ANYWHERE });
 }
 
 FIXTURE(source){};

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Allocating, finding, resizing and returning regions. */
+#include <numaif.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -44,7 +45,7 @@ TEST(indexed_region_is_found_from_any_address_with_its_space_and_node)
 		.size = 256 * KIB,
 		.alignment = 256 * KIB,
 		.space = REGION_SPACE_METADATA,
-		.node = 3,
+		.target = target_intern(MPOL_PREFERRED, 3, &(struct nodes){ { 1 << 3 } }),
 		.tag = TAG,
 		.indexed = true,
 	};

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <fallow/numa.h>
 #include <fallow/version.h>
 
 #include "advice.h"
@@ -27,6 +28,12 @@ static const char *const device_states[] = {
 	[HOST_DEVICE_ABSENT] = "absent",
 	[HOST_DEVICE_DENIED] = "denied",
 	[HOST_DEVICE_USABLE] = "usable",
+};
+
+static const char *const numa_states[] = {
+	[FALLOW_NUMA_INACTIVE] = "inactive",
+	[FALLOW_NUMA_FIRST_TOUCH] = "first touch",
+	[FALLOW_NUMA_BINDING] = "binding",
 };
 
 static const char *yes_or_no(bool fact)
@@ -71,6 +78,8 @@ static void doctor_print_userfaultfd(const struct host *host)
 static void doctor_print_text(const struct host *host, const struct advice *advice)
 {
 	const char *thp_setting = host->thp_setting[0] ? host->thp_setting : "absent";
+	const char *numa_reason;
+	const char *numa_state = numa_states[fallow_numa_get_state(&numa_reason)];
 
 	printf("Mode:              %s\n", fallow_pager_mode_name(host->probe.mode));
 	printf("Why:               %s\n\n", host->probe.reason);
@@ -85,6 +94,7 @@ static void doctor_print_text(const struct host *host, const struct advice *advi
 		       host->probe.huge_page_size / MIB, thp_setting);
 	else
 		printf("Huge pages:        not used (kernel setting: %s)\n", thp_setting);
+	printf("NUMA placement:    %s (%s)\n", numa_state, numa_reason);
 	doctor_print_userfaultfd(host);
 
 	puts(advice->count ? "\nTo unlock more:" : "\nThere is nothing more to unlock.");
@@ -107,6 +117,7 @@ static void doctor_member_bool(const char *name, bool value)
 static void doctor_print_json(const struct host *host, const struct advice *advice)
 {
 	const struct fallow_pager_outlook *probe = &host->probe;
+	const char *numa_reason;
 
 	puts("{");
 	doctor_member_string("mode", fallow_pager_mode_name(probe->mode));
@@ -127,6 +138,8 @@ static void doctor_print_json(const struct host *host, const struct advice *advi
 	doctor_member_bool("cap_sys_ptrace", host->cap_sys_ptrace);
 	doctor_member_bool("user_namespace", host->user_namespace);
 	doctor_member_bool("seccomp", probe->seccomp);
+	doctor_member_string("numa", numa_states[fallow_numa_get_state(&numa_reason)]);
+	doctor_member_string("numa_reason", numa_reason);
 	fputs("  \"advice\": [", stdout);
 	for (size_t i = 0; i < advice->count; i++) {
 		fputs(i ? ",\n    " : "\n    ", stdout);

@@ -4,6 +4,7 @@
 #define FALLOW_FALLOW_H
 
 #include <fallow/malloc.h>
+#include <fallow/numa.h>
 #include <fallow/pager.h>
 #include <fallow/stats.h>
 #include <fallow/version.h>

@@ -23,7 +23,7 @@ FALLOW_API void *fallow_malloc(size_t size) __attribute__((__malloc__, __alloc_s
  * @count: Number of elements.
  * @size: Bytes in each.
  *
- * Pages fresh from the kernel are not touched, so a large sparse array costs only what is used.
+ * A large block's fresh pages are not touched, so a sparse array costs only what is used.
  *
  * Return: as fallow_malloc(). A product that overflows is ENOMEM.
  */

@@ -6,6 +6,7 @@
 #include "base/geometry.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
+#include "numa/policy.h"
 #include "uffd/pager.h"
 
 /* C23's, which the C library may not declare yet. */
@@ -15,6 +16,7 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 __attribute__((constructor)) static void standard_init(void)
 {
 	fallow_announce();
+	fallow_numa_start();
 }
 
 EXPORT void *malloc(size_t size)

@@ -2,10 +2,9 @@
 /* What the pager's tests share. */
 #include "selftests/pager/support/pace.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "base/proc.h"
+#include "numa/policy.h"
+#include "uffd/pager.h"
 
 size_t pace_supplied(void)
 {
@@ -14,29 +13,14 @@ size_t pace_supplied(void)
 	return stats.pager_moved_bytes + stats.pager_copied_bytes + stats.pager_populated_bytes;
 }
 
+bool pace_has_time(void)
+{
+	return pager_has_time(policy_target(FALLOW_SPACE_MALLOC, NODE_NONE));
+}
+
 void pace_start(void)
 {
 	if (proc_allowed_cpus() < 2)
 		SKIP("the pager runs ahead only on a second CPU");
 	heap_start_pager();
-}
-
-static bool helpers_sleep(void)
-{
-	pid_t ids[PROCESS_HELPERS_MAX];
-
-	for (size_t count = process_helpers(ids); count--;) {
-		char path[64], status[4 * KIB];
-
-		snprintf(path, sizeof(path), "/proc/self/task/%d/status", ids[count]);
-		process_read_file(path, status, sizeof(status));
-		if (!strstr(status, "State:\tS"))
-			return false;
-	}
-	return true;
-}
-
-void pace_settle(void)
-{
-	ASSERT_TRUE(EVENTUALLY(helpers_sleep()));
 }

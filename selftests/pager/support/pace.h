@@ -24,7 +24,7 @@ size_t pace_supplied(void);
 /* Starts the pager. Skips the test if there is no second CPU for it. */
 void pace_start(void);
 
-/* Waits until the pager has done what it can do now, and sleeps. */
-void pace_settle(void);
+/* Whether the pager would run ahead of this thread now. */
+bool pace_has_time(void);
 
 #endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Opens libraries at run time. */
+#include "base/library.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#include "base/error.h"
+
+/* Or the linker would warn every static program that has no use for it. */
+#pragma weak dlopen
+
+int library_open(const char *soname, const struct library_import *imports, size_t count,
+		 struct fallow_error *error)
+{
+	void *library;
+
+	if (!dlopen)
+		return error_set(error, -ELIBACC, "a static program cannot load %s", soname);
+	library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+	for (size_t i = 0; library && i < count; i++) {
+		void *address = dlsym(library, imports[i].name);
+
+		memcpy(imports[i].pointer, &address, sizeof(address));
+		if (!address)
+			library = NULL;
+	}
+	return library ? 0 : error_set(error, -ELIBACC, "cannot load %s: %s", soname, dlerror());
+}

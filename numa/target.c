@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* Targets, and binding memory and threads to them. */
+#include "numa/target.h"
+
+#include <string.h>
+
+#include "base/inject.h"
+#include "base/seccomp.h"
+#include "base/sys.h"
+#include "numa/libnuma.h"
+
+struct target targets[TARGETS_MAX];
+static uint8_t target_count = 1;
+
+const struct target *target_intern(int mode, int node, const struct nodes *nodes)
+{
+	struct target wanted = {
+		.index = target_count, .mode = mode, .node = node, .nodes = *nodes
+	};
+
+	if (node != NODE_NONE)
+		wanted.crew = target_count;
+	for (const struct target *target = &targets[1]; target < &targets[target_count]; target++) {
+		if (target->node != node)
+			continue;
+		if (target->mode == mode && !memcmp(&target->nodes, nodes, sizeof(*nodes)))
+			return target;
+		wanted.crew = target->crew;
+	}
+	if (target_count == TARGETS_MAX)
+		return NULL;
+	if (node != NODE_NONE)
+		wanted.cpus = topology_cpus_of(node);
+	targets[target_count] = wanted;
+	return &targets[target_count++];
+}
+
+static bool target_may_call_kernel(void)
+{
+	if (relaxed_load(&topology.state) != FALLOW_NUMA_BINDING)
+		return false;
+	if (!seccomp_has_tightened())
+		return true;
+	topology_fall_back("a seccomp filter arrived after the program started");
+	return false;
+}
+
+void target_bind(const struct target *target, struct span span)
+{
+	int saved_errno = errno;
+
+	if (target == TARGET_ANYWHERE || !target_may_call_kernel())
+		return;
+	if (inject_failure(INJECT_MBIND) || libnuma.mbind(span.start, span.size, target->mode,
+							  target->nodes.words, NODES_MAX + 1, 0))
+		topology_fall_back("mbind was refused");
+	errno = saved_errno;
+}
+
+bool target_is_reached_from_here(const struct target *target)
+{
+	return relaxed_load(&topology.state) != FALLOW_NUMA_FIRST_TOUCH ||
+	       target->node == topology_current_node();
+}
+
+bool target_allows_staging(const struct target *target)
+{
+	/* Interleaving goes by the offset in the mapping, which for a stage is always the same. */
+	return target->node != NODE_NONE &&
+	       relaxed_load(&topology.state) != FALLOW_NUMA_FIRST_TOUCH;
+}
+
+void target_attract_thread(const struct target *target)
+{
+	if (CPU_COUNT(&target->cpus) && !seccomp_has_tightened())
+		sched_setaffinity(0, sizeof(target->cpus), &target->cpus);
+}
+
+size_t target_share(const struct target *target, size_t size, int node)
+{
+	if (target == TARGET_ANYWHERE)
+		return node == nodes_next(&topology.usable, NODE_NONE) ? size : 0;
+	if (target->node != NODE_NONE)
+		return node == target->node ? size : 0;
+	return nodes_has(&target->nodes, node) ? size / nodes_count(&target->nodes) : 0;
+}

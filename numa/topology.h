@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine's nodes, and what this process may do with them. */
+#ifndef FALLOW_NUMA_TOPOLOGY_H
+#define FALLOW_NUMA_TOPOLOGY_H
+
+#include <sched.h>
+
+#include <fallow/numa.h>
+
+#include "base/atomic.h"
+#include "numa/nodes.h"
+
+/* Written once by topology_discover(), but for the first two. */
+extern struct topology {
+	_Atomic(enum fallow_numa_state) state;
+	const char *_Atomic reason;
+	bool has_libnuma;
+	struct nodes all;    /* with or without memory or CPUs */
+	struct nodes usable; /* with memory that the cpuset allows */
+	enum fallow_numa_policy inherited;
+	int inherited_mode; /* the kernel's number for it */
+	struct nodes inherited_nodes;
+	cpu_set_t allowed_cpus;
+} topology;
+
+enum topology_wish {
+	TOPOLOGY_AS_FOUND,
+	TOPOLOGY_ASKED_FOR, /* by a setting, so the calls may be made under a seccomp filter */
+	TOPOLOGY_IGNORED,
+};
+
+void topology_discover(enum topology_wish wish);
+
+/* The kernel no longer lets the process bind memory. */
+void topology_fall_back(const char *reason);
+
+/* The node that the caller is running on, which may have no memory. Makes no system call. */
+int topology_current_node(void);
+
+/* The member of @nodes that is nearest to @node. */
+int topology_nearest(const struct nodes *nodes, int node);
+
+/* Those of @node's CPUs that the process was allowed at its start; none if that is not known. */
+cpu_set_t topology_cpus_of(int node);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Crews: a queue of fills with its staging pages, a fault handler, and the thread that works them.
+ * The worker is the first crew's thread. On a machine with several nodes it starts another crew on
+ * each node that memory is filled for. Only the worker calls these.
+ */
+#ifndef FALLOW_UFFD_CREW_H
+#define FALLOW_UFFD_CREW_H
+
+#include "uffd/handler.h"
+#include "uffd/mailbox.h"
+
+/* Prepares the worker's own crew. */
+void crews_init(bool huge_pages);
+
+/* Gives that crew a fault handler, and so every later one too. */
+int crews_start_handler(void);
+
+/* The first crew's. Any thread may ask whether it is serving. */
+struct handler *crews_handler(void);
+
+/* Hands a REQUEST_FILL to the crew for its target, if there is memory to spare. */
+void crews_fill(const struct request *request);
+void crews_forget(struct span span);
+
+/* Fills one unit for the worker's own crew. Returns false if there was none. */
+bool crews_step(void);
+
+void crews_stop(void);
+void crews_reset_in_child(void);
+
+#endif
