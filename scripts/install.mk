@@ -14,7 +14,8 @@ LDCONFIG ?= /sbin/ldconfig
 
 PUBLIC_HEADERS := $(wildcard lib/include/fallow/*.h)
 MAN_PAGES := $(wildcard Documentation/man/*.[1-9])
-MAN_SECTIONS := $(sort $(subst .,,$(suffix $(MAN_PAGES))))
+MAN_SECTIONS := 1 3 7
+MAN_HEADERS := $(filter-out %/api.h %/fallow.h,$(PUBLIC_HEADERS))
 LIB_RELEASE := libfallow.so.$(VERSION)
 
 # A directory may have spaces in its name, so it is only ever handled by the shell, quoted.
@@ -25,15 +26,15 @@ staged = $(call shell_word,$(DESTDIR)$(1))
 require_absolute = $(if $(filter /%,$(firstword $($(1)))),,$(error $(1) must be absolute: $($(1))))
 check_directories = $(foreach name,BINDIR LIBDIR INCLUDEDIR MANDIR,$(call require_absolute,$(name)))
 
-# These take a page. It is also installed under the other names on its NAME line.
 man_directory = $(call staged,$(MANDIR)/man$(subst .,,$(suffix $(1))))
-man_names = $(addsuffix $(suffix $(1)), \
-	$(shell sed -n '/^\.SH NAME/{n;s/ \\- .*//;s/,//g;p;}' $(1)))
+
+# These take a header. Its page is also installed under the name of each function.
+man_page = fallow-$(basename $(notdir $(1))).3
+man_links = $(addsuffix .3,$(shell awk -f scripts/man-page.awk -v names=1 $(1)))
 
 define install_man_page
-$(INSTALL) -m 644 $(1) $(man_directory)
-$(foreach name,$(filter-out $(notdir $(1)),$(man_names)), \
-	ln -sf $(notdir $(1)) $(man_directory)/$(name) &&) true
+umask 022 && awk -f scripts/man-page.awk $(1) >$(call man_directory,.3)/$(man_page)
+$(foreach name,$(man_links),ln -sf $(man_page) $(call man_directory,.3)/$(name) &&) true
 
 endef
 
@@ -80,7 +81,8 @@ install: all
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)
 	printf '%s\n' $(PC_LINES) >$(call staged,$(PKGCONFIGDIR)/fallow.pc)
 	chmod 644 $(call staged,$(PKGCONFIGDIR)/fallow.pc)
-	$(foreach page,$(MAN_PAGES),$(call install_man_page,$(page)))
+	$(foreach page,$(MAN_PAGES),$(INSTALL) -m 644 $(page) $(call man_directory,$(page)) &&) true
+	$(foreach header,$(MAN_HEADERS),$(call install_man_page,$(header)))
 	$(refresh_loader_cache)
 	echo 'Installed Fallow $(VERSION) under' $(call staged,$(PREFIX))
 
@@ -90,8 +92,10 @@ uninstall:
 		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD), \
 			$(call staged,$(LIBDIR)/$(notdir $(file)))) \
 		$(foreach file,$(PUBLIC_HEADERS),$(call staged,$(INCLUDEDIR)/fallow/$(notdir $(file)))) \
-		$(foreach page,$(MAN_PAGES), \
-			$(foreach name,$(call man_names,$(page)),$(call man_directory,$(page))/$(name)))
+		$(foreach page,$(MAN_PAGES),$(call man_directory,$(page))/$(notdir $(page))) \
+		$(foreach header,$(MAN_HEADERS), \
+			$(foreach name,$(call man_page,$(header)) $(call man_links,$(header)), \
+				$(call man_directory,.3)/$(name)))
 	[ ! -d $(call staged,$(INCLUDEDIR)/fallow) ] || \
 		rmdir --ignore-fail-on-non-empty $(call staged,$(INCLUDEDIR)/fallow)
 	$(refresh_loader_cache)

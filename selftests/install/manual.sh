@@ -4,12 +4,13 @@
 # shellcheck source=selftests/install/common.sh
 . "$(dirname "$0")/common.sh"
 
-pages=$SELFTEST_SOURCE/Documentation/man
+pages=prefix/share/man
 headers=$SELFTEST_SOURCE/lib/include/fallow
 
 pages_render_without_warnings() {
 	need man groff
-	for page in "$pages"/*; do
+	install_here
+	for page in "$pages"/man[17]/* "$pages"/man3/fallow-*; do
 		run env LC_ALL=C MANWIDTH=80 man --warnings=w --local-file "$page"
 		assert_eq '0 ' "$status $err"
 		assert_match '*NAME*SYNOPSIS*DESCRIPTION*SEE ALSO*' "$out"
@@ -21,16 +22,17 @@ every_public_function_has_an_installed_page() {
 	functions=$(sed -n 's/^FALLOW_API .*[ *]\(fallow_[a-z_]*\)(.*/\1/p' "$headers"/*.h)
 	assert_match '*fallow_malloc*' "$functions"
 	for function in $functions; do
-		grep -q "$function(" "prefix/share/man/man3/$function.3" || fail "$function has none"
+		grep -q "$function(" "$pages/man3/$function.3" || fail "$function has none"
 	done
 }
 
 every_public_field_is_described() {
+	install_here
 	for pair in stats:fallow_stats_read pager:fallow_pager_probe; do
 		fields=$(sed -n 's/^\t[a-z].*[ *]\([a-z_]*\);$/\1/p' "$headers/${pair%:*}.h")
 		assert_match 'size*' "$fields"
 		for field in $fields; do
-			grep -qw "$field" "$pages/${pair#*:}.3" || fail "$field is not described"
+			grep -qw "$field" "$pages/man3/${pair#*:}.3" || fail "$field is not described"
 		done
 	done
 }
