@@ -125,7 +125,8 @@ static int run_selected(const struct selection *selection, unsigned int planned)
 	report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED, report_fd, 0);
 	if (report == MAP_FAILED)
 		supervise_die("mapping the report");
-	if (geteuid() == 0)
+	/* A guest's build is open to all, and qemu is slow to write pages that once held code. */
+	if (geteuid() == 0 && !harness_in_guest())
 		stage_copy_build();
 
 	setvbuf(stdout, NULL, _IOLBF, 0);

@@ -1,18 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* FALLOW_LIMIT is a hard cap, and all of it can be used. */
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 
+#include "base/geometry.h"
 #include "selftests/harness/heap.h"
 
 #define LIMIT (32 * MIB)
 #define LIMITED .env = { "FALLOW_LIMIT=32M" }
 
-FIXTURE(limit){};
+FIXTURE(limit)
+{
+	size_t limit;
+};
+
 FIXTURE_MODES(limit);
+
+FIXTURE_SETUP(limit)
+{
+	self->limit = LIMIT;
+}
 
 FIXTURE_TEARDOWN(limit)
 {
-	EXPECT_GE(LIMIT, heap_stats().peak_used_bytes);
+	EXPECT_GE(self->limit, heap_stats().peak_used_bytes);
 	fallow_malloc_check();
 }
 
@@ -54,15 +66,26 @@ TEST_F_WITH(limit, every_call_is_refused_past_it, LIMITED)
 	heap_release(large);
 }
 
-TEST_F_WITH(limit, large_realloc_needs_room_for_the_growth_only, LIMITED)
+/* Only a block of several units is remapped rather than copied. */
+static void limit_to_16_units(void)
 {
-	char *block = fallow_malloc(16 * MIB);
+	char text[32];
 
+	snprintf(text, sizeof(text), "%zu", 16 * geometry_unit());
+	ASSERT_EQ(0, setenv("FALLOW_LIMIT", text, 1));
+}
+
+TEST_F_WITH(limit, large_realloc_needs_room_for_the_growth_only, .before_exec = limit_to_16_units)
+{
+	const size_t unit = geometry_unit();
+	char *block = fallow_malloc(8 * unit);
+
+	self->limit = 16 * unit;
 	ASSERT_NE(NULL, block);
 	pattern_fill(block, 16 * MIB, 1);
 	/* Stands in the way of growth in place. */
-	ASSERT_NE(NULL, fallow_malloc(4 * MIB));
-	block = fallow_realloc(block, 24 * MIB);
+	ASSERT_NE(NULL, fallow_malloc(2 * unit));
+	block = fallow_realloc(block, 12 * unit);
 	ASSERT_NE(NULL, block);
 	EXPECT_TRUE(pattern_holds(block, 16 * MIB, 1));
 }

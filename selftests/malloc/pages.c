@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/geometry.h"
 #include "selftests/harness/heap.h"
 
 FIXTURE(pages){};
@@ -68,12 +69,13 @@ TEST_WITH(calloc_does_not_touch_fresh_blocks_of_middling_size,
 
 TEST_F(pages, large_realloc_remaps_and_keeps_contents)
 {
-	const size_t filled = 16 * MIB;
+	const size_t filled = size_max(16 * MIB, 2 * geometry_unit());
 	unsigned int moves = 0;
 	char *block;
 
 	heap_start_pager();
-	block = fallow_malloc(filled);
+	/* The ends of a block that lie in part of a unit are copied. */
+	block = fallow_aligned_alloc(geometry_unit(), filled);
 	ASSERT_NE(NULL, block);
 	pattern_fill(block, filled, 1);
 	for (size_t size = 2 * filled; size <= 16 * filled || !moves; size *= 2) {

@@ -21,7 +21,7 @@ dmesg -c >/dev/null
 echo "# Linux $(uname -rm), $(nproc) CPUs, nodes $(cat /sys/devices/system/node/online)," \
 	"huge pages $(sed 's/.*\[\(.*\)\].*/\1/' /sys/kernel/mm/transparent_hugepage/enabled)"
 cd /fallow
-sh /job || dmesg | tail -n 60 | sed 's/^/# /'
+sh /job || dmesg -r | sed -n 's/^<[0-3]>/# /p' | tail -n 20
 # Setting the terminal waits for its output to drain.
 stty -opost
 poweroff -f
