@@ -95,6 +95,15 @@ SUBPROGRAM(small_then_large_blocks)
 	heap_verify(fill(MOST, 4 * MIB, 40 * MIB));
 }
 
+/* The small blocks end just inside a huge page of either size, whose rest must not be lost. */
+SUBPROGRAM(small_beside_large_blocks)
+{
+	struct chain *small = fill(129 * MIB, 16, 2 * KIB);
+
+	heap_verify(fill(MOST - 129 * MIB, 40 * MIB, 40 * MIB));
+	heap_verify(small);
+}
+
 SUBPROGRAM(too_much)
 {
 	fill(LIMIT + MIB, MIB, MIB);
@@ -136,7 +145,7 @@ static void expect_to_fit(const char *subprogram, const FIXTURE_VARIANT(limit) *
 {
 	struct spawn program = { .subprogram = subprogram, .before_exec = variant->join };
 
-	EXPECT_EQ(0, spawn_run(&program));
+	ASSERT_EQ(0, spawn_run(&program));
 	EXPECT_MATCH("*\noom_kill 0\n*", group_read("memory.events"));
 	EXPECT_LE(MOST, strtoull(group_read("memory.peak"), NULL, 10));
 }
@@ -154,6 +163,11 @@ TEST_F(limit, large_blocks_fill_nine_tenths)
 TEST_F(limit, one_block_fills_nine_tenths)
 {
 	expect_to_fit("one_block", variant);
+}
+
+TEST_F(limit, small_and_large_blocks_together_fill_nine_tenths)
+{
+	expect_to_fit("small_beside_large_blocks", variant);
 }
 
 TEST_F(limit, freed_small_blocks_make_room_for_large_ones)

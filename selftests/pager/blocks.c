@@ -5,7 +5,7 @@
 #include "selftests/pager/support/pace.h"
 #include "uffd/pager.h"
 
-#define UNITS 64
+#define BLOCK_SIZE size_max(128 * MIB, 24 * geometry_unit())
 
 FIXTURE(block)
 {
@@ -16,7 +16,7 @@ FIXTURE_PAGER_MODES(block);
 
 static struct span fresh_block(void)
 {
-	struct span block = { .size = UNITS * geometry_unit() };
+	struct span block = { .size = BLOCK_SIZE };
 
 	block.start = fallow_aligned_alloc(geometry_unit(), block.size);
 	ASSERT_TRUE(block.start);

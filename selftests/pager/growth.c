@@ -9,7 +9,7 @@
 #include "selftests/pager/support/pace.h"
 #include "uffd/pager.h"
 
-#define GROWTH (48 * geometry_unit())
+#define GROWTH size_max(96 * MIB, 12 * geometry_unit())
 #define STEP (256 * KIB)
 
 FIXTURE(growth){};

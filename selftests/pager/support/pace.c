@@ -23,4 +23,6 @@ void pace_start(void)
 	if (proc_allowed_cpus() < 2)
 		SKIP("the pager runs ahead only on a second CPU");
 	heap_start_pager();
+	/* A heap's first unit is on small pages, which the pager leaves alone. */
+	heap_grow(size_excess(geometry_unit(), HEAP_PAGER_GROWTH), 0);
 }
