@@ -12,7 +12,6 @@ extern struct libnuma {
 	typeof(mbind) *mbind;
 	typeof(numa_distance) *numa_distance;
 	typeof(numa_node_to_cpus) *numa_node_to_cpus;
-	typeof(numa_nodes_ptr) *numa_nodes_ptr;
 } libnuma;
 
 /* Enters the loader, so it must not be called from inside malloc or on the pager. */

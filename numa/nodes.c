@@ -71,7 +71,7 @@ static bool nodes_take_number(const char **text, int *number)
 	return true;
 }
 
-static int nodes_nth(const struct nodes *nodes, int index)
+int nodes_nth(const struct nodes *nodes, int index)
 {
 	nodes_for_each(node, nodes) {
 		if (!index--)

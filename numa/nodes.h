@@ -35,6 +35,9 @@ int nodes_next(const struct nodes *nodes, int node);
 	for (int node = nodes_next(nodes, NODE_NONE); (node) != NODE_NONE; \
 	     (node) = nodes_next(nodes, node))
 
+/* The member that has @index others below it, or NODE_NONE. */
+int nodes_nth(const struct nodes *nodes, int index);
+
 unsigned int nodes_count(const struct nodes *nodes);
 
 /*

@@ -104,13 +104,10 @@ static NOINLINE void policy_apply_setting(void)
 	atomic_store_explicit(&policy_is_active, true, memory_order_release);
 }
 
-void fallow_numa_start(void)
+static void policy_start_and_unlock(void)
 {
 	int saved_errno = errno;
 
-	if (atomic_load_explicit(&policies.started, memory_order_acquire))
-		return;
-	lock_acquire(&policies.lock);
 	if (!relaxed_load(&policies.started)) {
 		topology_discover(settings.numa ? setting_wish(settings.numa) : TOPOLOGY_AS_FOUND);
 		if (settings.numa || relaxed_load(&topology.state) != FALLOW_NUMA_INACTIVE)
@@ -119,6 +116,20 @@ void fallow_numa_start(void)
 	}
 	lock_release(&policies.lock);
 	errno = saved_errno;
+}
+
+void fallow_numa_start(void)
+{
+	if (atomic_load_explicit(&policies.started, memory_order_acquire))
+		return;
+	lock_acquire(&policies.lock);
+	policy_start_and_unlock();
+}
+
+void policy_try_to_start(void)
+{
+	if (!relaxed_load(&policies.started) && lock_try(&policies.lock))
+		policy_start_and_unlock();
 }
 
 int fallow_numa_set_policy(enum fallow_space space, enum fallow_numa_policy policy,

@@ -13,6 +13,9 @@
  */
 PRIVATE_API void fallow_numa_start(void);
 
+/* Likewise, but never waits: the loader may have called back into its caller. */
+void policy_try_to_start(void);
+
 extern _Atomic bool policy_is_active;
 const struct target *policy_look_up(enum fallow_space space, int node);
 

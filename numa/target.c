@@ -9,6 +9,10 @@
 #include "base/sys.h"
 #include "numa/libnuma.h"
 
+#ifndef SYS_set_mempolicy_home_node
+#define SYS_set_mempolicy_home_node 450
+#endif
+
 struct target targets[TARGETS_MAX];
 static uint8_t target_count = 1;
 
@@ -48,13 +52,22 @@ static bool target_may_call_kernel(void)
 void target_bind(const struct target *target, struct span span)
 {
 	int saved_errno = errno;
+	int error;
 
 	if (target == TARGET_ANYWHERE || !target_may_call_kernel())
 		return;
-	if (inject_failure(INJECT_MBIND) || libnuma.mbind(span.start, span.size, target->mode,
-							  target->nodes.words, NODES_MAX + 1, 0))
-		topology_fall_back("mbind was refused");
+	/* Under mlockall() the pages are there already, and must move. */
+	error = inject_failure(INJECT_MBIND);
+	if (!error && libnuma.mbind(span.start, span.size, target->mode, target->nodes.words,
+				    NODES_MAX + 1, MPOL_MF_MOVE))
+		error = -errno;
 	errno = saved_errno;
+	if (error && error != -ENOMEM)
+		topology_fall_back("mbind was refused");
+	/* Or the kernel would start from the node of whoever touches a page. It is from Linux 5.17. */
+	if (!error && target->mode == MPOL_BIND && !seccomp_is_active())
+		sys_call(SYS_set_mempolicy_home_node, span.start, span.size, (long)target->node,
+			 0L);
 }
 
 bool target_is_reached_from_here(const struct target *target)
@@ -72,8 +85,14 @@ bool target_allows_staging(const struct target *target)
 
 void target_attract_thread(const struct target *target)
 {
-	if (CPU_COUNT(&target->cpus) && !seccomp_has_tightened())
-		sched_setaffinity(0, sizeof(target->cpus), &target->cpus);
+	cpu_set_t cpus, allowed;
+
+	if (!CPU_COUNT(&target->cpus) || seccomp_has_tightened() ||
+	    sched_getaffinity(getpid(), sizeof(allowed), &allowed))
+		return;
+	/* If the main thread is kept off this node, it is the program that chooses where others run. */
+	CPU_AND(&cpus, &allowed, &target->cpus);
+	sched_setaffinity(0, sizeof(cpus), CPU_COUNT(&cpus) ? &cpus : &target->cpus);
 }
 
 size_t target_share(const struct target *target, size_t size, int node)

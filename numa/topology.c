@@ -1,17 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the machine's nodes. On one node that takes a single system call. */
+/* Finds the machine's nodes. On one node that opens no file and no library. */
 #include "numa/topology.h"
 
 #include <limits.h>
+#include <string.h>
 
+#include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
 #include "numa/libnuma.h"
 
-/* Newer than some headers. The flags above the mode are not needed. */
+/* Newer than some headers. */
 #define MODE_PREFERRED_MANY 5
-#define MODE_WEIGHTED_INTERLEAVE 6
+#define MODE_RELATIVE_NODES (1 << 14)
 #define MODE_MASK 0xff
+
+#define CPUS_MAX 8192
 
 struct topology topology;
 
@@ -26,12 +30,25 @@ void topology_fall_back(const char *reason)
 	topology_set_state(FALLOW_NUMA_FIRST_TOUCH, reason);
 }
 
-static NOINLINE void topology_read_list(const char *path, struct nodes *nodes)
+static NOINLINE void topology_read_list(const char *path, const char *key, struct nodes *nodes)
 {
-	char text[KIB];
+	char text[8 * KIB];
+	char *list =
+		sys_read_text(path, text, sizeof(text)) ? NULL : (char *)proc_find_line(text, key);
 
-	if (sys_read_text(path, text, sizeof(text)) || nodes_parse(text, NULL, nodes, NULL))
+	if (!list || nodes_parse(strsep(&list, "\n"), NULL, nodes, NULL))
 		*nodes = (struct nodes){ { 1 } };
+}
+
+/* The nth bit of a relative mask stands for the nth usable node, counting round and round. */
+static struct nodes topology_from_relative(const struct nodes *relative)
+{
+	struct nodes nodes = { 0 };
+
+	nodes_for_each(index, relative)
+		nodes_add(&nodes,
+			  nodes_nth(&topology.usable, index % (int)nodes_count(&topology.usable)));
+	return nodes;
 }
 
 static void topology_read_inherited(void)
@@ -40,6 +57,8 @@ static void topology_read_inherited(void)
 
 	libnuma.get_mempolicy(&mode, topology.inherited_nodes.words, NODES_MAX + 1, NULL, 0);
 	topology.inherited_mode = mode & MODE_MASK;
+	if (mode & MODE_RELATIVE_NODES)
+		topology.inherited_nodes = topology_from_relative(&topology.inherited_nodes);
 	for (size_t i = 0; i < ARRAY_SIZE(topology.usable.words); i++)
 		topology.inherited_nodes.words[i] &= topology.usable.words[i];
 
@@ -56,17 +75,6 @@ static void topology_read_inherited(void)
 		topology.inherited = FALLOW_NUMA_INTERLEAVE;
 }
 
-static void topology_read_through_libnuma(void)
-{
-	const struct bitmask *all = *libnuma.numa_nodes_ptr;
-
-	topology.all = topology.usable;
-	for (size_t i = 0; i < size_min(all->size, NODES_MAX) / NODES_WORD_BITS; i++)
-		topology.all.words[i] |= all->maskp[i];
-	sched_getaffinity(0, sizeof(topology.allowed_cpus), &topology.allowed_cpus);
-	topology_read_inherited();
-}
-
 void topology_discover(enum topology_wish wish)
 {
 	const bool may_call = wish == TOPOLOGY_ASKED_FOR || !seccomp_is_active();
@@ -74,31 +82,40 @@ void topology_discover(enum topology_wish wish)
 						    NODES_MAX + 1, NULL, MPOL_F_MEMS_ALLOWED);
 
 	if (!answered)
-		topology_read_list("/sys/devices/system/node/has_memory", &topology.usable);
+		topology_read_list("/proc/self/status", "Mems_allowed_list:", &topology.usable);
 
-	if (nodes_count(&topology.usable) == 1) {
-		topology_set_state(FALLOW_NUMA_INACTIVE, "the process has one node");
-	} else if (wish == TOPOLOGY_IGNORED) {
-		topology_set_state(FALLOW_NUMA_INACTIVE, "FALLOW_NUMA is off");
-	} else if (answered && libnuma_open()) {
-		topology.has_libnuma = true;
-		topology_read_through_libnuma();
-		topology_set_state(FALLOW_NUMA_BINDING, "the process has several nodes");
+	if (nodes_count(&topology.usable) == 1 || wish == TOPOLOGY_IGNORED) {
+		topology_set_state(FALLOW_NUMA_INACTIVE, wish == TOPOLOGY_IGNORED ?
+								 "FALLOW_NUMA is off" :
+								 "the process has one node");
+		return;
+	}
+	/* libnuma's own set is a variable, which is not filled in if the host has a copy of it. */
+	topology_read_list("/sys/devices/system/node/online", "", &topology.all);
+	nodes_for_each(node, &topology.usable)
+		nodes_add(&topology.all, node);
+	if (!answered) {
+		topology_fall_back(may_call ? "get_mempolicy was refused" :
+					      "a seccomp filter might kill on mbind");
+	} else if (!libnuma_open()) {
+		topology_fall_back("libnuma.so.1 could not be loaded");
 	} else {
-		topology_read_list("/sys/devices/system/node/online", &topology.all);
-		if (!may_call)
-			topology_fall_back("a seccomp filter might kill on mbind");
-		else
-			topology_fall_back(answered ? "libnuma.so.1 could not be loaded" :
-						      "get_mempolicy was refused");
+		topology.has_libnuma = true;
+		topology_read_inherited();
+		topology_set_state(FALLOW_NUMA_BINDING, "the process has several nodes");
 	}
 }
 
 int topology_current_node(void)
 {
-	unsigned int node = 0;
+	/* Each holds one more than its CPU's node. On arm64 getcpu() is a real system call. */
+	static _Atomic uint16_t known[CPUS_MAX];
+	unsigned int cpu = (unsigned int)sched_getcpu() % CPUS_MAX, node = 0;
 
-	getcpu(NULL, &node);
+	if (likely(relaxed_load(&known[cpu])))
+		return relaxed_load(&known[cpu]) - 1;
+	if (!getcpu(&cpu, &node))
+		relaxed_store(&known[cpu % CPUS_MAX], (uint16_t)(node % NODES_MAX + 1));
 	return (int)(node % NODES_MAX);
 }
 
@@ -122,12 +139,11 @@ int topology_nearest(const struct nodes *nodes, int node)
 
 cpu_set_t topology_cpus_of(int node)
 {
-	/* libnuma refuses a mask that is shorter than the kernel's, which has at most 8,192 bits. */
-	cpu_set_t cpus[8] = { 0 };
+	/* libnuma refuses a mask that is shorter than the kernel's. */
+	cpu_set_t cpus[CPUS_MAX / CPU_SETSIZE] = { 0 };
 	struct bitmask mask = { sizeof(cpus) * CHAR_BIT, (unsigned long *)cpus };
 
 	if (topology.has_libnuma)
 		libnuma.numa_node_to_cpus(node, &mask);
-	CPU_AND(&cpus[0], &cpus[0], &topology.allowed_cpus);
 	return cpus[0];
 }

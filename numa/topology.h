@@ -20,7 +20,6 @@ extern struct topology {
 	enum fallow_numa_policy inherited;
 	int inherited_mode; /* the kernel's number for it */
 	struct nodes inherited_nodes;
-	cpu_set_t allowed_cpus;
 } topology;
 
 enum topology_wish {
@@ -34,13 +33,13 @@ void topology_discover(enum topology_wish wish);
 /* The kernel no longer lets the process bind memory. */
 void topology_fall_back(const char *reason);
 
-/* The node that the caller is running on, which may have no memory. Makes no system call. */
+/* The node that the caller is running on, which may have no memory. */
 int topology_current_node(void);
 
 /* The member of @nodes that is nearest to @node. */
 int topology_nearest(const struct nodes *nodes, int node);
 
-/* Those of @node's CPUs that the process was allowed at its start; none if that is not known. */
+/* @node's CPUs; none if they are not known. */
 cpu_set_t topology_cpus_of(int node);
 
 #endif

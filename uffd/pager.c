@@ -18,7 +18,7 @@
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
-#include "uffd/mailbox.h"
+#include "uffd/crew.h"
 #include "uffd/worker.h"
 
 enum pager_state {
@@ -147,6 +147,9 @@ void pager_watch(struct span units, const struct target *target, size_t written_
 
 void pager_forget(struct span span)
 {
+	/* The chore is about to return these pages, and other crews go on filling while it runs. */
+	if (worker_is_current())
+		crews_forget(span);
 	pager_post(&(struct request){ .kind = REQUEST_FORGET, .span = span });
 }
 

@@ -159,7 +159,8 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 			sys_advise(span_between(watch->units.start, span_end(window)),
 				   MADV_HUGEPAGE);
 		/* Copying the head into a huge page costs less than the faults that are to come. */
-		if (watches.huge_pages && watch->written < unit / 2)
+		if (watches.huge_pages && watch->written < unit / 2 &&
+		    watch->target->node != NODE_NONE)
 			sys_advise(watch_probe(watch), MADV_COLLAPSE);
 		crews_fill(&(struct request){
 			.kind = REQUEST_FILL, .span = window, .target = watch->target, .cpu = -1 });

@@ -133,6 +133,11 @@ int worker_start(struct mode_choice allowed)
 	return helper_start(&worker_thread);
 }
 
+bool worker_is_current(void)
+{
+	return helper_current() == &worker_thread;
+}
+
 void worker_stop(void)
 {
 	relaxed_store(&worker.stopping, true);

@@ -10,6 +10,7 @@ extern struct mailbox worker_mailbox;
 
 int worker_start(struct mode_choice allowed);
 void worker_stop(void);
+bool worker_is_current(void);
 
 /* Off until the thread has found out what it can do. */
 struct mode_choice worker_mode(void);

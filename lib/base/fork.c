@@ -29,6 +29,7 @@ _Atomic unsigned char *_Atomic fork_sentinel = &unarmed;
 
 static const struct fork_hooks *parts[FORK_PART_COUNT];
 static pid_t pid_known_to_libc;
+static THREAD_LOCAL bool took_locks;
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks)
 {
@@ -39,7 +40,7 @@ static void fork_prepare(void)
 {
 	fork_notice();
 	/* A lone thread may fork from a signal handler, with locks held that it will go back to. */
-	if (__libc_single_threaded)
+	if (__libc_single_threaded || lock_holding_all)
 		return;
 	/*
 	 * fork() takes this lock after the handlers have run. Its holder may be waiting, in
@@ -51,11 +52,13 @@ static void fork_prepare(void)
 			parts[part]->lock();
 	}
 	lock_holding_all = true;
+	took_locks = true;
 }
 
 static void fork_unlock_parts(void)
 {
 	lock_holding_all = false;
+	took_locks = false;
 	for (size_t part = FORK_PART_COUNT; part--;) {
 		if (parts[part] && parts[part]->unlock)
 			parts[part]->unlock();
@@ -64,7 +67,7 @@ static void fork_unlock_parts(void)
 
 static void fork_parent(void)
 {
-	if (!lock_holding_all)
+	if (!took_locks)
 		return;
 	fork_unlock_parts();
 	stream_list_unlock();
@@ -83,13 +86,13 @@ static void fork_enter_child(void)
 
 static void fork_child(void)
 {
-	if (__libc_single_threaded && !lock_holding_all) {
+	if (__libc_single_threaded && !took_locks) {
 		pid_known_to_libc = getpid();
 		counters_reset();
 		relaxed_store(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT);
 	}
 	/* An earlier handler that allocated has already been through here, from fork_recover(). */
-	if (!lock_holding_all)
+	if (!took_locks)
 		return;
 	fork_unlock_parts();
 	stream_list_reset_lock();
@@ -102,7 +105,7 @@ void fork_recover(void)
 	_Atomic unsigned char *sentinel = relaxed_load(&fork_sentinel);
 	unsigned char state = FORK_SENTINEL_WIPED;
 
-	if (lock_holding_all) {
+	if (took_locks) {
 		fork_child();
 	} else if (atomic_compare_exchange_strong(sentinel, &state, FORK_SENTINEL_RECOVERING)) {
 		pid_known_to_libc = 0;

@@ -16,7 +16,7 @@
 #include "base/startup.h"
 #include "base/sys.h"
 
-static THREAD_LOCAL bool is_helper;
+static THREAD_LOCAL const struct helper *current;
 static THREAD_LOCAL bool shares_descriptors;
 
 /* The C library carves a thread's static TLS out of its stack, however large the host's is. */
@@ -42,7 +42,7 @@ static void *helper_main(void *argument)
 {
 	struct helper *helper = argument;
 
-	is_helper = true;
+	current = helper;
 	shares_descriptors = helper->shares_descriptors;
 	prctl(PR_SET_NAME, helper->name);
 	helper->run(helper);
@@ -57,7 +57,7 @@ int helper_start(struct helper *helper)
 
 	if (error)
 		return error;
-	helper->shares_descriptors = !is_helper || shares_descriptors;
+	helper->shares_descriptors = !current || shares_descriptors;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, align_up(stack_size, 64 * KIB));
 	sigfillset(&all);
@@ -77,9 +77,9 @@ void helper_join(const struct helper *helper)
 	pthread_setcancelstate(before, NULL);
 }
 
-bool helper_is_current(void)
+const struct helper *helper_current(void)
 {
-	return is_helper;
+	return current;
 }
 
 int helper_leave_host_descriptors(void)

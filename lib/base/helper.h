@@ -18,7 +18,8 @@ struct helper {
 int helper_start(struct helper *helper);
 void helper_join(const struct helper *helper);
 
-bool helper_is_current(void);
+/* NULL on a thread of the host's. */
+const struct helper *helper_current(void);
 
 /*
  * Gives the calling helper, and the helpers it goes on to start, a descriptor table that holds

@@ -8,17 +8,16 @@
 
 #include "base/error.h"
 
-/* Or the linker would warn every static program that has no use for it. */
-#pragma weak dlopen
-
 int library_open(const char *soname, const struct library_import *imports, size_t count,
 		 struct fallow_error *error)
 {
+	/* Naming it would have the linker warn every static program, which then finds none. */
+	typeof(dlopen) *open = dlsym(RTLD_DEFAULT, "dlopen");
 	void *library;
 
-	if (!dlopen)
+	if (!open)
 		return error_set(error, -ELIBACC, "a static program cannot load %s", soname);
-	library = dlopen(soname, RTLD_NOW | RTLD_LOCAL);
+	library = open(soname, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; library && i < count; i++) {
 		void *address = dlsym(library, imports[i].name);
 

@@ -16,7 +16,7 @@
 __attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
 {
 	char line[512] = PREFIX;
-	bool borrowed = helper_is_current() && !helper_shares_descriptors();
+	bool borrowed = helper_current() && !helper_shares_descriptors();
 	int descriptor = borrowed ? helper_open_host_stderr() : STDERR_FILENO;
 	size_t length = strlen(PREFIX);
 

@@ -21,11 +21,11 @@
 
 #define sys_call(...)                                   \
 	({                                              \
-		int saved_errno = errno;                \
+		int sys_errno = errno;                  \
 		long sys_result = syscall(__VA_ARGS__); \
 		if (sys_result < 0)                     \
 			sys_result = -errno;            \
-		errno = saved_errno;                    \
+		errno = sys_errno;                      \
 		sys_result;                             \
 	})
 

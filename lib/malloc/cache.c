@@ -140,9 +140,18 @@ static void cache_require_absent_locked(const struct cache *cache, size_t class,
 	}
 }
 
+static void cache_require_not_stray(const struct cache *cache, const void *block, size_t depth)
+{
+	for (size_t i = size_excess(cache->stray_count, depth); i < cache->stray_count; i++) {
+		if (cache->strays[i] == block)
+			misuse_double_free(block);
+	}
+}
+
 void cache_require_absent(struct cache *cache, size_t class, const void *block)
 {
 	lock_acquire(&cache->lock);
+	cache_require_not_stray(cache, block, SIZE_MAX);
 	cache_require_absent_locked(cache, class, block, SIZE_MAX);
 	lock_release(&cache->lock);
 }
@@ -168,6 +177,7 @@ void cache_put(struct cache *cache, size_t class, void *block)
 void cache_put_stray(struct cache *cache, void *block)
 {
 	lock_acquire(&cache->lock);
+	cache_require_not_stray(cache, block, GUARD_SLOTS);
 	cache->strays[cache->stray_count++] = block;
 	if (cache->stray_count == CACHE_STRAYS_MAX) {
 		supply_put_mixed(cache->strays, CACHE_STRAYS_MAX);

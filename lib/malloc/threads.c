@@ -113,7 +113,9 @@ static struct cache *threads_attach_first(void)
 		fallow_announce();
 	/* Under the preload this may be inside the loader, and its constructor sees to that. */
 	if (threads.has_key && !&fallow_foreign_allocator)
-		fallow_numa_start();
+		policy_try_to_start();
+	if (threads_cache())
+		return threads_cache();
 	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	lock_acquire(&threads.lock);
 	cache = threads_find_cache(target);
@@ -143,7 +145,7 @@ struct cache *threads_attach(void)
 	const struct target *target;
 
 	if (unlikely(!cache))
-		return exiting || helper_is_current() ? NULL : threads_attach_first();
+		return exiting || helper_current() ? NULL : threads_attach_first();
 	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	if (unlikely(target != cache->arena->target))
 		threads_follow(cache, target);

@@ -143,8 +143,10 @@ static void region_release(const struct reservation *reservation, struct span sp
 {
 	if (!span.size || reservation->retired)
 		return;
-	if (span.size >= RESTORE_MIN)
+	if (span.size >= RESTORE_MIN) {
 		sys_restore_defaults(span);
+		target_bind(reservation->zone->target, span);
+	}
 	extent_add(span, EXTENT_DIRTY);
 }
 

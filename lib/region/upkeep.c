@@ -129,7 +129,7 @@ static bool upkeep_needs_pager(void)
 
 void upkeep_poll(struct caller caller, bool may_start_thread)
 {
-	if (likely(pager_is_running()) || helper_is_current())
+	if (likely(pager_is_running()) || helper_current())
 		return;
 	if (may_start_thread && upkeep_needs_pager() && !loader_is_caller(caller))
 		pager_start();

@@ -2,6 +2,8 @@
 /* Policies from FALLOW_NUMA, from the API and from numactl put pages where they say. */
 #include <errno.h>
 #include <linux/mempolicy.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -68,8 +70,34 @@ TEST_F_WITH(policy, bound_node_gets_everything, .env = { "FALLOW_NUMA=Bind:1, yo
 
 TEST_F_WITH(policy, binding_to_several_nodes_takes_the_nearest, .env = { "FALLOW_NUMA=bind:0,1" })
 {
+	struct spread spread = { 0 };
+	char *block;
+
 	where_run_on(1, 0);
 	expect_all_on(1);
+	block = fallow_malloc(2 * GROWTH);
+	where_run_on(0, 0);
+	pattern_fill(block, GROWTH, 1);
+	where_add_block(&spread, block, GROWTH);
+	EXPECT_ON_NODE(1, spread);
+}
+
+TEST_WITH(locked_memory_is_placed_too, .env = { "FALLOW_NUMA=bind:1" }, .user = USER_ROOT)
+{
+	where_require_nodes(2);
+	where_run_on(0, 0);
+	ASSERT_EQ(0, mlockall(MCL_FUTURE));
+	EXPECT_ON_NODE(1, where_chain(heap_grow(GROWTH, 0)));
+}
+
+/* It has its own copy of some of libnuma's variables. */
+TEST(numactl_itself_can_be_preloaded)
+{
+	struct spawn numactl = { .path = "/usr/bin/numactl", .argument = "--show" };
+
+	where_require_nodes(2);
+	ASSERT_TRUE(getenv("LD_PRELOAD"));
+	EXPECT_EQ(0, spawn_run(&numactl));
 }
 
 TEST_F_WITH(policy, interleaving_is_even, .env = { "FALLOW_NUMA=malloc=interleave:0-1" })
