@@ -11,18 +11,21 @@
 #include "selftests/harness/spawn.h"
 
 #define GAP "[ \t\n]*"
-#define MEMBER GAP "\"[a-z_]+\"" GAP ":" GAP "(0|[1-9][0-9]*|\"[^\"\\\\\n]*\")" GAP
+#define NUMBER "0|[1-9][0-9]*"
+#define STRING "\"[^\"\\\\\n]*\""
+#define MEMBER(value) GAP STRING GAP ":" GAP "(" value ")" GAP
+#define OBJECT(value) "[{](" MEMBER(value) ",)*" MEMBER(value) "[}]"
+#define FIGURES "^" OBJECT(NUMBER "|" STRING "|" OBJECT(OBJECT(NUMBER))) "\n$"
 
 static char json[4096];
 
-/* It must be one object, of numbers and plain strings. */
+/* It must be one object, of numbers, plain strings and tables of numbers. */
 static void read_json(const char *path)
 {
 	regex_t object;
 
 	process_read_file(path, json, sizeof(json));
-	ASSERT_EQ(0,
-		  regcomp(&object, "^[{](" MEMBER ",)*" MEMBER "[}]\n$", REG_EXTENDED | REG_NOSUB));
+	ASSERT_EQ(0, regcomp(&object, FIGURES, REG_EXTENDED | REG_NOSUB));
 	if (regexec(&object, json, 0, NULL, 0) != 0)
 		FAIL("this is not the JSON expected: %s", json);
 	regfree(&object);
