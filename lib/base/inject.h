@@ -12,6 +12,7 @@ enum inject_call {
 	INJECT_MUNMAP,
 	INJECT_MREMAP,
 	INJECT_MADVISE,
+	INJECT_MPROTECT,
 	INJECT_MALLOC, /* for the managed heap's own tables */
 	INJECT_MBIND,
 	INJECT_MEMBARRIER,

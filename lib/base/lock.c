@@ -11,15 +11,6 @@
 
 THREAD_LOCAL bool lock_holding_all;
 
-static void lock_pause(void)
-{
-#if defined(__x86_64__)
-	__builtin_ia32_pause();
-#elif defined(__aarch64__)
-	__asm__ volatile("isb");
-#endif
-}
-
 void lock_wait(struct lock *lock)
 {
 	for (unsigned int spin = 0; spin < SPINS; spin++) {

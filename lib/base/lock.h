@@ -27,6 +27,16 @@ extern THREAD_LOCAL bool lock_holding_all;
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
 
+/* One turn of a spin. */
+static inline void lock_pause(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}
+
 static inline bool lock_try(struct lock *lock)
 {
 	unsigned int expected = LOCK_FREE;

@@ -99,3 +99,10 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
 	return parse_quantity(text, time_units, nanoseconds);
 }
+
+bool parse_count(const char *text, uint64_t *count)
+{
+	static const struct unit none[] = { { "", 1 }, { NULL, 0 } };
+
+	return !strchr(text, '.') && parse_quantity(text, none, count);
+}

@@ -15,6 +15,9 @@ bool parse_is_one_of(const char *text, const char *words);
 /* "512M", "512 MiB", "1.5g", "4096". Every unit is a power of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 
+/* "1000". */
+bool parse_count(const char *text, uint64_t *count);
+
 /* "2.5s", "100ms", "1 min". A bare number is seconds. */
 bool parse_duration(const char *text, uint64_t *nanoseconds);
 

@@ -15,6 +15,8 @@
 #include "base/sys.h"
 
 #define PREFIX "fallow_"
+#define ON_WORDS "on|yes|true|1"
+#define OFF_WORDS "off|no|false|0"
 #define QUOTED_MAX 80
 #define IGNORED_MAX 32
 
@@ -68,9 +70,25 @@ static bool settings_read_return_after(const char *value)
 
 static bool settings_read_huge_pages(const char *value)
 {
-	if (!parse_is_one_of(value, "off|no|false|never|0"))
-		return parse_is_one_of(value, "on|yes|true|auto|1");
+	if (!parse_is_one_of(value, OFF_WORDS "|never"))
+		return parse_is_one_of(value, ON_WORDS "|auto");
 	settings.huge_pages = false;
+	return true;
+}
+
+static bool settings_read_verify(const char *value)
+{
+	settings.verify = parse_is_one_of(value, ON_WORDS);
+	return settings.verify || parse_is_one_of(value, OFF_WORDS);
+}
+
+static bool settings_read_stress(const char *value)
+{
+	uint64_t count = parse_is_one_of(value, ON_WORDS);
+
+	if (!count && !parse_is_one_of(value, OFF_WORDS) && !parse_count(value, &count))
+		return false;
+	settings.stress = count;
 	return true;
 }
 
@@ -110,6 +128,8 @@ static const struct setting {
 	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
 	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
 	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
+	{ "FALLOW_VERIFY", settings_read_verify, "on or off" },
+	{ "FALLOW_STRESS", settings_read_stress, "a number of allocations, or off" },
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
 };
 

@@ -21,6 +21,8 @@ struct settings {
 	size_t limit;	       /* SIZE_MAX for none */
 	uint64_t return_after; /* nanoseconds, or NEVER */
 	bool huge_pages;
+	bool verify;
+	size_t stress;		     /* allocations between collections, or 0 */
 	const char *numa;	     /* to be read once the nodes are known, or NULL */
 	const char *stats_path;	     /* with %p still in it, or NULL */
 	const char *stats_directory; /* what a relative stats_path is relative to, with its slash */

@@ -53,6 +53,13 @@ int sys_advise(struct span span, int advice)
 	return error ? error : (int)sys_call(SYS_madvise, span.start, span.size, advice);
 }
 
+int sys_protect(struct span span, int protection)
+{
+	int error = inject_failure(INJECT_MPROTECT);
+
+	return error ? error : (int)sys_call(SYS_mprotect, span.start, span.size, protection);
+}
+
 void sys_restore_defaults(struct span span)
 {
 	sys_call(SYS_mprotect, span.start, span.size, PROT_READ | PROT_WRITE);

@@ -40,6 +40,7 @@ enum sys_placement {
 int sys_map(struct span *span, enum sys_placement placement);
 int sys_unmap(struct span span);
 int sys_advise(struct span span, int advice);
+int sys_protect(struct span span, int protection);
 bool sys_is_mapped(struct span span);
 
 /* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */

@@ -106,27 +106,33 @@ static struct span frontier_pop(struct zone *zone)
 	return oldest->span;
 }
 
-struct span frontier_take(struct zone *zone, size_t size, struct span *to_populate)
+struct span frontier_take(const struct extent_shape *shape, struct span *to_populate)
 {
-	struct span extent, rest;
+	struct zone *zone = shape->zone;
+	struct span extent, part, rest;
 
 	for (;;) {
-		if (zone->ready_bytes < size &&
-		    !frontier_extend(zone, size - zone->ready_bytes).size)
+		/* What is ready ends at a unit, so it holds an aligned size if it holds that rounded up. */
+		size_t lack =
+			size_excess(align_up(shape->size, shape->alignment), zone->ready_bytes);
+
+		if (lack && !frontier_extend(zone, lack).size)
 			return (struct span){ 0 };
 		extent = frontier_pop(zone);
-		if (extent.size >= size)
+		if (extent_fit(extent, shape, &part))
 			break;
 		extent_add(extent, EXTENT_DIRTY);
 	}
-	rest = span_between(extent.start + size, span_end(extent));
+	if (part.start != extent.start)
+		extent_add(span_between(extent.start, part.start), EXTENT_DIRTY);
+	rest = span_between(span_end(part), span_end(extent));
 	if (rest.size) {
 		list_push_front(&zone->ready, &pool_hold(rest)->link);
 		zone->ready_bytes += rest.size;
 	}
 	zone->has_grown = true;
 	*to_populate = frontier_keep_lead(zone);
-	return (struct span){ extent.start, size };
+	return part;
 }
 
 size_t frontier_release(bool *growing)

@@ -95,7 +95,10 @@ static bool place_suits_frontier(const struct region_request *request,
 	struct span part, hole;
 
 	if (request->use == REGION_USE_SPARSE || shape->size >= region_large_size() ||
-	    shape->alignment > geometry_page() || !frontier_is_open(shape->zone))
+	    shape->phase ||
+	    shape->alignment >
+		    (request->use == REGION_USE_DENSE ? geometry_unit() : geometry_page()) ||
+	    !frontier_is_open(shape->zone))
 		return false;
 	/* Holes too small ever to join the frontier are used up first, to keep the heap compact. */
 	hole = extent_find(shape, EXTENT_CLEAN, &part);
@@ -177,7 +180,7 @@ struct placement place_anywhere(const struct region_request *request,
 		return placement;
 	if (place_suits_frontier(request, shape)) {
 		placement = (struct placement){ .fresh = true, .zeroed = true };
-		placement.span = frontier_take(shape->zone, shape->size, &placement.to_populate);
+		placement.span = frontier_take(shape, &placement.to_populate);
 		if (placement.span.size) {
 			place_count_fresh(shape->size);
 			upkeep_request();

@@ -230,6 +230,15 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	return true;
 }
 
+void region_change_space(struct region *region, enum region_space space)
+{
+	lock_acquire(&pool.lock);
+	region_account(region, 0, region->span.size);
+	region->space = space;
+	region_account(region, region->span.size, 0);
+	lock_release(&pool.lock);
+}
+
 /* Frees what was a region, whose units @moved have been remapped to somewhere else. */
 static void region_release_moved(struct span span, struct span moved)
 {

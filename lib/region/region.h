@@ -96,6 +96,8 @@ size_t region_free_tagged(char *start, uint8_t tag);
 /* Changes the size of a region that is not indexed, and its tag, without moving it. */
 bool region_resize(struct region *region, size_t size, uint8_t tag);
 
+void region_change_space(struct region *region, enum region_space space);
+
 /* Grows a large region by remapping its pages into a new one, which it returns; or NULL. */
 struct region *region_move(struct region *region, size_t size, uint8_t tag);
 

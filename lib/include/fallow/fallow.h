@@ -3,10 +3,14 @@
 #ifndef FALLOW_FALLOW_H
 #define FALLOW_FALLOW_H
 
+#include <fallow/heap.h>
 #include <fallow/malloc.h>
 #include <fallow/numa.h>
 #include <fallow/pager.h>
+#include <fallow/refs.h>
 #include <fallow/stats.h>
+#include <fallow/thread.h>
 #include <fallow/version.h>
+#include <fallow/weak.h>
 
 #endif

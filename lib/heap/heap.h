@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/* A heap and its attached threads: the state that the other files here share. */
+#ifndef FALLOW_HEAP_HEAP_H
+#define FALLOW_HEAP_HEAP_H
+
+#include <fallow/weak.h>
+
+#include "base/cgroup.h"
+#include "base/table.h"
+#include "base/vector.h"
+#include "heap/atlas.h"
+#include "refs/globals.h"
+#include "refs/locals.h"
+
+#define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
+#define HEAP_COLLECTION_KINDS (FALLOW_COLLECT_FULL + 1)
+
+/* Hands out the holes of one tract after another, in order. */
+struct sweeper {
+	struct tract *tract;
+	struct span hole; /* what is left of the current one */
+	bool zeroed;
+};
+
+struct heap_space {
+	size_t limit;
+	size_t committed;
+	size_t used;
+	uint64_t allocated;
+	struct sweeper small;
+	struct sweeper medium; /* so that small holes are not passed over for a larger object */
+	struct tract *sparse;  /* queues of tracts whose holes have yet to be swept */
+	struct tract *holed;
+};
+
+/* See sizing.c. */
+struct sizing {
+	size_t limit;
+	size_t overshoot;
+	size_t committed_at_overshoot;
+	size_t nursery;
+	size_t spent; /* of the nursery */
+	size_t old_threshold;
+	size_t old_after_last;
+	size_t cgroup_checked_to;
+	unsigned int calm_collections;
+	bool old_is_due;
+	bool survivors_are_dense;
+	uint64_t old_ended_at;
+	uint64_t last_pause[HEAP_COLLECTION_KINDS];
+	uint64_t allocated_at_last[HEAP_COLLECTION_KINDS];
+	struct cgroup cgroup;
+};
+
+/* Records about objects, in lists by whether their objects may be young. */
+struct record_lists {
+	struct record *young;
+	struct record *old;
+	struct record *due; /* finalizers to run, or natives to delete */
+};
+
+struct fallow_heap {
+	struct fallow_heap_options options;
+	struct tagging tagging;
+	int home_node;
+	_Atomic unsigned int requests; /* a bit for each kind of collection; what threads poll */
+	struct thread *_Atomic thread;
+	bool is_busy; /* collecting or iterating, so that a callback must not allocate */
+	uint32_t epoch;
+	uint64_t next_salt;
+	uintptr_t serial; /* of references, while no thread is attached */
+
+	struct heap_space spaces[HEAP_SPACE_COUNT];
+	struct list tracts;
+	struct tract *nursery;
+	size_t committed;
+	size_t native_bytes;
+	struct sizing sizing;
+	struct fallow_heap_stats totals;
+
+	/* Old objects, and slots of large old arrays, that may refer to young objects. */
+	struct vector remembered;
+	struct vector remembered_slots;
+	bool has_forgotten; /* one could not be added, so the next collection must not be young */
+
+	struct list contexts;
+	struct ref_globals globals;
+	struct ref_globals weak_globals;
+	struct table root_ranges; /* from the first slot to their count */
+	struct table pins;	  /* from an object to its count */
+	struct record_lists finalizers;
+	struct record_lists natives;
+	struct class *classes; /* that are objects here */
+	struct class *dead_classes;
+	struct tracer *tracer;
+};
+
+#define CONTEXT_SAVED_WORDS 32
+
+struct fallow_context {
+	struct list link;
+	struct fallow_heap *heap;
+	struct ref_stack handles; /* while a thread is in it, the top is in the thread */
+	struct ref_locals locals;
+	bool is_current;
+	bool has_run; /* since the last collection */
+	struct span stack;
+	char *stack_pointer; /* and the registers, as of when its thread last stopped in it */
+	uintptr_t registers[CONTEXT_SAVED_WORDS];
+};
+
+struct thread {
+	struct fallow_thread public;
+	struct fallow_heap *heap;
+	struct fallow_context *context;
+	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the young one's start is public.cursor */
+	const struct class *allocating;	       /* while an allocation collects */
+	unsigned int forbidding;
+	size_t until_stress;
+	struct fallow_context own_context;
+	struct fallow_error error;
+};
+
+static inline struct thread *thread_of(struct fallow_thread *thread)
+{
+	return container_of(thread, struct thread, public);
+}
+
+static inline uint64_t heap_allocated_bytes(const struct fallow_heap *heap)
+{
+	uint64_t allocated = 0;
+
+	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
+		allocated += heap->spaces[space].allocated;
+	return allocated;
+}
+
+/* The body may release the tract. */
+#define heap_for_each_tract(tract, heap)                                                   \
+	for (struct tract *tract = heap_tract_after(heap, &(heap)->tracts), *tract##_next; \
+	     (tract) && (tract##_next = heap_tract_after(heap, &(tract)->link), true);     \
+	     (tract) = tract##_next)
+
+static inline struct tract *heap_tract_after(const struct fallow_heap *heap,
+					     const struct list *link)
+{
+	return link->next == &heap->tracts ? NULL : container_of(link->next, struct tract, link);
+}
+
+/* The tract of an object that the embedder passed to @function. Aborts if it is not in the heap. */
+struct tract *tract_of_argument(const struct thread *thread, const void *object,
+				const char *function);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What is kept about single objects until they die: finalizers, native pointers and classes. */
+#ifndef FALLOW_HEAP_RECORD_H
+#define FALLOW_HEAP_RECORD_H
+
+#include "heap/trace.h"
+
+/* Queues the finalizers of unreached objects, and reaches those. Returns whether there were any. */
+bool records_queue_finalizers(struct tracer *tracer, enum fallow_collection kind);
+
+/* Sets aside the natives and classes of objects that are dead for good. */
+void records_bury(struct fallow_heap *heap, enum fallow_collection kind);
+
+/* After the pause: runs their deleters, and then frees the classes. */
+void records_dispose(struct fallow_heap *heap);
+
+/* The objects whose finalizers are queued, which are roots. */
+void records_visit_due(struct fallow_heap *heap, struct fallow_visitor *visitor);
+
+/* The objects of all other records, which are not. */
+void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visitor);
+
+/* Disposes of everything, as if every object had died, and drops the finalizers. */
+void records_destroy(struct fallow_heap *heap);
+
+#endif

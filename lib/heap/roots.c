@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds a heap's roots, precise and conservative. */
+#include "heap/roots.h"
+
+#include <errno.h>
+
+#include "heap/barrier.h"
+#include "heap/record.h"
+#include "heap/walk.h"
+
+struct stack_scan {
+	struct fallow_heap *heap;
+	enum fallow_collection kind;
+	struct fallow_visitor *visitor; /* NULL while pinning */
+};
+
+static bool roots_may_skip(const struct fallow_context *context, enum fallow_collection kind)
+{
+	return kind == FALLOW_COLLECT_YOUNG && !context->has_run;
+}
+
+static void roots_pin_tract(struct tract *tract)
+{
+	tract->pinned_at = tract->heap->epoch;
+	if (*tract_fate(tract) == TRACT_COPY)
+		*tract_fate(tract) = TRACT_MARK;
+}
+
+static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
+{
+	/* Tags in the low bits leave it inside the object. Those in the high bits must go. */
+	const uintptr_t address = word & scan->heap->tagging.address_mask;
+	struct tract *tract = atlas_find(scan->heap, address);
+	struct fallow_object *object;
+
+	if (!tract || tract->rules == FALLOW_SPACE_READ_ONLY)
+		return;
+	if (scan->visitor && tract->pinned_at != scan->heap->epoch)
+		return;
+	if (scan->kind == FALLOW_COLLECT_YOUNG &&
+	    !barrier_is_young((void *)(tract->is_huge ? (uintptr_t)tract->span.start : address)))
+		return;
+	if (!scan->visitor)
+		walk_index(tract);
+	/* A tract that only fallow_pin() pinned may be met by a stack that has changed since. */
+	object = tract->indexed_at == scan->heap->epoch ? walk_find(tract, (char *)address) : NULL;
+	if (object && scan->visitor)
+		scan->visitor->strong(scan->visitor, object, NULL);
+	else if (object)
+		roots_pin_tract(tract);
+}
+
+__attribute__((no_sanitize("address", "thread"))) static void
+roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		roots_scan_word(scan, words[i]);
+}
+
+static void roots_scan_stacks(const struct stack_scan *scan)
+{
+	struct list *link;
+
+	if (!scan->heap->options.scan_stacks)
+		return;
+	list_for_each(link, &scan->heap->contexts) {
+		const struct fallow_context *context =
+			container_of(link, struct fallow_context, link);
+
+		if (roots_may_skip(context, scan->kind) || !context->stack_pointer)
+			continue;
+		roots_scan_words(scan, context->registers, CONTEXT_SAVED_WORDS);
+		roots_scan_words(
+			scan, (uintptr_t *)context->stack_pointer,
+			span_between(context->stack_pointer, span_end(context->stack)).size / WORD);
+	}
+}
+
+void roots_pin(struct fallow_heap *heap, enum fallow_collection kind)
+{
+	roots_scan_stacks(&(struct stack_scan){ heap, kind, NULL });
+	table_for_each(pin, &heap->pins)
+		roots_pin_tract(tract_of((void *)pin->key));
+}
+
+void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
+			struct fallow_visitor *visitor)
+{
+	roots_scan_stacks(&(struct stack_scan){ heap, kind, visitor });
+	table_for_each(pin, &heap->pins)
+		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
+}
+
+void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
+		 struct fallow_visitor *visitor)
+{
+	const struct class *allocating = relaxed_load(&heap->thread)->allocating;
+	struct list *link;
+
+	/* First, so that it finds the bases of its derived pointers as they were. */
+	if (heap->options.visit_roots)
+		heap->options.visit_roots(visitor, heap->options.data);
+	table_for_each(range, &heap->root_ranges) {
+		for (size_t i = 0; i < range->value; i++)
+			fallow_visit(visitor, (fallow_value *)range->key + i);
+	}
+	list_for_each(link, &heap->contexts) {
+		const struct fallow_context *context =
+			container_of(link, struct fallow_context, link);
+
+		if (roots_may_skip(context, kind))
+			continue;
+		ref_stack_visit(&context->handles, visit_reference, visitor);
+		ref_stack_visit(&context->locals.stack, visit_reference, visitor);
+	}
+	ref_globals_visit(&heap->globals,
+			  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL,
+			  visit_reference, visitor);
+	if (kind != FALLOW_COLLECT_YOUNG)
+		records_visit_due(heap, visitor);
+	if (allocating && allocating->public.object)
+		visitor->strong(visitor, allocating->public.object, NULL);
+}
+
+int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count)
+{
+	struct table_entry *range;
+
+	if (!slots)
+		return count ? -EINVAL : 0;
+	range = table_add(&thread_of(thread)->heap->root_ranges, (uintptr_t)slots);
+	if (!range)
+		return -ENOMEM;
+	range->value = count;
+	return 0;
+}
+
+int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots)
+{
+	struct table *ranges = &thread_of(thread)->heap->root_ranges;
+	struct table_entry *range = table_find(ranges, (uintptr_t)slots);
+
+	if (!range)
+		return -ENOENT;
+	table_remove(ranges, range);
+	return 0;
+}

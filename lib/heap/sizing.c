@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A heap sizes two things. The nursery is how much is allocated between collections: small while
+ * little survives, so that it stays in the processor's caches, and larger as more does. The old
+ * threshold leaves as much headroom as keeps old collections to a small share of the time, at the
+ * rate at which the old spaces have been filling.
+ */
+#include "heap/sizing.h"
+
+#include "base/clock.h"
+#include "region/upkeep.h"
+
+#define OVERSHOOT (2 * MIB)
+
+#define NURSERY_MIN (2 * MIB)
+#define NURSERY_MAX (256 * MIB)
+#define GROW_SHARE 32	 /* it doubles if more than this share survives, */
+#define SHRINK_SHARE 256 /* and halves if less than this does, */
+#define CALM_TO_SHRINK 4 /* this many times running */
+#define YOUNG_PAUSE_GOAL (10 * MILLISECOND)
+
+#define HEADROOM_MIN (8 * MIB)
+#define HEADROOM_LEAST_SHARE 4
+#define HEADROOM_MOST_TIMES 3
+#define TIME_SHARE 16
+
+/* Side tables, pages populated ahead and the like, which a heap leaves room for if it can. */
+#define OVERHEAD_SHARE 24
+#define OVERHEAD_FIXED (4 * MIB)
+
+#define RESERVE_SHARE 64
+#define CGROUP_STEP (4 * MIB)
+
+static size_t sizing_raised(const struct sizing *sizing, size_t limit)
+{
+	return limit > SIZE_MAX - sizing->overshoot ? SIZE_MAX : limit + sizing->overshoot;
+}
+
+size_t sizing_occupied(const struct fallow_heap *heap)
+{
+	size_t occupied = heap->native_bytes;
+
+	for (enum fallow_space space = FALLOW_SPACE_OLD; space < HEAP_SPACE_COUNT; space++)
+		occupied += heap->spaces[space].used;
+	return occupied;
+}
+
+size_t sizing_comfort(const struct fallow_heap *heap)
+{
+	const size_t limit = heap->sizing.limit;
+	const size_t comfort = limit - limit / OVERHEAD_SHARE - size_min(OVERHEAD_FIXED, limit / 8);
+
+	/* With this much alive, the room is needed more than the margin. */
+	if (heap->sizing.old_after_last > comfort - comfort / 8 || heap->sizing.overshoot)
+		return sizing_raised(&heap->sizing, limit);
+	return comfort;
+}
+
+void sizing_init(struct fallow_heap *heap)
+{
+	heap->sizing.limit = heap->options.limit ? heap->options.limit : SIZE_MAX;
+	heap->sizing.nursery = NURSERY_MIN;
+	heap->sizing.old_threshold = HEADROOM_MIN;
+	heap->sizing.old_ended_at = clock_now();
+	heap->sizing.cgroup_checked_to = CGROUP_STEP;
+	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
+		heap->spaces[space].limit = SIZE_MAX;
+}
+
+bool sizing_old_is_over_limit(const struct fallow_heap *heap)
+{
+	const struct heap_space *old = &heap->spaces[FALLOW_SPACE_OLD];
+
+	return old->committed > sizing_raised(&heap->sizing, old->limit);
+}
+
+bool sizing_allows_allocation(const struct fallow_heap *heap, enum fallow_space space, size_t size,
+			      enum reach reach)
+{
+	const struct sizing *sizing = &heap->sizing;
+
+	if (space == FALLOW_SPACE_YOUNG && sizing_old_is_over_limit(heap))
+		return false;
+	return reach != REACH_COMFORT ||
+	       sizing->spent + size_min(size, sizing->nursery / 2) <= sizing->nursery;
+}
+
+/* Looks only as the heap reaches new heights: below them, its freed pages are still charged. */
+static bool sizing_cgroup_allows(struct sizing *sizing, size_t committed, size_t size)
+{
+	const size_t step = CGROUP_STEP + committed / 64;
+
+	if (committed + size <= sizing->cgroup_checked_to)
+		return true;
+	if (!sizing->cgroup.directory[0] && sizing->cgroup_checked_to == CGROUP_STEP)
+		cgroup_find(&sizing->cgroup);
+	/* Twice the step leaves room to collect, and to report the error. */
+	if (!cgroup_has_room(&sizing->cgroup,
+			     size + (sizing->overshoot ? 0 : 2 * step + OVERSHOOT)))
+		return false;
+	sizing->cgroup_checked_to = committed + size + (sizing->overshoot ? 0 : step);
+	return true;
+}
+
+bool sizing_allows(struct fallow_heap *heap, enum fallow_space space, enum fallow_space rules,
+		   size_t size, enum reach reach)
+{
+	struct sizing *sizing = &heap->sizing;
+	size_t ceiling = reach == REACH_COMFORT ? sizing_comfort(heap) :
+						  sizing_raised(sizing, sizing->limit);
+
+	if (reach == REACH_RESERVE)
+		return size <=
+		       size_excess(ceiling, size_excess(heap->committed,
+							TRACT_SIZE + ceiling / RESERVE_SHARE));
+	if (size > size_excess(ceiling, heap->committed))
+		return false;
+	for (size_t i = 0; i < 2; i++) {
+		const struct heap_space *limited = &heap->spaces[i ? rules : space];
+
+		/* A huge object counts against the space that was asked for only as it arrives. */
+		if ((!i || rules != FALLOW_SPACE_YOUNG) &&
+		    size > size_excess(sizing_raised(sizing, limited->limit), limited->committed))
+			return false;
+	}
+	return sizing_cgroup_allows(sizing, heap->committed, size);
+}
+
+bool sizing_begin_overshoot(struct fallow_heap *heap)
+{
+	if (heap->sizing.overshoot)
+		return false;
+	heap->sizing.overshoot = OVERSHOOT;
+	heap->sizing.committed_at_overshoot = heap->committed;
+	return true;
+}
+
+enum fallow_collection sizing_next_collection(const struct fallow_heap *heap)
+{
+	const struct sizing *sizing = &heap->sizing;
+	/* The heap is so full of old objects that the nursery ended early, and may be tiny. */
+	bool cramped = sizing->spent < size_min(sizing->nursery / 2, sizing_comfort(heap) / 8) &&
+		       sizing_occupied(heap) > sizing->old_after_last + sizing->spent;
+
+	return sizing->old_is_due || cramped ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG;
+}
+
+static void sizing_learn_young(struct fallow_heap *heap, const struct collection_outcome *outcome)
+{
+	struct sizing *sizing = &heap->sizing;
+	const size_t survived = size_excess(sizing_occupied(heap), outcome->occupied_before);
+
+	if (sizing->spent < sizing->nursery / 2)
+		return;
+	sizing->calm_collections =
+		survived < sizing->spent / SHRINK_SHARE ? sizing->calm_collections + 1 : 0;
+	if (outcome->pause > 2 * YOUNG_PAUSE_GOAL || sizing->calm_collections >= CALM_TO_SHRINK) {
+		sizing->nursery = size_max(sizing->nursery / 2, NURSERY_MIN);
+		sizing->calm_collections = 0;
+	} else if (survived > sizing->spent / GROW_SHARE && outcome->pause < YOUNG_PAUSE_GOAL) {
+		sizing->nursery = size_min(2 * sizing->nursery, NURSERY_MAX);
+	}
+}
+
+/* The error is over once memory has been dropped, or if it was for a request that nothing fits. */
+static void sizing_end_overshoot(struct fallow_heap *heap)
+{
+	struct sizing *sizing = &heap->sizing;
+	const size_t overshoot = sizing->overshoot;
+
+	sizing->overshoot = 0;
+	if (heap->committed >
+		    size_min(sizing->committed_at_overshoot, sizing->limit - TRACT_SIZE) ||
+	    sizing_old_is_over_limit(heap))
+		sizing->overshoot = overshoot;
+}
+
+static void sizing_learn_old(struct fallow_heap *heap, const struct collection_outcome *outcome)
+{
+	struct sizing *sizing = &heap->sizing;
+	const size_t live = sizing_occupied(heap);
+	const size_t filled = size_excess(outcome->occupied_before, sizing->old_after_last);
+	const uint64_t interval = outcome->started_at - sizing->old_ended_at + 1;
+	const double wanted =
+		(double)filled * (double)outcome->pause * TIME_SHARE / (double)interval;
+	size_t headroom = HEADROOM_MOST_TIMES * live;
+
+	if (wanted < (double)headroom)
+		headroom = size_max((size_t)wanted, live / HEADROOM_LEAST_SHARE);
+	sizing->old_threshold = live + size_max(headroom, HEADROOM_MIN);
+	sizing->old_after_last = live;
+	sizing->old_ended_at = outcome->started_at + outcome->pause;
+	sizing->cgroup_checked_to =
+		size_min(sizing->cgroup_checked_to, sizing->old_threshold + heap->committed);
+	sizing_end_overshoot(heap);
+}
+
+void sizing_learn(struct fallow_heap *heap, const struct collection_outcome *outcome)
+{
+	struct sizing *sizing = &heap->sizing;
+
+	if (outcome->kind == FALLOW_COLLECT_YOUNG)
+		sizing_learn_young(heap, outcome);
+	else
+		sizing_learn_old(heap, outcome);
+	sizing->last_pause[outcome->kind] = outcome->pause;
+	sizing->old_is_due =
+		sizing_occupied(heap) > sizing->old_threshold || sizing_old_is_over_limit(heap);
+	sizing->spent = 0;
+}
+
+void sizing_rest(struct fallow_heap *heap)
+{
+	heap->sizing.nursery = NURSERY_MIN;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* Lazy sweeping: finds a space's holes as they are needed, and hands them out. */
+#ifndef FALLOW_HEAP_SWEEP_H
+#define FALLOW_HEAP_SWEEP_H
+
+#include "heap/tract.h"
+
+/* A smaller hole is never used for young objects. Walking a young tract relies on that. */
+#define SWEEP_YOUNG_HOLE_MIN 128
+
+/* A larger object that does not fit the buffer at hand is placed by itself. */
+#define SWEEP_SMALL_MAX KIB
+
+struct sweep_request {
+	enum fallow_space space;
+	size_t least;
+	size_t most;
+	enum reach reach;
+};
+
+/* Takes room from @sweeper, or returns an empty span. It holds zeros if the sweeper says so. */
+struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
+		       const struct sweep_request *request);
+
+/* Undoes the taking of @rest, which is unused and untouched. Nothing has been taken since. */
+void sweep_give_back(struct fallow_heap *heap, struct sweeper *sweeper, enum fallow_space space,
+		     struct span rest);
+
+/* Makes the young tracts walkable. The threads' buffers have been given back. */
+void sweep_pause(struct fallow_heap *heap);
+
+/* Drops a space's sweepers, and its queues, whose holes are about to be out of date. */
+void sweep_forget(struct heap_space *space);
+
+#endif

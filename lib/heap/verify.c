@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/* The verifier. */
+#include "heap/verify.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "heap/barrier.h"
+#include "heap/context.h"
+#include "heap/record.h"
+#include "heap/roots.h"
+#include "heap/walk.h"
+
+struct verifier {
+	struct fallow_visitor visitor;
+	struct fallow_heap *heap;
+	struct table remembered; /* objects and slots */
+	bool knows_remembered;
+	struct fallow_object *holder; /* NULL among the roots */
+	struct fallow_error fault;
+};
+
+static void verify_fail(struct verifier *verifier, const fallow_value *slot,
+			const struct fallow_object *target, const char *fault)
+{
+	const struct fallow_object *holder = verifier->holder;
+	const uintptr_t offset = (uintptr_t)slot - (uintptr_t)holder;
+	char place[64] = "a reference outside any slot";
+
+	if (verifier->fault.code)
+		return;
+	if (holder && offset < object_size(holder, object_header(holder)))
+		(void)snprintf(place, sizeof(place), "the slot at offset %zu", offset);
+	else if (slot)
+		(void)snprintf(place, sizeof(place), "the slot at %p", (const void *)slot);
+	if (holder)
+		error_set(&verifier->fault, -EINVAL, "%s of the %.60s at %p refers to %p, %s",
+			  place, object_class(holder)->name, (const void *)holder,
+			  (const void *)target, fault);
+	else
+		error_set(&verifier->fault, -EINVAL, "among the roots, %s refers to %p, %s", place,
+			  (const void *)target, fault);
+}
+
+static bool verify_is_remembered(const struct verifier *verifier, const fallow_value *slot)
+{
+	return !verifier->knows_remembered ||
+	       table_find(&verifier->remembered, (uintptr_t)verifier->holder) ||
+	       table_find(&verifier->remembered, (uintptr_t)slot);
+}
+
+static struct fallow_object *verify_edge(struct fallow_visitor *visitor,
+					 struct fallow_object *target, const fallow_value *slot)
+{
+	struct verifier *verifier = container_of(visitor, struct verifier, visitor);
+	const struct fallow_object *holder = verifier->holder;
+	struct tract *tract = atlas_find(verifier->heap, (uintptr_t)target);
+
+	if (tract)
+		walk_index(tract);
+	if (!tract)
+		verify_fail(verifier, slot, target, "which is not in its heap");
+	else if (walk_find(tract, (char *)target) != target)
+		verify_fail(verifier, slot, target, "which is not an object, or has died or moved");
+	else if (holder && tract_of(holder)->rules == FALLOW_SPACE_READ_ONLY &&
+		 tract->rules != FALLOW_SPACE_READ_ONLY)
+		verify_fail(verifier, slot, target,
+			    "which is not immortal as a read-only object needs");
+	else if (holder && barrier_is_young(target) && !barrier_is_young(holder) &&
+		 !verify_is_remembered(verifier, slot))
+		verify_fail(verifier, slot, target, "which is young: a write barrier was missed");
+	return target;
+}
+
+static struct verifier verify_begin(struct fallow_heap *heap)
+{
+	heap->epoch++;
+	return (struct verifier){ .visitor = { .tagging = heap->tagging, .strong = verify_edge },
+				  .heap = heap };
+}
+
+static bool verify_learn(struct table *table, const struct vector *words)
+{
+	for (size_t i = 0; i < words->count; i++) {
+		if (!table_add(table, words->words[i]))
+			return false;
+	}
+	return true;
+}
+
+static void verify_tract(struct verifier *verifier, const struct tract *tract)
+{
+	struct walk walk = walk_all(tract);
+
+	walk_for_each(object, walk) {
+		const uintptr_t header = object_header(object);
+
+		verifier->holder = object;
+		REQUIRE((char *)object + object_size(object, header) <= span_end(tract->span));
+		REQUIRE((header & HEADER_WATCHED) || !header_class(header)->has_slots ||
+			barrier_is_young(object) || tract->rules == FALLOW_SPACE_READ_ONLY ||
+			verify_is_remembered(verifier, NULL));
+		visit_object(&verifier->visitor, object);
+	}
+}
+
+static void verify_accounts(struct fallow_heap *heap)
+{
+	size_t committed[HEAP_SPACE_COUNT] = { 0 }, used[HEAP_SPACE_COUNT] = { 0 }, total = 0;
+
+	heap_for_each_tract(tract, heap) {
+		REQUIRE(tract->heap == heap && list_link_is_sound(&tract->link));
+		REQUIRE(tract->is_huge || tract->live == marks_count(tract).marked);
+		committed[tract_space(tract)] += tract->span.size;
+		used[tract_space(tract)] += tract->live;
+		total += tract->span.size;
+	}
+	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++) {
+		REQUIRE(committed[space] == heap->spaces[space].committed);
+		REQUIRE(space == FALLOW_SPACE_YOUNG || used[space] == heap->spaces[space].used);
+	}
+	REQUIRE(total == heap->committed);
+}
+
+void verify_heap(struct fallow_heap *heap)
+{
+	struct verifier verifier = verify_begin(heap);
+
+	verifier.knows_remembered = !heap->has_forgotten &&
+				    verify_learn(&verifier.remembered, &heap->remembered) &&
+				    verify_learn(&verifier.remembered, &heap->remembered_slots);
+	verify_accounts(heap);
+	roots_visit(heap, FALLOW_COLLECT_FULL, &verifier.visitor);
+	ref_globals_visit(&heap->weak_globals, REF_EXTENT_ALL, visit_reference, &verifier.visitor);
+	records_visit_waiting(heap, &verifier.visitor);
+	heap_for_each_tract(tract, heap)
+		verify_tract(&verifier, tract);
+	table_free(&verifier.remembered);
+	if (verifier.fault.code)
+		message_abort("%s", verifier.fault.message);
+}
+
+int verify_read_only(struct fallow_heap *heap, struct fallow_error *error)
+{
+	struct verifier verifier = verify_begin(heap);
+
+	heap_for_each_tract(tract, heap) {
+		if (tract->rules == FALLOW_SPACE_READ_ONLY && !tract->is_sealed)
+			verify_tract(&verifier, tract);
+	}
+	if (verifier.fault.code && error)
+		*error = verifier.fault;
+	return -verifier.fault.code;
+}
+
+void fallow_verify(struct fallow_thread *thread)
+{
+	context_stop(thread_of(thread));
+	verify_heap(thread_of(thread)->heap);
+	context_resume(thread_of(thread));
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Visitors: what each pass over the heap does with a slot. */
+#ifndef FALLOW_HEAP_VISITOR_H
+#define FALLOW_HEAP_VISITOR_H
+
+#include "heap/object.h"
+
+struct fallow_visitor {
+	struct tagging tagging;
+	/* Returns where @object, which is not NULL, is from now on. @slot is NULL if there is none. */
+	struct fallow_object *(*strong)(struct fallow_visitor *visitor,
+					struct fallow_object *object, const fallow_value *slot);
+	/* If these are NULL, such slots count as strong. */
+	void (*weak)(struct fallow_visitor *visitor, fallow_value *slot);
+	void (*ephemeron)(struct fallow_visitor *visitor, fallow_value *key, fallow_value *value);
+};
+
+void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
+		  const struct fallow_layout *layout);
+
+/* Everything but the elements: the class's object, the fixed slots, and what the callback reports. */
+void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *object);
+void visit_object(struct fallow_visitor *visitor, struct fallow_object *object);
+
+/* fallow_visit(), in the form of a ref_visit whose data is the visitor. */
+void visit_reference(fallow_value *slot, void *visitor);
+
+#endif

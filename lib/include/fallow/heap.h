@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Garbage-collected heaps. A process may have any number. A local heap is used by one thread at a
+ * time, and collects without stopping any other; its objects must not refer to another's.
+ */
+#ifndef FALLOW_HEAP_H
+#define FALLOW_HEAP_H
+
+#include <stdbool.h>
+
+#include <fallow/object.h>
+#include <fallow/space.h>
+
+FALLOW_BEGIN
+
+/* Names the layouts and sequences that the inline functions use, and that a JIT may emit. */
+#define FALLOW_FAST_PATH_VERSION 1
+
+struct fallow_heap;
+
+/**
+ * struct fallow_heap_options - How a heap is set up. Zero is the default for every field.
+ * @size: The size of this struct.
+ * @limit: The most bytes that its regions may take, from 1 MiB. A cgroup's limit applies too.
+ * @tag_mask: A value is a reference if its bits under this mask are @tag, and its address is not 0.
+ *	The address is bits 3 to 47, less any in the mask. The other bits are preserved.
+ * @tag: See @tag_mask.
+ * @cleared: What a weak slot or reference holds once its object has died.
+ * @data: Passed to the callbacks.
+ * @visit_roots: Reports the embedder's own roots with fallow_visit() and its kin. It may be called
+ *	several times in one collection, and on any thread.
+ * @out_of_memory: Called when even a full collection has not made room for @size bytes in @space.
+ *	The limits have then been raised by 2 MiB, until memory is dropped. It may allocate or longjmp.
+ * @mark_threads: The most threads that mark a large heap, with the caller. The default is one for
+ *	each CPU, up to 8.
+ * @scan_stacks: Whether anything on the C stack that points into an object keeps it alive and pinned.
+ */
+struct fallow_heap_options {
+	size_t size;
+	size_t limit;
+	fallow_value tag_mask;
+	fallow_value tag;
+	fallow_value cleared;
+	void *data;
+	void (*visit_roots)(struct fallow_visitor *visitor, void *data);
+	void (*out_of_memory)(struct fallow_thread *thread, size_t size, enum fallow_space space,
+			      void *data);
+	size_t mark_threads;
+	bool scan_stacks;
+};
+
+/**
+ * enum fallow_collection - How much a collection does.
+ * @FALLOW_COLLECT_YOUNG: Frees young objects, and promotes those that survive.
+ * @FALLOW_COLLECT_OLD: Frees objects in every space, and evacuates regions if many are sparse.
+ * @FALLOW_COLLECT_FULL: Also compacts whatever can move.
+ */
+enum fallow_collection {
+	FALLOW_COLLECT_YOUNG,
+	FALLOW_COLLECT_OLD,
+	FALLOW_COLLECT_FULL,
+};
+
+/**
+ * struct fallow_heap_stats - A heap's figures.
+ * @size: Set by the caller to the size of this struct.
+ * @limit_bytes: Its limit, with any overshoot; SIZE_MAX for none.
+ * @committed_bytes: In its regions. The limit caps this figure.
+ * @peak_committed_bytes: The most that has been.
+ * @used_bytes: In objects that have not been collected, and in allocation buffers.
+ * @allocated_bytes: Total handed out.
+ * @moved_bytes: Total that collections have copied.
+ * @native_bytes: The sizes of the native pointers that its objects own.
+ * @nursery_bytes: How much may now be allocated between collections.
+ * @young_collections: How many there have been.
+ * @old_collections: Likewise.
+ * @full_collections: Likewise.
+ * @pause_ns: Their total length.
+ * @longest_pause_ns: The longest of them.
+ */
+struct fallow_heap_stats {
+	size_t size;
+	uint64_t limit_bytes;
+	uint64_t committed_bytes;
+	uint64_t peak_committed_bytes;
+	uint64_t used_bytes;
+	uint64_t allocated_bytes;
+	uint64_t moved_bytes;
+	uint64_t native_bytes;
+	uint64_t nursery_bytes;
+	uint64_t young_collections;
+	uint64_t old_collections;
+	uint64_t full_collections;
+	uint64_t pause_ns;
+	uint64_t longest_pause_ns;
+};
+
+/**
+ * struct fallow_space_stats - The figures of one space in a heap.
+ * @size: Set by the caller to the size of this struct.
+ * @limit_bytes: Its own limit; SIZE_MAX for none.
+ * @committed_bytes: In its regions. Young objects may also fill holes in the old space's.
+ * @used_bytes: In its objects that have not been collected, and in allocation buffers.
+ * @allocated_bytes: Total allocated in it, without what was promoted into it.
+ */
+struct fallow_space_stats {
+	size_t size;
+	uint64_t limit_bytes;
+	uint64_t committed_bytes;
+	uint64_t used_bytes;
+	uint64_t allocated_bytes;
+};
+
+/**
+ * fallow_heap_create_versioned() - Create a heap for code that has fast paths of its own.
+ * @version: The %FALLOW_FAST_PATH_VERSION that they follow.
+ * @options: How to set it up, or NULL.
+ * @error: Receives the cause of a failure.
+ *
+ * Return: the heap, or NULL.
+ */
+FALLOW_API struct fallow_heap *
+fallow_heap_create_versioned(unsigned int version, const struct fallow_heap_options *options,
+			     struct fallow_error *error);
+
+/**
+ * fallow_heap_create() - Create a heap.
+ * @options: How to set it up, or NULL.
+ * @error: Receives the cause of a failure.
+ *
+ * Return: the heap, or NULL.
+ */
+FALLOW_INLINE struct fallow_heap *fallow_heap_create(const struct fallow_heap_options *options,
+						     struct fallow_error *error)
+{
+	return fallow_heap_create_versioned(FALLOW_FAST_PATH_VERSION, options, error);
+}
+
+/**
+ * fallow_heap_destroy() - Free a heap, its contexts and everything in it.
+ * @heap: The heap, or NULL. No thread may be attached.
+ *
+ * The deleters of its native pointers run. Finalizers do not.
+ */
+FALLOW_API void fallow_heap_destroy(struct fallow_heap *heap);
+
+/**
+ * fallow_attach() - Start to use a heap from the calling thread.
+ * @heap: The heap.
+ * @error: Receives the cause of a failure: EBUSY if another thread has this local heap.
+ *
+ * Return: what this thread passes to the heap's functions, or NULL.
+ */
+FALLOW_API struct fallow_thread *fallow_attach(struct fallow_heap *heap,
+					       struct fallow_error *error);
+
+/**
+ * fallow_detach() - Stop using a heap, and drop the thread's own handles and local references.
+ * @thread: The calling thread, or NULL.
+ */
+FALLOW_API void fallow_detach(struct fallow_thread *thread);
+
+/**
+ * fallow_last_error() - Find out why an allocation, or the making of a reference, last failed.
+ * @thread: The calling thread.
+ *
+ * Return: the cause, whose code is 0 if nothing has failed.
+ */
+FALLOW_API const struct fallow_error *fallow_last_error(const struct fallow_thread *thread);
+
+/**
+ * fallow_add_roots() - Make an array of slots outside the heap a root. They need no barrier.
+ * @thread: The calling thread.
+ * @slots: The array.
+ * @count: Its length. Adding the same array again changes that.
+ *
+ * Return: 0 or -ENOMEM.
+ */
+FALLOW_API int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count);
+
+/**
+ * fallow_remove_roots() - Undo fallow_add_roots().
+ * @thread: The calling thread.
+ * @slots: The array.
+ *
+ * Return: 0, or -ENOENT if it is not a root.
+ */
+FALLOW_API int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots);
+
+/**
+ * fallow_collect() - Collect now. A full collection also gives the kernel back what it frees.
+ * @thread: The calling thread.
+ * @kind: The least that is to be done.
+ *
+ * Return: 0, -EBUSY where collection is forbidden, or -EINVAL.
+ */
+FALLOW_API int fallow_collect(struct fallow_thread *thread, enum fallow_collection kind);
+
+/**
+ * fallow_request_collection() - Ask for a collection at a heap's next safepoint, from any thread.
+ * @heap: The heap.
+ * @kind: The least that is to be done.
+ */
+FALLOW_API void fallow_request_collection(struct fallow_heap *heap, enum fallow_collection kind);
+
+/**
+ * fallow_report_idle() - Let the heap use spare time to collect and to give memory back.
+ * @thread: The calling thread.
+ * @nanoseconds: How long it has. The heap does only what it expects to fit.
+ *
+ * Return: whether more time would let it do more.
+ */
+FALLOW_API bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds);
+
+/**
+ * fallow_forbid_collection() - Keep every object where it is until fallow_allow_collection().
+ * @thread: The calling thread.
+ *
+ * The heap grows instead, as far as its limit. Such scopes nest.
+ */
+FALLOW_API void fallow_forbid_collection(struct fallow_thread *thread);
+
+/**
+ * fallow_allow_collection() - End the scope of a fallow_forbid_collection().
+ * @thread: The calling thread.
+ */
+FALLOW_API void fallow_allow_collection(struct fallow_thread *thread);
+
+/**
+ * fallow_set_space_limit() - Limit one of a heap's spaces.
+ * @thread: The calling thread.
+ * @space: The space.
+ * @limit: The most bytes that its regions may take; 0 for no limit.
+ *
+ * Return: 0, or -EINVAL if the heap has no such space or @limit is less than a region's 256 KiB.
+ */
+FALLOW_API int fallow_set_space_limit(struct fallow_thread *thread, enum fallow_space space,
+				      size_t limit);
+
+/**
+ * fallow_seal_read_only() - Protect every read-only object so far against writes.
+ * @thread: The calling thread.
+ * @error: Receives the cause of a failure, such as the object and slot that refer to a mortal one.
+ *
+ * Return: 0, -EINVAL with nothing sealed, or the negative errno of mprotect().
+ */
+FALLOW_API int fallow_seal_read_only(struct fallow_thread *thread, struct fallow_error *error);
+
+/**
+ * fallow_iterate() - Call a function on every object, with unreachable ones not yet collected.
+ * @thread: The calling thread.
+ * @visit: Returns false to stop. It must not allocate or reach a safepoint.
+ * @data: Passed to it.
+ */
+FALLOW_API void fallow_iterate(struct fallow_thread *thread,
+			       bool (*visit)(void *object, void *data), void *data);
+
+/**
+ * fallow_space_of() - Find which space an object is in now.
+ * @object: The object.
+ *
+ * Return: the space.
+ */
+FALLOW_API enum fallow_space fallow_space_of(const void *object);
+
+/**
+ * fallow_verify() - Check the whole heap, as FALLOW_VERIFY does around each collection.
+ * @thread: The calling thread.
+ *
+ * Aborts with a message that names the object and the slot at the first fault.
+ */
+FALLOW_API void fallow_verify(struct fallow_thread *thread);
+
+/**
+ * fallow_heap_stats_read() - Read a heap's figures.
+ * @thread: The calling thread.
+ * @stats: Receives them. Its @size must be set.
+ *
+ * Return: 0 or -EINVAL.
+ */
+FALLOW_API int fallow_heap_stats_read(struct fallow_thread *thread,
+				      struct fallow_heap_stats *stats);
+
+/**
+ * fallow_space_stats_read() - Read the figures of one of a heap's spaces.
+ * @thread: The calling thread.
+ * @space: The space.
+ * @stats: Receives them. Its @size must be set.
+ *
+ * Return: 0 or -EINVAL.
+ */
+FALLOW_API int fallow_space_stats_read(struct fallow_thread *thread, enum fallow_space space,
+				       struct fallow_space_stats *stats);
+
+FALLOW_END
+
+#endif

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes and frees chunks of entries, and explains a bad reference. */
+#include "refs/chunk.h"
+
+#include <string.h>
+
+#include <fallow/malloc.h>
+
+#include "base/inject.h"
+#include "base/message.h"
+
+bool ref_chunks_are_at_limit(const struct ref_chunk *last)
+{
+	return last && last->first_index + REF_CHUNK_ENTRIES >= FALLOW_REFS_MAX;
+}
+
+struct ref_chunk *ref_chunk_create(uintptr_t key, struct ref_chunk *previous)
+{
+	struct ref_chunk *chunk;
+
+	if (ref_chunks_are_at_limit(previous) || inject_failure(INJECT_MALLOC))
+		return NULL;
+	/* The C library's would leave a gap of nearly a chunk beside each. */
+	chunk = fallow_aligned_alloc(REF_CHUNK_SIZE, REF_CHUNK_SIZE);
+	if (!chunk)
+		return NULL;
+	*chunk = (struct ref_chunk){ .key = key, .previous = previous };
+	if (previous) {
+		chunk->first_index = previous->first_index + REF_CHUNK_ENTRIES;
+		previous->next = chunk;
+	}
+	return chunk;
+}
+
+void ref_chunks_destroy(struct ref_chunk *chunk)
+{
+	while (chunk) {
+		struct ref_chunk *next = chunk->next;
+
+		/* So that a reference that outlives its table fails the check of the next one there. */
+		explicit_bzero(chunk, sizeof(*chunk));
+		fallow_free(chunk);
+		chunk = next;
+	}
+}
+
+const char *ref_kind_name(enum fallow_ref_kind kind)
+{
+	static const char names[][24] = {
+		[FALLOW_REF_HANDLE] = "handle",
+		[FALLOW_REF_LOCAL] = "local reference",
+		[FALLOW_REF_GLOBAL] = "global reference",
+		[FALLOW_REF_WEAK] = "weak reference",
+	};
+
+	return names[kind];
+}
+
+static const char *ref_explain(struct fallow_ref ref, uintptr_t key)
+{
+	const enum fallow_ref_kind kind = fallow_ref_kind_of(ref);
+	const struct fallow_ref_entry *entry = ref_entry(ref);
+
+	if (!ref_chunk_of(entry)->key)
+		return "stale: its heap or context has been destroyed";
+	if (ref_chunk_of(entry)->key != key)
+		return kind >= FALLOW_REF_GLOBAL ?
+			       "foreign: it belongs to another heap" :
+			       "foreign: it belongs to another thread or context";
+	if (ref_check(entry) == REF_OUT_OF_SCOPE)
+		return kind == FALLOW_REF_HANDLE ? "stale: its scope has closed" :
+						   "stale: its frame has been popped";
+	if (ref_check(entry) < REF_VACANCY_COUNT)
+		return "deleted";
+	return "stale: it has ended, and its entry is now another's";
+}
+
+void ref_abort(struct fallow_ref ref, uintptr_t key)
+{
+	message_abort("%s %#lx is %s", ref_kind_name(fallow_ref_kind_of(ref)), ref.word,
+		      ref_explain(ref, key));
+}

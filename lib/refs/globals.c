@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* Tables of global or weak references. Released entries are gathered whenever one is visited. */
+#include "refs/globals.h"
+
+static void ref_globals_ignore(fallow_value *slot, void *data)
+{
+	(void)slot;
+	(void)data;
+}
+
+bool ref_globals_refill(struct ref_globals *globals)
+{
+	struct ref_chunk *chunk = ref_chunk_create((uintptr_t)globals, globals->last);
+
+	if (!chunk) {
+		ref_globals_visit(globals, REF_EXTENT_ALL, ref_globals_ignore, NULL);
+		return globals->free;
+	}
+	if (!globals->first)
+		globals->first = chunk;
+	globals->last = chunk;
+	for (size_t i = REF_CHUNK_ENTRIES; i--;)
+		ref_globals_put(globals, &chunk->entries[i]);
+	return true;
+}
+
+void ref_globals_release(const struct ref_globals *globals, struct fallow_ref ref)
+{
+	struct fallow_ref_entry *entry = ref_entry(ref);
+	uintptr_t check = ref.word ^ (uintptr_t)globals;
+
+	/* Pairs with the acquire in ref_globals_visit(), after which the entry is reused. */
+	if (!__atomic_compare_exchange_n(&entry->check, &check, REF_RELEASED, false,
+					 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		ref_abort(ref, (uintptr_t)globals);
+	ref_globals_note_write(entry);
+}
+
+void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,
+		       void *data)
+{
+	for (struct ref_chunk *chunk = globals->first; chunk; chunk = chunk->next) {
+		if (extent == REF_EXTENT_WRITTEN) {
+			if (!relaxed_load(&chunk->written))
+				continue;
+			relaxed_store(&chunk->written, false);
+		}
+		for (size_t i = 0; i < REF_CHUNK_ENTRIES; i++) {
+			struct fallow_ref_entry *entry = &chunk->entries[i];
+			uintptr_t check = __atomic_load_n(&entry->check, __ATOMIC_ACQUIRE);
+
+			if (check >= REF_VACANCY_COUNT)
+				visit(&entry->value, data);
+			else if (check == REF_RELEASED)
+				ref_globals_put(globals, entry);
+		}
+	}
+}
+
+void ref_globals_destroy(struct ref_globals *globals)
+{
+	ref_chunks_destroy(globals->first);
+	*globals = (struct ref_globals){ 0 };
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* Tables of global or weak references. All zeros is an empty one. */
+#ifndef FALLOW_REFS_GLOBALS_H
+#define FALLOW_REFS_GLOBALS_H
+
+#include "refs/chunk.h"
+
+struct ref_globals {
+	struct fallow_ref_entry *free;
+	struct ref_chunk *first;
+	struct ref_chunk *last;
+};
+
+bool ref_globals_refill(struct ref_globals *globals);
+
+/* Has the next young collection look at an entry. */
+static inline void ref_globals_note_write(const struct fallow_ref_entry *entry)
+{
+	relaxed_store(&ref_chunk_of(entry)->written, true);
+}
+
+/* NULL if the table cannot grow. */
+static inline struct fallow_ref_entry *ref_globals_take(struct ref_globals *globals)
+{
+	struct fallow_ref_entry *entry;
+
+	if (unlikely(!globals->free) && !ref_globals_refill(globals))
+		return NULL;
+	entry = globals->free;
+	globals->free = (struct fallow_ref_entry *)entry->value;
+	ref_globals_note_write(entry);
+	return entry;
+}
+
+static inline void ref_globals_put(struct ref_globals *globals, struct fallow_ref_entry *entry)
+{
+	entry->check = REF_DELETED;
+	entry->value = (fallow_value)globals->free;
+	globals->free = entry;
+}
+
+/* The one function that any thread may call at any time. */
+void ref_globals_release(const struct ref_globals *globals, struct fallow_ref ref);
+
+enum ref_extent {
+	REF_EXTENT_ALL,
+	REF_EXTENT_WRITTEN, /* the chunks written since the last visit of this extent */
+};
+
+void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,
+		       void *data);
+void ref_globals_destroy(struct ref_globals *globals);
+
+#endif
