@@ -30,6 +30,12 @@ static uint8_t large_classify(size_t *size)
 	return (uint8_t) class;
 }
 
+/* A class's size is what counts. Where pages are larger than its step, the region is longer. */
+static size_t large_size(size_t class, size_t region_size)
+{
+	return class == CLASS_LARGE ? region_size : class_size(class);
+}
+
 void *large_allocate(size_t size, size_t alignment, enum large_contents contents)
 {
 	struct region_request request = {
@@ -46,7 +52,7 @@ void *large_allocate(size_t size, size_t alignment, enum large_contents contents
 	region = region_allocate(&request);
 	if (!region)
 		return NULL;
-	relaxed_add(&total_bytes, region->span.size);
+	relaxed_add(&total_bytes, large_size(request.tag, region->span.size));
 	if (contents == LARGE_ZEROED && !region->zeroed)
 		memset(region->span.start, 0, size);
 	return region->span.start;
@@ -58,7 +64,7 @@ void large_free(void *block, size_t class)
 
 	if (!size)
 		misuse_double_free(block);
-	relaxed_sub(&total_bytes, size);
+	relaxed_sub(&total_bytes, large_size(class, size));
 }
 
 static struct region *large_resize_exactly(struct region *region, size_t size)
@@ -70,9 +76,8 @@ static struct region *large_resize_exactly(struct region *region, size_t size)
 	return region->span.size >= region_large_size() ? region_move(region, size, tag) : NULL;
 }
 
-void *large_resize(struct region *region, size_t size)
+void *large_resize(struct region *region, size_t old_size, size_t size)
 {
-	const size_t old_size = region->span.size;
 	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
 	struct region *resized = NULL;
 
@@ -84,6 +89,7 @@ void *large_resize(struct region *region, size_t size)
 		resized = large_resize_exactly(region, size);
 	if (!resized)
 		return NULL;
-	relaxed_add(&total_bytes, resized->span.size - old_size);
+	size = large_size(large_classify(&size), resized->span.size);
+	relaxed_add(&total_bytes, size - old_size);
 	return resized->span.start;
 }

@@ -162,14 +162,14 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 
 	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
 	    size > CLASS_SLAB_MAX) {
-		resized = large_resize(reservation_note(found.reservation, block), size);
+		resized = large_resize(reservation_note(found.reservation, block), old_size, size);
 		if (resized)
 			return slow_finish(resized, caller);
 	}
 	resized = fast_move(block, old_size, size, caller);
 	/* That failure has made room, perhaps enough for the growth alone. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
-		resized = large_resize(reservation_note(found.reservation, block), size);
+		resized = large_resize(reservation_note(found.reservation, block), old_size, size);
 	return resized;
 }
 

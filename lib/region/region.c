@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "base/sys.h"
 #include "region/place.h"
+#include "region/pressure.h"
 #include "region/reclaim.h"
 #include "region/remap.h"
 #include "region/unit.h"
@@ -80,6 +81,8 @@ static void region_unlock_after_growth(const struct placement *placement)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
 	else if (placement->fresh && over_peak)
 		reclaim_dirty(over_peak, shortest);
+	if (placement->fresh)
+		pressure_note_fresh(placement->span.size);
 }
 
 /* Has the pager follow @untouched, if it is long enough to hold a probe and a window. */

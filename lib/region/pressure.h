@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives up idle pages when fresh ones would take the process past its cgroup's limit. */
+#ifndef FALLOW_REGION_PRESSURE_H
+#define FALLOW_REGION_PRESSURE_H
+
+#include <stddef.h>
+
+/* Called without the pool's lock, before the program can touch @size fresh bytes. */
+void pressure_note_fresh(size_t size);
+
+#endif
