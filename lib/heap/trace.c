@@ -24,6 +24,7 @@
 #define SLICE_MIN 256
 
 #define PREFETCH_DEPTH 8
+#define NEAR (2 * KIB)
 
 /* What the loop keeps in registers. The tracer's own top is stale meanwhile. */
 struct trace_loop {
@@ -31,11 +32,19 @@ struct trace_loop {
 	struct atlas_sheet *const *atlas;
 	struct tagging tagging;
 	uintptr_t *top;
+
+	/*
+	 * The last header of a plain, fixed class, and what follows from it. The processor guesses
+	 * that the next is the same, and so reads an object's slots without waiting for its class.
+	 */
+	uintptr_t header;
+	size_t size;
+	uint64_t slots;
 };
 
 static ALWAYS_INLINE struct trace_loop trace_enter(struct tracer *tracer)
 {
-	return (struct trace_loop){ tracer, atlas, tracer->visitor.tagging, tracer->top };
+	return (struct trace_loop){ tracer, atlas, tracer->visitor.tagging, tracer->top, 0, 0, 0 };
 }
 
 static ALWAYS_INLINE struct atlas_sheet *trace_sheet(const struct trace_loop *loop,
@@ -49,9 +58,9 @@ static ALWAYS_INLINE bool trace_has_room(const struct trace_loop *loop)
 	return likely(loop->top < loop->tracer->stack + TRACE_STACK_ENTRIES);
 }
 
-static COLD void trace_overflow(struct tracer *tracer, struct fallow_object *object, bool marked)
+static COLD void trace_overflow(struct tracer *tracer, struct fallow_object *object)
 {
-	if (!marked && marks_test(object))
+	if (marks_test(object))
 		return;
 	marks_set_object(atlas_marks(object), object, object_size(object, object_header(object)),
 			 true);
@@ -64,7 +73,7 @@ static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_obje
 	if (trace_has_room(loop))
 		*loop->top++ = (uintptr_t)object;
 	else
-		trace_overflow(loop->tracer, object, false);
+		trace_overflow(loop->tracer, object);
 }
 
 /* Returns @object itself if it is to stay. */
@@ -90,9 +99,16 @@ static ALWAYS_INLINE struct fallow_object *trace_copy(struct tracer *tracer,
 static ALWAYS_INLINE struct fallow_object *
 trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int mode)
 {
-	struct atlas_sheet *sheet = trace_sheet(loop, object);
-	const enum tract_fate fate = sheet->fates[atlas_tract_index(object)];
+	struct atlas_sheet *sheet;
+	enum tract_fate fate;
 
+	/* Whatever is exempt from an old collection is marked, and trace_scan() will pass it over. */
+	if (!(mode & (TRACE_COPYING | TRACE_AWAITING))) {
+		trace_push(loop, object);
+		return object;
+	}
+	sheet = trace_sheet(loop, object);
+	fate = sheet->fates[atlas_tract_index(object)];
 	if (fate == TRACT_EXEMPT)
 		return object;
 	if (mode & TRACE_AWAITING)
@@ -157,9 +173,10 @@ static ALWAYS_INLINE void trace_elements(struct trace_loop *loop, struct fallow_
 	}
 }
 
-static ALWAYS_INLINE void trace_scan_special(struct trace_loop *loop, struct fallow_object *object,
-					     const struct class *class, size_t slice,
-					     unsigned int mode)
+static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
+					       struct fallow_object *object,
+					       const struct class *class, size_t slice,
+					       unsigned int mode)
 {
 	if (!slice && class->is_all_strong) {
 		if (class->public.object && !marks_test(class->public.object))
@@ -178,42 +195,70 @@ static ALWAYS_INLINE void trace_scan_special(struct trace_loop *loop, struct fal
 static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, unsigned int mode)
 {
 	struct fallow_object *object = (struct fallow_object *)(entry & ADDRESS_MASK);
-	uint64_t *marks = &trace_sheet(loop, object)->marks[atlas_word_index(object)];
-	const struct class *class;
+	struct atlas_sheet *sheet = trace_sheet(loop, object);
+	uint64_t *marks = &sheet->marks[atlas_word_index(object)];
 	uintptr_t header;
 
-	if (!(entry & ENTRY_MARKED) && marks_test_in(marks, object))
+	if (likely(!(entry & ENTRY_MARKED)) && marks_test_in(marks, object))
 		return;
 	header = object_header(object);
-	class = header_class(header);
-	if (likely(!(entry & ENTRY_MARKED)))
-		marks_set_object(marks, object, object_size(object, header), mode & TRACE_PARALLEL);
-	if (!(header & HEADER_WATCHED) && class->has_slots)
+	if (unlikely(header != loop->header || (entry & ENTRY_MARKED))) {
+		const struct class *class = header_class(header);
+		const size_t size = object_size(object, header);
+
+		if (!class->is_plain || class->public.element_size || (entry & ENTRY_MARKED)) {
+			if (!(entry & ENTRY_MARKED))
+				marks_set_object(marks, object, size, mode & TRACE_PARALLEL);
+			if (!(header & HEADER_WATCHED) && class->has_slots)
+				object_set_flags(object, header | HEADER_WATCHED);
+			if (class->has_slots || !class->is_plain)
+				trace_scan_generally(loop, object, class,
+						     entry >> ENTRY_SLICE_SHIFT, mode);
+			return;
+		}
+		loop->header = header;
+		loop->size = size;
+		loop->slots = class->fixed.strong;
+	}
+	marks_set_object(marks, object, loop->size, mode & TRACE_PARALLEL);
+	if (!(header & HEADER_WATCHED) && loop->slots)
 		object_set_flags(object, header | HEADER_WATCHED);
-	if (likely(class->is_plain))
-		trace_slots(loop, (fallow_value *)object, class->fixed.strong, mode);
-	else
-		trace_scan_special(loop, object, class, entry >> ENTRY_SLICE_SHIFT, mode);
+	trace_slots(loop, (fallow_value *)object, loop->slots, mode);
 }
 
+/*
+ * An object near the last one is as good as in the cache, and is scanned at once. That keeps to the
+ * order in which a structure was built. Any other waits in a queue while it is fetched.
+ */
 static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int mode)
 {
 	struct trace_loop loop = trace_enter(tracer);
-	uintptr_t queue[PREFETCH_DEPTH];
-	size_t queued = 0, scanned = 0;
+	const struct sharing *sharing = tracer->sharing;
+	uintptr_t queue[PREFETCH_DEPTH], entry = 0;
+	size_t queued = 0, taken = 0;
 
 	for (;;) {
-		if ((mode & TRACE_PARALLEL) && unlikely(sharing_is_wanted(tracer->sharing)))
+		if ((mode & TRACE_PARALLEL) && unlikely(sharing_is_wanted(sharing)))
 			loop.top = sharing_give(tracer, loop.top);
-		while (queued - scanned < PREFETCH_DEPTH && loop.top > tracer->stack) {
-			uintptr_t entry = *--loop.top;
+		if (likely(loop.top > tracer->stack)) {
+			const uintptr_t last = entry;
 
-			__builtin_prefetch((void *)(entry & ADDRESS_MASK));
-			queue[queued++ % PREFETCH_DEPTH] = entry;
-		}
-		if (queued == scanned)
+			entry = *--loop.top;
+			if (entry - last + NEAR >= 2 * NEAR) {
+				__builtin_prefetch((void *)(entry & ADDRESS_MASK));
+				queue[queued++ % PREFETCH_DEPTH] = entry;
+				if (queued - taken < PREFETCH_DEPTH) {
+					entry = last;
+					continue;
+				}
+				entry = queue[taken++ % PREFETCH_DEPTH];
+			}
+		} else if (queued != taken) {
+			entry = queue[taken++ % PREFETCH_DEPTH];
+		} else {
 			break;
-		trace_scan(&loop, queue[scanned++ % PREFETCH_DEPTH], mode);
+		}
+		trace_scan(&loop, entry, mode);
 	}
 	tracer->top = loop.top;
 }
