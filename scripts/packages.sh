@@ -14,12 +14,13 @@ python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
 peers='libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4,libtcmalloc-minimal4t64'
+collectors='libgc-dev=/usr/include/gc/gc.h default-jdk-headless=javac'
 
 group_entries() {
 	case $1 in
 	build) echo "$toolchain" ;;
 	demo) echo "$toolchain $python" ;;
-	bench) echo "$toolchain $programs $peers" ;;
+	bench) echo "$toolchain $programs $peers $collectors" ;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node default-jdk-headless=javac" \
 			"pkg-config=pkg-config man-db=man"
@@ -32,7 +33,7 @@ group_entries() {
 			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	lint)
-		echo "$toolchain g++=g++ clang=clang clang-tidy=clang-tidy" \
+		echo "$toolchain $collectors g++=g++ clang=clang clang-tidy=clang-tidy" \
 			"clang-format=clang-format shellcheck=shellcheck" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;

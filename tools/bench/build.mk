@@ -34,6 +34,11 @@ $(MIMALLOC3_SHIM): $(MIMALLOC3_OBJECT) $(MIMALLOC3_LIBRARY)
 	$(call quiet,LD) $(CC) -shared -Wl,-z,now,-z,noseparate-code,-rpath,$(MIMALLOC3_PREFIX)/lib \
 		$(ALL_LDFLAGS) -o $@ $^
 
+# The JDK whose javac is on PATH, if there is one.
+BENCH_JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
+
+include $(wildcard tools/bench/*/build.mk)
+
 .PHONY: bench bench-programs demo
 bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 	@:
@@ -41,7 +46,8 @@ bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 # A peer that cannot be fetched is named as absent, and the suite goes on.
 bench:
 	@scripts/packages.sh bench
-	@$(MAKE) --no-print-directory all bench-programs
+	@$(MAKE) --no-print-directory all \
+		bench-programs$(addprefix -,$(filter heap refs,$(SUITE)))
 	@if [ '$(SUITE)' = malloc ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \

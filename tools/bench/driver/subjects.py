@@ -45,3 +45,9 @@ def kernel_huge_pages():
     if not setting.exists() or "[never]" in setting.read_text():
         return Subject("kernel-huge", absent="transparent huge pages are off")
     return Subject("kernel-huge", ["--subject", "kernel-huge=glibc,BENCH_HUGE_MAPPING=1"])
+
+
+def launched(name, program=None, reason=""):
+    """A subject that a launcher picks by BENCH_SUBJECT. It is absent if program was not built."""
+    absent = reason if program and not program.exists() else ""
+    return Subject(name, ["--subject", f"{name}=glibc,BENCH_SUBJECT={name}"], absent)

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: MIT
+"""The managed heap against libgc and three of HotSpot's collectors, at equal heap limits."""
+
+from pathlib import Path
+from statistics import geometric_mean
+
+from driver.subjects import launched
+from driver.suite import Target, Workload
+
+NOTES = """
+Every subject has the same heap limit and object sizes, save that HotSpot's references take 4 bytes
+in fragment's table. Each program times itself once its heap is made: the JVM's start-up is left out,
+its compiler's work is not, and peak_rss_mib is the whole process's. Pauses are stop-the-world ones.
+HotSpot has its defaults and -Xms = -Xmx. libgc has its whole limit from the start, parallel markers,
+inline free lists, pointer-free arrays and no padding byte. Neither asks for huge pages by default.
+In the forest workloads, ns_per_op is the time for each byte allocated.
+"""
+
+LAUNCHER = Path(__file__).resolve().parent.parent / "heap" / "launch.sh"
+HOTSPOTS = ("hotspot-serial", "hotspot-parallel", "hotspot-g1")
+METRICS = ("wall_s", "cpu_s", "max_pause_ms", "peak_rss_mib")
+COMPARED = ("gcbench", "binary-trees", "splay", "fragment")
+# Quick runs have the same limits, and do less in them.
+LIMITS_MIB = {
+    "gcbench": 36,
+    "binary-trees": 768,
+    "splay": 96,
+    "fragment": 160,
+    "forest-1x": 96,
+    "forest-10x": 960,
+}
+
+
+def workloads(context):
+    programs = context.build / "bench" / "heap"
+    fallow = launched("fallow")
+    subjects = [
+        fallow,
+        launched("libgc", programs / "libgc" / "gcbench", "libgc's headers are not installed"),
+        *(launched(name, programs / "java" / "Run.class", "no JDK was found") for name in HOTSPOTS),
+    ]
+
+    def compared(name, java_class, *arguments):
+        limit = LIMITS_MIB[name]
+        command = [LAUNCHER, programs, context.scratch / "gc.log", name, java_class, limit]
+        return Workload(name, [*command, *arguments], subjects, limit + 96, METRICS)
+
+    def forest(scale):
+        name, kept = f"forest-{scale}x", 32 * scale
+        limit = LIMITS_MIB[name]
+        command = [programs / "fallow" / "forest", limit, kept, kept * context.size(32, 4)]
+        return Workload(name, command, [fallow], limit + 96, [*METRICS, "ns_per_op"])
+
+    return [
+        compared("gcbench", "GcBench"),
+        compared("binary-trees", "BinaryTrees", context.size(21, 17)),
+        compared("splay", "Splay", 120_000, context.size(1_500_000, 150_000)),
+        compared("fragment", "Fragment", 65_536, context.size(15, 3)),
+        forest(1),
+        forest(10),
+    ]
+
+
+def targets(results):
+    for peer in ("libgc", *HOTSPOTS):
+        ratios = results.ratios("fallow", peer, "wall_s")
+        mean = geometric_mean(ratios.values()) if ratios else None
+        detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
+        bound = 0.5 if peer == "libgc" else 1.0
+        yield Target(f"geometric mean of wall_s to {peer}'s", mean, bound, detail=detail)
+
+    for name in COMPARED:
+        ratio = results.ratio(name, "fallow", "hotspot-g1", "max_pause_ms")
+        yield Target(f"{name}: max_pause_ms to hotspot-g1's", ratio, 1.0)
+
+    for name, limit in LIMITS_MIB.items():
+        peak = results.value(name, "fallow", "peak_rss_mib")
+        yield Target(f"{name}: peak_rss_mib to the limit", peak and peak / limit, 1.05)
+
+    small, large = (results.value(f"forest-{scale}x", "fallow", "ns_per_op") for scale in (1, 10))
+    growth = large / small if small and large else None
+    yield Target("time for each byte at ten times the live data", growth, 1.5)
