@@ -57,7 +57,9 @@ int helper_start(struct helper *helper)
 
 	if (error)
 		return error;
-	helper->shares_descriptors = !current || shares_descriptors;
+	/* Threads that were started from the same struct may be reading it. */
+	if (helper->shares_descriptors != (!current || shares_descriptors))
+		helper->shares_descriptors = !helper->shares_descriptors;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, align_up(stack_size, 64 * KIB));
 	sigfillset(&all);

@@ -80,17 +80,20 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
 
+	/* The callback has returned or jumped out, unless this frame is inside its own. */
+	if ((const char *)__builtin_frame_address(0) >= thread->reporting)
+		thread->reporting = NULL;
 	thread->allocating = class;
 	if (settings.stress)
 		allocation_stress(thread);
 	fallow_safepoint(&thread->public);
 	object = allocation_climb(allocation);
 	thread->allocating = NULL;
-	if (object || !sizing_begin_overshoot(heap))
+	if (object || !sizing_begin_overshoot(heap, allocation->size))
 		return object;
 
 	/* If the callback never returns, the handle goes with the scope that it jumps out of. */
-	if (heap->options.out_of_memory) {
+	if (heap->options.out_of_memory && !thread->reporting) {
 		const struct fallow_scope scope = fallow_scope_open(&thread->public);
 
 		if (class->public.object &&
@@ -98,8 +101,10 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 				   (uintptr_t) class->public.object | heap->tagging.tag)
 			     .word)
 			return NULL;
+		thread->reporting = __builtin_frame_address(0);
 		heap->options.out_of_memory(&thread->public, allocation->size,
 					    allocation_blame(allocation), heap->options.data);
+		thread->reporting = NULL;
 		fallow_scope_close(&thread->public, scope);
 	}
 	return allocation_try(allocation, REACH_LIMIT);
@@ -121,6 +126,11 @@ static int allocation_check(struct allocation *allocation, const struct class *c
 			"objects are allocated in the young, old, non-movable or read-only space");
 	if (flags & ~(unsigned int)FALLOW_ALLOCATE_TRY)
 		return error_set(error, -EINVAL, "the allocation flags %#x are not known", flags);
+	if (allocation->space == FALLOW_SPACE_READ_ONLY && class->public.object &&
+	    tract_of(class->public.object)->rules != FALLOW_SPACE_READ_ONLY)
+		return error_set(error, -EINVAL,
+				 "class %.100s is mortal, so no instance can be read-only",
+				 class->name);
 	if (length && !class->public.element_size)
 		return error_set(error, -EINVAL, "class %.100s has no elements", class->name);
 	if (__builtin_mul_overflow(length, class->public.element_size, &elements) ||

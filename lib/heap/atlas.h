@@ -47,6 +47,7 @@ struct tract {
 	uint32_t pinned_at;  /* likewise, if nothing may leave it */
 	enum fallow_space rules;
 	bool is_huge;
+	bool is_charged; /* is huge, and counts against the limit of the space of its rules */
 	bool is_sealed;
 	_Atomic bool needs_rescan; /* it has marked objects that the mark stack had no room for */
 };

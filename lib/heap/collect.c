@@ -29,8 +29,8 @@
 
 static void collect_old(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	const size_t threads = size_min(workers_available(heap->options.mark_threads),
-					heap->committed / BYTES_PER_MARKER + 1);
+	const size_t threads = workers_available(heap->options.mark_threads,
+						 heap->committed / BYTES_PER_MARKER + 1);
 	struct tracer *tracer = heap->tracer;
 
 	roots_pin(heap, kind);
@@ -114,20 +114,26 @@ void collect(struct thread *thread, enum fallow_collection kind)
 	outcome = (struct collection_outcome){ .kind = collect_take_requests(heap, kind),
 					       .started_at = clock_now(),
 					       .occupied_before = collect_occupied_by_old(heap) };
-	heap->epoch++;
-	if (outcome.kind == FALLOW_COLLECT_YOUNG)
+	/* An old collection leaves young objects where they are, which may be the wrong node. */
+	if (outcome.kind == FALLOW_COLLECT_YOUNG ||
+	    (!heap->has_forgotten && !tracts_may_be_promoted(heap))) {
+		heap->epoch++;
 		scavenge(heap);
-	else
+		collect_forget_young(heap);
+	}
+	if (outcome.kind != FALLOW_COLLECT_YOUNG) {
+		heap->epoch++;
 		collect_old(heap, outcome.kind);
-	collect_forget_young(heap);
+		collect_forget_young(heap);
+	}
 	outcome.pause = clock_now() - outcome.started_at;
 	collect_count(heap, &outcome);
 	sizing_learn(heap, &outcome);
 
 	if (settings.verify)
 		verify_heap(heap);
-	records_dispose(heap);
 	context_resume(thread);
+	records_dispose(heap);
 }
 
 int fallow_collect(struct fallow_thread *thread, enum fallow_collection kind)

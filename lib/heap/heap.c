@@ -16,8 +16,12 @@
 #include "numa/policy.h"
 #include "uffd/pager.h"
 
-/* Below bit 3 and from bit 47 up, no address of an object has a bit set. */
+/* The bits that no address of an object has set. */
+#ifdef __x86_64__
 #define TAG_BITS (~ADDRESS_MASK | (uintptr_t)1 << 47)
+#else
+#define TAG_BITS (~ADDRESS_MASK)
+#endif
 
 static int heap_check_options(unsigned int version, const struct fallow_heap_options *options,
 			      struct fallow_error *error)
@@ -33,8 +37,7 @@ static int heap_check_options(unsigned int version, const struct fallow_heap_opt
 				 "a heap's limit must be from 1 MiB to 64 TiB, not %zu bytes",
 				 options->limit);
 	if (options->tag_mask & ~TAG_BITS)
-		return error_set(error, -EINVAL,
-				 "tag_mask %#lx covers bits 3 to 46, which hold the address",
+		return error_set(error, -EINVAL, "tag_mask %#lx covers bits that hold the address",
 				 options->tag_mask);
 	if (options->tag & ~options->tag_mask)
 		return error_set(error, -EINVAL, "tag %#lx has bits outside tag_mask",
@@ -90,6 +93,7 @@ void fallow_heap_destroy(struct fallow_heap *heap)
 		tract_clear_marks(tract);
 		tract_release(tract);
 	}
+	sizing_drop_reserve(heap);
 	contexts_destroy(heap);
 	ref_globals_destroy(&heap->globals);
 	ref_globals_destroy(&heap->weak_globals);

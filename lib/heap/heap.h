@@ -25,6 +25,7 @@ struct sweeper {
 struct heap_space {
 	size_t limit;
 	size_t committed;
+	size_t huge_committed; /* asked of this space, and so under its limit too */
 	size_t used;
 	uint64_t allocated;
 	struct sweeper small;
@@ -37,7 +38,8 @@ struct heap_space {
 struct sizing {
 	size_t limit;
 	size_t overshoot;
-	size_t committed_at_overshoot;
+	size_t committed_at_overshoot; /* SIZE_MAX if it was for more than the overshoot */
+	struct region *reserve;
 	size_t nursery;
 	size_t spent; /* of the nursery */
 	size_t old_threshold;
@@ -115,6 +117,7 @@ struct thread {
 	struct fallow_context *context;
 	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the young one's start is public.cursor */
 	const struct class *allocating;	       /* while an allocation collects */
+	const char *reporting; /* the frame that last called the out-of-memory callback */
 	unsigned int forbidding;
 	size_t until_stress;
 	struct fallow_context own_context;

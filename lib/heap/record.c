@@ -108,9 +108,13 @@ static void records_bury_classes(struct fallow_heap *heap, bool all)
 
 void records_bury(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	records_sort(&heap->natives, kind, &heap->natives.due);
-	for (const struct record *record = heap->natives.due; record; record = record->next)
+	struct record *dead = NULL, *record;
+
+	records_sort(&heap->natives, kind, &dead);
+	while ((record = record_pop(&dead))) {
 		heap->native_bytes -= container_of(record, struct fallow_native, record)->size;
+		record_push(&heap->natives.due, record);
+	}
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_bury_classes(heap, false);
 }

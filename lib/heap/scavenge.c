@@ -12,7 +12,6 @@
 #include "heap/roots.h"
 #include "heap/sweep.h"
 #include "heap/weak.h"
-#include "numa/policy.h"
 
 #define DENSE_TRACTS_TO_STOP_COPYING 1
 #define ROOM_SIZE (32 * KIB)
@@ -93,19 +92,12 @@ static void scavenge_settle(struct fallow_heap *heap)
 	heap->sizing.survivors_are_dense = dense > survived / 2;
 }
 
-/* Under stress everything moves. Nor may a tract stay if old objects belong on another node. */
-static bool scavenge_may_promote_dense(const struct fallow_heap *heap)
-{
-	return !settings.stress && policy_target(FALLOW_SPACE_YOUNG, NODE_NONE) ==
-					   policy_target(FALLOW_SPACE_OLD, heap->home_node);
-}
-
 void scavenge(struct fallow_heap *heap)
 {
 	struct tracer *tracer = heap->tracer;
 
 	trace_begin(tracer, heap, TRACE_COPYING);
-	tracer->may_promote_dense = scavenge_may_promote_dense(heap);
+	tracer->may_promote_dense = !settings.stress && tracts_may_be_promoted(heap);
 	tracer->dense_tracts = heap->sizing.survivors_are_dense ? DENSE_TRACTS_TO_STOP_COPYING : 0;
 	roots_pin(heap, FALLOW_COLLECT_YOUNG);
 	roots_visit_pinned(heap, FALLOW_COLLECT_YOUNG, &tracer->visitor);

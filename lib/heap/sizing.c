@@ -8,7 +8,8 @@
 #include "heap/sizing.h"
 
 #include "base/clock.h"
-#include "region/upkeep.h"
+#include "base/settings.h"
+#include "region/reclaim.h"
 
 #define OVERSHOOT (2 * MIB)
 
@@ -56,6 +57,17 @@ size_t sizing_comfort(const struct fallow_heap *heap)
 	return comfort;
 }
 
+/* A limit on the whole process cannot be raised, so the overshoot is then set aside in advance. */
+static void sizing_hold_reserve(struct sizing *sizing)
+{
+	const struct region_request request = { .size = OVERSHOOT + TRACT_SIZE,
+						.space = REGION_SPACE_METADATA,
+						.use = REGION_USE_SPARSE };
+
+	if (!sizing->reserve && (settings.limit != SIZE_MAX || reclaim_address_space_is_limited()))
+		sizing->reserve = region_allocate(&request);
+}
+
 void sizing_init(struct fallow_heap *heap)
 {
 	heap->sizing.limit = heap->options.limit ? heap->options.limit : SIZE_MAX;
@@ -65,6 +77,7 @@ void sizing_init(struct fallow_heap *heap)
 	heap->sizing.cgroup_checked_to = CGROUP_STEP;
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
 		heap->spaces[space].limit = SIZE_MAX;
+	sizing_hold_reserve(&heap->sizing);
 }
 
 bool sizing_old_is_over_limit(const struct fallow_heap *heap)
@@ -86,7 +99,7 @@ bool sizing_allows_allocation(const struct fallow_heap *heap, enum fallow_space 
 }
 
 /* Looks only as the heap reaches new heights: below them, its freed pages are still charged. */
-static bool sizing_cgroup_allows(struct sizing *sizing, size_t committed, size_t size)
+static bool sizing_cgroup_allows(struct sizing *sizing, size_t committed, size_t size, bool urgent)
 {
 	const size_t step = CGROUP_STEP + committed / 64;
 
@@ -94,44 +107,55 @@ static bool sizing_cgroup_allows(struct sizing *sizing, size_t committed, size_t
 		return true;
 	if (!sizing->cgroup.directory[0] && sizing->cgroup_checked_to == CGROUP_STEP)
 		cgroup_find(&sizing->cgroup);
-	/* Twice the step leaves room to collect, and to report the error. */
-	if (!cgroup_has_room(&sizing->cgroup,
-			     size + (sizing->overshoot ? 0 : 2 * step + OVERSHOOT)))
+	/* Each margin leaves room to collect, and the wider one also to report the error. */
+	if (!cgroup_has_room(&sizing->cgroup, size + (urgent ? step : 2 * step + OVERSHOOT)))
 		return false;
-	sizing->cgroup_checked_to = committed + size + (sizing->overshoot ? 0 : step);
+	if (!urgent)
+		sizing->cgroup_checked_to = committed + size + step;
 	return true;
+}
+
+static bool sizing_space_allows(const struct fallow_heap *heap, enum fallow_space space,
+				size_t size)
+{
+	const struct heap_space *account = &heap->spaces[space];
+
+	return size <= size_excess(sizing_raised(&heap->sizing, account->limit),
+				   account->committed + account->huge_committed);
 }
 
 bool sizing_allows(struct fallow_heap *heap, enum fallow_space space, enum fallow_space rules,
 		   size_t size, enum reach reach)
 {
 	struct sizing *sizing = &heap->sizing;
+	size_t committed = heap->committed;
 	size_t ceiling = reach == REACH_COMFORT ? sizing_comfort(heap) :
 						  sizing_raised(sizing, sizing->limit);
 
 	if (reach == REACH_RESERVE)
-		return size <=
-		       size_excess(ceiling, size_excess(heap->committed,
-							TRACT_SIZE + ceiling / RESERVE_SHARE));
-	if (size > size_excess(ceiling, heap->committed))
+		committed = size_excess(committed, TRACT_SIZE + ceiling / RESERVE_SHARE);
+	else if (!sizing_space_allows(heap, space, size) ||
+		 (rules != FALLOW_SPACE_YOUNG && !sizing_space_allows(heap, rules, size)))
 		return false;
-	for (size_t i = 0; i < 2; i++) {
-		const struct heap_space *limited = &heap->spaces[i ? rules : space];
-
-		/* A huge object counts against the space that was asked for only as it arrives. */
-		if ((!i || rules != FALLOW_SPACE_YOUNG) &&
-		    size > size_excess(sizing_raised(sizing, limited->limit), limited->committed))
-			return false;
-	}
-	return sizing_cgroup_allows(sizing, heap->committed, size);
+	return size <= size_excess(ceiling, committed) &&
+	       sizing_cgroup_allows(sizing, heap->committed, size,
+				    sizing->overshoot || reach == REACH_RESERVE);
 }
 
-bool sizing_begin_overshoot(struct fallow_heap *heap)
+void sizing_drop_reserve(struct fallow_heap *heap)
+{
+	if (heap->sizing.reserve)
+		region_free(heap->sizing.reserve);
+	heap->sizing.reserve = NULL;
+}
+
+bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size)
 {
 	if (heap->sizing.overshoot)
 		return false;
 	heap->sizing.overshoot = OVERSHOOT;
-	heap->sizing.committed_at_overshoot = heap->committed;
+	heap->sizing.committed_at_overshoot = size > OVERSHOOT ? SIZE_MAX : heap->committed;
+	sizing_drop_reserve(heap);
 	return true;
 }
 
@@ -162,17 +186,25 @@ static void sizing_learn_young(struct fallow_heap *heap, const struct collection
 	}
 }
 
-/* The error is over once memory has been dropped, or if it was for a request that nothing fits. */
+/*
+ * The error is over once the heap is within its limits and has dropped memory; or has grown past
+ * the overshoot, which shows that whatever refused it has relented.
+ */
 static void sizing_end_overshoot(struct fallow_heap *heap)
 {
 	struct sizing *sizing = &heap->sizing;
 	const size_t overshoot = sizing->overshoot;
+	bool over = heap->committed <= sizing->limit &&
+		    (heap->committed < sizing->committed_at_overshoot ||
+		     heap->committed - sizing->committed_at_overshoot > 2 * OVERSHOOT);
 
-	sizing->overshoot = 0;
-	if (heap->committed >
-		    size_min(sizing->committed_at_overshoot, sizing->limit - TRACT_SIZE) ||
-	    sizing_old_is_over_limit(heap))
-		sizing->overshoot = overshoot;
+	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
+		over &= heap->spaces[space].committed + heap->spaces[space].huge_committed <=
+			heap->spaces[space].limit;
+	if (overshoot && over) {
+		sizing->overshoot = 0;
+		sizing_hold_reserve(sizing);
+	}
 }
 
 static void sizing_learn_old(struct fallow_heap *heap, const struct collection_outcome *outcome)

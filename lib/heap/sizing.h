@@ -20,8 +20,9 @@ bool sizing_allows(struct fallow_heap *heap, enum fallow_space space, enum fallo
 /* Promotion is never refused, so the old space can pass its limit. */
 bool sizing_old_is_over_limit(const struct fallow_heap *heap);
 
-/* Raises the limits for an out-of-memory error. False if they have been raised already. */
-bool sizing_begin_overshoot(struct fallow_heap *heap);
+/* Raises the limits as @size bytes are refused. False if they have been raised already. */
+bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size);
+void sizing_drop_reserve(struct fallow_heap *heap);
 
 enum fallow_collection sizing_next_collection(const struct fallow_heap *heap);
 

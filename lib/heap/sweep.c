@@ -9,7 +9,8 @@
 
 #include "heap/marks.h"
 
-#define OLD_HOLE_MIN 32
+#define OLD_HOLE_MIN 16
+#define TRIES_BEFORE_GROWING 4
 
 static void sweep_end_row(struct sweeper *sweeper)
 {
@@ -41,13 +42,30 @@ static bool sweep_next_hole(struct sweeper *sweeper, const struct sweep_request 
 	return true;
 }
 
-static struct tract *sweep_dequeue(struct tract **queue)
+static bool sweep_has_hole(const struct tract *tract, size_t size)
 {
-	struct tract *tract = *queue;
+	char *const end = span_end(tract->span);
 
-	if (tract)
-		*queue = tract->next;
-	return tract;
+	for (char *at = tract->span.start; at < end;) {
+		char *start = marks_find(span_between(at, end), false);
+
+		at = marks_find(span_between(start, end), true);
+		if ((size_t)(at - start) >= size)
+			return true;
+	}
+	return false;
+}
+
+/* Takes the first of the next @tries tracts that has a hole of @size. */
+static struct tract *sweep_dequeue(struct tract **queue, size_t size, size_t tries)
+{
+	for (struct tract *tract; tries-- && (tract = *queue); queue = &tract->next) {
+		if (size <= OLD_HOLE_MIN || sweep_has_hole(tract, size)) {
+			*queue = tract->next;
+			return tract;
+		}
+	}
+	return NULL;
 }
 
 /*
@@ -59,21 +77,22 @@ static struct tract *sweep_next_tract(struct fallow_heap *heap, const struct swe
 {
 	const bool young = request->space == FALLOW_SPACE_YOUNG;
 	struct heap_space *space = &heap->spaces[young ? FALLOW_SPACE_OLD : request->space];
+	const size_t least = size_max(request->least, young ? SWEEP_YOUNG_HOLE_MIN : 0);
+	const size_t tries = request->reach == REACH_COMFORT ? TRIES_BEFORE_GROWING : SIZE_MAX;
 	struct tract *tract = NULL;
 
-	if (!young && request->least <= SWEEP_SMALL_MAX)
-		tract = sweep_dequeue(&space->holed);
-	if (!tract && request->least <= TRACT_SIZE / 16)
-		tract = sweep_dequeue(&space->sparse);
+	if (!young && least <= SWEEP_SMALL_MAX)
+		tract = sweep_dequeue(&space->holed, least, TRIES_BEFORE_GROWING);
+	if (!tract && least <= TRACT_SIZE / 16 && (!young || tracts_may_be_promoted(heap)))
+		tract = sweep_dequeue(&space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !tract;
 	if (!tract)
 		tract = tract_acquire(heap, request->space, 0, request->reach);
 	if (tract)
 		return tract;
 	*fresh = false;
-	if (request->least > SWEEP_SMALL_MAX && request->reach == REACH_COMFORT)
-		return NULL;
-	return sweep_dequeue(space->sparse ? &space->sparse : &space->holed);
+	tract = sweep_dequeue(&space->sparse, least, tries);
+	return tract ? tract : sweep_dequeue(&space->holed, least, tries);
 }
 
 static void sweep_enter(struct fallow_heap *heap, struct sweeper *sweeper, struct tract *tract,

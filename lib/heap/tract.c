@@ -28,6 +28,12 @@ static void tract_set_heap(struct tract *tract, struct fallow_heap *heap)
 	}
 }
 
+bool tracts_may_be_promoted(const struct fallow_heap *heap)
+{
+	return policy_target(FALLOW_SPACE_YOUNG, NODE_NONE) ==
+	       policy_target(FALLOW_SPACE_OLD, heap->home_node);
+}
+
 static struct region *tract_take_region(const struct fallow_heap *heap, enum fallow_space space,
 					enum fallow_space rules, size_t size)
 {
@@ -75,10 +81,12 @@ struct tract *tract_acquire(struct fallow_heap *heap, enum fallow_space rules, s
 	tract->copied = tract->indexed_at = tract->pinned_at = 0;
 	tract->rules = rules;
 	tract->is_huge = size;
+	tract->is_charged = size && rules != FALLOW_SPACE_YOUNG;
 	tract->is_sealed = false;
 	tract_set_heap(tract, heap);
 	list_push_back(&heap->tracts, &tract->link);
 	heap->spaces[space].committed += wanted;
+	heap->spaces[rules].huge_committed += tract->is_charged ? wanted : 0;
 	heap->committed += wanted;
 	heap->totals.peak_committed_bytes =
 		size_max(heap->totals.peak_committed_bytes, heap->committed);
@@ -97,8 +105,12 @@ void tract_release(struct tract *tract)
 		       tract->rules == FALLOW_SPACE_YOUNG ?
 			       (size_t)(tract->swept - tract->span.start) :
 			       TRACT_SIZE);
+	/* A young one's pages are left to upkeep, since another is likely to want them at once. */
+	if (tract->is_huge && tract->rules != FALLOW_SPACE_YOUNG)
+		region_return_pages(span_inside(tract->span, geometry_unit()));
 	space->committed -= tract->span.size;
 	space->used -= tract->live;
+	heap->spaces[tract->rules].huge_committed -= tract->is_charged ? tract->span.size : 0;
 	heap->committed -= tract->span.size;
 	list_remove(&tract->link);
 	*tract_fate(tract) = TRACT_EXEMPT;
@@ -137,7 +149,10 @@ static void tract_queue(struct tract *tract)
 	struct heap_space *space = &tract->heap->spaces[tract->rules];
 	struct tract **queue = tract->usable >= SPARSE_USABLE ? &space->sparse : &space->holed;
 
-	if (tract->usable < HOLED_USABLE)
+	/* Where compaction cannot gather them, the smallest holes are needed too. */
+	if (tract->rules == FALLOW_SPACE_OLD && tract->pinned_at != tract->heap->epoch ?
+		    tract->usable < HOLED_USABLE :
+		    tract->is_huge || TRACT_SIZE - tract->live < HOLED_USABLE / 8)
 		return;
 	tract->next = *queue;
 	*queue = tract;

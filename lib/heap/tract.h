@@ -27,6 +27,9 @@ static inline enum tract_fate *tract_fate(const struct tract *tract)
 struct tract *tract_acquire(struct fallow_heap *heap, enum fallow_space rules, size_t size,
 			    enum reach reach);
 
+/* Whether young and old objects belong on the same nodes, and so may share a tract. */
+bool tracts_may_be_promoted(const struct fallow_heap *heap);
+
 /* Its marks must be clear. */
 void tract_release(struct tract *tract);
 

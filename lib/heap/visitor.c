@@ -72,9 +72,10 @@ void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *obje
 
 	if (class->public.object)
 		visitor->strong(visitor, class->public.object, NULL);
-	visit_layout(visitor, (fallow_value *)object, &class->fixed);
+	/* First, so that it finds the bases of its derived pointers as they were. */
 	if (class->trace)
 		class->trace(object, visitor);
+	visit_layout(visitor, (fallow_value *)object, &class->fixed);
 }
 
 void visit_object(struct fallow_visitor *visitor, struct fallow_object *object)

@@ -4,13 +4,13 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 
 #include "base/clock.h"
 #include "base/fork.h"
 #include "base/helper.h"
 #include "base/loader.h"
 #include "base/lock.h"
+#include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
@@ -70,20 +70,20 @@ static void workers_serve(struct helper *helper)
 	lock_release(&workers.lock);
 }
 
-size_t workers_available(size_t most)
+size_t workers_available(size_t most, size_t useful)
 {
-	cpu_set_t cpus;
-
 	if (most)
-		return size_min(most, WORKERS_MAX);
-	if (settings.pager == SETTINGS_PAGER_OFF || sched_getaffinity(0, sizeof(cpus), &cpus))
+		return size_min(size_min(most, useful), WORKERS_MAX);
+	if (useful == 1 || settings.pager == SETTINGS_PAGER_OFF || seccomp_has_tightened())
 		return 1;
-	return size_min((size_t)CPU_COUNT(&cpus), WORKERS_DEFAULT_MAX);
+	return size_clamp(proc_allowed_cpus(), 1, size_min(useful, WORKERS_DEFAULT_MAX));
 }
 
 static void workers_hire(size_t missing)
 {
-	static struct helper helper = { .name = "fallow-marker", .run = workers_serve };
+	static struct helper helper = { .name = "fallow-marker",
+					.run = workers_serve,
+					.shares_descriptors = true };
 	size_t hired = 0;
 
 	if (missing && fork_is_known_to_libc() && !seccomp_has_tightened() &&

@@ -12,8 +12,8 @@ struct workers_job {
 	void (*run)(struct workers_job *job, size_t index);
 };
 
-/* How many threads, with the caller, are worth asking for if the embedder allows @most; 0 is any. */
-size_t workers_available(size_t most);
+/* How many threads to ask for, with the caller, of the @useful number. @most is the embedder's, or 0. */
+size_t workers_available(size_t most, size_t useful);
 
 /* Returns once all that joined have finished. If another heap has the helpers, none join. */
 void workers_run(struct workers_job *job, size_t count);

@@ -23,7 +23,7 @@ struct fallow_heap;
  * @size: The size of this struct.
  * @limit: The most bytes that its regions may take, from 1 MiB. A cgroup's limit applies too.
  * @tag_mask: A value is a reference if its bits under this mask are @tag, and its address is not 0.
- *	The address is bits 3 to 47, less any in the mask. The other bits are preserved.
+ *	The address is bits 3 to 47; on x86-64 the mask may take bit 47. Other bits are preserved.
  * @tag: See @tag_mask.
  * @cleared: What a weak slot or reference holds once its object has died.
  * @data: Passed to the callbacks.
@@ -65,7 +65,7 @@ enum fallow_collection {
  * struct fallow_heap_stats - A heap's figures.
  * @size: Set by the caller to the size of this struct.
  * @limit_bytes: Its limit, with any overshoot; SIZE_MAX for none.
- * @committed_bytes: In its regions. The limit caps this figure.
+ * @committed_bytes: In its regions. Only compaction passes the limit, briefly and by about 2%.
  * @peak_committed_bytes: The most that has been.
  * @used_bytes: In objects that have not been collected, and in allocation buffers.
  * @allocated_bytes: Total handed out.

@@ -69,8 +69,9 @@ struct fallow_layout {
  * @fixed: The slots among them.
  * @element_size: Bytes in an element, less than 2 GiB; 0 if there are none.
  * @element: The slots in each element.
- * @trace: If set, reports an instance's further slots with fallow_visit() and its kin. It may run on
- *	any thread, and for many objects at once. It may read only its own object and objects that
+ * @trace: If set, reports an instance's further slots with fallow_visit() and its kin, before
+ *	those above are updated. It runs only while the heap's threads are stopped, but on any thread,
+ *	and perhaps twice at once for one object. It may read only its own object and objects that
  *	cannot move, and must cope with an instance that is still all zeros.
  */
 struct fallow_class_options {

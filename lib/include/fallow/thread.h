@@ -52,6 +52,7 @@ enum fallow_allocate_flag {
  * @length: How many elements it has.
  * @space: Young, old, non-movable or read-only. An object above two thirds of 256 KiB goes to the
  *	huge space, where it never moves and otherwise keeps the rules of the space asked for.
+ *	Read-only objects are never traced, so they must not refer to any other kind.
  * @flags: Any of enum fallow_allocate_flag.
  *
  * Return: the object, zeroed but for its header and length; or NULL, see fallow_last_error().
@@ -119,6 +120,8 @@ FALLOW_API void fallow_barrier_slow(struct fallow_thread *thread, void *object,
  * @object: The object.
  * @slot: The slot.
  * @value: What will be stored.
+ *
+ * For a reference that has no slot, or whose slot is going away, pass a variable with its old value.
  */
 FALLOW_INLINE void fallow_barrier(struct fallow_thread *thread, void *object,
 				  const fallow_value *slot, fallow_value value)
@@ -130,7 +133,7 @@ FALLOW_INLINE void fallow_barrier(struct fallow_thread *thread, void *object,
 }
 
 /**
- * fallow_store() - Store into a slot, be it strong, weak or part of an ephemeron.
+ * fallow_store() - Store into a slot, be it strong, weak or part of an ephemeron, with release order.
  * @thread: The calling thread.
  * @object: The object.
  * @slot: The slot.
@@ -140,7 +143,7 @@ FALLOW_INLINE void fallow_store(struct fallow_thread *thread, void *object, fall
 				fallow_value value)
 {
 	fallow_barrier(thread, object, slot, value);
-	*slot = value;
+	__atomic_store_n(slot, value, __ATOMIC_RELEASE);
 }
 
 /**
