@@ -67,7 +67,8 @@ static void roots_scan_stacks(const struct stack_scan *scan)
 		const struct fallow_context *context =
 			container_of(link, struct fallow_context, link);
 
-		if (roots_may_skip(context, scan->kind) || !context->stack_pointer)
+		/* Even a stack that has not run may have been written, through a pointer. */
+		if (!context->stack_pointer)
 			continue;
 		roots_scan_words(scan, context->registers, CONTEXT_SAVED_WORDS);
 		roots_scan_words(
