@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/inject.h"
 #include "base/message.h"
 #include "heap/buffer.h"
 
@@ -121,7 +122,8 @@ void contexts_destroy(struct fallow_heap *heap)
 struct fallow_context *fallow_context_create(struct fallow_thread *thread, void *stack,
 					     size_t stack_size)
 {
-	struct fallow_context *context = malloc(sizeof(*context));
+	struct fallow_context *context =
+		inject_failure(INJECT_MALLOC) ? NULL : malloc(sizeof(*context));
 
 	if (context)
 		context_init(context, thread_of(thread)->heap,

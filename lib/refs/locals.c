@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "base/inject.h"
+
 struct ref_frame *ref_locals_frame_of(struct ref_locals *locals,
 				      const struct fallow_ref_entry *entry)
 {
@@ -22,7 +24,7 @@ bool ref_locals_push_frame(struct ref_locals *locals)
 
 	if (outer)
 		locals->spare = outer->outer;
-	else
+	else if (!inject_failure(INJECT_MALLOC))
 		outer = malloc(sizeof(*outer));
 	if (!outer)
 		return false;
