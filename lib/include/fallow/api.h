@@ -19,8 +19,11 @@
  */
 #if defined(FALLOW_DEFINE_INLINES)
 #define FALLOW_INLINE FALLOW_API
-#elif defined(FALLOW_NO_INLINE)
+#elif defined(FALLOW_NO_INLINE) && defined(__clang__)
 #define FALLOW_INLINE extern __inline__ __attribute__((__gnu_inline__, __noinline__))
+#elif defined(FALLOW_NO_INLINE)
+/* gcc refuses noinline here, but inlines nothing that it has not optimised. */
+#define FALLOW_INLINE extern __inline__ __attribute__((__gnu_inline__, __optimize__("O0")))
 #else
 #define FALLOW_INLINE extern __inline__ __attribute__((__gnu_inline__, __always_inline__))
 #endif

@@ -14,7 +14,7 @@
 
 FALLOW_BEGIN
 
-/* How many of each kind a heap, or for the first two a context, may hold. */
+/* A table stops growing once it can hold this many. A heap or context has one for each kind. */
 #define FALLOW_REFS_MAX (1 << 24)
 
 #define FALLOW_REF_ENTRY_MASK ((uintptr_t)0xfffffffffff0)
@@ -232,6 +232,8 @@ FALLOW_API void fallow_context_destroy(struct fallow_thread *thread,
  * fallow_context_switch() - Enter a context. Call it as the last thing before switching stacks.
  * @thread: The calling thread.
  * @context: The context, or NULL for the thread's own.
+ *
+ * The caller's frame must stay until the thread is back: do not switch stacks in a tail call.
  *
  * Return: the context that was left, or NULL for the thread's own.
  */
