@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/* Creating heaps, and using them from several threads. */
+#include "selftests/heap/support/world.h"
+
+#define THREADS 4
+#define NODES (100000 / SCALE)
+
+TEST(other_version_of_the_fast_paths_is_refused)
+{
+	struct fallow_error error;
+
+	EXPECT_NULL(fallow_heap_create_versioned(FALLOW_FAST_PATH_VERSION + 1, NULL, &error));
+	EXPECT_EQ(EPROTO, error.code);
+	EXPECT_MATCH("*version 2*version 1", error.message);
+}
+
+TEST(faulty_options_are_refused_with_their_cause)
+{
+	static const struct {
+		const char *cause;
+		struct fallow_heap_options options;
+	} cases[] = {
+		{ "*limit must be from 1 MiB*", { .limit = MIB - 1 } },
+		{ "tag_mask 0xf covers*", { .tag_mask = 15 } },
+		{ "tag 0x2 has bits outside*", { .tag_mask = 1, .tag = 2 } },
+		{ "*cleared value * is a reference", { .cleared = 8 } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct fallow_heap_options options = cases[i].options;
+		struct fallow_error error = { 0 };
+
+		options.size = sizeof(options);
+		EXPECT_NULL(fallow_heap_create(&options, &error));
+		EXPECT_EQ(EINVAL, error.code);
+		EXPECT_MATCH(cases[i].cause, error.message);
+	}
+}
+
+TEST(options_need_their_size)
+{
+	const struct fallow_heap_options options = { .limit = MIB };
+	struct fallow_error error = { 0 };
+
+	EXPECT_NULL(fallow_heap_create(&options, &error));
+	EXPECT_MATCH("*fallow_heap_options*", error.message);
+}
+
+TEST(options_past_an_older_size_are_not_read)
+{
+	const struct fallow_heap_options options = {
+		.size = offsetof(struct fallow_heap_options, tag_mask),
+		.tag_mask = ~(fallow_value)0,
+	};
+
+	EXPECT_NE(NULL, fallow_heap_create(&options, NULL));
+}
+
+TEST(newer_options_are_accepted_only_while_zero)
+{
+	struct {
+		struct fallow_heap_options known;
+		size_t unknown;
+	} options = { .known.size = sizeof(options) };
+
+	EXPECT_NE(NULL, fallow_heap_create(&options.known, NULL));
+	options.unknown = 1;
+	EXPECT_NULL(fallow_heap_create(&options.known, NULL));
+}
+
+TEST(figures_stop_at_the_size_given)
+{
+	struct fallow_heap_stats stats = { .size = 0, .committed_bytes = 77 };
+
+	WORLD_OPEN(.limit = 8 * MIB);
+	EXPECT_EQ(-EINVAL, fallow_heap_stats_read(world.thread, &stats));
+	stats.size = offsetof(struct fallow_heap_stats, committed_bytes);
+	EXPECT_EQ(0, fallow_heap_stats_read(world.thread, &stats));
+	EXPECT_EQ(8 * MIB, stats.limit_bytes);
+	EXPECT_EQ(77, stats.committed_bytes);
+}
+
+static void *work_in_a_heap_of_its_own(void *unused)
+{
+	WORLD_OPEN(.mark_threads = 2);
+	for (size_t round = 1; round <= 3; round++) {
+		list_grow(0, NODES, FALLOW_SPACE_YOUNG);
+		world_litter(4 * MIB / SCALE);
+		world_collect_each();
+		EXPECT_EQ(round * NODES, list_check(0, 1));
+	}
+	world_close();
+	return unused;
+}
+
+TEST(heaps_on_several_threads_are_independent)
+{
+	pthread_t threads[THREADS];
+	const struct node *node;
+
+	/* This thread never reaches a safepoint, and the others must not need it to. */
+	WORLD_OPEN(0);
+	node = world_node(5, FALLOW_SPACE_YOUNG);
+	for (size_t i = 0; i < THREADS; i++)
+		threads[i] = process_start_thread(work_in_a_heap_of_its_own, NULL);
+	for (size_t i = 0; i < THREADS; i++)
+		process_join_thread(threads[i]);
+	EXPECT_EQ(5, node->number);
+	EXPECT_EQ(0, world_collections());
+}
+
+static void *fail_to_attach(void *heap)
+{
+	struct fallow_error error = { 0 };
+
+	EXPECT_NULL(fallow_attach(heap, &error));
+	EXPECT_EQ(EBUSY, error.code);
+	return NULL;
+}
+
+TEST(second_thread_cannot_attach)
+{
+	WORLD_OPEN(0);
+	process_join_thread(process_start_thread(fail_to_attach, world.heap));
+}
+
+/* Only the heap's own handover orders these threads. */
+static void *take_a_turn(void *argument)
+{
+	struct world *shared = argument;
+	struct fallow_thread *thread;
+
+	ASSERT_TRUE(EVENTUALLY((thread = fallow_attach(shared->heap, NULL))));
+	world = *shared;
+	world.thread = thread;
+	ASSERT_EQ(0, fallow_add_roots(thread, world.roots, 1));
+	list_grow(0, NODES, FALLOW_SPACE_YOUNG);
+	shared->roots[0] = world.roots[0];
+	ASSERT_EQ(0, fallow_remove_roots(thread, world.roots));
+	fallow_detach(thread);
+	return NULL;
+}
+
+TEST(heap_can_be_handed_between_threads)
+{
+	pthread_t threads[THREADS];
+
+	WORLD_OPEN(0);
+	for (size_t i = 0; i < THREADS; i++)
+		threads[i] = process_start_thread(take_a_turn, &world);
+	fallow_detach(world.thread);
+	for (size_t i = 0; i < THREADS; i++)
+		process_join_thread(threads[i]);
+	world.thread = fallow_attach(world.heap, NULL);
+	ASSERT_NE(NULL, world.thread);
+	world_collect_each();
+	EXPECT_EQ(THREADS * NODES, list_check(0, 1));
+}
+
+TEST(destroyed_heaps_leave_their_memory_for_the_next)
+{
+	size_t fresh = 0;
+
+	for (size_t round = 0; round < 40; round++) {
+		WORLD_OPEN(0);
+		list_grow(0, 10000, FALLOW_SPACE_READ_ONLY);
+		ASSERT_EQ(0, fallow_seal_read_only(world.thread, NULL));
+		for (enum fallow_space space = 0; space <= FALLOW_SPACE_NON_MOVABLE; space++)
+			list_grow(1, 10000, space);
+		fallow_verify(world.thread);
+		world_close();
+		if (round == 4)
+			fresh = heap_stats().fresh_bytes;
+	}
+	EXPECT_LE(heap_stats().fresh_bytes, fresh + 16 * MIB);
+}
+
+TEST_WITH(destroying_a_heap_in_use_is_reported, .signal = SIGABRT,
+	  .message = "fallow: *still attached*")
+{
+	WORLD_OPEN(0);
+	fallow_heap_destroy(world.heap);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/* In uffd mode the pager populates each space as it grows. */
+#include <sched.h>
+#include <string.h>
+
+#include "base/geometry.h"
+#include "numa/policy.h"
+#include "selftests/heap/support/world.h"
+#include "uffd/pager.h"
+
+#define GROWTH size_max(64 * MIB, 12 * geometry_unit())
+#define TRIES 5
+
+FIXTURE(growing){};
+FIXTURE_VARIANT(growing)
+{
+	enum fallow_space space;
+	size_t size;
+};
+
+#define GROWING(name, space, size)                                                                 \
+	FIXTURE_VARIANT_ADD_WITH(growing, name, .env = { "FALLOW_PAGER=uffd" }, .user = USER_ROOT, \
+				 .before_exec = modes_before_exec)                                 \
+	{                                                                                          \
+		(space), (size)                                                                    \
+	}
+
+GROWING(young, FALLOW_SPACE_YOUNG, 4 * KIB);
+GROWING(old, FALLOW_SPACE_OLD, 4 * KIB);
+GROWING(huge, FALLOW_SPACE_OLD, REGION);
+GROWING(very_huge, FALLOW_SPACE_OLD, 64 * MIB);
+
+static size_t supplied(void)
+{
+	const struct fallow_stats stats = heap_stats();
+
+	return stats.pager_moved_bytes + stats.pager_copied_bytes;
+}
+
+/* Grows no faster than the pager keeps up. Returns false if it yielded to other work instead. */
+static bool grow_behind_pager(enum fallow_space space, size_t size)
+{
+	const size_t length = size - sizeof(struct bytes);
+	const uint64_t yields = heap_stats().pager_yields;
+	char *at = NULL, *end = NULL;
+
+	for (size_t done = 0; done < GROWTH; done += 2 * KIB) {
+		if (at >= end) {
+			at = ((struct bytes *)world_new(world.bytes, length, space))->data;
+			end = at + length;
+		}
+		*at = 1;
+		at += 2 * KIB;
+		if (done % REGION)
+			continue;
+		heap_settle_pager();
+		if (heap_stats().pager_yields != yields)
+			return false;
+	}
+	return true;
+}
+
+TEST_F(growing, space_is_supplied_by_the_pager)
+{
+	cpu_set_t cpus;
+
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(cpus), &cpus));
+	if (CPU_COUNT(&cpus) < 2)
+		SKIP("the pager runs ahead only on a second CPU");
+	WORLD_OPEN(0);
+	fallow_forbid_collection(world.thread);
+	/* The managed heap's growth alone must start the pager. */
+	for (size_t done = 0; done < 2 * HEAP_PAGER_GROWTH + geometry_unit(); done += variant->size)
+		memset(((struct bytes *)world_new(world.bytes, variant->size, variant->space))
+			       ->data,
+		       1, variant->size);
+	heap_await_mode(FALLOW_PAGER_UFFD);
+	for (int tries = 0; tries < TRIES; tries++) {
+		size_t before;
+
+		ASSERT_TRUE(EVENTUALLY(pager_has_time(policy_target(variant->space, NODE_NONE))));
+		before = supplied();
+		if (grow_behind_pager(variant->space, variant->size)) {
+			EXPECT_GE(supplied() - before, GROWTH / 4 * 3);
+			return;
+		}
+	}
+	SKIP("other processes left no core free");
+}
+
+TEST_HARNESS_MAIN
