@@ -4,3 +4,4 @@
 LINKAGE.numa := preload
 LINKAGE.numa/lists := objects
 LINKAGE.numa/linked := shared
+LINKAGE.numa/spaces := shared
