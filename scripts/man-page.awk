@@ -33,7 +33,7 @@ function describe(line,    name) {
 }
 
 function declare(text) {
-	sub(/^FALLOW_API |^static inline /, "", text)
+	sub(/^FALLOW_(API|INLINE) |^static inline /, "", text)
 	sub(/ *__attribute__.*/, "", text)
 	sub(/ *[;{] *$/, "", text)
 	gsub(/[ \t]+/, " ", text)
@@ -53,6 +53,19 @@ FNR == 1 { next }
 	}
 	next
 }
+
+# A macro with a comment of one line.
+/^#define FALLOW_/ && remark != "" {
+	name = $0
+	sub(/^#define /, "", name)
+	match(name, /^[A-Z_0-9]+(\([^)]*\))?/)
+	value = substr(name, RLENGTH + 2)
+	body = body ".SS " escape(substr(name, 1, RLENGTH)) "\n" prose(remark) "\n"
+	if (name ~ /^[A-Z_0-9]+ /)
+		body = body "Its value is " escape(value) ".\n"
+}
+
+{ remark = /^\/\* .* \*\/$/ ? substr($0, 4, length($0) - 6) : "" }
 
 /^\/\*\*$/ {
 	getline

@@ -56,9 +56,31 @@ each_header_stands_alone() {
 	done
 }
 
+# Without optimisation too, an inline function must leave no symbol undefined or defined twice.
+inline_functions_work_however_they_are_compiled() {
+	need pkg-config c++
+	install_here
+	echo '#include <fallow/fallow.h>' >other.c
+	for compiler in 'cc -x c -std=c11' 'c++ -x c++ -std=c++17'; do
+		for flags in -O0 -O2 '-O2 -DFALLOW_NO_INLINE'; do
+			# shellcheck disable=SC2046,SC2086 # Lists of flags.
+			run $compiler $strict $flags -o inlines "${client%/*}/inlines.c" other.c \
+				$(pkg-config --cflags --libs fallow)
+			assert_eq '0 ' "$status $err"
+			LD_LIBRARY_PATH=$PWD/prefix/lib ./inlines
+			calls=$(nm -u inlines | grep -cw 'fallow_allocate\|fallow_store' || :)
+			case $flags in
+			*NO_INLINE) assert_eq 2 "$calls" ;;
+			*) assert_eq 0 "$calls" ;;
+			esac
+		done
+	done
+}
+
 ktap_main \
 	c_links_shared \
 	c_links_static \
 	cxx_links_shared \
 	cxx_links_static \
-	each_header_stands_alone
+	each_header_stands_alone \
+	inline_functions_work_however_they_are_compiled

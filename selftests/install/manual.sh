@@ -14,12 +14,14 @@ pages_render_without_warnings() {
 		run env LC_ALL=C MANWIDTH=80 man --warnings=w --local-file "$page"
 		assert_eq '0 ' "$status $err"
 		assert_match '*NAME*SYNOPSIS*DESCRIPTION*SEE ALSO*' "$out"
+		assert_eq '' "$(echo "$out" | grep 'FALLOW_API\|FALLOW_INLINE')"
 	done
 }
 
 every_public_function_has_an_installed_page() {
 	install_here
-	functions=$(sed -n 's/^FALLOW_API .*[ *]\(fallow_[a-z_]*\)(.*/\1/p' "$headers"/*.h)
+	functions=$(sed -n 's/^\(FALLOW_[A-Z]* .*[ *]\)\{0,1\}\(fallow_[a-z_]*\)(.*/\2/p' \
+		"$headers"/*.h)
 	assert_match '*fallow_malloc*' "$functions"
 	for function in $functions; do
 		grep -q "$function(" "$pages/man3/$function.3" || fail "$function has none"
@@ -37,7 +39,14 @@ every_public_field_is_described() {
 	done
 }
 
+commented_macros_are_described() {
+	install_here
+	grep -q '^.SS FALLOW_SLOT(type, member)$' "$pages/man3/fallow-object.3"
+	grep -qF 'Its value is (1 << 24).' "$pages/man3/fallow-refs.3"
+}
+
 ktap_main \
 	pages_render_without_warnings \
 	every_public_function_has_an_installed_page \
-	every_public_field_is_described
+	every_public_field_is_described \
+	commented_macros_are_described
