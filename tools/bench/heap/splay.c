@@ -30,14 +30,14 @@ static struct entry *splay_right(const struct entry *entry)
 	return (struct entry *)entry->right;
 }
 
-static void splay_set_left(struct entry *entry, const struct entry *child)
+static void splay_set_left(struct entry *owner, const struct entry *value)
 {
-	collector_store(entry, &entry->left, child);
+	collector_store(owner, &owner->left, value);
 }
 
-static void splay_set_right(struct entry *entry, const struct entry *child)
+static void splay_set_right(struct entry *owner, const struct entry *value)
 {
-	collector_store(entry, &entry->right, child);
+	collector_store(owner, &owner->right, value);
 }
 
 /*

@@ -9,26 +9,18 @@ from driver.suite import Target, Workload
 
 NOTES = """
 Every subject has the same heap limit and object sizes, save that HotSpot's references take 4 bytes
-in fragment's table. Each program times itself once its heap is made: the JVM's start-up is left out,
-its compiler's work is not, and peak_rss_mib is the whole process's. Pauses are stop-the-world ones.
-HotSpot has its defaults and -Xms = -Xmx. libgc has its whole limit from the start, parallel markers,
-inline free lists, pointer-free arrays and no padding byte. Neither asks for huge pages by default.
+in fragment's table. Each program times itself once its heap is made: the JVM's start-up is left
+out, its compiler's work is not, and peak_rss_mib is the whole process's. Pauses are stop-the-world
+ones. HotSpot has its defaults and -Xms = -Xmx. libgc has its whole limit from the start, parallel
+markers, inline free lists, pointer-free arrays and no padding byte. Neither asks for huge pages by
+default.
 In the forest workloads, ns_per_op is the time for each byte allocated.
 """
 
 LAUNCHER = Path(__file__).resolve().parent.parent / "heap" / "launch.sh"
 HOTSPOTS = ("hotspot-serial", "hotspot-parallel", "hotspot-g1")
-METRICS = ("wall_s", "cpu_s", "max_pause_ms", "peak_rss_mib")
+METRICS = ("wall_s", "cpu_s", "max_pause_ms", "peak_rss_mib", "limit_mib")
 COMPARED = ("gcbench", "binary-trees", "splay", "fragment")
-# Quick runs have the same limits, and do less in them.
-LIMITS_MIB = {
-    "gcbench": 36,
-    "binary-trees": 768,
-    "splay": 96,
-    "fragment": 160,
-    "forest-1x": 96,
-    "forest-10x": 960,
-}
 
 
 def workloads(context):
@@ -40,22 +32,22 @@ def workloads(context):
         *(launched(name, programs / "java" / "Run.class", "no JDK was found") for name in HOTSPOTS),
     ]
 
-    def compared(name, java_class, *arguments):
-        limit = LIMITS_MIB[name]
+    def compared(name, java_class, limit, *arguments):
         command = [LAUNCHER, programs, context.scratch / "gc.log", name, java_class, limit]
-        return Workload(name, [*command, *arguments], subjects, limit + 96, METRICS)
+        return Workload(name, [*command, *arguments], subjects, limit + 64, METRICS)
 
     def forest(scale):
-        name, kept = f"forest-{scale}x", 32 * scale
-        limit = LIMITS_MIB[name]
-        command = [programs / "fallow" / "forest", limit, kept, kept * context.size(32, 4)]
-        return Workload(name, command, [fallow], limit + 96, [*METRICS, "ns_per_op"])
+        name, kept = f"forest-{scale}x", context.size(32, 8) * scale
+        limit = 3 * kept
+        command = [programs / "fallow" / "forest", limit, kept, kept * context.size(16, 8)]
+        return Workload(name, command, [fallow], limit + 64, [*METRICS, "ns_per_op"])
 
     return [
-        compared("gcbench", "GcBench"),
-        compared("binary-trees", "BinaryTrees", context.size(21, 17)),
-        compared("splay", "Splay", 120_000, context.size(1_500_000, 150_000)),
-        compared("fragment", "Fragment", 65_536, context.size(15, 3)),
+        compared("gcbench", "GcBench", 36),
+        compared("binary-trees", "BinaryTrees", *context.size((768, 21), (48, 17))),
+        compared("splay", "Splay", *context.size((96, 120_000, 750_000), (24, 30_000, 200_000))),
+        # At 2.5 KiB a slot, libgc can be left without a hole for a large record.
+        compared("fragment", "Fragment", *context.size((192, 65_536, 6), (56, 16_384, 4))),
         forest(1),
         forest(10),
     ]
@@ -73,7 +65,8 @@ def targets(results):
         ratio = results.ratio(name, "fallow", "hotspot-g1", "max_pause_ms")
         yield Target(f"{name}: max_pause_ms to hotspot-g1's", ratio, 1.0)
 
-    for name, limit in LIMITS_MIB.items():
+    for name in (*COMPARED, "forest-1x", "forest-10x"):
+        limit = results.value(name, "fallow", "limit_mib")
         peak = results.value(name, "fallow", "peak_rss_mib")
         yield Target(f"{name}: peak_rss_mib to the limit", peak and peak / limit, 1.05)
 

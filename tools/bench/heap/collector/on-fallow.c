@@ -82,6 +82,7 @@ int64_t collector_finish(void)
 
 	if (fallow_heap_stats_read(collector.thread, &stats))
 		workload_fail("cannot read the heap's figures");
+	measure_report("limit_mib", (double)stats.limit_bytes / MIB);
 	/* The suite leaves these out. They explain a run that is made by hand. */
 	measure_report("paused_s", (double)stats.pause_ns / 1e9);
 	measure_report("young_collections", (double)stats.young_collections);
