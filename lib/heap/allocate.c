@@ -48,7 +48,7 @@ static struct fallow_object *allocation_climb(const struct allocation *allocatio
 	struct fallow_object *object = allocation_try(allocation, REACH_COMFORT);
 
 	if (!object) {
-		collect(thread, sizing_next_collection(thread->heap));
+		collect(thread, sizing_next_collection(thread->heap, allocation->size));
 		object = allocation_try(allocation, REACH_COMFORT);
 	}
 	if (!object)

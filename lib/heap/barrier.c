@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The slow half of the write barrier. An old object with slots is watched until it is given a
- * young value, and is then remembered whole. A large array stays watched, and has single slots
- * remembered.
+ * The slow half of the write barrier. An old object with slots is watched until its first store,
+ * and is then remembered whole, so that the rest cost nothing. One that may be long to scan stays
+ * watched until it is given a young value; and in a plain array only that slot is remembered.
  */
 #include "heap/barrier.h"
 
@@ -18,12 +18,10 @@ void barrier_remember(struct fallow_heap *heap, struct fallow_object *object)
 		heap->has_forgotten = true;
 }
 
-static bool barrier_remember_slot(struct fallow_heap *heap, const struct fallow_object *object,
+static bool barrier_remember_slot(struct fallow_heap *heap, const struct class *class,
 				  const fallow_value *slot)
 {
-	const struct class *class = object_class(object);
-
-	if (!class->element.strong || !class->is_all_strong || object_length(object) < LARGE_LENGTH)
+	if (!class->is_all_strong)
 		return false;
 	/* Only a slot that is remembered already can hold a young value. */
 	if (barrier_is_young(value_object(&heap->tagging, *slot)))
@@ -36,10 +34,15 @@ void fallow_barrier_slow(struct fallow_thread *thread, void *object, const fallo
 			 fallow_value value)
 {
 	struct fallow_heap *heap = thread_of(thread)->heap;
+	const struct class *class = object_class(object);
 
-	if (barrier_is_young(value_object(&heap->tagging, value)) &&
-	    !barrier_remember_slot(heap, object, slot))
-		barrier_remember(heap, object);
+	if (class->trace ||
+	    (layout_slots(&class->element) && object_length(object) >= LARGE_LENGTH)) {
+		if (!barrier_is_young(value_object(&heap->tagging, value)) ||
+		    barrier_remember_slot(heap, class, slot))
+			return;
+	}
+	barrier_remember(heap, object);
 }
 
 fallow_value fallow_exchange(struct fallow_thread *thread, void *object, fallow_value *slot,

@@ -21,7 +21,8 @@
 #define GRADES_OLD 8
 #define GRADES_FULL 15
 
-#define ROUNDS_MAX 10
+#define ROUNDS_OLD 2
+#define ROUNDS_FULL 10
 #define WORTHWHILE_MIN (2 * MIB)
 
 struct compaction {
@@ -75,7 +76,7 @@ static bool compact_is_worthwhile(const struct fallow_heap *heap, struct compact
 
 	if (gain.freed < WORTHWHILE_MIN)
 		return false;
-	return gain.stranded > room / 3 ||
+	return size_max(gain.stranded, size_min(heap->sizing.stranded, gain.freed)) > room / 3 ||
 	       (heap->committed > needed && gain.freed > heap->committed / 3);
 }
 
@@ -211,16 +212,16 @@ void compact(struct fallow_heap *heap, enum fallow_collection kind, size_t threa
 	const bool forced = full && settings.stress;
 	struct compaction compaction = {
 		.heap = heap,
-		.reach = full ? REACH_RESERVE : REACH_LIMIT,
+		.reach = full ? REACH_PAST_LIMIT : REACH_PAST_COMFORT,
 		.job.run = compact_mend_tracts,
 	};
 
-	for (size_t round = 0; round < (full ? ROUNDS_MAX : 1); round++) {
+	for (size_t round = 0; round < (full ? ROUNDS_FULL : ROUNDS_OLD); round++) {
 		struct compaction_gain gain = compact_grade(&compaction, forced ? GRADES + 1 :
 									 full	? GRADES_FULL :
 										  GRADES_OLD);
 
-		if (full ? !gain.freed && !forced : !compact_is_worthwhile(heap, gain))
+		if (full || round ? !gain.freed && !forced : !compact_is_worthwhile(heap, gain))
 			break;
 		if (!compact_round(&compaction, threads))
 			break;

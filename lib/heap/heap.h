@@ -41,7 +41,8 @@ struct sizing {
 	size_t committed_at_overshoot; /* SIZE_MAX if it was for more than the overshoot */
 	struct region *reserve;
 	size_t nursery;
-	size_t spent; /* of the nursery */
+	size_t spent;	 /* of the nursery */
+	size_t stranded; /* in holes that were no use, when the heap last had to collect for room */
 	size_t old_threshold;
 	size_t old_after_last;
 	size_t cgroup_checked_to;

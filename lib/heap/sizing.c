@@ -20,6 +20,8 @@
 #define CALM_TO_SHRINK 4 /* this many times running */
 #define YOUNG_PAUSE_GOAL (10 * MILLISECOND)
 
+#define CRAMPED_SHARE 8
+
 #define HEADROOM_MIN (8 * MIB)
 #define HEADROOM_LEAST_SHARE 4
 #define HEADROOM_MOST_TIMES 3
@@ -129,17 +131,18 @@ bool sizing_allows(struct fallow_heap *heap, enum fallow_space space, enum fallo
 {
 	struct sizing *sizing = &heap->sizing;
 	size_t committed = heap->committed;
-	size_t ceiling = reach == REACH_COMFORT ? sizing_comfort(heap) :
-						  sizing_raised(sizing, sizing->limit);
+	const bool compacting = reach == REACH_PAST_COMFORT || reach == REACH_PAST_LIMIT;
+	const size_t ceiling = reach == REACH_COMFORT || reach == REACH_PAST_COMFORT ?
+				       sizing_comfort(heap) :
+				       sizing_raised(sizing, sizing->limit);
 
-	if (reach == REACH_RESERVE)
+	if (compacting)
 		committed = size_excess(committed, TRACT_SIZE + ceiling / RESERVE_SHARE);
 	else if (!sizing_space_allows(heap, space, size) ||
 		 (rules != FALLOW_SPACE_YOUNG && !sizing_space_allows(heap, rules, size)))
 		return false;
 	return size <= size_excess(ceiling, committed) &&
-	       sizing_cgroup_allows(sizing, heap->committed, size,
-				    sizing->overshoot || reach == REACH_RESERVE);
+	       sizing_cgroup_allows(sizing, heap->committed, size, sizing->overshoot || compacting);
 }
 
 void sizing_drop_reserve(struct fallow_heap *heap)
@@ -159,14 +162,23 @@ bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size)
 	return true;
 }
 
-enum fallow_collection sizing_next_collection(const struct fallow_heap *heap)
+enum fallow_collection sizing_next_collection(struct fallow_heap *heap, size_t size)
 {
-	const struct sizing *sizing = &heap->sizing;
-	/* The heap is so full of old objects that the nursery ended early, and may be tiny. */
-	bool cramped = sizing->spent < size_min(sizing->nursery / 2, sizing_comfort(heap) / 8) &&
-		       sizing_occupied(heap) > sizing->old_after_last + sizing->spent;
+	struct sizing *sizing = &heap->sizing;
+	const size_t used =
+		sizing_occupied(heap) - heap->native_bytes + heap->spaces[FALLOW_SPACE_YOUNG].used;
+	const bool out_of_room =
+		sizing_allows_allocation(heap, FALLOW_SPACE_OLD, size, REACH_COMFORT);
 
-	return sizing->old_is_due || cramped ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG;
+	sizing->stranded = out_of_room ? size_excess(heap->committed, used) : 0;
+	if (sizing->old_is_due)
+		return FALLOW_COLLECT_OLD;
+	/* The nursery has shrunk to a small part of the room that an old collection would leave. */
+	if (out_of_room &&
+	    sizing->spent <
+		    size_excess(sizing_comfort(heap), sizing->old_after_last) / CRAMPED_SHARE)
+		return FALLOW_COLLECT_OLD;
+	return FALLOW_COLLECT_YOUNG;
 }
 
 static void sizing_learn_young(struct fallow_heap *heap, const struct collection_outcome *outcome)
@@ -238,7 +250,7 @@ void sizing_learn(struct fallow_heap *heap, const struct collection_outcome *out
 	sizing->last_pause[outcome->kind] = outcome->pause;
 	sizing->old_is_due =
 		sizing_occupied(heap) > sizing->old_threshold || sizing_old_is_over_limit(heap);
-	sizing->spent = 0;
+	sizing->spent = sizing->stranded = 0;
 }
 
 void sizing_rest(struct fallow_heap *heap)

@@ -24,7 +24,8 @@ bool sizing_old_is_over_limit(const struct fallow_heap *heap);
 bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size);
 void sizing_drop_reserve(struct fallow_heap *heap);
 
-enum fallow_collection sizing_next_collection(const struct fallow_heap *heap);
+/* For an allocation of @size that has been refused. */
+enum fallow_collection sizing_next_collection(struct fallow_heap *heap, size_t size);
 
 /* Bytes in objects outside the nursery, and behind native pointers. */
 size_t sizing_occupied(const struct fallow_heap *heap);

@@ -9,7 +9,9 @@
 enum reach {
 	REACH_COMFORT, /* not so far that it should collect instead */
 	REACH_LIMIT,
-	REACH_RESERVE, /* a little past the limit, for a compaction that is about to free more */
+	/* A little past each of those, for a compaction that is about to free more. */
+	REACH_PAST_COMFORT,
+	REACH_PAST_LIMIT,
 };
 
 /* The space that a tract counts towards. */
