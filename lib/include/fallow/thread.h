@@ -128,7 +128,8 @@ FALLOW_INLINE void fallow_barrier(struct fallow_thread *thread, void *object,
 {
 	const uintptr_t *header = &((const struct fallow_object *)object)->header;
 
-	if (__builtin_expect(__atomic_load_n(header, __ATOMIC_RELAXED) & FALLOW_HEADER_WATCHED, 0))
+	if (__builtin_expect(
+		    (__atomic_load_n(header, __ATOMIC_RELAXED) & FALLOW_HEADER_WATCHED) != 0, 0))
 		fallow_barrier_slow(thread, object, slot, value);
 }
 
