@@ -67,7 +67,7 @@ static enum fallow_space allocation_blame(const struct allocation *allocation)
 
 	if (allocation->size > TRACT_OBJECT_MAX)
 		return FALLOW_SPACE_HUGE;
-	if (allocation->space == FALLOW_SPACE_YOUNG && sizing_old_is_over_limit(heap))
+	if (allocation->space == FALLOW_SPACE_YOUNG && sizing_old_is_full(heap))
 		return FALLOW_SPACE_OLD;
 	return allocation->space;
 }
@@ -79,6 +79,7 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 	struct thread *thread = allocation->thread;
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
+	enum fallow_space blamed;
 
 	/* The callback has returned or jumped out, unless this frame is inside its own. */
 	if ((const char *)__builtin_frame_address(0) >= thread->reporting)
@@ -89,8 +90,11 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 	fallow_safepoint(&thread->public);
 	object = allocation_climb(allocation);
 	thread->allocating = NULL;
-	if (object || !sizing_begin_overshoot(heap, allocation->size))
+	if (object)
 		return object;
+	blamed = allocation_blame(allocation);
+	if (!sizing_begin_overshoot(heap, allocation->size))
+		return NULL;
 
 	/* If the callback never returns, the handle goes with the scope that it jumps out of. */
 	if (heap->options.out_of_memory && !thread->reporting) {
@@ -102,8 +106,8 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 			     .word)
 			return NULL;
 		thread->reporting = __builtin_frame_address(0);
-		heap->options.out_of_memory(&thread->public, allocation->size,
-					    allocation_blame(allocation), heap->options.data);
+		heap->options.out_of_memory(&thread->public, allocation->size, blamed,
+					    heap->options.data);
 		thread->reporting = NULL;
 		fallow_scope_close(&thread->public, scope);
 	}

@@ -32,7 +32,7 @@ static void context_enter(struct thread *thread, struct fallow_context *context)
 	context->is_current = context->has_run = true;
 	thread->public.keys[FALLOW_REF_HANDLE] = (uintptr_t)&context->handles;
 	thread->public.keys[FALLOW_REF_LOCAL] = (uintptr_t)&context->locals.stack;
-	context_publish_handles(thread);
+	context_publish(thread);
 }
 
 /* The frames from this one up to @caller will be gone, and hold the registers that were spilled. */
@@ -66,7 +66,7 @@ NOINLINE void context_stop(struct thread *thread)
 	if (thread->heap->is_busy)
 		message_abort("a callback of the collector's collected, or reached a safepoint");
 	CONTEXT_SAVE_STACK(thread->context);
-	context_take_handles(thread);
+	context_take(thread);
 	buffer_retire_all(thread);
 	thread->heap->is_busy = true;
 }
@@ -158,7 +158,7 @@ struct fallow_context *fallow_context_switch(struct fallow_thread *public,
 	struct fallow_context *left = thread->context;
 
 	CONTEXT_SAVE_STACK(left);
-	context_take_handles(thread);
+	context_take(thread);
 	left->is_current = false;
 	if (!context)
 		context = &thread->own_context;

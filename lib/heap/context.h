@@ -16,18 +16,27 @@ void contexts_destroy(struct fallow_heap *heap);
 void context_stop(struct thread *thread);
 void context_resume(struct thread *thread);
 
-/* The handle stack's top is in the public struct, and these copy it out of there and back. */
-static inline struct ref_stack *context_take_handles(struct thread *thread)
+/* The tops of the context's stacks are in the public struct. These copy them out of it and back. */
+static inline struct fallow_context *context_take(struct thread *thread)
 {
+	const struct fallow_thread *public = &thread->public;
+
 	thread->context->handles.now =
-		(struct fallow_scope){ thread->public.handle_top, thread->public.handle_limit };
-	return &thread->context->handles;
+		(struct fallow_scope){ public->handle_top, public->handle_limit };
+	thread->context->locals.stack.now =
+		(struct fallow_scope){ public->local_top, public->local_limit };
+	return thread->context;
 }
 
-static inline void context_publish_handles(struct thread *thread)
+static inline void context_publish(struct thread *thread)
 {
-	thread->public.handle_top = thread->context->handles.now.top;
-	thread->public.handle_limit = thread->context->handles.now.limit;
+	const struct fallow_context *context = thread->context;
+
+	thread->public.handle_top = context->handles.now.top;
+	thread->public.handle_limit = context->handles.now.limit;
+	thread->public.local_top = context->locals.stack.now.top;
+	thread->public.local_limit = context->locals.stack.now.limit;
+	thread->public.local_floor = context->locals.frame.base.top;
 }
 
 #endif

@@ -93,10 +93,11 @@ references_add_slowly(struct thread *thread, enum fallow_ref_kind kind, fallow_v
 	struct fallow_ref_entry *entry;
 
 	if (kind == FALLOW_REF_HANDLE) {
-		entry = ref_stack_push(context_take_handles(thread));
-		context_publish_handles(thread);
+		entry = ref_stack_push(&context_take(thread)->handles);
+		context_publish(thread);
 	} else if (kind == FALLOW_REF_LOCAL) {
-		entry = ref_locals_take(&thread->context->locals);
+		entry = ref_locals_take(&context_take(thread)->locals);
+		context_publish(thread);
 	} else if (kind == FALLOW_REF_GLOBAL || kind == FALLOW_REF_WEAK) {
 		entry = ref_globals_take(references_globals(thread->heap, kind));
 	} else {
@@ -105,15 +106,12 @@ references_add_slowly(struct thread *thread, enum fallow_ref_kind kind, fallow_v
 	return references_fill(thread, kind, entry, value);
 }
 
-struct fallow_ref fallow_ref_add(struct fallow_thread *public, enum fallow_ref_kind kind,
-				 fallow_value value)
+struct fallow_ref fallow_ref_add_slow(struct fallow_thread *public, enum fallow_ref_kind kind,
+				      fallow_value value)
 {
 	struct thread *thread = thread_of(public);
 	struct ref_globals *globals = references_globals(thread->heap, kind);
 
-	if (kind == FALLOW_REF_LOCAL && thread->context->locals.frame.free)
-		return references_fill(thread, kind, ref_locals_take(&thread->context->locals),
-				       value);
 	if ((kind == FALLOW_REF_GLOBAL || kind == FALLOW_REF_WEAK) && globals->free)
 		return references_fill(thread, kind, ref_globals_take(globals), value);
 	return references_add_slowly(thread, kind, value);
@@ -146,7 +144,7 @@ void fallow_ref_set(struct fallow_thread *thread, struct fallow_ref ref, fallow_
 	ref_globals_note_write(entry);
 }
 
-void fallow_ref_delete(struct fallow_thread *public, struct fallow_ref ref)
+void fallow_ref_delete_slow(struct fallow_thread *public, struct fallow_ref ref)
 {
 	const enum fallow_ref_kind kind = fallow_ref_kind_of(ref);
 	struct thread *thread = thread_of(public);
@@ -177,19 +175,23 @@ void fallow_ref_release(struct fallow_heap *heap, struct fallow_ref ref)
 
 void fallow_scope_close_slow(struct fallow_thread *thread, struct fallow_scope scope)
 {
-	if (!ref_stack_unwind(context_take_handles(thread_of(thread)), scope))
+	if (!ref_stack_unwind(&context_take(thread_of(thread))->handles, scope))
 		message_abort(
 			"a handle scope was closed after the scope around it, or in another context");
-	context_publish_handles(thread_of(thread));
+	context_publish(thread_of(thread));
 }
 
 int fallow_frame_push(struct fallow_thread *thread)
 {
-	return ref_locals_push_frame(&thread_of(thread)->context->locals) ? 0 : -ENOMEM;
+	if (!ref_locals_push_frame(&context_take(thread_of(thread))->locals))
+		return -ENOMEM;
+	context_publish(thread_of(thread));
+	return 0;
 }
 
 void fallow_frame_pop(struct fallow_thread *thread)
 {
-	if (!ref_locals_pop_frame(&thread_of(thread)->context->locals))
+	if (!ref_locals_pop_frame(&context_take(thread_of(thread))->locals))
 		message_abort("fallow_frame_pop: no frame has been pushed");
+	context_publish(thread_of(thread));
 }

@@ -82,11 +82,20 @@ void sizing_init(struct fallow_heap *heap)
 	sizing_hold_reserve(&heap->sizing);
 }
 
-bool sizing_old_is_over_limit(const struct fallow_heap *heap)
+static bool sizing_old_is_over_limit(const struct fallow_heap *heap)
 {
 	const struct heap_space *old = &heap->spaces[FALLOW_SPACE_OLD];
 
 	return old->committed > sizing_raised(&heap->sizing, old->limit);
+}
+
+/* All of the nursery may be promoted, which must take the old space little past its limit. */
+bool sizing_old_is_full(const struct fallow_heap *heap)
+{
+	const struct heap_space *old = &heap->spaces[FALLOW_SPACE_OLD];
+
+	return old->committed + size_excess(heap->spaces[FALLOW_SPACE_YOUNG].used, TRACT_SIZE / 2) >
+	       sizing_raised(&heap->sizing, old->limit);
 }
 
 bool sizing_allows_allocation(const struct fallow_heap *heap, enum fallow_space space, size_t size,
@@ -94,7 +103,7 @@ bool sizing_allows_allocation(const struct fallow_heap *heap, enum fallow_space 
 {
 	const struct sizing *sizing = &heap->sizing;
 
-	if (space == FALLOW_SPACE_YOUNG && sizing_old_is_over_limit(heap))
+	if (space == FALLOW_SPACE_YOUNG && sizing_old_is_full(heap))
 		return false;
 	return reach != REACH_COMFORT ||
 	       sizing->spent + size_min(size, sizing->nursery / 2) <= sizing->nursery;
@@ -236,7 +245,6 @@ static void sizing_learn_old(struct fallow_heap *heap, const struct collection_o
 	sizing->old_ended_at = outcome->started_at + outcome->pause;
 	sizing->cgroup_checked_to =
 		size_min(sizing->cgroup_checked_to, sizing->old_threshold + heap->committed);
-	sizing_end_overshoot(heap);
 }
 
 void sizing_learn(struct fallow_heap *heap, const struct collection_outcome *outcome)
@@ -247,6 +255,7 @@ void sizing_learn(struct fallow_heap *heap, const struct collection_outcome *out
 		sizing_learn_young(heap, outcome);
 	else
 		sizing_learn_old(heap, outcome);
+	sizing_end_overshoot(heap);
 	sizing->last_pause[outcome->kind] = outcome->pause;
 	sizing->old_is_due =
 		sizing_occupied(heap) > sizing->old_threshold || sizing_old_is_over_limit(heap);

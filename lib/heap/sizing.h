@@ -17,8 +17,8 @@ bool sizing_allows_allocation(const struct fallow_heap *heap, enum fallow_space 
 bool sizing_allows(struct fallow_heap *heap, enum fallow_space space, enum fallow_space rules,
 		   size_t size, enum reach reach);
 
-/* Promotion is never refused, so the old space can pass its limit. */
-bool sizing_old_is_over_limit(const struct fallow_heap *heap);
+/* Whether the old space's limit leaves no room to promote more young objects. */
+bool sizing_old_is_full(const struct fallow_heap *heap);
 
 /* Raises the limits as @size bytes are refused. False if they have been raised already. */
 bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size);

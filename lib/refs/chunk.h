@@ -14,7 +14,7 @@
 /* What an entry's check is when no reference stands for it. A free list runs through the values. */
 enum ref_vacancy {
 	REF_OUT_OF_SCOPE,
-	REF_DELETED,
+	REF_DELETED,  /* fallow_ref_delete() has this as a number */
 	REF_RELEASED, /* by another thread, and not yet on a free list */
 	REF_VACANCY_COUNT,
 };

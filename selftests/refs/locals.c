@@ -57,7 +57,10 @@ TEST_F(local, deleted_entry_is_reused_only_by_its_own_frame)
 	EXPECT_NE(entry_of(first), entry_of(local_new(3)));
 	collect(variant->kind);
 	fallow_frame_pop(thread);
+	/* Deleted entries are taken once the page of entries at hand is full. */
 	again = local_new(4);
+	for (size_t i = 0; i < 256 && entry_of(again) != entry_of(first); i++)
+		again = local_new(4);
 	EXPECT_EQ(entry_of(first), entry_of(again));
 	EXPECT_NE(first.word, again.word);
 	collect(variant->kind);

@@ -47,7 +47,7 @@ struct fallow_ref {
 /**
  * struct fallow_ref_entry - What a reference stands for.
  * @value: The value, which the collector keeps up to date.
- * @check: The reference's word, exclusive-or its owner's key; 0 once it has gone out of scope.
+ * @check: The reference's word, exclusive-or its owner's key; 0 out of scope, and 1 if deleted.
  */
 struct fallow_ref_entry {
 	fallow_value value;
@@ -111,6 +111,17 @@ FALLOW_API void fallow_ref_set(struct fallow_thread *thread, struct fallow_ref r
 			       fallow_value value);
 
 /**
+ * fallow_ref_add_slow() - Make a reference that the inline path cannot.
+ * @thread: The calling thread.
+ * @kind: Its kind.
+ * @value: Its value.
+ *
+ * Return: as fallow_ref_add().
+ */
+FALLOW_API struct fallow_ref fallow_ref_add_slow(struct fallow_thread *thread,
+						 enum fallow_ref_kind kind, fallow_value value);
+
+/**
  * fallow_ref_add() - Make a reference.
  * @thread: The calling thread.
  * @kind: Its kind.
@@ -118,15 +129,54 @@ FALLOW_API void fallow_ref_set(struct fallow_thread *thread, struct fallow_ref r
  *
  * Return: the reference.
  */
-FALLOW_API struct fallow_ref fallow_ref_add(struct fallow_thread *thread, enum fallow_ref_kind kind,
-					    fallow_value value);
+FALLOW_INLINE struct fallow_ref fallow_ref_add(struct fallow_thread *thread,
+					       enum fallow_ref_kind kind, fallow_value value)
+{
+	struct fallow_ref_entry *entry;
+	struct fallow_ref ref;
+
+	if (kind == FALLOW_REF_HANDLE &&
+	    __builtin_expect(thread->handle_top != thread->handle_limit, 1))
+		entry = thread->handle_top++;
+	else if (kind == FALLOW_REF_LOCAL &&
+		 __builtin_expect(thread->local_top != thread->local_limit, 1))
+		entry = thread->local_top++;
+	else
+		return fallow_ref_add_slow(thread, kind, value);
+	thread->serial += FALLOW_REF_SERIAL_STEP;
+	ref.word = thread->serial | (uintptr_t)entry | (uintptr_t)kind;
+	entry->check = ref.word ^ thread->keys[kind];
+	entry->value = value;
+	return ref;
+}
+
+/**
+ * fallow_ref_delete_slow() - End a reference that the inline path cannot.
+ * @thread: The calling thread.
+ * @ref: The reference.
+ */
+FALLOW_API void fallow_ref_delete_slow(struct fallow_thread *thread, struct fallow_ref ref);
 
 /**
  * fallow_ref_delete() - End a local, global or weak reference.
  * @thread: The calling thread.
  * @ref: The reference. Nothing is done if its word is 0.
  */
-FALLOW_API void fallow_ref_delete(struct fallow_thread *thread, struct fallow_ref ref);
+FALLOW_INLINE void fallow_ref_delete(struct fallow_thread *thread, struct fallow_ref ref)
+{
+	const uintptr_t top = (uintptr_t)thread->local_top;
+	struct fallow_ref_entry *entry =
+		(struct fallow_ref_entry *)(ref.word & FALLOW_REF_ENTRY_MASK);
+
+	if ((ref.word & 3) != FALLOW_REF_LOCAL || (uintptr_t)entry + sizeof(*entry) != top ||
+	    top == (uintptr_t)thread->local_floor ||
+	    entry->check != (ref.word ^ thread->keys[FALLOW_REF_LOCAL])) {
+		fallow_ref_delete_slow(thread, ref);
+		return;
+	}
+	entry->check = 1;
+	thread->local_top = entry;
+}
 
 /**
  * fallow_ref_release() - End a global or weak reference from any thread, attached or not.
@@ -144,17 +194,7 @@ FALLOW_API void fallow_ref_release(struct fallow_heap *heap, struct fallow_ref r
  */
 FALLOW_INLINE struct fallow_ref fallow_handle(struct fallow_thread *thread, fallow_value value)
 {
-	struct fallow_ref_entry *entry = thread->handle_top;
-	struct fallow_ref ref;
-
-	if (__builtin_expect(entry == thread->handle_limit, 0))
-		return fallow_ref_add(thread, FALLOW_REF_HANDLE, value);
-	thread->handle_top = entry + 1;
-	thread->serial += FALLOW_REF_SERIAL_STEP;
-	ref.word = thread->serial | (uintptr_t)entry;
-	entry->value = value;
-	entry->check = ref.word ^ thread->keys[FALLOW_REF_HANDLE];
-	return ref;
+	return fallow_ref_add(thread, FALLOW_REF_HANDLE, value);
 }
 
 /**

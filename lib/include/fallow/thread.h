@@ -24,6 +24,9 @@ struct fallow_ref_entry;
  * @poll: Points at a word that is not zero when the thread should call fallow_safepoint_slow().
  * @handle_top: The next handle's entry.
  * @handle_limit: Where handles must stop.
+ * @local_top: Likewise for local references.
+ * @local_limit: Where they must stop.
+ * @local_floor: Where the innermost frame began.
  * @serial: Tells one use of an entry from the next, in its top 16 bits.
  * @keys: For each kind of reference, what tells this thread's entries from others.
  */
@@ -33,6 +36,9 @@ struct fallow_thread {
 	const unsigned int *poll;
 	struct fallow_ref_entry *handle_top;
 	struct fallow_ref_entry *handle_limit;
+	struct fallow_ref_entry *local_top;
+	struct fallow_ref_entry *local_limit;
+	struct fallow_ref_entry *local_floor;
 	uintptr_t serial;
 	uintptr_t keys[4];
 };
