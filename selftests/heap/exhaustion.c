@@ -5,6 +5,12 @@
 #include "selftests/heap/support/world.h"
 
 #define LIMIT (6 * MIB)
+#define SMALL (256 * SCALE)
+
+struct link {
+	struct fallow_array array;
+	fallow_value next;
+};
 
 static struct {
 	size_t calls;
@@ -44,15 +50,15 @@ FIXTURE_VARIANT(full)
 		FALLOW_SPACE_##asked, size, FALLOW_SPACE_##blamed, limits_space \
 	}
 
-FULL(heap_by_young, YOUNG, 256, YOUNG, false);
-FULL(heap_by_old, OLD, 256, OLD, false);
-FULL(heap_by_non_movable, NON_MOVABLE, 256, NON_MOVABLE, false);
-FULL(heap_by_read_only, READ_ONLY, 256, READ_ONLY, false);
+FULL(heap_by_young, YOUNG, SMALL, YOUNG, false);
+FULL(heap_by_old, OLD, SMALL, OLD, false);
+FULL(heap_by_non_movable, NON_MOVABLE, SMALL, NON_MOVABLE, false);
+FULL(heap_by_read_only, READ_ONLY, SMALL, READ_ONLY, false);
 FULL(heap_by_huge, YOUNG, REGION, HUGE, false);
-FULL(old_by_promotion, YOUNG, 256, OLD, true);
-FULL(old, OLD, 256, OLD, true);
-FULL(non_movable, NON_MOVABLE, 256, NON_MOVABLE, true);
-FULL(read_only, READ_ONLY, 256, READ_ONLY, true);
+FULL(old_by_promotion, YOUNG, SMALL, OLD, true);
+FULL(old, OLD, SMALL, OLD, true);
+FULL(non_movable, NON_MOVABLE, SMALL, NON_MOVABLE, true);
+FULL(read_only, READ_ONLY, SMALL, READ_ONLY, true);
 FULL(huge, OLD, REGION, HUGE, true);
 
 FIXTURE_SETUP(full)
@@ -66,13 +72,16 @@ FIXTURE_SETUP(full)
 /* Return: the bytes that were added to the chain in root 0. */
 static size_t exhaust(enum fallow_space space, size_t size)
 {
-	const size_t length = (size - sizeof(struct vector)) / sizeof(fallow_value);
+	const struct fallow_class *type =
+		WORLD_CLASS(.name = "link", .fixed_size = sizeof(struct link),
+			    .fixed.strong = FALLOW_SLOT(struct link, next), .element_size = 1);
+	const size_t length = size - sizeof(struct link);
 	size_t total = 0;
 
-	for (struct vector *vector;
-	     (vector = fallow_allocate_in(world.thread, world.vector, length, space, 0));) {
-		vector->slots[0] = world.roots[0];
-		world_keep(0, vector);
+	for (struct link *link;
+	     (link = fallow_allocate_in(world.thread, type, length, space, 0));) {
+		link->next = world.roots[0];
+		world_keep(0, link);
 		total += size;
 		if (total > 256 * MIB)
 			FAIL("nothing limits the heap");
@@ -84,7 +93,7 @@ static size_t chain_bytes(void)
 {
 	size_t total = 0;
 
-	for (struct vector *link = world_root(0); link; link = (struct vector *)link->slots[0])
+	for (struct link *link = world_root(0); link; link = (struct link *)link->next)
 		total += fallow_object_size(link);
 	return total;
 }
@@ -111,7 +120,7 @@ TEST_F(full, callback_comes_once_then_the_overshoot_then_null)
 	EXPECT_GE(total, LIMIT + OVERSHOOT - 2 * REGION);
 	EXPECT_LE(total, LIMIT + OVERSHOOT + slack(variant));
 	EXPECT_EQ(ENOMEM, fallow_last_error(world.thread)->code);
-	EXPECT_MATCH("no room in the * of class vector*", fallow_last_error(world.thread)->message);
+	EXPECT_MATCH("no room in the * of class link*", fallow_last_error(world.thread)->message);
 	world_collect_each();
 	EXPECT_EQ(total, chain_bytes());
 }
@@ -171,7 +180,7 @@ TEST(forbidden_collection_runs_out_at_the_limit)
 {
 	WORLD_OPEN(.limit = LIMIT, .out_of_memory = out_of_memory, .data = &report);
 	fallow_forbid_collection(world.thread);
-	EXPECT_GE(exhaust(FALLOW_SPACE_YOUNG, 256), LIMIT);
+	EXPECT_GE(exhaust(FALLOW_SPACE_YOUNG, SMALL), LIMIT);
 	EXPECT_EQ(1, report.calls);
 	EXPECT_EQ(0, world_collections());
 	fallow_allow_collection(world.thread);
@@ -193,7 +202,7 @@ TEST(smallest_heap_needs_no_callback)
 	WORLD_OPEN(.limit = MIB);
 	world_litter(8 * MIB);
 	EXPECT_LE(world_stats().peak_committed_bytes, MIB);
-	EXPECT_EQ(MIB + OVERSHOOT, exhaust(FALLOW_SPACE_YOUNG, 256));
+	EXPECT_EQ(MIB + OVERSHOOT, exhaust(FALLOW_SPACE_YOUNG, SMALL));
 }
 
 TEST(refusal_by_the_kernel_is_out_of_memory_too)

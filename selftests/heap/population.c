@@ -8,7 +8,7 @@
 #include "selftests/heap/support/world.h"
 #include "uffd/pager.h"
 
-#define GROWTH size_max(64 * MIB, 12 * geometry_unit())
+#define GROWTH size_max(128 * MIB, 12 * geometry_unit())
 #define TRIES 5
 
 FIXTURE(growing){};
@@ -28,13 +28,32 @@ FIXTURE_VARIANT(growing)
 GROWING(young, FALLOW_SPACE_YOUNG, 4 * KIB);
 GROWING(old, FALLOW_SPACE_OLD, 4 * KIB);
 GROWING(huge, FALLOW_SPACE_OLD, REGION);
-GROWING(very_huge, FALLOW_SPACE_OLD, 64 * MIB);
+GROWING(very_huge, FALLOW_SPACE_OLD, 128 * MIB);
+
+static bool has_time(enum fallow_space space)
+{
+	return pager_has_time(policy_target(space, NODE_NONE));
+}
 
 static size_t supplied(void)
 {
 	const struct fallow_stats stats = heap_stats();
 
 	return stats.pager_moved_bytes + stats.pager_copied_bytes;
+}
+
+/* In a very large object the pager waits for a probe to be written, and then runs on past it. */
+static void write_behind_pager(char *at, const char *end, enum fallow_space space, uint64_t yields)
+{
+	char *page = (char *)align_down((uintptr_t)at, geometry_page());
+	char *next = (char *)align_up((uintptr_t)at + 1, geometry_unit());
+	const bool is_probe = next + geometry_unit() <= end && !process_resident_in(page, 1);
+
+	if (!is_probe)
+		return;
+	memset(at, 1, (size_t)(next - at));
+	ASSERT_TRUE(EVENTUALLY(process_resident_in(next, 1) || !has_time(space) ||
+			       heap_stats().pager_yields != yields));
 }
 
 /* Grows no faster than the pager keeps up. Returns false if it yielded to other work instead. */
@@ -49,6 +68,8 @@ static bool grow_behind_pager(enum fallow_space space, size_t size)
 			at = ((struct bytes *)world_new(world.bytes, length, space))->data;
 			end = at + length;
 		}
+		if ((uintptr_t)at % geometry_unit() < 2 * KIB)
+			write_behind_pager(at, end, space, yields);
 		*at = 1;
 		at += 2 * KIB;
 		if (done % REGION)
@@ -78,7 +99,7 @@ TEST_F(growing, space_is_supplied_by_the_pager)
 	for (int tries = 0; tries < TRIES; tries++) {
 		size_t before;
 
-		ASSERT_TRUE(EVENTUALLY(pager_has_time(policy_target(variant->space, NODE_NONE))));
+		ASSERT_TRUE(EVENTUALLY(has_time(variant->space)));
 		before = supplied();
 		if (grow_behind_pager(variant->space, variant->size)) {
 			EXPECT_GE(supplied() - before, GROWTH / 4 * 3);
