@@ -37,6 +37,7 @@ int main(void)
 	fallow_request_collection(heap, FALLOW_COLLECT_YOUNG);
 	fallow_safepoint(thread);
 	bytes = (void *)((struct box *)fallow_decode(thread, ref))->content;
+	fallow_ref_delete(thread, fallow_ref_add(thread, FALLOW_REF_LOCAL, 0));
 	fallow_scope_close(thread, scope);
 	return fallow_class_of(bytes) != bytes_class || *fallow_object_bits(bytes) != 42 ||
 	       fallow_ref_kind_of(ref) != FALLOW_REF_HANDLE;

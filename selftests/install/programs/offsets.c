@@ -11,7 +11,7 @@ HOLDS(FALLOW_REF_ENTRY_MASK + 16 == UINT64_C(1) << 48);
 AT(thread, cursor, 0);
 AT(thread, limit, 8);
 AT(thread, poll, 16);
-AT(thread, keys, 48);
+AT(thread, keys, 72);
 AT(class, header, 0);
 AT(class, fixed_size, 8);
 AT(class, element_size, 16);
