@@ -4,7 +4,7 @@
 
 #include "selftests/heap/support/world.h"
 
-#define LIMIT (6 * MIB)
+#define LIMIT (3 * MIB)
 #define SMALL (256 * SCALE)
 
 struct link {
@@ -98,12 +98,10 @@ static size_t chain_bytes(void)
 	return total;
 }
 
-/* Promotion cannot be refused, so the old space may pass its limit by what the nursery held. */
+/* Promotion cannot be refused, so a young region may take the old space past its own limit. */
 static size_t slack(const FIXTURE_VARIANT(full) * variant)
 {
-	if (variant->limits_space && variant->asked == FALLOW_SPACE_YOUNG)
-		return world_stats().nursery_bytes;
-	return 0;
+	return variant->limits_space && variant->blamed == FALLOW_SPACE_OLD ? REGION : 0;
 }
 
 TEST_F(full, callback_comes_once_then_the_overshoot_then_null)
