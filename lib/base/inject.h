@@ -16,6 +16,7 @@ enum inject_call {
 	INJECT_MALLOC, /* for the managed heap's own tables */
 	INJECT_MBIND,
 	INJECT_MEMBARRIER,
+	INJECT_PAGEMAP_SCAN,
 	INJECT_THREAD,
 	INJECT_UFFD_OPEN,
 	INJECT_UFFD_REGISTER,

@@ -76,6 +76,15 @@ static bool settings_read_huge_pages(const char *value)
 	return true;
 }
 
+static bool settings_read_tracking(const char *value)
+{
+	if (parse_is_one_of(value, ON_WORDS))
+		settings.tracking = SETTINGS_ON;
+	if (parse_is_one_of(value, OFF_WORDS))
+		settings.tracking = SETTINGS_OFF;
+	return settings.tracking != SETTINGS_AUTO || parse_is_one_of(value, "auto");
+}
+
 static bool settings_read_verify(const char *value)
 {
 	settings.verify = parse_is_one_of(value, ON_WORDS);
@@ -128,6 +137,7 @@ static const struct setting {
 	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
 	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
 	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
+	{ "FALLOW_TRACKING", settings_read_tracking, "auto, on or off" },
 	{ "FALLOW_VERIFY", settings_read_verify, "on or off" },
 	{ "FALLOW_STRESS", settings_read_stress, "a number of allocations, or off" },
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },

@@ -16,11 +16,18 @@ enum settings_pager {
 	SETTINGS_PAGER_OFF,
 };
 
+enum settings_choice {
+	SETTINGS_AUTO,
+	SETTINGS_ON,
+	SETTINGS_OFF,
+};
+
 struct settings {
 	enum settings_pager pager;
 	size_t limit;	       /* SIZE_MAX for none */
 	uint64_t return_after; /* nanoseconds, or NEVER */
 	bool huge_pages;
+	enum settings_choice tracking;
 	bool verify;
 	size_t stress;		     /* allocations between collections, or 0 */
 	const char *numa;	     /* to be read once the nodes are known, or NULL */

@@ -8,7 +8,10 @@
 #include "heap/barrier.h"
 #include "heap/buffer.h"
 #include "heap/collect.h"
+#include "heap/events.h"
+#include "heap/shared.h"
 #include "heap/sizing.h"
+#include "heap/stop.h"
 #include "region/upkeep.h"
 
 #define STRESS_OLD_EVERY 8
@@ -27,38 +30,48 @@ static struct fallow_object *allocation_try(const struct allocation *allocation,
 
 static void allocation_stress(struct thread *thread)
 {
-	const uint32_t turn = (uint32_t)(thread->heap->totals.young_collections +
-					 thread->heap->totals.old_collections +
-					 thread->heap->totals.full_collections + 1);
+	const uint64_t turn = heap_collections(thread->heap) + 1;
+	enum fallow_collection kind =
+		turn % STRESS_OLD_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_OLD;
 
 	if (++thread->until_stress < settings.stress)
 		return;
 	thread->until_stress = 0;
-	if (turn % STRESS_FULL_EVERY == 0)
-		collect(thread, FALLOW_COLLECT_FULL);
-	else
-		collect(thread,
-			turn % STRESS_OLD_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_OLD);
+	collect(thread, turn % STRESS_FULL_EVERY ? kind : FALLOW_COLLECT_FULL, turn - 1);
+}
+
+/* It tries before other threads can take the room. */
+static struct fallow_object *allocation_collect_fully(const struct allocation *allocation)
+{
+	struct fallow_object *object;
+
+	stop_begin(allocation->thread);
+	collect_stopped(allocation->thread->heap, FALLOW_COLLECT_FULL);
+	upkeep_make_room();
+	object = allocation_try(allocation, REACH_LIMIT);
+	collect_finish(allocation->thread);
+	return object;
 }
 
 /* Each try sweeps all that is unswept before it gives up. */
 static struct fallow_object *allocation_climb(const struct allocation *allocation)
 {
 	struct thread *thread = allocation->thread;
+	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object = allocation_try(allocation, REACH_COMFORT);
 
 	if (!object) {
-		collect(thread, sizing_next_collection(thread->heap, allocation->size));
+		enum fallow_collection kind;
+
+		heap_lock(heap);
+		kind = sizing_next_collection(heap, allocation->size);
+		heap_unlock(heap);
+		collect(thread, kind, heap_collections(heap));
 		object = allocation_try(allocation, REACH_COMFORT);
 	}
 	if (!object)
 		object = allocation_try(allocation, REACH_LIMIT);
-	if (!object && !thread->forbidding) {
-		collect(thread, FALLOW_COLLECT_FULL);
-		upkeep_make_room();
-		object = allocation_try(allocation, REACH_LIMIT);
-	}
-	return object;
+	return object || stop_is_forbidden(thread) ? object : allocation_collect_fully(allocation);
 }
 
 static enum fallow_space allocation_blame(const struct allocation *allocation)
@@ -80,11 +93,14 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
 	enum fallow_space blamed;
+	bool is_first;
 
 	/* The callback has returned or jumped out, unless this frame is inside its own. */
 	if ((const char *)__builtin_frame_address(0) >= thread->reporting)
 		thread->reporting = NULL;
 	thread->allocating = class;
+	if (FALLOW_CHECKED || unlikely(thread->is_blocking))
+		stop_require_allowed(thread);
 	if (settings.stress)
 		allocation_stress(thread);
 	fallow_safepoint(&thread->public);
@@ -93,11 +109,12 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 	if (object)
 		return object;
 	blamed = allocation_blame(allocation);
-	if (!sizing_begin_overshoot(heap, allocation->size))
-		return NULL;
+	heap_lock(heap);
+	is_first = sizing_begin_overshoot(heap, allocation->size);
+	heap_unlock(heap);
 
 	/* If the callback never returns, the handle goes with the scope that it jumps out of. */
-	if (heap->options.out_of_memory && !thread->reporting) {
+	if (is_first && heap->options.out_of_memory && !thread->reporting) {
 		const struct fallow_scope scope = fallow_scope_open(&thread->public);
 
 		if (class->public.object &&
@@ -156,23 +173,29 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 
 	if (allocation_check(&allocation, class, length, flags))
 		return NULL;
+	if (space == FALLOW_SPACE_YOUNG && heap->options.is_shared)
+		allocation.space = space = FALLOW_SPACE_OLD;
 	if (flags & FALLOW_ALLOCATE_TRY)
 		object = allocation_try(&allocation, REACH_LIMIT);
 	else
 		object = allocation_at_safepoint(&allocation, class);
 	if (!object) {
 		error_set(&allocation.thread->error, -ENOMEM,
-			  "no room in the %s space for %zu bytes of class %.100s; the heap has %zu",
+			  "no room in the %s space for %zu bytes of class %.100s",
 			  fallow_space_name(allocation_blame(&allocation)), allocation.size,
-			  class->name, heap->committed);
+			  class->name);
 		return NULL;
 	}
 	object->header = type->header;
 	if (type->element_size)
 		((struct fallow_array *)object)->length = length;
 	/* It is born old, and its first stores may skip the barrier. */
-	if (space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY && class->has_slots)
+	if (space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY && class->has_slots &&
+	    heap->watch)
 		barrier_remember(heap, object);
+	if (heap->options.shared_heap)
+		shared_note_edge(object, type->object);
+	events_tell(heap, allocated, object, allocation.size, type, fallow_space_of(object));
 	upkeep_poll(CALLER, true);
 	return object;
 }

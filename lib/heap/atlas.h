@@ -25,10 +25,16 @@
 /* What a collection does with the objects that it reaches in a tract. */
 enum __attribute__((packed)) tract_fate {
 	TRACT_EXEMPT, /* nothing; between collections, every tract that has no young objects */
+	TRACT_SHARED, /* notes who refers to them; a shared tract between shared collections */
 	TRACT_MARK,   /* marks them, unless they are marked from before */
 	TRACT_COPY,   /* moves them out */
 	TRACT_MIXED,  /* marks those that had not been moved out when room ran short */
 };
+
+static ALWAYS_INLINE bool tract_fate_is_traced(enum tract_fate fate)
+{
+	return fate > TRACT_SHARED;
+}
 
 struct tract {
 	struct span span;
@@ -49,6 +55,8 @@ struct tract {
 	bool is_huge;
 	bool is_charged; /* is huge, and counts against the limit of the space of its rules */
 	bool is_sealed;
+	bool is_tracked;
+	_Atomic bool refers_to_shared;
 	_Atomic bool needs_rescan; /* it has marked objects that the mark stack had no room for */
 };
 

@@ -5,6 +5,7 @@
  * watched until it is given a young value; and in a plain array only that slot is remembered.
  */
 #include "heap/barrier.h"
+#include "heap/shared.h"
 
 #include <string.h>
 
@@ -33,11 +34,13 @@ static bool barrier_remember_slot(struct fallow_heap *heap, const struct class *
 void fallow_barrier_slow(struct fallow_thread *thread, void *object, const fallow_value *slot,
 			 fallow_value value)
 {
-	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct fallow_heap *heap = tract_of(object)->heap;
 	const struct class *class = object_class(object);
 
+	(void)thread;
 	if (class->trace ||
 	    (layout_slots(&class->element) && object_length(object) >= LARGE_LENGTH)) {
+		shared_note_edge(object, value_object(&heap->tagging, value));
 		if (!barrier_is_young(value_object(&heap->tagging, value)) ||
 		    barrier_remember_slot(heap, class, slot))
 			return;
@@ -80,7 +83,7 @@ void fallow_copy(struct fallow_thread *thread, void *object, fallow_value *slots
 void fallow_fill(struct fallow_thread *thread, void *object, fallow_value *slots,
 		 fallow_value value, size_t count)
 {
-	if (barrier_is_young(value_object(&thread_of(thread)->heap->tagging, value)))
+	if (value_object(&thread_of(thread)->heap->tagging, value))
 		barrier_run(thread, object, slots, &value, 0, count);
 	for (size_t i = 0; i < count; i++)
 		slots[i] = value;

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Allocation buffers. Outside the young space one is marked as it is taken, as old objects are. */
+/*
+ * Allocation buffers. Outside the young space one is marked as it is taken, as old objects are.
+ *
+ * In the shared heap, threads take them in turn from the same sweepers, so the rest of one can
+ * seldom be given back. A thread's buffers therefore start small and double as it uses them up, and
+ * one is dropped only once little of it is left.
+ */
 #include "heap/buffer.h"
 
 #include <string.h>
@@ -12,21 +18,34 @@
 /* Zeroing a buffer brings it into the first-level cache, where it should stay until it is used. */
 #define BUFFER_SIZE (16 * KIB)
 
+#define SHARED_BUFFER_MIN KIB
+#define SHARED_BUFFER_MAX (64 * KIB)
+#define SHARED_WASTE_SHARE 16
+
+/* The buffer that the inline path allocates from. */
+static struct span *buffer_inline(struct thread *thread)
+{
+	return &thread->buffers[thread->heap->options.is_shared ? FALLOW_SPACE_OLD :
+								  FALLOW_SPACE_YOUNG];
+}
+
 static void buffer_read_cursor(struct thread *thread)
 {
-	struct span *young = &thread->buffers[FALLOW_SPACE_YOUNG];
+	struct span *buffer = buffer_inline(thread);
 
-	*young = span_between(thread->public.cursor, span_end(*young));
+	*buffer = span_between(thread->public.cursor, span_end(*buffer));
 }
 
 static void buffer_publish(struct thread *thread)
 {
-	const struct span young = thread->buffers[FALLOW_SPACE_YOUNG];
+	const struct span buffer = *buffer_inline(thread);
+	const bool is_slow = settings.stress || thread->heap->hears_allocations || !buffer.size;
 
-	thread->public.cursor = young.start;
-	thread->public.limit = settings.stress || !young.size ? young.start : span_end(young);
+	thread->public.cursor = buffer.start;
+	thread->public.limit = is_slow ? buffer.start : span_end(buffer);
 }
 
+/* The caller holds the heap's lock, here and wherever a sweeper is used. */
 static void buffer_retire(struct thread *thread, enum fallow_space space)
 {
 	struct fallow_heap *heap = thread->heap;
@@ -45,37 +64,41 @@ static void buffer_retire(struct thread *thread, enum fallow_space space)
 void buffer_retire_all(struct thread *thread)
 {
 	buffer_read_cursor(thread);
+	heap_lock(thread->heap);
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
 		buffer_retire(thread, space);
-	buffer_publish(thread);
 	sweep_pause(thread->heap);
+	heap_unlock(thread->heap);
+	buffer_publish(thread);
+	thread->buffer_size /= 2;
 }
 
-static struct span buffer_take(struct fallow_heap *heap, struct sweeper *sweeper,
-			       const struct sweep_request *request)
+/* What has been taken, and must be zeroed once the lock has been dropped. */
+struct taking {
+	struct span span;
+	bool is_zeroed;
+	bool is_buffer;
+};
+
+static struct taking buffer_take(struct fallow_heap *heap, struct sweeper *sweeper,
+				 const struct sweep_request *request)
 {
-	struct span taken = sweep_take(heap, sweeper, request);
+	const struct span span = sweep_take(heap, sweeper, request);
 
-	if (!taken.size)
-		return taken;
-	if (!sweeper->zeroed)
-		memset(taken.start, 0, taken.size);
-	if (request->space != FALLOW_SPACE_YOUNG)
-		marks_set(taken);
-	heap->spaces[request->space].allocated += taken.size;
-	heap->sizing.spent += taken.size;
-	return taken;
+	if (span.size && request->space != FALLOW_SPACE_YOUNG)
+		marks_set(span);
+	heap->spaces[request->space].allocated += span.size;
+	heap->sizing.spent += span.size;
+	return (struct taking){ span, sweeper->zeroed, request->most > request->least };
 }
 
-static char *buffer_allocate_huge(struct fallow_heap *heap, enum fallow_space rules, size_t size,
-				  enum reach reach)
+static struct taking buffer_take_huge(struct fallow_heap *heap, enum fallow_space rules,
+				      size_t size, enum reach reach)
 {
 	struct tract *tract = tract_acquire(heap, rules, size, reach);
 
 	if (!tract)
-		return NULL;
-	if (!tract->region->zeroed)
-		memset(tract->span.start, 0, size);
+		return (struct taking){ 0 };
 	tract->live = size;
 	heap->spaces[FALLOW_SPACE_HUGE].used += size;
 	heap->spaces[FALLOW_SPACE_HUGE].allocated += size;
@@ -87,48 +110,67 @@ static char *buffer_allocate_huge(struct fallow_heap *heap, enum fallow_space ru
 	} else {
 		marks_set((struct span){ tract->span.start, WORD });
 	}
-	return tract->span.start;
+	return (struct taking){ { tract->span.start, size }, tract->region->zeroed, false };
 }
 
-static char *buffer_allocate_outside(struct thread *thread, enum fallow_space space, size_t size,
-				     enum reach reach)
+/* Whether an object is better placed by itself than at the start of a new buffer. */
+static bool buffer_is_bypassed(const struct thread *thread, enum fallow_space space, size_t size)
+{
+	const struct sweeper *small = &thread->heap->spaces[space].small;
+	const size_t left = thread->buffers[space].size;
+
+	if (thread->heap->options.is_shared)
+		return size > SWEEP_SMALL_MAX ||
+		       left > size_max(thread->buffer_size, SHARED_BUFFER_MIN) / SHARED_WASTE_SHARE;
+	return size > SWEEP_SMALL_MAX && (!small->tract || size > left + small->hole.size);
+}
+
+static size_t buffer_next_size(struct thread *thread)
+{
+	/* Under stress a collection is never far off, and more would be zeroed in vain. */
+	if (settings.stress)
+		return SWEEP_SMALL_MAX;
+	if (!thread->heap->options.is_shared)
+		return BUFFER_SIZE;
+	thread->buffer_size =
+		size_clamp(2 * thread->buffer_size, SHARED_BUFFER_MIN, SHARED_BUFFER_MAX);
+	return thread->buffer_size;
+}
+
+static struct taking buffer_take_more(struct thread *thread, enum fallow_space space, size_t size,
+				      enum reach reach)
 {
 	struct sweep_request request = { space, size, size, reach };
 	struct fallow_heap *heap = thread->heap;
-	struct span taken;
 
 	if (!sizing_allows_allocation(heap, space, size, reach))
-		return NULL;
+		return (struct taking){ 0 };
 	if (size > TRACT_OBJECT_MAX)
-		return buffer_allocate_huge(heap, space, size, reach);
-	/* Under stress a collection is never far off, and more would be zeroed in vain. */
-	request.most = size_max(size, settings.stress ? SWEEP_SMALL_MAX : BUFFER_SIZE);
-	if (size > SWEEP_SMALL_MAX &&
-	    (!heap->spaces[space].small.tract ||
-	     size > thread->buffers[space].size + heap->spaces[space].small.hole.size)) {
-		request.most = size;
-		return buffer_take(heap, &heap->spaces[space].medium, &request).start;
-	}
+		return buffer_take_huge(heap, space, size, reach);
+	if (buffer_is_bypassed(thread, space, size))
+		return buffer_take(heap, &heap->spaces[space].medium, &request);
 	buffer_retire(thread, space);
-	taken = buffer_take(heap, &heap->spaces[space].small, &request);
-	if (taken.size)
-		thread->buffers[space] = span_between(taken.start + size, span_end(taken));
-	return taken.start;
+	request.most = size_max(size, buffer_next_size(thread));
+	return buffer_take(heap, &heap->spaces[space].small, &request);
 }
 
 struct fallow_object *buffer_allocate(struct thread *thread, enum fallow_space space, size_t size,
 				      enum reach reach)
 {
 	struct span *buffer = &thread->buffers[space];
-	char *object;
+	struct taking taken;
 
 	buffer_read_cursor(thread);
-	if (size <= buffer->size) {
-		object = buffer->start;
-		*buffer = (struct span){ object + size, buffer->size - size };
-	} else {
-		object = buffer_allocate_outside(thread, space, size, reach);
+	taken = (struct taking){ *buffer, true, true };
+	if (size > buffer->size) {
+		heap_lock(thread->heap);
+		taken = buffer_take_more(thread, space, size, reach);
+		heap_unlock(thread->heap);
 	}
+	if (taken.span.size && !taken.is_zeroed)
+		memset(taken.span.start, 0, taken.span.size);
+	if (taken.span.size && taken.is_buffer)
+		*buffer = span_between(taken.span.start + size, span_end(taken.span));
 	buffer_publish(thread);
-	return (struct fallow_object *)object;
+	return (struct fallow_object *)taken.span.start;
 }

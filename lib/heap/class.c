@@ -113,8 +113,10 @@ int fallow_class_set_object(struct fallow_thread *thread, struct fallow_class *t
 				 class->name);
 	type->object = object;
 	class->is_plain = false;
+	heap_lock(tract->heap);
 	class->next = tract->heap->classes;
 	tract->heap->classes = class;
+	heap_unlock(tract->heap);
 	return 0;
 }
 

@@ -1,36 +1,39 @@
 /* SPDX-License-Identifier: MIT */
-/* What every collection does, the marking of an old one, and the embedder's ways to ask for one. */
+/* What every collection does, and the marking of an old one. */
 #include "heap/collect.h"
-
-#include <errno.h>
 
 #include "base/clock.h"
 #include "base/fork.h"
-#include "base/message.h"
 #include "base/settings.h"
-#include "heap/buffer.h"
 #include "heap/compact.h"
-#include "heap/context.h"
+#include "heap/dirty.h"
+#include "heap/events.h"
 #include "heap/record.h"
 #include "heap/roots.h"
 #include "heap/scavenge.h"
+#include "heap/shared.h"
 #include "heap/sharing.h"
 #include "heap/sizing.h"
+#include "heap/stop.h"
 #include "heap/sweep.h"
 #include "heap/verify.h"
 #include "heap/weak.h"
-#include "region/reclaim.h"
 
 /* A thread is worth waking for about this much of a heap. */
 #define BYTES_PER_MARKER (2 * MIB)
 
-/* Until a kind of collection has been timed, it is taken to get through this much a microsecond. */
-#define ASSUMED_SPEED 500
+static void collect_keep_stack_short(struct fallow_visitor *visitor)
+{
+	struct tracer *tracer = container_of(visitor, struct tracer, visitor);
+
+	if (tracer->top - tracer->stack > TRACE_STACK_ENTRIES / 2)
+		sharing_drain(tracer);
+}
 
 static void collect_old(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	const size_t threads = workers_available(heap->options.mark_threads,
-						 heap->committed / BYTES_PER_MARKER + 1);
+	const size_t expected =
+		heap->options.is_shared ? 2 * heap->sizing.old_after_last : heap->committed;
 	struct tracer *tracer = heap->tracer;
 
 	roots_pin(heap, kind);
@@ -41,24 +44,32 @@ static void collect_old(struct fallow_heap *heap, enum fallow_collection kind)
 		if (*tract_fate(tract) != TRACT_COPY)
 			tract_clear_marks(tract);
 		*tract_fate(tract) = TRACT_MARK;
+		relaxed_store(&tract->refers_to_shared, false);
 	}
 	trace_begin(tracer, heap, TRACE_MARKING);
+	tracer->threads =
+		workers_available(heap->options.mark_threads,
+				  size_max(expected, heap->committed / 32) / BYTES_PER_MARKER + 1);
 	roots_visit_pinned(heap, kind, &tracer->visitor);
 	roots_visit(heap, kind, &tracer->visitor);
-	sharing_drain(tracer, threads);
+	shared_visit_holders(heap, &tracer->visitor, collect_keep_stack_short);
+	sharing_drain(tracer);
 	weak_conclude(tracer, kind);
 	tracts_settle_all(heap);
-	compact(heap, kind, threads);
+	compact(heap, kind, tracer->threads);
 }
 
-static enum fallow_collection collect_take_requests(struct fallow_heap *heap,
-						    enum fallow_collection kind)
+static enum fallow_collection collect_choose(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	unsigned int kinds = atomic_exchange(&heap->requests, 0) | 1U << kind;
+	const unsigned int requests =
+		atomic_fetch_and(&heap->requests, ~(unsigned int)REQUEST_KINDS);
 
-	if (heap->has_forgotten)
-		kinds |= 1U << FALLOW_COLLECT_OLD;
-	return (enum fallow_collection)size_log2(kinds);
+	kind = (enum fallow_collection)size_log2((requests & REQUEST_KINDS) | 1U << kind);
+	if (heap->options.barrier_free)
+		dirty_gather(heap, kind);
+	if (kind == FALLOW_COLLECT_YOUNG && (heap->has_forgotten || heap->options.is_shared))
+		return FALLOW_COLLECT_OLD;
+	return kind;
 }
 
 static void collect_forget_young(struct fallow_heap *heap)
@@ -99,103 +110,85 @@ static size_t collect_occupied_by_old(const struct fallow_heap *heap)
 	return occupied;
 }
 
-void collect(struct thread *thread, enum fallow_collection kind)
+static void collect_spaces(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	struct fallow_heap *heap = thread->heap;
-	struct collection_outcome outcome;
-
-	if (thread->forbidding)
-		return;
-	fork_notice();
-	context_stop(thread);
-	if (settings.verify)
-		verify_heap(heap);
-
-	outcome = (struct collection_outcome){ .kind = collect_take_requests(heap, kind),
-					       .started_at = clock_now(),
-					       .occupied_before = collect_occupied_by_old(heap) };
 	/* An old collection leaves young objects where they are, which may be the wrong node. */
-	if (outcome.kind == FALLOW_COLLECT_YOUNG ||
-	    (!heap->has_forgotten && !tracts_may_be_promoted(heap))) {
+	if (kind == FALLOW_COLLECT_YOUNG ||
+	    (heap->watch && !heap->has_forgotten && !tracts_may_be_promoted(heap))) {
 		heap->epoch++;
 		scavenge(heap);
 		collect_forget_young(heap);
 	}
-	if (outcome.kind != FALLOW_COLLECT_YOUNG) {
+	if (kind != FALLOW_COLLECT_YOUNG) {
 		heap->epoch++;
-		collect_old(heap, outcome.kind);
+		collect_old(heap, kind);
 		collect_forget_young(heap);
 	}
+	if (heap->options.barrier_free)
+		dirty_arm(heap);
+}
+
+static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, uint64_t started_at)
+{
+	struct collection_outcome outcome = { .started_at = started_at,
+					      .occupied_before = collect_occupied_by_old(heap) };
+
+	if (settings.verify) {
+		const uint64_t before = clock_now();
+
+		verify_heap(heap);
+		outcome.started_at += clock_now() - before;
+	}
+	outcome.kind = collect_choose(heap, kind);
+	events_tell(heap, collection_began, outcome.kind);
+	collect_spaces(heap, outcome.kind);
+	events_tell(heap, collection_ended, outcome.kind);
 	outcome.pause = clock_now() - outcome.started_at;
 	collect_count(heap, &outcome);
 	sizing_learn(heap, &outcome);
-
 	if (settings.verify)
 		verify_heap(heap);
-	context_resume(thread);
-	records_dispose(heap);
 }
 
-int fallow_collect(struct fallow_thread *thread, enum fallow_collection kind)
+static bool collect_is_up_to_date(const struct fallow_heap *heap)
 {
-	if ((unsigned int)kind >= HEAP_COLLECTION_KINDS)
-		return -EINVAL;
-	if (thread_of(thread)->forbidding)
-		return -EBUSY;
-	collect(thread_of(thread), kind);
-	if (kind == FALLOW_COLLECT_FULL)
-		reclaim_dirty(SIZE_MAX, RECLAIM_ANY_PAGES);
-	return 0;
+	return !heap->nursery && !heap->remembered.count && !heap->has_forgotten && heap->watch;
 }
 
-void fallow_request_collection(struct fallow_heap *heap, enum fallow_collection kind)
+void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 {
-	atomic_fetch_or(&heap->requests, 1U << size_min((unsigned int)kind, FALLOW_COLLECT_FULL));
-}
+	const uint64_t started_at = clock_now();
+	const bool full = kind == FALLOW_COLLECT_FULL ||
+			  (relaxed_load(&heap->requests) & 1U << FALLOW_COLLECT_FULL);
 
-void fallow_safepoint_slow(struct fallow_thread *thread)
-{
-	if (relaxed_load(&thread_of(thread)->heap->requests))
-		collect(thread_of(thread), FALLOW_COLLECT_YOUNG);
-}
-
-static bool collect_would_fit(const struct fallow_heap *heap, enum fallow_collection kind,
-			      uint64_t nanoseconds)
-{
-	const size_t bytes =
-		kind == FALLOW_COLLECT_YOUNG ? heap->sizing.spent / 4 : heap->committed;
-	const uint64_t last = heap->sizing.last_pause[kind];
-
-	return size_max(last, bytes * MICROSECOND / ASSUMED_SPEED / (last ? 4 : 1)) <= nanoseconds;
-}
-
-bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
-{
-	struct fallow_heap *heap = thread_of(thread)->heap;
-	const uint64_t *allocated_at = heap->sizing.allocated_at_last;
-	uint64_t allocated;
-
-	buffer_retire_all(thread_of(thread));
-	allocated = heap_allocated_bytes(heap);
-	for (size_t kind = HEAP_COLLECTION_KINDS; kind-- && allocated != allocated_at[kind];) {
-		if (!thread_of(thread)->forbidding &&
-		    collect_would_fit(heap, (enum fallow_collection)kind, nanoseconds)) {
-			fallow_collect(thread, (enum fallow_collection)kind);
-			if (kind != FALLOW_COLLECT_YOUNG)
-				sizing_rest(heap);
-			break;
-		}
+	fork_notice();
+	/* Collecting a local heap is what tells which of its tracts refer to the shared one. */
+	heap_for_each_user(local, heap) {
+		if (local != heap && (full || !collect_is_up_to_date(local)))
+			collect_one(local, full ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG,
+				    clock_now());
 	}
-	return allocated != allocated_at[FALLOW_COLLECT_FULL];
+	collect_one(heap, kind, started_at);
 }
 
-void fallow_forbid_collection(struct fallow_thread *thread)
+void collect_finish(struct thread *thread)
 {
-	thread_of(thread)->forbidding++;
+	struct remains remains = records_take_remains(thread->heap);
+
+	stop_end(thread);
+	records_dispose(remains);
 }
 
-void fallow_allow_collection(struct fallow_thread *thread)
+void collect(struct thread *thread, enum fallow_collection kind, uint64_t collections)
 {
-	if (!thread_of(thread)->forbidding--)
-		message_abort("fallow_allow_collection: collection has not been forbidden");
+	if (stop_is_forbidden(thread) || !stop_begin_unless_collected(thread, collections))
+		return;
+	collect_stopped(thread->heap, kind);
+	collect_finish(thread);
+}
+
+void collect_if_requested(struct thread *thread)
+{
+	if (relaxed_load(&thread->heap->requests) & REQUEST_KINDS)
+		collect(thread, FALLOW_COLLECT_YOUNG, heap_collections(thread->heap));
 }

@@ -5,7 +5,15 @@
 
 #include "heap/heap.h"
 
-/* Does at least @kind, and whatever has been requested, unless the thread has forbidden it. */
-void collect(struct thread *thread, enum fallow_collection kind);
+/* Collects a heap that is stopped: at least @kind, and whatever has been requested. */
+void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind);
+
+/* Ends the stop around that, and disposes of what died. */
+void collect_finish(struct thread *thread);
+
+/* All of it, unless that is forbidden or the heap has by then had more than @collections. */
+void collect(struct thread *thread, enum fallow_collection kind, uint64_t collections);
+
+void collect_if_requested(struct thread *thread);
 
 #endif

@@ -7,10 +7,12 @@
 #include "heap/compact.h"
 
 #include "base/settings.h"
+#include "heap/events.h"
 #include "heap/marks.h"
 #include "heap/move.h"
 #include "heap/record.h"
 #include "heap/roots.h"
+#include "heap/shared.h"
 #include "heap/sizing.h"
 #include "heap/sweep.h"
 #include "heap/walk.h"
@@ -112,6 +114,9 @@ static bool compact_evacuate(struct compaction *compaction, struct tract *tract)
 		}
 		marks_set_object(atlas_marks(room), move_object(object, header, size, room), needed,
 				 false);
+		if (relaxed_load(&tract->refers_to_shared))
+			shared_note_holder((struct fallow_object *)room);
+		events_tell(compaction->heap, moved, object, room, needed);
 		compaction->heap->totals.moved_bytes += size;
 	}
 	tract_clear_marks(tract);
@@ -120,7 +125,7 @@ static bool compact_evacuate(struct compaction *compaction, struct tract *tract)
 
 static ALWAYS_INLINE struct fallow_object *compact_forward(struct fallow_object *object)
 {
-	if (likely(*atlas_fate(object) == TRACT_EXEMPT) || marks_test(object))
+	if (likely(!tract_fate_is_traced(*atlas_fate(object))) || marks_test(object))
 		return object;
 	return header_forwarding(object->header);
 }
@@ -182,7 +187,9 @@ static void compact_mend(struct compaction *compaction, size_t threads)
 	struct fallow_visitor visitor = { .tagging = heap->tagging, .strong = compact_visit };
 
 	roots_visit(heap, FALLOW_COLLECT_FULL, &visitor);
-	ref_globals_visit(&heap->weak_globals, REF_EXTENT_ALL, visit_reference, &visitor);
+	shared_visit_holders(heap, &visitor, NULL);
+	heap_for_each_user(user, heap)
+		ref_globals_visit(&user->weak_globals, REF_EXTENT_ALL, visit_reference, &visitor);
 	records_visit_waiting(heap, &visitor);
 	relaxed_store(&compaction->next_to_mend, heap_tract_after(heap, &heap->tracts));
 	workers_run(&compaction->job, threads);

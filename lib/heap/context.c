@@ -10,18 +10,21 @@
 #include "base/error.h"
 #include "base/inject.h"
 #include "base/message.h"
-#include "heap/buffer.h"
 
 static void context_init(struct fallow_context *context, struct fallow_heap *heap,
 			 struct span stack)
 {
 	*context = (struct fallow_context){ .heap = heap, .stack = stack };
+	heap_lock(heap);
 	list_push_back(&heap->contexts, &context->link);
+	heap_unlock(heap);
 }
 
 static void context_finish(struct fallow_context *context)
 {
+	heap_lock(context->heap);
 	list_remove(&context->link);
+	heap_unlock(context->heap);
 	ref_stack_destroy(&context->handles);
 	ref_locals_destroy(&context->locals);
 }
@@ -35,8 +38,7 @@ static void context_enter(struct thread *thread, struct fallow_context *context)
 	context_publish(thread);
 }
 
-/* The frames from this one up to @caller will be gone, and hold the registers that were spilled. */
-static NOINLINE __attribute__((no_sanitize("address", "thread"))) void
+NOINLINE __attribute__((no_sanitize("address", "thread"))) void
 context_save_frames(struct fallow_context *context, char *caller)
 {
 	const uintptr_t *word = __builtin_dwarf_cfa();
@@ -51,29 +53,6 @@ context_save_frames(struct fallow_context *context, char *caller)
 	while (count < CONTEXT_SAVED_WORDS)
 		context->registers[count++] = 0;
 	context->stack_pointer = caller;
-}
-
-/* Spills every register that the caller of the function it is in may be keeping something in. */
-#define CONTEXT_SAVE_STACK(context)                                                \
-	do {                                                                       \
-		__builtin_unwind_init();                                           \
-		if ((context)->heap->options.scan_stacks && (context)->stack.size) \
-			context_save_frames(context, __builtin_dwarf_cfa());       \
-	} while (0)
-
-NOINLINE void context_stop(struct thread *thread)
-{
-	if (thread->heap->is_busy)
-		message_abort("a callback of the collector's collected, or reached a safepoint");
-	CONTEXT_SAVE_STACK(thread->context);
-	context_take(thread);
-	buffer_retire_all(thread);
-	thread->heap->is_busy = true;
-}
-
-void context_resume(struct thread *thread)
-{
-	thread->heap->is_busy = false;
 }
 
 static int context_find_stack(struct span *stack)
@@ -103,8 +82,7 @@ int context_attach(struct thread *thread, struct fallow_error *error)
 
 void context_detach(struct thread *thread)
 {
-	if (thread->context != &thread->own_context)
-		message_abort("fallow_detach: the thread is not in its own context");
+	context_take(thread)->is_current = false;
 	context_finish(&thread->own_context);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Contexts, and stopping a thread in one so that the heap can be examined. */
+/* Contexts, and recording where a thread is in one. */
 #ifndef FALLOW_HEAP_CONTEXT_H
 #define FALLOW_HEAP_CONTEXT_H
 
@@ -12,9 +12,16 @@ void context_detach(struct thread *thread);
 /* Frees the contexts that are left when a heap is destroyed. */
 void contexts_destroy(struct fallow_heap *heap);
 
-/* Records the calling thread's handles, stack and registers, and makes the heap walkable. */
-void context_stop(struct thread *thread);
-void context_resume(struct thread *thread);
+/* The frames from its own up to @caller will be gone, and hold the registers that were spilled. */
+void context_save_frames(struct fallow_context *context, char *caller);
+
+/* Spills every register that the caller of the function it is in may be keeping something in. */
+#define CONTEXT_SAVE_STACK(context)                                                \
+	do {                                                                       \
+		__builtin_unwind_init();                                           \
+		if ((context)->heap->options.scan_stacks && (context)->stack.size) \
+			context_save_frames(context, __builtin_dwarf_cfa());       \
+	} while (0)
 
 /* The tops of the context's stacks are in the public struct. These copy them out of it and back. */
 static inline struct fallow_context *context_take(struct thread *thread)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Creates and destroys heaps, and attaches threads to them. */
+/* Creates and destroys heaps. */
 #include "heap/heap.h"
 
 #include <errno.h>
@@ -9,9 +9,11 @@
 #include "base/fork.h"
 #include "base/message.h"
 #include "base/sized.h"
-#include "heap/buffer.h"
 #include "heap/context.h"
+#include "heap/dirty.h"
+#include "heap/events.h"
 #include "heap/record.h"
+#include "heap/shared.h"
 #include "heap/sizing.h"
 #include "numa/policy.h"
 #include "uffd/pager.h"
@@ -49,45 +51,10 @@ static int heap_check_options(unsigned int version, const struct fallow_heap_opt
 	return 0;
 }
 
-struct fallow_heap *fallow_heap_create_versioned(unsigned int version,
-						 const struct fallow_heap_options *given,
-						 struct fallow_error *error)
+static void heap_free(struct fallow_heap *heap)
 {
-	struct fallow_heap_options options = { .size = sizeof(options) };
-	struct fallow_heap *heap;
-
-	if ((given && sized_copy_in(&options.size, &given->size, "fallow_heap_options", error)) ||
-	    heap_check_options(version, &options, error))
-		return NULL;
-	fork_notice();
-	fallow_announce();
-	fallow_numa_start();
-	heap = atlas_open() ? NULL : calloc(1, sizeof(*heap));
-	if (heap)
-		heap->tracer = tracer_create();
-	if (!heap || !heap->tracer) {
-		free(heap);
-		error_set(error, -ENOMEM, "no memory for a heap's tables");
-		return NULL;
-	}
-	heap->options = options;
-	heap->tagging = (struct tagging){ options.tag_mask, options.tag,
-					  ADDRESS_MASK & ~options.tag_mask, options.cleared };
-	heap->home_node = topology_current_node();
-	heap->next_salt = 1;
-	list_init(&heap->tracts);
-	list_init(&heap->contexts);
-	sizing_init(heap);
-	return heap;
-}
-
-void fallow_heap_destroy(struct fallow_heap *heap)
-{
-	if (!heap)
-		return;
-	if (heap->thread)
-		message_abort("fallow_heap_destroy: a thread is still attached");
-	fork_notice();
+	events_destroy(heap);
+	dirty_destroy(heap);
 	records_destroy(heap);
 	heap_for_each_tract(tract, heap) {
 		tract_clear_marks(tract);
@@ -105,48 +72,52 @@ void fallow_heap_destroy(struct fallow_heap *heap)
 	free(heap);
 }
 
-struct fallow_thread *fallow_attach(struct fallow_heap *heap, struct fallow_error *error)
+struct fallow_heap *fallow_heap_create_versioned(unsigned int version,
+						 const struct fallow_heap_options *given,
+						 struct fallow_error *error)
 {
-	struct thread *thread = calloc(1, sizeof(*thread));
-	struct thread *none = NULL;
+	struct fallow_heap_options options = { .size = sizeof(options) };
+	struct fallow_heap *heap;
 
-	if (!thread) {
-		error_set(error, -ENOMEM, "no memory for a thread");
+	if ((given && sized_copy_in(&options.size, &given->size, "fallow_heap_options", error)) ||
+	    heap_check_options(version, &options, error))
+		return NULL;
+	fork_notice();
+	fallow_announce();
+	fallow_numa_start();
+	heap = atlas_open() ? NULL : aligned_alloc(CACHE_LINE, sizeof(*heap));
+	if (heap)
+		*heap = (struct fallow_heap){ .tracer = tracer_create() };
+	if (!heap || !heap->tracer) {
+		free(heap);
+		error_set(error, -ENOMEM, "no memory for a heap's tables");
 		return NULL;
 	}
-	/* Pairs with the store in fallow_detach(), which hands the whole heap over. */
-	if (!atomic_compare_exchange_strong(&heap->thread, &none, thread)) {
-		error_set(error, -EBUSY, "a thread is attached to this local heap already");
-		goto free_thread;
-	}
-	thread->heap = heap;
-	thread->public.poll = (const unsigned int *)&heap->requests;
-	thread->public.serial = heap->serial;
-	thread->public.keys[FALLOW_REF_GLOBAL] = (uintptr_t)&heap->globals;
-	thread->public.keys[FALLOW_REF_WEAK] = (uintptr_t)&heap->weak_globals;
-	if (!context_attach(thread, error))
-		return &thread->public;
-	heap->thread = NULL;
-free_thread:
-	free(thread);
+	heap->options = options;
+	heap->tagging = (struct tagging){ options.tag_mask, options.tag,
+					  ADDRESS_MASK & ~options.tag_mask, options.cleared };
+	heap->home_node = topology_current_node();
+	heap->next_salt = 1;
+	list_init(&heap->tracts);
+	list_init(&heap->contexts);
+	list_init(&heap->threads);
+	heap->watch = options.is_shared || options.barrier_free ? 0 : HEADER_WATCHED;
+	if (options.barrier_free)
+		dirty_arm(heap);
+	sizing_init(heap);
+	if (!shared_join(heap, error))
+		return heap;
+	heap_free(heap);
 	return NULL;
 }
 
-void fallow_detach(struct fallow_thread *public)
+void fallow_heap_destroy(struct fallow_heap *heap)
 {
-	struct thread *thread;
-
-	if (!public)
+	if (!heap)
 		return;
-	thread = thread_of(public);
-	buffer_retire_all(thread);
-	context_detach(thread);
-	thread->heap->serial = public->serial;
-	thread->heap->thread = NULL;
-	free(thread);
-}
-
-const struct fallow_error *fallow_last_error(const struct fallow_thread *thread)
-{
-	return &((const struct thread *)thread)->error;
+	if (!list_is_empty(&heap->threads))
+		message_abort("fallow_heap_destroy: a thread is still attached");
+	fork_notice();
+	shared_leave(heap);
+	heap_free(heap);
 }

@@ -6,14 +6,23 @@
 #include <fallow/weak.h>
 
 #include "base/cgroup.h"
+#include "base/lock.h"
 #include "base/table.h"
 #include "base/vector.h"
 #include "heap/atlas.h"
 #include "refs/globals.h"
 #include "refs/locals.h"
+#include "uffd/tracker.h"
 
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
 #define HEAP_COLLECTION_KINDS (FALLOW_COLLECT_FULL + 1)
+
+/* What a heap's threads poll for. */
+enum heap_request {
+	REQUEST_KINDS = (1 << HEAP_COLLECTION_KINDS) - 1, /* a bit for each kind of collection */
+	REQUEST_STOP = 1 << HEAP_COLLECTION_KINDS,
+	REQUEST_SHARED = REQUEST_STOP << 1, /* a collection of its shared heap */
+};
 
 /* Hands out the holes of one tract after another, in order. */
 struct sweeper {
@@ -50,6 +59,7 @@ struct sizing {
 	bool old_is_due;
 	bool survivors_are_dense;
 	uint64_t old_ended_at;
+	uint64_t ended_at;
 	uint64_t last_pause[HEAP_COLLECTION_KINDS];
 	uint64_t allocated_at_last[HEAP_COLLECTION_KINDS];
 	struct cgroup cgroup;
@@ -66,13 +76,21 @@ struct fallow_heap {
 	struct fallow_heap_options options;
 	struct tagging tagging;
 	int home_node;
-	_Atomic unsigned int requests; /* a bit for each kind of collection; what threads poll */
-	struct thread *_Atomic thread;
+	uintptr_t watch; /* HEADER_WATCHED if the heap relies on the write barrier, or 0 */
+	struct world *world;
+	struct fallow_heap *next_local; /* from a shared heap, through all that may refer to it */
+	struct listener *listeners;
+	bool hears_allocations;
+	_Atomic unsigned int requests;
+	_Atomic bool is_taken;
+	struct list threads;
 	bool is_busy; /* collecting or iterating, so that a callback must not allocate */
 	uint32_t epoch;
 	uint64_t next_salt;
 	uintptr_t serial; /* of references, while no thread is attached */
 
+	/* In a shared heap that is not stopped, this guards the rest. */
+	_Alignas(CACHE_LINE) struct lock lock;
 	struct heap_space spaces[HEAP_SPACE_COUNT];
 	struct list tracts;
 	struct tract *nursery;
@@ -86,6 +104,11 @@ struct fallow_heap {
 	struct vector remembered_slots;
 	bool has_forgotten; /* one could not be added, so the next collection must not be young */
 
+	/* See dirty.c. */
+	struct tracker tracker;
+	struct vector written; /* the start and size of each run of pages */
+	bool cannot_track;
+
 	struct list contexts;
 	struct ref_globals globals;
 	struct ref_globals weak_globals;
@@ -93,6 +116,7 @@ struct fallow_heap {
 	struct table pins;	  /* from an object to its count */
 	struct record_lists finalizers;
 	struct record_lists natives;
+	struct record_lists watched;
 	struct class *classes; /* that are objects here */
 	struct class *dead_classes;
 	struct tracer *tracer;
@@ -113,12 +137,18 @@ struct fallow_context {
 };
 
 struct thread {
-	struct fallow_thread public;
+	_Alignas(CACHE_LINE) struct fallow_thread public;
 	struct fallow_heap *heap;
 	struct fallow_context *context;
-	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the young one's start is public.cursor */
+	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the inline one's start is public.cursor */
 	const struct class *allocating;	       /* while an allocation collects */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
+	size_t buffer_size;    /* in the shared heap */
+	struct runner *runner;
+	struct list link;	  /* among its heap's */
+	struct thread *next_here; /* among its system thread's */
+	bool is_blocking;
+	unsigned int without_safepoints;
 	unsigned int forbidding;
 	size_t until_stress;
 	struct fallow_context own_context;
@@ -129,6 +159,34 @@ static inline struct thread *thread_of(struct fallow_thread *thread)
 {
 	return container_of(thread, struct thread, public);
 }
+
+static inline void heap_lock(struct fallow_heap *heap)
+{
+	if (heap->options.is_shared)
+		lock_acquire(&heap->lock);
+}
+
+static inline void heap_unlock(struct fallow_heap *heap)
+{
+	if (heap->options.is_shared)
+		lock_release(&heap->lock);
+}
+
+static inline bool heap_has_young_collections(const struct fallow_heap *heap)
+{
+	return heap->watch || heap->tracker.owner;
+}
+
+static inline uint64_t heap_collections(const struct fallow_heap *heap)
+{
+	return heap->totals.young_collections + heap->totals.old_collections +
+	       heap->totals.full_collections;
+}
+
+/* @heap and then, if it is shared, its local heaps: all that may refer to it. */
+#define heap_for_each_user(user, heap)                \
+	for (struct fallow_heap *user = (heap); user; \
+	     (user) = (heap)->options.is_shared ? (user)->next_local : NULL)
 
 static inline uint64_t heap_allocated_bytes(const struct fallow_heap *heap)
 {
@@ -151,7 +209,7 @@ static inline struct tract *heap_tract_after(const struct fallow_heap *heap,
 	return link->next == &heap->tracts ? NULL : container_of(link->next, struct tract, link);
 }
 
-/* The tract of an object that the embedder passed to @function. Aborts if it is not in the heap. */
+/* The tract of an object that the embedder passed to @function. Aborts if @thread may not use it. */
 struct tract *tract_of_argument(const struct thread *thread, const void *object,
 				const char *function);
 

@@ -31,25 +31,35 @@ enum fallow_space fallow_space_of(const void *object)
 							     tract_space(tract);
 }
 
+struct fallow_heap *fallow_heap_of(const void *object)
+{
+	return tract_of(object)->heap;
+}
+
 int fallow_pin(struct fallow_thread *thread, void *object)
 {
-	struct tract *tract = tract_of_argument(thread_of(thread), object, __func__);
-	struct table_entry *pin = table_add(&tract->heap->pins, (uintptr_t)object);
+	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
+	struct table_entry *pin;
 
-	if (!pin)
-		return -ENOMEM;
-	pin->value++;
-	return 0;
+	heap_lock(heap);
+	pin = table_add(&heap->pins, (uintptr_t)object);
+	if (pin)
+		pin->value++;
+	heap_unlock(heap);
+	return pin ? 0 : -ENOMEM;
 }
 
 void fallow_unpin(struct fallow_thread *thread, void *object)
 {
-	struct tract *tract = tract_of_argument(thread_of(thread), object, __func__);
-	struct table_entry *pin = table_find(&tract->heap->pins, (uintptr_t)object);
+	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
+	struct table_entry *pin;
 
+	heap_lock(heap);
+	pin = table_find(&heap->pins, (uintptr_t)object);
 	if (!pin)
 		message_abort("fallow_unpin: the %s at %p is not pinned",
 			      object_class(object)->name, object);
 	if (!--pin->value)
-		table_remove(&tract->heap->pins, pin);
+		table_remove(&heap->pins, pin);
+	heap_unlock(heap);
 }

@@ -7,6 +7,7 @@
 
 #include "base/inject.h"
 #include "heap/buffer.h"
+#include "heap/events.h"
 
 struct record {
 	struct record *next;
@@ -21,6 +22,7 @@ struct finalizer {
 
 struct fallow_native {
 	struct record record;
+	struct fallow_heap *heap;
 	void *pointer;
 	void (*deleter)(void *pointer);
 	size_t size;
@@ -41,14 +43,17 @@ static struct record *record_pop(struct record **list)
 	return record;
 }
 
-static void *record_create(struct record_lists *lists, struct fallow_object *object, size_t size)
+static void *record_create(struct fallow_heap *heap, struct record_lists *lists,
+			   struct fallow_object *object, size_t size)
 {
 	struct record *record = inject_failure(INJECT_MALLOC) ? NULL : calloc(1, size);
 
-	if (record) {
-		record->object = object;
-		record_push(&lists->young, record);
-	}
+	if (!record)
+		return NULL;
+	record->object = object;
+	heap_lock(heap);
+	record_push(&lists->young, record);
+	heap_unlock(heap);
 	return record;
 }
 
@@ -115,6 +120,11 @@ void records_bury(struct fallow_heap *heap, enum fallow_collection kind)
 		heap->native_bytes -= container_of(record, struct fallow_native, record)->size;
 		record_push(&heap->natives.due, record);
 	}
+	records_sort(&heap->watched, kind, &dead);
+	while ((record = record_pop(&dead))) {
+		events_tell(heap, died, record->object);
+		free(record);
+	}
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_bury_classes(heap, false);
 }
@@ -130,13 +140,22 @@ static void records_delete_natives(struct record **list)
 	}
 }
 
-void records_dispose(struct fallow_heap *heap)
+struct remains records_take_remains(struct fallow_heap *heap)
 {
-	records_delete_natives(&heap->natives.due);
-	while (heap->dead_classes) {
-		struct class *class = heap->dead_classes;
+	const struct remains remains = { heap->natives.due, heap->dead_classes };
 
-		heap->dead_classes = class->next;
+	heap->natives.due = NULL;
+	heap->dead_classes = NULL;
+	return remains;
+}
+
+void records_dispose(struct remains remains)
+{
+	records_delete_natives(&remains.natives);
+	while (remains.classes) {
+		struct class *class = remains.classes;
+
+		remains.classes = class->next;
 		class->public.object = NULL;
 		fallow_class_destroy(&class->public);
 	}
@@ -161,6 +180,8 @@ void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visi
 	records_visit(heap->finalizers.old, visitor);
 	records_visit(heap->natives.young, visitor);
 	records_visit(heap->natives.old, visitor);
+	records_visit(heap->watched.young, visitor);
+	records_visit(heap->watched.old, visitor);
 }
 
 static void records_free(struct record **list)
@@ -174,10 +195,12 @@ void records_destroy(struct fallow_heap *heap)
 	records_free(&heap->finalizers.young);
 	records_free(&heap->finalizers.old);
 	records_free(&heap->finalizers.due);
+	records_free(&heap->watched.young);
+	records_free(&heap->watched.old);
 	records_delete_natives(&heap->natives.young);
 	records_delete_natives(&heap->natives.old);
 	records_bury_classes(heap, true);
-	records_dispose(heap);
+	records_dispose(records_take_remains(heap));
 }
 
 int fallow_finalizer_add(struct fallow_thread *thread, void *object,
@@ -185,7 +208,8 @@ int fallow_finalizer_add(struct fallow_thread *thread, void *object,
 			 void *data)
 {
 	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
-	struct finalizer *finalizer = record_create(&heap->finalizers, object, sizeof(*finalizer));
+	struct finalizer *finalizer =
+		record_create(heap, &heap->finalizers, object, sizeof(*finalizer));
 
 	if (!finalizer)
 		return -ENOMEM;
@@ -194,12 +218,29 @@ int fallow_finalizer_add(struct fallow_thread *thread, void *object,
 	return 0;
 }
 
+int fallow_watch(struct fallow_thread *thread, void *object)
+{
+	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
+
+	return record_create(heap, &heap->watched, object, sizeof(struct record)) ? 0 : -ENOMEM;
+}
+
+static struct record *records_take_finalizer(struct fallow_heap *heap)
+{
+	struct record *record;
+
+	heap_lock(heap);
+	record = record_pop(&heap->finalizers.due);
+	heap_unlock(heap);
+	return record;
+}
+
 size_t fallow_finalizers_run(struct fallow_thread *thread)
 {
 	struct record *record;
 	size_t count = 0;
 
-	for (; (record = record_pop(&thread_of(thread)->heap->finalizers.due)); count++) {
+	for (; (record = records_take_finalizer(thread_of(thread)->heap)); count++) {
 		/* Freed first, since the finalizer may longjmp. */
 		const struct finalizer finalizer = *container_of(record, struct finalizer, record);
 
@@ -213,10 +254,11 @@ struct fallow_native *fallow_native_add(struct fallow_thread *thread, void *obje
 					void (*deleter)(void *pointer), size_t size)
 {
 	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
-	struct fallow_native *native = record_create(&heap->natives, object, sizeof(*native));
+	struct fallow_native *native = record_create(heap, &heap->natives, object, sizeof(*native));
 
 	if (!native)
 		return NULL;
+	native->heap = heap;
 	native->deleter = deleter;
 	fallow_native_update(thread, native, pointer, size);
 	return native;
@@ -225,16 +267,22 @@ struct fallow_native *fallow_native_add(struct fallow_thread *thread, void *obje
 void fallow_native_update(struct fallow_thread *thread, struct fallow_native *native, void *pointer,
 			  size_t size)
 {
-	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct fallow_heap *heap = native->heap;
+	bool is_spent;
 
 	size = size_min(size, REGION_SIZE_MAX);
+	heap_lock(heap);
 	heap->native_bytes += size - native->size;
 	heap->sizing.spent += size_excess(size, native->size);
+	is_spent = heap->sizing.spent > heap->sizing.nursery;
+	heap_unlock(heap);
 	native->pointer = pointer;
 	native->size = size;
 	/* The next allocation then finds the nursery spent. */
-	if (heap->sizing.spent > heap->sizing.nursery)
+	if (is_spent && heap == thread_of(thread)->heap)
 		buffer_retire_all(thread_of(thread));
+	else if (is_spent)
+		fallow_request_collection(heap, FALLOW_COLLECT_OLD);
 }
 
 void *fallow_native_remove(struct fallow_thread *thread, struct fallow_native *native)

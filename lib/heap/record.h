@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is kept about single objects until they die: finalizers, native pointers and classes. */
+/* What is kept about single objects until they die: finalizers, natives, watches and classes. */
 #ifndef FALLOW_HEAP_RECORD_H
 #define FALLOW_HEAP_RECORD_H
 
@@ -11,8 +11,16 @@ bool records_queue_finalizers(struct tracer *tracer, enum fallow_collection kind
 /* Sets aside the natives and classes of objects that are dead for good. */
 void records_bury(struct fallow_heap *heap, enum fallow_collection kind);
 
-/* After the pause: runs their deleters, and then frees the classes. */
-void records_dispose(struct fallow_heap *heap);
+/* What has been set aside. */
+struct remains {
+	struct record *natives;
+	struct class *classes;
+};
+
+struct remains records_take_remains(struct fallow_heap *heap);
+
+/* After the pause: runs the deleters, and then frees the classes. */
+void records_dispose(struct remains remains);
 
 /* The objects whose finalizers are queued, which are roots. */
 void records_visit_due(struct fallow_heap *heap, struct fallow_visitor *visitor);

@@ -99,7 +99,14 @@ references_add_slowly(struct thread *thread, enum fallow_ref_kind kind, fallow_v
 		entry = ref_locals_take(&context_take(thread)->locals);
 		context_publish(thread);
 	} else if (kind == FALLOW_REF_GLOBAL || kind == FALLOW_REF_WEAK) {
-		entry = ref_globals_take(references_globals(thread->heap, kind));
+		struct fallow_ref ref;
+
+		heap_lock(thread->heap);
+		ref = references_fill(thread, kind,
+				      ref_globals_take(references_globals(thread->heap, kind)),
+				      value);
+		heap_unlock(thread->heap);
+		return ref;
 	} else {
 		message_abort("fallow_ref_add: there is no kind of reference number %d", kind);
 	}
@@ -112,7 +119,8 @@ struct fallow_ref fallow_ref_add_slow(struct fallow_thread *public, enum fallow_
 	struct thread *thread = thread_of(public);
 	struct ref_globals *globals = references_globals(thread->heap, kind);
 
-	if ((kind == FALLOW_REF_GLOBAL || kind == FALLOW_REF_WEAK) && globals->free)
+	if ((kind == FALLOW_REF_GLOBAL || kind == FALLOW_REF_WEAK) &&
+	    !thread->heap->options.is_shared && globals->free)
 		return references_fill(thread, kind, ref_globals_take(globals), value);
 	return references_add_slowly(thread, kind, value);
 }
@@ -121,6 +129,7 @@ static ALWAYS_INLINE struct fallow_ref_entry *references_check(const struct thre
 							       struct fallow_ref ref)
 {
 	const uintptr_t key = thread->public.keys[fallow_ref_kind_of(ref)];
+	struct fallow_heap *shared = thread->heap->options.shared_heap;
 
 	if (likely(ref_is_valid(ref, key)))
 		return ref_entry(ref);
@@ -128,6 +137,15 @@ static ALWAYS_INLINE struct fallow_ref_entry *references_check(const struct thre
 		message_abort("a reference that was never made has been used%s%s",
 			      thread->error.code ? "; the last error was: " : "",
 			      thread->error.message);
+	if (shared && fallow_ref_kind_of(ref) >= FALLOW_REF_GLOBAL) {
+		const uintptr_t shared_key =
+			(uintptr_t)references_globals(shared, fallow_ref_kind_of(ref));
+
+		if (ref_is_valid(ref, shared_key))
+			return ref_entry(ref);
+		if (ref_chunk_of(ref_entry(ref))->key == shared_key)
+			ref_abort(ref, shared_key);
+	}
 	ref_abort(ref, key);
 }
 
@@ -144,6 +162,17 @@ void fallow_ref_set(struct fallow_thread *thread, struct fallow_ref ref, fallow_
 	ref_globals_note_write(entry);
 }
 
+static ALWAYS_INLINE void references_delete_global(struct fallow_heap *heap,
+						   enum fallow_ref_kind kind,
+						   struct fallow_ref_entry *entry)
+{
+	if (unlikely(ref_chunk_of(entry)->key != (uintptr_t)references_globals(heap, kind)))
+		heap = heap->options.shared_heap;
+	heap_lock(heap);
+	ref_globals_put(references_globals(heap, kind), entry);
+	heap_unlock(heap);
+}
+
 void fallow_ref_delete_slow(struct fallow_thread *public, struct fallow_ref ref)
 {
 	const enum fallow_ref_kind kind = fallow_ref_kind_of(ref);
@@ -156,7 +185,7 @@ void fallow_ref_delete_slow(struct fallow_thread *public, struct fallow_ref ref)
 	if (kind == FALLOW_REF_LOCAL)
 		ref_locals_put(&thread->context->locals, entry);
 	else if (kind != FALLOW_REF_HANDLE)
-		ref_globals_put(references_globals(thread->heap, kind), entry);
+		references_delete_global(thread->heap, kind, entry);
 	else
 		message_abort("handle %#lx cannot be deleted: it ends with its scope", ref.word);
 }

@@ -57,13 +57,13 @@ roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t c
 		roots_scan_word(scan, words[i]);
 }
 
-static void roots_scan_stacks(const struct stack_scan *scan)
+static void roots_scan_stacks_of(const struct stack_scan *scan, struct fallow_heap *user)
 {
 	struct list *link;
 
-	if (!scan->heap->options.scan_stacks)
+	if (!user->options.scan_stacks)
 		return;
-	list_for_each(link, &scan->heap->contexts) {
+	list_for_each(link, &user->contexts) {
 		const struct fallow_context *context =
 			container_of(link, struct fallow_context, link);
 
@@ -75,6 +75,12 @@ static void roots_scan_stacks(const struct stack_scan *scan)
 			scan, (uintptr_t *)context->stack_pointer,
 			span_between(context->stack_pointer, span_end(context->stack)).size / WORD);
 	}
+}
+
+static void roots_scan_stacks(const struct stack_scan *scan)
+{
+	heap_for_each_user(user, scan->heap)
+		roots_scan_stacks_of(scan, user);
 }
 
 void roots_pin(struct fallow_heap *heap, enum fallow_collection kind)
@@ -92,10 +98,9 @@ void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
 		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
 }
 
-void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
-		 struct fallow_visitor *visitor)
+void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
+		     struct fallow_visitor *visitor)
 {
-	const struct class *allocating = relaxed_load(&heap->thread)->allocating;
 	struct list *link;
 
 	/* First, so that it finds the bases of its derived pointers as they were. */
@@ -119,30 +124,46 @@ void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 			  visit_reference, visitor);
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_visit_due(heap, visitor);
-	if (allocating && allocating->public.object)
-		visitor->strong(visitor, allocating->public.object, NULL);
+	list_for_each(link, &heap->threads) {
+		const struct class *allocating =
+			container_of(link, struct thread, link)->allocating;
+
+		if (allocating && allocating->public.object)
+			visitor->strong(visitor, allocating->public.object, NULL);
+	}
+}
+
+void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
+		 struct fallow_visitor *visitor)
+{
+	heap_for_each_user(user, heap)
+		roots_visit_own(user, kind, visitor);
 }
 
 int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count)
 {
+	struct fallow_heap *heap = thread_of(thread)->heap;
 	struct table_entry *range;
 
 	if (!slots)
 		return count ? -EINVAL : 0;
-	range = table_add(&thread_of(thread)->heap->root_ranges, (uintptr_t)slots);
-	if (!range)
-		return -ENOMEM;
-	range->value = count;
-	return 0;
+	heap_lock(heap);
+	range = table_add(&heap->root_ranges, (uintptr_t)slots);
+	if (range)
+		range->value = count;
+	heap_unlock(heap);
+	return range ? 0 : -ENOMEM;
 }
 
 int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots)
 {
-	struct table *ranges = &thread_of(thread)->heap->root_ranges;
-	struct table_entry *range = table_find(ranges, (uintptr_t)slots);
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct table_entry *range;
 
-	if (!range)
-		return -ENOENT;
-	table_remove(ranges, range);
-	return 0;
+	heap_lock(heap);
+	range = table_find(&heap->root_ranges, (uintptr_t)slots);
+	if (range)
+		table_remove(&heap->root_ranges, range);
+	heap_unlock(heap);
+	return range ? 0 : -ENOENT;
 }

@@ -9,6 +9,7 @@
 #include "heap/scavenge.h"
 
 #include "base/settings.h"
+#include "heap/dirty.h"
 #include "heap/roots.h"
 #include "heap/sweep.h"
 #include "heap/weak.h"
@@ -103,6 +104,7 @@ void scavenge(struct fallow_heap *heap)
 	roots_visit_pinned(heap, FALLOW_COLLECT_YOUNG, &tracer->visitor);
 	roots_visit(heap, FALLOW_COLLECT_YOUNG, &tracer->visitor);
 	scavenge_remembered(tracer);
+	dirty_rescan(tracer);
 	weak_conclude(tracer, FALLOW_COLLECT_YOUNG);
 	scavenge_give_back_room(tracer);
 	scavenge_settle(heap);

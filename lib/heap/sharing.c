@@ -74,12 +74,12 @@ static void sharing_mark(struct workers_job *job, size_t index)
 	while (sharing_take(tracer, true));
 }
 
-void sharing_drain(struct tracer *tracer, size_t threads)
+void sharing_drain(struct tracer *tracer)
 {
 	struct sharing sharing = { .busy = 1, .job.run = sharing_mark, .tracers[0] = tracer };
 	size_t count = 1;
 
-	while (count < threads && (sharing.tracers[count] = tracer_create()))
+	while (count < tracer->threads && (sharing.tracers[count] = tracer_create()))
 		trace_begin(sharing.tracers[count++], tracer->heap, TRACE_PARALLEL);
 	if (count == 1) {
 		trace_drain(tracer);
@@ -87,9 +87,9 @@ void sharing_drain(struct tracer *tracer, size_t threads)
 	}
 	for (size_t i = 0; i < count; i++)
 		sharing.tracers[i]->sharing = &sharing;
-	tracer->mode = TRACE_PARALLEL;
+	tracer->mode |= TRACE_PARALLEL;
 	workers_run(&sharing.job, count);
-	tracer->mode = TRACE_MARKING;
+	tracer->mode &= ~(unsigned int)TRACE_PARALLEL;
 	tracer->sharing = NULL;
 	while (--count) {
 		tracer->has_overflowed |= sharing.tracers[count]->has_overflowed;

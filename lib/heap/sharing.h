@@ -28,7 +28,7 @@ static ALWAYS_INLINE bool sharing_is_wanted(const struct sharing *sharing)
 /* Gives away the older part of a tracer's stack, which ends at @top. Returns its new top. */
 uintptr_t *sharing_give(struct tracer *tracer, uintptr_t *top);
 
-/* Like trace_drain(), on up to @threads threads. */
-void sharing_drain(struct tracer *tracer, size_t threads);
+/* Like trace_drain(), on as many threads as the tracer allows. */
+void sharing_drain(struct tracer *tracer);
 
 #endif

@@ -73,7 +73,7 @@ static void sizing_hold_reserve(struct sizing *sizing)
 void sizing_init(struct fallow_heap *heap)
 {
 	heap->sizing.limit = heap->options.limit ? heap->options.limit : SIZE_MAX;
-	heap->sizing.nursery = NURSERY_MIN;
+	heap->sizing.nursery = heap_has_young_collections(heap) ? NURSERY_MIN : HEADROOM_MIN;
 	heap->sizing.old_threshold = HEADROOM_MIN;
 	heap->sizing.old_ended_at = clock_now();
 	heap->sizing.cgroup_checked_to = CGROUP_STEP;
@@ -197,6 +197,13 @@ static void sizing_learn_young(struct fallow_heap *heap, const struct collection
 
 	if (sizing->spent < sizing->nursery / 2)
 		return;
+	/* Asking the kernel for written pages takes as long however little has survived. */
+	if (heap->options.barrier_free &&
+	    outcome->pause * TIME_SHARE > outcome->started_at - sizing->ended_at) {
+		sizing->nursery = size_min(2 * sizing->nursery, NURSERY_MAX);
+		sizing->calm_collections = 0;
+		return;
+	}
 	sizing->calm_collections =
 		survived < sizing->spent / SHRINK_SHARE ? sizing->calm_collections + 1 : 0;
 	if (outcome->pause > 2 * YOUNG_PAUSE_GOAL || sizing->calm_collections >= CALM_TO_SHRINK) {
@@ -232,11 +239,14 @@ static void sizing_learn_old(struct fallow_heap *heap, const struct collection_o
 {
 	struct sizing *sizing = &heap->sizing;
 	const size_t live = sizing_occupied(heap);
-	const size_t filled = size_excess(outcome->occupied_before, sizing->old_after_last);
+	const size_t filled =
+		heap_has_young_collections(heap) ?
+			size_excess(outcome->occupied_before, sizing->old_after_last) :
+			sizing->spent;
 	const uint64_t interval = outcome->started_at - sizing->old_ended_at + 1;
 	const double wanted =
 		(double)filled * (double)outcome->pause * TIME_SHARE / (double)interval;
-	size_t headroom = HEADROOM_MOST_TIMES * live;
+	size_t headroom = size_max(HEADROOM_MOST_TIMES * live, 4 * HEADROOM_MIN);
 
 	if (wanted < (double)headroom)
 		headroom = size_max((size_t)wanted, live / HEADROOM_LEAST_SHARE);
@@ -256,6 +266,9 @@ void sizing_learn(struct fallow_heap *heap, const struct collection_outcome *out
 	else
 		sizing_learn_old(heap, outcome);
 	sizing_end_overshoot(heap);
+	if (!heap_has_young_collections(heap))
+		sizing->nursery = sizing->old_threshold - sizing->old_after_last;
+	sizing->ended_at = outcome->started_at + outcome->pause;
 	sizing->last_pause[outcome->kind] = outcome->pause;
 	sizing->old_is_due =
 		sizing_occupied(heap) > sizing->old_threshold || sizing_old_is_over_limit(heap);

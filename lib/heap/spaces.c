@@ -7,7 +7,7 @@
 #include "base/sized.h"
 #include "base/sys.h"
 #include "heap/buffer.h"
-#include "heap/context.h"
+#include "heap/stop.h"
 #include "heap/sweep.h"
 #include "heap/verify.h"
 #include "heap/walk.h"
@@ -16,7 +16,9 @@ int fallow_set_space_limit(struct fallow_thread *thread, enum fallow_space space
 {
 	if ((unsigned int)space >= HEAP_SPACE_COUNT || (limit && limit < TRACT_SIZE))
 		return -EINVAL;
+	heap_lock(thread_of(thread)->heap);
 	thread_of(thread)->heap->spaces[space].limit = limit ? limit : SIZE_MAX;
+	heap_unlock(thread_of(thread)->heap);
 	return 0;
 }
 
@@ -43,11 +45,11 @@ int fallow_seal_read_only(struct fallow_thread *public, struct fallow_error *err
 	struct thread *thread = thread_of(public);
 	int result;
 
-	context_stop(thread);
+	stop_begin(thread);
 	result = verify_read_only(thread->heap, error);
 	if (!result)
 		result = spaces_seal(thread->heap, error);
-	context_resume(thread);
+	stop_end(thread);
 	return result;
 }
 
@@ -57,22 +59,24 @@ void fallow_iterate(struct fallow_thread *public, bool (*visit)(void *object, vo
 	struct thread *thread = thread_of(public);
 	bool going = true;
 
-	context_stop(thread);
+	stop_begin(thread);
 	heap_for_each_tract(tract, thread->heap) {
 		struct walk walk = walk_all(tract);
 
 		for (struct fallow_object *object; going && (object = walk_next(&walk));)
 			going = visit(object, data);
 	}
-	context_resume(thread);
+	stop_end(thread);
 }
 
 int fallow_heap_stats_read(struct fallow_thread *thread, struct fallow_heap_stats *stats)
 {
-	const struct fallow_heap *heap = thread_of(thread)->heap;
-	struct fallow_heap_stats found = heap->totals;
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct fallow_heap_stats found;
 
 	buffer_retire_all(thread_of(thread));
+	heap_lock(heap);
+	found = heap->totals;
 	found.size = sizeof(found);
 	found.limit_bytes =
 		heap->options.limit ? heap->options.limit + heap->sizing.overshoot : SIZE_MAX;
@@ -82,6 +86,7 @@ int fallow_heap_stats_read(struct fallow_thread *thread, struct fallow_heap_stat
 	found.nursery_bytes = heap->sizing.nursery;
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
 		found.used_bytes += heap->spaces[space].used;
+	heap_unlock(heap);
 	return sized_copy_out(stats ? &stats->size : NULL, &found.size);
 }
 
@@ -94,8 +99,10 @@ int fallow_space_stats_read(struct fallow_thread *thread, enum fallow_space spac
 	if ((unsigned int)space >= HEAP_SPACE_COUNT)
 		return -EINVAL;
 	buffer_retire_all(thread_of(thread));
+	heap_lock(thread_of(thread)->heap);
 	account = &thread_of(thread)->heap->spaces[space];
 	found = (struct fallow_space_stats){ sizeof(found), account->limit, account->committed,
 					     account->used, account->allocated };
+	heap_unlock(thread_of(thread)->heap);
 	return sized_copy_out(stats ? &stats->size : NULL, &found.size);
 }

@@ -136,10 +136,12 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 void sweep_give_back(struct fallow_heap *heap, struct sweeper *sweeper, enum fallow_space space,
 		     struct span rest)
 {
-	sweeper->hole = span_between(rest.start, span_end(sweeper->hole));
+	if (sweeper->tract && span_end(rest) == sweeper->hole.start &&
+	    tract_of(rest.start) == sweeper->tract)
+		sweeper->hole = span_between(rest.start, span_end(sweeper->hole));
 	heap->spaces[space].used -= rest.size;
 	if (space != FALLOW_SPACE_YOUNG)
-		sweeper->tract->live -= rest.size;
+		tract_of(rest.start)->live -= rest.size;
 }
 
 static void sweep_pause_one(struct sweeper *sweeper)

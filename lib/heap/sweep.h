@@ -22,7 +22,7 @@ struct sweep_request {
 struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 		       const struct sweep_request *request);
 
-/* Undoes the taking of @rest, which is unused and untouched. Nothing has been taken since. */
+/* Undoes the taking of @rest, which is unused. If more has been taken since, it is left a hole. */
 void sweep_give_back(struct fallow_heap *heap, struct sweeper *sweeper, enum fallow_space space,
 		     struct span rest);
 

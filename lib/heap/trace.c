@@ -10,9 +10,11 @@
 
 #include <stdlib.h>
 
+#include "heap/events.h"
 #include "heap/marks.h"
 #include "heap/move.h"
 #include "heap/scavenge.h"
+#include "heap/shared.h"
 #include "heap/sharing.h"
 #include "heap/walk.h"
 #include "heap/weak.h"
@@ -31,6 +33,7 @@ struct trace_loop {
 	struct tracer *tracer;
 	struct atlas_sheet *const *atlas;
 	struct tagging tagging;
+	uintptr_t watch;
 	uintptr_t *top;
 
 	/*
@@ -44,7 +47,9 @@ struct trace_loop {
 
 static ALWAYS_INLINE struct trace_loop trace_enter(struct tracer *tracer)
 {
-	return (struct trace_loop){ tracer, atlas, tracer->visitor.tagging, tracer->top, 0, 0, 0 };
+	return (struct trace_loop){
+		tracer, atlas, tracer->visitor.tagging, tracer->heap->watch, tracer->top, 0, 0, 0
+	};
 }
 
 static ALWAYS_INLINE struct atlas_sheet *trace_sheet(const struct trace_loop *loop,
@@ -93,7 +98,9 @@ static ALWAYS_INLINE struct fallow_object *trace_copy(struct tracer *tracer,
 	else if (!(room = scavenge_find_room(tracer, tract, needed)))
 		return object;
 	tract->copied = copied;
-	return move_object(object, header, size, room);
+	move_object(object, header, size, room);
+	events_tell(tracer->heap, moved, object, room, needed);
+	return (struct fallow_object *)room;
 }
 
 static ALWAYS_INLINE struct fallow_object *
@@ -103,14 +110,17 @@ trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int m
 	enum tract_fate fate;
 
 	/* Whatever is exempt from an old collection is marked, and trace_scan() will pass it over. */
-	if (!(mode & (TRACE_COPYING | TRACE_AWAITING))) {
+	if (!(mode & (TRACE_COPYING | TRACE_AWAITING | TRACE_LOCAL))) {
 		trace_push(loop, object);
 		return object;
 	}
 	sheet = trace_sheet(loop, object);
 	fate = sheet->fates[atlas_tract_index(object)];
-	if (fate == TRACT_EXEMPT)
+	if (!tract_fate_is_traced(fate)) {
+		if ((mode & TRACE_LOCAL) && fate == TRACT_SHARED)
+			shared_note_holder(loop->tracer->holder);
 		return object;
+	}
 	if (mode & TRACE_AWAITING)
 		weak_note_reached(loop->tracer, object);
 	if ((mode & TRACE_COPYING) && fate != TRACT_MARK) {
@@ -179,7 +189,8 @@ static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
 					       unsigned int mode)
 {
 	if (!slice && class->is_all_strong) {
-		if (class->public.object && !marks_test(class->public.object))
+		if (class->public.object &&
+		    ((mode & TRACE_LOCAL) || !marks_test(class->public.object)))
 			trace_edge(loop, class->public.object, mode);
 		trace_slots(loop, (fallow_value *)object, class->fixed.strong, mode);
 	} else if (!slice) {
@@ -201,6 +212,8 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 
 	if (likely(!(entry & ENTRY_MARKED)) && marks_test_in(marks, object))
 		return;
+	if (mode & TRACE_LOCAL)
+		loop->tracer->holder = object;
 	header = object_header(object);
 	if (unlikely(header != loop->header || (entry & ENTRY_MARKED))) {
 		const struct class *class = header_class(header);
@@ -209,7 +222,7 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 		if (!class->is_plain || class->public.element_size || (entry & ENTRY_MARKED)) {
 			if (!(entry & ENTRY_MARKED))
 				marks_set_object(marks, object, size, mode & TRACE_PARALLEL);
-			if (!(header & HEADER_WATCHED) && class->has_slots)
+			if ((~header & loop->watch) && class->has_slots)
 				object_set_flags(object, header | HEADER_WATCHED);
 			if (class->has_slots || !class->is_plain)
 				trace_scan_generally(loop, object, class,
@@ -221,7 +234,7 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 		loop->slots = class->fixed.strong;
 	}
 	marks_set_object(marks, object, loop->size, mode & TRACE_PARALLEL);
-	if (!(header & HEADER_WATCHED) && loop->slots)
+	if ((~header & loop->watch) && loop->slots)
 		object_set_flags(object, header | HEADER_WATCHED);
 	trace_slots(loop, (fallow_value *)object, loop->slots, mode);
 }
@@ -261,33 +274,34 @@ static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int mod
 		trace_scan(&loop, entry, mode);
 	}
 	tracer->top = loop.top;
+	tracer->holder = NULL;
 }
 
-static NOINLINE void trace_drain_copying(struct tracer *tracer)
-{
-	trace_drain_as(tracer, TRACE_COPYING);
-}
+/* Each common mode gets a loop of its own, with registers to itself. */
+#define TRACE_DRAIN_FOR(name, mode)                      \
+	static NOINLINE void name(struct tracer *tracer) \
+	{                                                \
+		trace_drain_as(tracer, mode);            \
+	}
 
-static NOINLINE void trace_drain_marking(struct tracer *tracer)
-{
-	trace_drain_as(tracer, TRACE_MARKING);
-}
-
-static NOINLINE void trace_drain_parallel(struct tracer *tracer)
-{
-	trace_drain_as(tracer, TRACE_PARALLEL);
-}
+TRACE_DRAIN_FOR(trace_drain_marking, TRACE_MARKING)
+TRACE_DRAIN_FOR(trace_drain_copying, TRACE_COPYING)
+TRACE_DRAIN_FOR(trace_drain_parallel, TRACE_PARALLEL)
+TRACE_DRAIN_FOR(trace_drain_copying_local, TRACE_COPYING | TRACE_LOCAL)
+TRACE_DRAIN_FOR(trace_drain_parallel_local, TRACE_PARALLEL | TRACE_LOCAL)
+TRACE_DRAIN_FOR(trace_drain_any, tracer->mode)
 
 void trace_drain(struct tracer *tracer)
 {
-	if (tracer->mode == TRACE_COPYING)
-		trace_drain_copying(tracer);
-	else if (tracer->mode == TRACE_MARKING)
-		trace_drain_marking(tracer);
-	else if (tracer->mode == TRACE_PARALLEL)
-		trace_drain_parallel(tracer);
-	else
-		trace_drain_as(tracer, TRACE_COPYING | TRACE_AWAITING);
+	static void (*const drains[2 * TRACE_LOCAL])(struct tracer * tracer) = {
+		[TRACE_MARKING] = trace_drain_marking,
+		[TRACE_COPYING] = trace_drain_copying,
+		[TRACE_PARALLEL] = trace_drain_parallel,
+		[TRACE_COPYING | TRACE_LOCAL] = trace_drain_copying_local,
+		[TRACE_PARALLEL | TRACE_LOCAL] = trace_drain_parallel_local,
+	};
+
+	(drains[tracer->mode] ? drains[tracer->mode] : trace_drain_any)(tracer);
 }
 
 struct fallow_object *trace_reach(struct tracer *tracer, struct fallow_object *object)
@@ -328,7 +342,7 @@ struct fallow_object *trace_survivor(struct fallow_object *object)
 {
 	const enum tract_fate fate = *atlas_fate(object);
 
-	if (fate == TRACT_EXEMPT || (fate != TRACT_COPY && marks_test(object)))
+	if (!tract_fate_is_traced(fate) || (fate != TRACT_COPY && marks_test(object)))
 		return object;
 	if (fate != TRACT_MARK && (object->header & HEADER_FORWARDED))
 		return header_forwarding(object->header);
@@ -347,7 +361,7 @@ void trace_begin(struct tracer *tracer, struct fallow_heap *heap, unsigned int m
 	tracer->visitor = (struct fallow_visitor){ heap->tagging, trace_visit, weak_note_slot,
 						   weak_note_ephemeron };
 	tracer->heap = heap;
-	tracer->mode = mode;
+	tracer->mode = mode | (heap->options.shared_heap ? TRACE_LOCAL : 0);
 	tracer->top = tracer->stack;
 }
 

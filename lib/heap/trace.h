@@ -16,6 +16,7 @@ enum trace_mode {
 	TRACE_COPYING = 1,
 	TRACE_PARALLEL = 2,
 	TRACE_AWAITING = 4, /* ephemerons are waiting in @awaited for their keys */
+	TRACE_LOCAL = 8,    /* the heap may refer to a shared one */
 };
 
 struct tracer {
@@ -24,6 +25,8 @@ struct tracer {
 	unsigned int mode;
 	uintptr_t *top;
 	bool has_overflowed;
+	struct fallow_object *holder; /* whose slots are being visited, if TRACE_LOCAL */
+	size_t threads;
 
 	struct vector weak_slots;
 	struct vector ephemerons; /* see weak.c */

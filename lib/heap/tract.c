@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "heap/dirty.h"
 #include "heap/marks.h"
 #include "heap/sizing.h"
 #include "heap/sweep.h"
@@ -19,6 +20,12 @@
 /* The nursery reuses a tract that is mostly holes. One with hardly any is not worth sweeping. */
 #define SPARSE_USABLE (TRACT_SIZE / 4 * 3)
 #define HOLED_USABLE (TRACT_SIZE / 32)
+
+static enum tract_fate tract_resting_fate(const struct fallow_heap *heap, enum fallow_space rules)
+{
+	return heap->options.is_shared && rules != FALLOW_SPACE_READ_ONLY ? TRACT_SHARED :
+									    TRACT_EXEMPT;
+}
 
 static void tract_set_heap(struct tract *tract, struct fallow_heap *heap)
 {
@@ -37,12 +44,14 @@ bool tracts_may_be_promoted(const struct fallow_heap *heap)
 static struct region *tract_take_region(const struct fallow_heap *heap, enum fallow_space space,
 					enum fallow_space rules, size_t size)
 {
-	const enum fallow_space placed = rules == FALLOW_SPACE_READ_ONLY ? rules : space;
+	const enum fallow_space counted = heap->options.is_shared ? FALLOW_SPACE_SHARED : space;
+	const enum fallow_space placed =
+		rules == FALLOW_SPACE_READ_ONLY && !heap->options.is_shared ? rules : counted;
 	const bool at_home = placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE;
 	const struct region_request request = {
 		.size = size,
 		.alignment = TRACT_SIZE,
-		.space = region_space_of(space),
+		.space = region_space_of(counted),
 		.use = size < region_large_size() ? REGION_USE_DENSE : REGION_USE_UNKNOWN,
 		.target = policy_target(placed, at_home ? heap->home_node : NODE_NONE),
 		.prefer_zeroed = true,
@@ -82,7 +91,9 @@ struct tract *tract_acquire(struct fallow_heap *heap, enum fallow_space rules, s
 	tract->rules = rules;
 	tract->is_huge = size;
 	tract->is_charged = size && rules != FALLOW_SPACE_YOUNG;
-	tract->is_sealed = false;
+	tract->is_sealed = tract->is_tracked = false;
+	relaxed_store(&tract->refers_to_shared, false);
+	*tract_fate(tract) = tract_resting_fate(heap, rules);
 	tract_set_heap(tract, heap);
 	list_push_back(&heap->tracts, &tract->link);
 	heap->spaces[space].committed += wanted;
@@ -98,6 +109,7 @@ void tract_release(struct tract *tract)
 	struct fallow_heap *heap = tract->heap;
 	struct heap_space *space = &heap->spaces[tract_space(tract)];
 
+	dirty_forget(tract);
 	if (tract->is_sealed)
 		sys_restore_defaults(tract->span);
 	if (settings.stress && !tract->is_huge)
@@ -179,7 +191,7 @@ size_t tract_settle(struct tract *tract)
 	tract->heap->spaces[tract_space(tract)].used += census.marked - tract->live;
 	tract->live = census.marked;
 	tract->usable = census.usable;
-	*tract_fate(tract) = TRACT_EXEMPT;
+	*tract_fate(tract) = tract_resting_fate(tract->heap, tract->rules);
 	tract_queue(tract);
 	return census.marked;
 }
@@ -199,6 +211,8 @@ struct tract *tract_of_argument(const struct thread *thread, const void *object,
 {
 	struct tract *tract = atlas_find(thread->heap, (uintptr_t)object);
 
+	if (!tract && thread->heap->options.shared_heap)
+		tract = atlas_find(thread->heap->options.shared_heap, (uintptr_t)object);
 	if (!tract || (uintptr_t)object % WORD)
 		message_abort("%s: %p is not an object of this thread's heap", function, object);
 	return tract;

@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "heap/barrier.h"
-#include "heap/context.h"
 #include "heap/record.h"
 #include "heap/roots.h"
+#include "heap/stop.h"
 #include "heap/walk.h"
 
 struct verifier {
@@ -51,32 +51,75 @@ static bool verify_is_remembered(const struct verifier *verifier, const fallow_v
 	       table_find(&verifier->remembered, (uintptr_t)slot);
 }
 
+/* What is wrong with a local object's or root's reference to a shared object, if anything. */
+static const char *verify_shared_edge(const struct verifier *verifier, struct tract *tract,
+				      struct fallow_object *target, const fallow_value *slot)
+{
+	const struct fallow_object *holder = verifier->holder;
+
+	/* While the shared heap is running, its tracts cannot be walked. */
+	if (tract->heap->is_busy) {
+		walk_index(tract);
+		if (walk_find(tract, (char *)target) != target)
+			return "which is not a shared object, or has died or moved";
+	}
+	if (holder && tract->rules != FALLOW_SPACE_READ_ONLY && !barrier_is_young(holder) &&
+	    !relaxed_load(&tract_of(holder)->refers_to_shared) &&
+	    !verify_is_remembered(verifier, slot))
+		return "which is shared: a write barrier was missed";
+	return NULL;
+}
+
+static const char *verify_stray(struct fallow_heap *heap, const struct fallow_object *target)
+{
+	heap_for_each_user(local, heap) {
+		if (atlas_find(local, (uintptr_t)target))
+			return "which is in a local heap, where the shared heap must not point";
+	}
+	return "which is not in its heap";
+}
+
+static const char *verify_fault(struct verifier *verifier, struct fallow_object *target,
+				const fallow_value *slot)
+{
+	const struct fallow_object *holder = verifier->holder;
+	struct fallow_heap *heap = verifier->heap;
+	struct tract *tract = atlas_find(heap, (uintptr_t)target);
+
+	if (!tract && heap->options.shared_heap)
+		tract = atlas_find(heap->options.shared_heap, (uintptr_t)target);
+	if (!tract)
+		return verify_stray(heap, target);
+	if (holder && tract_of(holder)->rules == FALLOW_SPACE_READ_ONLY &&
+	    tract->rules != FALLOW_SPACE_READ_ONLY)
+		return "which is not immortal as a read-only object needs";
+	if (tract->heap != heap)
+		return verify_shared_edge(verifier, tract, target, slot);
+	walk_index(tract);
+	if (walk_find(tract, (char *)target) != target)
+		return "which is not an object, or has died or moved";
+	if (holder && barrier_is_young(target) && !barrier_is_young(holder) &&
+	    !verify_is_remembered(verifier, slot))
+		return "which is young: a write barrier was missed";
+	return NULL;
+}
+
 static struct fallow_object *verify_edge(struct fallow_visitor *visitor,
 					 struct fallow_object *target, const fallow_value *slot)
 {
 	struct verifier *verifier = container_of(visitor, struct verifier, visitor);
-	const struct fallow_object *holder = verifier->holder;
-	struct tract *tract = atlas_find(verifier->heap, (uintptr_t)target);
+	const char *fault = verify_fault(verifier, target, slot);
 
-	if (tract)
-		walk_index(tract);
-	if (!tract)
-		verify_fail(verifier, slot, target, "which is not in its heap");
-	else if (walk_find(tract, (char *)target) != target)
-		verify_fail(verifier, slot, target, "which is not an object, or has died or moved");
-	else if (holder && tract_of(holder)->rules == FALLOW_SPACE_READ_ONLY &&
-		 tract->rules != FALLOW_SPACE_READ_ONLY)
-		verify_fail(verifier, slot, target,
-			    "which is not immortal as a read-only object needs");
-	else if (holder && barrier_is_young(target) && !barrier_is_young(holder) &&
-		 !verify_is_remembered(verifier, slot))
-		verify_fail(verifier, slot, target, "which is young: a write barrier was missed");
+	if (fault)
+		verify_fail(verifier, slot, target, fault);
 	return target;
 }
 
 static struct verifier verify_begin(struct fallow_heap *heap)
 {
 	heap->epoch++;
+	if (heap->options.shared_heap && heap->options.shared_heap->is_busy)
+		heap->options.shared_heap->epoch++;
 	return (struct verifier){ .visitor = { .tagging = heap->tagging, .strong = verify_edge },
 				  .heap = heap };
 }
@@ -124,15 +167,15 @@ static void verify_accounts(struct fallow_heap *heap)
 	REQUIRE(total == heap->committed);
 }
 
-void verify_heap(struct fallow_heap *heap)
+static void verify_one(struct fallow_heap *heap)
 {
 	struct verifier verifier = verify_begin(heap);
 
-	verifier.knows_remembered = !heap->has_forgotten &&
+	verifier.knows_remembered = heap->watch && !heap->has_forgotten &&
 				    verify_learn(&verifier.remembered, &heap->remembered) &&
 				    verify_learn(&verifier.remembered, &heap->remembered_slots);
 	verify_accounts(heap);
-	roots_visit(heap, FALLOW_COLLECT_FULL, &verifier.visitor);
+	roots_visit_own(heap, FALLOW_COLLECT_FULL, &verifier.visitor);
 	ref_globals_visit(&heap->weak_globals, REF_EXTENT_ALL, visit_reference, &verifier.visitor);
 	records_visit_waiting(heap, &verifier.visitor);
 	heap_for_each_tract(tract, heap)
@@ -140,6 +183,12 @@ void verify_heap(struct fallow_heap *heap)
 	table_free(&verifier.remembered);
 	if (verifier.fault.code)
 		message_abort("%s", verifier.fault.message);
+}
+
+void verify_heap(struct fallow_heap *heap)
+{
+	heap_for_each_user(user, heap)
+		verify_one(user);
 }
 
 int verify_read_only(struct fallow_heap *heap, struct fallow_error *error)
@@ -157,7 +206,7 @@ int verify_read_only(struct fallow_heap *heap, struct fallow_error *error)
 
 void fallow_verify(struct fallow_thread *thread)
 {
-	context_stop(thread_of(thread));
+	stop_begin(thread_of(thread));
 	verify_heap(thread_of(thread)->heap);
-	context_resume(thread_of(thread));
+	stop_end(thread_of(thread));
 }

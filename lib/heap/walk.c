@@ -18,7 +18,7 @@ struct walk walk_all(const struct tract *tract)
 {
 	struct walk walk = walk_marked(tract);
 
-	if (*tract_fate(tract) != TRACT_EXEMPT)
+	if (tract_fate_is_traced(*tract_fate(tract)))
 		walk.young_end = tract->is_huge ? span_end(tract->span) : tract->swept;
 	return walk;
 }

@@ -3,6 +3,7 @@
 #include "heap/weak.h"
 
 #include "heap/record.h"
+#include "heap/shared.h"
 
 /* After this many passes over the pending ephemerons, they are indexed by key. */
 #define PLAIN_PASSES 2
@@ -44,6 +45,7 @@ static bool weak_update(const struct tagging *tagging, fallow_value *slot)
 
 void weak_note_slot(struct fallow_visitor *visitor, fallow_value *slot)
 {
+	shared_note_edge(weak_tracer(visitor)->holder, value_object(&visitor->tagging, *slot));
 	if (!weak_update(&visitor->tagging, slot) &&
 	    !vector_push(&weak_tracer(visitor)->weak_slots, (uintptr_t)slot))
 		fallow_visit(visitor, slot);
@@ -53,6 +55,8 @@ void weak_note_ephemeron(struct fallow_visitor *visitor, fallow_value *key, fall
 {
 	struct tracer *tracer = weak_tracer(visitor);
 
+	shared_note_edge(tracer->holder, value_object(&visitor->tagging, *key));
+	shared_note_edge(tracer->holder, value_object(&visitor->tagging, *value));
 	if (!weak_update(&visitor->tagging, key)) {
 		if (vector_reserve(&tracer->ephemerons, EPHEMERON_WORDS)) {
 			*weak_ephemeron(tracer, weak_ephemeron_count(tracer)) =
@@ -193,9 +197,11 @@ void weak_conclude(struct tracer *tracer, enum fallow_collection kind)
 
 	weak_close(tracer);
 	weak_clear_slots(tracer);
-	ref_globals_visit(&heap->weak_globals,
-			  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL,
-			  weak_clear_slot, &heap->tagging);
+	heap_for_each_user(user, heap)
+		ref_globals_visit(&user->weak_globals,
+				  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN :
+								 REF_EXTENT_ALL,
+				  weak_clear_slot, &heap->tagging);
 	if (records_queue_finalizers(tracer, kind)) {
 		weak_close(tracer);
 		weak_clear_slots(tracer);

@@ -3,6 +3,8 @@
 #ifndef FALLOW_FALLOW_H
 #define FALLOW_FALLOW_H
 
+#include <fallow/backtrace.h>
+#include <fallow/events.h>
 #include <fallow/heap.h>
 #include <fallow/malloc.h>
 #include <fallow/numa.h>

@@ -2,6 +2,12 @@
 /*
  * Garbage-collected heaps. A process may have any number. A local heap is used by one thread at a
  * time, and collects without stopping any other; its objects must not refer to another's.
+ *
+ * A shared heap is used by many threads at once, and has no young space: what is allocated there as
+ * young is old. Local heaps that name it may refer to its objects, but never the other way round.
+ * Collecting it stops every thread attached to it or to them. For such a thread, attaching,
+ * detaching, creating or destroying those heaps, and fork(), are safepoints; and it must declare any
+ * call in which it may wait.
  */
 #ifndef FALLOW_HEAP_H
 #define FALLOW_HEAP_H
@@ -34,6 +40,10 @@ struct fallow_heap;
  * @mark_threads: The most threads that mark a large heap, with the caller. The default is one for
  *	each CPU, up to 8.
  * @scan_stacks: Whether anything on the C stack that points into an object keeps it alive and pinned.
+ * @is_shared: Whether this is a shared heap.
+ * @barrier_free: Whether stores need no barrier. The kernel then says which pages have been written;
+ *	where it cannot, every collection is an old one. Slots must lie inside their objects.
+ * @shared_heap: The shared heap that this local one may refer to. It must tag values alike.
  */
 struct fallow_heap_options {
 	size_t size;
@@ -47,6 +57,9 @@ struct fallow_heap_options {
 			      void *data);
 	size_t mark_threads;
 	bool scan_stacks;
+	bool is_shared;
+	bool barrier_free;
+	struct fallow_heap *shared_heap;
 };
 
 /**
@@ -149,6 +162,8 @@ FALLOW_API void fallow_heap_destroy(struct fallow_heap *heap);
  * @heap: The heap.
  * @error: Receives the cause of a failure: EBUSY if another thread has this local heap.
  *
+ * A thread may be attached to several heaps, and is detached from them when it exits.
+ *
  * Return: what this thread passes to the heap's functions, or NULL.
  */
 FALLOW_API struct fallow_thread *fallow_attach(struct fallow_heap *heap,
@@ -216,7 +231,7 @@ FALLOW_API bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanose
  * fallow_forbid_collection() - Keep every object where it is until fallow_allow_collection().
  * @thread: The calling thread.
  *
- * The heap grows instead, as far as its limit. Such scopes nest.
+ * The heap grows instead, as far as its limit, and shared collections wait. Such scopes nest.
  */
 FALLOW_API void fallow_forbid_collection(struct fallow_thread *thread);
 
@@ -262,6 +277,14 @@ FALLOW_API void fallow_iterate(struct fallow_thread *thread,
  * Return: the space.
  */
 FALLOW_API enum fallow_space fallow_space_of(const void *object);
+
+/**
+ * fallow_heap_of() - Find which heap an object is in.
+ * @object: The object.
+ *
+ * Return: the heap.
+ */
+FALLOW_API struct fallow_heap *fallow_heap_of(const void *object);
 
 /**
  * fallow_verify() - Check the whole heap, as FALLOW_VERIFY does around each collection.

@@ -26,7 +26,8 @@ struct fallow_context;
  * enum fallow_ref_kind - How long a reference lasts.
  * @FALLOW_REF_HANDLE: Until the scope around it closes.
  * @FALLOW_REF_LOCAL: Until it is deleted or its frame is popped.
- * @FALLOW_REF_GLOBAL: Until it is deleted. Any thread that attaches to the heap may use it.
+ * @FALLOW_REF_GLOBAL: Until it is deleted. Any thread that attaches to the heap may use it,
+ *	and for a shared heap so may those attached to its local ones.
  * @FALLOW_REF_WEAK: Likewise, but it does not keep its object alive.
  */
 enum fallow_ref_kind {

@@ -217,6 +217,45 @@ FALLOW_INLINE void fallow_safepoint(struct fallow_thread *thread)
 		fallow_safepoint_slow(thread);
 }
 
+/**
+ * fallow_blocking_begin() - Declare a call that may wait, so that shared collections do not.
+ * @thread: The calling thread.
+ *
+ * It is a safepoint that lasts until fallow_blocking_end(). Meanwhile the thread may touch only the
+ * data of pinned objects. Where stacks are scanned, use fallow_call_blocking() instead.
+ */
+FALLOW_API void fallow_blocking_begin(struct fallow_thread *thread);
+
+/**
+ * fallow_blocking_end() - End a blocking call, once no collection is running. It keeps errno.
+ * @thread: The calling thread.
+ */
+FALLOW_API void fallow_blocking_end(struct fallow_thread *thread);
+
+/**
+ * fallow_call_blocking() - Run a function as a blocking call, above a stack that stays as it is.
+ * @thread: The calling thread.
+ * @function: The function.
+ * @data: Passed to it.
+ */
+FALLOW_API void fallow_call_blocking(struct fallow_thread *thread, void (*function)(void *data),
+				     void *data);
+
+/**
+ * fallow_no_safepoint_begin() - Assert that the thread reaches no safepoint for a while.
+ * @thread: The calling thread.
+ *
+ * A collection in such a scope aborts. In the checked build, so does any allocation that could
+ * have collected. Scopes nest.
+ */
+FALLOW_API void fallow_no_safepoint_begin(struct fallow_thread *thread);
+
+/**
+ * fallow_no_safepoint_end() - End the scope of a fallow_no_safepoint_begin().
+ * @thread: The calling thread.
+ */
+FALLOW_API void fallow_no_safepoint_end(struct fallow_thread *thread);
+
 FALLOW_END
 
 #endif

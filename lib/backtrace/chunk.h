@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The link between a trace's chunks, which carries the tag of their heap. */
+#ifndef FALLOW_BACKTRACE_CHUNK_H
+#define FALLOW_BACKTRACE_CHUNK_H
+
+#include <fallow/backtrace.h>
+
+#include "heap/heap.h"
+
+static inline struct fallow_backtrace *backtrace_next(const struct fallow_backtrace *chunk)
+{
+	return (struct fallow_backtrace *)value_object(&tract_of(chunk)->heap->tagging,
+						       chunk->next);
+}
+
+#endif

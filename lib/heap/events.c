@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* Adds and removes listeners. */
+#include "heap/events.h"
+
+#include <stdlib.h>
+
+#include "base/sized.h"
+#include "heap/stop.h"
+
+static void events_update(struct fallow_heap *heap)
+{
+	heap->hears_allocations = false;
+	for (const struct listener *listener = heap->listeners; listener; listener = listener->next)
+		heap->hears_allocations |= listener->calls.allocated != NULL;
+}
+
+int fallow_listener_add(struct fallow_thread *public, const struct fallow_listener *given,
+			struct fallow_error *error)
+{
+	struct fallow_listener calls = { .size = sizeof(calls) };
+	int result =
+		sized_copy_in(&calls.size, given ? &given->size : NULL, "fallow_listener", error);
+	struct thread *thread = thread_of(public);
+	struct listener *listener;
+
+	if (result)
+		return result;
+	listener = malloc(sizeof(*listener));
+	if (!listener)
+		return error_set(error, -ENOMEM, "no memory for a listener");
+	/* Stopping takes every thread's buffer, so none goes on allocating unheard. */
+	stop_begin(thread);
+	*listener = (struct listener){ calls, given, thread->heap->listeners };
+	thread->heap->listeners = listener;
+	events_update(thread->heap);
+	stop_end(thread);
+	return 0;
+}
+
+int fallow_listener_remove(struct fallow_thread *public, const struct fallow_listener *given)
+{
+	struct thread *thread = thread_of(public);
+	struct listener **link = &thread->heap->listeners, *listener;
+
+	stop_begin(thread);
+	while ((listener = *link) && listener->name != given)
+		link = &listener->next;
+	if (listener)
+		*link = listener->next;
+	events_update(thread->heap);
+	stop_end(thread);
+	if (!listener)
+		return -ENOENT;
+	free(listener);
+	return 0;
+}
+
+void events_destroy(struct fallow_heap *heap)
+{
+	while (heap->listeners) {
+		struct listener *listener = heap->listeners;
+
+		heap->listeners = listener->next;
+		free(listener);
+	}
+}

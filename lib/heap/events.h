@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells a heap's listeners what happens in it. They change only while the heap is stopped. */
+#ifndef FALLOW_HEAP_EVENTS_H
+#define FALLOW_HEAP_EVENTS_H
+
+#include <fallow/events.h>
+
+#include "heap/heap.h"
+
+struct listener {
+	struct fallow_listener calls;
+	const struct fallow_listener *name;
+	struct listener *next;
+};
+
+#define events_tell(heap, event, ...)                                                 \
+	do {                                                                          \
+		for (const struct listener *each = (heap)->listeners; unlikely(each); \
+		     each = each->next) {                                             \
+			if (each->calls.event)                                        \
+				each->calls.event(__VA_ARGS__, each->calls.data);     \
+		}                                                                     \
+	} while (0)
+
+void events_destroy(struct fallow_heap *heap);
+
+#endif

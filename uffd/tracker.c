@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/* Write tracking through UFFD_FEATURE_WP_ASYNC and PAGEMAP_SCAN, both from Linux 6.7. */
+#include "uffd/tracker.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/inject.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
+#include "base/sys.h"
+
+/* These may be newer than the headers. */
+#define FEATURE_WP_UNPOPULATED (1U << 13)
+#define FEATURE_WP_ASYNC (1U << 15)
+#define SCAN_REARM 1
+#define SCAN_REQUIRE_TRACKING 2
+#define PAGE_WRITTEN 2
+
+struct scan_run {
+	uint64_t start;
+	uint64_t end;
+	uint64_t categories;
+};
+
+struct scan_request {
+	uint64_t size;
+	uint64_t flags;
+	uint64_t start;
+	uint64_t end;
+	uint64_t stopped_at;
+	uint64_t runs;
+	uint64_t run_count;
+	uint64_t most_pages;
+	uint64_t inverted;
+	uint64_t required;
+	uint64_t any_of;
+	uint64_t reported;
+};
+
+#define SCAN _IOWR('f', 16, struct scan_request)
+
+static int tracker_adopt(struct tracker_file *file, int descriptor)
+{
+	struct stat status;
+
+	*file = (struct tracker_file){ .descriptor = -1 };
+	if (descriptor < 0)
+		return descriptor;
+	/* A host that has closed its standard streams may yet write to their numbers. */
+	file->descriptor = (int)sys_call(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	sys_close(descriptor);
+	if (file->descriptor < 0 || sys_call(SYS_fstat, file->descriptor, &status))
+		return -EMFILE;
+	file->device = status.st_dev;
+	file->inode = status.st_ino;
+	return 0;
+}
+
+static bool tracker_owns(const struct tracker_file *file)
+{
+	struct stat status;
+
+	return file->inode && !sys_call(SYS_fstat, file->descriptor, &status) &&
+	       status.st_dev == file->device && status.st_ino == file->inode;
+}
+
+int tracker_open(struct tracker *tracker)
+{
+	struct uffdio_api api = { .api = UFFD_API,
+				  .features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED };
+	int error = inject_failure(INJECT_UFFD_OPEN);
+
+	if (settings.tracking == SETTINGS_OFF || seccomp_has_tightened() ||
+	    (settings.tracking == SETTINGS_AUTO && seccomp_is_active()))
+		return -EOPNOTSUPP;
+	if (!error)
+		error = tracker_adopt(
+			&tracker->uffd,
+			(int)sys_call(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
+	if (!error)
+		error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_API, &api);
+	if (!error)
+		error = tracker_adopt(&tracker->pagemap,
+				      sys_open("/proc/thread-self/pagemap", O_RDONLY));
+	tracker->owner = getpid();
+	if (error)
+		tracker_close(tracker);
+	return error == -EINVAL || error == -ENOSYS || error == -EPERM ? -EOPNOTSUPP : error;
+}
+
+/* In a child the descriptors would act on the parent. */
+bool tracker_is_sound(const struct tracker *tracker)
+{
+	return tracker->owner == getpid() && tracker_owns(&tracker->uffd) &&
+	       tracker_owns(&tracker->pagemap);
+}
+
+void tracker_close(struct tracker *tracker)
+{
+	if (tracker_owns(&tracker->uffd))
+		sys_close(tracker->uffd.descriptor);
+	if (tracker_owns(&tracker->pagemap))
+		sys_close(tracker->pagemap.descriptor);
+	*tracker = (struct tracker){ 0 };
+}
+
+int tracker_add(const struct tracker *tracker, struct span span)
+{
+	struct uffdio_register request = { .range = { (uintptr_t)span.start, span.size },
+					   .mode = UFFDIO_REGISTER_MODE_WP };
+	int error = inject_failure(INJECT_UFFD_REGISTER);
+
+	return error ? error :
+		       (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_REGISTER,
+				     &request);
+}
+
+void tracker_remove(const struct tracker *tracker, struct span span)
+{
+	struct uffdio_range range = { (uintptr_t)span.start, span.size };
+
+	sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_UNREGISTER, &range);
+}
+
+static struct scan_request tracker_request(struct span span, uint64_t flags)
+{
+	return (struct scan_request){
+		.size = sizeof(struct scan_request),
+		.flags = flags | SCAN_REQUIRE_TRACKING,
+		.start = (uintptr_t)span.start,
+		.end = (uintptr_t)span_end(span),
+		.required = PAGE_WRITTEN,
+		.reported = PAGE_WRITTEN,
+	};
+}
+
+static long tracker_call(const struct tracker *tracker, struct scan_request *request)
+{
+	int error = inject_failure(INJECT_PAGEMAP_SCAN);
+
+	return error ? error : sys_call(SYS_ioctl, tracker->pagemap.descriptor, SCAN, request);
+}
+
+int tracker_arm(const struct tracker *tracker, struct span span)
+{
+	struct scan_request request = tracker_request(span, SCAN_REARM);
+	long result = tracker_call(tracker, &request);
+
+	return result < 0 ? (int)result : 0;
+}
+
+int tracker_scan(const struct tracker *tracker, struct span span,
+		 bool (*found)(struct span pages, void *data), void *data)
+{
+	struct scan_request request = tracker_request(span, 0);
+	struct scan_run runs[128] = { 0 };
+
+	request.runs = (uintptr_t)runs;
+	request.run_count = ARRAY_SIZE(runs);
+	while (request.start < request.end) {
+		const long count = tracker_call(tracker, &request);
+
+		if (count < 0)
+			return (int)count;
+		if (request.stopped_at <= request.start)
+			return -EPROTO;
+		request.start = request.stopped_at;
+		for (long i = 0; i < count; i++) {
+			if (!found(span_between((char *)runs[i].start, (char *)runs[i].end), data))
+				return -ECANCELED;
+			/* Some kernels say that they stopped before the last run that they report. */
+			request.start = size_max(request.start, runs[i].end);
+		}
+	}
+	return 0;
+}

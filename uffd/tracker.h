@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Write tracking: which pages of some ranges have been written. It takes a userfaultfd with
+ * asynchronous write protection, and so no signal, no thread and no privilege.
+ */
+#ifndef FALLOW_UFFD_TRACKER_H
+#define FALLOW_UFFD_TRACKER_H
+
+#include <sys/types.h>
+
+#include "base/span.h"
+
+struct tracker_file {
+	int descriptor;
+	dev_t device;
+	ino_t inode;
+};
+
+/* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
+struct tracker {
+	pid_t owner;
+	struct tracker_file uffd;
+	struct tracker_file pagemap;
+};
+
+/* -EOPNOTSUPP if it never will work. */
+int tracker_open(struct tracker *tracker);
+
+/* Whether it is open, in this process, and its descriptors are still its own. The rest need that. */
+bool tracker_is_sound(const struct tracker *tracker);
+
+/* Closes whichever descriptors are still its own. */
+void tracker_close(struct tracker *tracker);
+
+/* -EBUSY while the pager has any of @span. Its pages count as written until they are armed. */
+int tracker_add(const struct tracker *tracker, struct span span);
+void tracker_remove(const struct tracker *tracker, struct span span);
+
+/* Forgets the writes so far. */
+int tracker_arm(const struct tracker *tracker, struct span span);
+
+/* Reports each run of pages written since then, in order, for as long as @found returns true. */
+int tracker_scan(const struct tracker *tracker, struct span span,
+		 bool (*found)(struct span pages, void *data), void *data);
+
+#endif
