@@ -167,6 +167,9 @@ bool sizing_begin_overshoot(struct fallow_heap *heap, size_t size)
 		return false;
 	heap->sizing.overshoot = OVERSHOOT;
 	heap->sizing.committed_at_overshoot = size > OVERSHOOT ? SIZE_MAX : heap->committed;
+	/* The margin that the cgroup was left has room for this. */
+	heap->sizing.cgroup_checked_to =
+		size_max(heap->sizing.cgroup_checked_to, heap->committed + OVERSHOOT);
 	sizing_drop_reserve(heap);
 	return true;
 }
@@ -246,7 +249,8 @@ static void sizing_learn_old(struct fallow_heap *heap, const struct collection_o
 	const uint64_t interval = outcome->started_at - sizing->old_ended_at + 1;
 	const double wanted =
 		(double)filled * (double)outcome->pause * TIME_SHARE / (double)interval;
-	size_t headroom = size_max(HEADROOM_MOST_TIMES * live, 4 * HEADROOM_MIN);
+	size_t headroom = size_max(HEADROOM_MOST_TIMES * live,
+				   heap_has_young_collections(heap) ? 0 : 4 * HEADROOM_MIN);
 
 	if (wanted < (double)headroom)
 		headroom = size_max((size_t)wanted, live / HEADROOM_LEAST_SHARE);

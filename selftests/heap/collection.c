@@ -139,7 +139,7 @@ TEST(forbidding_grows_the_heap_and_defers_requests_until_the_outer_scope_ends)
 }
 
 TEST_WITH(allowing_too_often_is_reported, .signal = SIGABRT,
-	  .message = "fallow: *has not been forbidden*")
+	  .message = "fallow: *no such scope has begun*")
 {
 	WORLD_OPEN(0);
 	fallow_allow_collection(world.thread);
