@@ -88,10 +88,10 @@ void context_detach(struct thread *thread)
 
 void contexts_destroy(struct fallow_heap *heap)
 {
-	while (!list_is_empty(&heap->contexts)) {
-		struct fallow_context *context =
-			container_of(heap->contexts.next, struct fallow_context, link);
+	for (struct list *link = heap->contexts.next; link != &heap->contexts;) {
+		struct fallow_context *context = container_of(link, struct fallow_context, link);
 
+		link = link->next;
 		context_finish(context);
 		free(context);
 	}

@@ -27,7 +27,6 @@ struct form {
 	bool throws;
 };
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments complete an operator's name. */
 #define FORM(create, destroy, alignment, throws)                                           \
 	form                                                                               \
 	{                                                                                  \
@@ -35,7 +34,6 @@ struct form {
 			[](void *block, size_t size HARNESS_UNUSED) { operator destroy; }, \
 			alignment, throws                                                  \
 	}
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 constexpr form forms[] = {
 	FORM(new (size), delete (block), 16, true),

@@ -189,7 +189,7 @@ FALLOW_API const struct fallow_error *fallow_last_error(const struct fallow_thre
  * @slots: The array.
  * @count: Its length. Adding the same array again changes that.
  *
- * Return: 0 or -ENOMEM.
+ * Return: 0, -EINVAL or -ENOMEM.
  */
 FALLOW_API int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count);
 
@@ -245,7 +245,8 @@ FALLOW_API void fallow_allow_collection(struct fallow_thread *thread);
  * fallow_set_space_limit() - Limit one of a heap's spaces.
  * @thread: The calling thread.
  * @space: The space.
- * @limit: The most bytes that its regions may take; 0 for no limit.
+ * @limit: The most bytes that its regions may take; 0 for no limit. Promotion may take the old
+ *	space one region past it.
  *
  * Return: 0, or -EINVAL if the heap has no such space or @limit is less than a region's 256 KiB.
  */
