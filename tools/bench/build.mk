@@ -37,7 +37,9 @@ $(MIMALLOC3_SHIM): $(MIMALLOC3_OBJECT) $(MIMALLOC3_LIBRARY)
 # The JDK whose javac is on PATH, if there is one.
 BENCH_JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 
-include $(wildcard tools/bench/*/build.mk)
+# Other suites build on the heap suite's back ends.
+include tools/bench/heap/build.mk
+include $(filter-out %/heap/build.mk,$(wildcard tools/bench/*/build.mk))
 
 .PHONY: bench bench-programs demo
 bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
@@ -47,7 +49,7 @@ bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 bench:
 	@scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
-		bench-programs$(addprefix -,$(filter heap refs,$(SUITE)))
+		bench-programs$(addprefix -,$(filter heap refs shared backtrace,$(SUITE)))
 	@if [ '$(SUITE)' = malloc ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \

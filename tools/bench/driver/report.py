@@ -2,7 +2,14 @@
 """Prints a suite's tables and its targets."""
 
 # These are near zero for some subjects, or have no baseline, so a ratio would say little.
-ABSOLUTE_METRICS = {"idle_rss_mib", "idle_cpu_ms_per_s", "page_faults", "uffd_share"}
+ABSOLUTE_METRICS = {
+    "idle_rss_mib",
+    "idle_cpu_ms_per_s",
+    "page_faults",
+    "uffd_share",
+    "young_collections",
+    "old_collections",
+}
 
 LEGEND = (
     "Medians. The first subject's is absolute, and 'x' marks a ratio to it. After each figure\n"

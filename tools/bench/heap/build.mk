@@ -13,7 +13,7 @@ $(HEAP_BENCH_FALLOW): $(HEAP_BENCH)/fallow/%: $(HEAP_BENCH_OBJECTS)/%.o \
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../..' -o $@ $^
 
-$(HEAP_BENCH_OBJECTS)/%.libgc.o: tools/bench/heap/%.c $(FLAGS_STAMP)
+$(BUILD)/obj/tools/bench/%.libgc.o: tools/bench/%.c $(FLAGS_STAMP)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -DCOLLECTOR_LIBGC -MMD -MP -c -o $@ $<
 

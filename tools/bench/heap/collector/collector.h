@@ -10,6 +10,7 @@
  *   collector_push(object)                 keeps an object across allocations, and gives its root
  *   collector_get(root)                    where the object is now
  *   collector_pop(root)                    drops the last root, and gives where its object is now
+ *   collector_poll()                       a safepoint
  */
 #ifndef BENCH_COLLECTOR_H
 #define BENCH_COLLECTOR_H

@@ -21,7 +21,7 @@ struct collector {
 	fallow_value stack[64];
 };
 
-extern struct collector collector;
+extern _Thread_local struct collector collector __attribute__((tls_model("local-exec")));
 
 static inline void *collector_new(enum object_kind kind)
 {
@@ -60,6 +60,11 @@ static inline void *collector_pop(struct collector_root root)
 {
 	collector.top = root.slot;
 	return collector_get(root);
+}
+
+static inline void collector_poll(void)
+{
+	fallow_safepoint(collector.thread);
 }
 
 #endif

@@ -15,8 +15,9 @@ struct collector_root {
 	void *object;
 };
 
-/* Linked through their headers. libgc scans static data, so it leaves these objects alone. */
-extern uintptr_t *collector_free_lists[OBJECT_KINDS];
+/* Linked through their headers. Each thread's lists are roots, so libgc leaves these alone. */
+extern _Thread_local uintptr_t *collector_free_lists[OBJECT_KINDS]
+	__attribute__((tls_model("local-exec")));
 
 static inline void *collector_new(enum object_kind kind)
 {
@@ -61,6 +62,11 @@ static inline void *collector_get(struct collector_root root)
 static inline void *collector_pop(struct collector_root root)
 {
 	return root.object;
+}
+
+/* libgc stops threads with signals. */
+static inline void collector_poll(void)
+{
 }
 
 #endif

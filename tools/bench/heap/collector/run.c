@@ -2,14 +2,40 @@
 /* Times a heap workload. */
 #include "run.h"
 
+#include <string.h>
+
 #include "tools/bench/support/measure.h"
 #include "tools/bench/support/workload.h"
 
 static int64_t wall_start, cpu_start;
 
+static enum run_mode run_find_mode(const char *name)
+{
+	if (!strcmp(name, "local"))
+		return RUN_LOCAL;
+	if (!strcmp(name, "shared"))
+		return RUN_SHARED;
+	if (!strcmp(name, "barrier-free"))
+		return RUN_BARRIER_FREE;
+	workload_fail("'%s' is not local, shared or barrier-free", name);
+}
+
 void run_start(const char *limit_mib)
 {
-	collector_start(workload_number(limit_mib, 1, UINT32_MAX) * MIB);
+	run_start_in(limit_mib, "local");
+}
+
+enum run_mode run_start_in(const char *limit_mib, const char *mode)
+{
+	enum run_mode found = run_find_mode(mode);
+
+	collector_start(workload_number(limit_mib, 1, UINT32_MAX) * MIB, found);
+	run_restart();
+	return found;
+}
+
+void run_restart(void)
+{
 	cpu_start = measure_ns(CLOCK_PROCESS_CPUTIME_ID);
 	wall_start = measure_ns(CLOCK_MONOTONIC);
 }

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+# The shared suite's programs, on the heap suite's back ends.
+
+SHARED_BENCH := $(BUILD)/bench/shared
+SHARED_BENCH_OBJECTS := $(BUILD)/obj/tools/bench/shared
+SHARED_BENCH_FALLOW := $(addprefix $(SHARED_BENCH)/fallow/,churn old-heap)
+
+$(SHARED_BENCH_FALLOW): $(SHARED_BENCH)/fallow/%: $(SHARED_BENCH_OBJECTS)/%.o \
+		$(HEAP_BENCH_OBJECTS)/collector/on-fallow.o $(HEAP_BENCH_SUPPORT) $(LIB_SHARED)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../..' -o $@ $^
+
+$(SHARED_BENCH)/libgc/churn: $(SHARED_BENCH_OBJECTS)/churn.libgc.o \
+		$(HEAP_BENCH_OBJECTS)/collector/on-libgc.o $(HEAP_BENCH_SUPPORT)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -o $@ $^ -lgc
+
+.PHONY: bench-programs-shared
+bench-programs-shared: $(SHARED_BENCH_FALLOW)
+	@:
+
+ifneq ($(filter bench-programs-shared,$(MAKECMDGOALS)),)
+bench-programs-shared: $(if $(bench_has_libgc),$(SHARED_BENCH)/libgc/churn)
+endif

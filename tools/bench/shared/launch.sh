@@ -1,0 +1,24 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# Becomes a workload of the shared suite, set up as BENCH_SUBJECT says.
+#
+#   launch.sh PROGRAMS local-heaps|shared-heap|old-heap LIMIT_MIB [ARGUMENT]...
+set -eu
+
+programs=$1 workload=$2
+shift 2
+
+case $workload/$BENCH_SUBJECT in
+local-heaps/fallow) exec "$programs/fallow/churn" local 2 "$@" ;;
+local-heaps/fallow:one-thread) exec "$programs/fallow/churn" local 1 "$@" ;;
+shared-heap/*) exec "$programs/$BENCH_SUBJECT/churn" shared 2 "$@" ;;
+old-heap/fallow) exec "$programs/fallow/old-heap" local "$@" ;;
+old-heap/fallow:barrier-free) exec "$programs/fallow/old-heap" barrier-free "$@" ;;
+old-heap/fallow:tracking-off)
+	export FALLOW_TRACKING=off
+	exec "$programs/fallow/old-heap" barrier-free "$@"
+	;;
+esac
+
+echo "$0: $workload has no subject called '$BENCH_SUBJECT'" >&2
+exit 1
