@@ -64,7 +64,35 @@ static bool tracker_owns(const struct tracker_file *file)
 	struct stat status;
 
 	return file->inode && !sys_call(SYS_fstat, file->descriptor, &status) &&
-	       status.st_dev == file->device && status.st_ino == file->inode;
+	       status.st_dev == file->device && status.st_ino == file->inode &&
+	       (!file->offset ||
+		sys_call(SYS_lseek, file->descriptor, 0, SEEK_CUR) == file->offset);
+}
+
+/*
+ * The host, or another heap, may open the same pagemap under the same number. Ours is told by its
+ * offset, which scans ignore: no other tracker has this one, and no reader an odd one.
+ */
+static int tracker_open_pagemap(struct tracker *tracker)
+{
+	struct tracker_file *file = &tracker->pagemap;
+	int error = tracker_adopt(file, sys_open("/proc/thread-self/pagemap", O_RDONLY));
+	long offset;
+
+	if (error)
+		return error;
+	offset = sys_call(SYS_lseek, file->descriptor, 2 * tracker->uffd.inode + 1, SEEK_SET);
+	if (offset < 0)
+		return (int)offset;
+	file->offset = offset;
+	return 0;
+}
+
+/* A filter may kill the process for any of these calls. */
+static bool tracker_is_allowed(void)
+{
+	return settings.tracking == SETTINGS_AUTO ? !seccomp_is_active() :
+						    settings.tracking == SETTINGS_ON;
 }
 
 int tracker_open(struct tracker *tracker)
@@ -73,8 +101,7 @@ int tracker_open(struct tracker *tracker)
 				  .features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED };
 	int error = inject_failure(INJECT_UFFD_OPEN);
 
-	if (settings.tracking == SETTINGS_OFF || seccomp_has_tightened() ||
-	    (settings.tracking == SETTINGS_AUTO && seccomp_is_active()))
+	if (!tracker_is_allowed() || seccomp_has_tightened())
 		return -EOPNOTSUPP;
 	if (!error)
 		error = tracker_adopt(
@@ -83,8 +110,7 @@ int tracker_open(struct tracker *tracker)
 	if (!error)
 		error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_API, &api);
 	if (!error)
-		error = tracker_adopt(&tracker->pagemap,
-				      sys_open("/proc/thread-self/pagemap", O_RDONLY));
+		error = tracker_open_pagemap(tracker);
 	tracker->owner = getpid();
 	if (error)
 		tracker_close(tracker);
@@ -94,7 +120,7 @@ int tracker_open(struct tracker *tracker)
 /* In a child the descriptors would act on the parent. */
 bool tracker_is_sound(const struct tracker *tracker)
 {
-	return tracker->owner == getpid() && tracker_owns(&tracker->uffd) &&
+	return tracker->owner == getpid() && tracker_is_allowed() && tracker_owns(&tracker->uffd) &&
 	       tracker_owns(&tracker->pagemap);
 }
 

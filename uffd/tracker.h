@@ -14,6 +14,7 @@ struct tracker_file {
 	int descriptor;
 	dev_t device;
 	ino_t inode;
+	long offset; /* 0 if the inode alone tells it from any other */
 };
 
 /* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
@@ -26,7 +27,10 @@ struct tracker {
 /* -EOPNOTSUPP if it never will work. */
 int tracker_open(struct tracker *tracker);
 
-/* Whether it is open, in this process, and its descriptors are still its own. The rest need that. */
+/*
+ * Whether it is open, in this process, its descriptors are still its own, and no seccomp filter has
+ * come to stand in its way. The rest need that.
+ */
 bool tracker_is_sound(const struct tracker *tracker);
 
 /* Closes whichever descriptors are still its own. */
