@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/inject.h"
 #include "base/sized.h"
 #include "heap/stop.h"
 
@@ -25,7 +26,7 @@ int fallow_listener_add(struct fallow_thread *public, const struct fallow_listen
 
 	if (result)
 		return result;
-	listener = malloc(sizeof(*listener));
+	listener = inject_failure(INJECT_MALLOC) ? NULL : malloc(sizeof(*listener));
 	if (!listener)
 		return error_set(error, -ENOMEM, "no memory for a listener");
 	/* Stopping takes every thread's buffer, so none goes on allocating unheard. */
