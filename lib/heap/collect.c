@@ -167,6 +167,9 @@ void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 		if (local != heap && (full || !collect_is_up_to_date(local)))
 			collect_one(local, full ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG,
 				    clock_now());
+		/* A local heap's deleters run on its own thread. */
+		if (local != heap && (local->natives.due || local->dead_classes))
+			local->requests |= REQUEST_DISPOSE;
 	}
 	collect_one(heap, kind, started_at);
 }

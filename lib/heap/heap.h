@@ -21,7 +21,8 @@
 enum heap_request {
 	REQUEST_KINDS = (1 << HEAP_COLLECTION_KINDS) - 1, /* a bit for each kind of collection */
 	REQUEST_STOP = 1 << HEAP_COLLECTION_KINDS,
-	REQUEST_SHARED = REQUEST_STOP << 1, /* a collection of its shared heap */
+	REQUEST_SHARED = REQUEST_STOP << 1,  /* a collection of its shared heap */
+	REQUEST_DISPOSE = REQUEST_STOP << 2, /* of what died in it during one */
 };
 
 /* Hands out the holes of one tract after another, in order. */

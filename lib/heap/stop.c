@@ -9,6 +9,7 @@
 #include "heap/buffer.h"
 #include "heap/collect.h"
 #include "heap/context.h"
+#include "heap/record.h"
 #include "heap/world.h"
 
 bool stop_is_forbidden(const struct thread *thread)
@@ -97,6 +98,10 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 			collect_if_requested(visitor);
 			fallow_detach(&visitor->public);
 		}
+	}
+	if (relaxed_load(&heap->requests) & REQUEST_DISPOSE) {
+		heap->requests &= ~(unsigned int)REQUEST_DISPOSE;
+		records_dispose(records_take_remains(heap));
 	}
 }
 

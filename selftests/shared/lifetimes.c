@@ -46,6 +46,17 @@ TEST_F(shared, natives_bring_collections_forward_and_are_deleted_once)
 	EXPECT_EQ(0, world_stats().native_bytes);
 }
 
+TEST_F(shared, local_native_that_a_shared_collection_finds_dead_goes_at_the_next_safepoint)
+{
+	struct fallow_thread *local = team_attach(TEAM_LOCAL_HEAP(.limit = 0));
+
+	ASSERT_NE(NULL, fallow_native_add(local, team_node(local, 0), &ends[0], count_end, 0));
+	world_collect(FALLOW_COLLECT_FULL);
+	fallow_safepoint(local);
+	EXPECT_EQ(1, atomic_load(&ends[0]));
+	EXPECT_EQ(0, *local->poll);
+}
+
 static void finalize(struct fallow_thread *thread, void *object, void *counter)
 {
 	ASSERT_EQ(counter, &ends[((const struct node *)object)->number]);
