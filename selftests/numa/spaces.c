@@ -127,4 +127,18 @@ TEST_F_WITH(spaces, setting_places_each_space,
 	expect_interleaved(allocate(FALLOW_SPACE_HUGE));
 }
 
+TEST_F(spaces, shared_heap_is_interleaved_in_every_space)
+{
+	const struct fallow_heap_options options = { .size = sizeof(options), .is_shared = true };
+	struct fallow_heap *heap;
+
+	where_run_on(0, 0);
+	heap = fallow_heap_create(&options, NULL);
+	ASSERT_NE(NULL, heap);
+	thread = fallow_attach(heap, NULL);
+	ASSERT_NE(NULL, thread);
+	for (enum fallow_space space = FALLOW_SPACE_OLD; space <= FALLOW_SPACE_READ_ONLY; space++)
+		expect_interleaved(allocate(space));
+}
+
 TEST_HARNESS_MAIN

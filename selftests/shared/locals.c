@@ -155,6 +155,27 @@ TEST_F(local, holders_are_still_found_after_their_own_heap_is_compacted)
 		ASSERT_EQ(i, number_in(((struct node *)scattered(i))->next));
 }
 
+TEST_F(local, ephemeron_with_a_shared_key_lasts_as_long_as_the_key)
+{
+	const struct fallow_class *type =
+		WORLD_CLASS(.fixed_size = sizeof(struct node),
+			    .fixed.ephemerons = FALLOW_SLOT(struct node, next));
+	struct node *pair = fallow_allocate_in(self->thread, type, 0, FALLOW_SPACE_NON_MOVABLE, 0);
+
+	ASSERT_NE(NULL, pair);
+	roots[0] = (fallow_value)pair;
+	world_keep(0, team_node(world.thread, 1));
+	store(self, pair, &pair->next, world_root(0));
+	store(self, pair, &pair->other, team_node(world.thread, 2));
+	world_collect_each();
+	EXPECT_EQ(world.roots[0], pair->next);
+	EXPECT_EQ(2, number_in(pair->other));
+	world_keep(0, NULL);
+	world_collect(FALLOW_COLLECT_OLD);
+	EXPECT_EQ(0, pair->next | pair->other);
+	EXPECT_EQ(0, world_count(world.node));
+}
+
 TEST_F(local, instances_keep_a_shared_class_object_alive)
 {
 	struct fallow_class *type = WORLD_CLASS(.fixed_size = 16);
