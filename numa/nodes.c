@@ -80,34 +80,39 @@ int nodes_nth(const struct nodes *nodes, int index)
 	return NODE_NONE;
 }
 
+static int nodes_choose(const struct nodes *valid, bool relative, int *number,
+			struct fallow_error *error)
+{
+	const int node = relative ? nodes_nth(valid, *number) : *number;
+	char list[LIST_MAX];
+
+	if (valid && !nodes_has(valid, node))
+		return error_set(
+			error, -EINVAL,
+			"there is no node %s%d with memory for this process; the valid nodes are %s",
+			relative ? "+" : "", *number, nodes_format(valid, list));
+	*number = node;
+	return 0;
+}
+
 /* A range may pass over numbers that are not valid, but its ends must be. */
 static int nodes_parse_ranges(const char *text, const struct nodes *valid, struct nodes *nodes,
 			      struct fallow_error *error)
 {
 	const bool relative = valid && nodes_take(&text, '+');
-	char list[LIST_MAX];
 
 	do {
-		int ends[2];
+		int first, last;
 
-		if (!nodes_take_number(&text, &ends[0]))
+		if (!nodes_take_number(&text, &first))
 			return -EILSEQ;
-		ends[1] = ends[0];
-		if (nodes_take(&text, '-') &&
-		    (!nodes_take_number(&text, &ends[1]) || ends[1] < ends[0]))
+		last = first;
+		if (nodes_take(&text, '-') && (!nodes_take_number(&text, &last) || last < first))
 			return -EILSEQ;
-		for (size_t i = 0; valid && i < ARRAY_SIZE(ends); i++) {
-			int node = relative ? nodes_nth(valid, ends[i]) : ends[i];
-
-			if (!nodes_has(valid, node))
-				return error_set(
-					error, -EINVAL,
-					"there is no node %s%d with memory for this process; "
-					"the valid nodes are %s",
-					relative ? "+" : "", ends[i], nodes_format(valid, list));
-			ends[i] = node;
-		}
-		for (int node = ends[0]; node <= ends[1] && node < NODES_MAX; node++) {
+		if (nodes_choose(valid, relative, &first, error) ||
+		    nodes_choose(valid, relative, &last, error))
+			return -EINVAL;
+		for (int node = first; node <= last && node < NODES_MAX; node++) {
 			if (!valid || nodes_has(valid, node))
 				nodes_add(nodes, node);
 		}

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/fork.h"
 #include "base/inject.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
@@ -112,6 +113,7 @@ int tracker_open(struct tracker *tracker)
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->owner = getpid();
+	tracker->generation = fork_generation();
 	if (error)
 		tracker_close(tracker);
 	return error == -EINVAL || error == -ENOSYS || error == -EPERM ? -EOPNOTSUPP : error;
@@ -120,7 +122,8 @@ int tracker_open(struct tracker *tracker)
 /* In a child the descriptors would act on the parent. */
 bool tracker_is_sound(const struct tracker *tracker)
 {
-	return tracker->owner == getpid() && tracker_is_allowed() && tracker_owns(&tracker->uffd) &&
+	return tracker->owner == getpid() && tracker->generation == fork_generation() &&
+	       tracker_is_allowed() && tracker_owns(&tracker->uffd) &&
 	       tracker_owns(&tracker->pagemap);
 }
 
@@ -137,11 +140,20 @@ int tracker_add(const struct tracker *tracker, struct span span)
 {
 	struct uffdio_register request = { .range = { (uintptr_t)span.start, span.size },
 					   .mode = UFFDIO_REGISTER_MODE_WP };
+	struct uffdio_writeprotect protection = { request.range, UFFDIO_WRITEPROTECT_MODE_WP };
 	int error = inject_failure(INJECT_UFFD_REGISTER);
 
-	return error ? error :
-		       (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_REGISTER,
-				     &request);
+	if (!error)
+		error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_REGISTER,
+				      &request);
+	if (error)
+		return error;
+	/* Arming passes over a page that an earlier, lost descriptor has left looking protected. */
+	error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_WRITEPROTECT,
+			      &protection);
+	if (error)
+		tracker_remove(tracker, span);
+	return error;
 }
 
 void tracker_remove(const struct tracker *tracker, struct span span)

@@ -20,6 +20,7 @@ struct tracker_file {
 /* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
 struct tracker {
 	pid_t owner;
+	unsigned int generation; /* a child in a new namespace may have its parent's number */
 	struct tracker_file uffd;
 	struct tracker_file pagemap;
 };
@@ -36,7 +37,7 @@ bool tracker_is_sound(const struct tracker *tracker);
 /* Closes whichever descriptors are still its own. */
 void tracker_close(struct tracker *tracker);
 
-/* -EBUSY while the pager has any of @span. Its pages count as written until they are armed. */
+/* -EBUSY while the pager has any of @span. Writes count from now on. */
 int tracker_add(const struct tracker *tracker, struct span span);
 void tracker_remove(const struct tracker *tracker, struct span span);
 

@@ -38,6 +38,9 @@ int fork_arm(void);
 /* False in the child of a raw fork or vfork, where the C library cannot safely start a thread. */
 bool fork_is_known_to_libc(void);
 
+/* How many forks that Fallow has noticed lie behind this process. */
+unsigned int fork_generation(void);
+
 extern _Atomic unsigned char *_Atomic fork_sentinel;
 void fork_recover(void);
 

@@ -64,32 +64,44 @@ static int attach_join(struct thread *thread, struct runner *runner, struct fall
 	return 0;
 }
 
+/* The first of a thread's attachments in a world brings its runner. */
+static int attach_join_world(struct thread *thread, struct fallow_error *error)
+{
+	struct world *world = thread->heap->world;
+	struct runner *runner, *own;
+	int result;
+
+	/* Parked in one world, it would seem to the other to be running. */
+	for (const struct thread *other = attachments; other; other = other->next_here) {
+		if (other->runner && other->runner->world != world)
+			return error_set(error, -EBUSY, "the thread is using another shared heap");
+	}
+	own = attach_enter_world(world);
+	runner = own ? own : calloc(1, sizeof(*runner));
+	if (runner && !own)
+		runner->world = world;
+	result = runner ? attach_join(thread, runner, error) :
+			  error_set(error, -ENOMEM, "no memory to attach a thread");
+	if (!own && thread->runner != runner)
+		free(runner);
+	world_leave(world, own);
+	return result;
+}
+
 struct fallow_thread *fallow_attach(struct fallow_heap *heap, struct fallow_error *error)
 {
 	struct thread *thread = aligned_alloc(CACHE_LINE, sizeof(*thread));
-	struct runner *spare = heap->world ? calloc(1, sizeof(*spare)) : NULL, *runner = NULL;
-	int result;
 
-	if (!thread || (heap->world && !spare) || !has_exit_key ||
-	    pthread_setspecific(exit_key, &exit_key)) {
-		result = error_set(error, -ENOMEM, "no memory to attach a thread");
-		goto out;
+	if (!thread || !has_exit_key || pthread_setspecific(exit_key, &exit_key)) {
+		error_set(error, -ENOMEM, "no memory to attach a thread");
+	} else {
+		*thread = (struct thread){ .heap = heap };
+		if (!(heap->world ? attach_join_world(thread, error) :
+				    attach_join(thread, NULL, error)))
+			return &thread->public;
 	}
-	*thread = (struct thread){ .heap = heap };
-	if (!heap->world) {
-		result = attach_join(thread, NULL, error);
-		goto out;
-	}
-	spare->world = heap->world;
-	runner = attach_enter_world(heap->world);
-	result = attach_join(thread, runner ? runner : spare, error);
-	world_leave(heap->world, runner);
-out:
-	if (result || runner)
-		free(spare);
-	if (result)
-		free(thread);
-	return result ? NULL : &thread->public;
+	free(thread);
+	return NULL;
 }
 
 void attach_end(struct thread *thread)
@@ -139,9 +151,8 @@ void fallow_detach(struct fallow_thread *public)
 }
 
 /* It may have exited from a coroutine, a scope or a blocking call. Its stack holds nothing now. */
-static void attach_thread_exits(void *unused)
+static void attach_thread_exits(void *round)
 {
-	(void)unused;
 	for (struct thread *thread = attachments; thread; thread = thread->next_here) {
 		if (thread->is_blocking)
 			fallow_blocking_end(&thread->public);
@@ -152,6 +163,9 @@ static void attach_thread_exits(void *unused)
 		if (thread->runner)
 			thread->runner->holds = 0;
 	}
+	/* The runtime's own destructors get a round in which to detach it. */
+	if (round == &exit_key && attachments && !pthread_setspecific(exit_key, &has_exit_key))
+		return;
 	while (attachments)
 		attach_leave(&attachments);
 }

@@ -66,7 +66,7 @@ static enum fallow_collection collect_choose(struct fallow_heap *heap, enum fall
 
 	kind = (enum fallow_collection)size_log2((requests & REQUEST_KINDS) | 1U << kind);
 	if (heap->options.barrier_free)
-		dirty_gather(heap, kind);
+		dirty_gather(heap, tracts_may_be_promoted(heap) ? kind : FALLOW_COLLECT_YOUNG);
 	if (kind == FALLOW_COLLECT_YOUNG && (heap->has_forgotten || heap->options.is_shared))
 		return FALLOW_COLLECT_OLD;
 	return kind;
@@ -114,7 +114,7 @@ static void collect_spaces(struct fallow_heap *heap, enum fallow_collection kind
 {
 	/* An old collection leaves young objects where they are, which may be the wrong node. */
 	if (kind == FALLOW_COLLECT_YOUNG ||
-	    (heap->watch && !heap->has_forgotten && !tracts_may_be_promoted(heap))) {
+	    (heap->nursery && !heap->has_forgotten && !tracts_may_be_promoted(heap))) {
 		heap->epoch++;
 		scavenge(heap);
 		collect_forget_young(heap);
@@ -162,14 +162,18 @@ void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 			  (relaxed_load(&heap->requests) & 1U << FALLOW_COLLECT_FULL);
 
 	fork_notice();
+	if (settings.verify && heap->next_local && heap->options.is_shared)
+		verify_heap(heap);
 	/* Collecting a local heap is what tells which of its tracts refer to the shared one. */
 	heap_for_each_user(local, heap) {
-		if (local != heap && (full || !collect_is_up_to_date(local)))
-			collect_one(local, full ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG,
-				    clock_now());
-		/* A local heap's deleters run on its own thread. */
-		if (local != heap && (local->natives.due || local->dead_classes))
-			local->requests |= REQUEST_DISPOSE;
+		if (local == heap || (!full && collect_is_up_to_date(local)))
+			continue;
+		collect_one(local,
+			    full || local->sizing.old_is_due ? FALLOW_COLLECT_OLD :
+							       FALLOW_COLLECT_YOUNG,
+			    clock_now());
+		if (local->natives.due || local->dead_classes)
+			local->requests |= REQUEST_DISPOSAL;
 	}
 	collect_one(heap, kind, started_at);
 }
@@ -192,6 +196,10 @@ void collect(struct thread *thread, enum fallow_collection kind, uint64_t collec
 
 void collect_if_requested(struct thread *thread)
 {
+	if (relaxed_load(&thread->heap->requests) & REQUEST_DISPOSAL) {
+		thread->heap->requests &= ~(unsigned int)REQUEST_DISPOSAL;
+		records_dispose(records_take_remains(thread->heap));
+	}
 	if (relaxed_load(&thread->heap->requests) & REQUEST_KINDS)
 		collect(thread, FALLOW_COLLECT_YOUNG, heap_collections(thread->heap));
 }

@@ -74,15 +74,16 @@ struct record_lists {
 };
 
 struct fallow_heap {
+	/* What threads poll has a cache line in which nothing else changes. */
+	_Alignas(CACHE_LINE) _Atomic unsigned int requests;
+	int home_node;
 	struct fallow_heap_options options;
 	struct tagging tagging;
-	int home_node;
 	uintptr_t watch; /* HEADER_WATCHED if the heap relies on the write barrier, or 0 */
 	struct world *world;
 	struct fallow_heap *next_local; /* from a shared heap, through all that may refer to it */
 	struct listener *listeners;
 	bool hears_allocations;
-	_Atomic unsigned int requests;
 	_Atomic bool is_taken;
 	struct list threads;
 	bool is_busy; /* collecting or iterating, so that a callback must not allocate */
@@ -91,7 +92,7 @@ struct fallow_heap {
 	uintptr_t serial; /* of references, while no thread is attached */
 
 	/* In a shared heap that is not stopped, this guards the rest. */
-	_Alignas(CACHE_LINE) struct lock lock;
+	struct lock lock;
 	struct heap_space spaces[HEAP_SPACE_COUNT];
 	struct list tracts;
 	struct tract *nursery;

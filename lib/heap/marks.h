@@ -30,7 +30,7 @@ static ALWAYS_INLINE void marks_set_object(uint64_t *word, struct fallow_object 
 {
 	const size_t bit = marks_bit(object), count = size / WORD;
 
-	if (unlikely(bit + count > 64))
+	if (unlikely(count - 1 >= 64 - bit))
 		marks_set((struct span){ (char *)object,
 					 size > TRACT_OBJECT_MAX + WORD ? WORD : size });
 	else if (atomically)

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/startup.h"
 #include "heap/attach.h"
 #include "heap/walk.h"
 
@@ -98,16 +99,19 @@ static void shared_enter_child(void)
 	shared_after_fork();
 }
 
-/* Its handlers come after the allocator's, and so stop the threads before any lock is taken. */
+/* After the allocator's and before the host's: the threads stop between their prepare handlers. */
+STARTUP_LAYER static void shared_init(void)
+{
+	worlds.has_fork_handlers =
+		!pthread_atfork(shared_before_fork, shared_after_fork, shared_enter_child);
+}
+
 static int shared_create_world(struct fallow_heap *heap, struct fallow_error *error)
 {
 	struct world *world = calloc(1, sizeof(*world));
 	bool made;
 
 	shared_lock_worlds();
-	if (!worlds.has_fork_handlers)
-		worlds.has_fork_handlers =
-			!pthread_atfork(shared_before_fork, shared_after_fork, shared_enter_child);
 	made = world && worlds.has_fork_handlers;
 	if (made) {
 		world->shared = heap;

@@ -95,6 +95,7 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 
 		heap->requests &= ~(unsigned int)REQUEST_SHARED;
 		if (visitor) {
+			visitor->context->stack = thread->context->stack;
 			collect_if_requested(visitor);
 			fallow_detach(&visitor->public);
 		}

@@ -69,11 +69,12 @@ void large_free(void *block, size_t class)
 
 static struct region *large_resize_exactly(struct region *region, size_t size)
 {
+	const bool may_move = region->span.size >= region_large_size();
 	uint8_t tag = large_classify(&size);
 
 	if (region_resize(region, size, tag))
 		return region;
-	return region->span.size >= region_large_size() ? region_move(region, size, tag) : NULL;
+	return may_move ? region_move(region, size, tag) : NULL;
 }
 
 void *large_resize(struct region *region, size_t old_size, size_t size)

@@ -15,7 +15,7 @@ void *large_allocate(size_t size, size_t alignment, enum large_contents contents
 void large_free(void *block, size_t class);
 
 /* Resizes the block without copying it, or returns NULL and leaves it as it was. */
-void *large_resize(struct region *region, size_t old_size, size_t size);
+void *large_resize(struct region *region, size_t old_size, size_t size) __attribute__((nonnull));
 
 /* Bytes in all such blocks, those in thread caches included. */
 size_t large_bytes(void);

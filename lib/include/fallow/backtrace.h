@@ -110,7 +110,7 @@ struct fallow_backtrace_place {
 };
 
 /**
- * fallow_backtrace_preallocate() - Make an empty trace that can be filled without allocating.
+ * fallow_backtrace_preallocate() - Make an empty trace that can be filled when memory has run out.
  * @thread: The calling thread.
  * @depth: How many frames it must have room for.
  *

@@ -162,7 +162,8 @@ FALLOW_API void fallow_heap_destroy(struct fallow_heap *heap);
  * @heap: The heap.
  * @error: Receives the cause of a failure: EBUSY if another thread has this local heap.
  *
- * A thread may be attached to several heaps, and is detached from them when it exits.
+ * A thread may be attached to several heaps, of which only one shared heap and its local ones. It is
+ * detached from them when it exits, after the first round of its thread-specific destructors.
  *
  * Return: what this thread passes to the heap's functions, or NULL.
  */

@@ -8,6 +8,9 @@
  * objects and all that they reach. Fourth, it clears the ephemerons whose keys are still unreached,
  * and the weak slots of the objects just kept whose targets are. Last, after the pause, it runs the
  * deleters of objects that are still unreached, and then frees their classes.
+ *
+ * Each heap decides only about its own objects. So an ephemeron in a local heap, with a shared key and
+ * a local value that leads back to that key, lasts as long as the object that holds it.
  */
 #ifndef FALLOW_WEAK_H
 #define FALLOW_WEAK_H
