@@ -173,7 +173,7 @@ void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 							       FALLOW_COLLECT_YOUNG,
 			    clock_now());
 		if (local->natives.due || local->dead_classes)
-			local->requests |= REQUEST_DISPOSAL;
+			local->requests |= REQUEST_DISPOSE;
 	}
 	collect_one(heap, kind, started_at);
 }
@@ -196,10 +196,6 @@ void collect(struct thread *thread, enum fallow_collection kind, uint64_t collec
 
 void collect_if_requested(struct thread *thread)
 {
-	if (relaxed_load(&thread->heap->requests) & REQUEST_DISPOSAL) {
-		thread->heap->requests &= ~(unsigned int)REQUEST_DISPOSAL;
-		records_dispose(records_take_remains(thread->heap));
-	}
 	if (relaxed_load(&thread->heap->requests) & REQUEST_KINDS)
 		collect(thread, FALLOW_COLLECT_YOUNG, heap_collections(thread->heap));
 }

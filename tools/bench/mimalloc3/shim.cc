@@ -36,7 +36,6 @@ extern "C" void *mi_new_nothrow(size_t size) noexcept;
 extern "C" void *mi_new_aligned_nothrow(size_t size, size_t alignment) noexcept;
 
 /* Each of these defines both the plain and the array form. */
-// NOLINTBEGIN(bugprone-macro-parentheses): a parameter list is no expression.
 #define FORWARD_NEW(signature, call)   \
 	void *operator new signature   \
 	{                              \
@@ -46,7 +45,6 @@ extern "C" void *mi_new_aligned_nothrow(size_t size, size_t alignment) noexcept;
 	{                              \
 		return call;           \
 	}
-// NOLINTEND(bugprone-macro-parentheses)
 
 #define FORWARD_DELETE(...)                          \
 	void operator delete(__VA_ARGS__) noexcept   \
