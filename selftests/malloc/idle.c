@@ -162,7 +162,9 @@ static struct chain *thin_out(struct chain *chain, size_t period)
 	return kept;
 }
 
-TEST_F_WITH(idle, free_pages_inside_used_slabs_return_and_come_back, QUICKLY)
+/* Memory is reused only on its node, and the thread might migrate. */
+TEST_F_WITH(idle, free_pages_inside_used_slabs_return_and_come_back,
+	    .env = { "FALLOW_RETURN_AFTER=10ms", "FALLOW_NUMA=off" })
 {
 	size_t size = process_page_size() / 4;
 	/* One page in eight holds a block, which leaves no slab empty. */
