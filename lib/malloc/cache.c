@@ -174,15 +174,19 @@ void cache_put(struct cache *cache, size_t class, void *block)
 	lock_release(&cache->lock);
 }
 
+void cache_return_strays(struct cache *cache)
+{
+	supply_put_mixed(cache->strays, cache->stray_count);
+	cache->stray_count = 0;
+}
+
 void cache_put_stray(struct cache *cache, void *block)
 {
 	lock_acquire(&cache->lock);
 	cache_require_not_stray(cache, block, GUARD_SLOTS);
 	cache->strays[cache->stray_count++] = block;
-	if (cache->stray_count == CACHE_STRAYS_MAX) {
-		supply_put_mixed(cache->strays, CACHE_STRAYS_MAX);
-		cache->stray_count = 0;
-	}
+	if (cache->stray_count == CACHE_STRAYS_MAX)
+		cache_return_strays(cache);
 	cache_note_stocked(cache);
 	lock_release(&cache->lock);
 }
@@ -209,8 +213,7 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 
 	if (!cache->stocked)
 		return;
-	supply_put_mixed(cache->strays, cache->stray_count);
-	cache->stray_count = 0;
+	cache_return_strays(cache);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		floors[class] = relaxed_load(&cache->floor[class]);
 		relaxed_store(&cache->floor[class], INT32_MAX);

@@ -100,6 +100,8 @@ void cache_undo_pop(struct cache *cache, size_t class);
 void *cache_take(struct cache *cache, size_t class);
 void cache_put(struct cache *cache, size_t class, void *block);
 void cache_put_stray(struct cache *cache, void *block);
+/* The caller holds the cache's lock. */
+void cache_return_strays(struct cache *cache);
 void cache_look_in(struct cache *cache, struct reservation *reservation);
 
 /* Aborts if a block that is being freed is in the cache already. Takes time. */

@@ -17,6 +17,7 @@ void fallow_census_take(struct census *census)
 	size_t taken_bytes;
 
 	fork_notice();
+	threads_return_strays();
 	*census = (struct census){ 0 };
 	taken_bytes = large_bytes();
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {

@@ -189,6 +189,16 @@ void threads_drain_caches(bool may_fence)
 	}
 }
 
+void threads_return_strays(void)
+{
+	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+		lock_acquire(&cache->lock);
+		if (cache->stray_count)
+			cache_return_strays(cache);
+		lock_release(&cache->lock);
+	}
+}
+
 size_t threads_cached_blocks(size_t class)
 {
 	size_t count = 0;

@@ -20,6 +20,9 @@ void threads_undo_pop(size_t class);
 
 void threads_drain_caches(bool may_fence);
 size_t threads_cached_blocks(size_t class);
+
+/* Sends home the blocks that were freed on another node, which no count includes. */
+void threads_return_strays(void);
 void threads_check(void);
 
 #endif
