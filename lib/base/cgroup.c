@@ -35,7 +35,7 @@ static const struct cgroup_files version_2 = {
 static uint64_t cgroup_read(const char *directory, const char *file, const char *key,
 			    uint64_t otherwise)
 {
-	char path[PATH_MAX + NAME_MAX];
+	char path[CGROUP_PATH_MAX + sizeof("/memory.limit_in_bytes")];
 	uint64_t number;
 
 	(void)snprintf(path, sizeof(path), "%s/%s", directory, file);
@@ -73,12 +73,23 @@ void cgroup_find_in(struct cgroup *cgroup, const char *membership, const char *r
 	}
 }
 
+/* Not inlined, so that its buffer is off the stack by the time that other files are read. */
+static NOINLINE void cgroup_read_own_line(char line[CGROUP_PATH_MAX])
+{
+	char text[4 * KIB];
+	const char *own = NULL;
+
+	if (!sys_read_text("/proc/self/cgroup", text, sizeof(text)) &&
+	    !(own = strstr(text, ":memory:")) && (own = proc_find_line(text, "0::")))
+		own -= strlen("0::");
+	*stpncpy(line, own ? own : "", CGROUP_PATH_MAX - 1) = '\0';
+}
+
 void cgroup_find(struct cgroup *cgroup)
 {
-	char membership[4 * KIB];
+	char membership[CGROUP_PATH_MAX];
 
-	if (sys_read_text("/proc/self/cgroup", membership, sizeof(membership)))
-		membership[0] = '\0';
+	cgroup_read_own_line(membership);
 	cgroup_find_in(cgroup, membership, "/sys/fs/cgroup");
 }
 

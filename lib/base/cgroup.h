@@ -3,15 +3,17 @@
 #ifndef FALLOW_BASE_CGROUP_H
 #define FALLOW_BASE_CGROUP_H
 
-#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+
+/* These run inside malloc, on any stack. A group with a longer path is known by its ancestors. */
+#define CGROUP_PATH_MAX 512
 
 struct cgroup_files;
 
 struct cgroup {
 	const struct cgroup_files *files; /* NULL if there is no limit */
-	char directory[PATH_MAX];
+	char directory[CGROUP_PATH_MAX];
 };
 
 /*
