@@ -5,7 +5,8 @@
 #   NAME.sh              is a test script, if it is executable
 #   support/*.c          are linked into each of the collection's test programs
 #   helpers/NAME.c, .cc  is a program for tests to run, or a shared library if NAME starts with lib
-#   settings             may give timeout=SECONDS for each program and script
+#   settings             may give timeout=SECONDS for each program and script, and alone=NAME... for
+#                        those that need a core free
 #   build.mk             may set LINKAGE.COLLECTION, LINKAGE.COLLECTION/NAME or
 #                        LINKAGE.COLLECTION/helpers/NAME, add to TEST_HELPERS, and set PART_FLAGS on
 #                        objects and TEST_LDFLAGS on programs
@@ -14,11 +15,12 @@
 # under libfallow-malloc.so), objects (with the library's objects, for white-box tests), static
 # (with libfallow.a) and none (the default for helpers).
 #
-#   make test [COLLECTIONS='NAME...']
+#   make test [COLLECTIONS='NAME...'] [TEST_JOBS=N]
 
 TEST_BUILD := $(BUILD)/selftests
 TEST_LIST := $(TEST_BUILD)/kselftest-list.txt
 TEST_HELPERS :=
+TEST_JOBS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 ALL_COLLECTIONS := $(filter-out harness vm,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
 COLLECTIONS ?= $(ALL_COLLECTIONS)
@@ -92,4 +94,4 @@ selftests: all $(TEST_PROGRAMS) $(TEST_HELPERS) $(TEST_LIST)
 test:
 	@scripts/packages.sh test
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests
-	@selftests/run_kselftest.sh -b $(BUILD)
+	@selftests/run_kselftest.sh -b $(BUILD) -j $(TEST_JOBS)

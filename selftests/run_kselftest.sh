@@ -4,9 +4,10 @@
 
 usage() {
 	cat >&2 <<-END
-		usage: $0 [-l] [-b BUILD] [-c COLLECTION]... [-t COLLECTION:TEST]...
+		usage: $0 [-l] [-b BUILD] [-j JOBS] [-c COLLECTION]... [-t COLLECTION:TEST]...
 		  -l  list the tests and run none
 		  -b  the build directory (default: \$SELFTEST_BUILD, or build)
+		  -j  run this many at once, but for those in a line alone=TEST... of their "settings"
 		  -c  run a collection
 		  -t  run one program or script
 		A test may take 300 s, or the timeout=SECONDS in its collection's file "settings",
@@ -34,13 +35,18 @@ select_tests() {
 	done
 }
 
+# setting COLLECTION NAME
+setting() {
+	sed -n "s/^$2=//p" "$SELFTEST_SOURCE/selftests/$1/settings" 2>/dev/null
+}
+
 # time_limit COLLECTION
 time_limit() {
-	seconds=$(sed -n 's/^timeout=//p' "$SELFTEST_SOURCE/selftests/$1/settings" 2>/dev/null)
+	seconds=$(setting "$1" timeout)
 	echo $((${seconds:-300} * ${SELFTEST_TIMEOUT_SCALE:-1}))
 }
 
-# execute COLLECTION TEST: leaves the output in $log, and sets status and problem.
+# execute COLLECTION TEST: leaves the output in $log, and sets status, took and problem.
 execute() {
 	case $2 in
 	*.sh) path=$SELFTEST_SOURCE/selftests/$1/$2 ;;
@@ -55,15 +61,17 @@ execute() {
 	status=$?
 	child=
 	problem=
-	if [ "$status" -ne 0 ] && [ $(($(date +%s) - started)) -ge "$limit" ]; then
+	took=$(($(date +%s) - started))
+	if [ "$status" -ne 0 ] && [ "$took" -ge "$limit" ]; then
 		problem="TIMEOUT after $limit s"
 	fi
 }
 
 # run_test NUMBER COLLECTION:TEST
 run_test() {
-	echo "# $2"
+	log=$scratch/$1/log
 	execute "${2%%:*}" "${2#*:}"
+	echo "# $2, $took s"
 	awk '{ print "  " $0 }' "$log"
 
 	planned=$(sed -n 's/^1\.\.\([0-9][0-9]*\).*/\1/p' "$log" | head -n 1)
@@ -93,9 +101,42 @@ run_test() {
 	else
 		echo "ok $1 $2"
 	fi
-	passed=$((passed + good))
-	failed=$((failed + bad))
-	skipped=$((skipped + skips))
+	echo "$good $bad $skips" >>"$scratch/counts"
+}
+
+# work TEST...: runs each that no other worker has claimed, and leaves a report for it.
+work() {
+	child=
+	trap '[ -z "$child" ] || kill "$child"; exit 1' HUP TERM
+	for test; do
+		number=$((number + 1))
+		mkdir "$scratch/$number" 2>/dev/null || continue
+		run_test "$number" "$test" >"$scratch/$number/unfinished"
+		mv "$scratch/$number/unfinished" "$scratch/$number/report"
+	done
+}
+
+# run_together JOBS TEST...: prints their reports in order.
+run_together() {
+	count=$1
+	shift
+	if [ "$count" -eq 1 ]; then
+		for test; do
+			mkdir "$scratch/$((number += 1))"
+			run_test "$number" "$test"
+		done
+		return
+	fi
+	while [ $((count -= 1)) -ge 0 ]; do
+		work "$@" &
+		child="$child $!"
+	done
+	for test; do
+		number=$((number + 1))
+		until cat "$scratch/$number/report" 2>/dev/null; do sleep 0.2; done
+	done
+	wait
+	child=
 }
 
 # Patterns and names are split into words but never expanded as paths.
@@ -104,16 +145,19 @@ SELFTEST_SOURCE=$(cd "$(dirname "$0")/.." && pwd)
 build=${SELFTEST_BUILD:-$SELFTEST_SOURCE/build}
 patterns=
 only_list=
-while getopts lb:c:t: option; do
+jobs=1
+while getopts lb:j:c:t: option; do
 	case $option in
 	l) only_list=yes ;;
 	b) build=$OPTARG ;;
+	j) jobs=$OPTARG ;;
 	c) patterns="$patterns $OPTARG:*" ;;
 	t) patterns="$patterns $OPTARG" ;;
 	*) usage ;;
 	esac
 done
 [ "$OPTIND" -gt $# ] || usage
+[ "$jobs" -ge 1 ] 2>/dev/null || usage
 
 list=$build/selftests/kselftest-list.txt
 [ -f "$list" ] || die "$list is missing; 'make selftests' builds it"
@@ -134,22 +178,29 @@ done
 
 child=
 scratch=$(mktemp -d) || exit 2
-log=$scratch/log
 failures=$scratch/failures
 trap 'rm -rf "$scratch"' EXIT
-trap '[ -z "$child" ] || kill "$child"; exit 1' HUP INT TERM
+trap '[ -z "$child" ] || kill $child; exit 1' HUP INT TERM
 
-passed=0
-failed=0
-skipped=0
-number=0
-# shellcheck disable=SC2086 # One word a test.
-set -- $tests
-printf 'KTAP version 1\n1..%d\n' $#
-for test; do
-	number=$((number + 1))
-	run_test "$number" "$test"
+together=
+alone=
+for test in $tests; do
+	case " $(setting "${test%%:*}" alone) " in
+	*" ${test#*:} "*) alone="$alone $test" ;;
+	*) together="$together $test" ;;
+	esac
 done
+
+number=0
+: >"$failures"
+: >"$scratch/counts"
+printf 'KTAP version 1\n1..%d\n' "$(echo "$tests" | wc -w)"
+# shellcheck disable=SC2086 # One word a test.
+{
+	run_together "$jobs" $together
+	run_together 1 $alone
+}
 cat "$failures"
-echo "$passed passed, $failed failed, $skipped skipped"
-[ "$failed" -eq 0 ]
+awk '{ passed += $1; failed += $2; skipped += $3 }
+	END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped; exit failed > 0 }' \
+	"$scratch/counts"

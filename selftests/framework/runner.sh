@@ -75,6 +75,17 @@ tests_are_listed_and_selected() {
 	assert_match 'a:one.sh?a:two.sh?b:one.sh' "$out"
 }
 
-ktap_main passes_and_skips_are_added_up failed_case_fails_the_run_and_is_named \
+jobs_overlap_but_leave_lone_tests_alone() {
+	add_test a lone "idle() { [ ! -e '$PWD/busy' ]; }; ktap_main idle"
+	add_test a one "meet() { touch '$PWD/busy'; until [ -e '$PWD/met' ]; do sleep 0.1; done; }
+		(ktap_main meet); rm '$PWD/busy'"
+	add_test a two "meet() { touch '$PWD/met'; }; ktap_main meet false"
+	printf 'timeout=20\nalone=lone.sh\n' >selftests/a/settings
+	assert_totals 1 '3 passed, 1 failed, 0 skipped' -j 2
+	assert_match '*?ok 1 a:one.sh*not ok 2 a:two.sh*ok 3 a:lone.sh*' "$out"
+}
+
+ktap_main jobs_overlap_but_leave_lone_tests_alone passes_and_skips_are_added_up \
+	failed_case_fails_the_run_and_is_named \
 	script_test_fails_at_any_failure bad_exit_after_good_cases_fails missing_cases_fail \
 	time_out_fails tests_are_listed_and_selected

@@ -134,9 +134,7 @@ static void seat_step(struct seat *seat)
 		seat_link(seat, seat_pick(seat), dice < 60 ? thing : NULL);
 	else if (dice < 72)
 		seat_link(seat, seat->hub, thing);
-	else if (dice < 78)
-		seat_keep(seat, thing);
-	else if (dice < 88 && thing && (thing = graph_load_weak(seat->local, thing)))
+	else if (dice < 78 || (dice < 88 && thing && (thing = graph_load_weak(seat->local, thing))))
 		seat_keep(seat, thing);
 	else if (dice >= 88 && dice < 97)
 		seat_litter(seat);
