@@ -15,15 +15,16 @@ python='python3=/usr/bin/python3'
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
 peers='libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4,libtcmalloc-minimal4t64'
 collectors='libgc-dev=/usr/include/gc/gc.h default-jdk-headless=javac'
+asmjit='libasmjit-dev=/usr/include/asmjit/core.h'
 
 group_entries() {
 	case $1 in
 	build) echo "$toolchain" ;;
 	demo) echo "$toolchain $python" ;;
-	bench) echo "$toolchain $programs $peers $collectors" ;;
+	bench) echo "$toolchain $programs $peers $collectors $asmjit" ;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node default-jdk-headless=javac" \
-			"pkg-config=pkg-config man-db=man"
+			"pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	vm)
 		echo "$toolchain g++=g++ cpio=cpio qemu-system-x86=qemu-system-x86_64" \
@@ -33,7 +34,7 @@ group_entries() {
 			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	lint)
-		echo "$toolchain $collectors g++=g++ clang=clang clang-tidy=clang-tidy" \
+		echo "$toolchain $collectors $asmjit g++=g++ clang=clang clang-tidy=clang-tidy" \
 			"clang-format=clang-format shellcheck=shellcheck" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;

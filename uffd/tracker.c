@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include "base/fork.h"
 #include "base/inject.h"
@@ -43,46 +42,19 @@ struct scan_request {
 
 #define SCAN _IOWR('f', 16, struct scan_request)
 
-static int tracker_adopt(struct tracker_file *file, int descriptor)
-{
-	struct stat status;
-
-	*file = (struct tracker_file){ .descriptor = -1 };
-	if (descriptor < 0)
-		return descriptor;
-	/* A host that has closed its standard streams may yet write to their numbers. */
-	file->descriptor = (int)sys_call(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	sys_close(descriptor);
-	if (file->descriptor < 0 || sys_call(SYS_fstat, file->descriptor, &status))
-		return -EMFILE;
-	file->device = status.st_dev;
-	file->inode = status.st_ino;
-	return 0;
-}
-
-static bool tracker_owns(const struct tracker_file *file)
-{
-	struct stat status;
-
-	return file->inode && !sys_call(SYS_fstat, file->descriptor, &status) &&
-	       status.st_dev == file->device && status.st_ino == file->inode &&
-	       (!file->offset ||
-		sys_call(SYS_lseek, file->descriptor, 0, SEEK_CUR) == file->offset);
-}
-
 /*
  * The host, or another heap, may open the same pagemap under the same number. Ours is told by its
  * offset, which scans ignore: no other tracker has this one, and no reader an odd one.
  */
 static int tracker_open_pagemap(struct tracker *tracker)
 {
-	struct tracker_file *file = &tracker->pagemap;
-	int error = tracker_adopt(file, sys_open("/proc/thread-self/pagemap", O_RDONLY));
+	struct descriptor *file = &tracker->pagemap;
+	int error = descriptor_adopt(file, sys_open("/proc/thread-self/pagemap", O_RDONLY));
 	long offset;
 
 	if (error)
 		return error;
-	offset = sys_call(SYS_lseek, file->descriptor, 2 * tracker->uffd.inode + 1, SEEK_SET);
+	offset = sys_call(SYS_lseek, file->number, 2 * tracker->uffd.inode + 1, SEEK_SET);
 	if (offset < 0)
 		return (int)offset;
 	file->offset = offset;
@@ -105,11 +77,11 @@ int tracker_open(struct tracker *tracker)
 	if (!tracker_is_allowed() || seccomp_has_tightened())
 		return -EOPNOTSUPP;
 	if (!error)
-		error = tracker_adopt(
+		error = descriptor_adopt(
 			&tracker->uffd,
 			(int)sys_call(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
 	if (!error)
-		error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_API, &api);
+		error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_API, &api);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->owner = getpid();
@@ -123,16 +95,14 @@ int tracker_open(struct tracker *tracker)
 bool tracker_is_sound(const struct tracker *tracker)
 {
 	return tracker->owner == getpid() && tracker->generation == fork_generation() &&
-	       tracker_is_allowed() && tracker_owns(&tracker->uffd) &&
-	       tracker_owns(&tracker->pagemap);
+	       tracker_is_allowed() && descriptor_is_intact(&tracker->uffd) &&
+	       descriptor_is_intact(&tracker->pagemap);
 }
 
 void tracker_close(struct tracker *tracker)
 {
-	if (tracker_owns(&tracker->uffd))
-		sys_close(tracker->uffd.descriptor);
-	if (tracker_owns(&tracker->pagemap))
-		sys_close(tracker->pagemap.descriptor);
+	descriptor_close(&tracker->uffd);
+	descriptor_close(&tracker->pagemap);
 	*tracker = (struct tracker){ 0 };
 }
 
@@ -144,13 +114,11 @@ int tracker_add(const struct tracker *tracker, struct span span)
 	int error = inject_failure(INJECT_UFFD_REGISTER);
 
 	if (!error)
-		error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_REGISTER,
-				      &request);
+		error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_REGISTER, &request);
 	if (error)
 		return error;
 	/* Arming passes over a page that an earlier, lost descriptor has left looking protected. */
-	error = (int)sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_WRITEPROTECT,
-			      &protection);
+	error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_WRITEPROTECT, &protection);
 	if (error)
 		tracker_remove(tracker, span);
 	return error;
@@ -160,7 +128,7 @@ void tracker_remove(const struct tracker *tracker, struct span span)
 {
 	struct uffdio_range range = { (uintptr_t)span.start, span.size };
 
-	sys_call(SYS_ioctl, tracker->uffd.descriptor, UFFDIO_UNREGISTER, &range);
+	sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_UNREGISTER, &range);
 }
 
 static struct scan_request tracker_request(struct span span, uint64_t flags)
@@ -179,7 +147,7 @@ static long tracker_call(const struct tracker *tracker, struct scan_request *req
 {
 	int error = inject_failure(INJECT_PAGEMAP_SCAN);
 
-	return error ? error : sys_call(SYS_ioctl, tracker->pagemap.descriptor, SCAN, request);
+	return error ? error : sys_call(SYS_ioctl, tracker->pagemap.number, SCAN, request);
 }
 
 int tracker_arm(const struct tracker *tracker, struct span span)

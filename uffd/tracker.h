@@ -8,21 +8,15 @@
 
 #include <sys/types.h>
 
+#include "base/descriptor.h"
 #include "base/span.h"
-
-struct tracker_file {
-	int descriptor;
-	dev_t device;
-	ino_t inode;
-	long offset; /* 0 if the inode alone tells it from any other */
-};
 
 /* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
 struct tracker {
 	pid_t owner;
 	unsigned int generation; /* a child in a new namespace may have its parent's number */
-	struct tracker_file uffd;
-	struct tracker_file pagemap;
+	struct descriptor uffd;
+	struct descriptor pagemap;
 };
 
 /* -EOPNOTSUPP if it never will work. */

@@ -28,31 +28,31 @@ static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned l
 	return error ? error : (int)sys_call(SYS_ioctl, uffd->descriptor, request, argument);
 }
 
-static int uffd_create(void)
+static int uffd_create(int flags)
 {
 	int descriptor = inject_failure(INJECT_UFFD_OPEN);
 	int device;
 
 	if (descriptor)
 		return descriptor;
-	descriptor = (int)sys_call(SYS_userfaultfd, OPEN_FLAGS);
+	descriptor = (int)sys_call(SYS_userfaultfd, flags);
 	if (descriptor != -EPERM)
 		return descriptor;
 	/* Access to the device grants what the system call keeps for the privileged. */
 	device = sys_open("/dev/userfaultfd", O_RDWR);
 	if (device < 0)
 		return descriptor;
-	descriptor = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, OPEN_FLAGS);
+	descriptor = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, flags);
 	sys_close(device);
 	return descriptor;
 }
 
-static int uffd_open_with(struct uffd *uffd, uint64_t features)
+static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 {
 	struct uffdio_api api = { .api = UFFD_API, .features = features };
 	int error;
 
-	uffd->descriptor = uffd_create();
+	uffd->descriptor = uffd_create(flags);
 	if (uffd->descriptor < 0)
 		return uffd->descriptor;
 	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_API, &api);
@@ -64,9 +64,14 @@ static int uffd_open_with(struct uffd *uffd, uint64_t features)
 
 int uffd_open(struct uffd *uffd)
 {
-	int error = uffd_open_with(uffd, UFFD_FEATURE_MOVE);
+	int error = uffd_open_with(uffd, OPEN_FLAGS, UFFD_FEATURE_MOVE);
 
-	return error == -EINVAL ? uffd_open_with(uffd, 0) : error;
+	return error == -EINVAL ? uffd_open_with(uffd, OPEN_FLAGS, 0) : error;
+}
+
+int uffd_open_unattended(struct uffd *uffd)
+{
+	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY, UFFD_FEATURE_SIGBUS);
 }
 
 static struct uffdio_range uffd_range(struct span span)

@@ -13,6 +13,9 @@ struct uffd {
 /* Opens one that is told of the kernel's own faults too, so that system calls wait for pages. */
 int uffd_open(struct uffd *uffd);
 
+/* Opens one that needs no privilege and no handler: touching a missing page raises SIGBUS. */
+int uffd_open_unattended(struct uffd *uffd);
+
 int uffd_register(const struct uffd *uffd, struct span span);
 int uffd_unregister(const struct uffd *uffd, struct span span);
 int uffd_wake(const struct uffd *uffd, struct span span);

@@ -13,10 +13,11 @@ enum inject_call {
 	INJECT_MREMAP,
 	INJECT_MADVISE,
 	INJECT_MPROTECT,
-	INJECT_MALLOC, /* for the managed heap's own tables */
+	INJECT_MALLOC, /* for the tables of heaps and code spaces */
 	INJECT_MBIND,
 	INJECT_MEMBARRIER,
 	INJECT_PAGEMAP_SCAN,
+	INJECT_PKEY,
 	INJECT_THREAD,
 	INJECT_UFFD_OPEN,
 	INJECT_UFFD_REGISTER,

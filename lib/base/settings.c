@@ -85,6 +85,15 @@ static bool settings_read_tracking(const char *value)
 	return settings.tracking != SETTINGS_AUTO || parse_is_one_of(value, "auto");
 }
 
+static bool settings_read_perf(const char *value)
+{
+	if (parse_is_one_of(value, "map"))
+		settings.perf = SETTINGS_PERF_MAP;
+	if (parse_is_one_of(value, "jitdump"))
+		settings.perf = SETTINGS_PERF_JITDUMP;
+	return settings.perf != SETTINGS_PERF_OFF || parse_is_one_of(value, OFF_WORDS);
+}
+
 static bool settings_read_verify(const char *value)
 {
 	settings.verify = parse_is_one_of(value, ON_WORDS);
@@ -138,6 +147,7 @@ static const struct setting {
 	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
 	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
 	{ "FALLOW_TRACKING", settings_read_tracking, "auto, on or off" },
+	{ "FALLOW_PERF", settings_read_perf, "map, jitdump or off" },
 	{ "FALLOW_VERIFY", settings_read_verify, "on or off" },
 	{ "FALLOW_STRESS", settings_read_stress, "a number of allocations, or off" },
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },

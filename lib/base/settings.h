@@ -22,12 +22,19 @@ enum settings_choice {
 	SETTINGS_OFF,
 };
 
+enum settings_perf {
+	SETTINGS_PERF_OFF,
+	SETTINGS_PERF_MAP,
+	SETTINGS_PERF_JITDUMP,
+};
+
 struct settings {
 	enum settings_pager pager;
 	size_t limit;	       /* SIZE_MAX for none */
 	uint64_t return_after; /* nanoseconds, or NEVER */
 	bool huge_pages;
 	enum settings_choice tracking;
+	enum settings_perf perf;
 	bool verify;
 	size_t stress;		     /* allocations between collections, or 0 */
 	const char *numa;	     /* to be read once the nodes are known, or NULL */

@@ -39,6 +39,13 @@ static inline struct span span_common(struct span a, struct span b)
 			    span_end(a) < span_end(b) ? span_end(a) : span_end(b));
 }
 
+/* The least range that covers both. */
+static inline struct span span_hull(struct span a, struct span b)
+{
+	return span_between(a.start < b.start ? a.start : b.start,
+			    span_end(a) > span_end(b) ? span_end(a) : span_end(b));
+}
+
 static inline struct span span_widen(struct span span, size_t margin)
 {
 	return (struct span){ span.start - margin, span.size + 2 * margin };

@@ -5,5 +5,6 @@
 
 #define STARTUP_BASE __attribute__((constructor(101)))
 #define STARTUP_LAYER __attribute__((constructor(102)))
+#define STARTUP_HEAP __attribute__((constructor(103)))
 
 #endif

@@ -12,7 +12,11 @@
 
 int sys_map(struct span *span, enum sys_placement placement)
 {
-	int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+	return sys_map_as(span, placement, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
+int sys_map_as(struct span *span, enum sys_placement placement, int protection, int flags)
+{
 	char *wanted = placement == SYS_PLACE_ANYWHERE ? NULL : span->start;
 	int error = inject_failure(INJECT_MMAP);
 	int saved_errno = errno;
@@ -26,7 +30,7 @@ int sys_map(struct span *span, enum sys_placement placement)
 		flags |= MAP_FIXED;
 
 	/* Through the C library, where a sanitizer can turn down a hint that it has no shadow for. */
-	start = mmap(wanted, span->size, PROT_READ | PROT_WRITE, flags, -1, 0);
+	start = mmap(wanted, span->size, protection, flags, -1, 0);
 	if (start == MAP_FAILED) {
 		error = -errno;
 	} else if (wanted && start != wanted) {
@@ -37,6 +41,18 @@ int sys_map(struct span *span, enum sys_placement placement)
 	}
 	errno = saved_errno;
 	return error;
+}
+
+int sys_alias(struct span shared, char **alias)
+{
+	long result = inject_failure(INJECT_MREMAP);
+
+	if (!result)
+		result = sys_call(SYS_mremap, shared.start, 0, shared.size, MREMAP_MAYMOVE);
+	if (result < 0)
+		return (int)result;
+	*alias = (char *)result;
+	return 0;
 }
 
 int sys_unmap(struct span span)
@@ -58,6 +74,14 @@ int sys_protect(struct span span, int protection)
 	int error = inject_failure(INJECT_MPROTECT);
 
 	return error ? error : (int)sys_call(SYS_mprotect, span.start, span.size, protection);
+}
+
+int sys_protect_with_key(struct span span, int protection, int key)
+{
+	int error = inject_failure(INJECT_MPROTECT);
+
+	return error ? error :
+		       (int)sys_call(SYS_pkey_mprotect, span.start, span.size, protection, key);
 }
 
 void sys_restore_defaults(struct span span)
@@ -96,20 +120,30 @@ void sys_futex_wake(_Atomic unsigned int *word)
 	sys_call(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
 }
 
-int sys_fence_threads(void)
+static int sys_membarrier(enum membarrier_cmd command, enum membarrier_cmd registration)
 {
 	long error = inject_failure(INJECT_MEMBARRIER);
 
 	if (error)
 		return (int)error;
-	error = sys_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	error = sys_call(SYS_membarrier, command, 0, 0);
 	if (error != -EPERM)
 		return (int)error;
 	/* EPERM means that the process has yet to say that it wants this service. */
-	error = sys_call(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
-	if (error)
-		return (int)error;
-	return (int)sys_call(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	error = sys_call(SYS_membarrier, registration, 0, 0);
+	return (int)(error ? error : sys_call(SYS_membarrier, command, 0, 0));
+}
+
+int sys_fence_threads(void)
+{
+	return sys_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED,
+			      MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+int sys_synchronise_cores(void)
+{
+	return sys_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
+			      MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
 }
 
 int sys_open(const char *path, int flags)

@@ -38,9 +38,14 @@ enum sys_placement {
 
 /* Maps private zeros that can be read and written. */
 int sys_map(struct span *span, enum sys_placement placement);
+int sys_map_as(struct span *span, enum sys_placement placement, int protection, int flags);
+
+/* Maps the pages of a shared mapping again, wherever the kernel likes. */
+int sys_alias(struct span shared, char **alias);
 int sys_unmap(struct span span);
 int sys_advise(struct span span, int advice);
 int sys_protect(struct span span, int protection);
+int sys_protect_with_key(struct span span, int protection, int key);
 bool sys_is_mapped(struct span span);
 
 /* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */
@@ -55,6 +60,9 @@ void sys_futex_wake(_Atomic unsigned int *word);
 
 /* Returns once every other thread of the process has run a full memory barrier. */
 int sys_fence_threads(void);
+
+/* Likewise, and has dropped the instructions that it had fetched. */
+int sys_synchronise_cores(void);
 
 /* Always with O_CLOEXEC. Refused to a helper that has no descriptor table of its own. */
 int sys_open(const char *path, int flags);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The slow path of allocation, and the ladder that it climbs when memory runs short. */
+#include "heap/allocate.h"
+
 #include <errno.h>
 
 #include "base/error.h"
@@ -163,10 +165,11 @@ static int allocation_check(struct allocation *allocation, const struct class *c
 	return 0;
 }
 
-void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class *type,
-			 size_t length, enum fallow_space space, unsigned int flags)
+static struct fallow_object *allocate(struct thread *thread, const struct fallow_class *type,
+				      size_t length, enum fallow_space space, unsigned int flags,
+				      uintptr_t header)
 {
-	struct allocation allocation = { thread_of(thread), space, 0 };
+	struct allocation allocation = { thread, space, 0 };
 	const struct class *class = (const struct class *)type;
 	struct fallow_heap *heap = allocation.thread->heap;
 	struct fallow_object *object;
@@ -186,7 +189,7 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 			  class->name);
 		return NULL;
 	}
-	object->header = type->header;
+	object->header = header;
 	if (type->element_size)
 		((struct fallow_array *)object)->length = length;
 	/* It is born old, and its first stores may skip the barrier. */
@@ -196,6 +199,21 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 	if (heap->options.shared_heap)
 		shared_note_edge(object, type->object);
 	events_tell(heap, allocated, object, allocation.size, type, fallow_space_of(object));
+	return object;
+}
+
+void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class *type,
+			 size_t length, enum fallow_space space, unsigned int flags)
+{
+	void *object = allocate(thread_of(thread), type, length, space, flags, type->header);
+
 	upkeep_poll(CALLER, true);
 	return object;
+}
+
+struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
+					   size_t length)
+{
+	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, 0,
+			type->header | HEADER_CODE);
 }

@@ -9,6 +9,7 @@
 #include "base/fork.h"
 #include "base/message.h"
 #include "base/sized.h"
+#include "heap/code.h"
 #include "heap/context.h"
 #include "heap/dirty.h"
 #include "heap/events.h"
@@ -56,6 +57,7 @@ static void heap_free(struct fallow_heap *heap)
 	events_destroy(heap);
 	dirty_destroy(heap);
 	records_destroy(heap);
+	code_destroy(heap);
 	heap_for_each_tract(tract, heap) {
 		tract_clear_marks(tract);
 		tract_release(tract);

@@ -119,6 +119,7 @@ struct fallow_heap {
 	struct record_lists finalizers;
 	struct record_lists natives;
 	struct record_lists watched;
+	struct heap_code *_Atomic code;
 	struct class *classes; /* that are objects here */
 	struct class *dead_classes;
 	struct tracer *tracer;

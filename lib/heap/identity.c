@@ -27,6 +27,8 @@ enum fallow_space fallow_space_of(const void *object)
 {
 	const struct tract *tract = tract_of(object);
 
+	if (object_header(object) & HEADER_CODE)
+		return FALLOW_SPACE_CODE;
 	return !tract->is_huge && barrier_is_young(object) ? FALLOW_SPACE_YOUNG :
 							     tract_space(tract);
 }

@@ -16,6 +16,7 @@ enum header_flag {
 	HEADER_WATCHED = FALLOW_HEADER_WATCHED,
 	HEADER_HASHED = 4,
 	HEADER_HASH_STORED = 8, /* in one more word at the end, which is what the flag's value is */
+	HEADER_CODE = 16,
 };
 
 _Static_assert(HEADER_HASH_STORED == WORD, "object_size() adds the flag");

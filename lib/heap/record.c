@@ -7,6 +7,7 @@
 
 #include "base/inject.h"
 #include "heap/buffer.h"
+#include "heap/code.h"
 #include "heap/events.h"
 
 struct record {
@@ -125,8 +126,10 @@ void records_bury(struct fallow_heap *heap, enum fallow_collection kind)
 		events_tell(heap, died, record->object);
 		free(record);
 	}
-	if (kind != FALLOW_COLLECT_YOUNG)
-		records_bury_classes(heap, false);
+	if (kind == FALLOW_COLLECT_YOUNG)
+		return;
+	code_sweep(heap);
+	records_bury_classes(heap, false);
 }
 
 static void records_delete_natives(struct record **list)
@@ -264,25 +267,29 @@ struct fallow_native *fallow_native_add(struct fallow_thread *thread, void *obje
 	return native;
 }
 
+void records_charge(struct thread *thread, struct fallow_heap *heap, size_t before, size_t after)
+{
+	bool is_spent;
+
+	heap_lock(heap);
+	heap->native_bytes += after - before;
+	heap->sizing.spent += size_excess(after, before);
+	is_spent = heap->sizing.spent > heap->sizing.nursery;
+	heap_unlock(heap);
+	/* The next allocation then finds the nursery spent. */
+	if (is_spent && heap == thread->heap)
+		buffer_retire_all(thread);
+	else if (is_spent)
+		fallow_request_collection(heap, FALLOW_COLLECT_OLD);
+}
+
 void fallow_native_update(struct fallow_thread *thread, struct fallow_native *native, void *pointer,
 			  size_t size)
 {
-	struct fallow_heap *heap = native->heap;
-	bool is_spent;
-
 	size = size_min(size, REGION_SIZE_MAX);
-	heap_lock(heap);
-	heap->native_bytes += size - native->size;
-	heap->sizing.spent += size_excess(size, native->size);
-	is_spent = heap->sizing.spent > heap->sizing.nursery;
-	heap_unlock(heap);
+	records_charge(thread_of(thread), native->heap, native->size, size);
 	native->pointer = pointer;
 	native->size = size;
-	/* The next allocation then finds the nursery spent. */
-	if (is_spent && heap == thread_of(thread)->heap)
-		buffer_retire_all(thread_of(thread));
-	else if (is_spent)
-		fallow_request_collection(heap, FALLOW_COLLECT_OLD);
 }
 
 void *fallow_native_remove(struct fallow_thread *thread, struct fallow_native *native)

@@ -5,10 +5,13 @@
 
 #include "heap/trace.h"
 
+/* Counts memory outside @heap that one of its objects owns, and that has changed in size. */
+void records_charge(struct thread *thread, struct fallow_heap *heap, size_t before, size_t after);
+
 /* Queues the finalizers of unreached objects, and reaches those. Returns whether there were any. */
 bool records_queue_finalizers(struct tracer *tracer, enum fallow_collection kind);
 
-/* Sets aside the natives and classes of objects that are dead for good. */
+/* Sets aside the natives and classes of objects that are dead for good, and frees their code. */
 void records_bury(struct fallow_heap *heap, enum fallow_collection kind);
 
 /* What has been set aside. */

@@ -5,8 +5,12 @@
 #include <errno.h>
 
 #include "heap/barrier.h"
+#include "heap/code.h"
 #include "heap/record.h"
 #include "heap/walk.h"
+
+/* Leaves out the signature that arm64 may put on a return address. */
+#define CODE_ADDRESS_MASK (ADDRESS_MASK | (WORD - 1))
 
 struct stack_scan {
 	struct fallow_heap *heap;
@@ -50,11 +54,29 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 		roots_pin_tract(tract);
 }
 
+/* A return address may lie just past its block. */
+static void roots_scan_return_address(const struct stack_scan *scan, uintptr_t word)
+{
+	for (uintptr_t back = 0; back <= 1; back++) {
+		struct fallow_object *owner =
+			code_owner_at(scan->heap, (word & CODE_ADDRESS_MASK) - back);
+
+		if (owner)
+			scan->visitor->strong(scan->visitor, owner, NULL);
+	}
+}
+
 __attribute__((no_sanitize("address", "thread"))) static void
 roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
+	const bool has_code =
+		scan->heap->code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG;
+
+	for (size_t i = 0; i < count; i++) {
 		roots_scan_word(scan, words[i]);
+		if (has_code)
+			roots_scan_return_address(scan, words[i]);
+	}
 }
 
 static void roots_scan_stacks_of(const struct stack_scan *scan, struct fallow_heap *user)

@@ -99,8 +99,8 @@ static void shared_enter_child(void)
 	shared_after_fork();
 }
 
-/* After the allocator's and before the host's: the threads stop between their prepare handlers. */
-STARTUP_LAYER static void shared_init(void)
+/* After Fallow's others and before the host's: the threads stop between their prepare handlers. */
+STARTUP_HEAP static void shared_init(void)
 {
 	worlds.has_fork_handlers =
 		!pthread_atfork(shared_before_fork, shared_after_fork, shared_enter_child);

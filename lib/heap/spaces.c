@@ -7,6 +7,7 @@
 #include "base/sized.h"
 #include "base/sys.h"
 #include "heap/buffer.h"
+#include "heap/code.h"
 #include "heap/stop.h"
 #include "heap/sweep.h"
 #include "heap/verify.h"
@@ -14,7 +15,11 @@
 
 int fallow_set_space_limit(struct fallow_thread *thread, enum fallow_space space, size_t limit)
 {
-	if ((unsigned int)space >= HEAP_SPACE_COUNT || (limit && limit < TRACT_SIZE))
+	if (limit && limit < TRACT_SIZE)
+		return -EINVAL;
+	if (space == FALLOW_SPACE_CODE)
+		return code_set_limit(thread_of(thread), limit ? limit : SIZE_MAX);
+	if ((unsigned int)space >= HEAP_SPACE_COUNT)
 		return -EINVAL;
 	heap_lock(thread_of(thread)->heap);
 	thread_of(thread)->heap->spaces[space].limit = limit ? limit : SIZE_MAX;
@@ -96,6 +101,10 @@ int fallow_space_stats_read(struct fallow_thread *thread, enum fallow_space spac
 	const struct heap_space *account;
 	struct fallow_space_stats found;
 
+	if (space == FALLOW_SPACE_CODE) {
+		found = code_space_stats(thread_of(thread)->heap);
+		return sized_copy_out(stats ? &stats->size : NULL, &found.size);
+	}
 	if ((unsigned int)space >= HEAP_SPACE_COUNT)
 		return -EINVAL;
 	buffer_retire_all(thread_of(thread));

@@ -4,8 +4,10 @@
 #define FALLOW_FALLOW_H
 
 #include <fallow/backtrace.h>
+#include <fallow/code.h>
 #include <fallow/events.h>
 #include <fallow/heap.h>
+#include <fallow/jit.h>
 #include <fallow/malloc.h>
 #include <fallow/numa.h>
 #include <fallow/pager.h>

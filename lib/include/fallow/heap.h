@@ -83,7 +83,7 @@ enum fallow_collection {
  * @used_bytes: In objects that have not been collected, and in allocation buffers.
  * @allocated_bytes: Total handed out.
  * @moved_bytes: Total that collections have copied.
- * @native_bytes: The sizes of the native pointers that its objects own.
+ * @native_bytes: The sizes of the native pointers and the code that its objects own.
  * @nursery_bytes: How much may now be allocated between collections.
  * @young_collections: How many there have been.
  * @old_collections: Likewise.
@@ -247,9 +247,11 @@ FALLOW_API void fallow_allow_collection(struct fallow_thread *thread);
  * @thread: The calling thread.
  * @space: The space.
  * @limit: The most bytes that its regions may take; 0 for no limit. Promotion may take the old
- *	space one region past it.
+ *	space one region past it. For the code space, which this creates if there is none, it counts
+ *	the pages that hold instructions.
  *
- * Return: 0, or -EINVAL if the heap has no such space or @limit is less than a region's 256 KiB.
+ * Return: 0; -EINVAL if the heap has no such space or @limit is less than a region's 256 KiB; or why
+ * there can be no code space, see fallow_last_error().
  */
 FALLOW_API int fallow_set_space_limit(struct fallow_thread *thread, enum fallow_space space,
 				      size_t limit);

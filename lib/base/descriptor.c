@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells Fallow's descriptors from whatever the host has put in their place. */
+#include "base/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/sys.h"
+
+int descriptor_adopt(struct descriptor *descriptor, int number)
+{
+	struct stat status;
+
+	*descriptor = (struct descriptor){ .number = -1 };
+	if (number < 0)
+		return number;
+	/* A host that has closed its standard streams may yet write to their numbers. */
+	descriptor->number = (int)sys_call(SYS_fcntl, number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	sys_close(number);
+	if (descriptor->number < 0 || sys_call(SYS_fstat, descriptor->number, &status))
+		return -EMFILE;
+	descriptor->device = status.st_dev;
+	descriptor->inode = status.st_ino;
+	return 0;
+}
+
+bool descriptor_is_intact(const struct descriptor *descriptor)
+{
+	struct stat status;
+
+	return descriptor->inode && !sys_call(SYS_fstat, descriptor->number, &status) &&
+	       status.st_dev == descriptor->device && status.st_ino == descriptor->inode &&
+	       (!descriptor->offset ||
+		sys_call(SYS_lseek, descriptor->number, 0, SEEK_CUR) == descriptor->offset);
+}
+
+void descriptor_close(struct descriptor *descriptor)
+{
+	if (descriptor_is_intact(descriptor))
+		sys_close(descriptor->number);
+	*descriptor = (struct descriptor){ 0 };
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the descriptors and their map, both outside the code's pages. */
+#include "code/block.h"
+
+#include <stdlib.h>
+
+#include "base/geometry.h"
+#include "base/inject.h"
+#include "base/sys.h"
+
+#define SHELF_BLOCKS 256
+
+static size_t blocks_map_size(struct span covered)
+{
+	return covered.size / GRANULE * sizeof(uint32_t);
+}
+
+/* The map, and then the shelves' addresses. Two shelves more hold the spares and number 0. */
+static struct span blocks_tables(const struct blocks *blocks)
+{
+	const size_t shelves = blocks->covered.size / GRANULE / SHELF_BLOCKS + 2;
+
+	return (struct span){ (char *)blocks->map,
+			      align_up(blocks_map_size(blocks->covered) + shelves * sizeof(void *),
+				       geometry_page()) };
+}
+
+int blocks_init(struct blocks *blocks, struct span covered)
+{
+	struct span tables;
+	int result;
+
+	*blocks = (struct blocks){ .covered = covered };
+	list_init(&blocks->spares);
+	tables = blocks_tables(blocks);
+	result = sys_map(&tables, SYS_PLACE_ANYWHERE);
+	if (result)
+		return result;
+	sys_advise(tables, MADV_NOHUGEPAGE);
+	blocks->map = (_Atomic uint32_t *)(void *)tables.start;
+	blocks->shelves = (struct block **)(void *)(tables.start + blocks_map_size(covered));
+	return 0;
+}
+
+void blocks_destroy(struct blocks *blocks)
+{
+	if (!blocks->map)
+		return;
+	for (size_t shelf = 0; shelf < blocks->shelf_count; shelf++) {
+		for (size_t i = 0; i < SHELF_BLOCKS; i++)
+			free((char *)blocks->shelves[shelf][i].public.name);
+		free(blocks->shelves[shelf]);
+	}
+	sys_unmap(blocks_tables(blocks));
+}
+
+bool blocks_stock(struct blocks *blocks, struct fallow_code_space *space)
+{
+	struct block *shelf;
+
+	if (likely(blocks->spares.next != blocks->spares.previous))
+		return true;
+	shelf = inject_failure(INJECT_MALLOC) ? NULL : calloc(SHELF_BLOCKS, sizeof(*shelf));
+	if (!shelf)
+		return false;
+	for (size_t i = blocks->shelf_count ? 0 : 1; i < SHELF_BLOCKS; i++) {
+		shelf[i].space = space;
+		shelf[i].number = (uint32_t)(blocks->shelf_count * SHELF_BLOCKS + i);
+		list_push_back(&blocks->spares, &shelf[i].link);
+	}
+	blocks->shelves[blocks->shelf_count++] = shelf;
+	return true;
+}
+
+static _Atomic uint32_t *blocks_entry(const struct blocks *blocks, const char *address)
+{
+	return &blocks->map[(size_t)(address - blocks->covered.start) / GRANULE];
+}
+
+/* The release pairs with the acquire in blocks_at(), which goes on to read the shelf's address. */
+static void blocks_enter(const struct blocks *blocks, const struct block *block, uint32_t number)
+{
+	_Atomic uint32_t *first = blocks_entry(blocks, block->public.start);
+	const size_t last = block->granules - 1;
+	const size_t step = relaxed_load(&block->state) >= BLOCK_RESERVED ? 1 : size_max(last, 1);
+
+	for (size_t i = 0; i <= last; i += step)
+		atomic_store_explicit(&first[i], number, memory_order_release);
+}
+
+struct block *blocks_take(struct blocks *blocks, struct span span, enum block_state state)
+{
+	struct block *block = block_of_link(blocks->spares.next);
+
+	list_remove(&block->link);
+	__atomic_store_n(&block->public.start, span.start, __ATOMIC_RELAXED);
+	block->granules = (uint32_t)(span.size / GRANULE);
+	relaxed_store(&block->state, state);
+	blocks_enter(blocks, block, block->number);
+	return block;
+}
+
+void blocks_drop(struct blocks *blocks, struct block *block)
+{
+	blocks_enter(blocks, block, 0);
+	relaxed_store(&block->state, BLOCK_SPARE);
+	list_push_front(&blocks->spares, &block->link);
+}
+
+struct block *blocks_at(const struct blocks *blocks, const char *address)
+{
+	uint32_t number = 0;
+
+	if (span_contains(blocks->covered, address))
+		number = atomic_load_explicit(blocks_entry(blocks, address), memory_order_acquire);
+	return number ? &blocks->shelves[number / SHELF_BLOCKS][number % SHELF_BLOCKS] : NULL;
+}
+
+struct block *blocks_find(const struct blocks *blocks, const char *address)
+{
+	struct block *block = blocks_at(blocks, address);
+	struct span code;
+
+	if (!block || !block_is_published(block))
+		return NULL;
+	/* Since the map was read, the descriptor may have passed to another block. */
+	code.start = (char *)__atomic_load_n(&block->public.start, __ATOMIC_RELAXED);
+	code.size = __atomic_load_n(&block->public.size, __ATOMIC_RELAXED);
+	return span_contains(code, address) ? block : NULL;
+}

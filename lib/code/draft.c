@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A run is a draft of fresh pages, from which a scope cuts one block after another. No hole appears on
+ * those pages until they have been published, so no other scope can come to write them.
+ */
+#include "code/draft.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/geometry.h"
+#include "base/inject.h"
+#include "code/machine.h"
+#include "code/pages.h"
+#include "code/toggle.h"
+
+#define RUN_SIZE (64 * KIB)
+
+struct draft {
+	struct list link;
+	struct span target; /* for a run, as far as blocks have been cut from it */
+	struct block *rest; /* what is left of a run, or NULL */
+	size_t capacity;
+	bool is_run;
+	_Alignas(max_align_t) char bytes[];
+};
+
+static struct draft *draft_of(struct list *link)
+{
+	return container_of(link, struct draft, link);
+}
+
+static struct draft *draft_create(size_t capacity)
+{
+	struct draft *draft =
+		inject_failure(INJECT_MALLOC) ? NULL : malloc(sizeof(*draft) + capacity);
+
+	if (draft)
+		*draft = (struct draft){ .capacity = capacity };
+	return draft;
+}
+
+char *draft_add_change(struct fallow_code_scope *scope, struct span target)
+{
+	struct draft *draft = draft_create(target.size);
+
+	if (!draft)
+		return NULL;
+	draft->target = target;
+	machine_fill_with_traps((struct span){ draft->bytes, target.size });
+	list_push_back(&scope->drafts, &draft->link);
+	return draft->bytes;
+}
+
+void draft_drop_change(struct fallow_code_scope *scope)
+{
+	struct draft *draft = draft_of(scope->drafts.previous);
+
+	list_remove(&draft->link);
+	free(draft);
+}
+
+char *draft_find(const struct fallow_code_scope *scope, const char *address)
+{
+	for (struct list *link = scope->drafts.previous; link != &scope->drafts;
+	     link = link->previous) {
+		struct draft *draft = draft_of(link);
+
+		if (span_contains(draft->target, address))
+			return draft->bytes + (address - draft->target.start);
+	}
+	return NULL;
+}
+
+static int draft_start_run(struct fallow_code_scope *scope, size_t size, struct fallow_error *error)
+{
+	struct holes *holes = &scope->space->holes;
+	struct block *hole = holes_find(holes, HOLE_PAGES, size);
+	const size_t capacity = size_max(align_up(size, geometry_page()), RUN_SIZE);
+	struct draft *run = capacity == RUN_SIZE ? scope->spare_run : NULL;
+	struct span pages;
+
+	if (!hole)
+		return space_report_full(scope->space, size, error);
+	if (run)
+		scope->spare_run = NULL;
+	else if (!(run = draft_create(capacity)))
+		return error_set(error, -ENOMEM, "no memory for a draft of %zu bytes of code",
+				 size);
+	pages = span_inside(block_span(hole), geometry_page());
+	pages.size = size_min(pages.size, capacity);
+	run->target = (struct span){ pages.start, 0 };
+	run->rest = holes_take(holes, hole, pages, BLOCK_RUN);
+	run->is_run = true;
+	list_push_back(&scope->drafts, &run->link);
+	scope->run = run;
+	return 0;
+}
+
+struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
+			    struct fallow_error *error)
+{
+	struct blocks *blocks = &scope->space->blocks;
+	struct draft *run = scope->run;
+	struct span rest = run && run->rest ? block_span(run->rest) : (struct span){ 0 };
+
+	if (rest.size < size) {
+		if (draft_start_run(scope, size, error))
+			return NULL;
+		run = scope->run;
+		rest = block_span(run->rest);
+	}
+	if (!blocks_stock(blocks, scope->space)) {
+		error_set(error, -ENOMEM, "no memory for a code space's tables");
+		return NULL;
+	}
+	if (pages_commit(scope->space, (struct span){ rest.start, size }, error))
+		return NULL;
+	machine_fill_with_traps((struct span){ run->bytes + run->target.size, size });
+	run->target.size += size;
+	blocks_drop(blocks, run->rest);
+	run->rest = NULL;
+	if (rest.size > size)
+		run->rest = blocks_take(blocks, span_between(rest.start + size, span_end(rest)),
+					BLOCK_RUN);
+	return blocks_take(blocks, (struct span){ rest.start, size }, BLOCK_RESERVED);
+}
+
+static int draft_apply_run(struct fallow_code_space *space, struct draft *run)
+{
+	const struct span pages = span_around(run->target, geometry_page());
+
+	machine_fill_with_traps(
+		span_between(run->bytes + run->target.size, run->bytes + pages.size));
+	return pages.size ? toggle_supply(space, pages, run->bytes) : 0;
+}
+
+/* Changes from @link on share a toggle for as long as their pages adjoin. Moves @link past them. */
+static int draft_apply_changes(const struct fallow_code_scope *scope, struct list **link)
+{
+	struct span pages = span_around(draft_of(*link)->target, geometry_page());
+	struct list *end = *link;
+	int result;
+
+	for (; end != &scope->drafts && !draft_of(end)->is_run; end = end->next) {
+		const struct span more = span_around(draft_of(end)->target, geometry_page());
+
+		if (!span_overlaps(span_widen(pages, 1), more))
+			break;
+		pages = span_hull(pages, more);
+	}
+	result = toggle_open(scope->space, pages);
+	if (result)
+		return result;
+	for (; *link != end; *link = (*link)->next) {
+		const struct draft *draft = draft_of(*link);
+
+		memcpy(draft->target.start, draft->bytes, draft->target.size);
+		machine_flush(draft->target);
+	}
+	toggle_close(pages);
+	return 0;
+}
+
+/* Runs go first, so that a patch never leads into code that could not be published. */
+int drafts_apply(const struct fallow_code_scope *scope)
+{
+	struct list *link;
+	int result = 0;
+
+	list_for_each(link, &scope->drafts) {
+		if (!result && draft_of(link)->is_run)
+			result = draft_apply_run(scope->space, draft_of(link));
+	}
+	for (link = scope->drafts.next; !result && link != &scope->drafts;) {
+		if (draft_of(link)->is_run)
+			link = link->next;
+		else
+			result = draft_apply_changes(scope, &link);
+	}
+	return result;
+}
+
+void drafts_clear(struct fallow_code_scope *scope)
+{
+	struct fallow_code_space *space = scope->space;
+
+	for (struct list *link = scope->drafts.next; link != &scope->drafts;) {
+		struct draft *draft = draft_of(link);
+
+		link = link->next;
+		if (draft->rest && !space->loss) {
+			const struct span rest = block_span(draft->rest);
+
+			pages_release(space, rest, holes_add(&space->holes, draft->rest));
+		}
+		if (draft->is_run && draft->capacity == RUN_SIZE && !scope->spare_run)
+			scope->spare_run = draft;
+		else
+			free(draft);
+	}
+	list_init(&scope->drafts);
+	scope->run = NULL;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The one protection key that every space in key mode shares, and each thread's rights to it. */
+#ifndef FALLOW_CODE_KEY_H
+#define FALLOW_CODE_KEY_H
+
+/* The key, or a negative errno. It is never freed. The caller holds the list of spaces. */
+int key_get(void);
+
+/* The calling thread may write from its first unlock until as many locks have followed. */
+void key_unlock(void);
+void key_lock(void);
+
+#endif

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A dual space's pages would be shared with a child, so the parent copies them before the fork and
+ * the child moves the copy into place. A fork that runs no handlers gets nothing there.
+ */
+#include "code/registry.h"
+
+#include <sched.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/message.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "code/pages.h"
+#include "code/perf.h"
+#include "code/toggle.h"
+
+static struct {
+	struct lock lock;
+	struct fallow_code_space *_Atomic first;
+	_Atomic unsigned int searches;
+	_Atomic unsigned int generation;
+	bool has_fork_handlers;
+	bool is_locked_for_fork;
+} registry;
+
+#define registry_for_each(space) \
+	for (struct fallow_code_space *space = registry.first; space; (space) = (space)->next)
+
+static void registry_lose(struct fallow_code_space *space, const char *why)
+{
+	if (!space->loss)
+		space->loss = why;
+}
+
+/* The child of a raw fork has one thread, since the C library could not safely start another. */
+void registry_notice_fork(void)
+{
+	fork_notice();
+	if (likely(relaxed_load(&registry.generation) == fork_generation()))
+		return;
+	relaxed_store(&registry.generation, fork_generation());
+	registry.searches = 0;
+	lock_break(&registry.lock);
+	perf_stop();
+	registry_for_each(space)
+	{
+		if (lock_break(&space->lock))
+			registry_lose(space, "another thread was using it during a raw fork");
+		if (space->area.mode == FALLOW_CODE_DUAL) {
+			registry_lose(space, "a raw fork does not copy dual-mapped code");
+			space->area.span.size = 0;
+		}
+		toggle_forget_copier(space);
+	}
+}
+
+int registry_lock(struct fallow_error *error)
+{
+	int result;
+
+	registry_notice_fork();
+	lock_acquire(&registry.lock);
+	result = registry.has_fork_handlers ? fork_arm() : -ENOMEM;
+	if (!result)
+		return 0;
+	lock_release(&registry.lock);
+	return error_set(error, result, "cannot prepare for forks: %s", message_error(result));
+}
+
+void registry_unlock(void)
+{
+	lock_release(&registry.lock);
+}
+
+void registry_add(struct fallow_code_space *space)
+{
+	space->next = registry.first;
+	registry.first = space;
+}
+
+void registry_remove(struct fallow_code_space *space)
+{
+	struct fallow_code_space *_Atomic *link = &registry.first;
+
+	registry_notice_fork();
+	lock_acquire(&registry.lock);
+	while (*link != space)
+		link = &(*link)->next;
+	*link = space->next;
+	lock_release(&registry.lock);
+	/* Both sides are sequentially consistent: a search that is not counted yet misses the space. */
+	while (registry.searches)
+		sched_yield();
+}
+
+struct fallow_code *fallow_code_find(const void *address)
+{
+	struct block *block = NULL;
+
+	registry.searches++;
+	registry_for_each(space)
+	{
+		if (!block)
+			block = blocks_find(&space->blocks, address);
+	}
+	registry.searches--;
+	return block ? &block->public : NULL;
+}
+
+static bool registry_needs_copy(const struct fallow_code_space *space)
+{
+	return space->area.mode == FALLOW_CODE_DUAL && !space->loss;
+}
+
+/* The child inherits the shared pages for a moment, so that nothing else is mapped in their place. */
+static void registry_copy(struct fallow_code_space *space)
+{
+	space->copy.span.size = 0;
+	if (!area_map_dual(&space->copy, (struct span){ NULL, space->area.span.size }))
+		pages_copy(space, &space->copy);
+	if (area_set_inherited(&space->area, true) && space->copy.span.size) {
+		area_destroy(&space->copy);
+		space->copy.span.size = 0;
+	}
+}
+
+static void registry_before_fork(void)
+{
+	registry_notice_fork();
+	/* A lone thread may fork from a signal handler, with locks held that it will go back to. */
+	if (!__libc_single_threaded) {
+		lock_acquire(&registry.lock);
+		registry.is_locked_for_fork = true;
+	}
+	registry_for_each(space)
+	{
+		if (registry.is_locked_for_fork)
+			lock_acquire(&space->lock);
+		if (registry_needs_copy(space))
+			registry_copy(space);
+	}
+}
+
+static void registry_unlock_all(void)
+{
+	if (!registry.is_locked_for_fork)
+		return;
+	registry.is_locked_for_fork = false;
+	registry_for_each(space) lock_release(&space->lock);
+	lock_release(&registry.lock);
+}
+
+static void registry_in_parent(void)
+{
+	registry_for_each(space)
+	{
+		if (!registry_needs_copy(space))
+			continue;
+		area_set_inherited(&space->area, false);
+		if (space->copy.span.size)
+			area_destroy(&space->copy);
+	}
+	registry_unlock_all();
+}
+
+static void registry_take_copy(struct fallow_code_space *space)
+{
+	const struct area *copy = &space->copy;
+	struct span views[] = { space->area.span, area_writable(&space->area, space->area.span) };
+
+	if (copy->span.size && !sys_move(copy->span, views[0].start) &&
+	    !sys_move(area_writable(copy, copy->span), views[1].start) &&
+	    !area_set_inherited(&space->area, false))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		sys_call(SYS_mmap, views[i].start, views[i].size, PROT_NONE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	registry_lose(space, "there was no memory to copy it at a fork");
+	message_warn("this child cannot run the code at %p: %s", (void *)views[0].start,
+		     space->loss);
+}
+
+static void registry_in_child(void)
+{
+	relaxed_store(&registry.generation, fork_generation());
+	registry.searches = 0;
+	perf_stop();
+	if (registry.first)
+		perf_start();
+	registry_for_each(space)
+	{
+		if (registry_needs_copy(space))
+			registry_take_copy(space);
+		toggle_forget_copier(space);
+		if (!space->loss)
+			perf_announce_all(&space->blocks);
+	}
+	registry_unlock_all();
+}
+
+/* After the allocator's handlers, since the locks here are held around malloc(). */
+STARTUP_LAYER static void registry_init(void)
+{
+	registry.has_fork_handlers =
+		!pthread_atfork(registry_before_fork, registry_in_parent, registry_in_child);
+}

@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: MIT */
+/* Scopes: reserving, writing and publishing blocks. */
+#include "code/scope.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/geometry.h"
+#include "base/inject.h"
+#include "base/message.h"
+#include "code/draft.h"
+#include "code/key.h"
+#include "code/machine.h"
+#include "code/pages.h"
+#include "code/perf.h"
+
+/* A larger block shares no page, so all of it goes back to the kernel when it is freed. */
+#define HUGE_SIZE (128 * KIB)
+#define NAME_MAX_KEPT 1023
+
+void scope_require_own(const struct fallow_code_scope *scope, const char *function)
+{
+	if (unlikely(!scope->is_open || !pthread_equal(scope->thread, pthread_self())))
+		message_abort("%s: the scope has ended, or is another thread's", function);
+}
+
+static struct fallow_code_scope *scope_create(struct fallow_code_space *space)
+{
+	struct fallow_code_scope *scope =
+		inject_failure(INJECT_MALLOC) ? NULL : calloc(1, sizeof(*scope));
+
+	if (!scope)
+		return NULL;
+	scope->space = space;
+	list_init(&scope->link);
+	list_init(&scope->blocks);
+	list_init(&scope->drafts);
+	return scope;
+}
+
+static struct fallow_code_scope *scope_of(struct list *link)
+{
+	return container_of(link, struct fallow_code_scope, link);
+}
+
+void scopes_destroy(struct fallow_code_space *space)
+{
+	struct list *link;
+
+	list_for_each(link, &space->open_scopes) {
+		if (scope_of(link)->generation == fork_generation() ||
+		    pthread_equal(scope_of(link)->thread, pthread_self()))
+			message_abort("a code space is being destroyed while a scope is open");
+		drafts_clear(scope_of(link));
+	}
+	list_append_all(&space->spare_scopes, &space->open_scopes);
+	for (link = space->spare_scopes.next; link != &space->spare_scopes;) {
+		struct fallow_code_scope *scope = scope_of(link);
+
+		link = link->next;
+		free(scope->spare_run);
+		free(scope);
+	}
+}
+
+struct fallow_code_scope *fallow_code_begin(struct fallow_code_space *space, unsigned int flags,
+					    struct fallow_error *error)
+{
+	struct fallow_code_scope *scope = NULL;
+
+	if (flags & ~(unsigned int)FALLOW_CODE_QUIESCENT) {
+		error_set(error, -EINVAL, "the scope flags %#x are not known", flags);
+		return NULL;
+	}
+	space_lock(space);
+	if (space->loss)
+		space_report_loss(space, error);
+	else if (!list_is_empty(&space->spare_scopes))
+		scope = scope_of(space->spare_scopes.next);
+	else if (!(scope = scope_create(space)))
+		error_set(error, -ENOMEM, "no memory for a scope");
+	if (scope) {
+		list_remove(&scope->link);
+		list_push_front(&space->open_scopes, &scope->link);
+		scope->thread = pthread_self();
+		scope->generation = fork_generation();
+	}
+	space_unlock(space);
+	if (!scope)
+		return NULL;
+	scope->is_open = true;
+	scope->is_quiescent = flags & FALLOW_CODE_QUIESCENT;
+	scope->has_patched = false;
+	if (space->area.mode == FALLOW_CODE_KEY)
+		key_unlock();
+	return scope;
+}
+
+static struct block *scope_take(struct fallow_code_scope *scope, struct block *hole, size_t size,
+				struct fallow_error *error)
+{
+	struct fallow_code_space *space = scope->space;
+	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
+	const struct span part = { address_up(block_span(hole).start,
+					      size > HUGE_SIZE ? geometry_page() : GRANULE),
+				   size };
+
+	if (is_drafted && !draft_add_change(scope, part)) {
+		error_set(error, -ENOMEM, "no memory for a draft of %zu bytes of code", size);
+		return NULL;
+	}
+	if (!pages_commit(space, part, error))
+		return holes_take(&space->holes, hole, part, BLOCK_RESERVED);
+	if (is_drafted)
+		draft_drop_change(scope);
+	return NULL;
+}
+
+/* A hole that begins with room for @size bytes on a page that has other code, or NULL. */
+static struct block *scope_find_gap(const struct fallow_code_space *space, size_t size)
+{
+	struct block *hole = holes_find(&space->holes, HOLE_GAP, size);
+	char *start;
+
+	if (hole || space->area.mode != FALLOW_CODE_MPROTECT)
+		return hole;
+	hole = holes_find(&space->holes, HOLE_PAGES, size);
+	start = hole ? block_span(hole).start : NULL;
+	return span_between(start, address_up(start, geometry_page())).size >= size ? hole : NULL;
+}
+
+static struct block *scope_find_room(struct fallow_code_scope *scope, size_t size,
+				     struct fallow_error *error)
+{
+	struct fallow_code_space *space = scope->space;
+	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
+	struct block *hole = NULL;
+
+	if (space->loss) {
+		space_report_loss(space, error);
+		return NULL;
+	}
+	if (!blocks_stock(&space->blocks, space)) {
+		error_set(error, -ENOMEM, "no memory for a code space's tables");
+		return NULL;
+	}
+	if (size <= HUGE_SIZE && (!is_drafted || scope->is_quiescent))
+		hole = scope_find_gap(space, size);
+	if (!hole && is_drafted) {
+		/* A huge block starts a run of its own. */
+		if (size > HUGE_SIZE)
+			scope->run = NULL;
+		return draft_reserve(scope, size, error);
+	}
+	if (!hole)
+		hole = holes_find(&space->holes, HOLE_PAGES, size);
+	if (hole)
+		return scope_take(scope, hole, size, error);
+	space_report_full(space, size, error);
+	return NULL;
+}
+
+struct fallow_code *fallow_code_reserve(struct fallow_code_scope *scope, size_t size,
+					const char *name, struct fallow_error *error)
+{
+	struct fallow_code_space *space = scope->space;
+	struct block *block;
+	char *copy = NULL;
+
+	scope_require_own(scope, __func__);
+	if (!size || size > space->stats.range_bytes) {
+		error_set(error, size ? -ENOMEM : -EINVAL,
+			  "a block must be from 1 byte to the code space's range, not %zu bytes",
+			  size);
+		return NULL;
+	}
+	if (name && !(copy = strndup(name, NAME_MAX_KEPT))) {
+		error_set(error, -ENOMEM, "no memory for a block's name");
+		return NULL;
+	}
+	space_lock(space);
+	block = scope_find_room(scope, align_up(size, size > HUGE_SIZE ? geometry_page() : GRANULE),
+				error);
+	if (block) {
+		__atomic_store_n(&block->public.size, size, __ATOMIC_RELAXED);
+		block->public.name = copy;
+		block->public.owner = NULL;
+		list_push_back(&scope->blocks, &block->link);
+		space->stats.used_bytes += block_span(block).size;
+		space->stats.allocated_bytes += block_span(block).size;
+		space->stats.blocks++;
+	}
+	space_unlock(space);
+	if (block)
+		return &block->public;
+	free(copy);
+	if (space->keeper)
+		space->keeper->refused(space->keeper);
+	return NULL;
+}
+
+static char *scope_writable(const struct fallow_code_scope *scope, const struct block *block)
+{
+	const struct area *area = &scope->space->area;
+
+	return area->mode == FALLOW_CODE_MPROTECT ? draft_find(scope, block->public.start) :
+						    area_writable(area, block_span(block)).start;
+}
+
+void *fallow_code_writable(struct fallow_code_scope *scope, const struct fallow_code *code)
+{
+	const struct block *block = block_of(code);
+	char *bytes = NULL;
+
+	scope_require_own(scope, __func__);
+	if (block->space == scope->space && relaxed_load(&block->state) == BLOCK_RESERVED)
+		bytes = scope_writable(scope, block);
+	if (!bytes)
+		message_abort("%s: the code at %p is not new in this scope", __func__, code->start);
+	return bytes;
+}
+
+static int scope_write_out(const struct fallow_code_scope *scope)
+{
+	struct list *link;
+
+	if (scope->space->area.mode != FALLOW_CODE_MPROTECT)
+		return 0;
+	list_for_each(link, &scope->blocks) {
+		const struct block *block = block_of_link(link);
+
+		if (relaxed_load(&block->state) == BLOCK_ABANDONED)
+			machine_fill_with_traps((struct span){ scope_writable(scope, block),
+							       block_span(block).size });
+	}
+	return drafts_apply(scope);
+}
+
+static void scope_settle(struct block *block, enum block_state state)
+{
+	if (relaxed_load(&block->state) == BLOCK_ABANDONED) {
+		space_release(block);
+		return;
+	}
+	if (state == BLOCK_PUBLISHED) {
+		machine_flush(block_span(block));
+		perf_announce(&block->public);
+	}
+	/* Pairs with the acquire in block_is_published(). */
+	atomic_store_explicit(&block->state, state, memory_order_release);
+}
+
+int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
+{
+	struct fallow_code_space *space = scope->space;
+	const bool has_written = scope->has_patched || !list_is_empty(&scope->blocks);
+	int result;
+
+	scope_require_own(scope, __func__);
+	space_lock(space);
+	result = space->loss ? space_report_loss(space, error) : scope_write_out(scope);
+	if (result && !space->loss)
+		area_blame(error, result, "publish code");
+	while (!list_is_empty(&scope->blocks)) {
+		struct block *block = block_of_link(scope->blocks.next);
+
+		list_remove(&block->link);
+		scope_settle(block, result ? BLOCK_FAILED : BLOCK_PUBLISHED);
+	}
+	drafts_clear(scope);
+	scope->is_open = false;
+	list_remove(&scope->link);
+	list_push_front(&space->spare_scopes, &scope->link);
+	space_unlock(space);
+	if (space->area.mode == FALLOW_CODE_KEY)
+		key_lock();
+	if (result || !has_written)
+		return result;
+	result = space_synchronise();
+	return result ? area_blame(error, result, "synchronise cores with membarrier") : 0;
+}
+
+struct fallow_code *fallow_code_install(struct fallow_code_space *space, const void *bytes,
+					size_t size, const char *name, struct fallow_error *error)
+{
+	struct fallow_code_scope *scope = fallow_code_begin(space, 0, error);
+	struct fallow_code *code = scope ? fallow_code_reserve(scope, size, name, error) : NULL;
+
+	if (code)
+		memcpy(scope_writable(scope, block_of(code)), bytes, size);
+	if (!scope || !fallow_code_end(scope, code ? error : NULL))
+		return code;
+	fallow_code_free(code);
+	return NULL;
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A fresh page arrives by UFFDIO_COPY where that is allowed. It is then never writable, and no other
+ * core is interrupted to forget its old protection. The userfaultfd is called the copier here.
+ */
+#include "code/toggle.h"
+
+#include <string.h>
+
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "code/machine.h"
+#include "uffd/uffd.h"
+
+#define RUNNABLE (PROT_READ | PROT_EXEC)
+#define WRITABLE (PROT_READ | PROT_WRITE)
+
+void toggle_forget_copier(struct fallow_code_space *space)
+{
+	descriptor_close(&space->copier);
+	space->copier_state = COPIER_UNTRIED;
+}
+
+static struct uffd toggle_copier(const struct fallow_code_space *space)
+{
+	return (struct uffd){ .descriptor = space->copier.number };
+}
+
+static void toggle_drop_copier(struct fallow_code_space *space)
+{
+	const struct uffd uffd = toggle_copier(space);
+
+	if (descriptor_is_intact(&space->copier))
+		uffd_unregister(&uffd, space->area.span);
+	descriptor_close(&space->copier);
+	space->copier_state = COPIER_ABSENT;
+}
+
+/* A filter may kill a process for asking. */
+static bool toggle_may_use_uffd(void)
+{
+	if (settings.pager == SETTINGS_PAGER_AUTO)
+		return !seccomp_is_active();
+	return settings.pager == SETTINGS_PAGER_UFFD && !seccomp_has_tightened();
+}
+
+static bool toggle_has_copier(struct fallow_code_space *space)
+{
+	struct uffd uffd;
+
+	if (space->copier_state == COPIER_ABSENT)
+		return false;
+	if (space->copier_state == COPIER_OPEN && descriptor_is_intact(&space->copier))
+		return true;
+	if (toggle_may_use_uffd() && !uffd_open_unattended(&uffd) &&
+	    !descriptor_adopt(&space->copier, uffd.descriptor)) {
+		uffd = toggle_copier(space);
+		space->copier_state = COPIER_OPEN;
+		if (!uffd_register(&uffd, space->area.span))
+			return true;
+	}
+	toggle_drop_copier(space);
+	return false;
+}
+
+/* Writing a missing page that is registered raises SIGBUS, where populating it only fails. */
+static int toggle_make_writable(struct fallow_code_space *space, struct span pages)
+{
+	int result = sys_protect(pages, WRITABLE);
+
+	if (result)
+		return result;
+	space->stats.toggles++;
+	result = sys_advise(pages, MADV_POPULATE_WRITE);
+	return result == -EINVAL ? 0 : result;
+}
+
+/* Mapping afresh is allowed where making memory executable is not. */
+static void toggle_discard(struct span pages)
+{
+	sys_map_as(&pages, SYS_PLACE_OVER, RUNNABLE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+}
+
+int toggle_supply(struct fallow_code_space *space, struct span pages, char *image)
+{
+	int result;
+
+	if (toggle_has_copier(space)) {
+		const struct uffd uffd = toggle_copier(space);
+		size_t done;
+
+		result = uffd_copy(&uffd, pages, image, &done);
+		space->stats.copied_bytes += done;
+		if (!result)
+			return 0;
+		toggle_drop_copier(space);
+	}
+	result = toggle_make_writable(space, pages);
+	/* The host has closed the copier, and some child's copy of it keeps the registration alive. */
+	if (result == -EFAULT)
+		result = sys_map(&pages, SYS_PLACE_OVER);
+	if (!result) {
+		memcpy(pages.start, image, pages.size);
+		result = sys_protect(pages, RUNNABLE);
+	}
+	if (result && sys_protect(pages, RUNNABLE))
+		toggle_discard(pages);
+	return result;
+}
+
+/* A hole that reaches into @pages has an end there, or else they would hold no code. */
+static void toggle_fill_holes(const struct fallow_code_space *space, struct span pages)
+{
+	for (char *at = pages.start; at < span_end(pages);) {
+		const struct block *block = blocks_at(&space->blocks, at);
+		const struct span part = block ? span_common(block_span(block), pages) :
+						 (struct span){ at, GRANULE };
+
+		if (block && relaxed_load(&block->state) == BLOCK_HOLE) {
+			machine_fill_with_traps(part);
+			machine_flush(part);
+		}
+		at = span_end(part);
+	}
+}
+
+int toggle_open(struct fallow_code_space *space, struct span pages)
+{
+	/* A policy may have arrived that would never let the pages be executable again. */
+	int result = area_may_not_gain_execution() ? -EACCES : sys_protect(pages, RUNNABLE);
+
+	if (result)
+		return result;
+	result = toggle_make_writable(space, pages);
+	if (result)
+		toggle_close(pages);
+	else
+		toggle_fill_holes(space, pages);
+	return result;
+}
+
+void toggle_close(struct span pages)
+{
+	/* Not through sys_protect(): this only merges mappings, and is spared injected failures. */
+	const int result = (int)sys_call(SYS_mprotect, pages.start, pages.size, RUNNABLE);
+
+	if (result)
+		message_abort("cannot make the code at %p executable again: %s",
+			      (void *)pages.start, message_error(result));
+}
+
+void toggle_wipe(struct fallow_code_space *space, struct span pages)
+{
+	if (toggle_open(space, pages))
+		return;
+	machine_fill_with_traps(pages);
+	toggle_close(pages);
+	machine_flush(pages);
+}
