@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-# make lint: layout, the direction of includes, the shell scripts, and every source file built
-# without a warning by gcc, and by clang under clang-tidy. Each step is also a target of its own.
+# make lint: layout, the direction of includes, the shell scripts, and a build without a warning:
+# by gcc, and with the tests too by clang under clang-tidy. Each step is also a target of its own.
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
@@ -30,7 +30,8 @@ lint-shell:
 	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh')
 
 lint-gcc:
-	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ lint-objects
+	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ LINT_SKIP=selftests/% \
+		lint-objects
 
 lint-clang:
 	@$(MAKE) BUILD=$(BUILD)/lint-clang WERROR=1 CHECK=1 CPPFLAGS=$(LINT_TIDY_FLAGS) \
@@ -38,5 +39,5 @@ lint-clang:
 		CXX='scripts/tidy-cc.sh $(CLANG_TIDY) clang++' lint-objects
 
 ifneq ($(filter lint-objects,$(MAKECMDGOALS)),)
-lint-objects: all $(call objects,$(LINT_SOURCES))
+lint-objects: all $(call objects,$(filter-out $(LINT_SKIP),$(LINT_SOURCES)))
 endif

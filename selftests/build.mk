@@ -15,7 +15,7 @@
 # under libfallow-malloc.so), objects (with the library's objects, for white-box tests), static
 # (with libfallow.a) and none (the default for helpers).
 #
-#   make test [COLLECTIONS='NAME...'] [TEST_JOBS=N]
+#   make test [COLLECTIONS='NAME...' | TESTS='COLLECTION:TEST...'] [TEST_JOBS=N]
 
 TEST_BUILD := $(BUILD)/selftests
 TEST_LIST := $(TEST_BUILD)/kselftest-list.txt
@@ -23,7 +23,7 @@ TEST_HELPERS :=
 TEST_JOBS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 ALL_COLLECTIONS := $(filter-out harness vm,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
-COLLECTIONS ?= $(ALL_COLLECTIONS)
+COLLECTIONS ?= $(or $(sort $(foreach t,$(TESTS),$(firstword $(subst :, ,$(t))))),$(ALL_COLLECTIONS))
 
 # An archive, so that a program gets only the parts that it calls.
 HARNESS_OBJECTS := $(call objects,$(filter-out %/preload.c,$(wildcard selftests/harness/*.c)))
@@ -94,4 +94,4 @@ selftests: all $(TEST_PROGRAMS) $(TEST_HELPERS) $(TEST_LIST)
 test:
 	@scripts/packages.sh test
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests
-	@selftests/run_kselftest.sh -b $(BUILD) -j $(TEST_JOBS)
+	@selftests/run_kselftest.sh -b $(BUILD) -j $(TEST_JOBS) $(TESTS:%=-t '%')

@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 
 #include "base/inject.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
 #include "base/sys.h"
 
 /* From Linux 6.1 and 6.8, which may be newer than the headers. */
@@ -26,6 +28,13 @@ static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned l
 	int error = inject_failure(call);
 
 	return error ? error : (int)sys_call(SYS_ioctl, uffd->descriptor, request, argument);
+}
+
+bool uffd_is_allowed(void)
+{
+	if (settings.pager == SETTINGS_PAGER_UFFD)
+		return !seccomp_has_tightened();
+	return settings.pager != SETTINGS_PAGER_OFF && !seccomp_is_active();
 }
 
 static int uffd_create(int flags)

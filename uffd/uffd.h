@@ -10,6 +10,9 @@ struct uffd {
 	bool can_move;
 };
 
+/* Whether the settings allow asking for one, and no seccomp filter might kill the process for it. */
+bool uffd_is_allowed(void);
+
 /* Opens one that is told of the kernel's own faults too, so that system calls wait for pages. */
 int uffd_open(struct uffd *uffd);
 

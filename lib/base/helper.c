@@ -38,10 +38,19 @@ STARTUP_BASE static void helper_init(void)
 	dl_iterate_phdr(helper_make_room_for_tls, NULL);
 }
 
+static void (*_Atomic preamble)(void);
+
+void helper_set_preamble(void (*function)(void))
+{
+	preamble = function;
+}
+
 static void *helper_main(void *argument)
 {
 	struct helper *helper = argument;
 
+	if (preamble)
+		preamble();
 	current = helper;
 	shares_descriptors = helper->shares_descriptors;
 	prctl(PR_SET_NAME, helper->name);

@@ -18,6 +18,9 @@ struct helper {
 int helper_start(struct helper *helper);
 void helper_join(const struct helper *helper);
 
+/* Has every helper that starts from now on call @function first. There is one. */
+void helper_set_preamble(void (*function)(void));
+
 /* NULL on a thread of the host's. */
 const struct helper *helper_current(void);
 

@@ -86,6 +86,22 @@ static void area_advise(struct span span)
 	target_bind(policy_target(FALLOW_SPACE_CODE, NODE_NONE), span);
 }
 
+static int area_protect(const struct area *area, struct span span, int protection)
+{
+	if (area->mode == FALLOW_CODE_KEY)
+		return sys_protect_with_key(span, protection | PROT_WRITE, area->key);
+	return sys_protect(span, protection);
+}
+
+/* Execution is never taken away, so a policy that allows the first step allows the second. */
+void area_announce(const struct area *area)
+{
+	const struct span open = span_between(area->span.start, area->open_end);
+
+	if (!area_protect(area, open, PROT_EXEC))
+		area_protect(area, open, RUNNABLE);
+}
+
 int area_open(struct area *area, char *end)
 {
 	struct span more;
@@ -94,10 +110,7 @@ int area_open(struct area *area, char *end)
 	if (likely(end <= area->open_end))
 		return 0;
 	more = span_common(span_between(area->open_end, address_up(end, REGION_STEP)), area->span);
-	if (area->mode == FALLOW_CODE_KEY)
-		result = sys_protect_with_key(more, RUNNABLE | PROT_WRITE, area->key);
-	else
-		result = sys_protect(more, RUNNABLE);
+	result = area_protect(area, more, RUNNABLE);
 	if (!result)
 		area->open_end = span_end(more);
 	return result;

@@ -28,6 +28,9 @@ void area_destroy(const struct area *area);
 /* Makes everything below @end accessible. */
 int area_open(struct area *area, char *end);
 
+/* Has the kernel tell perf of the mapping again, which it does when its protection changes. */
+void area_announce(const struct area *area);
+
 /* Gives the kernel back some pages, which then read as zeros. It refuses locked ones. */
 int area_return(const struct area *area, struct span pages);
 

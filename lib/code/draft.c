@@ -54,14 +54,6 @@ char *draft_add_change(struct fallow_code_scope *scope, struct span target)
 	return draft->bytes;
 }
 
-void draft_drop_change(struct fallow_code_scope *scope)
-{
-	struct draft *draft = draft_of(scope->drafts.previous);
-
-	list_remove(&draft->link);
-	free(draft);
-}
-
 char *draft_find(const struct fallow_code_scope *scope, const char *address)
 {
 	for (struct list *link = scope->drafts.previous; link != &scope->drafts;
@@ -72,6 +64,29 @@ char *draft_find(const struct fallow_code_scope *scope, const char *address)
 			return draft->bytes + (address - draft->target.start);
 	}
 	return NULL;
+}
+
+static void draft_dispose(struct fallow_code_scope *scope, struct draft *draft)
+{
+	struct fallow_code_space *space = scope->space;
+
+	list_remove(&draft->link);
+	if (draft->rest && !space->loss) {
+		const struct span rest = block_span(draft->rest);
+
+		pages_release(space, rest, holes_add(&space->holes, draft->rest));
+	}
+	if (draft == scope->run)
+		scope->run = NULL;
+	if (draft->is_run && draft->capacity == RUN_SIZE && !scope->spare_run)
+		scope->spare_run = draft;
+	else
+		free(draft);
+}
+
+void draft_drop_change(struct fallow_code_scope *scope)
+{
+	draft_dispose(scope, draft_of(scope->drafts.previous));
 }
 
 static int draft_start_run(struct fallow_code_scope *scope, size_t size, struct fallow_error *error)
@@ -105,6 +120,7 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 	struct blocks *blocks = &scope->space->blocks;
 	struct draft *run = scope->run;
 	struct span rest = run && run->rest ? block_span(run->rest) : (struct span){ 0 };
+	int result;
 
 	if (rest.size < size) {
 		if (draft_start_run(scope, size, error))
@@ -112,11 +128,12 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 		run = scope->run;
 		rest = block_span(run->rest);
 	}
-	if (!blocks_stock(blocks, scope->space)) {
-		error_set(error, -ENOMEM, "no memory for a code space's tables");
-		return NULL;
-	}
-	if (pages_commit(scope->space, (struct span){ rest.start, size }, error))
+	result = blocks_stock(blocks, scope->space) ?
+			 pages_commit(scope->space, (struct span){ rest.start, size }, error) :
+			 error_set(error, -ENOMEM, "no memory for a code space's tables");
+	if (result && !run->target.size)
+		draft_dispose(scope, run);
+	if (result)
 		return NULL;
 	machine_fill_with_traps((struct span){ run->bytes + run->target.size, size });
 	run->target.size += size;
@@ -134,7 +151,7 @@ static int draft_apply_run(struct fallow_code_space *space, struct draft *run)
 
 	machine_fill_with_traps(
 		span_between(run->bytes + run->target.size, run->bytes + pages.size));
-	return pages.size ? toggle_supply(space, pages, run->bytes) : 0;
+	return toggle_supply(space, pages, run->bytes);
 }
 
 /* Changes from @link on share a toggle for as long as their pages adjoin. Moves @link past them. */
@@ -164,43 +181,27 @@ static int draft_apply_changes(const struct fallow_code_scope *scope, struct lis
 	return 0;
 }
 
-/* Runs go first, so that a patch never leads into code that could not be published. */
 int drafts_apply(const struct fallow_code_scope *scope)
 {
-	struct list *link;
 	int result = 0;
 
-	list_for_each(link, &scope->drafts) {
-		if (!result && draft_of(link)->is_run)
+	for (struct list *link = scope->drafts.next; !result && link != &scope->drafts;) {
+		if (draft_of(link)->is_run) {
 			result = draft_apply_run(scope->space, draft_of(link));
-	}
-	for (link = scope->drafts.next; !result && link != &scope->drafts;) {
-		if (draft_of(link)->is_run)
 			link = link->next;
-		else
+		} else {
 			result = draft_apply_changes(scope, &link);
+		}
 	}
 	return result;
 }
 
 void drafts_clear(struct fallow_code_scope *scope)
 {
-	struct fallow_code_space *space = scope->space;
-
 	for (struct list *link = scope->drafts.next; link != &scope->drafts;) {
 		struct draft *draft = draft_of(link);
 
 		link = link->next;
-		if (draft->rest && !space->loss) {
-			const struct span rest = block_span(draft->rest);
-
-			pages_release(space, rest, holes_add(&space->holes, draft->rest));
-		}
-		if (draft->is_run && draft->capacity == RUN_SIZE && !scope->spare_run)
-			scope->spare_run = draft;
-		else
-			free(draft);
+		draft_dispose(scope, draft);
 	}
-	list_init(&scope->drafts);
-	scope->run = NULL;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Drafts: where a scope's writes wait in mprotect mode. */
+/* Drafts: where a scope's new blocks wait in mprotect mode. */
 #ifndef FALLOW_CODE_DRAFT_H
 #define FALLOW_CODE_DRAFT_H
 
 #include "code/space.h"
 
-/* Traps that stand for @target, on pages that hold published code. NULL if there is no memory. */
+/* Traps that stand for a block at @target, on pages that hold published code. NULL if there is no memory. */
 char *draft_add_change(struct fallow_code_scope *scope, struct span target);
 
 /* Undoes the last draft_add_change(). */
@@ -20,7 +20,7 @@ char *draft_find(const struct fallow_code_scope *scope, const char *address);
 struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 			    struct fallow_error *error);
 
-/* Copies the drafts to their places, in order. */
+/* Copies the drafts to their places. */
 int drafts_apply(const struct fallow_code_scope *scope);
 
 /* Frees them, and the pages that they have not used. */

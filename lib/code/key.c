@@ -5,6 +5,7 @@
 #include <fallow/code.h>
 
 #include "base/atomic.h"
+#include "base/helper.h"
 #include "base/inject.h"
 #include "base/sys.h"
 
@@ -30,6 +31,8 @@ int key_get(void)
 		return -ENOSYS;
 	}
 	relaxed_store(&key, fresh);
+	/* A collection or an allocation inside a scope may start one. */
+	helper_set_preamble(fallow_code_allow_reads);
 	return fresh;
 }
 
@@ -49,6 +52,6 @@ void fallow_code_allow_reads(void)
 {
 	const int known = relaxed_load(&key);
 
-	if (known != KEY_NONE && (!unlocks || (pkey_get(known) & PKEY_DISABLE_ACCESS)))
-		pkey_set(known, PKEY_DISABLE_WRITE);
+	if (known != KEY_NONE)
+		pkey_set(known, unlocks ? 0 : PKEY_DISABLE_WRITE);
 }

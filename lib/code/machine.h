@@ -30,6 +30,18 @@ static inline void machine_fill_with_traps(struct span span)
 	wmemset((wchar_t *)(void *)span.start, (wchar_t)MACHINE_TRAP, span.size / sizeof(wchar_t));
 }
 
+/* A word that may be a return address, without the signature that arm64 may have put on it. */
+static inline uintptr_t machine_plain_address(uintptr_t word)
+{
+#ifdef __aarch64__
+	register uintptr_t link __asm__("x30") = word;
+
+	__asm__("hint 7 // xpaclri" : "+r"(link));
+	word = link;
+#endif
+	return word;
+}
+
 /* Brings every core's instruction cache up to date with @code, but not its pipeline. */
 static inline void machine_flush(struct span code)
 {

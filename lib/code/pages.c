@@ -129,7 +129,12 @@ void pages_copy(const struct fallow_code_space *space, const struct area *to)
 {
 	for_each_page(page, space->area.span)
 	{
-		if (*pages_flags(space, page) & PAGE_PRESENT)
-			memcpy(to->view + (page - space->area.span.start), page, geometry_page());
+		const struct span copy = { to->span.start + (page - space->area.span.start),
+					   geometry_page() };
+
+		if (!(*pages_flags(space, page) & PAGE_PRESENT))
+			continue;
+		memcpy(area_writable(to, copy).start, page, copy.size);
+		machine_flush(copy);
 	}
 }

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/geometry.h"
 #include "base/message.h"
-#include "code/draft.h"
 #include "code/key.h"
 #include "code/machine.h"
 #include "code/scope.h"
@@ -39,19 +38,22 @@ static bool patch_fits(const struct fallow_code *code, size_t offset, size_t siz
 	       size <= code->size - offset;
 }
 
-static int patch_draft(struct fallow_code_scope *scope, struct span target, const void *bytes,
-		       struct fallow_error *error)
+/* A patch never waits in a draft, where a collector would neither see it nor know to drop it. */
+static int patch_apply(struct fallow_code_space *space, struct span target, const void *bytes)
 {
-	char *draft;
+	const struct span pages = span_around(target, geometry_page());
+	const int result = space->area.mode == FALLOW_CODE_MPROTECT ? toggle_open(space, pages) : 0;
 
-	if (!scope->is_quiescent)
-		return error_set(
-			error, -EBUSY,
-			"in mprotect mode only a quiescent scope may patch; dual mode lets any");
-	draft = draft_add_change(scope, target);
-	if (!draft)
-		return error_set(error, -ENOMEM, "no memory for a patch of %zu bytes", target.size);
-	memcpy(draft, bytes, target.size);
+	if (result)
+		return result;
+	if (space->area.mode == FALLOW_CODE_KEY)
+		key_unlock();
+	patch_store(area_writable(&space->area, target), bytes);
+	machine_flush(target);
+	if (space->area.mode == FALLOW_CODE_KEY)
+		key_lock();
+	if (space->area.mode == FALLOW_CODE_MPROTECT)
+		toggle_close(pages);
 	return 0;
 }
 
@@ -59,8 +61,7 @@ int fallow_code_patch(struct fallow_code_scope *scope, const struct fallow_code 
 		      size_t offset, const void *bytes, size_t size, struct fallow_error *error)
 {
 	struct fallow_code_space *space = scope->space;
-	struct span target;
-	int result = 0;
+	int result;
 
 	scope_require_own(scope, __func__);
 	if (block_of(code)->space != space || !size || !patch_fits(code, offset, size))
@@ -68,16 +69,16 @@ int fallow_code_patch(struct fallow_code_scope *scope, const struct fallow_code 
 			error, -EINVAL,
 			"%zu bytes at offset %zu are not part of a published block in this space",
 			size, offset);
-	target = (struct span){ (char *)code->start + offset, size };
+	if (space->area.mode == FALLOW_CODE_MPROTECT && !scope->is_quiescent)
+		return error_set(
+			error, -EBUSY,
+			"in mprotect mode only a quiescent scope may patch; dual mode lets any");
 	space_lock(space);
-	if (space->loss) {
+	if (space->loss)
 		result = space_report_loss(space, error);
-	} else if (space->area.mode == FALLOW_CODE_MPROTECT) {
-		result = patch_draft(scope, target, bytes, error);
-	} else {
-		patch_store(area_writable(&space->area, target), bytes);
-		machine_flush(target);
-	}
+	else if ((result = patch_apply(space, (struct span){ (char *)code->start + offset, size },
+				       bytes)))
+		area_blame(error, result, "patch code");
 	space_unlock(space);
 	scope->has_patched |= !result;
 	return result;
@@ -93,38 +94,40 @@ static struct span patch_word(const struct fallow_code *code, size_t offset)
 
 uint64_t patch_read_word(const struct fallow_code *code, size_t offset)
 {
+	const struct fallow_code_space *space = block_of(code)->space;
 	uint64_t word;
 
-	if (block_of(code)->space->area.mode == FALLOW_CODE_KEY)
+	registry_notice_fork();
+	if (space->loss && space->area.mode == FALLOW_CODE_DUAL)
+		return 0;
+	if (space->area.mode == FALLOW_CODE_KEY)
 		fallow_code_allow_reads();
 	memcpy(&word, patch_word(code, offset).start, sizeof(word));
 	return word;
 }
 
+static void patch_insist(int result)
+{
+	struct fallow_error error;
+
+	if (!result)
+		return;
+	area_blame(&error, result, "follow a moved object in code");
+	message_abort("%s", error.message);
+}
+
 void patch_write_word(const struct fallow_code *code, size_t offset, uint64_t word)
 {
 	struct fallow_code_space *space = block_of(code)->space;
-	const struct span target = patch_word(code, offset);
-	const struct span pages = span_around(target, geometry_page());
-	struct fallow_error error;
-	int result = 0;
 
 	space_lock(space);
-	if (space->area.mode == FALLOW_CODE_KEY)
-		key_unlock();
-	if (space->area.mode == FALLOW_CODE_MPROTECT)
-		result = toggle_open(space, pages);
-	if (!result) {
-		patch_store(area_writable(&space->area, target), &word);
-		machine_flush(target);
-	}
-	if (space->area.mode == FALLOW_CODE_MPROTECT && !result)
-		toggle_close(pages);
-	if (space->area.mode == FALLOW_CODE_KEY)
-		key_lock();
+	patch_insist(patch_apply(space, patch_word(code, offset), &word));
 	space_unlock(space);
-	if (result || (result = space_synchronise())) {
-		area_blame(&error, result, "follow a moved object in code");
-		message_abort("%s", error.message);
-	}
+	relaxed_store(&space->has_new_words, true);
+}
+
+void patch_publish_words(struct fallow_code_space *space)
+{
+	if (atomic_exchange(&space->has_new_words, false))
+		patch_insist(space_synchronise());
 }

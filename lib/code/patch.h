@@ -5,10 +5,14 @@
 
 #include "code/space.h"
 
-/* These take eight bytes at any alignment. They allocate nothing, and abort rather than fail. */
+/*
+ * These take eight bytes at any alignment. They allocate nothing, and abort rather than fail. Code that
+ * a child has not inherited reads as zeros.
+ */
 uint64_t patch_read_word(const struct fallow_code *code, size_t offset);
 
-/* No thread may be running any code in the block's space. */
+/* No thread may run any code in the block's space from the first of these to the second. */
 void patch_write_word(const struct fallow_code *code, size_t offset, uint64_t word);
+void patch_publish_words(struct fallow_code_space *space);
 
 #endif

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/message.h"
+#include "base/settings.h"
 #include "base/startup.h"
 #include "base/sys.h"
 #include "code/pages.h"
@@ -194,8 +195,12 @@ static void registry_in_child(void)
 		if (registry_needs_copy(space))
 			registry_take_copy(space);
 		toggle_forget_copier(space);
-		if (!space->loss)
-			perf_announce_all(&space->blocks);
+		if (space->loss)
+			continue;
+		/* Otherwise perf would go on reading the parent's file for these addresses. */
+		if (settings.perf == SETTINGS_PERF_MAP)
+			area_announce(&space->area);
+		perf_announce_all(&space->blocks);
 	}
 	registry_unlock_all();
 }

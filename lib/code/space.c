@@ -166,8 +166,10 @@ void space_release(struct block *block)
 	struct fallow_code_space *space = block->space;
 	const struct span freed = block_span(block);
 
-	if (space->loss)
+	if (space->loss) {
+		relaxed_store(&block->state, BLOCK_SPARE);
 		return;
+	}
 	space->stats.used_bytes -= freed.size;
 	space->stats.blocks--;
 	free((char *)block->public.name);

@@ -29,6 +29,7 @@ struct fallow_code_space {
 	struct area area;
 	struct fallow_code_space *_Atomic next;
 	struct space_keeper *keeper;
+	_Atomic bool has_new_words; /* see patch.h */
 
 	struct lock lock; /* guards the rest */
 	const char *loss; /* why a forked child cannot use it, or NULL */

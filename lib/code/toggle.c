@@ -9,8 +9,6 @@
 
 #include "base/geometry.h"
 #include "base/message.h"
-#include "base/seccomp.h"
-#include "base/settings.h"
 #include "base/sys.h"
 #include "code/machine.h"
 #include "uffd/uffd.h"
@@ -39,14 +37,6 @@ static void toggle_drop_copier(struct fallow_code_space *space)
 	space->copier_state = COPIER_ABSENT;
 }
 
-/* A filter may kill a process for asking. */
-static bool toggle_may_use_uffd(void)
-{
-	if (settings.pager == SETTINGS_PAGER_AUTO)
-		return !seccomp_is_active();
-	return settings.pager == SETTINGS_PAGER_UFFD && !seccomp_has_tightened();
-}
-
 static bool toggle_has_copier(struct fallow_code_space *space)
 {
 	struct uffd uffd;
@@ -55,7 +45,7 @@ static bool toggle_has_copier(struct fallow_code_space *space)
 		return false;
 	if (space->copier_state == COPIER_OPEN && descriptor_is_intact(&space->copier))
 		return true;
-	if (toggle_may_use_uffd() && !uffd_open_unattended(&uffd) &&
+	if (uffd_is_allowed() && !uffd_open_unattended(&uffd) &&
 	    !descriptor_adopt(&space->copier, uffd.descriptor)) {
 		uffd = toggle_copier(space);
 		space->copier_state = COPIER_OPEN;

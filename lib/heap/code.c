@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "code/machine.h"
 #include "code/patch.h"
 #include "code/scope.h"
 #include "heap/allocate.h"
@@ -137,7 +138,7 @@ void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_cla
 		return NULL;
 	block = block_of(code);
 	code->owner = object;
-	/* Pairs with the acquire in code_owner(), on a thread that collects another heap. */
+	/* Pairs with the acquire in code_is_owned(), on a thread that collects another heap. */
 	atomic_store_explicit(&block->state, BLOCK_OWNED, memory_order_release);
 	heap_lock(heap);
 	list_push_back(&heap->code->blocks, &block->link);
@@ -166,31 +167,42 @@ void code_sweep(struct fallow_heap *heap)
 	}
 }
 
-static struct fallow_object *code_owner(const struct block *block)
+static bool code_is_owned(const struct block *block)
 {
-	if (!block || atomic_load_explicit(&block->state, memory_order_acquire) != BLOCK_OWNED)
-		return NULL;
-	return block->public.owner;
-}
-
-struct fallow_object *code_owner_at(const struct fallow_heap *heap, uintptr_t address)
-{
-	const struct heap_code *code = heap->code;
-
-	return code ? code_owner(blocks_find(&code->space->blocks, (const char *)address)) : NULL;
+	return block && atomic_load_explicit(&block->state, memory_order_acquire) == BLOCK_OWNED;
 }
 
 /* After a call that is its block's last instruction, the return address lies just past the end. */
-void fallow_visit_running(struct fallow_visitor *visitor, const void *address)
+void code_visit_return_address(const struct fallow_heap *heap, struct fallow_visitor *visitor,
+			       uintptr_t word)
 {
 	for (uintptr_t back = 0; back <= 1; back++) {
-		const struct fallow_code *code =
-			fallow_code_find((void *)((uintptr_t)address - back));
-		struct fallow_object *owner = code ? code_owner(block_of(code)) : NULL;
+		const struct block *block =
+			blocks_find(&heap->code->space->blocks,
+				    (const char *)(machine_plain_address(word) - back));
 
-		if (owner)
-			visitor->strong(visitor, owner, NULL);
+		if (code_is_owned(block))
+			visitor->strong(visitor, block->public.owner, NULL);
 	}
+}
+
+/* A thread's frames may run the code of other heaps too, which is theirs to keep. */
+void fallow_visit_running(struct fallow_visitor *visitor, const void *address)
+{
+	const struct fallow_heap *shared = visitor->heap->options.shared_heap;
+
+	heap_for_each_user(user, visitor->heap) {
+		if (user->code)
+			code_visit_return_address(user, visitor, (uintptr_t)address);
+	}
+	if (shared && shared->code)
+		code_visit_return_address(shared, visitor, (uintptr_t)address);
+}
+
+void code_publish_moves(const struct fallow_heap *heap)
+{
+	if (heap->code)
+		patch_publish_words(heap->code->space);
 }
 
 void fallow_visit_embedded(struct fallow_visitor *visitor, const struct fallow_code *code,
@@ -199,6 +211,9 @@ void fallow_visit_embedded(struct fallow_visitor *visitor, const struct fallow_c
 	const fallow_value before = patch_read_word(code, offset);
 	const fallow_value after = fallow_visit_value(visitor, before);
 
-	if (after != before)
-		patch_write_word(code, offset, after);
+	if (after == before)
+		return;
+	patch_write_word(code, offset, after);
+	if (!code_is_in(visitor->heap, block_of(code)->space))
+		patch_publish_words(block_of(code)->space);
 }

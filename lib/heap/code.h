@@ -5,8 +5,12 @@
 
 #include "heap/heap.h"
 
-/* The object that owns the code around @address, which may be any word; or NULL. */
-struct fallow_object *code_owner_at(const struct fallow_heap *heap, uintptr_t address);
+/* Visits the object of @heap's code that @word may return to. The heap has a code space. */
+void code_visit_return_address(const struct fallow_heap *heap, struct fallow_visitor *visitor,
+			       uintptr_t word);
+
+/* At the end of a pause: lets every core see the references that have been rewritten. */
+void code_publish_moves(const struct fallow_heap *heap);
 
 /* Frees the blocks whose objects an old collection has not reached. */
 void code_sweep(struct fallow_heap *heap);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/fork.h"
 #include "base/settings.h"
+#include "heap/code.h"
 #include "heap/compact.h"
 #include "heap/dirty.h"
 #include "heap/events.h"
@@ -142,6 +143,7 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 	outcome.kind = collect_choose(heap, kind);
 	events_tell(heap, collection_began, outcome.kind);
 	collect_spaces(heap, outcome.kind);
+	code_publish_moves(heap);
 	events_tell(heap, collection_ended, outcome.kind);
 	outcome.pause = clock_now() - outcome.started_at;
 	collect_count(heap, &outcome);

@@ -166,7 +166,8 @@ static void compact_mend_tract(struct fallow_visitor *visitor, const struct trac
 static void compact_mend_tracts(struct workers_job *job, size_t index)
 {
 	struct compaction *compaction = container_of(job, struct compaction, job);
-	struct fallow_visitor visitor = { .tagging = compaction->heap->tagging,
+	struct fallow_visitor visitor = { .heap = compaction->heap,
+					  .tagging = compaction->heap->tagging,
 					  .strong = compact_visit };
 	struct tract *tract = relaxed_load(&compaction->next_to_mend);
 
@@ -184,7 +185,9 @@ static void compact_mend_tracts(struct workers_job *job, size_t index)
 static void compact_mend(struct compaction *compaction, size_t threads)
 {
 	struct fallow_heap *heap = compaction->heap;
-	struct fallow_visitor visitor = { .tagging = heap->tagging, .strong = compact_visit };
+	struct fallow_visitor visitor = { .heap = heap,
+					  .tagging = heap->tagging,
+					  .strong = compact_visit };
 
 	roots_visit(heap, FALLOW_COLLECT_FULL, &visitor);
 	shared_visit_holders(heap, &visitor, NULL);

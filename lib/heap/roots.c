@@ -9,9 +9,6 @@
 #include "heap/record.h"
 #include "heap/walk.h"
 
-/* Leaves out the signature that arm64 may put on a return address. */
-#define CODE_ADDRESS_MASK (ADDRESS_MASK | (WORD - 1))
-
 struct stack_scan {
 	struct fallow_heap *heap;
 	enum fallow_collection kind;
@@ -54,18 +51,6 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 		roots_pin_tract(tract);
 }
 
-/* A return address may lie just past its block. */
-static void roots_scan_return_address(const struct stack_scan *scan, uintptr_t word)
-{
-	for (uintptr_t back = 0; back <= 1; back++) {
-		struct fallow_object *owner =
-			code_owner_at(scan->heap, (word & CODE_ADDRESS_MASK) - back);
-
-		if (owner)
-			scan->visitor->strong(scan->visitor, owner, NULL);
-	}
-}
-
 __attribute__((no_sanitize("address", "thread"))) static void
 roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t count)
 {
@@ -75,7 +60,7 @@ roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t c
 	for (size_t i = 0; i < count; i++) {
 		roots_scan_word(scan, words[i]);
 		if (has_code)
-			roots_scan_return_address(scan, words[i]);
+			code_visit_return_address(scan->heap, scan->visitor, words[i]);
 	}
 }
 

@@ -358,7 +358,7 @@ static struct fallow_object *trace_visit(struct fallow_visitor *visitor,
 
 void trace_begin(struct tracer *tracer, struct fallow_heap *heap, unsigned int mode)
 {
-	tracer->visitor = (struct fallow_visitor){ heap->tagging, trace_visit, weak_note_slot,
+	tracer->visitor = (struct fallow_visitor){ heap, heap->tagging, trace_visit, weak_note_slot,
 						   weak_note_ephemeron };
 	tracer->heap = heap;
 	tracer->mode = mode | (heap->options.shared_heap ? TRACE_LOCAL : 0);

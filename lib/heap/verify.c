@@ -120,8 +120,10 @@ static struct verifier verify_begin(struct fallow_heap *heap)
 	heap->epoch++;
 	if (heap->options.shared_heap && heap->options.shared_heap->is_busy)
 		heap->options.shared_heap->epoch++;
-	return (struct verifier){ .visitor = { .tagging = heap->tagging, .strong = verify_edge },
-				  .heap = heap };
+	return (struct verifier){
+		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = verify_edge },
+		.heap = heap
+	};
 }
 
 static bool verify_learn(struct table *table, const struct vector *words)

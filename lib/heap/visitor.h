@@ -6,6 +6,7 @@
 #include "heap/object.h"
 
 struct fallow_visitor {
+	struct fallow_heap *heap;
 	struct tagging tagging;
 	/* Returns where @object, which is not NULL, is from now on. @slot is NULL if there is none. */
 	struct fallow_object *(*strong)(struct fallow_visitor *visitor,

@@ -2,6 +2,7 @@
 /* Code objects: the collector frees dead code, keeps running code, and mends references in it. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "selftests/code/support/space.h"
 
@@ -214,6 +215,54 @@ TEST_F(jit, references_in_shared_code_follow_a_compaction)
 	expect_references_to_follow();
 }
 
+TEST_F(jit, collection_inside_a_scope_sees_its_patches)
+{
+	struct fallow_code_scope *scope;
+	struct fallow_code *code;
+	struct number *number;
+
+	HEAP_OPEN();
+	fallow_handle(thread, (fallow_value)adopt(code = install(EMIT_SIZE, 0)));
+	((struct function *)code->owner)->code = code;
+	ASSERT_NE(NULL, number = fallow_allocate(thread, number_class));
+	number->value = 77;
+	scope = begin(FALLOW_CODE_QUIESCENT);
+	fallow_barrier(thread, code->owner, &(fallow_value){ 0 }, (fallow_value)number);
+	ASSERT_EQ(0, fallow_code_patch(scope, code, EMIT_CONSTANT_OFFSET, &number,
+				       sizeof(fallow_value), NULL));
+	blocks_after(FALLOW_COLLECT_YOUNG);
+	end(scope);
+	EXPECT_NE(number, call(code));
+	EXPECT_EQ(77, ((const struct number *)call(code))->value);
+}
+
+TEST_F(jit, frame_in_another_heaps_code_is_left_to_that_heap)
+{
+	struct fallow_code *code;
+
+	HEAP_OPEN();
+	adopt(code = install(EMIT_SIZE, 1));
+	frame_address = code->start;
+	HEAP_OPEN();
+	fallow_verify(thread);
+	EXPECT_EQ(0, collect_and_count());
+	EXPECT_EQ(1, call(code));
+}
+
+TEST_F(jit, raw_child_can_collect_whether_or_not_it_has_the_code)
+{
+	struct fallow_code *code;
+	pid_t child;
+
+	HEAP_OPEN();
+	fallow_handle(thread, (fallow_value)adopt(code = install(EMIT_SIZE, 0)));
+	((struct function *)code->owner)->code = code;
+	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (!child)
+		_exit(-fallow_collect(thread, FALLOW_COLLECT_FULL));
+	EXPECT_EQ(0, spawn_wait(child));
+}
+
 /* Returns whether there was room. */
 static bool compile(bool keep)
 {
@@ -247,6 +296,20 @@ TEST_F(jit, full_space_collects_and_then_fails_without_harming_the_heap)
 	EXPECT_NE(NULL, fallow_allocate(thread, number_class));
 	fallow_scope_close(thread, handles);
 	EXPECT_TRUE(compile(false));
+}
+
+TEST_F(jit, block_that_is_refused_at_first_fits_after_the_collection)
+{
+	struct fallow_code_scope *scope;
+	size_t range;
+
+	HEAP_OPEN();
+	range = space_stats().range_bytes;
+	ASSERT_EQ(0, fallow_set_space_limit(thread, FALLOW_SPACE_CODE, range / 16 * 9));
+	adopt(install(MIB, 1));
+	scope = begin(0);
+	EXPECT_NE(NULL, fallow_reserve_code(thread, scope, range / 16 * 9, NULL));
+	end(scope);
 }
 
 TEST_F(jit, dead_code_brings_collections_on_without_a_limit)

@@ -109,15 +109,18 @@ static void expect_published_code_to_outlast(void (*policy)(void), const char *m
 {
 	static const char bytes[EMIT_SIZE];
 	struct fallow_code_scope *scope;
-	struct fallow_code *code;
+	struct fallow_code *code, *neighbour;
 
 	ASSERT_NE(NULL, SPACE_TRY(.mode = FALLOW_CODE_MPROTECT));
 	code = install(EMIT_SIZE, 1);
 	policy();
 	scope = begin(FALLOW_CODE_QUIESCENT);
-	ASSERT_EQ(0, fallow_code_patch(scope, code, EMIT_CONSTANT_OFFSET, bytes, 8, NULL));
+	EXPECT_LT(fallow_code_patch(scope, code, EMIT_CONSTANT_OFFSET, bytes, 8, &error), 0);
+	EXPECT_MATCH(message, error.message);
+	neighbour = add(scope, EMIT_SIZE, 2);
 	EXPECT_LT(fallow_code_end(scope, &error), 0);
 	EXPECT_MATCH(message, error.message);
+	fallow_code_free(neighbour);
 	EXPECT_NULL(fallow_code_install(space, bytes, sizeof(bytes), NULL, &error));
 	EXPECT_MATCH(message, error.message);
 	EXPECT_EQ(1, call(code));
@@ -127,12 +130,12 @@ static void expect_published_code_to_outlast(void (*policy)(void), const char *m
 
 TEST_WITH(late_mdwe_loses_no_code, .env = { "FALLOW_PAGER=off" })
 {
-	expect_published_code_to_outlast(deny_write_execute, "cannot publish code: PR_SET_MDWE*");
+	expect_published_code_to_outlast(deny_write_execute, "cannot p* code: PR_SET_MDWE*");
 }
 
 TEST_WITH(late_filter_loses_no_code, .env = { "FALLOW_PAGER=off" })
 {
-	expect_published_code_to_outlast(filter_write_execute, "cannot publish code: a seccomp*");
+	expect_published_code_to_outlast(filter_write_execute, "cannot p* code: a seccomp*");
 }
 
 TEST_HARNESS_MAIN

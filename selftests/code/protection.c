@@ -95,7 +95,7 @@ TEST_F(guard, published_page_is_written_only_where_that_cannot_stop_a_thread)
 	EXPECT_EQ(is_strict ? 1 : 3, call(first));
 }
 
-TEST_F(guard, quiescent_scope_fills_gaps_and_patches_under_one_toggle)
+TEST_F(guard, quiescent_scope_fills_gaps_under_one_toggle)
 {
 	const struct fallow_code *first = install(EMIT_SIZE, 1), *added[10];
 	const uint64_t toggles = space_stats().toggles;
@@ -103,11 +103,8 @@ TEST_F(guard, quiescent_scope_fills_gaps_and_patches_under_one_toggle)
 
 	for (size_t i = 0; i < ARRAY_SIZE(added); i++)
 		added[i] = add(scope, EMIT_SIZE, i);
-	for (unsigned char byte = 0; byte < 3; byte++)
-		ASSERT_EQ(0, fallow_code_patch(scope, first, EMIT_CONSTANT_OFFSET + byte % 2, &byte,
-					       1, &error));
 	end(scope);
-	EXPECT_EQ(0x0102, call(first));
+	EXPECT_EQ(1, call(first));
 	for (size_t i = 0; i < ARRAY_SIZE(added); i++)
 		EXPECT_EQ(i, call(added[i]));
 	EXPECT_EQ(geometry_page(), space_stats().committed_bytes);

@@ -149,7 +149,7 @@ TEST(faulty_requests_are_refused)
 		       "*more than any heap holds");
 	EXPECT_EQ(-EINVAL, fallow_set_space_limit(thread, FALLOW_SPACE_OLD, REGION - 1));
 	EXPECT_EQ(-EINVAL, fallow_set_space_limit(thread, FALLOW_SPACE_MALLOC, MIB));
-	EXPECT_EQ(-EINVAL, fallow_space_stats_read(thread, FALLOW_SPACE_CODE, &stats));
+	EXPECT_EQ(-EINVAL, fallow_space_stats_read(thread, FALLOW_SPACE_MALLOC, &stats));
 	EXPECT_EQ(-EINVAL, fallow_collect(thread, (enum fallow_collection)3));
 }
 

@@ -1,10 +1,14 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# The programs in Documentation/embedding.md build and run as the page says.
+# The programs in the embedder's pages build and run as those say.
 # shellcheck source=selftests/install/common.sh
 . "$(dirname "$0")/common.sh"
 
-page=$SELFTEST_SOURCE/Documentation/embedding.md
+manual=$SELFTEST_SOURCE/Documentation
+
+pages() {
+	cat "$manual/embedding.md" "$manual/code.md"
+}
 
 # Each C block is followed by a console block, whose command names its file. Writes NAME.c,
 # NAME.command and NAME.out.
@@ -12,7 +16,7 @@ extract() {
 	need pkg-config
 	install_here
 	export LD_LIBRARY_PATH="$PWD/prefix/lib"
-	awk '
+	pages | awk '
 		/^```/ { block = substr($0, 4); if (block == "c") program = ""; next }
 		block == "c" { program = program $0 "\n" }
 		block == "console" && /^\$ cc / {
@@ -22,9 +26,9 @@ extract() {
 			next
 		}
 		block == "console" { print >(name ".out") }
-	' "$page"
+	'
 	set -- ./*.c
-	assert_eq "$(grep -c '^```c$' "$page")" $#
+	assert_eq "$(pages | grep -c '^```c$')" $#
 }
 
 examples_print_what_the_page_shows() {
@@ -47,16 +51,16 @@ examples_are_free_of_warnings_and_keep_the_rules() {
 }
 
 every_name_on_the_page_is_in_the_headers() {
-	grep -o 'fallow_[a-z_]*\|FALLOW_[A-Z_]*' "$page" | sort -u >names
+	pages | grep -o 'fallow_[a-z_]*\|FALLOW_[A-Z_]*' | sort -u >names
 	while read -r name; do
-		grep -qrw "$name" "$SELFTEST_SOURCE/lib/include" "${page%/*}/settings.md" ||
+		grep -qrw "$name" "$SELFTEST_SOURCE/lib/include" "$manual/settings.md" ||
 			fail "$name is not"
 	done <names
 }
 
 fast_paths_have_the_documented_version_and_offsets() {
 	install_here
-	assert_match '*which are version 1.*' "$(cat "$page")"
+	assert_match '*which are version 1.*' "$(pages)"
 	cc -std=c11 -Iprefix/include -fsyntax-only \
 		"$SELFTEST_SOURCE/selftests/install/programs/offsets.c"
 }

@@ -101,11 +101,13 @@ same_as_glibc_in_thread_mode() {
 	assert_same_as_glibc thread
 }
 
-same_as_glibc_with_the_pager_off() {
+same_as_glibc_in_off_mode() {
 	assert_same_as_glibc off
 }
 
 modes_main() {
-	ktap_main same_as_glibc_in_uffd_mode same_as_glibc_in_thread_mode \
-		same_as_glibc_with_the_pager_off
+	for name in ${SELFTEST_MODES:-uffd thread off}; do
+		set -- "$@" "same_as_glibc_in_${name}_mode"
+	done
+	ktap_main "$@"
 }

@@ -8,10 +8,8 @@ VM_TABLE = $(shell selftests/vm/run.sh -l)
 GUESTS ?= $(foreach entry,$(VM_TABLE),$(firstword $(subst :, ,$(entry))))
 VM_ARCHES = $(sort $(foreach g,$(GUESTS),$(patsubst $(g):%,%,$(filter $(g):%,$(VM_TABLE)))))
 
-ifneq ($(TESTS),)
-VM_COLLECTIONS := $(sort $(foreach t,$(TESTS),$(firstword $(subst :, ,$(t)))))
-else ifeq ($(origin COLLECTIONS),file)
-VM_COLLECTIONS := $(filter malloc pager numa cgroup,$(ALL_COLLECTIONS))
+ifeq ($(TESTS)$(origin COLLECTIONS),file)
+VM_COLLECTIONS := $(filter malloc pager numa cgroup code,$(ALL_COLLECTIONS))
 else
 VM_COLLECTIONS := $(COLLECTIONS)
 endif

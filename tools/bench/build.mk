@@ -41,6 +41,8 @@ BENCH_JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 include tools/bench/heap/build.mk
 include $(filter-out %/heap/build.mk,$(wildcard tools/bench/*/build.mk))
 
+BENCH_BUILT_SUITES := $(patsubst tools/bench/%/build.mk,%,$(wildcard tools/bench/*/build.mk))
+
 .PHONY: bench bench-programs demo
 bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 	@:
@@ -49,7 +51,7 @@ bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 bench:
 	@scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
-		bench-programs$(addprefix -,$(filter heap refs shared backtrace,$(SUITE)))
+		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES),$(SUITE)))
 	@if [ '$(SUITE)' = malloc ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \

@@ -24,7 +24,8 @@ struct fallow_code_scope;
  * @FALLOW_CODE_KEY: A protection key, which a scope unlocks for its own thread.
  * @FALLOW_CODE_MPROTECT: Code is written in a draft, and the scope's end copies that into pages that
  *	are not executable meanwhile. A page that holds published code changes only in a quiescent scope.
- * @FALLOW_CODE_DUAL: The pages are mapped a second time, and that view is always writable.
+ * @FALLOW_CODE_DUAL: The pages are mapped a second time, and that view is always writable. The child
+ *	of a fork that runs no atfork handlers has neither.
  */
 enum fallow_code_mode {
 	FALLOW_CODE_AUTO,
@@ -66,8 +67,8 @@ struct fallow_code {
 
 /**
  * enum fallow_code_flag - What the caller promises of a scope.
- * @FALLOW_CODE_QUIESCENT: No other thread runs any of the space's code while the scope is being
- *	ended. In mprotect mode, such a scope may patch, and fills the gaps between published blocks.
+ * @FALLOW_CODE_QUIESCENT: No other thread runs any of the space's code while the scope patches or
+ *	ends. In mprotect mode, such a scope may patch, and fills the gaps between published blocks.
  */
 enum fallow_code_flag {
 	FALLOW_CODE_QUIESCENT = 1,
@@ -165,14 +166,17 @@ FALLOW_API void *fallow_code_writable(struct fallow_code_scope *scope,
 
 /**
  * fallow_code_patch() - Change some bytes of a published block.
- * @scope: A scope in its space. The change shows by the time that this ends, and perhaps at once.
+ * @scope: A scope in its space. The change is made at once, and every core sees it once this has ended.
  * @code: The block.
  * @offset: Where in it.
  * @bytes: What to put there.
  * @size: How many. An aligned 2, 4 or 8 are written by one store.
  * @error: Receives the cause of a failure.
  *
- * Return: 0, -EINVAL, -ENOMEM, or -EBUSY in mprotect mode if the scope is not quiescent.
+ * It must lead only to code that has been published already.
+ *
+ * Return: 0; or with nothing changed -EINVAL, -EBUSY in mprotect mode if the scope is not quiescent, or
+ * the negative errno of mprotect().
  */
 FALLOW_API int fallow_code_patch(struct fallow_code_scope *scope, const struct fallow_code *code,
 				 size_t offset, const void *bytes, size_t size,
@@ -183,8 +187,8 @@ FALLOW_API int fallow_code_patch(struct fallow_code_scope *scope, const struct f
  * @scope: The scope, which ends even if this fails.
  * @error: Receives the cause of a failure.
  *
- * Return: 0; or a negative errno, and then its blocks may only be freed and its patches may be
- * missing.
+ * Return: 0; or a negative errno, and then its blocks may only be freed, and other cores may be late to
+ * see its patches.
  */
 FALLOW_API int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error);
 
@@ -204,7 +208,7 @@ FALLOW_API struct fallow_code *fallow_code_install(struct fallow_code_space *spa
 
 /**
  * fallow_code_free() - Free a block that no thread is running or will return to.
- * @code: The block, published or not; or NULL. No object may own it, and no open scope have patched it.
+ * @code: The block, published or not; or NULL. No object may own it.
  */
 FALLOW_API void fallow_code_free(struct fallow_code *code);
 

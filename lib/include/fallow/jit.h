@@ -59,7 +59,7 @@ FALLOW_API void *fallow_allocate_code(struct fallow_thread *thread, const struct
 /**
  * fallow_visit_running() - Keep alive the code that a frame is running, from a root or trace callback.
  * @visitor: The callback's argument.
- * @address: The frame's program counter or return address. One outside any block is ignored.
+ * @address: The frame's program counter or return address. One outside this heap's code is ignored.
  *
  * A heap that scans stacks does this itself for the return addresses on them.
  */
@@ -70,6 +70,8 @@ FALLOW_API void fallow_visit_running(struct fallow_visitor *visitor, const void 
  * @visitor: The argument of a root callback, or of the trace callback of the block's object.
  * @code: The block, which is published. It is rewritten if the reference's object moves.
  * @offset: Where the reference lies in it.
+ *
+ * In mprotect mode each move takes a toggle, and the process aborts if the kernel refuses that.
  */
 FALLOW_API void fallow_visit_embedded(struct fallow_visitor *visitor,
 				      const struct fallow_code *code, size_t offset);

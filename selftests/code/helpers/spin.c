@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Spends its time in a named block of code, in the mode that its argument numbers. */
+/* Spends its time in a named block of code, in the mode that it is given; or has a child do so. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,6 +21,9 @@ int main(int count, char **arguments)
 	const struct fallow_code *code = NULL;
 	char bytes[EMIT_SIZE] = { 0 };
 
+	/* The child's code is at an address that the parent's file says nothing of. */
+	if (count > 2 && fork())
+		return wait(NULL) < 0 || printf("%d\n", getpid()) < 0;
 	emit_spinner(bytes);
 	if (space)
 		code = fallow_code_install(space, bytes, sizeof(bytes), "lisp::count-down", &error);

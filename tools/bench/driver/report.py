@@ -6,6 +6,7 @@ ABSOLUTE_METRICS = {
     "idle_rss_mib",
     "idle_cpu_ms_per_s",
     "page_faults",
+    "resident_bytes",
     "uffd_share",
     "young_collections",
     "old_collections",

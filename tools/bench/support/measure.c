@@ -11,10 +11,9 @@
 
 #include "workload.h"
 
-double measure_resident_mib(void)
+static double measure_mib(const char *label)
 {
 	static const char path[] = "/proc/self/smaps_rollup";
-	static const char label[] = "\nRss:";
 	int file = open(path, O_RDONLY | O_CLOEXEC);
 	const char *field;
 	char text[1024];
@@ -30,8 +29,18 @@ double measure_resident_mib(void)
 
 	field = strstr(text, label);
 	if (!field)
-		workload_fail("%s has no Rss line", path);
+		workload_fail("%s has no %s line", path, label + 1);
 	return (double)strtoul(field + strlen(label), NULL, 10) / 1024;
+}
+
+double measure_resident_mib(void)
+{
+	return measure_mib("\nRss:");
+}
+
+double measure_proportional_mib(void)
+{
+	return measure_mib("\nPss:");
 }
 
 void measure_report(const char *metric, double value)

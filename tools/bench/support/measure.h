@@ -17,6 +17,9 @@ static inline int64_t measure_ns(clockid_t clock)
 /* Exact, and taken without a call to the allocator, which might choose that moment to purge. */
 double measure_resident_mib(void);
 
+/* Likewise, but a page that is mapped twice counts once. */
+double measure_proportional_mib(void);
+
 /* Adds or replaces a metric of this run. Outside `fallowctl compare` it goes to stdout. */
 void measure_report(const char *metric, double value);
 
