@@ -2,7 +2,8 @@
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
 LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
-	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/malloc/*.c lib/backtrace/*.c))
+	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/malloc/*.c lib/backtrace/*.c \
+	lib/store/*.c lib/snapshot/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 
 LIB_SHARED := $(BUILD)/libfallow.so

@@ -9,7 +9,8 @@ set -euf
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
 # also accepts a copy from another source; without it, dpkg is asked.
 toolchain='gcc=cc make=make binutils=objcopy libc6-dev=/usr/include/stdlib.h'
-toolchain="$toolchain libnuma-dev=/usr/include/numaif.h"
+toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include/zstd.h"
+toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"

@@ -36,6 +36,7 @@ static struct {
 	pthread_key_t anchor;
 	bool has_anchor_key;
 	bool anchored;
+	void (*_Atomic release)(void);
 } pager;
 
 bool pager_is_unstarted(void)
@@ -65,6 +66,21 @@ static void pager_anchor_exits(void *unused)
 		relaxed_store(&pager.state, PAGER_UNSTARTED);
 	}
 	lock_release(&pager.lock);
+	if (pager.release)
+		pager.release();
+}
+
+bool pager_hold_anchor(void (*release)(void))
+{
+	bool anchored;
+
+	lock_acquire(&pager.lock);
+	pager.release = release;
+	if (!pager.anchored)
+		pager_anchor_here();
+	anchored = pager.anchored;
+	lock_release(&pager.lock);
+	return anchored;
 }
 
 /* Returns why there will be no pager, or NULL. */

@@ -29,6 +29,12 @@ bool pager_is_running(void);
  */
 void pager_start(void);
 
+/*
+ * Makes sure that a host thread anchors the pager, and has that call @release as it exits: no thread of
+ * Fallow's may outlive the host's last. There is one such function. Returns false if it cannot.
+ */
+bool pager_hold_anchor(void (*release)(void));
+
 /* The mode in effect, and why. */
 enum fallow_pager_mode pager_mode(const char **reason);
 

@@ -69,8 +69,9 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 {
 	const struct page_source *source = attached->source;
 	const struct span chunk = attached->span;
-	bool move = huge && uffd->can_move && !source->read && chunk.size == geometry_unit();
+	const bool move = huge && uffd->can_move && chunk.size == geometry_unit();
 	size_t moved = 0;
+	bool has_huge_page;
 	int error;
 
 	if (move && stage->target != attached->target)
@@ -78,6 +79,7 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 	error = stage->unit ? 0 : stage_open(stage, attached->target, move);
 	if (error)
 		return error;
+	has_huge_page = move && stage_take_huge_page(stage);
 	if (source->read) {
 		error = source->read(source, chunk, stage->unit);
 		if (error)
@@ -85,17 +87,17 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 				      (void *)chunk.start, message_error(error));
 	}
 
-	if (move && stage_take_huge_page(stage)) {
+	if (has_huge_page) {
 		error = uffd_move(uffd, chunk, stage->unit, &moved);
 		counter_add(COUNTER_PAGER_MOVED_BYTES, moved);
-		/* When the unit had its page already, the staged one serves the next. */
-		stage->loaded = error == -EEXIST && !moved;
+		/* When the unit had its page already, staged zeros serve the next. */
+		stage->loaded = error == -EEXIST && !moved && !source->read;
 		if (!error || stage->loaded)
 			return 0;
 	}
 	error = stage_copy(uffd, span_between(chunk.start + moved, span_end(chunk)),
 			   stage->unit + moved);
-	if (source->read)
+	if (source->read && !move)
 		memset(stage->unit, 0, chunk.size);
 	/* Small pages leave a page table behind, which would shut huge ones out for good. */
 	if (move)

@@ -16,7 +16,7 @@ struct stage {
 
 /*
  * Supplies @chunk from its source, around any pages that are there already. With @huge, a whole
- * unit of zeros arrives as a huge page if the kernel can move one. Returns 0 or a negative errno.
+ * unit arrives as a huge page if the kernel can move one. Returns 0 or a negative errno.
  */
 int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *chunk,
 		 bool huge);

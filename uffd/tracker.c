@@ -42,23 +42,13 @@ struct scan_request {
 
 #define SCAN _IOWR('f', 16, struct scan_request)
 
-/*
- * The host, or another heap, may open the same pagemap under the same number. Ours is told by its
- * offset, which scans ignore: no other tracker has this one, and no reader an odd one.
- */
+/* The host, or another heap, may open the same pagemap under the same number. Scans ignore offsets. */
 static int tracker_open_pagemap(struct tracker *tracker)
 {
-	struct descriptor *file = &tracker->pagemap;
-	int error = descriptor_adopt(file, sys_open("/proc/thread-self/pagemap", O_RDONLY));
-	long offset;
+	const int error = descriptor_adopt(&tracker->pagemap,
+					   sys_open("/proc/thread-self/pagemap", O_RDONLY));
 
-	if (error)
-		return error;
-	offset = sys_call(SYS_lseek, file->number, 2 * tracker->uffd.inode + 1, SEEK_SET);
-	if (offset < 0)
-		return (int)offset;
-	file->offset = offset;
-	return 0;
+	return error ? error : descriptor_brand(&tracker->pagemap);
 }
 
 /* A filter may kill the process for any of these calls. */

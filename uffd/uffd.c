@@ -65,17 +65,31 @@ static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 	if (uffd->descriptor < 0)
 		return uffd->descriptor;
 	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_API, &api);
-	if (error)
+	if (error) {
 		sys_close(uffd->descriptor);
+		uffd->descriptor = error;
+	}
 	uffd->can_move = !error && (features & UFFD_FEATURE_MOVE);
 	return error;
 }
 
+static int uffd_open_moving(struct uffd *uffd, int flags)
+{
+	int error = uffd_open_with(uffd, flags, UFFD_FEATURE_MOVE);
+
+	return error == -EINVAL ? uffd_open_with(uffd, flags, 0) : error;
+}
+
 int uffd_open(struct uffd *uffd)
 {
-	int error = uffd_open_with(uffd, OPEN_FLAGS, UFFD_FEATURE_MOVE);
+	return uffd_open_moving(uffd, OPEN_FLAGS);
+}
 
-	return error == -EINVAL ? uffd_open_with(uffd, OPEN_FLAGS, 0) : error;
+int uffd_open_for_user_code(struct uffd *uffd)
+{
+	if (settings.pager != SETTINGS_PAGER_THREAD && !uffd_open(uffd))
+		return 0;
+	return uffd_open_moving(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY);
 }
 
 int uffd_open_unattended(struct uffd *uffd)

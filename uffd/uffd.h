@@ -16,6 +16,9 @@ bool uffd_is_allowed(void);
 /* Opens one that is told of the kernel's own faults too, so that system calls wait for pages. */
 int uffd_open(struct uffd *uffd);
 
+/* Likewise if that is allowed and FALLOW_PAGER is not thread; or else one that only hears of user code's. */
+int uffd_open_for_user_code(struct uffd *uffd);
+
 /* Opens one that needs no privilege and no handler: touching a missing page raises SIGBUS. */
 int uffd_open_unattended(struct uffd *uffd);
 

@@ -24,6 +24,8 @@ static const struct fallow_class *backtrace_class(void)
 	if (likely(known))
 		return &known->public;
 	made = (struct class *)fallow_class_create(&options, NULL);
+	if (made)
+		made->is_transient = true;
 	if (made && !atomic_compare_exchange_strong(&chunk_class, &known, made))
 		fallow_class_destroy(&made->public);
 	return (const struct fallow_class *)chunk_class;

@@ -5,7 +5,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/atomic.h"
 #include "base/sys.h"
+
+/* Odd, which no reader of a pagemap comes to, and within what any file system allows. */
+#define BRAND_FIRST 0x5fa11001L
+#define BRAND_COUNT (1U << 24)
 
 int descriptor_adopt(struct descriptor *descriptor, int number)
 {
@@ -21,6 +26,19 @@ int descriptor_adopt(struct descriptor *descriptor, int number)
 		return -EMFILE;
 	descriptor->device = status.st_dev;
 	descriptor->inode = status.st_ino;
+	return 0;
+}
+
+int descriptor_brand(struct descriptor *descriptor)
+{
+	static _Atomic unsigned int serial;
+	const long offset =
+		sys_call(SYS_lseek, descriptor->number,
+			 BRAND_FIRST + 2 * (relaxed_add(&serial, 1) % BRAND_COUNT), SEEK_SET);
+
+	if (offset < 0)
+		return (int)offset;
+	descriptor->offset = offset;
 	return 0;
 }
 

@@ -17,6 +17,9 @@ struct descriptor {
 /* Takes over @number, or passes it on if it is a negative errno. */
 int descriptor_adopt(struct descriptor *descriptor, int number);
 
+/* Tells it from the host's own descriptors for the same file, by an offset that nothing else may use. */
+int descriptor_brand(struct descriptor *descriptor);
+
 /* Whether its number still stands for the same file. */
 bool descriptor_is_intact(const struct descriptor *descriptor);
 

@@ -4,6 +4,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#define PATH_SHOWN_MAX 110
 
 int error_set(struct fallow_error *error, int code, const char *format, ...)
 {
@@ -16,4 +19,9 @@ int error_set(struct fallow_error *error, int code, const char *format, ...)
 	(void)vsnprintf(error->message, sizeof(error->message), format, values);
 	va_end(values);
 	return code;
+}
+
+const char *error_short_path(const char *path)
+{
+	return path + size_excess(strlen(path), PATH_SHOWN_MAX);
 }

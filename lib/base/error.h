@@ -11,4 +11,7 @@
 COLD int error_set(struct fallow_error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* The end of @path, short enough to leave a message room for its cause. */
+const char *error_short_path(const char *path);
+
 #endif

@@ -95,10 +95,17 @@ const struct helper *helper_current(void)
 
 int helper_leave_host_descriptors(void)
 {
+	return helper_leave_host_descriptors_but(-1);
+}
+
+int helper_leave_host_descriptors_but(int kept)
+{
 	/* unshare(CLONE_FILES) would copy the host's descriptors, and so hold its pipes open. */
-	int result = (int)sys_call(SYS_close_range, 0U, ~0U, CLOSE_RANGE_UNSHARE);
+	int result = (int)sys_call(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE);
 
 	shares_descriptors = result < 0;
+	if (result >= 0 && kept > 0)
+		result = (int)sys_call(SYS_close_range, 0, kept - 1, 0);
 	for (int number = 0; result >= 0 && number <= STDERR_FILENO; number++)
 		result = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC | O_NONBLOCK);
 	return result < 0 ? result : 0;

@@ -30,6 +30,9 @@ const struct helper *helper_current(void);
  */
 int helper_leave_host_descriptors(void);
 
+/* Likewise, and also @kept, which is above those. */
+int helper_leave_host_descriptors_but(int kept);
+
 /* True on a helper that is still in the host's table, where any number may be closed or reused. */
 bool helper_shares_descriptors(void);
 

@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <string.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -20,8 +20,11 @@ int library_open(const char *soname, const struct library_import *imports, size_
 	library = open(soname, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; library && i < count; i++) {
 		void *address = dlsym(library, imports[i].name);
+		void *unset = NULL;
 
-		memcpy(imports[i].pointer, &address, sizeof(address));
+		/* Only the first caller writes, since other threads may be calling through it. */
+		__atomic_compare_exchange_n((void **)imports[i].pointer, &unset, address, false,
+					    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 		if (!address)
 			library = NULL;
 	}

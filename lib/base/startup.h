@@ -5,6 +5,7 @@
 
 #define STARTUP_BASE __attribute__((constructor(101)))
 #define STARTUP_LAYER __attribute__((constructor(102)))
-#define STARTUP_HEAP __attribute__((constructor(103)))
+#define STARTUP_CODE __attribute__((constructor(103)))
+#define STARTUP_HEAP __attribute__((constructor(104)))
 
 #endif

@@ -205,8 +205,8 @@ static void registry_in_child(void)
 	registry_unlock_all();
 }
 
-/* After the allocator's handlers, since the locks here are held around malloc(). */
-STARTUP_LAYER static void registry_init(void)
+/* After the handlers of the layers below, whose locks are taken under these. */
+STARTUP_CODE static void registry_init(void)
 {
 	registry.has_fork_handlers =
 		!pthread_atfork(registry_before_fork, registry_in_parent, registry_in_child);

@@ -150,7 +150,7 @@ static int allocation_check(struct allocation *allocation, const struct class *c
 	if (flags & ~(unsigned int)FALLOW_ALLOCATE_TRY)
 		return error_set(error, -EINVAL, "the allocation flags %#x are not known", flags);
 	if (allocation->space == FALLOW_SPACE_READ_ONLY && class->public.object &&
-	    tract_of(class->public.object)->rules != FALLOW_SPACE_READ_ONLY)
+	    !tract_is_immortal(tract_of(class->public.object)))
 		return error_set(error, -EINVAL,
 				 "class %.100s is mortal, so no instance can be read-only",
 				 class->name);
@@ -212,8 +212,8 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 }
 
 struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
-					   size_t length)
+					   size_t length, unsigned int flags)
 {
-	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, 0,
+	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, flags,
 			type->header | HEADER_CODE);
 }

@@ -7,6 +7,6 @@
 
 /* Returns as fallow_allocate_in() does. */
 struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
-					   size_t length);
+					   size_t length, unsigned int flags);
 
 #endif

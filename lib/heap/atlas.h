@@ -19,6 +19,9 @@
 /* A larger object has a tract of its own, which may run on over the places of further ones. */
 #define TRACT_OBJECT_MAX (TRACT_SIZE / 3 * 2 / WORD * WORD)
 
+#define LANDMARK_STEP (4 * KIB)
+#define TRACT_LANDMARKS (TRACT_SIZE / LANDMARK_STEP)
+
 #define ATLAS_SHEET_SHIFT 30
 #define ATLAS_SHEET_TRACTS ((size_t)1 << (ATLAS_SHEET_SHIFT - TRACT_SHIFT))
 
@@ -40,7 +43,10 @@ struct tract {
 	struct span span;
 	struct fallow_heap *heap; /* NULL where there is none */
 	struct tract *first;	  /* itself, unless this is a further place under a huge object */
-	struct region *region;
+	union {
+		struct region *region;
+		struct restored *restored; /* in the snapshot space, whose places are on no list */
+	};
 	struct list link;   /* among all of its heap's */
 	struct tract *next; /* in the nursery, or in a queue of tracts with holes */
 	struct tract *next_to_move;
@@ -60,13 +66,20 @@ struct tract {
 	_Atomic bool needs_rescan; /* it has marked objects that the mark stack had no room for */
 };
 
+static inline bool tract_is_immortal(const struct tract *tract)
+{
+	return tract->rules == FALLOW_SPACE_READ_ONLY || tract->rules == FALLOW_SPACE_SNAPSHOT;
+}
+
 /*
  * Both bitmaps have a bit for each word. Marks cover the whole of every old object, so a run of
  * them is a row of objects and a gap is a hole. Starts are filled in only when they are needed.
+ * So are landmarks: the word of its tract at which some old object starts, at or before each step.
  */
 struct atlas_sheet {
 	uint64_t marks[ATLAS_SHEET_TRACTS * TRACT_MARK_WORDS];
 	uint64_t starts[ATLAS_SHEET_TRACTS * TRACT_MARK_WORDS];
+	uint16_t landmarks[ATLAS_SHEET_TRACTS][TRACT_LANDMARKS];
 	enum tract_fate fates[ATLAS_SHEET_TRACTS];
 	struct tract tracts[ATLAS_SHEET_TRACTS];
 };
@@ -89,7 +102,7 @@ static ALWAYS_INLINE size_t atlas_word_index(const void *address)
 	return (uintptr_t)address / WORD / 64 % (ATLAS_SHEET_TRACTS * TRACT_MARK_WORDS);
 }
 
-/* These four take an address that is known to be in a tract. */
+/* These take an address that is known to be in a tract. */
 
 static ALWAYS_INLINE struct tract *tract_of(const void *address)
 {
@@ -109,6 +122,11 @@ static ALWAYS_INLINE uint64_t *atlas_marks(const void *address)
 static inline uint64_t *atlas_starts(const void *address)
 {
 	return &atlas_sheet(address)->starts[atlas_word_index(address)];
+}
+
+static inline uint16_t *atlas_landmarks(const void *address)
+{
+	return atlas_sheet(address)->landmarks[atlas_tract_index(address)];
 }
 
 /* @heap's tract around any @address, or NULL. Other heaps may be changing theirs meanwhile. */

@@ -5,6 +5,7 @@
  * watched until it is given a young value; and in a plain array only that slot is remembered.
  */
 #include "heap/barrier.h"
+#include "heap/restored.h"
 #include "heap/shared.h"
 
 #include <string.h>
@@ -38,6 +39,10 @@ void fallow_barrier_slow(struct fallow_thread *thread, void *object, const fallo
 	const struct class *class = object_class(object);
 
 	(void)thread;
+	if (unlikely(tract_of(object)->rules == FALLOW_SPACE_SNAPSHOT)) {
+		restored_barrier(object, slot, value);
+		return;
+	}
 	if (class->trace ||
 	    (layout_slots(&class->element) && object_length(object) >= LARGE_LENGTH)) {
 		shared_note_edge(object, value_object(&heap->tagging, value));

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Checks and registers classes. */
+#include "heap/class.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,6 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/sized.h"
-#include "heap/heap.h"
 
 #define SIZE_LIMIT ((size_t)1 << 31)
 #define NAME_MAX_KEPT 255
@@ -15,14 +16,15 @@
 /* The slots must lie in the words from @first up to @size bytes, and each be of one kind. */
 static const char *class_layout_fault(const struct fallow_layout *layout, size_t first, size_t size)
 {
-	const uint64_t slots = layout_slots(layout);
+	const uint64_t slots = layout_slots(layout) | layout->natives;
 	const uint64_t values = layout->ephemerons << 1;
 
 	if (slots & ((UINT64_C(1) << first) - 1))
 		return "a slot lies over the header or the length";
 	if ((size / WORD < 64 && slots >> size / WORD) || layout->ephemerons >> 63)
 		return "a slot lies past the end";
-	if ((layout->strong & layout->weak) || (layout->ephemerons & values) ||
+	if ((layout->natives & layout_slots(layout)) || (layout->strong & layout->weak) ||
+	    (layout->ephemerons & values) ||
 	    ((layout->strong | layout->weak) & (layout->ephemerons | values)))
 		return "a slot is of two kinds";
 	return NULL;
@@ -38,7 +40,8 @@ static const char *class_fault(const struct fallow_class_options *options)
 					       "fixed_size has no room for a struct fallow_object";
 	if (options->fixed_size >= SIZE_LIMIT || options->element_size >= SIZE_LIMIT)
 		return "a size is 2 GiB or more";
-	if (layout_slots(&options->element) && (options->fixed_size | options->element_size) % WORD)
+	if ((layout_slots(&options->element) | options->element.natives) &&
+	    (options->fixed_size | options->element_size) % WORD)
 		return "the elements' slots would not be aligned to 8 bytes";
 	return fault ? fault : class_layout_fault(&options->element, 0, options->element_size);
 }
@@ -99,6 +102,16 @@ void fallow_class_destroy(struct fallow_class *type)
 	free(type);
 }
 
+void class_adopt(struct fallow_heap *heap, struct class *class, struct fallow_object *object)
+{
+	class->public.object = object;
+	class->is_plain = false;
+	heap_lock(heap);
+	class->next = heap->classes;
+	heap->classes = class;
+	heap_unlock(heap);
+}
+
 int fallow_class_set_object(struct fallow_thread *thread, struct fallow_class *type, void *object,
 			    struct fallow_error *error)
 {
@@ -107,16 +120,11 @@ int fallow_class_set_object(struct fallow_thread *thread, struct fallow_class *t
 
 	if (type->object)
 		return error_set(error, -EINVAL, "class %.100s has an object already", class->name);
-	if (tract->rules != FALLOW_SPACE_NON_MOVABLE && tract->rules != FALLOW_SPACE_READ_ONLY)
+	if (tract->rules != FALLOW_SPACE_NON_MOVABLE && !tract_is_immortal(tract))
 		return error_set(error, -EINVAL,
 				 "the object of class %.100s must be non-movable or read-only",
 				 class->name);
-	type->object = object;
-	class->is_plain = false;
-	heap_lock(tract->heap);
-	class->next = tract->heap->classes;
-	tract->heap->classes = class;
-	heap_unlock(tract->heap);
+	class_adopt(tract->heap, class, object);
 	return 0;
 }
 

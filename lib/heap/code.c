@@ -120,7 +120,7 @@ struct fallow_code *fallow_reserve_code(struct fallow_thread *public,
 }
 
 void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_class *type,
-			   size_t length, struct fallow_code *code)
+			   size_t length, struct fallow_code *code, unsigned int flags)
 {
 	struct thread *thread = thread_of(public);
 	struct fallow_heap *heap = thread->heap;
@@ -133,7 +133,7 @@ void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_cla
 			  "a code object needs a published block of its heap's that has no object");
 		return NULL;
 	}
-	object = allocate_code_object(thread, type, length);
+	object = allocate_code_object(thread, type, length, flags);
 	if (!object)
 		return NULL;
 	block = block_of(code);

@@ -10,6 +10,7 @@
 #include "heap/dirty.h"
 #include "heap/events.h"
 #include "heap/record.h"
+#include "heap/restored.h"
 #include "heap/roots.h"
 #include "heap/scavenge.h"
 #include "heap/shared.h"
@@ -66,8 +67,12 @@ static enum fallow_collection collect_choose(struct fallow_heap *heap, enum fall
 		atomic_fetch_and(&heap->requests, ~(unsigned int)REQUEST_KINDS);
 
 	kind = (enum fallow_collection)size_log2((requests & REQUEST_KINDS) | 1U << kind);
-	if (heap->options.barrier_free)
+	if (heap->options.barrier_free) {
+		const uint64_t before = clock_now();
+
 		dirty_gather(heap, tracts_may_be_promoted(heap) ? kind : FALLOW_COLLECT_YOUNG);
+		heap->sizing.gathering_took = clock_now() - before;
+	}
 	if (kind == FALLOW_COLLECT_YOUNG && (heap->has_forgotten || heap->options.is_shared))
 		return FALLOW_COLLECT_OLD;
 	return kind;
@@ -79,6 +84,7 @@ static void collect_forget_young(struct fallow_heap *heap)
 
 	sweep_forget(&heap->spaces[FALLOW_SPACE_YOUNG]);
 	heap->spaces[FALLOW_SPACE_YOUNG].used = 0;
+	restored_forget_young(heap);
 	vector_clear(&heap->remembered);
 	vector_clear(&heap->remembered_slots);
 	heap->has_forgotten = false;

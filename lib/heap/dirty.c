@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/geometry.h"
 #include "heap/walk.h"
 
 static bool dirty_may_hold_young(const struct tract *tract)
@@ -68,48 +69,44 @@ static void dirty_rescan_huge(struct tracer *tracer, const struct tract *tract, 
 {
 	struct fallow_object *object = (struct fallow_object *)tract->span.start;
 	const struct class *class = object_class(object);
-	const size_t fixed = class->public.fixed_size, step = class->public.element_size;
-	const size_t from = (size_t)(pages.start - tract->span.start);
 
 	tracer->holder = object;
-	if (from < fixed || class->trace)
+	if (pages.start < tract->span.start + class->public.fixed_size || class->trace)
 		visit_fixed_part(&tracer->visitor, object);
-	for (size_t i = step ? size_excess(from, fixed) / step : 0;
-	     layout_slots(&class->element) && i < object_length(object) &&
-	     fixed + i * step < from + pages.size;
-	     i++) {
+	for (char *page = pages.start; page < span_end(pages); page += geometry_page()) {
 		tracer->holder = object;
-		visit_layout(&tracer->visitor, object_element(object, class, i), &class->element);
-		if (i % 256 == 255)
-			trace_drain(tracer);
+		visit_elements_in(&tracer->visitor, object, (struct span){ page, geometry_page() });
+		trace_drain(tracer);
 	}
-	trace_drain(tracer);
 }
 
-/* A tract's written pages come in order, so one walk serves them all. */
-struct dirty_cursor {
-	struct walk walk;
-	struct fallow_object *object;
-};
-
-static void dirty_rescan_pages(struct tracer *tracer, struct dirty_cursor *cursor,
-			       const struct tract *tract, struct span pages)
+/* Walks from the nearest landmark, and leaves more on the way. */
+static void dirty_rescan_pages(struct tracer *tracer, const struct tract *tract, struct span pages)
 {
-	if (cursor->walk.tract != tract) {
-		cursor->walk = walk_marked(tract);
-		cursor->object = walk_next(&cursor->walk);
-	}
-	for (; cursor->object && (char *)cursor->object < span_end(pages);
-	     cursor->object = walk_next(&cursor->walk)) {
-		if (cursor->walk.at > pages.start && object_class(cursor->object)->has_slots)
-			trace_rescan(tracer, cursor->object);
+	char *const start = tract->span.start;
+	uint16_t *landmarks = atlas_landmarks(start);
+	size_t step = (size_t)(pages.start - start) / LANDMARK_STEP;
+	struct walk walk = walk_marked(tract);
+
+	while (step && !landmarks[step])
+		step--;
+	walk.at = walk.row_end = start + landmarks[step] * WORD;
+	walk_for_each(object, walk) {
+		if ((char *)object >= span_end(pages))
+			break;
+		for (; start + step * LANDMARK_STEP < walk.at; step++) {
+			if (start + step * LANDMARK_STEP >= (char *)object)
+				landmarks[step] =
+					(uint16_t)((size_t)((char *)object - start) / WORD);
+		}
+		if (walk.at > pages.start && object_class(object)->has_slots)
+			trace_rescan(tracer, object);
 	}
 }
 
 void dirty_rescan(struct tracer *tracer)
 {
 	const struct vector *written = &tracer->heap->written;
-	struct dirty_cursor cursor = { 0 };
 
 	for (size_t i = 0; i < written->count; i += 2) {
 		struct span rest = { (char *)written->words[i], written->words[i + 1] };
@@ -121,7 +118,7 @@ void dirty_rescan(struct tracer *tracer)
 			if (tract->is_huge)
 				dirty_rescan_huge(tracer, tract, pages);
 			else
-				dirty_rescan_pages(tracer, &cursor, tract, pages);
+				dirty_rescan_pages(tracer, tract, pages);
 			rest = span_between(span_end(pages), span_end(rest));
 		}
 	}

@@ -14,6 +14,7 @@
 #include "heap/dirty.h"
 #include "heap/events.h"
 #include "heap/record.h"
+#include "heap/restored.h"
 #include "heap/shared.h"
 #include "heap/sizing.h"
 #include "numa/policy.h"
@@ -58,6 +59,7 @@ static void heap_free(struct fallow_heap *heap)
 	dirty_destroy(heap);
 	records_destroy(heap);
 	code_destroy(heap);
+	restored_destroy(heap);
 	heap_for_each_tract(tract, heap) {
 		tract_clear_marks(tract);
 		tract_release(tract);

@@ -61,6 +61,7 @@ struct sizing {
 	bool survivors_are_dense;
 	uint64_t old_ended_at;
 	uint64_t ended_at;
+	uint64_t gathering_took; /* to find the written pages, which takes as long again to arm */
 	uint64_t last_pause[HEAP_COLLECTION_KINDS];
 	uint64_t allocated_at_last[HEAP_COLLECTION_KINDS];
 	struct cgroup cgroup;
@@ -120,6 +121,7 @@ struct fallow_heap {
 	struct record_lists natives;
 	struct record_lists watched;
 	struct heap_code *_Atomic code;
+	struct restored *restored;
 	struct class *classes; /* that are objects here */
 	struct class *dead_classes;
 	struct tracer *tracer;

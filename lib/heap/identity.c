@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "heap/barrier.h"
 #include "heap/move.h"
+#include "heap/restored.h"
 
 size_t fallow_object_size(const void *object)
 {
@@ -43,6 +44,8 @@ int fallow_pin(struct fallow_thread *thread, void *object)
 	struct fallow_heap *heap = tract_of_argument(thread_of(thread), object, __func__)->heap;
 	struct table_entry *pin;
 
+	if (tract_of(object)->rules == FALLOW_SPACE_SNAPSHOT)
+		restored_load(object);
 	heap_lock(heap);
 	pin = table_add(&heap->pins, (uintptr_t)object);
 	if (pin)

@@ -31,6 +31,7 @@ struct class
 	bool has_slots;
 	bool is_plain;	    /* all that it refers to is in fixed.strong */
 	bool is_all_strong; /* no slot is weak, and no callback hides any */
+	bool is_transient;  /* no snapshot may have an instance */
 	unsigned int magic;
 	struct fallow_layout element;
 	void (*trace)(void *object, struct fallow_visitor *visitor);

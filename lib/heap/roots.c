@@ -7,6 +7,7 @@
 #include "heap/barrier.h"
 #include "heap/code.h"
 #include "heap/record.h"
+#include "heap/restored.h"
 #include "heap/walk.h"
 
 struct stack_scan {
@@ -34,7 +35,7 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 	struct tract *tract = atlas_find(scan->heap, address);
 	struct fallow_object *object;
 
-	if (!tract || tract->rules == FALLOW_SPACE_READ_ONLY)
+	if (!tract || tract_is_immortal(tract))
 		return;
 	if (scan->visitor && tract->pinned_at != scan->heap->epoch)
 		return;
@@ -131,6 +132,7 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 			  visit_reference, visitor);
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_visit_due(heap, visitor);
+	restored_visit(heap, kind, visitor);
 	list_for_each(link, &heap->threads) {
 		const struct class *allocating =
 			container_of(link, struct thread, link)->allocating;

@@ -201,8 +201,7 @@ static void sizing_learn_young(struct fallow_heap *heap, const struct collection
 	if (sizing->spent < sizing->nursery / 2)
 		return;
 	/* Asking the kernel for written pages takes as long however little has survived. */
-	if (heap->options.barrier_free &&
-	    outcome->pause * TIME_SHARE > outcome->started_at - sizing->ended_at) {
+	if (2 * sizing->gathering_took * TIME_SHARE > outcome->started_at - sizing->ended_at) {
 		sizing->nursery = size_min(2 * sizing->nursery, NURSERY_MAX);
 		sizing->calm_collections = 0;
 		return;

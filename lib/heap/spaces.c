@@ -8,6 +8,7 @@
 #include "base/sys.h"
 #include "heap/buffer.h"
 #include "heap/code.h"
+#include "heap/restored.h"
 #include "heap/stop.h"
 #include "heap/sweep.h"
 #include "heap/verify.h"
@@ -71,6 +72,8 @@ void fallow_iterate(struct fallow_thread *public, bool (*visit)(void *object, vo
 		for (struct fallow_object *object; going && (object = walk_next(&walk));)
 			going = visit(object, data);
 	}
+	if (going)
+		restored_iterate(thread->heap, visit, data);
 	stop_end(thread);
 }
 
@@ -101,8 +104,9 @@ int fallow_space_stats_read(struct fallow_thread *thread, enum fallow_space spac
 	const struct heap_space *account;
 	struct fallow_space_stats found;
 
-	if (space == FALLOW_SPACE_CODE) {
-		found = code_space_stats(thread_of(thread)->heap);
+	if (space == FALLOW_SPACE_CODE || space == FALLOW_SPACE_SNAPSHOT) {
+		found = (space == FALLOW_SPACE_CODE ? code_space_stats :
+						      restored_stats)(thread_of(thread)->heap);
 		return sized_copy_out(stats ? &stats->size : NULL, &found.size);
 	}
 	if ((unsigned int)space >= HEAP_SPACE_COUNT)

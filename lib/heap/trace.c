@@ -13,6 +13,7 @@
 #include "heap/events.h"
 #include "heap/marks.h"
 #include "heap/move.h"
+#include "heap/restored.h"
 #include "heap/scavenge.h"
 #include "heap/shared.h"
 #include "heap/sharing.h"
@@ -361,7 +362,8 @@ void trace_begin(struct tracer *tracer, struct fallow_heap *heap, unsigned int m
 	tracer->visitor = (struct fallow_visitor){ heap, heap->tagging, trace_visit, weak_note_slot,
 						   weak_note_ephemeron };
 	tracer->heap = heap;
-	tracer->mode = mode | (heap->options.shared_heap ? TRACE_LOCAL : 0);
+	tracer->mode =
+		mode | (heap->options.shared_heap || restored_may_be_met(heap) ? TRACE_LOCAL : 0);
 	tracer->top = tracer->stack;
 }
 

@@ -16,7 +16,7 @@ enum trace_mode {
 	TRACE_COPYING = 1,
 	TRACE_PARALLEL = 2,
 	TRACE_AWAITING = 4, /* ephemerons are waiting in @awaited for their keys */
-	TRACE_LOCAL = 8,    /* the heap may refer to a shared one */
+	TRACE_LOCAL = 8,    /* the heap may refer to a shared one, or to restored objects */
 };
 
 struct tracer {

@@ -143,6 +143,8 @@ static void tract_promote(struct tract *tract)
 void tract_clear_marks(const struct tract *tract)
 {
 	memset(atlas_marks(tract->span.start), 0, TRACT_MARK_WORDS * sizeof(uint64_t));
+	if (tract->heap->options.barrier_free)
+		memset(atlas_landmarks(tract->span.start), 0, TRACT_LANDMARKS * sizeof(uint16_t));
 }
 
 /* What has died or moved must not go on looking alive to a stale pointer. */

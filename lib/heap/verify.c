@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "heap/barrier.h"
 #include "heap/record.h"
+#include "heap/restored.h"
 #include "heap/roots.h"
 #include "heap/stop.h"
 #include "heap/walk.h"
@@ -70,6 +71,21 @@ static const char *verify_shared_edge(const struct verifier *verifier, struct tr
 	return NULL;
 }
 
+/* Whether the target is an object is checked where such a slot is visited as a root. */
+static const char *verify_restored_edge(const struct verifier *verifier,
+					const struct fallow_object *target,
+					const fallow_value *slot)
+{
+	const struct fallow_object *holder = verifier->holder;
+
+	if (!restored_is_flagged(holder, slot, FALLOW_COLLECT_OLD))
+		return "which is not restored: a write barrier was missed";
+	if (barrier_is_young(target) && !restored_is_flagged(holder, slot, FALLOW_COLLECT_YOUNG) &&
+	    !verify_is_remembered(verifier, slot))
+		return "which is young: a write barrier was missed";
+	return NULL;
+}
+
 static const char *verify_stray(struct fallow_heap *heap, const struct fallow_object *target)
 {
 	heap_for_each_user(local, heap) {
@@ -91,8 +107,12 @@ static const char *verify_fault(struct verifier *verifier, struct fallow_object 
 	if (!tract)
 		return verify_stray(heap, target);
 	if (holder && tract_of(holder)->rules == FALLOW_SPACE_READ_ONLY &&
-	    tract->rules != FALLOW_SPACE_READ_ONLY)
+	    !tract_is_immortal(tract))
 		return "which is not immortal as a read-only object needs";
+	if (tract->rules == FALLOW_SPACE_SNAPSHOT)
+		return NULL;
+	if (holder && tract_of(holder)->rules == FALLOW_SPACE_SNAPSHOT)
+		return verify_restored_edge(verifier, target, slot);
 	if (tract->heap != heap)
 		return verify_shared_edge(verifier, tract, target, slot);
 	walk_index(tract);
@@ -182,6 +202,7 @@ static void verify_one(struct fallow_heap *heap)
 	records_visit_waiting(heap, &verifier.visitor);
 	heap_for_each_tract(tract, heap)
 		verify_tract(&verifier, tract);
+	restored_visit_loaded(heap, &verifier.visitor, &verifier.holder);
 	table_free(&verifier.remembered);
 	if (verifier.fault.code)
 		message_abort("%s", verifier.fault.message);

@@ -86,3 +86,17 @@ void visit_object(struct fallow_visitor *visitor, struct fallow_object *object)
 	for (size_t i = 0; layout_slots(&class->element) && i < object_length(object); i++)
 		visit_layout(visitor, object_element(object, class, i), &class->element);
 }
+
+void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *object,
+		       struct span part)
+{
+	const struct class *class = object_class(object);
+	const size_t fixed = class->public.fixed_size, step = class->public.element_size;
+	const size_t from = (size_t)(part.start - (char *)object);
+
+	if (!layout_slots(&class->element))
+		return;
+	for (size_t i = size_excess(from, fixed) / step;
+	     i < object_length(object) && fixed + i * step < from + part.size; i++)
+		visit_layout(visitor, object_element(object, class, i), &class->element);
+}

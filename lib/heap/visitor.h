@@ -3,6 +3,7 @@
 #ifndef FALLOW_HEAP_VISITOR_H
 #define FALLOW_HEAP_VISITOR_H
 
+#include "base/span.h"
 #include "heap/object.h"
 
 struct fallow_visitor {
@@ -22,6 +23,10 @@ void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
 /* Everything but the elements: the class's object, the fixed slots, and what the callback reports. */
 void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *object);
 void visit_object(struct fallow_visitor *visitor, struct fallow_object *object);
+
+/* The elements that overlap a @part of it. */
+void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *object,
+		       struct span part);
 
 /* fallow_visit(), in the form of a ref_visit whose data is the visitor. */
 void visit_reference(fallow_value *slot, void *visitor);

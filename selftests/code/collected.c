@@ -73,7 +73,7 @@ FIXTURE_TEARDOWN(jit)
 
 static struct function *adopt(struct fallow_code *code)
 {
-	struct function *function = fallow_allocate_code(thread, function_class, 0, code);
+	struct function *function = fallow_allocate_code(thread, function_class, 0, code, 0);
 
 	ASSERT_NE(NULL, function);
 	return function;
@@ -98,8 +98,8 @@ TEST_F(jit, code_dies_with_its_object_and_not_before_it_has_one)
 	unowned = install(100, 3);
 	scope = begin(0);
 	unpublished = add(scope, 100, 4);
-	EXPECT_NULL(fallow_allocate_code(thread, function_class, 0, unpublished));
-	EXPECT_NULL(fallow_allocate_code(thread, function_class, 0, kept));
+	EXPECT_NULL(fallow_allocate_code(thread, function_class, 0, unpublished, 0));
+	EXPECT_NULL(fallow_allocate_code(thread, function_class, 0, kept, 0));
 	EXPECT_MATCH("*a published block*that has no object", fallow_last_error(thread)->message);
 	EXPECT_EQ(4, blocks_after(FALLOW_COLLECT_YOUNG));
 	EXPECT_EQ(3, blocks_after(FALLOW_COLLECT_FULL));

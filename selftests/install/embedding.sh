@@ -7,7 +7,7 @@
 manual=$SELFTEST_SOURCE/Documentation
 
 pages() {
-	cat "$manual/embedding.md" "$manual/code.md"
+	cat "$manual/embedding.md" "$manual/code.md" "$manual/snapshots.md"
 }
 
 # Each C block is followed by a console block, whose command names its file. Writes NAME.c,

@@ -14,7 +14,7 @@ cross=$4
 shift 4
 
 # Opened at run time, so that no program's header names them. glibc unwinds through libgcc_s.
-OPENED_PACKAGES='libnuma1'
+OPENED_PACKAGES='libnuma1 libzstd1 libxxhash0 liburing2'
 OPENED_LIBRARIES='libgcc_s.so.1'
 
 add_packages() {

@@ -17,6 +17,7 @@ enum command_status {
 int run_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int compare_main(int argc, char **argv);
+int snapshot_main(int argc, char **argv);
 int vet_main(int argc, char **argv);
 
 /* The entries that end every subcommand's option table. */

@@ -13,6 +13,7 @@ static const char help[] =
 	"  run       run a command with Fallow as its malloc\n"
 	"  doctor    say which pager mode you get here, why, and what would unlock more\n"
 	"  compare   time a command on glibc, Fallow and other installed allocators\n"
+	"  snapshot  describe or check a snapshot of a managed heap\n"
 	"\n"
 	"  -h, --help      print this help, or after a subcommand its own\n"
 	"  -V, --version   print the version\n";
@@ -21,10 +22,8 @@ static const struct subcommand {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } subcommands[] = {
-	{ "run", run_main },
-	{ "doctor", doctor_main },
-	{ "compare", compare_main },
-	{ VET_SUBCOMMAND, vet_main },
+	{ "run", run_main },	       { "doctor", doctor_main },    { "compare", compare_main },
+	{ "snapshot", snapshot_main }, { VET_SUBCOMMAND, vet_main },
 };
 
 int main(int argc, char **argv)
@@ -33,7 +32,7 @@ int main(int argc, char **argv)
 
 	command_next_option(argc, argv, options, help);
 	if (optind >= argc)
-		command_misused("name a subcommand: run, doctor or compare");
+		command_misused("name a subcommand: run, doctor, compare or snapshot");
 	argc -= optind;
 	argv += optind;
 	optind = 0;

@@ -12,6 +12,7 @@
 #include <fallow/numa.h>
 #include <fallow/pager.h>
 #include <fallow/refs.h>
+#include <fallow/snapshot.h>
 #include <fallow/stats.h>
 #include <fallow/thread.h>
 #include <fallow/version.h>

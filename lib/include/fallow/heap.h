@@ -270,6 +270,8 @@ FALLOW_API int fallow_seal_read_only(struct fallow_thread *thread, struct fallow
  * @thread: The calling thread.
  * @visit: Returns false to stop. It must not allocate or reach a safepoint.
  * @data: Passed to it.
+ *
+ * It loads all of any snapshot.
  */
 FALLOW_API void fallow_iterate(struct fallow_thread *thread,
 			       bool (*visit)(void *object, void *data), void *data);

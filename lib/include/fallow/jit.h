@@ -48,13 +48,15 @@ FALLOW_API struct fallow_code *fallow_reserve_code(struct fallow_thread *thread,
  * @type: Its class.
  * @length: How many elements it has.
  * @code: A published block in the heap's code space, which has no object yet.
+ * @flags: As for fallow_allocate_in(). With %FALLOW_ALLOCATE_TRY, references that have just been
+ *	written into the block stay good.
  *
  * The object never moves, and becomes the block's owner.
  *
  * Return: as fallow_allocate_in(). After a failure the block is still the caller's.
  */
 FALLOW_API void *fallow_allocate_code(struct fallow_thread *thread, const struct fallow_class *type,
-				      size_t length, struct fallow_code *code);
+				      size_t length, struct fallow_code *code, unsigned int flags);
 
 /**
  * fallow_visit_running() - Keep alive the code that a frame is running, from a root or trace callback.

@@ -54,11 +54,13 @@ struct fallow_array {
  * @strong: Slots that keep their objects alive.
  * @weak: Slots that are cleared when their objects become unreachable.
  * @ephemerons: Keys. The word after each is its value, which is kept alive only while the key is.
+ * @natives: Not slots, but addresses outside the heap, which a snapshot translates.
  */
 struct fallow_layout {
 	uint64_t strong;
 	uint64_t weak;
 	uint64_t ephemerons;
+	uint64_t natives;
 };
 
 /**
@@ -118,7 +120,7 @@ FALLOW_API void fallow_class_destroy(struct fallow_class *type);
  * fallow_class_set_object() - Make a class a managed object.
  * @thread: The calling thread.
  * @type: A class that has no object yet, and no instances but @object itself.
- * @object: A non-movable or read-only object, which may be an instance of @type.
+ * @object: A non-movable, read-only or restored object, which may be an instance of @type.
  * @error: Receives the cause of a failure.
  *
  * Every instance then keeps @object alive. The class is freed after @object has died, and after the

@@ -1,0 +1,25 @@
+; Compiled code holds references to objects that move, and outlives its function's hold on it.
+(define (greeting) '("hello" (from the code)))
+(define (litter n) (length (range n)))
+
+(define (survivor n)
+  (if (= n 0)
+      (begin (discard-code) (collect) (litter 500) '("still" "running"))
+      (let ((result (list (survivor (- n 1)))))
+        (if (= (car (car result)) "never") () (car result)))))
+
+(define (fresh)
+  (define (young) '("defined" "late"))
+  (for 0 50 (lambda (i) (young)))
+  (litter 500)
+  (collect)
+  (young))
+
+(define (main)
+  (let ((first (greeting)))
+    (for 0 50 (lambda (i) (greeting)))
+    (litter 2000)
+    (collect)
+    (print (greeting) (= first (greeting))))
+  (print (survivor 60))
+  (print (fresh)))

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: MIT */
+/* Enters snapshots in the atlas, and follows which of their chunks refer to the rest of the heap. */
+#include "heap/restored.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/geometry.h"
+#include "heap/barrier.h"
+
+enum chunk_flag {
+	CHUNK_WRITTEN = 1,
+	CHUNK_HAS_YOUNG = 2, /* in a slot that is not remembered otherwise */
+};
+
+#define restored_for_each(restored, heap) \
+	for (struct restored *restored = (heap)->restored; restored; (restored) = (restored)->next)
+
+static size_t restored_chunks(const struct restored *restored)
+{
+	return restored->span.size / RESTORED_CHUNK;
+}
+
+static struct span restored_chunk(const struct restored *restored, size_t index)
+{
+	return (struct span){ restored->span.start + index * RESTORED_CHUNK, RESTORED_CHUNK };
+}
+
+static _Atomic uint8_t *restored_flags(const struct restored *restored, const void *address)
+{
+	return &restored->flags[(size_t)((const char *)address - restored->span.start) /
+				RESTORED_CHUNK];
+}
+
+uintptr_t restored_header_flags(const struct fallow_heap *heap, const struct class *class)
+{
+	return class->has_slots && !heap->options.barrier_free ? HEADER_WATCHED : 0;
+}
+
+int restored_add(struct fallow_heap *heap, struct restored *restored)
+{
+	restored->flags = calloc(restored_chunks(restored) + 1, 1);
+	if (!restored->flags || (restored->span.size && atlas_cover(restored->span))) {
+		free((void *)restored->flags);
+		return -ENOMEM;
+	}
+	for (char *at = restored->span.start; at < span_end(restored->span); at += TRACT_SIZE) {
+		struct tract *place = tract_of(at);
+
+		place->span = span_common((struct span){ at, TRACT_SIZE }, restored->span);
+		place->first = place;
+		place->restored = restored;
+		place->salt = heap->next_salt++ << TRACT_SHIFT;
+		place->rules = FALLOW_SPACE_SNAPSHOT;
+		place->is_huge = place->is_sealed = place->is_tracked = false;
+		__atomic_store_n(&place->heap, heap, __ATOMIC_RELAXED);
+	}
+	restored->next = heap->restored;
+	heap->restored = restored;
+	return 0;
+}
+
+void restored_destroy(struct fallow_heap *heap)
+{
+	while (heap->restored) {
+		struct restored *restored = heap->restored;
+
+		heap->restored = restored->next;
+		for (char *at = restored->span.start; at < span_end(restored->span);
+		     at += TRACT_SIZE)
+			__atomic_store_n(&tract_of(at)->heap, NULL, __ATOMIC_RELAXED);
+		free((void *)restored->flags);
+		restored->close(restored);
+	}
+}
+
+bool restored_may_be_met(struct fallow_heap *heap)
+{
+	heap_for_each_user(user, heap) {
+		if (user->restored)
+			return true;
+	}
+	return false;
+}
+
+static void restored_flag(const struct restored *restored, const void *address, uint8_t flags)
+{
+	if ((relaxed_load(restored_flags(restored, address)) & flags) != flags)
+		atomic_fetch_or(restored_flags(restored, address), flags);
+}
+
+/* A small object is remembered whole, as an old one is. Any other stays watched. */
+void restored_barrier(struct fallow_object *object, const fallow_value *slot, fallow_value value)
+{
+	struct restored *restored = tract_of(object)->restored;
+	struct fallow_heap *heap = tract_of(object)->heap;
+	const struct span whole = { (char *)object, object_size(object, object_header(object)) };
+	const struct fallow_object *target = value_object(&heap->tagging, value);
+	uint8_t flags = CHUNK_WRITTEN;
+
+	if (whole.size <= RESTORED_WHOLE &&
+	    (!heap->watch || vector_push(&heap->remembered, (uintptr_t)object))) {
+		restored_flag(restored, object, CHUNK_WRITTEN);
+		__atomic_fetch_and((unsigned char *)object, (unsigned char)~HEADER_WATCHED,
+				   __ATOMIC_RELAXED);
+		return;
+	}
+	if (!target || span_contains(restored->span, target))
+		return;
+	if (heap->watch && barrier_is_young(target)) {
+		flags |= CHUNK_HAS_YOUNG;
+		restored->has_young = true;
+	}
+	if (span_contains(whole, slot))
+		restored_flag(restored, slot, flags);
+	if (object_class(object)->trace || !span_contains(whole, slot))
+		restored_flag(restored, object, flags);
+}
+
+/* Whether any word of @part, be it a slot or not, could be a reference to a mortal object. */
+static bool restored_may_refer_out(const struct fallow_heap *heap, struct span part)
+{
+	for (const char *at = part.start; at < span_end(part); at += WORD) {
+		const uintptr_t address = (uintptr_t)value_object(
+			&heap->tagging, *(const fallow_value *)(const void *)at);
+		const struct tract *tract = address ? atlas_find(heap, address) : NULL;
+
+		if (address && !tract && heap->options.shared_heap)
+			tract = atlas_find(heap->options.shared_heap, address);
+		if (tract && tract->rules != FALLOW_SPACE_SNAPSHOT)
+			return true;
+	}
+	return false;
+}
+
+/* Looking at a large object may load its neighbouring chunks, so there has to be a reason. */
+static void restored_visit_part(const struct fallow_heap *heap, struct fallow_visitor *visitor,
+				struct fallow_object *object, struct span part)
+{
+	const bool is_first = part.start == (char *)object;
+
+	if (!(is_first && object_class(object)->trace && !heap->options.barrier_free) &&
+	    !restored_may_refer_out(heap, part))
+		return;
+	if (is_first || object_class(object)->trace)
+		visit_fixed_part(visitor, object);
+	visit_elements_in(visitor, object, part);
+}
+
+/* The object at *@at in @chunk, which is moved past it; or NULL. */
+static struct fallow_object *restored_next(struct span chunk, char **at)
+{
+	struct fallow_object *object = (struct fallow_object *)(void *)*at;
+
+	if (*at >= span_end(chunk) || !object->header)
+		return NULL;
+	*at += object_size(object, object_header(object));
+	return object;
+}
+
+static void restored_visit_chunk(const struct fallow_heap *heap, const struct restored *restored,
+				 size_t index, struct fallow_visitor *visitor,
+				 struct fallow_object **holder)
+{
+	const struct restored_overlap overlap = restored->overlaps[index];
+	const struct span chunk = restored_chunk(restored, index);
+	char *at = chunk.start + overlap.bytes;
+
+	*holder = (struct fallow_object *)(void *)(chunk.start - overlap.words_before * WORD);
+	if (overlap.bytes)
+		restored_visit_part(heap, visitor, *holder, span_between(chunk.start, at));
+	while ((*holder = restored_next(chunk, &at))) {
+		if (at > span_end(chunk))
+			restored_visit_part(heap, visitor, *holder,
+					    span_between((char *)*holder, span_end(chunk)));
+		else if (object_class(*holder)->has_slots)
+			visit_object(visitor, *holder);
+	}
+}
+
+/* Without a barrier, any chunk that has been loaded may have been written. */
+static bool restored_chunk_is_flagged(const struct fallow_heap *heap,
+				      const struct restored *restored, size_t index,
+				      enum fallow_collection kind)
+{
+	if (heap->options.barrier_free)
+		return restored->loaded[index];
+	return relaxed_load(&restored->flags[index]) &
+	       (kind == FALLOW_COLLECT_YOUNG ? CHUNK_HAS_YOUNG : CHUNK_WRITTEN);
+}
+
+void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
+		    struct fallow_visitor *visitor)
+{
+	struct fallow_object *holder;
+
+	restored_for_each(restored, heap)
+	{
+		if (kind == FALLOW_COLLECT_YOUNG && !restored->has_young &&
+		    !heap->options.barrier_free)
+			continue;
+		for (size_t i = 0; i < restored_chunks(restored); i++) {
+			if (restored_chunk_is_flagged(heap, restored, i, kind))
+				restored_visit_chunk(heap, restored, i, visitor, &holder);
+		}
+	}
+}
+
+void restored_forget_young(struct fallow_heap *heap)
+{
+	/* Marking watches every other old object again. */
+	for (size_t i = 0; heap->restored && i < heap->remembered.count; i++) {
+		struct fallow_object *object = (struct fallow_object *)heap->remembered.words[i];
+		const struct tract *tract = atlas_find(heap, (uintptr_t)object);
+
+		if (tract && tract->rules == FALLOW_SPACE_SNAPSHOT)
+			object_set_flags(object, object_header(object) | HEADER_WATCHED);
+	}
+	restored_for_each(restored, heap)
+	{
+		for (size_t i = 0; restored->has_young && i < restored_chunks(restored); i++)
+			relaxed_store(&restored->flags[i],
+				      relaxed_load(&restored->flags[i]) & CHUNK_WRITTEN);
+		restored->has_young = false;
+	}
+}
+
+void restored_visit_loaded(struct fallow_heap *heap, struct fallow_visitor *visitor,
+			   struct fallow_object **holder)
+{
+	restored_for_each(restored, heap)
+	{
+		for (size_t i = 0; i < restored_chunks(restored); i++) {
+			if (restored->loaded[i])
+				restored_visit_chunk(heap, restored, i, visitor, holder);
+		}
+	}
+}
+
+bool restored_is_flagged(const struct fallow_object *holder, const fallow_value *slot,
+			 enum fallow_collection kind)
+{
+	const struct tract *place = tract_of(holder);
+	const char *at = span_contains(place->restored->span, slot) ? (const char *)slot :
+								      (const char *)holder;
+
+	return restored_chunk_is_flagged(
+		place->heap, place->restored,
+		(size_t)(at - place->restored->span.start) / RESTORED_CHUNK, kind);
+}
+
+void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
+		      void *data)
+{
+	restored_for_each(restored, heap)
+	{
+		for (size_t i = 0; i < restored_chunks(restored); i++) {
+			const struct span chunk = restored_chunk(restored, i);
+			char *at = chunk.start + restored->overlaps[i].bytes;
+
+			for (struct fallow_object *object; (object = restored_next(chunk, &at));) {
+				if (!visit(object, data))
+					return;
+			}
+		}
+	}
+}
+
+__attribute__((no_sanitize("thread"))) void restored_load(const struct fallow_object *object)
+{
+	const struct span pages = span_around(
+		(struct span){ (char *)object, object_size(object, object_header(object)) },
+		geometry_page());
+
+	for (const char *page = pages.start; page < span_end(pages); page += geometry_page())
+		(void)*(const volatile char *)page;
+}
+
+size_t restored_loaded_bytes(const struct restored *restored)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < restored_chunks(restored); i++)
+		bytes += relaxed_load(&restored->loaded[i]) ? RESTORED_CHUNK : 0;
+	return bytes;
+}
+
+struct fallow_space_stats restored_stats(const struct fallow_heap *heap)
+{
+	struct fallow_space_stats stats = { .size = sizeof(stats), .limit_bytes = SIZE_MAX };
+
+	restored_for_each(restored, heap)
+	{
+		stats.committed_bytes += restored_loaded_bytes(restored);
+		stats.used_bytes += restored->span.size;
+	}
+	stats.allocated_bytes = stats.used_bytes;
+	return stats;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A file's header and tables, read and checked. Everything in them can be relied on afterwards. */
+#ifndef FALLOW_SNAPSHOT_CATALOG_H
+#define FALLOW_SNAPSHOT_CATALOG_H
+
+#include <fallow/snapshot.h>
+
+#include "base/descriptor.h"
+#include "snapshot/tables.h"
+#include "store/codec.h"
+
+struct catalog {
+	char *path;
+	struct descriptor file;
+	struct codec codec;
+	struct format_header header;
+	struct tables tables;
+};
+
+/* Whatever it returns, catalog_close() must follow. */
+int catalog_open(struct catalog *catalog, const char *path, struct fallow_error *error);
+void catalog_close(struct catalog *catalog);
+
+/* Reports a fault of the file's, after its name. Returns @code. */
+COLD int catalog_blame(const struct catalog *catalog, struct fallow_error *error, int code,
+		       const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+struct fallow_snapshot_info catalog_info(const struct catalog *catalog);
+
+static inline size_t catalog_image_size(const struct catalog *catalog)
+{
+	return catalog->header.chunk_count * FORMAT_CHUNK;
+}
+
+/* Where a chunk begins in the file, or the last ends. */
+static inline uint64_t catalog_offset(const struct catalog *catalog, size_t chunk)
+{
+	return chunk < catalog->header.chunk_count ? catalog->tables.chunks[chunk].offset :
+						     catalog->header.tables_offset;
+}
+
+static inline const char *catalog_name(const struct catalog *catalog, uint32_t name)
+{
+	return catalog->tables.names + name;
+}
+
+#endif

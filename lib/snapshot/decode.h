@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads, checks and relocates chunks. Nothing here allocates, so the pager can call it. */
+#ifndef FALLOW_SNAPSHOT_DECODE_H
+#define FALLOW_SNAPSHOT_DECODE_H
+
+#include "snapshot/catalog.h"
+#include "store/input.h"
+
+/* What a file's indexes and distances come to in this process. */
+struct bindings {
+	uintptr_t base;
+	uintptr_t *headers;
+	uintptr_t *natives;
+};
+
+/* One thread's. */
+struct decoder {
+	struct catalog *catalog;
+	const struct bindings *bindings; /* NULL if chunks are only to be checked */
+	struct input input;
+	struct span scratch; /* room for a payload, and for a chunk that goes nowhere */
+};
+
+int decoder_open(struct decoder *decoder, struct catalog *catalog, const struct bindings *bindings);
+void decoder_close(struct decoder *decoder);
+
+/* Puts a @chunk at @to. Those before @horizon will be wanted next. */
+int decoder_read(struct decoder *decoder, size_t chunk, size_t horizon, char *to,
+		 struct fallow_error *error);
+
+/* On the calling thread: puts the whole image at the base of @bindings, or checks it if that is NULL. */
+int decode_all(struct catalog *catalog, const struct bindings *bindings,
+	       struct fallow_error *error);
+
+/* A @word that is a reference, to the object at @address. */
+static inline fallow_value decode_reference(uint64_t word, uintptr_t address)
+{
+	return (word & ~FORMAT_DISTANCE_MASK) | address;
+}
+
+#endif

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* Copies an object, and then replaces each word that depends on this process. The heap is not changed. */
+#include "snapshot/encode.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "heap/move.h"
+
+static struct encoder *encoder_of(struct fallow_visitor *visitor)
+{
+	return container_of(visitor, struct encoder, visitor);
+}
+
+static size_t encoder_index(const struct encoder *encoder, const fallow_value *slot)
+{
+	return (size_t)(slot - (const fallow_value *)encoder->object);
+}
+
+static void encoder_set(struct encoder *encoder, size_t index, enum format_word kind, uint64_t word)
+{
+	encoder->words[index] = word;
+	encoder->kinds[index] = (uint8_t)kind;
+}
+
+/* Returns false if the slot refers to an object that is not being saved. */
+static bool encoder_try_slot(struct encoder *encoder, const fallow_value *slot)
+{
+	const struct fallow_object *target = value_object(&encoder->visitor.tagging, *slot);
+	const size_t offset = target ? plan_offset(encoder->plan, target) : 0;
+	const size_t index = encoder_index(encoder, slot);
+
+	if (target && offset != PLAN_ABSENT)
+		encoder_set(
+			encoder, index, FORMAT_WORD_REFERENCE,
+			encode_reference(*slot, target, offset - encoder->offset - index * WORD));
+	return offset != PLAN_ABSENT;
+}
+
+static void encoder_clear_slot(struct encoder *encoder, const fallow_value *slot)
+{
+	encoder_set(encoder, encoder_index(encoder, slot), FORMAT_WORD_PLAIN,
+		    encoder->visitor.tagging.cleared);
+}
+
+static struct fallow_object *encoder_strong(struct fallow_visitor *visitor,
+					    struct fallow_object *object, const fallow_value *slot)
+{
+	if (slot)
+		encoder_try_slot(encoder_of(visitor), slot);
+	return object;
+}
+
+static void encoder_weak(struct fallow_visitor *visitor, fallow_value *slot)
+{
+	if (!encoder_try_slot(encoder_of(visitor), slot))
+		encoder_clear_slot(encoder_of(visitor), slot);
+}
+
+static void encoder_ephemeron(struct fallow_visitor *visitor, fallow_value *key,
+			      fallow_value *value)
+{
+	struct encoder *encoder = encoder_of(visitor);
+
+	if (encoder_try_slot(encoder, key) && encoder_try_slot(encoder, value))
+		return;
+	encoder_clear_slot(encoder, key);
+	encoder_clear_slot(encoder, value);
+}
+
+static int encoder_native(struct encoder *encoder, const fallow_value *word)
+{
+	const struct table_entry *given = table_find(&encoder->given, *word);
+	struct table_entry *used = table_find(&encoder->used_indexes, *word);
+
+	if (!given)
+		return error_set(
+			&encoder->fault, -EINVAL,
+			"the %.100s at %p has %#lx at offset %zu, which is not among the native addresses",
+			object_class(encoder->object)->name, (const void *)encoder->object, *word,
+			encoder_index(encoder, word) * WORD);
+	if (!used) {
+		used = table_add(&encoder->used_indexes, *word);
+		if (!used ||
+		    !vector_push(&encoder->used, (uintptr_t)encoder->natives[given->value].name))
+			return error_set(&encoder->fault, -ENOMEM,
+					 "no memory for native addresses");
+		used->value = encoder->used.count - 1;
+	}
+	encoder_set(encoder, encoder_index(encoder, word), FORMAT_WORD_NATIVE, used->value);
+	return 0;
+}
+
+static int encoder_natives(struct encoder *encoder, fallow_value *words, uint64_t natives)
+{
+	for_each_slot(word, words, natives) {
+		if (*word && encoder_native(encoder, word))
+			return -encoder->fault.code;
+	}
+	return 0;
+}
+
+int encoder_put(struct encoder *encoder, struct fallow_object *object)
+{
+	const uintptr_t header = object_header(object);
+	const struct class *class = header_class(header);
+	const size_t size = object_size(object, header);
+	const bool gains_hash = move_size(header, size) != size;
+	const uint64_t index = table_find(&encoder->plan->class_indexes, (uintptr_t) class)->value;
+	int result;
+
+	encoder->object = object;
+	memcpy(encoder->words, object, size);
+	if (gains_hash)
+		encoder->words[size / WORD] = move_hash_here(object);
+	encoder_set(encoder, 0, FORMAT_WORD_HEADER,
+		    index << HEADER_CLASS_SHIFT | (header & FORMAT_HEADER_KEPT) |
+			    (gains_hash ? HEADER_HASH_STORED : 0));
+	visit_object(&encoder->visitor, object);
+	result = encoder_natives(encoder, (fallow_value *)object, class->fixed.natives);
+	for (size_t i = 0; class->element.natives && !result && i < object_length(object); i++)
+		result = encoder_natives(encoder, object_element(object, class, i),
+					 class->element.natives);
+	return result;
+}
+
+int encoder_init(struct encoder *encoder, struct plan *plan,
+		 const struct fallow_snapshot_options *options)
+{
+	*encoder = (struct encoder){ .visitor = { plan->visitor.heap, plan->visitor.tagging,
+						  encoder_strong, encoder_weak, encoder_ephemeron },
+				     .plan = plan,
+				     .natives = options->natives };
+	/* Where a linker has given two functions one address, the first name serves. */
+	for (size_t i = options->native_count; i--;) {
+		struct table_entry *entry = NULL;
+
+		if (!options->natives[i].address)
+			continue;
+		entry = table_add(&encoder->given, options->natives[i].address);
+		if (!entry)
+			return error_set(&encoder->fault, -ENOMEM,
+					 "no memory for native addresses");
+		entry->value = i;
+	}
+	return 0;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	table_free(&encoder->given);
+	table_free(&encoder->used_indexes);
+	vector_free(&encoder->used);
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* Version 1 of the file, which Documentation/snapshots.md describes. Nothing here may ever change. */
+#ifndef FALLOW_SNAPSHOT_FORMAT_H
+#define FALLOW_SNAPSHOT_FORMAT_H
+
+#include "heap/restored.h"
+
+#define FORMAT_MAGIC "\211FALLOW\n"
+#define FORMAT_VERSION 1
+#define FORMAT_COMPRESSED 1
+
+#define FORMAT_CHUNK ((size_t)65536)
+#define FORMAT_CHUNK_WORDS (FORMAT_CHUNK / WORD)
+#define FORMAT_IMAGE_MAX (32 * GIB - FORMAT_CHUNK)
+#define FORMAT_NAMES_MAX ((size_t)1 << 20) /* of each kind */
+#define FORMAT_NAME_MAX 255
+
+/* The bits of a reference that hold its distance from its slot, or a root's from the image's start. */
+#define FORMAT_DISTANCE_MASK (32 * GIB - WORD)
+
+/* The bits of a header that are kept: the embedder's, and whether a hash follows the object. */
+#define FORMAT_HEADER_KEPT (0xff00 | HEADER_HASHED | HEADER_HASH_STORED)
+#define FORMAT_NO_OBJECT UINT64_MAX
+
+struct format_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t flags;
+	uint64_t file_size;
+	uint64_t tables_offset;
+	uint64_t tables_checksum;
+	uint64_t tag_mask;
+	uint64_t tag;
+	uint64_t cleared;
+	uint64_t object_count;
+	uint64_t fingerprint;
+	uint32_t chunk_count;
+	uint32_t root_count;
+	uint32_t class_count;
+	uint32_t native_count;
+	uint64_t checksum; /* of all before it */
+};
+
+struct format_chunk {
+	uint64_t offset; /* it ends where the next begins, or the tables do */
+	uint64_t checksum;
+};
+
+struct format_root {
+	uint32_t name; /* an offset among the names */
+	uint32_t is_reference;
+	uint64_t value;
+};
+
+struct format_class {
+	uint32_t name;
+	uint32_t zero;
+	uint64_t fingerprint;
+	uint64_t object; /* its offset in the image, or FORMAT_NO_OBJECT */
+};
+
+struct format_native {
+	uint32_t name;
+	uint32_t zero;
+};
+
+enum format_word {
+	FORMAT_WORD_PLAIN,
+	FORMAT_WORD_REFERENCE,
+	FORMAT_WORD_HEADER, /* has its class's index in place of the address */
+	FORMAT_WORD_NATIVE, /* is an index */
+};
+
+/* A chunk before compression. Each word's enum format_word has its low bit in one map, its high in the other. */
+struct format_payload {
+	uint64_t words[FORMAT_CHUNK_WORDS];
+	uint64_t low[FORMAT_CHUNK_WORDS / 64];
+	uint64_t high[FORMAT_CHUNK_WORDS / 64];
+};
+
+_Static_assert(sizeof(struct format_header) == 104 && sizeof(struct restored_overlap) == 8 &&
+		       FORMAT_CHUNK == RESTORED_CHUNK && RESTORED_WHOLE == 4096 &&
+		       FORMAT_HEADER_KEPT == 0xff0c,
+	       "files have been written in this format");
+
+/* Of all in a class that its instances' bytes depend on. A codec must have been opened. */
+uint64_t format_fingerprint(const struct class *class);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes a plan's objects to a file, as chunks. */
+#ifndef FALLOW_SNAPSHOT_IMAGE_H
+#define FALLOW_SNAPSHOT_IMAGE_H
+
+#include "snapshot/encode.h"
+#include "store/codec.h"
+#include "store/output.h"
+
+struct image {
+	struct output *output;
+	struct codec *codec; /* NULL if chunks are to be left as they are */
+
+	/* The caller's, with room for every chunk and filled with zeros. */
+	struct format_chunk *chunks;
+	struct restored_overlap *overlaps;
+};
+
+/* Returns 0 or a negative errno, which the encoder's fault describes if it is to blame. */
+int image_write(const struct image *image, struct encoder *encoder);
+
+#endif

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: MIT */
+/* An open snapshot: its range of addresses, and the page source behind it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/sized.h"
+#include "base/sys.h"
+#include "heap/stop.h"
+#include "numa/policy.h"
+#include "snapshot/bind.h"
+#include "uffd/mode.h"
+#include "uffd/servers.h"
+
+/*
+ * The child of a raw fork has a hole in place of the range, and must fault there. The kernel fills the
+ * highest gap first, so this much is left free above it.
+ */
+#define CLEARANCE (64 * GIB)
+
+struct fallow_snapshot {
+	struct restored restored;
+	struct catalog catalog;
+	struct bindings bindings;
+	struct span mapping;
+	_Atomic bool *loaded;
+	const char *eager_reason; /* NULL if it has a server */
+	struct page_source source;
+	struct server server;
+	struct decoder decoder; /* the server's */
+};
+
+static int snapshot_read(const struct page_source *source, struct span chunks, char *staging)
+{
+	struct fallow_snapshot *snapshot = container_of(source, struct fallow_snapshot, source);
+	const size_t first = (size_t)(chunks.start - snapshot->mapping.start) / FORMAT_CHUNK;
+	struct fallow_error error;
+
+	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
+		if (decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
+				 staging + i * FORMAT_CHUNK, &error))
+			message_abort("%s", error.message);
+	}
+	return 0;
+}
+
+static int snapshot_open_source(struct server *server)
+{
+	struct fallow_snapshot *snapshot = container_of(server, struct fallow_snapshot, server);
+
+	return decoder_open(&snapshot->decoder, &snapshot->catalog, &snapshot->bindings);
+}
+
+static void snapshot_close_source(struct server *server)
+{
+	decoder_close(&container_of(server, struct fallow_snapshot, server)->decoder);
+}
+
+/* It owns its last tract's place whole, and at least a page after its chunks. Nothing is accessible. */
+static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct target *target)
+{
+	const size_t image_size = catalog_image_size(&snapshot->catalog);
+	const size_t size = align_up(image_size + geometry_page(), TRACT_SIZE);
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+	struct span wide = { .size = size + geometry_unit() + CLEARANCE };
+	int result = sys_map_as(&wide, SYS_PLACE_ANYWHERE, PROT_NONE, flags);
+
+	if (result) {
+		wide.size -= CLEARANCE;
+		result = sys_map_as(&wide, SYS_PLACE_ANYWHERE, PROT_NONE, flags);
+	}
+	if (result)
+		return result;
+	snapshot->mapping = (struct span){ address_up(wide.start, geometry_unit()), size };
+	if (wide.start < snapshot->mapping.start)
+		sys_unmap(span_between(wide.start, snapshot->mapping.start));
+	sys_unmap(span_between(span_end(snapshot->mapping), span_end(wide)));
+	/* Under mlockall(MCL_FUTURE), making it accessible would load it all. */
+	sys_call(SYS_munlock, snapshot->mapping.start, size);
+	sys_advise(snapshot->mapping, mode_has_huge_pages() ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	target_bind(target, snapshot->mapping);
+	snapshot->restored.span = (struct span){ snapshot->mapping.start, image_size };
+	snapshot->bindings.base = (uintptr_t)snapshot->mapping.start;
+	return 0;
+}
+
+static const char *snapshot_serve(struct fallow_snapshot *snapshot, const struct target *target)
+{
+	snapshot->source = (struct page_source){ FORMAT_CHUNK, snapshot_read };
+	snapshot->server = (struct server){
+		.range = { snapshot->restored.span, &snapshot->source, target },
+		.supplied = snapshot->loaded,
+		.file = snapshot->catalog.file,
+		.open_source = snapshot_open_source,
+		.close_source = snapshot_close_source,
+	};
+	ring_load();
+	return servers_add(&snapshot->server);
+}
+
+static int snapshot_load_all(struct fallow_snapshot *snapshot, struct fallow_error *error)
+{
+	struct catalog *catalog = &snapshot->catalog;
+	int result = sys_protect(snapshot->restored.span, PROT_READ | PROT_WRITE);
+
+	if (result)
+		return catalog_blame(catalog, error, result, "cannot map its objects: %s",
+				     message_error(result));
+	for (size_t i = 0; i < catalog->header.chunk_count; i++)
+		relaxed_store(&snapshot->loaded[i], true);
+	result = decode_all(catalog, &snapshot->bindings, error);
+	descriptor_close(&catalog->file);
+	return result;
+}
+
+static int snapshot_map(struct fallow_snapshot *snapshot,
+			const struct fallow_snapshot_options *options, struct fallow_error *error)
+{
+	const struct target *target = policy_target(FALLOW_SPACE_SNAPSHOT, NODE_NONE);
+	struct catalog *catalog = &snapshot->catalog;
+	int result;
+
+	snapshot->loaded = calloc(catalog->header.chunk_count + 1, sizeof(*snapshot->loaded));
+	result = snapshot->loaded ? snapshot_reserve(snapshot, target) : -ENOMEM;
+	if (result)
+		return catalog_blame(catalog, error, result, "cannot reserve %zu bytes for it: %s",
+				     catalog_image_size(catalog), message_error(result));
+	if (options->verify && !options->eager && (result = decode_all(catalog, NULL, error)))
+		return result;
+	/* A thread would cost more than one chunk does. */
+	if (!options->eager)
+		snapshot->eager_reason = catalog->header.chunk_count > 1 ?
+						 snapshot_serve(snapshot, target) :
+						 "it is a single chunk";
+	return snapshot->eager_reason ? snapshot_load_all(snapshot, error) : 0;
+}
+
+static void snapshot_close(struct restored *restored)
+{
+	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
+
+	if ((snapshot->eager_reason || servers_remove(&snapshot->server)) && snapshot->mapping.size)
+		sys_unmap(snapshot->mapping);
+	free((void *)snapshot->loaded);
+	bindings_free(&snapshot->bindings);
+	catalog_close(&snapshot->catalog);
+	free(snapshot);
+}
+
+static int snapshot_enter(struct fallow_snapshot *snapshot, struct thread *thread,
+			  struct fallow_error *error)
+{
+	int result;
+
+	snapshot->restored.overlaps = snapshot->catalog.tables.overlaps;
+	snapshot->restored.loaded = snapshot->loaded;
+	snapshot->restored.close = snapshot_close;
+	stop_begin(thread);
+	result = restored_add(thread->heap, &snapshot->restored);
+	if (!result)
+		bindings_set_objects(&snapshot->bindings, &snapshot->catalog, thread->heap);
+	stop_end(thread);
+	return result ? catalog_blame(&snapshot->catalog, error, result,
+				      "there is no memory for its tables") :
+			0;
+}
+
+struct fallow_snapshot *fallow_snapshot_open(struct fallow_thread *public, const char *path,
+					     const struct fallow_snapshot_options *given,
+					     struct fallow_error *error)
+{
+	struct fallow_snapshot_options options = { .size = sizeof(options) };
+	struct thread *thread = thread_of(public);
+	struct fallow_snapshot *snapshot;
+
+	if (given && sized_copy_in(&options.size, &given->size, "fallow_snapshot_options", error))
+		return NULL;
+	snapshot = calloc(1, sizeof(*snapshot));
+	if (!snapshot) {
+		error_set(error, -ENOMEM, "no memory for a snapshot's tables");
+		return NULL;
+	}
+	snapshot->eager_reason = "the eager option is set";
+	if (!catalog_open(&snapshot->catalog, path, error) &&
+	    !bindings_make(&snapshot->bindings, &snapshot->catalog, thread->heap, &options,
+			   error) &&
+	    !snapshot_map(snapshot, &options, error) && !snapshot_enter(snapshot, thread, error))
+		return snapshot;
+	snapshot_close(&snapshot->restored);
+	return NULL;
+}
+
+int fallow_snapshot_find(const struct fallow_snapshot *snapshot, const char *name,
+			 fallow_value *value)
+{
+	const struct catalog *catalog = &snapshot->catalog;
+
+	for (size_t low = 0, high = name ? catalog->header.root_count : 0; low < high;) {
+		const size_t middle = (low + high) / 2;
+		const struct format_root *root = &catalog->tables.roots[middle];
+		const int order = strcmp(name, catalog_name(catalog, root->name));
+
+		if (!order) {
+			*value = root->value;
+			if (root->is_reference)
+				*value = decode_reference(*value,
+							  snapshot->bindings.base +
+								  (*value & FORMAT_DISTANCE_MASK));
+			return 0;
+		}
+		if (order < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return -ENOENT;
+}
+
+int fallow_snapshot_info_read(const struct fallow_snapshot *snapshot,
+			      struct fallow_snapshot_info *info)
+{
+	struct fallow_snapshot_info found = catalog_info(&snapshot->catalog);
+
+	found.loaded_bytes = restored_loaded_bytes(&snapshot->restored);
+	found.eager_reason =
+		snapshot->eager_reason ? snapshot->eager_reason : snapshot->server.finished_because;
+	return sized_copy_out(info ? &info->size : NULL, &found.size);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* A plan: which objects a snapshot will have, and where in its image each goes. */
+#ifndef FALLOW_SNAPSHOT_PLAN_H
+#define FALLOW_SNAPSHOT_PLAN_H
+
+#include "heap/heap.h"
+#include "heap/visitor.h"
+
+#define PLAN_ABSENT SIZE_MAX
+
+struct plan {
+	struct fallow_visitor visitor;
+	struct vector objects; /* in the order of their offsets */
+	struct vector classes; /* in the order in which they were met */
+	struct table class_indexes;
+	size_t size;
+
+	/* From the start of each tract's place to an array of offsets, in words and plus one. */
+	struct table places;
+	uintptr_t last_place;
+	uint32_t *last_offsets;
+
+	struct vector stack;
+	struct table awaited;  /* from an ephemeron's key to the last of its entries in @waiting */
+	struct vector waiting; /* pairs of a value and the entry before, plus one */
+	const struct fallow_object *holder;
+	struct fallow_error fault;
+};
+
+/* @heap is stopped for as long as the plan is used. */
+void plan_init(struct plan *plan, struct fallow_heap *heap);
+void plan_free(struct plan *plan);
+
+/* Adds all that @value reaches. The first fault sticks, and is returned from then on. */
+int plan_add(struct plan *plan, fallow_value value);
+
+/* Where @object goes, or PLAN_ABSENT. */
+size_t plan_offset(struct plan *plan, const struct fallow_object *object);
+
+#endif

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+/* The new file has no name while it is written, where the file system allows, so a kill leaves nothing. */
+#include "store/output.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/inject.h"
+#include "base/sys.h"
+
+#define BUFFER_SIZE MIB
+#define DESCRIPTORS "/proc/thread-self/fd"
+
+static void output_choose_temporary(struct output *output)
+{
+	(void)snprintf(output->temporary, sizeof(output->temporary), ".fallow-%d-%lx",
+		       (int)gettid(), clock_now());
+}
+
+/* A symbolic link goes on leading to the file. */
+static int output_open_directory(struct output *output, const char *path)
+{
+	const char *directory = ".";
+	char *slash;
+
+	output->path = realpath(path, NULL);
+	if (!output->path && !(output->path = strdup(path)))
+		return -ENOMEM;
+	slash = strrchr(output->path, '/');
+	output->name = slash ? slash + 1 : output->path;
+	if (slash) {
+		*slash = '\0';
+		directory = slash == output->path ? "/" : output->path;
+	}
+	output->directory = sys_open(directory, O_RDONLY | O_DIRECTORY);
+	if (output->directory < 0)
+		return output->directory;
+	return output->name[0] ? 0 : -EISDIR;
+}
+
+static int output_create(struct output *output)
+{
+	struct stat old;
+	const bool exists = !fstatat(output->directory, output->name, &old, 0);
+	const mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
+	int file = inject_failure(INJECT_TMPFILE);
+
+	if (exists && !S_ISREG(old.st_mode))
+		return S_ISDIR(old.st_mode) ? -EISDIR : -EOPNOTSUPP;
+	if (!file)
+		file = access(DESCRIPTORS, X_OK) ?
+			       -ENOENT :
+			       (int)sys_call(SYS_openat, output->directory, ".",
+					     O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+	if (file < 0) {
+		output_choose_temporary(output);
+		file = (int)sys_call(SYS_openat, output->directory, output->temporary,
+				     O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+	}
+	if (file < 0)
+		output->temporary[0] = '\0';
+	/* The umask has had its say already, when the old file was made. */
+	else if (exists)
+		sys_call(SYS_fchmod, file, mode);
+	return file;
+}
+
+int output_open(struct output *output, const char *path, size_t reserved)
+{
+	int result;
+
+	*output = (struct output){ .ring.file = -1, .directory = -1, .size = reserved };
+	output->buffers = malloc(RING_DEPTH * BUFFER_SIZE);
+	result = output->buffers ? output_open_directory(output, path) : -ENOMEM;
+	if (!result)
+		result = output_create(output);
+	if (result < 0)
+		return result;
+	ring_open(&output->ring, result);
+	for (size_t i = 0; i < RING_DEPTH; i++)
+		output->writes[i] =
+			(struct transfer){ .bytes.start = output->buffers + i * BUFFER_SIZE,
+					   .offset = reserved,
+					   .is_write = true };
+	return 0;
+}
+
+static int output_send(struct output *output)
+{
+	struct transfer *next = &output->writes[(output->current + 1) % RING_DEPTH];
+	int result;
+
+	ring_start(&output->ring, &output->writes[output->current]);
+	result = ring_finish(&output->ring, next);
+	next->bytes.size = 0;
+	next->offset = output->size;
+	output->current = (size_t)(next - output->writes);
+	return result;
+}
+
+int output_append(struct output *output, const void *bytes, size_t size)
+{
+	int result = 0;
+
+	while (size && !result) {
+		struct span *buffer = &output->writes[output->current].bytes;
+		const size_t part = size_min(size, BUFFER_SIZE - buffer->size);
+
+		memcpy(span_end(*buffer), bytes, part);
+		buffer->size += part;
+		output->size += part;
+		bytes = (const char *)bytes + part;
+		size -= part;
+		if (buffer->size == BUFFER_SIZE)
+			result = output_send(output);
+	}
+	return result;
+}
+
+static int output_finish_writes(struct output *output)
+{
+	int first = 0;
+
+	for (size_t i = 0; i < RING_DEPTH; i++) {
+		const int result = ring_finish(&output->ring, &output->writes[i]);
+
+		first = first ? first : result;
+	}
+	return first;
+}
+
+/* A link cannot replace a file, so it too goes by way of a temporary name. */
+static int output_link(struct output *output)
+{
+	char own[sizeof(DESCRIPTORS) + 16];
+	int result;
+
+	if (output->temporary[0])
+		return 0;
+	output_choose_temporary(output);
+	(void)snprintf(own, sizeof(own), DESCRIPTORS "/%d", output->ring.file);
+	result = (int)sys_call(SYS_linkat, AT_FDCWD, own, output->directory, output->temporary,
+			       AT_SYMLINK_FOLLOW);
+	if (result)
+		output->temporary[0] = '\0';
+	return result;
+}
+
+static int output_sync(int file)
+{
+	const int result = inject_failure(INJECT_FSYNC);
+
+	return result ? result : (int)sys_call(SYS_fsync, file);
+}
+
+int output_commit(struct output *output, struct span head)
+{
+	struct transfer first = { .bytes = head, .is_write = true, .state = TRANSFER_DEFERRED };
+	int result = output_send(output);
+
+	if (result || (result = output_finish_writes(output)) ||
+	    (result = ring_finish(&output->ring, &first)) ||
+	    (result = output_sync(output->ring.file)) || (result = output_link(output)))
+		return result;
+	if (renameat(output->directory, output->temporary, output->directory, output->name))
+		return -errno;
+	output->temporary[0] = '\0';
+	/* Should this fail, a crash leaves the old file or the new, and either is whole. */
+	output_sync(output->directory);
+	return 0;
+}
+
+void output_close(struct output *output)
+{
+	for (size_t i = 0; i < RING_DEPTH; i++) {
+		if (output->writes[i].state == TRANSFER_SUBMITTED)
+			ring_finish(&output->ring, &output->writes[i]);
+	}
+	ring_close(&output->ring);
+	if (output->temporary[0])
+		sys_call(SYS_unlinkat, output->directory, output->temporary, 0);
+	if (output->ring.file >= 0)
+		sys_close(output->ring.file);
+	if (output->directory >= 0)
+		sys_close(output->directory);
+	free(output->buffers);
+	free(output->path);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes a new file, which takes its name only once it is whole and on disk. */
+#ifndef FALLOW_STORE_OUTPUT_H
+#define FALLOW_STORE_OUTPUT_H
+
+#include <fallow/error.h>
+
+#include "store/ring.h"
+
+struct output {
+	struct ring ring;
+	char *path; /* cut in two, at @name */
+	const char *name;
+	int directory;
+	char temporary[48]; /* its name meanwhile, if it has one */
+	char *buffers;
+	struct transfer writes[RING_DEPTH];
+	size_t current;
+	uint64_t size;
+};
+
+/* Each returns 0 or a negative errno. Whatever they return, output_close() must follow. */
+
+/* The first @reserved bytes are left for output_commit(). */
+int output_open(struct output *output, const char *path, size_t reserved);
+int output_append(struct output *output, const void *bytes, size_t size);
+int output_commit(struct output *output, struct span head);
+
+void output_close(struct output *output);
+
+#endif

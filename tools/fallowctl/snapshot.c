@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* fallowctl snapshot: describes a snapshot's file, or checks all of it. */
+#include <stdlib.h>
+
+#include <fallow/snapshot.h>
+
+#include "command.h"
+#include "json.h"
+#include "util.h"
+
+static const char help[] =
+	"Usage: fallowctl snapshot info [--json] FILE\n"
+	"  or:  fallowctl snapshot verify FILE\n"
+	"Describe a snapshot from its header and tables, or check every chunk of it.\n"
+	"\n"
+	"  --json       print the description as JSON\n"
+	"  -h, --help   print this help\n"
+	"\n"
+	"The exit status is 1 if the file is not a whole snapshot that this release can read.\n";
+
+static const char *const kinds[] = {
+	[FALLOW_SNAPSHOT_ROOT] = "roots",
+	[FALLOW_SNAPSHOT_CLASS] = "classes",
+	[FALLOW_SNAPSHOT_NATIVE] = "natives",
+};
+
+struct name_list {
+	char *text;
+	size_t size;
+	FILE *file;
+};
+
+/* Names are quoted in both forms, so that none can pass for anything else. */
+static void snapshot_note_name(enum fallow_snapshot_name kind, const char *name, void *data)
+{
+	FILE *file = ((struct name_list *)data)[kind].file;
+
+	if (ftell(file))
+		fputs(", ", file);
+	json_write_string(file, name);
+}
+
+static void snapshot_print_text(const struct fallow_snapshot_info *info,
+				const struct name_list *lists)
+{
+	printf("format       version %u, %s\n", info->version,
+	       info->is_compressed ? "compressed" : "uncompressed");
+	printf("file         %lu bytes\n", info->file_bytes);
+	printf("image        %lu bytes in %lu chunks\n", info->image_bytes, info->chunks);
+	printf("objects      %lu\n", info->objects);
+	printf("fingerprint  %016lx\n", info->fingerprint);
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		printf("%-12s %s\n", kinds[kind], lists[kind].size ? lists[kind].text : "none");
+}
+
+static void snapshot_print_json(const struct fallow_snapshot_info *info,
+				const struct name_list *lists)
+{
+	printf("{\n  \"version\": %u,\n  \"compressed\": %s,\n", info->version,
+	       info->is_compressed ? "true" : "false");
+	printf("  \"file_bytes\": %lu,\n  \"image_bytes\": %lu,\n", info->file_bytes,
+	       info->image_bytes);
+	printf("  \"chunks\": %lu,\n  \"objects\": %lu,\n  \"fingerprint\": \"%016lx\"",
+	       info->chunks, info->objects, info->fingerprint);
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		printf(",\n  \"%s\": [%s]", kinds[kind], lists[kind].text);
+	puts("\n}");
+}
+
+static void snapshot_describe(const char *path, bool json)
+{
+	struct fallow_snapshot_info info = { .size = sizeof(info) };
+	struct name_list lists[ARRAY_SIZE(kinds)];
+	struct fallow_error error;
+
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		lists[kind].file = open_memstream(&lists[kind].text, &lists[kind].size);
+		if (!lists[kind].file)
+			command_fail(EXIT_FAILURE, "out of memory");
+	}
+	if (fallow_snapshot_inspect(path, &info, snapshot_note_name, lists, &error))
+		command_fail(EXIT_FAILURE, "%s", error.message);
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		if (fclose(lists[kind].file))
+			command_fail(EXIT_FAILURE, "out of memory");
+	}
+	(json ? snapshot_print_json : snapshot_print_text)(&info, lists);
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++)
+		free(lists[kind].text);
+}
+
+int snapshot_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		COMMAND_COMMON_OPTIONS,
+	};
+	const char *operands[2];
+	struct fallow_error error;
+	bool json = false;
+
+	/* Options may come before, between and after the operands. */
+	for (size_t count = 0;; operands[count++] = argv[optind++]) {
+		while (command_next_option(argc, argv, options, help) != -1)
+			json = true;
+		if (optind >= argc && count == ARRAY_SIZE(operands))
+			break;
+		if (optind >= argc || count == ARRAY_SIZE(operands))
+			command_misused("name info or verify, and then one file");
+	}
+	if (strcmp(operands[0], "info") == 0)
+		snapshot_describe(operands[1], json);
+	else if (strcmp(operands[0], "verify") != 0)
+		command_misused("unknown action '%s'; there are info and verify", operands[0]);
+	else if (json)
+		command_misused("--json goes with info");
+	else if (fallow_snapshot_verify(operands[1], &error))
+		command_fail(EXIT_FAILURE, "%s", error.message);
+	else
+		puts("every chunk is whole");
+	return EXIT_SUCCESS;
+}

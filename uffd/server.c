@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The thread answers faults, and between them works through one run of chunks ahead. A fault that
+ * follows chunks that are there already starts such a run, half as long as they are. So several streams
+ * need no state, and at most a third of what is loaded was never wanted.
+ */
+#include "uffd/server.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/geometry.h"
+#include "base/message.h"
+#include "base/sys.h"
+#include "uffd/mode.h"
+
+#define AHEAD_MAX (8 * MIB)
+
+/* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
+#define HUGE_MAX (2 * MIB)
+
+static size_t server_chunk(const struct server *server)
+{
+	return server->range.source->chunk;
+}
+
+static size_t server_chunk_count(const struct server *server)
+{
+	return server->range.span.size / server_chunk(server);
+}
+
+/* Touching it wakes the thread, whose descriptors no other has. */
+static struct span server_doorbell(const struct server *server)
+{
+	return (struct span){ span_end(server->range.span), geometry_page() };
+}
+
+static struct span server_whole(const struct server *server)
+{
+	return span_hull(server->range.span, server_doorbell(server));
+}
+
+static void server_supply(struct server *server, size_t first, size_t count)
+{
+	const bool is_huge = count > 1;
+	struct attachment part = server->range;
+	int result;
+
+	part.span = (struct span){ part.span.start + first * server_chunk(server),
+				   count * server_chunk(server) };
+	for (size_t i = first; i < first + count; i++)
+		server->supplied[i] = true;
+	server->horizon = first >= server->next_ahead && first < server->end_ahead ?
+				  size_max(server->end_ahead, first + count) :
+				  first + count;
+	result = stage_supply(is_huge ? &server->huge_stage : &server->small_stage, &server->uffd,
+			      &part, is_huge);
+	if (result)
+		message_abort("cannot supply the pages at %p: %s", (void *)part.span.start,
+			      message_error(result));
+}
+
+/* Supplies the next of the run: a whole unit, if it has one that is all missing. */
+static void server_step(struct server *server)
+{
+	const size_t first = server->next_ahead, unit = geometry_unit() / server_chunk(server);
+	size_t missing = 0;
+
+	while (missing < unit && first + missing < server->end_ahead &&
+	       !relaxed_load(&server->supplied[first + missing]))
+		missing++;
+	if (!server->huge_pages || first % unit || missing < unit)
+		missing = size_min(missing, 1);
+	if (missing)
+		server_supply(server, first, missing);
+	server->next_ahead += size_max(missing, 1);
+}
+
+static void server_answer(struct server *server, size_t chunk)
+{
+	const size_t unit = geometry_unit() / server_chunk(server);
+	size_t behind = 0, end;
+
+	while (behind < size_min(chunk, 2 * AHEAD_MAX / server_chunk(server)) &&
+	       relaxed_load(&server->supplied[chunk - 1 - behind]))
+		behind++;
+	/* One that was supplied may be missing still, or again: in a child, or after a madvise(). */
+	if (behind < 2 || relaxed_load(&server->supplied[chunk])) {
+		server_supply(server, chunk, 1);
+		return;
+	}
+	end = chunk + 1 + behind / 2;
+	server->next_ahead = chunk;
+	server->end_ahead = size_min(behind / 2 >= unit ? align_down(end, unit) : end,
+				     server_chunk_count(server));
+	server_step(server);
+}
+
+static void server_serve(struct server *server)
+{
+	struct pollfd faults = { .fd = server->uffd.descriptor, .events = POLLIN };
+
+	while (!server->is_stopping) {
+		char *address = NULL;
+		int result = uffd_read_fault(&server->uffd, &address);
+
+		if (!result && span_contains(server->range.span, address)) {
+			counter_add(COUNTER_PAGER_FAULTS, 1);
+			server_answer(server, (size_t)(address - server->range.span.start) /
+						      server_chunk(server));
+			/* A page that was there already has woken nobody. */
+			uffd_wake(&server->uffd,
+				  span_around((struct span){ address, 1 }, geometry_page()));
+		} else if (!result && !server->is_stopping) {
+			message_abort("something has touched %p, which lies past a snapshot's end",
+				      (void *)address);
+		} else if (result == -EAGAIN && server->next_ahead < server->end_ahead) {
+			server_step(server);
+		} else if (result == -EAGAIN) {
+			result = (int)sys_call(SYS_ppoll, &faults, 1, NULL, NULL, 0);
+		}
+		if (result < 0 && result != -EAGAIN && result != -EINTR)
+			message_abort("cannot hear of faults at %p: %s",
+				      (void *)server->range.span.start, message_error(result));
+	}
+}
+
+/* The range is registered before it is accessible, so that not even mlockall() fills it with zeros. */
+static int server_prepare(struct server *server)
+{
+	int result = helper_leave_host_descriptors_but(server->file.number);
+
+	if (!result)
+		result = uffd_open_for_user_code(&server->uffd);
+	if (!result)
+		result = uffd_register(&server->uffd, server_whole(server));
+	if (!result)
+		result = server->open_source(server);
+	if (!result && (result = sys_protect(server_whole(server), PROT_READ | PROT_WRITE)))
+		server->close_source(server);
+	return result;
+}
+
+static void server_run(struct helper *thread)
+{
+	struct server *server = container_of(thread, struct server, thread);
+	const int result = server_prepare(server);
+
+	server->start_result = result;
+	server->has_started = true;
+	sys_futex_wake(&server->has_started);
+	if (!result) {
+		server_serve(server);
+		server->close_source(server);
+		stage_close(&server->small_stage);
+		stage_close(&server->huge_stage);
+	}
+	/* The thread's descriptors would outlive a join by a moment. */
+	if (server->uffd.descriptor >= 0)
+		sys_close(server->uffd.descriptor);
+}
+
+int server_start(struct server *server)
+{
+	int result;
+
+	server->thread = (struct helper){ .name = "fallow-snapshot", .run = server_run };
+	server->uffd.descriptor = -1;
+	server->huge_pages = geometry_unit() <= HUGE_MAX && mode_has_huge_pages() &&
+			     target_allows_staging(server->range.target);
+	server->small_stage = server->huge_stage = (struct stage){ 0 };
+	server->next_ahead = server->end_ahead = 0;
+	server->has_started = server->is_stopping = false;
+	result = helper_start(&server->thread);
+	if (result)
+		return result;
+	while (!server->has_started)
+		sys_futex_wait(&server->has_started, false, NEVER);
+	if (server->start_result)
+		helper_join(&server->thread);
+	return server->start_result;
+}
+
+void server_stop(struct server *server)
+{
+	server->is_stopping = true;
+	(void)*(volatile char *)server_doorbell(server).start;
+	helper_join(&server->thread);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A server: a pager thread that supplies one range from a source that only it can read, for as long as
+ * the range lasts. Unlike the handler it makes do with a user-mode-only userfaultfd, and then a system
+ * call that meets a missing page fails.
+ */
+#ifndef FALLOW_UFFD_SERVER_H
+#define FALLOW_UFFD_SERVER_H
+
+#include "base/atomic.h"
+#include "base/descriptor.h"
+#include "base/helper.h"
+#include "base/list.h"
+#include "uffd/stage.h"
+
+struct server {
+	/* The owner sets these. The page after the range is the server's too, and neither is accessible. */
+	struct attachment range;
+	_Atomic bool *supplied; /* for each chunk, and set before any of it is there */
+	struct descriptor file; /* which the thread has under the same number */
+	int (*open_source)(struct server *server); /* both on the thread */
+	void (*close_source)(struct server *server);
+
+	/* For the source: it is likely to be asked next for the chunks up to this one. */
+	size_t horizon;
+
+	struct helper thread;
+	struct uffd uffd;
+	bool huge_pages;
+	struct stage small_stage;
+	struct stage huge_stage;
+	size_t next_ahead;
+	size_t end_ahead;
+	_Atomic unsigned int has_started;
+	int start_result;
+	_Atomic bool is_stopping;
+
+	/* See servers.c. */
+	struct list link;
+	unsigned int generation;
+	const char *_Atomic finished_because;
+};
+
+/* Starts its thread, and makes the range accessible. */
+int server_start(struct server *server);
+
+/* What is still missing reads as zeros afterwards. */
+void server_stop(struct server *server);
+
+#endif

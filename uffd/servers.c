@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * In a child, a range's missing pages would read as zeros. So no child inherits one except through the
+ * handlers here, which give it a server of its own before the host's code runs.
+ */
+#include "uffd/servers.h"
+
+#include "base/fork.h"
+#include "base/geometry.h"
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "uffd/pager.h"
+
+static struct {
+	struct lock lock;
+	struct list all; /* that have a thread */
+	unsigned int generation;
+	bool has_fork_handlers;
+} servers = { .all = LIST_EMPTY_AT(servers.all) };
+
+/* The body may remove the server. */
+#define servers_for_each(server)                                                  \
+	for (struct server *server = servers_after(&servers.all), *server##_next; \
+	     (server) && (server##_next = servers_after(&(server)->link), true);  \
+	     (server) = server##_next)
+
+static struct server *servers_after(const struct list *link)
+{
+	return link->next == &servers.all ? NULL : container_of(link->next, struct server, link);
+}
+
+static int servers_advise(const struct server *server, int advice)
+{
+	const struct span range = server->range.span;
+
+	return sys_advise((struct span){ range.start, range.size + geometry_page() }, advice);
+}
+
+static void servers_unlink(struct server *server, const char *why)
+{
+	list_remove(&server->link);
+	server->finished_because = why;
+}
+
+static void servers_lock(void)
+{
+	fork_notice();
+	if (servers.generation != fork_generation()) {
+		servers.generation = fork_generation();
+		lock_break(&servers.lock);
+		list_init(&servers.all);
+	}
+	lock_acquire(&servers.lock);
+}
+
+/* Has all the rest supplied, after which the range is ordinary memory. */
+static void servers_finish(struct server *server, const char *why)
+{
+	for (size_t at = 0; at < server->range.span.size; at += geometry_page())
+		(void)__atomic_load_n((volatile char *)server->range.span.start + at,
+				      __ATOMIC_RELAXED);
+	server_stop(server);
+	servers_advise(server, MADV_DOFORK);
+	servers_unlink(server, why);
+}
+
+static void servers_lose_anchor(void)
+{
+	servers_lock();
+	servers_for_each(server)
+		servers_finish(server, "the thread that the pager lasts as long as has exited");
+	lock_release(&servers.lock);
+}
+
+const char *servers_add(struct server *server)
+{
+	const char *refusal = NULL;
+
+	if (!uffd_is_allowed())
+		return "FALLOW_PAGER or a seccomp filter rules out userfaultfd";
+	servers_lock();
+	if (!fork_is_known_to_libc() || !servers.has_fork_handlers ||
+	    !pager_hold_anchor(servers_lose_anchor) || fork_arm() ||
+	    servers_advise(server, MADV_DONTFORK))
+		refusal = "this process cannot safely have another thread";
+	else if (server_start(server))
+		refusal = "a userfaultfd or a thread was refused";
+	if (refusal) {
+		sys_call(SYS_madvise, server->range.span.start,
+			 server->range.span.size + geometry_page(), MADV_DOFORK);
+	} else {
+		server->generation = fork_generation();
+		list_push_back(&servers.all, &server->link);
+	}
+	lock_release(&servers.lock);
+	return refusal;
+}
+
+bool servers_remove(struct server *server)
+{
+	bool is_mapped;
+
+	servers_lock();
+	is_mapped = server->finished_because || server->generation == fork_generation();
+	if (is_mapped && !server->finished_because) {
+		server_stop(server);
+		list_remove(&server->link);
+	}
+	lock_release(&servers.lock);
+	return is_mapped;
+}
+
+static void servers_before_fork(void)
+{
+	servers_lock();
+	servers_for_each(server)
+	{
+		if (!descriptor_is_intact(&server->file))
+			servers_finish(server, "the host closed its file and then forked");
+		else if (!uffd_is_allowed())
+			servers_finish(server, "a seccomp filter arrived before a fork");
+		else
+			servers_advise(server, MADV_DOFORK);
+	}
+}
+
+static void servers_in_parent(void)
+{
+	servers_for_each(server)
+	{
+		if (servers_advise(server, MADV_DONTFORK))
+			servers_finish(server, "it could not be kept from raw forks");
+	}
+	lock_release(&servers.lock);
+}
+
+static void servers_in_child(void)
+{
+	servers.generation = fork_generation();
+	servers_for_each(server)
+	{
+		int result = pager_hold_anchor(servers_lose_anchor) ? 0 : -ENOMEM;
+
+		server->generation = fork_generation();
+		if (!result && !(result = servers_advise(server, MADV_DONTFORK)))
+			result = server_start(server);
+		if (!result)
+			continue;
+		/* It may be about to exec, and so need not die yet. */
+		if (sys_call(SYS_mprotect, server->range.span.start, server->range.span.size,
+			     PROT_NONE) == -ENOMEM)
+			sys_call(SYS_munmap, server->range.span.start, server->range.span.size);
+		message_warn("this child cannot use the snapshot at %p: %s",
+			     (void *)server->range.span.start, message_error(result));
+		servers_unlink(server, "this child could not start a thread for it");
+	}
+	lock_release(&servers.lock);
+}
+
+STARTUP_LAYER static void servers_init(void)
+{
+	servers.has_fork_handlers =
+		!pthread_atfork(servers_before_fork, servers_in_parent, servers_in_child);
+}
