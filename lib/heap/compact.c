@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Compaction. The objects of the chosen tracts are copied, in order, to fresh tracts. One pass over
- * every live object then mends the references, and the emptied tracts are freed. A heap at its limit
- * does this in rounds, each of which frees the room for the next.
+ * every live object then mends the references, and the emptied tracts are freed. At the heap's limit a
+ * full collection does this in rounds, each of which frees the room for the next.
  */
 #include "heap/compact.h"
 
@@ -23,7 +23,6 @@
 #define GRADES_OLD 8
 #define GRADES_FULL 15
 
-#define ROUNDS_OLD 2
 #define ROUNDS_FULL 10
 #define WORTHWHILE_MIN (2 * MIB)
 
@@ -79,7 +78,7 @@ static bool compact_is_worthwhile(const struct fallow_heap *heap, struct compact
 	if (gain.freed < WORTHWHILE_MIN)
 		return false;
 	return size_max(gain.stranded, size_min(heap->sizing.stranded, gain.freed)) > room / 3 ||
-	       (heap->committed > needed && gain.freed > heap->committed / 3);
+	       (heap->committed / 3 * 2 > needed && gain.freed > heap->committed / 3);
 }
 
 static char *compact_take_room(struct compaction *compaction, size_t size)
@@ -226,12 +225,12 @@ void compact(struct fallow_heap *heap, enum fallow_collection kind, size_t threa
 		.job.run = compact_mend_tracts,
 	};
 
-	for (size_t round = 0; round < (full ? ROUNDS_FULL : ROUNDS_OLD); round++) {
+	for (size_t round = 0; round < (full ? ROUNDS_FULL : 1); round++) {
 		struct compaction_gain gain = compact_grade(&compaction, forced ? GRADES + 1 :
 									 full	? GRADES_FULL :
 										  GRADES_OLD);
 
-		if (full || round ? !gain.freed && !forced : !compact_is_worthwhile(heap, gain))
+		if (full ? !gain.freed && !forced : !compact_is_worthwhile(heap, gain))
 			break;
 		if (!compact_round(&compaction, threads))
 			break;

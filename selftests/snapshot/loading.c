@@ -181,10 +181,14 @@ TEST_WITH(filter_that_kills_is_not_provoked, .before_exec = kill_on_rings_and_us
 
 static size_t rings_mapped(void)
 {
-	static char maps[64 * KIB];
+	FILE *maps = fopen("/proc/self/maps", "re");
+	size_t count = 0;
 
-	process_read_file("/proc/self/maps", maps, sizeof(maps));
-	return strstr(maps, "[io_uring]") != NULL;
+	ASSERT_NE(NULL, maps);
+	for (char line[512]; fgets(line, sizeof(line), maps);)
+		count += strstr(line, "io_uring") != NULL;
+	fclose(maps);
+	return count;
 }
 
 TEST(pager_reads_through_a_ring_where_the_kernel_grants_one)
@@ -196,7 +200,7 @@ TEST(pager_reads_through_a_ring_where_the_kernel_grants_one)
 	EXPECT_EQ(0, rings_mapped());
 	files_restore();
 	files_require_laziness();
-	EXPECT_EQ(1, rings_mapped());
+	EXPECT_GT(rings_mapped(), 0);
 }
 
 #ifndef __SANITIZE_THREAD__

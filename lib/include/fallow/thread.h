@@ -15,6 +15,9 @@ FALLOW_BEGIN
 /* Set in the header of an object whose stores the collector must hear of. */
 #define FALLOW_HEADER_WATCHED 2
 
+/* Allocation fetches the memory this far ahead, so that it is in the cache when it is zeroed. */
+#define FALLOW_PREFETCH_DISTANCE 16384
+
 struct fallow_ref_entry;
 
 /**
@@ -81,6 +84,7 @@ FALLOW_INLINE void *fallow_allocate(struct fallow_thread *thread, const struct f
 	if (__builtin_expect(end > (uintptr_t)thread->limit, 0))
 		return fallow_allocate_in(thread, type, 0, FALLOW_SPACE_YOUNG, 0);
 	thread->cursor = (char *)end;
+	__builtin_prefetch((const void *)(end + FALLOW_PREFETCH_DISTANCE), 1, 2);
 	((struct fallow_object *)(void *)object)->header = type->header;
 	return object;
 }
@@ -103,6 +107,7 @@ FALLOW_INLINE void *fallow_allocate_array(struct fallow_thread *thread,
 	if (__builtin_expect(length > UINT32_MAX || end > (uintptr_t)thread->limit, 0))
 		return fallow_allocate_in(thread, type, length, FALLOW_SPACE_YOUNG, 0);
 	thread->cursor = (char *)end;
+	__builtin_prefetch((const void *)(end + FALLOW_PREFETCH_DISTANCE), 1, 2);
 	array->object.header = type->header;
 	array->length = length;
 	return array;
