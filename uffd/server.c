@@ -6,16 +6,21 @@
  */
 #include "uffd/server.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/error.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
 #include "uffd/mode.h"
 
 #define AHEAD_MAX (8 * MIB)
+#define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 /* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
 #define HUGE_MAX (2 * MIB)
@@ -30,15 +35,24 @@ static size_t server_chunk_count(const struct server *server)
 	return server->range.span.size / server_chunk(server);
 }
 
-/* Touching it wakes the thread, whose descriptors no other has. */
+/* A fault there wakes the thread, whose descriptors no other has. It is inaccessible until then. */
 static struct span server_doorbell(const struct server *server)
 {
 	return (struct span){ span_end(server->range.span), geometry_page() };
 }
 
-static struct span server_whole(const struct server *server)
+void server_abort(const char *cause)
 {
-	return span_hull(server->range.span, server_doorbell(server));
+	(void)signal(SIGABRT, SIG_DFL);
+	message_abort("%s", cause);
+}
+
+static _Noreturn void server_fail(const char *action, const void *address, int code)
+{
+	struct fallow_error error;
+
+	error_set(&error, code, "cannot %s at %p: %s", action, address, message_error(code));
+	server_abort(error.message);
 }
 
 static void server_supply(struct server *server, size_t first, size_t count)
@@ -57,8 +71,7 @@ static void server_supply(struct server *server, size_t first, size_t count)
 	result = stage_supply(is_huge ? &server->huge_stage : &server->small_stage, &server->uffd,
 			      &part, is_huge);
 	if (result)
-		message_abort("cannot supply the pages at %p: %s", (void *)part.span.start,
-			      message_error(result));
+		server_fail("supply the pages", part.span.start, result);
 }
 
 /* Supplies the next of the run: a whole unit, if it has one that is all missing. */
@@ -70,7 +83,9 @@ static void server_step(struct server *server)
 	while (missing < unit && first + missing < server->end_ahead &&
 	       !relaxed_load(&server->supplied[first + missing]))
 		missing++;
-	if (!server->huge_pages || first % unit || missing < unit)
+	if (!server->huge_pages || first % unit || missing < unit ||
+	    (!server->huge_stage.unit &&
+	     stage_open(&server->huge_stage, server->range.target, true)))
 		missing = size_min(missing, 1);
 	if (missing)
 		server_supply(server, first, missing);
@@ -112,17 +127,13 @@ static void server_serve(struct server *server)
 			/* A page that was there already has woken nobody. */
 			uffd_wake(&server->uffd,
 				  span_around((struct span){ address, 1 }, geometry_page()));
-		} else if (!result && !server->is_stopping) {
-			message_abort("something has touched %p, which lies past a snapshot's end",
-				      (void *)address);
 		} else if (result == -EAGAIN && server->next_ahead < server->end_ahead) {
 			server_step(server);
 		} else if (result == -EAGAIN) {
 			result = (int)sys_call(SYS_ppoll, &faults, 1, NULL, NULL, 0);
 		}
 		if (result < 0 && result != -EAGAIN && result != -EINTR)
-			message_abort("cannot hear of faults at %p: %s",
-				      (void *)server->range.span.start, message_error(result));
+			server_fail("hear of faults", server->range.span.start, result);
 	}
 }
 
@@ -133,11 +144,15 @@ static int server_prepare(struct server *server)
 
 	if (!result)
 		result = uffd_open_for_user_code(&server->uffd);
+	server->huge_pages &= server->uffd.can_move;
 	if (!result)
-		result = uffd_register(&server->uffd, server_whole(server));
+		result = uffd_register(&server->uffd,
+				       span_hull(server->range.span, server_doorbell(server)));
+	if (!result)
+		result = stage_open(&server->small_stage, server->range.target, false);
 	if (!result)
 		result = server->open_source(server);
-	if (!result && (result = sys_protect(server_whole(server), PROT_READ | PROT_WRITE)))
+	if (!result && (result = sys_protect(server->range.span, PROT_READ | PROT_WRITE)))
 		server->close_source(server);
 	return result;
 }
@@ -153,9 +168,9 @@ static void server_run(struct helper *thread)
 	if (!result) {
 		server_serve(server);
 		server->close_source(server);
-		stage_close(&server->small_stage);
-		stage_close(&server->huge_stage);
 	}
+	stage_close(&server->small_stage);
+	stage_close(&server->huge_stage);
 	/* The thread's descriptors would outlive a join by a moment. */
 	if (server->uffd.descriptor >= 0)
 		sys_close(server->uffd.descriptor);
@@ -182,9 +197,54 @@ int server_start(struct server *server)
 	return server->start_result;
 }
 
+/*
+ * The fork may have cut a flagged chunk short, so what is missing is found page by page. mincore() would
+ * take a page in swap for a missing one, and pagemap does not.
+ */
+void server_supply_here(struct server *server)
+{
+	const size_t chunk = server_chunk(server), pages = chunk / geometry_page();
+	const int pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	struct stage stage = { 0 };
+	int result = pagemap < 0 ? pagemap : stage_open(&stage, server->range.target, false);
+
+	if (!result)
+		result = server->open_source(server);
+	server->horizon = server_chunk_count(server);
+	for (char *at = server->range.span.start; !result && at < span_end(server->range.span);
+	     at += chunk) {
+		uint64_t entries[CHUNK_PAGES_MAX];
+		const long got = sys_call(SYS_pread64, pagemap, entries, pages * sizeof(*entries),
+					  (uintptr_t)at / geometry_page() * sizeof(*entries));
+
+		server->supplied[(size_t)(at - server->range.span.start) / chunk] = true;
+		result =
+			got == (long)(pages * sizeof(*entries)) ?
+				server->range.source->read(server->range.source,
+							   (struct span){ at, chunk }, stage.unit) :
+				-EIO;
+		for (size_t i = 0; !result && i < pages; i++) {
+			if (!(entries[i] & PAGE_PRESENT_OR_SWAPPED))
+				memcpy(at + i * geometry_page(), stage.unit + i * geometry_page(),
+				       geometry_page());
+		}
+	}
+	if (result)
+		server_fail("give this child the snapshot", server->range.span.start, result);
+	server->close_source(server);
+	stage_close(&stage);
+	sys_close(pagemap);
+}
+
 void server_stop(struct server *server)
 {
+	const struct span doorbell = server_doorbell(server);
+	long result;
+
 	server->is_stopping = true;
-	(void)*(volatile char *)server_doorbell(server).start;
+	result = sys_call(SYS_mprotect, doorbell.start, doorbell.size, PROT_READ);
+	if (result)
+		message_abort("cannot wake a snapshot's pager: %s", message_error((int)result));
+	(void)*(volatile char *)doorbell.start;
 	helper_join(&server->thread);
 }

@@ -13,6 +13,8 @@
 #include "base/list.h"
 #include "uffd/stage.h"
 
+#define CHUNK_PAGES_MAX 16
+
 struct server {
 	/* The owner sets these. The page after the range is the server's too, and neither is accessible. */
 	struct attachment range;
@@ -43,6 +45,12 @@ struct server {
 
 /* Starts its thread, and makes the range accessible. */
 int server_start(struct server *server);
+
+/* For a child that can have no thread: writes all that is missing from the calling one, or aborts. */
+void server_supply_here(struct server *server);
+
+/* For its thread. The host's handler for SIGABRT does not run: it might wait for a page. */
+_Noreturn void server_abort(const char *cause);
 
 /* What is still missing reads as zeros afterwards. */
 void server_stop(struct server *server);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * In a child, a range's missing pages would read as zeros. So no child inherits one except through the
- * handlers here, which give it a server of its own before the host's code runs.
+ * handlers here, which give it a server of its own before fork() returns.
  */
 #include "uffd/servers.h"
 
@@ -136,26 +136,51 @@ static void servers_in_parent(void)
 	lock_release(&servers.lock);
 }
 
+/* A page that an earlier fork handler, or a signal handler, has touched holds zeros for good. */
+static bool servers_was_touched(const struct server *server)
+{
+	const size_t chunk = server->range.source->chunk, pages = chunk / geometry_page();
+	unsigned char present[1024];
+
+	for (size_t at = 0; at < server->range.span.size; at += sizeof(present) * geometry_page()) {
+		const size_t size =
+			size_min(sizeof(present) * geometry_page(), server->range.span.size - at);
+
+		if (sys_call(SYS_mincore, server->range.span.start + at, size, present))
+			return false;
+		for (size_t page = 0; page < size / geometry_page(); page++) {
+			if ((present[page] & 1) &&
+			    !relaxed_load(&server->supplied[at / chunk + page / pages]))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void servers_restart(struct server *server)
+{
+	int result = pager_hold_anchor(servers_lose_anchor) ? 0 : -ENOMEM;
+
+	server->generation = fork_generation();
+	if (!result && !(result = servers_advise(server, MADV_DONTFORK)))
+		result = server_start(server);
+	if (servers_was_touched(server))
+		message_abort(
+			"the snapshot at %p was touched inside fork(), before this child could load it",
+			(void *)server->range.span.start);
+	if (!result)
+		return;
+	sys_call(SYS_madvise, server->range.span.start, server->range.span.size, MADV_DOFORK);
+	/* The first write would bring a whole huge page of zeros. */
+	sys_call(SYS_madvise, server->range.span.start, server->range.span.size, MADV_NOHUGEPAGE);
+	server_supply_here(server);
+	servers_unlink(server, "this child could not start a thread for it");
+}
+
 static void servers_in_child(void)
 {
 	servers.generation = fork_generation();
-	servers_for_each(server)
-	{
-		int result = pager_hold_anchor(servers_lose_anchor) ? 0 : -ENOMEM;
-
-		server->generation = fork_generation();
-		if (!result && !(result = servers_advise(server, MADV_DONTFORK)))
-			result = server_start(server);
-		if (!result)
-			continue;
-		/* It may be about to exec, and so need not die yet. */
-		if (sys_call(SYS_mprotect, server->range.span.start, server->range.span.size,
-			     PROT_NONE) == -ENOMEM)
-			sys_call(SYS_munmap, server->range.span.start, server->range.span.size);
-		message_warn("this child cannot use the snapshot at %p: %s",
-			     (void *)server->range.span.start, message_error(result));
-		servers_unlink(server, "this child could not start a thread for it");
-	}
+	servers_for_each(server) servers_restart(server);
 	lock_release(&servers.lock);
 }
 

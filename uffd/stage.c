@@ -10,7 +10,7 @@
 #include "base/sys.h"
 #include "uffd/residency.h"
 
-static int stage_open(struct stage *stage, const struct target *target, bool huge)
+int stage_open(struct stage *stage, const struct target *target, bool huge)
 {
 	struct span mapping = { .size = 2 * geometry_unit() };
 	int error = sys_map(&mapping, SYS_PLACE_ANYWHERE);

@@ -14,6 +14,9 @@ struct stage {
 	bool loaded; /* it is holding a huge page that found no taker */
 };
 
+/* For a caller that must know in advance that there is room for it. */
+int stage_open(struct stage *stage, const struct target *target, bool huge);
+
 /*
  * Supplies @chunk from its source, around any pages that are there already. With @huge, a whole
  * unit arrives as a huge page if the kernel can move one. Returns 0 or a negative errno.

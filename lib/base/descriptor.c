@@ -12,6 +12,14 @@
 #define BRAND_FIRST 0x5fa11001L
 #define BRAND_COUNT (1U << 24)
 
+int descriptor_raise(int number)
+{
+	const int raised = (int)sys_call(SYS_fcntl, number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	sys_close(number);
+	return raised;
+}
+
 int descriptor_adopt(struct descriptor *descriptor, int number)
 {
 	struct stat status;
@@ -19,9 +27,7 @@ int descriptor_adopt(struct descriptor *descriptor, int number)
 	*descriptor = (struct descriptor){ .number = -1 };
 	if (number < 0)
 		return number;
-	/* A host that has closed its standard streams may yet write to their numbers. */
-	descriptor->number = (int)sys_call(SYS_fcntl, number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	sys_close(number);
+	descriptor->number = descriptor_raise(number);
 	if (descriptor->number < 0 || sys_call(SYS_fstat, descriptor->number, &status))
 		return -EMFILE;
 	descriptor->device = status.st_dev;

@@ -14,6 +14,9 @@ struct descriptor {
 	long offset; /* 0 if the inode alone tells it from any other */
 };
 
+/* Moves @number above the standard streams, whose numbers a host may write to even once it has closed them. */
+int descriptor_raise(int number);
+
 /* Takes over @number, or passes it on if it is a negative errno. */
 int descriptor_adopt(struct descriptor *descriptor, int number);
 

@@ -29,7 +29,7 @@ _Atomic unsigned char *_Atomic fork_sentinel = &unarmed;
 
 static const struct fork_hooks *parts[FORK_PART_COUNT];
 static pid_t pid_known_to_libc;
-static unsigned int generation;
+unsigned int fork_count;
 static THREAD_LOCAL bool took_locks;
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks)
@@ -77,7 +77,7 @@ static void fork_parent(void)
 static void fork_enter_child(void)
 {
 	counters_reset();
-	generation++;
+	fork_count++;
 	for (size_t part = FORK_PART_COUNT; part--;) {
 		if (parts[part])
 			parts[part]->child();
@@ -91,7 +91,7 @@ static void fork_child(void)
 	if (__libc_single_threaded && !took_locks) {
 		pid_known_to_libc = getpid();
 		counters_reset();
-		generation++;
+		fork_count++;
 		relaxed_store(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT);
 	}
 	/* An earlier handler that allocated has already been through here, from fork_recover(). */
@@ -139,11 +139,6 @@ int fork_arm(void)
 	relaxed_store(sentinel, FORK_SENTINEL_INTACT);
 	atomic_store_explicit(&fork_sentinel, sentinel, memory_order_release);
 	return 0;
-}
-
-unsigned int fork_generation(void)
-{
-	return generation;
 }
 
 bool fork_is_known_to_libc(void)

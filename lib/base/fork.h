@@ -39,7 +39,12 @@ int fork_arm(void);
 bool fork_is_known_to_libc(void);
 
 /* How many forks that Fallow has noticed lie behind this process. */
-unsigned int fork_generation(void);
+extern unsigned int fork_count;
+
+static inline unsigned int fork_generation(void)
+{
+	return fork_count;
+}
 
 extern _Atomic unsigned char *_Atomic fork_sentinel;
 void fork_recover(void);

@@ -82,10 +82,11 @@ static void blocks_enter(const struct blocks *blocks, const struct block *block,
 {
 	_Atomic uint32_t *first = blocks_entry(blocks, block->public.start);
 	const size_t last = block->granules - 1;
-	const size_t step = relaxed_load(&block->state) >= BLOCK_RESERVED ? 1 : size_max(last, 1);
+	const size_t step = relaxed_load(&block->state) >= BLOCK_RESERVED ? 1 : last;
 
-	for (size_t i = 0; i <= last; i += step)
+	for (size_t i = 0; i < last; i += step)
 		atomic_store_explicit(&first[i], number, memory_order_release);
+	atomic_store_explicit(&first[last], number, memory_order_release);
 }
 
 struct block *blocks_take(struct blocks *blocks, struct span span, enum block_state state)

@@ -21,10 +21,11 @@ static struct {
 	struct lock lock;
 	struct fallow_code_space *_Atomic first;
 	_Atomic unsigned int searches;
-	_Atomic unsigned int generation;
 	bool has_fork_handlers;
 	bool is_locked_for_fork;
 } registry;
+
+_Atomic unsigned int registry_generation;
 
 #define registry_for_each(space) \
 	for (struct fallow_code_space *space = registry.first; space; (space) = (space)->next)
@@ -36,12 +37,9 @@ static void registry_lose(struct fallow_code_space *space, const char *why)
 }
 
 /* The child of a raw fork has one thread, since the C library could not safely start another. */
-void registry_notice_fork(void)
+void registry_recover(void)
 {
-	fork_notice();
-	if (likely(relaxed_load(&registry.generation) == fork_generation()))
-		return;
-	relaxed_store(&registry.generation, fork_generation());
+	relaxed_store(&registry_generation, fork_generation());
 	registry.searches = 0;
 	lock_break(&registry.lock);
 	perf_stop();
@@ -185,7 +183,7 @@ static void registry_take_copy(struct fallow_code_space *space)
 
 static void registry_in_child(void)
 {
-	relaxed_store(&registry.generation, fork_generation());
+	relaxed_store(&registry_generation, fork_generation());
 	registry.searches = 0;
 	perf_stop();
 	if (registry.first)

@@ -67,12 +67,8 @@ static enum fallow_collection collect_choose(struct fallow_heap *heap, enum fall
 		atomic_fetch_and(&heap->requests, ~(unsigned int)REQUEST_KINDS);
 
 	kind = (enum fallow_collection)size_log2((requests & REQUEST_KINDS) | 1U << kind);
-	if (heap->options.barrier_free) {
-		const uint64_t before = clock_now();
-
+	if (heap->options.barrier_free)
 		dirty_gather(heap, tracts_may_be_promoted(heap) ? kind : FALLOW_COLLECT_YOUNG);
-		heap->sizing.gathering_took = clock_now() - before;
-	}
 	if (kind == FALLOW_COLLECT_YOUNG && (heap->has_forgotten || heap->options.is_shared))
 		return FALLOW_COLLECT_OLD;
 	return kind;

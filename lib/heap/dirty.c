@@ -4,8 +4,11 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/geometry.h"
 #include "heap/walk.h"
+
+#define FAULT_COST (2 * MICROSECOND)
 
 static bool dirty_may_hold_young(const struct tract *tract)
 {
@@ -48,6 +51,8 @@ static void dirty_lose_track(struct fallow_heap *heap, bool sound)
 
 void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 {
+	const uint64_t started_at = clock_now();
+
 	if (heap->tracker.owner && !tracker_is_sound(&heap->tracker))
 		dirty_lose_track(heap, false);
 	vector_clear(&heap->written);
@@ -63,6 +68,10 @@ void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 				      (!tract->is_tracked && dirty_may_hold_young(tract) &&
 				       !dirty_note(tract->span, &heap->written));
 	}
+	/* Arming takes as long again. */
+	heap->sizing.tracking_cost = 2 * (clock_now() - started_at);
+	for (size_t i = 1; i < heap->written.count; i += 2)
+		heap->sizing.tracking_cost += heap->written.words[i] / geometry_page() * FAULT_COST;
 }
 
 static void dirty_rescan_huge(struct tracer *tracer, const struct tract *tract, struct span pages)

@@ -61,7 +61,7 @@ struct sizing {
 	bool survivors_are_dense;
 	uint64_t old_ended_at;
 	uint64_t ended_at;
-	uint64_t gathering_took; /* to find the written pages, which takes as long again to arm */
+	uint64_t tracking_cost; /* in nanoseconds, between the last two collections */
 	uint64_t last_pause[HEAP_COLLECTION_KINDS];
 	uint64_t allocated_at_last[HEAP_COLLECTION_KINDS];
 	struct cgroup cgroup;
@@ -85,6 +85,7 @@ struct fallow_heap {
 	struct fallow_heap *next_local; /* from a shared heap, through all that may refer to it */
 	struct listener *listeners;
 	bool hears_allocations;
+	bool has_barrier_free_user; /* among its local heaps, now or before */
 	_Atomic bool is_taken;
 	struct list threads;
 	bool is_busy; /* collecting or iterating, so that a callback must not allocate */

@@ -32,6 +32,12 @@ static _Atomic uint8_t *restored_flags(const struct restored *restored, const vo
 				RESTORED_CHUNK];
 }
 
+/* A runtime that has no barriers for its local heaps has none for their shared one either. */
+static bool restored_lacks_barriers(const struct fallow_heap *heap)
+{
+	return heap->options.barrier_free || heap->has_barrier_free_user;
+}
+
 uintptr_t restored_header_flags(const struct fallow_heap *heap, const struct class *class)
 {
 	return class->has_slots && !heap->options.barrier_free ? HEADER_WATCHED : 0;
@@ -133,18 +139,27 @@ static bool restored_may_refer_out(const struct fallow_heap *heap, struct span p
 	return false;
 }
 
+/* One pass over a snapshot's chunks. */
+struct restored_pass {
+	const struct fallow_heap *heap;
+	struct fallow_visitor *visitor;
+	struct fallow_object **holder;
+	const struct fallow_object *traced; /* the last large object whose callback has run */
+};
+
 /* Looking at a large object may load its neighbouring chunks, so there has to be a reason. */
-static void restored_visit_part(const struct fallow_heap *heap, struct fallow_visitor *visitor,
-				struct fallow_object *object, struct span part)
+static void restored_visit_part(struct restored_pass *pass, struct span part)
 {
+	struct fallow_object *object = *pass->holder;
 	const bool is_first = part.start == (char *)object;
 
-	if (!(is_first && object_class(object)->trace && !heap->options.barrier_free) &&
-	    !restored_may_refer_out(heap, part))
+	if (!(is_first && object_class(object)->trace && !restored_lacks_barriers(pass->heap)) &&
+	    !restored_may_refer_out(pass->heap, part))
 		return;
-	if (is_first || object_class(object)->trace)
-		visit_fixed_part(visitor, object);
-	visit_elements_in(visitor, object, part);
+	if (pass->traced != object && (is_first || object_class(object)->trace))
+		visit_fixed_part(pass->visitor, object);
+	pass->traced = object;
+	visit_elements_in(pass->visitor, object, part);
 }
 
 /* The object at *@at in @chunk, which is moved past it; or NULL. */
@@ -158,23 +173,22 @@ static struct fallow_object *restored_next(struct span chunk, char **at)
 	return object;
 }
 
-static void restored_visit_chunk(const struct fallow_heap *heap, const struct restored *restored,
-				 size_t index, struct fallow_visitor *visitor,
-				 struct fallow_object **holder)
+static void restored_visit_chunk(struct restored_pass *pass, const struct restored *restored,
+				 size_t index)
 {
 	const struct restored_overlap overlap = restored->overlaps[index];
 	const struct span chunk = restored_chunk(restored, index);
 	char *at = chunk.start + overlap.bytes;
 
-	*holder = (struct fallow_object *)(void *)(chunk.start - overlap.words_before * WORD);
+	*pass->holder = (struct fallow_object *)(void *)(chunk.start - overlap.words_before * WORD);
 	if (overlap.bytes)
-		restored_visit_part(heap, visitor, *holder, span_between(chunk.start, at));
-	while ((*holder = restored_next(chunk, &at))) {
+		restored_visit_part(pass, span_between(chunk.start, at));
+	while ((*pass->holder = restored_next(chunk, &at))) {
 		if (at > span_end(chunk))
-			restored_visit_part(heap, visitor, *holder,
-					    span_between((char *)*holder, span_end(chunk)));
-		else if (object_class(*holder)->has_slots)
-			visit_object(visitor, *holder);
+			restored_visit_part(pass,
+					    span_between((char *)*pass->holder, span_end(chunk)));
+		else if (object_class(*pass->holder)->has_slots)
+			visit_object(pass->visitor, *pass->holder);
 	}
 }
 
@@ -183,7 +197,7 @@ static bool restored_chunk_is_flagged(const struct fallow_heap *heap,
 				      const struct restored *restored, size_t index,
 				      enum fallow_collection kind)
 {
-	if (heap->options.barrier_free)
+	if (restored_lacks_barriers(heap))
 		return restored->loaded[index];
 	return relaxed_load(&restored->flags[index]) &
 	       (kind == FALLOW_COLLECT_YOUNG ? CHUNK_HAS_YOUNG : CHUNK_WRITTEN);
@@ -193,6 +207,7 @@ void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
 		    struct fallow_visitor *visitor)
 {
 	struct fallow_object *holder;
+	struct restored_pass pass = { heap, visitor, &holder, NULL };
 
 	restored_for_each(restored, heap)
 	{
@@ -201,7 +216,7 @@ void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
 			continue;
 		for (size_t i = 0; i < restored_chunks(restored); i++) {
 			if (restored_chunk_is_flagged(heap, restored, i, kind))
-				restored_visit_chunk(heap, restored, i, visitor, &holder);
+				restored_visit_chunk(&pass, restored, i);
 		}
 	}
 }
@@ -228,11 +243,13 @@ void restored_forget_young(struct fallow_heap *heap)
 void restored_visit_loaded(struct fallow_heap *heap, struct fallow_visitor *visitor,
 			   struct fallow_object **holder)
 {
+	struct restored_pass pass = { heap, visitor, holder, NULL };
+
 	restored_for_each(restored, heap)
 	{
 		for (size_t i = 0; i < restored_chunks(restored); i++) {
 			if (restored->loaded[i])
-				restored_visit_chunk(heap, restored, i, visitor, holder);
+				restored_visit_chunk(&pass, restored, i);
 		}
 	}
 }

@@ -148,6 +148,7 @@ int shared_join(struct fallow_heap *heap, struct fallow_error *error)
 	heap_lock(shared);
 	heap->next_local = shared->next_local;
 	shared->next_local = heap;
+	shared->has_barrier_free_user |= heap->options.barrier_free;
 	heap_unlock(shared);
 	world_leave(heap->world, runner);
 	return 0;

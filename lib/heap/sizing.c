@@ -200,8 +200,8 @@ static void sizing_learn_young(struct fallow_heap *heap, const struct collection
 
 	if (sizing->spent < sizing->nursery / 2)
 		return;
-	/* Asking the kernel for written pages takes as long however little has survived. */
-	if (2 * sizing->gathering_took * TIME_SHARE > outcome->started_at - sizing->ended_at) {
+	/* Tracking costs about as much for each collection, however little has survived. */
+	if (sizing->tracking_cost * TIME_SHARE > outcome->started_at - sizing->ended_at) {
 		sizing->nursery = size_min(2 * sizing->nursery, NURSERY_MAX);
 		sizing->calm_collections = 0;
 		return;

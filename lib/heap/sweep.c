@@ -70,7 +70,8 @@ static struct tract *sweep_dequeue(struct tract **queue, size_t size, size_t tri
 
 /*
  * Old objects fill the fullest tracts first. Young ones take those that are mostly holes, and the
- * others only when the heap may not grow, as does an object that few holes would fit.
+ * others only when the heap may not grow, as does an object that few holes would fit. Where
+ * writes are tracked, every old page that young ones fill is a fault, so they prefer a fresh tract.
  */
 static struct tract *sweep_next_tract(struct fallow_heap *heap, const struct sweep_request *request,
 				      bool *fresh)
@@ -83,7 +84,8 @@ static struct tract *sweep_next_tract(struct fallow_heap *heap, const struct swe
 
 	if (!young && least <= SWEEP_SMALL_MAX)
 		tract = sweep_dequeue(&space->holed, least, TRIES_BEFORE_GROWING);
-	if (!tract && least <= TRACT_SIZE / 16 && (!young || tracts_may_be_promoted(heap)))
+	if (!tract && least <= TRACT_SIZE / 16 &&
+	    (!young || (tracts_may_be_promoted(heap) && !heap->tracker.owner)))
 		tract = sweep_dequeue(&space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !tract;
 	if (!tract)

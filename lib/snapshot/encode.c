@@ -103,7 +103,7 @@ static int encoder_natives(struct encoder *encoder, fallow_value *words, uint64_
 
 int encoder_put(struct encoder *encoder, struct fallow_object *object)
 {
-	const uintptr_t header = object_header(object);
+	const uintptr_t header = plan_header(object);
 	const struct class *class = header_class(header);
 	const size_t size = object_size(object, header);
 	const bool gains_hash = move_size(header, size) != size;

@@ -97,7 +97,7 @@ static int image_grow(struct window *window, size_t chunks)
 static int image_add(const struct image *image, struct window *window, struct encoder *encoder,
 		     struct fallow_object *object)
 {
-	const uintptr_t header = object_header(object);
+	const uintptr_t header = plan_header(object);
 	const size_t offset = plan_offset(encoder->plan, object);
 	const size_t end = offset + move_size(header, object_size(object, header));
 	const size_t first = offset / FORMAT_CHUNK, last = (end - 1) / FORMAT_CHUNK;

@@ -14,16 +14,17 @@
 #include "uffd/servers.h"
 
 /*
- * The child of a raw fork has a hole in place of the range, and must fault there. The kernel fills the
- * highest gap first, so this much is left free above it.
+ * The child of a raw fork has a hole in place of the range, and must fault there. The kernel fills a gap
+ * from one end, so this much is left free on both sides.
  */
-#define CLEARANCE (64 * GIB)
+#define CLEARANCE (32 * GIB)
 
 struct fallow_snapshot {
 	struct restored restored;
 	struct catalog catalog;
 	struct bindings bindings;
 	struct span mapping;
+	bool has_clearance;
 	_Atomic bool *loaded;
 	const char *eager_reason; /* NULL if it has a server */
 	struct page_source source;
@@ -40,7 +41,7 @@ static int snapshot_read(const struct page_source *source, struct span chunks, c
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
 		if (decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
 				 staging + i * FORMAT_CHUNK, &error))
-			message_abort("%s", error.message);
+			server_abort(error.message);
 	}
 	return 0;
 }
@@ -63,16 +64,20 @@ static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct targe
 	const size_t image_size = catalog_image_size(&snapshot->catalog);
 	const size_t size = align_up(image_size + geometry_page(), TRACT_SIZE);
 	const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-	struct span wide = { .size = size + geometry_unit() + CLEARANCE };
+	struct span wide = { .size = size + geometry_unit() + 2 * CLEARANCE };
 	int result = sys_map_as(&wide, SYS_PLACE_ANYWHERE, PROT_NONE, flags);
 
+	snapshot->has_clearance = !result;
 	if (result) {
-		wide.size -= CLEARANCE;
+		wide.size -= 2 * CLEARANCE;
 		result = sys_map_as(&wide, SYS_PLACE_ANYWHERE, PROT_NONE, flags);
 	}
 	if (result)
 		return result;
-	snapshot->mapping = (struct span){ address_up(wide.start, geometry_unit()), size };
+	snapshot->mapping =
+		(struct span){ address_up(wide.start + (snapshot->has_clearance ? CLEARANCE : 0),
+					  geometry_unit()),
+			       size };
 	if (wide.start < snapshot->mapping.start)
 		sys_unmap(span_between(wide.start, snapshot->mapping.start));
 	sys_unmap(span_between(span_end(snapshot->mapping), span_end(wide)));
@@ -95,6 +100,11 @@ static const char *snapshot_serve(struct fallow_snapshot *snapshot, const struct
 		.open_source = snapshot_open_source,
 		.close_source = snapshot_close_source,
 	};
+	/* A thread would cost more than one chunk does. */
+	if (snapshot->catalog.header.chunk_count <= 1)
+		return "it is a single chunk";
+	if (!snapshot->has_clearance)
+		return "the address space is too limited to keep a raw fork's child from reading zeros";
 	ring_load();
 	return servers_add(&snapshot->server);
 }
@@ -128,11 +138,8 @@ static int snapshot_map(struct fallow_snapshot *snapshot,
 				     catalog_image_size(catalog), message_error(result));
 	if (options->verify && !options->eager && (result = decode_all(catalog, NULL, error)))
 		return result;
-	/* A thread would cost more than one chunk does. */
 	if (!options->eager)
-		snapshot->eager_reason = catalog->header.chunk_count > 1 ?
-						 snapshot_serve(snapshot, target) :
-						 "it is a single chunk";
+		snapshot->eager_reason = snapshot_serve(snapshot, target);
 	return snapshot->eager_reason ? snapshot_load_all(snapshot, error) : 0;
 }
 

@@ -123,13 +123,10 @@ static void plan_release_values(struct plan *plan, const struct fallow_object *k
 		plan_push(plan, (const struct fallow_object *)plan->waiting.words[link - 1]);
 }
 
-static void plan_note_class(struct plan *plan, const struct fallow_object *object)
+static void plan_note_class(struct plan *plan, const struct class *class)
 {
-	const struct class *class = object_class(object);
 	struct table_entry *entry;
 
-	if ((object_header(object) & HEADER_CODE) || class->is_transient)
-		plan_refuse(plan, object, "means nothing in another process");
 	if (likely(table_find(&plan->class_indexes, (uintptr_t) class)))
 		return;
 	entry = table_add(&plan->class_indexes, (uintptr_t) class);
@@ -140,7 +137,7 @@ static void plan_note_class(struct plan *plan, const struct fallow_object *objec
 
 static void plan_place(struct plan *plan, struct fallow_object *object, uint32_t *entry)
 {
-	const uintptr_t header = object_header(object);
+	const uintptr_t header = plan_header(object);
 	const size_t size = move_size(header, object_size(object, header));
 
 	if (size_min(size, RESTORED_WHOLE) > FORMAT_CHUNK - plan->size % FORMAT_CHUNK)
@@ -152,7 +149,9 @@ static void plan_place(struct plan *plan, struct fallow_object *object, uint32_t
 	*entry = (uint32_t)(plan->size / WORD + 1);
 	plan->size += size;
 	plan_need(plan, vector_push(&plan->objects, (uintptr_t)object));
-	plan_note_class(plan, object);
+	plan_note_class(plan, header_class(header));
+	if ((header & HEADER_CODE) || header_class(header)->is_transient)
+		plan_refuse(plan, object, "means nothing in another process");
 }
 
 static void plan_expand(struct plan *plan, struct fallow_object *object)
@@ -188,6 +187,30 @@ int plan_add(struct plan *plan, fallow_value value)
 		if (!plan->fault.code)
 			plan_expand(plan, object);
 	}
+	return -plan->fault.code;
+}
+
+/* Ordered by their objects, since the heap's list is in the order of their making. */
+static int plan_compare_classes(const void *a, const void *b, void *plan)
+{
+	const size_t first = plan_offset(plan, (*(const struct class *const *)a)->public.object);
+	const size_t second = plan_offset(plan, (*(const struct class *const *)b)->public.object);
+
+	return (first > second) - (first < second);
+}
+
+int plan_finish(struct plan *plan)
+{
+	const size_t with_instances = plan->classes.count;
+
+	for (const struct class *class = plan->visitor.heap->classes; class; class = class->next) {
+		if (plan_offset(plan, class->public.object) != PLAN_ABSENT)
+			plan_note_class(plan, class);
+	}
+	/* No header has the index of one of these. */
+	if (plan->classes.count > with_instances)
+		qsort_r(plan->classes.words + with_instances, plan->classes.count - with_instances,
+			WORD, plan_compare_classes, plan);
 	return -plan->fault.code;
 }
 

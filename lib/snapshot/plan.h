@@ -27,12 +27,21 @@ struct plan {
 	struct fallow_error fault;
 };
 
+/* An object's header as it is saved. A sealed one cannot say whether its hash has been asked for. */
+static inline uintptr_t plan_header(const struct fallow_object *object)
+{
+	return object_header(object) | (tract_of(object)->is_sealed ? HEADER_HASHED : 0);
+}
+
 /* @heap is stopped for as long as the plan is used. */
 void plan_init(struct plan *plan, struct fallow_heap *heap);
 void plan_free(struct plan *plan);
 
 /* Adds all that @value reaches. The first fault sticks, and is returned from then on. */
 int plan_add(struct plan *plan, fallow_value value);
+
+/* Adds the classes whose objects are in the plan, though no instance is. */
+int plan_finish(struct plan *plan);
 
 /* Where @object goes, or PLAN_ABSENT. */
 size_t plan_offset(struct plan *plan, const struct fallow_object *object);

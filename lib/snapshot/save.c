@@ -45,7 +45,7 @@ static int saving_plan(struct saving *saving)
 
 	for (size_t i = 0; !result && i < saving->root_names.count; i++)
 		result = plan_add(plan, saving_root(saving, i));
-	if (result) {
+	if (result || (result = plan_finish(plan))) {
 		saving->fault = plan->fault;
 		return result;
 	}

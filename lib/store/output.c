@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/inject.h"
 #include "base/sys.h"
 
@@ -60,12 +61,16 @@ static int output_create(struct output *output)
 		file = (int)sys_call(SYS_openat, output->directory, output->temporary,
 				     O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
 	}
-	if (file < 0)
+	if (file < 0) {
 		output->temporary[0] = '\0';
-	/* The umask has had its say already, when the old file was made. */
-	else if (exists)
+		return file;
+	}
+	/* Only root may give a file away. The umask has had its say already. */
+	if (exists && sys_call(SYS_fchown, file, old.st_uid, old.st_gid))
+		sys_call(SYS_fchown, file, -1, old.st_gid);
+	if (exists)
 		sys_call(SYS_fchmod, file, mode);
-	return file;
+	return descriptor_raise(file);
 }
 
 int output_open(struct output *output, const char *path, size_t reserved)

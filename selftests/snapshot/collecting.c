@@ -155,6 +155,57 @@ TEST_F(collected, random_stores_match_a_shadow)
 	fallow_verify(world.thread);
 }
 
+static size_t callbacks;
+
+static void trace_slots(void *object, struct fallow_visitor *visitor)
+{
+	struct vector *vector = object;
+
+	callbacks++;
+	for (size_t i = 0; i < vector->array.length; i++)
+		fallow_visit(visitor, &vector->slots[i]);
+}
+
+TEST(large_objects_callback_runs_once_however_many_chunks_are_written)
+{
+	struct vector *vector;
+
+	WORLD_OPEN();
+	world.vector = WORLD_CLASS(.name = "traced", .fixed_size = sizeof(struct vector),
+				   .element_size = sizeof(fallow_value), .trace = trace_slots);
+	world_keep(0, world_new(world.vector, SLOTS, FALLOW_SPACE_OLD));
+	ASSERT_EQ(0, TRY_SAVE(PATH));
+	files_restore();
+	world_collect(FALLOW_COLLECT_OLD);
+	vector = world_root(0);
+	for (size_t i = 0; i < SLOTS; i += 5000)
+		fallow_store(world.thread, vector, &vector->slots[i],
+			     (fallow_value)world_node(i, FALLOW_SPACE_YOUNG));
+	callbacks = 0;
+	world_collect(FALLOW_COLLECT_YOUNG);
+	EXPECT_EQ(1, callbacks);
+	for (size_t i = 0; i < SLOTS; i += 5000)
+		ASSERT_EQ(i, ((const struct node *)vector->slots[i])->number);
+}
+
+TEST(shared_snapshot_needs_no_barrier_beside_a_barrier_free_heap)
+{
+	struct fallow_heap_options options = { .size = sizeof(options), .barrier_free = true };
+	struct fallow_ref weak;
+	struct node *holder;
+
+	files_save_list();
+	WORLD_OPEN(.is_shared = true);
+	options.shared_heap = world.heap;
+	ASSERT_NE(NULL, fallow_heap_create(&options, NULL));
+	files_restore();
+	holder = world_root(0);
+	holder->other = (fallow_value)world_node(1, FALLOW_SPACE_OLD);
+	weak = fallow_ref_add(world.thread, FALLOW_REF_WEAK, holder->other);
+	world_collect_each();
+	EXPECT_EQ(holder->other, fallow_decode(world.thread, weak));
+}
+
 TEST_WITH(missed_barrier_on_a_restored_object_is_named, .signal = SIGABRT,
 	  .message = "fallow: the slot at offset 16 of the node at *a write barrier was missed")
 {

@@ -112,6 +112,34 @@ TEST(objects_of_every_size_cross_chunks_whole)
 	EXPECT_EQ(101, files_info().objects);
 }
 
+TEST(sealed_object_keeps_its_hash)
+{
+	uint64_t hash;
+
+	WORLD_OPEN();
+	world_keep(0, world_node(1, FALLOW_SPACE_READ_ONLY));
+	ASSERT_EQ(0, fallow_seal_read_only(world.thread, NULL));
+	hash = fallow_object_hash(world_root(0));
+	ASSERT_EQ(0, TRY_SAVE(PATH));
+	files_restore();
+	EXPECT_EQ(hash, fallow_object_hash(world_root(0)));
+}
+
+TEST(class_that_has_no_instance_gets_its_object_back)
+{
+	struct fallow_class *type;
+
+	WORLD_OPEN();
+	world_keep(0, world_node(1, FALLOW_SPACE_NON_MOVABLE));
+	type = WORLD_CLASS(.name = "lonely", .fixed_size = 8);
+	ASSERT_EQ(0, fallow_class_set_object(world.thread, type, world_root(0), NULL));
+	ASSERT_EQ(0, TRY_SAVE(PATH));
+	type = WORLD_CLASS(.name = "lonely", .fixed_size = 8);
+	ASSERT_NE(NULL, TRY_OPEN(PATH, .classes = (struct fallow_class *[]){ type, world.node },
+				 .class_count = 2));
+	EXPECT_EQ(world_root(0), type->object);
+}
+
 TEST(snapshot_may_have_no_object)
 {
 	WORLD_OPEN(.tag_mask = 1);

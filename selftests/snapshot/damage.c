@@ -93,9 +93,15 @@ TEST_F(damaged, verify_option_finds_a_bad_chunk_at_open)
 	}
 }
 
+static void report_crash(int number HARNESS_UNUSED)
+{
+	_exit((int)list_check(0, 1));
+}
+
 TEST_F_ABORT(damaged, bad_chunk_found_later_stops_the_process,
 	     PATH ": the chunk at offset 104 is damaged")
 {
+	ASSERT_NE(SIG_ERR, signal(SIGABRT, report_crash));
 	good.start[110] ^= 1;
 	files_write(PATH, good);
 	files_restore();

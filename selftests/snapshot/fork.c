@@ -84,11 +84,10 @@ static void die_of_reading(void)
 	_exit(((const struct node *)world_root(0))[NODES / 2].number != NODES / 2 - 1);
 }
 
-TEST_F(forked, child_that_can_have_no_thread_dies_only_if_it_reads)
+TEST_F(forked, child_that_can_have_no_thread_loads_the_rest_itself)
 {
 	fallow_inject(INJECT_THREAD, 1, EAGAIN);
-	EXPECT_EQ(0, spawn_fork(world_close));
-	EXPECT_EQ(files_info().eager_reason ? 0 : -SIGSEGV, spawn_fork(die_of_reading));
+	EXPECT_EQ(0, spawn_fork(check_everything));
 }
 
 TEST_F(forked, raw_child_dies_even_after_mapping_more)

@@ -204,11 +204,13 @@ TEST(pager_reads_through_a_ring_where_the_kernel_grants_one)
 }
 
 #ifndef __SANITIZE_THREAD__
-TEST_WITH(locking_all_future_memory_gives_no_zeros, .user = USER_ROOT)
+TEST_WITH(locking_all_memory_gives_no_zeros, .user = USER_ROOT)
 {
 	files_save_list();
 	WORLD_OPEN();
-	ASSERT_EQ(0, mlockall(MCL_FUTURE));
+	files_restore();
+	ASSERT_EQ(0, mlockall(MCL_CURRENT | MCL_FUTURE));
+	EXPECT_EQ(NODES, list_check(0, 1));
 	files_restore();
 	EXPECT_EQ(NODES, list_check(0, 1));
 }

@@ -56,7 +56,11 @@ static void fiber_free(struct fiber *fiber)
 
 static void finalize(struct fallow_thread *thread, void *object, void *fiber)
 {
-	(void)thread;
+	/* Another finalizer may have revived and resumed it. Failing this, it is freed with its Lisp. */
+	if (((struct fiber *)fiber)->state == FIBER_RUNNING) {
+		fallow_finalizer_add(thread, object, finalize, fiber);
+		return;
+	}
 	AS(coroutine, object)->fiber = NULL;
 	fiber_free(fiber);
 }
