@@ -186,7 +186,8 @@ int server_start(struct server *server)
 			     target_allows_staging(server->range.target);
 	server->small_stage = server->huge_stage = (struct stage){ 0 };
 	server->next_ahead = server->end_ahead = 0;
-	server->has_started = server->is_stopping = false;
+	server->has_started = false;
+	server->is_stopping = false;
 	result = helper_start(&server->thread);
 	if (result)
 		return result;

@@ -89,7 +89,8 @@ void draft_drop_change(struct fallow_code_scope *scope)
 	draft_dispose(scope, draft_of(scope->drafts.previous));
 }
 
-static int draft_start_run(struct fallow_code_scope *scope, size_t size, struct fallow_error *error)
+static struct draft *draft_start_run(struct fallow_code_scope *scope, size_t size,
+				     struct fallow_error *error)
 {
 	struct holes *holes = &scope->space->holes;
 	struct block *hole = holes_find(holes, HOLE_PAGES, size);
@@ -97,13 +98,16 @@ static int draft_start_run(struct fallow_code_scope *scope, size_t size, struct 
 	struct draft *run = capacity == RUN_SIZE ? scope->spare_run : NULL;
 	struct span pages;
 
-	if (!hole)
-		return space_report_full(scope->space, size, error);
-	if (run)
+	if (!hole) {
+		space_report_full(scope->space, size, error);
+		return NULL;
+	}
+	if (run) {
 		scope->spare_run = NULL;
-	else if (!(run = draft_create(capacity)))
-		return error_set(error, -ENOMEM, "no memory for a draft of %zu bytes of code",
-				 size);
+	} else if (!(run = draft_create(capacity))) {
+		error_set(error, -ENOMEM, "no memory for a draft of %zu bytes of code", size);
+		return NULL;
+	}
 	pages = span_inside(block_span(hole), geometry_page());
 	pages.size = size_min(pages.size, capacity);
 	run->target = (struct span){ pages.start, 0 };
@@ -111,7 +115,7 @@ static int draft_start_run(struct fallow_code_scope *scope, size_t size, struct 
 	run->is_run = true;
 	list_push_back(&scope->drafts, &run->link);
 	scope->run = run;
-	return 0;
+	return run;
 }
 
 struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
@@ -119,15 +123,13 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 {
 	struct blocks *blocks = &scope->space->blocks;
 	struct draft *run = scope->run;
-	struct span rest = run && run->rest ? block_span(run->rest) : (struct span){ 0 };
+	struct span rest;
 	int result;
 
-	if (rest.size < size) {
-		if (draft_start_run(scope, size, error))
-			return NULL;
-		run = scope->run;
-		rest = block_span(run->rest);
-	}
+	if ((!run || !run->rest || block_span(run->rest).size < size) &&
+	    !(run = draft_start_run(scope, size, error)))
+		return NULL;
+	rest = block_span(run->rest);
 	result = blocks_stock(blocks, scope->space) ?
 			 pages_commit(scope->space, (struct span){ rest.start, size }, error) :
 			 error_set(error, -ENOMEM, "no memory for a code space's tables");

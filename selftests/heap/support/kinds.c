@@ -45,7 +45,7 @@ static struct fallow_layout kinds_layout(const struct kind *kind, size_t first, 
 	if (!count || kind->is_traced)
 		return (struct fallow_layout){ 0 };
 	if (kind->has_roles)
-		return (struct fallow_layout){ bit, bit << ROLE_WEAK, bit << ROLE_KEY };
+		return (struct fallow_layout){ bit, bit << ROLE_WEAK, bit << ROLE_KEY, 0 };
 	return (struct fallow_layout){ .strong = ((UINT64_C(1) << count) - 1) << first };
 }
 

@@ -39,7 +39,7 @@ void world_open(bool scan_stacks)
 		.name = "cell",
 		.fixed_size = sizeof(struct cell),
 		.fixed = { FALLOW_SLOT(struct cell, strong), FALLOW_SLOT(struct cell, weak),
-			   FALLOW_SLOT(struct cell, key) },
+			   FALLOW_SLOT(struct cell, key), 0 },
 	});
 	strong_row = world_row("row", 1, (struct fallow_layout){ .strong = 1 });
 	weak_row = world_row("weak row", 1, (struct fallow_layout){ .weak = 1 });
