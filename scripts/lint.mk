@@ -35,6 +35,7 @@ lint-gcc:
 
 lint-clang:
 	@$(MAKE) BUILD=$(BUILD)/lint-clang WERROR=1 CHECK=1 CPPFLAGS=$(LINT_TIDY_FLAGS) \
+		CFLAGS=-O0 CXXFLAGS=-O0 \
 		CC='scripts/tidy-cc.sh $(CLANG_TIDY) clang' \
 		CXX='scripts/tidy-cc.sh $(CLANG_TIDY) clang++' lint-objects
 
