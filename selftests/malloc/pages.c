@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Blocks are cleared, moved and reused without needless work on their pages. */
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 
 #include "base/geometry.h"
@@ -67,6 +68,16 @@ TEST_WITH(calloc_does_not_touch_fresh_blocks_of_middling_size,
 	}
 }
 
+/* Each node has its own addresses and free memory, so a thread that migrated would meet others. */
+static void stay_on_this_node(void)
+{
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(here), &here));
+}
+
 TEST_F(pages, large_realloc_remaps_and_keeps_contents)
 {
 	const size_t filled = size_max(16 * MIB, 2 * geometry_unit());
@@ -74,6 +85,7 @@ TEST_F(pages, large_realloc_remaps_and_keeps_contents)
 	char *block;
 
 	heap_start_pager();
+	stay_on_this_node();
 	/* The ends of a block that lie in part of a unit are copied. */
 	block = fallow_aligned_alloc(geometry_unit(), filled);
 	ASSERT_NE(NULL, block);
@@ -114,6 +126,7 @@ TEST_F_WITH(pages, freed_large_block_is_reused_with_its_pages, .env = { "FALLOW_
 {
 	const size_t size = 8 * MIB;
 
+	stay_on_this_node();
 	heap_release(heap_grow(size, size));
 	for (int round = 0; round < 4; round++) {
 		char *block = fallow_malloc(size);
