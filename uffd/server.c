@@ -83,7 +83,8 @@ static void server_step(struct server *server)
 	while (missing < unit && first + missing < server->end_ahead &&
 	       !relaxed_load(&server->supplied[first + missing]))
 		missing++;
-	if (!server->huge_pages || first % unit || missing < unit ||
+	if (!server->huge_pages || first * server_chunk(server) % geometry_unit() ||
+	    missing < unit ||
 	    (!server->huge_stage.unit &&
 	     stage_open(&server->huge_stage, server->range.target, true)))
 		missing = size_min(missing, 1);

@@ -149,8 +149,8 @@ TEST_F(forked, code_is_installed_after_the_host_closes_descriptors_that_a_child_
 
 	code = install(EMIT_SIZE, 1);
 	child = raw_fork();
-	while (!child)
-		pause();
+	if (!child)
+		_exit(pause());
 	for (int number = 3; number < 64; number++)
 		close(number);
 	for (uint64_t i = 0; i < 10; i++)

@@ -149,7 +149,7 @@ TEST_F(busy, signal_handler_finds_code_while_blocks_and_spaces_come_and_go)
 	pthread_t victim = pthread_self(), interrupter;
 
 	sought = install(1000, 1);
-	ASSERT_NE(SIG_ERR, signal(SIGUSR1, look_up));
+	ASSERT_EQ(0, sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = look_up }, NULL));
 	interrupter = process_start_thread(interrupt, &victim);
 	for (size_t i = 0; i < 1000 || finds < 1000; i++) {
 		fallow_code_free(install(EMIT_SIZE + i % 5000, i));

@@ -101,7 +101,7 @@ static void report_crash(int number HARNESS_UNUSED)
 TEST_F_ABORT(damaged, bad_chunk_found_later_stops_the_process,
 	     PATH ": the chunk at offset 104 is damaged")
 {
-	ASSERT_NE(SIG_ERR, signal(SIGABRT, report_crash));
+	ASSERT_EQ(0, sigaction(SIGABRT, &(struct sigaction){ .sa_handler = report_crash }, NULL));
 	good.start[110] ^= 1;
 	files_write(PATH, good);
 	files_restore();
@@ -143,11 +143,11 @@ TEST(every_changed_byte_is_noticed)
 
 	ASSERT_EQ(0, fallow_snapshot_verify(PATH, &error));
 	for (size_t at = 0; at < bytes.size; at += SCALE) {
-		bytes.start[at] ^= (char)(1 << at % 7);
+		((uint8_t *)bytes.start)[at] ^= 1U << at % 8;
 		ASSERT_EQ(0, unlink(PATH));
 		files_write(PATH, bytes);
 		ASSERT_LT(fallow_snapshot_verify(PATH, &error), 0);
-		bytes.start[at] ^= (char)(1 << at % 7);
+		((uint8_t *)bytes.start)[at] ^= 1U << at % 8;
 	}
 }
 

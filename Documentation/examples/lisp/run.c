@@ -162,7 +162,7 @@ value apply(value *call, size_t count)
 		continue;
 	stack->room++;
 	stack->frame = frame.caller;
-	return frame.top[-1];
+	return frame.top[-1]; /* NOLINT(clang-analyzer-core.StackAddressEscape): it is a copy */
 }
 
 /* A frame with no function holds the call as roots. */
