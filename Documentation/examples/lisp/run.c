@@ -162,7 +162,7 @@ value apply(value *call, size_t count)
 		continue;
 	stack->room++;
 	stack->frame = frame.caller;
-	return frame.top[-1]; /* NOLINT(clang-analyzer-core.StackAddressEscape): it is a copy */
+	return frame.top[-1];
 }
 
 /* A frame with no function holds the call as roots. */
@@ -177,6 +177,6 @@ value apply_to(value callee, const value *argument)
 	stack->frame = &frame;
 	result = apply(frame.operands, argument != NULL);
 	stack->frame = frame.caller;
-	return result;
+	return result; /* NOLINT(clang-analyzer-core.StackAddressEscape): it is no address */
 }
 /* NOLINTEND(misc-no-recursion) */
