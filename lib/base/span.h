@@ -12,9 +12,10 @@ struct span {
 	size_t size;
 };
 
+/* An empty span may start at NULL, to which C lets nothing be added. */
 static inline char *span_end(struct span span)
 {
-	return span.start + span.size;
+	return (char *)((uintptr_t)span.start + span.size);
 }
 
 /* Empty unless @start is below @end. */
