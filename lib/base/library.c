@@ -8,6 +8,19 @@
 
 #include "base/error.h"
 
+/*
+ * Only the first caller writes, since other threads may be calling through the pointer. ThreadSanitizer
+ * would take an exchange that fails for a write.
+ */
+__attribute__((no_sanitize("thread"))) static NOINLINE void library_set(void **pointer,
+									void *address)
+{
+	void *unset = NULL;
+
+	__atomic_compare_exchange_n(pointer, &unset, address, false, __ATOMIC_ACQ_REL,
+				    __ATOMIC_ACQUIRE);
+}
+
 int library_open(const char *soname, const struct library_import *imports, size_t count,
 		 struct fallow_error *error)
 {
@@ -20,11 +33,8 @@ int library_open(const char *soname, const struct library_import *imports, size_
 	library = open(soname, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; library && i < count; i++) {
 		void *address = dlsym(library, imports[i].name);
-		void *unset = NULL;
 
-		/* Only the first caller writes, since other threads may be calling through it. */
-		__atomic_compare_exchange_n((void **)imports[i].pointer, &unset, address, false,
-					    __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+		library_set(imports[i].pointer, address);
 		if (!address)
 			library = NULL;
 	}
