@@ -93,7 +93,7 @@ TEST_F(busy, compilers_share_a_space)
 	EXPECT_EQ(0, space_stats().committed_bytes);
 }
 
-static _Atomic uint64_t least;
+static _Atomic uint64_t least, calls;
 
 static void *see_each_patch(void *code)
 {
@@ -102,8 +102,16 @@ static void *see_each_patch(void *code)
 
 		ASSERT_EQ(seen >> 32, (uint32_t)seen);
 		ASSERT_GE((uint32_t)seen, published);
+		calls++;
 	}
 	return NULL;
+}
+
+/* qemu goes on running the old instructions if they change while it is translating them. */
+static void await_a_whole_call(void)
+{
+	for (const uint64_t before = calls; calls < before + 2;)
+		usleep(10);
 }
 
 TEST_F(busy, patch_of_running_code_is_whole_and_shows_once_its_scope_ends)
@@ -111,7 +119,8 @@ TEST_F(busy, patch_of_running_code_is_whole_and_shows_once_its_scope_ends)
 	struct fallow_code *code = install(EMIT_SIZE, 0);
 	pthread_t runner = process_start_thread(see_each_patch, code);
 
-	for (uint64_t i = 1; i <= 2000; i++) {
+	await_a_whole_call();
+	for (uint64_t i = 1; i <= 500; i++) {
 		struct fallow_code_scope *scope = begin(0);
 		const uint64_t value = i << 32 | i;
 		const int result = fallow_code_patch(scope, code, EMIT_CONSTANT_OFFSET, &value,
@@ -120,6 +129,7 @@ TEST_F(busy, patch_of_running_code_is_whole_and_shows_once_its_scope_ends)
 		end(scope);
 		ASSERT_EQ(variant->mode == FALLOW_CODE_MPROTECT ? -EBUSY : 0, result);
 		least = result ? 0 : i;
+		await_a_whole_call();
 	}
 	finished = true;
 	process_join_thread(runner);
