@@ -52,16 +52,14 @@ static ALWAYS_INLINE bool decoder_relocate(const struct catalog *catalog,
 		memcpy(words + first, payload + first * WORD, 64 * WORD);
 		memcpy(&low, payload + offsetof(struct format_payload, low) + first / 8, WORD);
 		memcpy(&high, payload + offsetof(struct format_payload, high) + first / 8, WORD);
-		for_each_bit(i, first, low & ~high)
-		{
+		for_each_bit(i, first, low & ~high) {
 			const size_t offset = (words[i] + start + i * WORD) & FORMAT_DISTANCE_MASK;
 
 			if (unlikely(offset >= image_size))
 				return false;
 			words[i] = decode_reference(words[i], base + offset);
 		}
-		for_each_bit(i, first, high & ~low)
-		{
+		for_each_bit(i, first, high & ~low) {
 			const size_t index = words[i] >> HEADER_CLASS_SHIFT;
 
 			if (unlikely(index >= classes))
@@ -70,8 +68,7 @@ static ALWAYS_INLINE bool decoder_relocate(const struct catalog *catalog,
 				words[i] =
 					bindings->headers[index] | (words[i] & FORMAT_HEADER_KEPT);
 		}
-		for_each_bit(i, first, low & high)
-		{
+		for_each_bit(i, first, low & high) {
 			if (unlikely(words[i] >= natives))
 				return false;
 			if (bindings)

@@ -220,6 +220,9 @@ int fallow_snapshot_save(struct fallow_thread *thread, const char *path,
 	names_free(&saving.root_names);
 	if (!result)
 		return 0;
+	if (saving.output.is_in_place)
+		return error_set(error, result, "%s is saved, but a crash may undo that: %s",
+				 error_short_path(path), message_error(result));
 	return error_set(error, result, "cannot save %s: %s", error_short_path(path),
 			 saving.fault.code ? saving.fault.message : message_error(result));
 }

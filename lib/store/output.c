@@ -2,6 +2,7 @@
 /* The new file has no name while it is written, where the file system allows, so a kill leaves nothing. */
 #include "store/output.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include "base/sys.h"
 
 #define BUFFER_SIZE MIB
+#define LINKS_MAX 40
 #define DESCRIPTORS "/proc/thread-self/fd"
 
 static void output_choose_temporary(struct output *output)
@@ -21,25 +23,41 @@ static void output_choose_temporary(struct output *output)
 		       (int)gettid(), clock_now());
 }
 
-/* A symbolic link goes on leading to the file. */
-static int output_open_directory(struct output *output, const char *path)
+/* Goes from the present directory, if there is one, to that of @output->path. */
+static int output_enter_directory(struct output *output)
 {
-	const char *directory = ".";
-	char *slash;
+	char *slash = strrchr(output->path, '/');
+	const char *directory = !slash ? "." : slash == output->path ? "/" : output->path;
+	const int from = output->directory;
 
-	output->path = realpath(path, NULL);
-	if (!output->path && !(output->path = strdup(path)))
-		return -ENOMEM;
-	slash = strrchr(output->path, '/');
 	output->name = slash ? slash + 1 : output->path;
-	if (slash) {
+	if (slash)
 		*slash = '\0';
-		directory = slash == output->path ? "/" : output->path;
-	}
-	output->directory = sys_open(directory, O_RDONLY | O_DIRECTORY);
+	output->directory = (int)sys_call(SYS_openat, from < 0 ? AT_FDCWD : from, directory,
+					  O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (from >= 0)
+		sys_close(from);
 	if (output->directory < 0)
 		return output->directory;
 	return output->name[0] ? 0 : -EISDIR;
+}
+
+/* A symbolic link goes on leading to the file. realpath() refuses one that leads nowhere yet. */
+static int output_open_directory(struct output *output, const char *path)
+{
+	output->path = strdup(path);
+	for (size_t links = 0; output->path && links <= LINKS_MAX; links++) {
+		const int result = output_enter_directory(output);
+		const ssize_t length = result ? -1 :
+						readlinkat(output->directory, output->name,
+							   output->buffers, PATH_MAX);
+
+		if (length < 0)
+			return result;
+		free(output->path);
+		output->path = strndup(output->buffers, (size_t)length);
+	}
+	return output->path ? -ELOOP : -ENOMEM;
 }
 
 static int output_create(struct output *output)
@@ -173,9 +191,10 @@ int output_commit(struct output *output, struct span head)
 	if (renameat(output->directory, output->temporary, output->directory, output->name))
 		return -errno;
 	output->temporary[0] = '\0';
-	/* Should this fail, a crash leaves the old file or the new, and either is whole. */
-	output_sync(output->directory);
-	return 0;
+	output->is_in_place = true;
+	/* Some file systems have no such thing. */
+	result = output_sync(output->directory);
+	return result == -EINVAL ? 0 : result;
 }
 
 void output_close(struct output *output)

@@ -17,6 +17,7 @@ struct output {
 	struct transfer writes[RING_DEPTH];
 	size_t current;
 	uint64_t size;
+	bool is_in_place; /* even if output_commit() failed: a crash may then bring back the old */
 };
 
 /* Each returns 0 or a negative errno. Whatever they return, output_close() must follow. */

@@ -53,6 +53,28 @@ TEST_F(replaced, new_file_keeps_the_old_ones_mode_and_links_to_it)
 	expect_file(NODES);
 }
 
+TEST_F(replaced, links_are_followed_to_a_file_that_is_not_there_yet)
+{
+	ASSERT_EQ(0, mkdir("links", 0700));
+	ASSERT_EQ(0, symlink("second", "links/first"));
+	ASSERT_EQ(0, symlink("../" PATH, "links/second"));
+	ASSERT_EQ(0, symlink("loop", "links/loop"));
+	list_grow(0, 10, FALLOW_SPACE_OLD);
+	EXPECT_EQ(-ELOOP, TRY_SAVE("links/loop"));
+	ASSERT_EQ(0, TRY_SAVE("links/first"));
+	expect_file(10);
+}
+
+TEST_F(replaced, directory_that_cannot_be_synced_is_reported)
+{
+	save_old_file();
+	fallow_inject(INJECT_FSYNC, 2, EIO);
+	EXPECT_EQ(-EIO, TRY_SAVE(PATH));
+	EXPECT_STREQ(PATH " is saved, but a crash may undo that: Input/output error",
+		     error.message);
+	expect_file(NODES);
+}
+
 TEST_F(replaced, full_disk_leaves_the_old_file)
 {
 	ASSERT_EQ(0, mkdir("small", 0700));
