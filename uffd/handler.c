@@ -10,7 +10,6 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
-#include "base/message.h"
 #include "base/sys.h"
 
 /* The caller holds ranges_lock. */
@@ -65,23 +64,20 @@ int handler_supply_ahead(struct handler *handler, struct stage *stage,
 	return error;
 }
 
-static int handler_supply(struct handler *handler, const struct attachment *chunk)
+/* Whatever it fails to supply, the kernel will. */
+static void handler_supply(struct handler *handler, const struct attachment *chunk)
 {
-	int error;
-
 	/* The program has caught up with the crew, whose page is nearer ready than a new one. */
 	if (relaxed_load(&handler->ahead) == chunk->span.start) {
 		while (relaxed_load(&handler->ahead) == chunk->span.start) {
 			lock_acquire(&handler->ahead_lock);
 			lock_release(&handler->ahead_lock);
 		}
-		if (!chunk->source->read)
-			return 0;
+		return;
 	}
-	error = stage_supply(&handler->stage, &handler->uffd, chunk, handler->huge_pages);
+	stage_supply(&handler->stage, &handler->uffd, chunk, handler->huge_pages);
 	if (handler->stage.loaded)
 		stage_close(&handler->stage);
-	return error;
 }
 
 /* Lets the kernel serve @span from now on. */
@@ -97,7 +93,7 @@ static int handler_release(struct handler *handler, struct span span)
 
 static int handler_answer(struct handler *handler, char *address)
 {
-	struct span chunk = span_around((struct span){ address, 1 }, geometry_unit());
+	const struct span chunk = span_around((struct span){ address, 1 }, geometry_unit());
 	struct attachment range = { 0 };
 	const struct attachment *found;
 	int error = 0;
@@ -113,23 +109,13 @@ static int handler_answer(struct handler *handler, char *address)
 	if (!found)
 		return error;
 
-	if (range.source->chunk)
-		chunk = span_around((struct span){ address, 1 }, range.source->chunk);
-	error = handler_supply(handler, &(struct attachment){ chunk, range.source, range.target });
-	if (!range.source->read)
-		return handler_release(handler, chunk);
-	return error ? error : uffd_wake(&handler->uffd, chunk);
+	handler_supply(handler, &(struct attachment){ chunk, range.source, range.target });
+	return handler_release(handler, chunk);
 }
 
-static void handler_give_up(struct handler *handler, int error)
+static void handler_give_up(struct handler *handler)
 {
 	lock_acquire(&handler->ranges_lock);
-	for (size_t i = 0; i < handler->range_count; i++) {
-		/* Its missing pages would turn into zeros. */
-		if (handler->ranges[i].source->read)
-			message_abort("cannot supply the pages at %p: %s",
-				      (void *)handler->ranges[i].span.start, message_error(error));
-	}
 	relaxed_store(&handler->serving, false);
 	handler->range_count = 0;
 	sys_close(handler->uffd.descriptor);
@@ -155,7 +141,7 @@ static void handler_run(struct helper *thread)
 			error = (int)sys_call(SYS_ppoll, events, ARRAY_SIZE(events), NULL, NULL, 0);
 		}
 		if (error < 0 && error != -EINTR) {
-			handler_give_up(handler, error);
+			handler_give_up(handler);
 			break;
 		}
 	}
@@ -192,7 +178,7 @@ void handler_stop(struct handler *handler)
 	sys_write_all(handler->stop_event, (const char *)&one, sizeof(one));
 	helper_join(&handler->thread);
 	if (handler_is_serving(handler))
-		handler_give_up(handler, -ECANCELED);
+		handler_give_up(handler);
 	handler->started = false;
 }
 

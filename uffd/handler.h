@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A userfaultfd, the ranges registered with it, and the thread that answers their faults.
+ * A userfaultfd, the ranges of zeros registered with it, and the thread that answers their faults.
  * Only its crew's thread calls these: the descriptor is in the pager's table alone.
  */
 #ifndef FALLOW_UFFD_HANDLER_H
@@ -37,13 +37,13 @@ void handler_stop(struct handler *handler);
 /* Any thread may ask. It turns false if the kernel stops honouring the descriptor. */
 bool handler_is_serving(const struct handler *handler);
 
-/* Has a range's missing pages come from its source. It is whole chunks and overlaps no other. */
+/* Takes on a range of zeros, which is whole units and overlaps no other. */
 int handler_attach(struct handler *handler, const struct attachment *range);
 
 /* Hands @span back to the kernel, if it is still attached. */
 void handler_detach(struct handler *handler, struct span span);
 
-/* Supplies one chunk of an attached range before anything faults on it. */
+/* Supplies one unit of an attached range before anything faults on it. */
 int handler_supply_ahead(struct handler *handler, struct stage *stage,
 			 const struct attachment *chunk);
 

@@ -15,7 +15,6 @@ enum request_kind {
 	REQUEST_WATCH,
 	REQUEST_FORGET,
 	REQUEST_SAMPLE,
-	REQUEST_JOB,
 };
 
 struct request {
@@ -25,7 +24,6 @@ struct request {
 	union {
 		int cpu;	       /* FILL: where the program was running, or -1 */
 		size_t written_before; /* WATCH */
-		struct pager_job *job; /* JOB */
 	};
 };
 

@@ -53,6 +53,7 @@ bool pager_is_running(void)
 static void pager_anchor_here(void)
 {
 	pager.anchored = pager.has_anchor_key && !pthread_setspecific(pager.anchor, &pager);
+	helper_anchor_here();
 }
 
 static void pager_anchor_exits(void *unused)
@@ -176,12 +177,6 @@ void pager_sample(struct span span)
 			     &(struct request){ .kind = REQUEST_SAMPLE, .span = span });
 }
 
-bool pager_submit(struct pager_job *job)
-{
-	return pager_is_running() &&
-	       mailbox_post(&worker_mailbox, &(struct request){ .kind = REQUEST_JOB, .job = job });
-}
-
 void pager_wake(void)
 {
 	mailbox_ring(&worker_mailbox);
@@ -205,6 +200,7 @@ static void pager_enter_child(void)
 	worker_reset_in_child();
 	/* Setting the key might allocate, which must wait: the thread that starts a pager will. */
 	pager.anchored = pager.has_anchor_key && pthread_getspecific(pager.anchor);
+	helper_anchor_here();
 }
 
 STARTUP_LAYER static void pager_init(void)

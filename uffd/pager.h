@@ -11,8 +11,6 @@
 
 #include "numa/target.h"
 
-struct handler;
-
 /*
  * Says, once, which settings cannot be honoured. It comes with the first use of the library and
  * not with its loading, or a launcher that links it would say everything a second time.
@@ -68,14 +66,6 @@ enum pager_verdict {
 /* Asks whether most of @span has been written. The answer can be taken once, when it has come. */
 void pager_sample(struct span span);
 enum pager_verdict pager_take_verdict(void);
-
-/* Work for the pager's own thread, which alone can attach a page source. */
-struct pager_job {
-	void (*run)(struct pager_job *job, struct handler *handler);
-};
-
-/* Returns false, and does not run @job, if there is no pager or it is too far behind. */
-bool pager_submit(struct pager_job *job);
 
 /* Recurring work. There is one chore, which a layer above owns. */
 struct pager_chore {

@@ -5,6 +5,8 @@
  */
 #include "uffd/servers.h"
 
+#include <string.h>
+
 #include "base/fork.h"
 #include "base/geometry.h"
 #include "base/lock.h"
@@ -31,11 +33,21 @@ static struct server *servers_after(const struct list *link)
 	return link->next == &servers.all ? NULL : container_of(link->next, struct server, link);
 }
 
-static int servers_advise(const struct server *server, int advice)
+/* With its doorbell. */
+static struct span servers_whole(const struct server *server)
 {
-	const struct span range = server->range.span;
+	return (struct span){ server->range.span.start, server->range.span.size + geometry_page() };
+}
 
-	return sys_advise((struct span){ range.start, range.size + geometry_page() }, advice);
+/* For a range that has no server any more. */
+static void servers_let_inherit(const struct server *server)
+{
+	const struct span whole = servers_whole(server);
+	const int result = (int)sys_call(SYS_madvise, whole.start, whole.size, MADV_DOFORK);
+
+	if (result)
+		message_warn("a forked child will not have the snapshot at %p: %s",
+			     (void *)whole.start, message_error(result));
 }
 
 static void servers_unlink(struct server *server, const char *why)
@@ -58,11 +70,9 @@ static void servers_lock(void)
 /* Has all the rest supplied, after which the range is ordinary memory. */
 static void servers_finish(struct server *server, const char *why)
 {
-	for (size_t at = 0; at < server->range.span.size; at += geometry_page())
-		(void)__atomic_load_n((volatile char *)server->range.span.start + at,
-				      __ATOMIC_RELAXED);
+	geometry_touch(server->range.span);
 	server_stop(server);
-	servers_advise(server, MADV_DOFORK);
+	servers_let_inherit(server);
 	servers_unlink(server, why);
 }
 
@@ -83,13 +93,12 @@ const char *servers_add(struct server *server)
 	servers_lock();
 	if (!fork_is_known_to_libc() || !servers.has_fork_handlers ||
 	    !pager_hold_anchor(servers_lose_anchor) || fork_arm() ||
-	    servers_advise(server, MADV_DONTFORK))
+	    sys_advise(servers_whole(server), MADV_DONTFORK))
 		refusal = "this process cannot safely have another thread";
 	else if (server_start(server))
 		refusal = "a userfaultfd or a thread was refused";
 	if (refusal) {
-		sys_call(SYS_madvise, server->range.span.start,
-			 server->range.span.size + geometry_page(), MADV_DOFORK);
+		servers_let_inherit(server);
 	} else {
 		server->generation = fork_generation();
 		list_push_back(&servers.all, &server->link);
@@ -115,22 +124,20 @@ bool servers_remove(struct server *server)
 static void servers_before_fork(void)
 {
 	servers_lock();
-	servers_for_each(server)
-	{
+	servers_for_each(server) {
 		if (!descriptor_is_intact(&server->file))
 			servers_finish(server, "the host closed its file and then forked");
 		else if (!uffd_is_allowed())
 			servers_finish(server, "a seccomp filter arrived before a fork");
-		else
-			servers_advise(server, MADV_DOFORK);
+		else if (sys_advise(servers_whole(server), MADV_DOFORK))
+			servers_finish(server, "a child could not have had it half loaded");
 	}
 }
 
 static void servers_in_parent(void)
 {
-	servers_for_each(server)
-	{
-		if (servers_advise(server, MADV_DONTFORK))
+	servers_for_each(server) {
+		if (sys_advise(servers_whole(server), MADV_DONTFORK))
 			servers_finish(server, "it could not be kept from raw forks");
 	}
 	lock_release(&servers.lock);
@@ -148,9 +155,9 @@ static bool servers_was_touched(const struct server *server)
 
 		if (sys_call(SYS_mincore, server->range.span.start + at, size, present))
 			return false;
-		for (size_t page = 0; page < size / geometry_page(); page++) {
-			if ((present[page] & 1) &&
-			    !relaxed_load(&server->supplied[at / chunk + page / pages]))
+		for (size_t i = 0; i < size / chunk; i++) {
+			if (!relaxed_load(&server->supplied[at / chunk + i]) &&
+			    memchr(present + i * pages, 1, pages))
 				return true;
 		}
 	}
@@ -162,7 +169,7 @@ static void servers_restart(struct server *server)
 	int result = pager_hold_anchor(servers_lose_anchor) ? 0 : -ENOMEM;
 
 	server->generation = fork_generation();
-	if (!result && !(result = servers_advise(server, MADV_DONTFORK)))
+	if (!result && !(result = sys_advise(servers_whole(server), MADV_DONTFORK)))
 		result = server_start(server);
 	if (servers_was_touched(server))
 		message_abort(
@@ -170,7 +177,7 @@ static void servers_restart(struct server *server)
 			(void *)server->range.span.start);
 	if (!result)
 		return;
-	sys_call(SYS_madvise, server->range.span.start, server->range.span.size, MADV_DOFORK);
+	servers_let_inherit(server);
 	/* The first write would bring a whole huge page of zeros. */
 	sys_call(SYS_madvise, server->range.span.start, server->range.span.size, MADV_NOHUGEPAGE);
 	server_supply_here(server);
@@ -180,7 +187,8 @@ static void servers_restart(struct server *server)
 static void servers_in_child(void)
 {
 	servers.generation = fork_generation();
-	servers_for_each(server) servers_restart(server);
+	servers_for_each(server)
+		servers_restart(server);
 	lock_release(&servers.lock);
 }
 

@@ -7,12 +7,12 @@
 
 /* A source embeds this. Its functions run on the pager's threads, and must not allocate. */
 struct page_source {
-	/* Bytes supplied at a time: a power of two from a page to a unit, or 0 for a unit. */
+	/* Bytes supplied at a time: a power of two from a page to a unit. Zeros come by units. */
 	size_t chunk;
 	/*
 	 * Writes the contents of @chunk to @staging, which holds zeros. Returns 0, or a negative
 	 * errno that stops the process. NULL stands for zeros, which the kernel can supply as well:
-	 * such a range is simply handed back to it when anything goes wrong.
+	 * a handler gives such a range back to it when anything goes wrong. Any other needs a server.
 	 */
 	int (*read)(const struct page_source *source, struct span chunk, char *staging);
 };

@@ -68,9 +68,6 @@ static void worker_take_requests(void)
 		case REQUEST_SAMPLE:
 			worker_sample(request.span);
 			break;
-		case REQUEST_JOB:
-			request.job->run(request.job, crews_handler());
-			break;
 		}
 	}
 }

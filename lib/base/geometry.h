@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-#include "base/compiler.h"
+#include "base/span.h"
 
 static inline size_t geometry_page(void)
 {
@@ -33,6 +33,18 @@ static inline bool geometry_huge_pages_fit(void)
 static inline size_t geometry_unit(void)
 {
 	return geometry_huge_pages_fit() ? geometry_huge_page() : 2 * MIB;
+}
+
+#define for_each_page(page, pages) \
+	for (char *page = (pages).start; (page) < span_end(pages); (page) += geometry_page())
+
+/* Brings in every page that @span lies on, whoever may be writing there. */
+__attribute__((no_sanitize("thread"))) static inline void geometry_touch(struct span span)
+{
+	const struct span pages = span_around(span, geometry_page());
+
+	for_each_page(page, pages)
+		(void)*(const volatile char *)page;
 }
 
 #endif

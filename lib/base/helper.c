@@ -9,6 +9,7 @@
 #include <link.h>
 #include <linux/close_range.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 
 #include "base/inject.h"
@@ -18,6 +19,7 @@
 
 static THREAD_LOCAL const struct helper *current;
 static THREAD_LOCAL bool shares_descriptors;
+static _Atomic pid_t anchor;
 
 /* The C library carves a thread's static TLS out of its stack, however large the host's is. */
 static size_t stack_size = 256 * KIB;
@@ -116,8 +118,15 @@ bool helper_shares_descriptors(void)
 	return shares_descriptors;
 }
 
+void helper_anchor_here(void)
+{
+	anchor = gettid();
+}
+
 int helper_open_host_stderr(void)
 {
+	char path[48];
+
 	/* Only pidfd_getfd() shares the host's file offset, but service filters kill on it. */
 	if (!seccomp_is_active()) {
 		int process = (int)sys_call(SYS_pidfd_open, getpid(), 0);
@@ -127,5 +136,7 @@ int helper_open_host_stderr(void)
 		if (descriptor >= 0)
 			return descriptor;
 	}
-	return sys_open("/proc/self/fd/2", O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
+	/* Those and /proc/self/fd are the main thread's, which may have exited. */
+	(void)snprintf(path, sizeof(path), "/proc/self/task/%d/fd/2", (int)anchor);
+	return sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
 }

@@ -36,6 +36,9 @@ int helper_leave_host_descriptors_but(int kept);
 /* True on a helper that is still in the host's table, where any number may be closed or reused. */
 bool helper_shares_descriptors(void);
 
+/* Names the calling thread as the host's one that outlives every helper with a table of its own. */
+void helper_anchor_here(void);
+
 /* A new descriptor, in a helper's table, for the host's stderr; or a negative errno. */
 int helper_open_host_stderr(void);
 

@@ -21,9 +21,6 @@ enum page_flag {
 	PAGE_QUEUED = 4, /* among the idle ones, though it may have been committed again */
 };
 
-#define for_each_page(page, pages) \
-	for (char *page = (pages).start; (page) < span_end(pages); (page) += geometry_page())
-
 static uint8_t *pages_flags(const struct fallow_code_space *space, const char *page)
 {
 	return &space->pages[(size_t)(page - space->area.span.start) / geometry_page()];
@@ -41,8 +38,8 @@ int pages_commit(struct fallow_code_space *space, struct span code, struct fallo
 	size_t more = 0;
 	int result;
 
-	for_each_page(page, pages) more +=
-		*pages_flags(space, page) & PAGE_COMMITTED ? 0 : geometry_page();
+	for_each_page(page, pages)
+		more += *pages_flags(space, page) & PAGE_COMMITTED ? 0 : geometry_page();
 	if (!more)
 		return 0;
 	if (space->stats.committed_bytes + more > space->stats.limit_bytes)
@@ -53,8 +50,7 @@ int pages_commit(struct fallow_code_space *space, struct span code, struct fallo
 	if (result)
 		return area_blame(error, result, "extend the code space");
 	space->stats.committed_bytes += more;
-	for_each_page(page, pages)
-	{
+	for_each_page(page, pages) {
 		uint8_t *flags = pages_flags(space, page);
 
 		if (!(*flags & PAGE_PRESENT) && space->area.mode != FALLOW_CODE_MPROTECT)
@@ -67,7 +63,8 @@ int pages_commit(struct fallow_code_space *space, struct span code, struct fallo
 /* Pages that the kernel will not take must not keep their code. */
 static void pages_return(struct fallow_code_space *space, struct span pages)
 {
-	for_each_page(page, pages) * pages_flags(space, page) &= PAGE_QUEUED;
+	for_each_page(page, pages)
+		*pages_flags(space, page) &= PAGE_QUEUED;
 	if (!area_return(&space->area, pages))
 		return;
 	if (space->area.mode == FALLOW_CODE_MPROTECT)
@@ -93,7 +90,8 @@ static void pages_clear(struct fallow_code_space *space, struct span freed, stru
 {
 	if (emptied.size <= SPACE_IDLE_PAGES * geometry_page()) {
 		pages_fill(space, freed);
-		for_each_page(page, emptied) pages_keep_idle(space, page);
+		for_each_page(page, emptied)
+			pages_keep_idle(space, page);
 		return;
 	}
 	pages_fill(space, span_between(freed.start, emptied.start));
@@ -107,8 +105,7 @@ void pages_release(struct fallow_code_space *space, struct span freed, struct sp
 						span_inside(hole, geometry_page()));
 	size_t committed = 0;
 
-	for_each_page(page, emptied)
-	{
+	for_each_page(page, emptied) {
 		committed += *pages_flags(space, page) & PAGE_COMMITTED ? geometry_page() : 0;
 		*pages_flags(space, page) &= (uint8_t)~PAGE_COMMITTED;
 	}
@@ -127,8 +124,7 @@ void pages_release(struct fallow_code_space *space, struct span freed, struct sp
 
 void pages_copy(const struct fallow_code_space *space, const struct area *to)
 {
-	for_each_page(page, space->area.span)
-	{
+	for_each_page(page, space->area.span) {
 		const struct span copy = { to->span.start + (page - space->area.span.start),
 					   geometry_page() };
 

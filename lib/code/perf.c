@@ -182,8 +182,7 @@ void perf_announce_all(const struct blocks *blocks)
 {
 	if (!perf_is_on)
 		return;
-	blocks_for_each(block, blocks)
-	{
+	blocks_for_each(block, blocks) {
 		if (block_is_published(block))
 			perf_announce(&block->public);
 	}

@@ -43,8 +43,7 @@ void registry_recover(void)
 	registry.searches = 0;
 	lock_break(&registry.lock);
 	perf_stop();
-	registry_for_each(space)
-	{
+	registry_for_each(space) {
 		if (lock_break(&space->lock))
 			registry_lose(space, "another thread was using it during a raw fork");
 		if (space->area.mode == FALLOW_CODE_DUAL) {
@@ -99,8 +98,7 @@ struct fallow_code *fallow_code_find(const void *address)
 	struct block *block = NULL;
 
 	registry.searches++;
-	registry_for_each(space)
-	{
+	registry_for_each(space) {
 		if (!block)
 			block = blocks_find(&space->blocks, address);
 	}
@@ -133,8 +131,7 @@ static void registry_before_fork(void)
 		lock_acquire(&registry.lock);
 		registry.is_locked_for_fork = true;
 	}
-	registry_for_each(space)
-	{
+	registry_for_each(space) {
 		if (registry.is_locked_for_fork)
 			lock_acquire(&space->lock);
 		if (registry_needs_copy(space))
@@ -147,14 +144,14 @@ static void registry_unlock_all(void)
 	if (!registry.is_locked_for_fork)
 		return;
 	registry.is_locked_for_fork = false;
-	registry_for_each(space) lock_release(&space->lock);
+	registry_for_each(space)
+		lock_release(&space->lock);
 	lock_release(&registry.lock);
 }
 
 static void registry_in_parent(void)
 {
-	registry_for_each(space)
-	{
+	registry_for_each(space) {
 		if (!registry_needs_copy(space))
 			continue;
 		area_set_inherited(&space->area, false);
@@ -188,8 +185,7 @@ static void registry_in_child(void)
 	perf_stop();
 	if (registry.first)
 		perf_start();
-	registry_for_each(space)
-	{
+	registry_for_each(space) {
 		if (registry_needs_copy(space))
 			registry_take_copy(space);
 		toggle_forget_copier(space);

@@ -209,8 +209,7 @@ void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
 	struct fallow_object *holder;
 	struct restored_pass pass = { heap, visitor, &holder, NULL };
 
-	restored_for_each(restored, heap)
-	{
+	restored_for_each(restored, heap) {
 		if (kind == FALLOW_COLLECT_YOUNG && !restored->has_young &&
 		    !heap->options.barrier_free)
 			continue;
@@ -231,8 +230,7 @@ void restored_forget_young(struct fallow_heap *heap)
 		if (tract && tract->rules == FALLOW_SPACE_SNAPSHOT)
 			object_set_flags(object, object_header(object) | HEADER_WATCHED);
 	}
-	restored_for_each(restored, heap)
-	{
+	restored_for_each(restored, heap) {
 		for (size_t i = 0; restored->has_young && i < restored_chunks(restored); i++)
 			relaxed_store(&restored->flags[i],
 				      relaxed_load(&restored->flags[i]) & CHUNK_WRITTEN);
@@ -245,8 +243,7 @@ void restored_visit_loaded(struct fallow_heap *heap, struct fallow_visitor *visi
 {
 	struct restored_pass pass = { heap, visitor, holder, NULL };
 
-	restored_for_each(restored, heap)
-	{
+	restored_for_each(restored, heap) {
 		for (size_t i = 0; i < restored_chunks(restored); i++) {
 			if (restored->loaded[i])
 				restored_visit_chunk(&pass, restored, i);
@@ -269,8 +266,7 @@ bool restored_is_flagged(const struct fallow_object *holder, const fallow_value 
 void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
 		      void *data)
 {
-	restored_for_each(restored, heap)
-	{
+	restored_for_each(restored, heap) {
 		for (size_t i = 0; i < restored_chunks(restored); i++) {
 			const struct span chunk = restored_chunk(restored, i);
 			char *at = chunk.start + restored->overlaps[i].bytes;
@@ -283,14 +279,9 @@ void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object
 	}
 }
 
-__attribute__((no_sanitize("thread"))) void restored_load(const struct fallow_object *object)
+void restored_load(const struct fallow_object *object)
 {
-	const struct span pages = span_around(
-		(struct span){ (char *)object, object_size(object, object_header(object)) },
-		geometry_page());
-
-	for (const char *page = pages.start; page < span_end(pages); page += geometry_page())
-		(void)*(const volatile char *)page;
+	geometry_touch((struct span){ (char *)object, object_size(object, object_header(object)) });
 }
 
 size_t restored_loaded_bytes(const struct restored *restored)
@@ -306,8 +297,7 @@ struct fallow_space_stats restored_stats(const struct fallow_heap *heap)
 {
 	struct fallow_space_stats stats = { .size = sizeof(stats), .limit_bytes = SIZE_MAX };
 
-	restored_for_each(restored, heap)
-	{
+	restored_for_each(restored, heap) {
 		stats.committed_bytes += restored_loaded_bytes(restored);
 		stats.used_bytes += restored->span.size;
 	}

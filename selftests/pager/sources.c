@@ -1,22 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* A page source other than zeros: its pages arrive through the handler as they are touched. */
+/* A page source other than zeros: its pages arrive through a server as they are touched. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/atomic.h"
 #include "base/inject.h"
+#include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
-#include "uffd/handler.h"
-#include "uffd/pager.h"
+#include "uffd/servers.h"
 
 #define CHUNK (64 * KIB)
 #define CHUNKS 64
-#define PENDING 1
 
 static struct span range;
-static _Atomic int attach_result = PENDING;
 static _Atomic int read_error;
 static _Atomic unsigned int reads;
 
@@ -33,13 +32,13 @@ static int numbered_read(const struct page_source *source, struct span chunk, ch
 	return read_error;
 }
 
-static void attach(struct pager_job *job, struct handler *handler)
+static int numbered_open(struct server *server HARNESS_UNUSED)
 {
-	static const struct page_source numbered = { .chunk = CHUNK, .read = numbered_read };
+	return 0;
+}
 
-	(void)job;
-	attach_result =
-		handler_attach(handler, &(struct attachment){ range, &numbered, TARGET_ANYWHERE });
+static void numbered_close(struct server *server HARNESS_UNUSED)
+{
 }
 
 FIXTURE(source){};
@@ -50,18 +49,27 @@ FIXTURE_VARIANT(source)
 };
 MODES_ADD(source, uffd_root, "uffd", FALLOW_PAGER_UFFD, USER_ROOT);
 
-FIXTURE_SETUP(source)
+static void serve_numbers(void)
 {
-	static struct pager_job job = { attach };
-	char *mapping = mmap(NULL, (CHUNKS + 1) * CHUNK, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	static const struct page_source numbered = { .chunk = CHUNK, .read = numbered_read };
+	static _Atomic bool supplied[CHUNKS];
+	static struct server server;
+	char *mapping =
+		mmap(NULL, (CHUNKS + 2) * CHUNK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	ASSERT_NE(MAP_FAILED, mapping);
 	range = (struct span){ address_up(mapping, CHUNK), CHUNKS * CHUNK };
-	heap_start_pager();
-	ASSERT_TRUE(EVENTUALLY(pager_submit(&job)));
-	ASSERT_TRUE(EVENTUALLY(attach_result != PENDING));
-	ASSERT_EQ(0, attach_result);
+	server = (struct server){ .range = { range, &numbered, TARGET_ANYWHERE },
+				  .supplied = supplied,
+				  .open_source = numbered_open,
+				  .close_source = numbered_close };
+	ASSERT_EQ(0, descriptor_adopt(&server.file, open("/dev/null", O_RDONLY)));
+	ASSERT_EQ(NULL, servers_add(&server));
+}
+
+FIXTURE_SETUP(source)
+{
+	serve_numbers();
 }
 
 TEST_F(source, only_touched_chunks_are_read)
@@ -105,5 +113,61 @@ TEST_F_ABORT(source, pages_that_cannot_be_supplied_never_turn_into_zeros, "canno
 	fallow_inject(INJECT_UFFD_COPY, 1, ENOMEM);
 	EXPECT_TRUE(pattern_holds(chunk_at(0), CHUNK, 0));
 }
+
+#ifndef __SANITIZE_THREAD__
+static const volatile char *touched_early;
+
+static void touch_early(void)
+{
+	if (touched_early)
+		(void)*touched_early;
+}
+
+static void register_before_fallow_does(void)
+{
+	pthread_atfork(NULL, NULL, touch_early);
+}
+
+static void (*const before_constructors)(void)
+	__attribute__((used, section(".preinit_array"))) = register_before_fallow_does;
+
+static void read_ninth_chunk(void)
+{
+	EXPECT_TRUE(pattern_holds(chunk_at(9), CHUNK, 9));
+}
+
+TEST_F(source, child_dies_if_an_older_fork_handler_has_read_zeros)
+{
+	EXPECT_EQ(0, spawn_fork(read_ninth_chunk));
+	touched_early = chunk_at(9);
+	EXPECT_EQ(-SIGABRT, spawn_fork(read_ninth_chunk));
+}
+
+static void *read_after_main_has_gone(void *main_thread)
+{
+	ASSERT_EQ(0, pthread_join(*(const pthread_t *)main_thread, NULL));
+	serve_numbers();
+	read_error = -EIO;
+	EXPECT_TRUE(pattern_holds(chunk_at(0), CHUNK, 0));
+	return NULL;
+}
+
+SUBPROGRAM(outlive_main)
+{
+	static pthread_t main_thread;
+
+	main_thread = pthread_self();
+	process_start_thread(read_after_main_has_gone, &main_thread);
+	pthread_exit(NULL);
+}
+
+TEST_F(source, cause_is_told_after_main_has_gone)
+{
+	struct spawn spawn = { .subprogram = "outlive_main" };
+
+	EXPECT_EQ(-SIGABRT, spawn_run(&spawn));
+	EXPECT_NE(NULL, strstr(spawn.err, "Input/output error"));
+}
+#endif
 
 TEST_HARNESS_MAIN

@@ -4,8 +4,6 @@
 #   make fuzz [FUZZ_SECONDS=N]
 
 LINKAGE.snapshot := world
-link_with.world := $(call objects,selftests/heap/support/world.c selftests/heap/support/list.c) \
-	$(LIB_SHARED)
 
 $(BUILD)/obj/selftests/snapshot/%.o: PART_FLAGS := -DXXH_INLINE_ALL
 

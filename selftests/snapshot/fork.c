@@ -78,6 +78,13 @@ TEST_F(forked, child_sees_everything_under_a_filter_that_came_late)
 	check_everything();
 }
 
+TEST_F(forked, child_sees_everything_when_advice_fails)
+{
+	fallow_inject(INJECT_MADVISE, 1, EAGAIN);
+	EXPECT_EQ(0, spawn_fork(check_everything));
+	check_everything();
+}
+
 static void die_of_reading(void)
 {
 	ASSERT_NE(SIG_ERR, signal(SIGSEGV, SIG_DFL));
