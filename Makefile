@@ -3,7 +3,8 @@
 #
 #   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
 #        [CROSS_COMPILE=aarch64-linux-gnu-]
-#   make test | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint | install | uninstall | clean
+#   make test | test-readers | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint
+#   make install | uninstall | clean
 
 VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
 SONAME := libfallow.so.0
@@ -18,6 +19,8 @@ CXX := $(CROSS_COMPILE)g++
 LD := $(CROSS_COMPILE)ld
 AR := $(CROSS_COMPILE)ar
 OBJCOPY := $(CROSS_COMPILE)objcopy
+# <sys/sdt.h> serves every architecture, but Debian installs it for one.
+HOST_HEADERS := -idirafter /usr/include/$(shell cc -dumpmachine)
 endif
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wwrite-strings -Wpointer-arith \
@@ -26,7 +29,7 @@ C_WARNINGS := $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes -Wold-style-d
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
 ALL_CPPFLAGS := -D_GNU_SOURCE -DFALLOW_CHECKED=$(if $(filter 1,$(CHECK)),1,0) \
-	-Ilib/include -iquote lib -iquote . $(CPPFLAGS)
+	-Ilib/include -iquote lib -iquote . $(HOST_HEADERS) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(C_WARNINGS) $(SANITIZER) $(CFLAGS)
 ALL_CXXFLAGS := -std=gnu++17 -pthread $(WARNINGS) $(SANITIZER) $(CXXFLAGS)
 ALL_LDFLAGS := -pthread $(SANITIZER) $(LDFLAGS)

@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that a job needs and this machine lacks. On any other
 # system it names them and succeeds, so that the job can use what is there.
 #
-#   scripts/packages.sh build|demo|test|vm|lint|bench...
+#   scripts/packages.sh build|demo|test|readers|vm|lint|bench...
 set -euf
 
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
@@ -11,6 +11,8 @@ set -euf
 toolchain='gcc=cc make=make binutils=objcopy libc6-dev=/usr/include/stdlib.h'
 toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include/zstd.h"
 toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
+toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
+toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
@@ -22,10 +24,14 @@ group_entries() {
 	case $1 in
 	build) echo "$toolchain" ;;
 	demo) echo "$toolchain $python" ;;
-	bench) echo "$toolchain $programs $peers $collectors $asmjit" ;;
+	bench) echo "$toolchain $programs $peers $collectors $asmjit heaptrack=heaptrack" ;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node default-jdk-headless=javac" \
 			"pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
+		;;
+	readers)
+		echo "$toolchain $python g++=g++ python3-dev=/usr/bin/python3-config nodejs=node" \
+			'npm=npm chromium=chromium'
 		;;
 	vm)
 		echo "$toolchain g++=g++ cpio=cpio qemu-system-x86=qemu-system-x86_64" \
@@ -40,7 +46,7 @@ group_entries() {
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
-		say "no group is called '$1'; the groups are build, demo, test, vm, lint and bench"
+		say "no group is called '$1'; the groups are build, demo, test, readers, vm, lint and bench"
 		return 2
 		;;
 	esac
@@ -90,7 +96,7 @@ apt_get() {
 }
 
 if [ $# -eq 0 ]; then
-	echo "usage: $0 build|demo|test|vm|lint|bench..." >&2
+	echo "usage: $0 build|demo|test|readers|vm|lint|bench..." >&2
 	exit 2
 fi
 

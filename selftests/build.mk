@@ -24,7 +24,7 @@ TEST_HELPERS :=
 TEST_JOBS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 ALL_COLLECTIONS := $(filter-out harness vm,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
-COLLECTIONS ?= $(or $(sort $(foreach t,$(TESTS),$(firstword $(subst :, ,$(t))))),$(ALL_COLLECTIONS))
+COLLECTIONS ?= $(or $(sort $(foreach t,$(TESTS),$(firstword $(subst :, ,$(t))))),$(filter-out readers,$(ALL_COLLECTIONS)))
 
 # An archive, so that a program gets only the parts that it calls.
 HARNESS_OBJECTS := $(call objects,$(filter-out %/preload.c,$(wildcard selftests/harness/*.c)))

@@ -9,6 +9,7 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/probe.h"
 #include "base/sys.h"
 
 static const struct page_source zeros = { 0 };
@@ -91,6 +92,7 @@ bool fill_step(struct fills *fills)
 	}
 	unit = (struct span){ fill->units.start + fill->done, geometry_unit() };
 	fill->done += unit.size;
+	PROBE2(pager_fill, unit.start, unit.size);
 	if (fill_unit(fills, fill, unit) || fill->done == fill->units.size)
 		fill_remove(fills, 0);
 	return true;

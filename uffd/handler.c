@@ -8,9 +8,11 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/sys.h"
+#include "uffd/pager.h"
 
 /* The caller holds ranges_lock. */
 static struct attachment *handler_find(struct handler *handler, const char *address)
@@ -135,13 +137,17 @@ static void handler_run(struct helper *thread)
 		int error = uffd_read_fault(&handler->uffd, &address);
 
 		if (!error) {
+			const uint64_t heard_at = clock_now();
+
 			counter_add(COUNTER_PAGER_FAULTS, 1);
 			error = handler_answer(handler, address);
+			pager_time_fault(address, heard_at);
 		} else if (error == -EAGAIN) {
 			error = (int)sys_call(SYS_ppoll, events, ARRAY_SIZE(events), NULL, NULL, 0);
 		}
 		if (error < 0 && error != -EINTR) {
 			handler_give_up(handler);
+			pager_publish();
 			break;
 		}
 	}

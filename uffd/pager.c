@@ -12,14 +12,18 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "base/counters.h"
 #include "base/fork.h"
 #include "base/loader.h"
 #include "base/lock.h"
+#include "base/probe.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
 #include "uffd/crew.h"
 #include "uffd/worker.h"
+
+#define NOT_NEEDED "the heap has not needed a pager"
 
 enum pager_state {
 	PAGER_UNSTARTED,
@@ -38,6 +42,8 @@ static struct {
 	bool anchored;
 	void (*_Atomic release)(void);
 } pager;
+
+struct pager_status pager_status = { FALLOW_PAGER_OFF, NOT_NEEDED };
 
 bool pager_is_unstarted(void)
 {
@@ -65,6 +71,7 @@ static void pager_anchor_exits(void *unused)
 	if (pager_is_running()) {
 		worker_stop();
 		relaxed_store(&pager.state, PAGER_UNSTARTED);
+		pager_publish();
 	}
 	lock_release(&pager.lock);
 	if (pager.release)
@@ -113,6 +120,7 @@ void pager_start(void)
 
 		relaxed_store(&pager.refusal, refusal);
 		relaxed_store(&pager.state, refusal ? PAGER_REFUSED : PAGER_RUNNING);
+		pager_publish();
 	}
 	lock_release(&pager.lock);
 	errno = saved_errno;
@@ -129,9 +137,32 @@ enum fallow_pager_mode pager_mode(const char **reason)
 	else if (!choice.reason && !fork_is_known_to_libc())
 		choice.reason = "the process was forked behind the C library's back";
 	else if (!choice.reason)
-		choice.reason = "the heap has not needed a pager";
+		choice.reason = NOT_NEEDED;
 	*reason = choice.reason;
 	return choice.mode;
+}
+
+/* Another thread may store what it saw earlier, but then it looks again too. */
+void pager_publish(void)
+{
+	for (;;) {
+		const char *reason;
+		const enum fallow_pager_mode mode = pager_mode(&reason);
+
+		if (mode == pager_status.mode && reason == pager_status.reason)
+			return;
+		pager_status.mode = mode;
+		pager_status.reason = reason;
+	}
+}
+
+void pager_time_fault(const char *address, uint64_t since)
+{
+	const uint64_t taken = clock_now() - since;
+
+	counter_add(COUNTER_PAGER_FAULT_NS, taken);
+	counter_raise(COUNTER_PAGER_LONGEST_FAULT_NS, taken);
+	PROBE2(pager_fault, address, taken);
 }
 
 /* The allocation that brings the pager to life posts before it starts. */
@@ -200,6 +231,7 @@ static void pager_enter_child(void)
 	worker_reset_in_child();
 	/* Setting the key might allocate, which must wait: the thread that starts a pager will. */
 	pager.anchored = pager.has_anchor_key && pthread_getspecific(pager.anchor);
+	pager_publish();
 	helper_anchor_here();
 }
 
@@ -210,4 +242,6 @@ STARTUP_LAYER static void pager_init(void)
 	fork_register(FORK_PAGER, &hooks);
 	pager.has_anchor_key = !pthread_key_create(&pager.anchor, pager_anchor_exits);
 	pager_anchor_here();
+	if (settings.pager == SETTINGS_PAGER_OFF)
+		pager_publish();
 }

@@ -36,6 +36,18 @@ bool pager_hold_anchor(void (*release)(void));
 /* The mode in effect, and why. */
 enum fallow_pager_mode pager_mode(const char **reason);
 
+/* The same, kept for other processes to read. Whatever may have changed it calls pager_publish(). */
+struct pager_status {
+	_Atomic(enum fallow_pager_mode) mode;
+	const char *_Atomic reason;
+};
+
+extern struct pager_status pager_status;
+void pager_publish(void);
+
+/* Times a fault at @address that was heard of at @since, and has now been answered. */
+void pager_time_fault(const char *address, uint64_t since);
+
 /* Whether a pager_fill() now would be acted on. */
 bool pager_has_time(const struct target *target);
 

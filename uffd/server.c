@@ -18,6 +18,7 @@
 #include "base/message.h"
 #include "base/sys.h"
 #include "uffd/mode.h"
+#include "uffd/pager.h"
 
 #define AHEAD_MAX (8 * MIB)
 #define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
@@ -122,12 +123,15 @@ static void server_serve(struct server *server)
 		int result = uffd_read_fault(&server->uffd, &address);
 
 		if (!result && span_contains(server->range.span, address)) {
+			const uint64_t heard_at = clock_now();
+
 			counter_add(COUNTER_PAGER_FAULTS, 1);
 			server_answer(server, (size_t)(address - server->range.span.start) /
 						      server_chunk(server));
 			/* A page that was there already has woken nobody. */
 			uffd_wake(&server->uffd,
 				  span_around((struct span){ address, 1 }, geometry_page()));
+			pager_time_fault(address, heard_at);
 		} else if (result == -EAGAIN && server->next_ahead < server->end_ahead) {
 			server_step(server);
 		} else if (result == -EAGAIN) {

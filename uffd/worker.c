@@ -94,6 +94,7 @@ static void worker_settle(void)
 	}
 	/* Pairs with the acquire in worker_mode(). */
 	atomic_store_explicit(&worker.settled, true, memory_order_release);
+	pager_publish();
 }
 
 static void worker_run(struct helper *thread)

@@ -5,20 +5,41 @@
 #include "base/atomic.h"
 #include "base/compiler.h"
 
-static _Atomic uint64_t counters[COUNTER_COUNT];
+#define FIRST_FIELD offsetof(struct fallow_stats, fresh_bytes)
+
+_Static_assert(FIRST_FIELD + sizeof(struct counters) == sizeof(struct fallow_stats),
+	       "the public struct ends with the counters, in their order");
+
+struct counters counters;
 
 void counter_add(enum counter counter, uint64_t amount)
 {
-	relaxed_add(&counters[counter], amount);
+	relaxed_add(&counters.values[counter], amount);
+}
+
+void counter_raise(enum counter counter, uint64_t value)
+{
+	uint64_t old = counter_read(counter);
+
+	while (old < value && !atomic_compare_exchange_weak(&counters.values[counter], &old, value))
+		;
 }
 
 uint64_t counter_read(enum counter counter)
 {
-	return relaxed_load(&counters[counter]);
+	return relaxed_load(&counters.values[counter]);
 }
 
 void counters_reset(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		relaxed_store(&counters[i], 0);
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		relaxed_store(&counters.values[i], 0);
+}
+
+void counters_export(const struct counters *from, struct fallow_stats *stats)
+{
+	uint64_t *fields = (uint64_t *)(void *)((char *)stats + FIRST_FIELD);
+
+	for (size_t i = 0; i < COUNTER_COUNT; i++)
+		fields[i] = relaxed_load(&from->values[i]);
 }

@@ -3,7 +3,9 @@
 #ifndef FALLOW_BASE_COUNTERS_H
 #define FALLOW_BASE_COUNTERS_H
 
-#include <stdint.h>
+#include <stdatomic.h>
+
+#include <fallow/stats.h>
 
 enum counter {
 	COUNTER_FRESH_BYTES,
@@ -15,11 +17,32 @@ enum counter {
 	COUNTER_PAGER_FAULTS,
 	COUNTER_PAGER_SPARSE_BLOCKS,
 	COUNTER_PAGER_YIELDS,
+	COUNTER_PAGER_WASTED_BYTES,
+	COUNTER_PAGER_FAULT_NS,
+	COUNTER_PAGER_LONGEST_FAULT_NS,
+	COUNTER_YOUNG_COLLECTIONS,
+	COUNTER_OLD_COLLECTIONS,
+	COUNTER_FULL_COLLECTIONS,
+	COUNTER_PAUSE_NS,
+	COUNTER_LONGEST_PAUSE_NS,
 	COUNTER_COUNT,
 };
 
+struct counters {
+	_Atomic uint64_t values[COUNTER_COUNT];
+};
+
+extern struct counters counters;
+
 void counter_add(enum counter counter, uint64_t amount);
+
+/* For a counter that is the greatest of its values. */
+void counter_raise(enum counter counter, uint64_t value);
+
 uint64_t counter_read(enum counter counter);
 void counters_reset(void);
+
+/* Sets the fields of @stats that are counters. */
+void counters_export(const struct counters *from, struct fallow_stats *stats);
 
 #endif

@@ -10,12 +10,14 @@
 
 /* The lock order: a thread that holds one part's lock may take only those of later parts. */
 enum fork_part {
+	FORK_UNWINDER,
 	FORK_WORKERS,
 	FORK_POLICIES,
 	FORK_CACHES,
 	FORK_ARENAS,
 	FORK_REGIONS,
 	FORK_PAGER,
+	FORK_ARCHIVE,
 	FORK_PART_COUNT,
 };
 

@@ -3,9 +3,11 @@
 #include "base/proc.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/geometry.h"
 #include "base/sys.h"
 
 #define TEXT_MAX (4 * KIB)
@@ -67,4 +69,19 @@ unsigned int proc_runnable_threads(void)
 	*slash = '\0';
 	slash = strrchr(text, ' ');
 	return slash ? (unsigned int)strtoul(slash, NULL, 10) : UINT_MAX;
+}
+
+int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
+{
+	char path[32] = "/proc/thread-self/statm", text[128], *next;
+	int result;
+
+	if (thread)
+		(void)snprintf(path, sizeof(path), "/proc/%d/statm", (int)thread);
+	result = sys_read_text(path, text, sizeof(text));
+	if (result)
+		return result;
+	sizes->mapped = strtoull(text, &next, 10) * geometry_page();
+	sizes->resident = strtoull(next, NULL, 10) * geometry_page();
+	return 0;
 }

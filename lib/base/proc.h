@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* What follows @key at the start of one of @text's lines, or NULL. */
 const char *proc_find_line(const char *text, const char *key);
@@ -17,5 +18,13 @@ unsigned int proc_allowed_cpus(void);
 
 /* How many threads of the whole machine are running or waiting to, or UINT_MAX likewise. */
 unsigned int proc_runnable_threads(void);
+
+struct proc_sizes {
+	uint64_t mapped;
+	uint64_t resident;
+};
+
+/* In bytes, for the process that has the thread @thread; 0 is the calling one. Returns 0 or an errno. */
+int proc_read_sizes(pid_t thread, struct proc_sizes *sizes);
 
 #endif

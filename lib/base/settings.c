@@ -23,11 +23,15 @@
 /* Below this no program starts, so the likelier meaning is a forgotten unit. */
 #define LIMIT_MIN MIB
 
+/* A sampled block takes a page. */
+#define INTERVAL_MIN (4 * KIB)
+
 struct settings settings = {
 	.pager = SETTINGS_PAGER_AUTO,
 	.limit = SIZE_MAX,
 	.return_after = 2 * SECOND,
 	.huge_pages = true,
+	.profile_interval = 512 * KIB,
 };
 
 static bool settings_read_pager(const char *value)
@@ -110,18 +114,46 @@ static bool settings_read_stress(const char *value)
 	return true;
 }
 
-/* Copied, since servers write their titles over the environment and change directory. */
 static bool settings_read_stats(const char *value)
 {
-	static char path[PATH_MAX], directory[PATH_MAX];
-	size_t size = strlen(value) + 1;
+	return filename_set(&settings.stats, value);
+}
 
-	if (size > sizeof(path))
+static bool settings_read_heap_dump(const char *value)
+{
+	return filename_set(&settings.heap_dump, value);
+}
+
+static bool settings_read_profile(const char *value)
+{
+	return filename_set(&settings.profile, value);
+}
+
+static bool settings_read_profile_format(const char *value)
+{
+	if (!parse_is_one_of(value, "folded"))
+		return parse_is_one_of(value, "pprof");
+	settings.profile_format = FALLOW_PROFILE_FOLDED;
+	return true;
+}
+
+static bool settings_read_profile_interval(const char *value)
+{
+	uint64_t bytes;
+
+	if (!parse_size(value, &bytes) || bytes < INTERVAL_MIN || bytes > GIB)
 		return false;
-	settings.stats_path = memcpy(path, value, size);
-	settings.stats_directory = directory;
-	if (path[0] != '/' && sys_call(SYS_getcwd, directory, sizeof(directory) - 1) > 0)
-		directory[strlen(directory)] = '/';
+	settings.profile_interval = bytes;
+	return true;
+}
+
+static bool settings_read_profile_pid(const char *value)
+{
+	uint64_t pid;
+
+	if (!parse_count(value, &pid) || pid > INT_MAX)
+		return false;
+	settings.profile_pid = (pid_t)pid;
 	return true;
 }
 
@@ -151,6 +183,11 @@ static const struct setting {
 	{ "FALLOW_VERIFY", settings_read_verify, "on or off" },
 	{ "FALLOW_STRESS", settings_read_stress, "a number of allocations, or off" },
 	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
+	{ "FALLOW_HEAP_DUMP", settings_read_heap_dump, "a shorter path" },
+	{ "FALLOW_PROFILE", settings_read_profile, "a shorter path" },
+	{ "FALLOW_PROFILE_FORMAT", settings_read_profile_format, "pprof or folded" },
+	{ "FALLOW_PROFILE_INTERVAL", settings_read_profile_interval, "a size from 4K to 1G" },
+	{ "FALLOW_PROFILE_PID", settings_read_profile_pid, "a process's id" },
 };
 
 /* Entries of the environment that were ignored, and have not yet been complained of. */

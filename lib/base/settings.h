@@ -7,6 +7,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <fallow/profile.h>
+
+#include "base/filename.h"
+
 #define SETTINGS_NUMA_MAX 512
 
 enum settings_pager {
@@ -36,10 +40,14 @@ struct settings {
 	enum settings_choice tracking;
 	enum settings_perf perf;
 	bool verify;
-	size_t stress;		     /* allocations between collections, or 0 */
-	const char *numa;	     /* to be read once the nodes are known, or NULL */
-	const char *stats_path;	     /* with %p still in it, or NULL */
-	const char *stats_directory; /* what a relative stats_path is relative to, with its slash */
+	size_t stress;	  /* allocations between collections, or 0 */
+	const char *numa; /* to be read once the nodes are known, or NULL */
+	struct filename stats;
+	struct filename heap_dump;
+	struct filename profile;
+	enum fallow_profile_format profile_format;
+	uint64_t profile_interval;
+	pid_t profile_pid; /* whose profile has the name as it stands, or 0 for any that has not forked */
 };
 
 extern struct settings settings;

@@ -19,16 +19,16 @@
 
 static struct {
 	struct lock lock;
-	struct fallow_code_space *_Atomic first;
 	_Atomic unsigned int searches;
 	bool has_fork_handlers;
 	bool is_locked_for_fork;
 } registry;
 
+struct fallow_code_space *_Atomic registry_first;
 _Atomic unsigned int registry_generation;
 
 #define registry_for_each(space) \
-	for (struct fallow_code_space *space = registry.first; space; (space) = (space)->next)
+	for (struct fallow_code_space *space = registry_first; space; (space) = (space)->next)
 
 static void registry_lose(struct fallow_code_space *space, const char *why)
 {
@@ -74,13 +74,13 @@ void registry_unlock(void)
 
 void registry_add(struct fallow_code_space *space)
 {
-	space->next = registry.first;
-	registry.first = space;
+	space->next = registry_first;
+	registry_first = space;
 }
 
 void registry_remove(struct fallow_code_space *space)
 {
-	struct fallow_code_space *_Atomic *link = &registry.first;
+	struct fallow_code_space *_Atomic *link = &registry_first;
 
 	registry_notice_fork();
 	lock_acquire(&registry.lock);
@@ -183,7 +183,7 @@ static void registry_in_child(void)
 	relaxed_store(&registry_generation, fork_generation());
 	registry.searches = 0;
 	perf_stop();
-	if (registry.first)
+	if (registry_first)
 		perf_start();
 	registry_for_each(space) {
 		if (registry_needs_copy(space))

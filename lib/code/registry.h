@@ -7,6 +7,7 @@
 
 #include "base/fork.h"
 
+extern struct fallow_code_space *_Atomic registry_first;
 extern _Atomic unsigned int registry_generation;
 COLD void registry_recover(void);
 

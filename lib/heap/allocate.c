@@ -6,11 +6,13 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/probe.h"
 #include "base/settings.h"
 #include "heap/barrier.h"
 #include "heap/buffer.h"
 #include "heap/collect.h"
 #include "heap/events.h"
+#include "heap/record.h"
 #include "heap/shared.h"
 #include "heap/sizing.h"
 #include "heap/stop.h"
@@ -18,6 +20,8 @@
 
 #define STRESS_OLD_EVERY 8
 #define STRESS_FULL_EVERY 32
+
+void (*allocate_on_exhaustion)(struct thread *thread);
 
 struct allocation {
 	struct thread *thread;
@@ -107,10 +111,13 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 		allocation_stress(thread);
 	fallow_safepoint(&thread->public);
 	object = allocation_climb(allocation);
+	if (!object && allocate_on_exhaustion && !stop_is_forbidden(thread))
+		allocate_on_exhaustion(thread);
 	thread->allocating = NULL;
 	if (object)
 		return object;
 	blamed = allocation_blame(allocation);
+	PROBE2(out_of_memory, allocation->size, (int)blamed);
 	heap_lock(heap);
 	is_first = sizing_begin_overshoot(heap, allocation->size);
 	heap_unlock(heap);
@@ -167,7 +174,7 @@ static int allocation_check(struct allocation *allocation, const struct class *c
 
 static struct fallow_object *allocate(struct thread *thread, const struct fallow_class *type,
 				      size_t length, enum fallow_space space, unsigned int flags,
-				      uintptr_t header)
+				      uintptr_t header, struct caller caller)
 {
 	struct allocation allocation = { thread, space, 0 };
 	const struct class *class = (const struct class *)type;
@@ -198,6 +205,8 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 		barrier_remember(heap, object);
 	if (heap->options.shared_heap)
 		shared_note_edge(object, type->object);
+	if (unlikely(thread->has_sample))
+		records_add_sample(heap, object, sample_take(allocation.size, caller, class->name));
 	events_tell(heap, allocated, object, allocation.size, type, fallow_space_of(object));
 	return object;
 }
@@ -205,7 +214,8 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class *type,
 			 size_t length, enum fallow_space space, unsigned int flags)
 {
-	void *object = allocate(thread_of(thread), type, length, space, flags, type->header);
+	void *object =
+		allocate(thread_of(thread), type, length, space, flags, type->header, CALLER);
 
 	upkeep_poll(CALLER, true);
 	return object;
@@ -215,5 +225,5 @@ struct fallow_object *allocate_code_object(struct thread *thread, const struct f
 					   size_t length, unsigned int flags)
 {
 	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, flags,
-			type->header | HEADER_CODE);
+			type->header | HEADER_CODE, CALLER);
 }

@@ -5,6 +5,9 @@
 
 #include "heap/heap.h"
 
+/* Called at a safepoint when a full collection has made no room. A layer above may set it. */
+extern void (*allocate_on_exhaustion)(struct thread *thread);
+
 /* Returns as fallow_allocate_in() does. */
 struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
 					   size_t length, unsigned int flags);

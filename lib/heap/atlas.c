@@ -4,8 +4,6 @@
 
 #include "base/sys.h"
 
-#define SHEETS ((ADDRESS_MASK >> ATLAS_SHEET_SHIFT) + 1)
-
 struct atlas_sheet **atlas;
 
 /* Sets *@place, unless another thread does so first. */
@@ -29,7 +27,7 @@ static int atlas_map(void **place, size_t size)
 
 int atlas_open(void)
 {
-	return atlas_map((void **)&atlas, SHEETS * sizeof(void *));
+	return atlas_map((void **)&atlas, ATLAS_SHEETS * sizeof(void *));
 }
 
 int atlas_cover(struct span span)
@@ -48,7 +46,7 @@ struct tract *atlas_find(const struct fallow_heap *heap, uintptr_t address)
 	struct atlas_sheet *sheet = NULL;
 	struct tract *tract;
 
-	if (address >> ATLAS_SHEET_SHIFT < SHEETS)
+	if (address >> ATLAS_SHEET_SHIFT < ATLAS_SHEETS)
 		sheet = __atomic_load_n(&atlas[address >> ATLAS_SHEET_SHIFT], __ATOMIC_ACQUIRE);
 	if (!sheet)
 		return NULL;

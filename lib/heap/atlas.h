@@ -23,6 +23,7 @@
 #define TRACT_LANDMARKS (TRACT_SIZE / LANDMARK_STEP)
 
 #define ATLAS_SHEET_SHIFT 30
+#define ATLAS_SHEETS ((ADDRESS_MASK >> ATLAS_SHEET_SHIFT) + 1)
 #define ATLAS_SHEET_TRACTS ((size_t)1 << (ATLAS_SHEET_SHIFT - TRACT_SHIFT))
 
 /* What a collection does with the objects that it reaches in a tract. */

@@ -33,6 +33,10 @@ static void buffer_read_cursor(struct thread *thread)
 {
 	struct span *buffer = buffer_inline(thread);
 
+	if (sampler_is_on())
+		thread->sampler.countdown =
+			size_excess(thread->sampler.countdown,
+				    span_between(buffer->start, thread->public.cursor).size);
 	*buffer = span_between(thread->public.cursor, span_end(*buffer));
 }
 
@@ -43,6 +47,10 @@ static void buffer_publish(struct thread *thread)
 
 	thread->public.cursor = buffer.start;
 	thread->public.limit = is_slow ? buffer.start : span_end(buffer);
+	/* The object that has the next sampled byte then takes the slow path. */
+	if (sampler_is_on() && !is_slow)
+		thread->public.limit =
+			buffer.start + size_min(buffer.size, thread->sampler.countdown);
 }
 
 /* The caller holds the heap's lock, here and wherever a sweeper is used. */
@@ -171,6 +179,8 @@ struct fallow_object *buffer_allocate(struct thread *thread, enum fallow_space s
 		memset(taken.span.start, 0, taken.span.size);
 	if (taken.span.size && taken.is_buffer)
 		*buffer = span_between(taken.span.start + size, span_end(taken.span));
+	if (sampler_is_on() && taken.span.size)
+		thread->has_sample = sampler_count(&thread->sampler, size);
 	buffer_publish(thread);
 	return (struct fallow_object *)taken.span.start;
 }

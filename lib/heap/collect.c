@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/fork.h"
+#include "base/probe.h"
 #include "base/settings.h"
 #include "heap/code.h"
 #include "heap/compact.h"
@@ -20,6 +21,7 @@
 #include "heap/sweep.h"
 #include "heap/verify.h"
 #include "heap/weak.h"
+#include "trace/timeline.h"
 
 /* A thread is worth waking for about this much of a heap. */
 #define BYTES_PER_MARKER (2 * MIB)
@@ -100,6 +102,10 @@ static void collect_count(struct fallow_heap *heap, const struct collection_outc
 	totals->full_collections += outcome->kind == FALLOW_COLLECT_FULL;
 	totals->pause_ns += outcome->pause;
 	totals->longest_pause_ns = size_max(totals->longest_pause_ns, outcome->pause);
+	counter_add(COUNTER_YOUNG_COLLECTIONS + outcome->kind, 1);
+	counter_add(COUNTER_PAUSE_NS, outcome->pause);
+	counter_raise(COUNTER_LONGEST_PAUSE_NS, outcome->pause);
+	timeline_poll();
 	for (enum fallow_collection kind = 0; kind <= outcome->kind; kind++)
 		heap->sizing.allocated_at_last[kind] = heap_allocated_bytes(heap);
 }
@@ -143,11 +149,13 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 		outcome.started_at += clock_now() - before;
 	}
 	outcome.kind = collect_choose(heap, kind);
+	PROBE2(collection_begin, heap, (int)outcome.kind);
 	events_tell(heap, collection_began, outcome.kind);
 	collect_spaces(heap, outcome.kind);
 	code_publish_moves(heap);
 	events_tell(heap, collection_ended, outcome.kind);
 	outcome.pause = clock_now() - outcome.started_at;
+	PROBE3(collection_end, heap, (int)outcome.kind, outcome.pause);
 	collect_count(heap, &outcome);
 	sizing_learn(heap, &outcome);
 	if (settings.verify)

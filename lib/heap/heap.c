@@ -89,6 +89,7 @@ struct fallow_heap *fallow_heap_create_versioned(unsigned int version,
 	fork_notice();
 	fallow_announce();
 	fallow_numa_start();
+	sampler_start();
 	heap = atlas_open() ? NULL : aligned_alloc(CACHE_LINE, sizeof(*heap));
 	if (heap)
 		*heap = (struct fallow_heap){ .tracer = tracer_create() };

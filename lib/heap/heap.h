@@ -12,6 +12,7 @@
 #include "heap/atlas.h"
 #include "refs/globals.h"
 #include "refs/locals.h"
+#include "trace/sampler.h"
 #include "uffd/tracker.h"
 
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
@@ -121,6 +122,7 @@ struct fallow_heap {
 	struct record_lists finalizers;
 	struct record_lists natives;
 	struct record_lists watched;
+	struct record_lists sampled;
 	struct heap_code *_Atomic code;
 	struct restored *restored;
 	struct class *classes; /* that are objects here */
@@ -157,6 +159,8 @@ struct thread {
 	unsigned int without_safepoints;
 	unsigned int forbidding;
 	size_t until_stress;
+	struct sampler sampler;
+	bool has_sample; /* the object that it has just been given room for */
 	struct fallow_context own_context;
 	struct fallow_error error;
 };

@@ -29,6 +29,11 @@ struct fallow_native {
 	size_t size;
 };
 
+struct sampled {
+	struct record record;
+	struct sample sample;
+};
+
 static void record_push(struct record **list, struct record *record)
 {
 	record->next = *list;
@@ -112,6 +117,23 @@ static void records_bury_classes(struct fallow_heap *heap, bool all)
 	}
 }
 
+static void records_release_samples(struct record **list)
+{
+	for (struct record *record; (record = record_pop(list)); free(record))
+		sample_release(container_of(record, struct sampled, record)->sample);
+}
+
+void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
+			struct sample sample)
+{
+	struct sampled *sampled = record_create(heap, &heap->sampled, object, sizeof(*sampled));
+
+	if (sampled)
+		sampled->sample = sample;
+	else
+		sample_release(sample);
+}
+
 void records_bury(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	struct record *dead = NULL, *record;
@@ -126,6 +148,8 @@ void records_bury(struct fallow_heap *heap, enum fallow_collection kind)
 		events_tell(heap, died, record->object);
 		free(record);
 	}
+	records_sort(&heap->sampled, kind, &dead);
+	records_release_samples(&dead);
 	if (kind == FALLOW_COLLECT_YOUNG)
 		return;
 	code_sweep(heap);
@@ -185,6 +209,8 @@ void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visi
 	records_visit(heap->natives.old, visitor);
 	records_visit(heap->watched.young, visitor);
 	records_visit(heap->watched.old, visitor);
+	records_visit(heap->sampled.young, visitor);
+	records_visit(heap->sampled.old, visitor);
 }
 
 static void records_free(struct record **list)
@@ -200,6 +226,8 @@ void records_destroy(struct fallow_heap *heap)
 	records_free(&heap->finalizers.due);
 	records_free(&heap->watched.young);
 	records_free(&heap->watched.old);
+	records_release_samples(&heap->sampled.young);
+	records_release_samples(&heap->sampled.old);
 	records_delete_natives(&heap->natives.young);
 	records_delete_natives(&heap->natives.old);
 	records_bury_classes(heap, true);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is kept about single objects until they die: finalizers, natives, watches and classes. */
+/* What is kept about single objects until they die: finalizers, natives, watches, samples and classes. */
 #ifndef FALLOW_HEAP_RECORD_H
 #define FALLOW_HEAP_RECORD_H
 
@@ -7,6 +7,9 @@
 
 /* Counts memory outside @heap that one of its objects owns, and that has changed in size. */
 void records_charge(struct thread *thread, struct fallow_heap *heap, size_t before, size_t after);
+
+void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
+			struct sample sample);
 
 /* Queues the finalizers of unreached objects, and reaches those. Returns whether there were any. */
 bool records_queue_finalizers(struct tracer *tracer, enum fallow_collection kind);

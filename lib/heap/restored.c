@@ -263,7 +263,7 @@ bool restored_is_flagged(const struct fallow_object *holder, const fallow_value 
 		(size_t)(at - place->restored->span.start) / RESTORED_CHUNK, kind);
 }
 
-void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
+bool restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
 		      void *data)
 {
 	restored_for_each(restored, heap) {
@@ -273,10 +273,11 @@ void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object
 
 			for (struct fallow_object *object; (object = restored_next(chunk, &at));) {
 				if (!visit(object, data))
-					return;
+					return false;
 			}
 		}
 	}
+	return true;
 }
 
 void restored_load(const struct fallow_object *object)

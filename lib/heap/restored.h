@@ -59,7 +59,7 @@ bool restored_is_flagged(const struct fallow_object *holder, const fallow_value 
 			 enum fallow_collection kind);
 
 /* Loads everything, for as long as @visit returns true. */
-void restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
+bool restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
 		      void *data);
 
 void restored_load(const struct fallow_object *object);

@@ -63,17 +63,9 @@ void fallow_iterate(struct fallow_thread *public, bool (*visit)(void *object, vo
 		    void *data)
 {
 	struct thread *thread = thread_of(public);
-	bool going = true;
 
 	stop_begin(thread);
-	heap_for_each_tract(tract, thread->heap) {
-		struct walk walk = walk_all(tract);
-
-		for (struct fallow_object *object; going && (object = walk_next(&walk));)
-			going = visit(object, data);
-	}
-	if (going)
-		restored_iterate(thread->heap, visit, data);
+	walk_heap(thread->heap, visit, data);
 	stop_end(thread);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/message.h"
 #include "heap/marks.h"
+#include "heap/restored.h"
 #include "heap/sweep.h"
 
 struct walk walk_marked(const struct tract *tract)
@@ -96,4 +97,17 @@ struct fallow_object *walk_find(const struct tract *tract, char *address)
 	}
 	object = (struct fallow_object *)start;
 	return address < start + object_size(object, object_header(object)) ? object : NULL;
+}
+
+bool walk_heap(const struct fallow_heap *heap, bool (*visit)(void *object, void *data), void *data)
+{
+	heap_for_each_tract(tract, heap) {
+		struct walk walk = walk_all(tract);
+
+		walk_for_each(object, walk) {
+			if (!visit(object, data))
+				return false;
+		}
+	}
+	return restored_iterate(heap, visit, data);
 }

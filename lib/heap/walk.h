@@ -31,4 +31,7 @@ void walk_index(struct tract *tract);
 /* The object around @address in an indexed tract, or NULL. */
 struct fallow_object *walk_find(const struct tract *tract, char *address);
 
+/* Every object of a stopped heap, its snapshots last. Returns false as soon as @visit has. */
+bool walk_heap(const struct fallow_heap *heap, bool (*visit)(void *object, void *data), void *data);
+
 #endif

@@ -55,6 +55,18 @@ size_t cache_count(const struct cache *cache, size_t class)
 	return top > floor ? (size_t)(top - floor) : 0;
 }
 
+static void cache_set_floor(struct cache *cache, size_t class, int32_t floor)
+{
+	relaxed_store(&cache->floor[class], floor);
+	relaxed_store(&cache->bar[class], sampler_is_on() ? INT32_MAX : floor);
+}
+
+void cache_raise_bars(struct cache *cache)
+{
+	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
+		cache_set_floor(cache, class, relaxed_load(&cache->floor[class]));
+}
+
 /* Slots are given out in order of first use, so that a small program touches few pages of them. */
 static void cache_open(struct cache *cache, size_t class)
 {
@@ -72,7 +84,7 @@ static void cache_keep(struct cache *cache, size_t class, size_t count)
 
 	if (count && first != bottom)
 		memmove(&cache->slots[bottom], &cache->slots[first], count * sizeof(void *));
-	relaxed_store(&cache->floor[class], bottom);
+	cache_set_floor(cache, class, bottom);
 	relaxed_store(&cache->top[class], bottom + (int32_t)count);
 }
 
@@ -123,8 +135,12 @@ void *cache_take(struct cache *cache, size_t class)
 		relaxed_store(&cache->top[class], end);
 		cache_keep(cache, class, batch);
 	}
-	if (!cache_pop(cache, class, &block))
-		cache_undo_pop(cache, class);
+	if (cache_count(cache, class)) {
+		const int32_t top = relaxed_load(&cache->top[class]) - 1;
+
+		relaxed_store(&cache->top[class], top);
+		block = cache->slots[top];
+	}
 	lock_release(&cache->lock);
 	return block;
 }
@@ -203,7 +219,7 @@ static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 		supply_put(class, blocks, (size_t)(top - floor));
 		floor = top;
 	}
-	relaxed_store(&cache->floor[class], floor);
+	cache_set_floor(cache, class, floor);
 }
 
 void cache_drain(struct cache *cache, enum cache_owner owner)
@@ -216,7 +232,7 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 	cache_return_strays(cache);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		floors[class] = relaxed_load(&cache->floor[class]);
-		relaxed_store(&cache->floor[class], INT32_MAX);
+		cache_set_floor(cache, class, INT32_MAX);
 		relaxed_store(&cache->limit[class], 0);
 	}
 	fenced = owner == CACHE_OWNER_STILL || !sys_fence_threads();
@@ -224,7 +240,7 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 		if (fenced)
 			cache_drain_class(cache, class, floors[class]);
 		else
-			relaxed_store(&cache->floor[class], floors[class]);
+			cache_set_floor(cache, class, floors[class]);
 	}
 	cache->stocked = !fenced;
 }

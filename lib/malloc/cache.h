@@ -6,6 +6,9 @@
  * thread that sleeps, or that is stopped in the middle of either. It raises the floor, makes every
  * thread run a memory barrier, and only then reads the top. A pop lowers the top before it reads
  * the floor. So either upkeep sees that a block has gone, or the pop sees that it may not have it.
+ *
+ * The fast path reads the floor's copy, the bar. While the profiler samples, that is out of reach, so
+ * every pop goes on to fallow_slow_refill() to be counted.
  */
 #ifndef FALLOW_MALLOC_CACHE_H
 #define FALLOW_MALLOC_CACHE_H
@@ -13,6 +16,7 @@
 #include "base/lock.h"
 #include "malloc/class.h"
 #include "region/reservation.h"
+#include "trace/sampler.h"
 
 #define CACHE_STRAYS_MAX 64
 
@@ -25,11 +29,13 @@ struct cache {
 
 	/* These are indexed by tag. For one that is not a class they stay zero, so all tests fail. */
 	_Atomic int32_t top[CLASS_END]; /* written by the owner alone */
-	_Atomic int32_t floor[CLASS_END];
+	_Atomic int32_t bar[CLASS_END];
 	_Atomic int32_t limit[CLASS_END];
 	uint64_t reciprocal[CLASS_END];
+	_Atomic int32_t floor[CLASS_END];
+	struct sampler sampler; /* the owner's */
 
-	/* Held to change anything but the tops. */
+	/* Held to change anything but the tops and the sampler. */
 	struct lock lock;
 	int32_t bottom[CLASS_END]; /* where the class's slots begin, or 0 before its first use */
 	int32_t slots_given;
@@ -59,8 +65,21 @@ static ALWAYS_INLINE bool cache_pop(struct cache *cache, size_t class, void **bl
 	atomic_store_explicit(&cache->top[class], top, memory_order_release);
 	/* The processor's half of this barrier is the sys_fence_threads() in cache_drain(). */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(top < relaxed_load(&cache->floor[class])))
+	if (unlikely(top < relaxed_load(&cache->bar[class])))
 		return false;
+	*block = cache->slots[(uint32_t)top];
+	return true;
+}
+
+/* Finishes a pop that only the bar has stopped, unless its @size bytes are near a sampled one. */
+static ALWAYS_INLINE bool cache_pop_counted(struct cache *cache, size_t class, size_t size,
+					    void **block)
+{
+	const int32_t top = relaxed_load(&cache->top[class]);
+
+	if (size >= cache->sampler.countdown || top < relaxed_load(&cache->floor[class]))
+		return false;
+	cache->sampler.countdown -= size;
 	*block = cache->slots[(uint32_t)top];
 	return true;
 }
@@ -114,6 +133,9 @@ enum cache_owner {
 
 /* Puts every block back. The caller holds the cache's lock. */
 void cache_drain(struct cache *cache, enum cache_owner owner);
+
+/* Sets the bars for sampling. The caller holds the cache's lock. */
+void cache_raise_bars(struct cache *cache);
 
 /* In a child, for a cache whose owner is gone or whose lock was held. */
 void cache_enter_child(struct cache *cache);

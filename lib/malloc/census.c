@@ -2,6 +2,8 @@
 /* Counts malloc's blocks, and serves the public statistics. Nothing is counted on a fast path. */
 #include "malloc/census.h"
 
+#include <string.h>
+
 #include <fallow/stats.h>
 
 #include "base/counters.h"
@@ -38,6 +40,7 @@ int fallow_stats_read(struct fallow_stats *stats)
 	struct fallow_stats found;
 	struct region_usage usage;
 	struct census census;
+	const char *reason;
 
 	fallow_census_take(&census);
 	usage = region_usage();
@@ -48,16 +51,9 @@ int fallow_stats_read(struct fallow_stats *stats)
 		.peak_used_bytes = usage.peak_used,
 		.idle_bytes = usage.idle,
 		.reserved_bytes = usage.reserved,
-		.fresh_bytes = counter_read(COUNTER_FRESH_BYTES),
-		.returned_bytes = counter_read(COUNTER_RETURNED_BYTES),
-		.remapped_bytes = counter_read(COUNTER_REMAPPED_BYTES),
-		.pager_moved_bytes = counter_read(COUNTER_PAGER_MOVED_BYTES),
-		.pager_copied_bytes = counter_read(COUNTER_PAGER_COPIED_BYTES),
-		.pager_populated_bytes = counter_read(COUNTER_PAGER_POPULATED_BYTES),
-		.pager_faults = counter_read(COUNTER_PAGER_FAULTS),
-		.pager_sparse_blocks = counter_read(COUNTER_PAGER_SPARSE_BLOCKS),
-		.pager_yields = counter_read(COUNTER_PAGER_YIELDS),
 	};
-	found.pager_mode = pager_mode(&found.pager_reason);
+	counters_export(&counters, &found);
+	found.pager_mode = pager_mode(&reason);
+	strncpy(found.pager_reason, reason, sizeof(found.pager_reason) - 1);
 	return sized_copy_out(stats ? &stats->size : NULL, &found.size);
 }

@@ -9,21 +9,21 @@
 #include "malloc/cache.h"
 #include "malloc/slow.h"
 
-static ALWAYS_INLINE void *fast_take(size_t class, struct caller caller)
+static ALWAYS_INLINE void *fast_take(size_t size, size_t class, struct caller caller)
 {
 	void *block;
 
 	if (likely(cache_pop(fallow_thread_cache, class, &block)))
 		return block;
-	return fallow_slow_refill(class, caller);
+	return fallow_slow_refill(size, class, caller);
 }
 
 static ALWAYS_INLINE void *fast_malloc(size_t size, struct caller caller)
 {
 	if (likely(size <= CLASS_TABLE_MAX))
-		return fast_take(class_from_table(size), caller);
+		return fast_take(size, class_from_table(size), caller);
 	if (size <= CLASS_SIZE_MAX)
-		return fast_take(class_of(size), caller);
+		return fast_take(size, class_of(size), caller);
 	return fallow_slow_allocate(size, 0, LARGE_AS_FOUND, caller);
 }
 

@@ -7,6 +7,7 @@
 #include "base/atomic.h"
 #include "malloc/misuse.h"
 #include "numa/policy.h"
+#include "region/reservation.h"
 
 /* A block that grows gets this share more, untouched, so that the pager has room to run ahead. */
 #define HEADROOM_SHARE 4
@@ -36,32 +37,47 @@ static size_t large_size(size_t class, size_t region_size)
 	return class == CLASS_LARGE ? region_size : class_size(class);
 }
 
-void *large_allocate(size_t size, size_t alignment, enum large_contents contents)
+static void *large_make(size_t size, size_t alignment, uint8_t tag, size_t bytes_to_zero)
 {
-	struct region_request request = {
+	struct region *region = region_allocate(&(struct region_request){
 		.size = size ? size : 1,
 		.alignment = alignment,
 		.space = REGION_SPACE_MALLOC,
 		.use = REGION_USE_UNKNOWN,
 		.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE),
-		.prefer_zeroed = contents == LARGE_ZEROED,
-	};
-	struct region *region;
+		.tag = tag,
+		.prefer_zeroed = bytes_to_zero,
+	});
 
-	request.tag = large_classify(&request.size);
-	region = region_allocate(&request);
 	if (!region)
 		return NULL;
-	relaxed_add(&total_bytes, large_size(request.tag, region->span.size));
-	if (contents == LARGE_ZEROED && !region->zeroed)
-		memset(region->span.start, 0, size);
+	*large_sample(region) = (struct sample){ 0 };
+	relaxed_add(&total_bytes, large_size(tag, region->span.size));
+	if (!region->zeroed)
+		memset(region->span.start, 0, bytes_to_zero);
 	return region->span.start;
+}
+
+void *large_allocate(size_t size, size_t alignment, enum large_contents contents)
+{
+	size_t rounded = size;
+	const uint8_t tag = large_classify(&rounded);
+
+	return large_make(rounded, alignment, tag, contents == LARGE_ZEROED ? size : 0);
+}
+
+void *large_allocate_unclassed(size_t size, size_t alignment, enum large_contents contents)
+{
+	return large_make(size, alignment, CLASS_LARGE, contents == LARGE_ZEROED ? size : 0);
 }
 
 void large_free(void *block, size_t class)
 {
-	size_t size = region_free_tagged(block, (uint8_t) class);
+	size_t size;
 
+	if (sampler_is_on())
+		sample_release(*large_sample(reservation_note(reservation_of(block), block)));
+	size = region_free_tagged(block, (uint8_t) class);
 	if (!size)
 		misuse_double_free(block);
 	relaxed_sub(&total_bytes, large_size(class, size));
@@ -80,6 +96,7 @@ static struct region *large_resize_exactly(struct region *region, size_t size)
 void *large_resize(struct region *region, size_t old_size, size_t size)
 {
 	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
+	const struct sample sample = *large_sample(region);
 	struct region *resized = NULL;
 
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
@@ -90,6 +107,7 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 		resized = large_resize_exactly(region, size);
 	if (!resized)
 		return NULL;
+	*large_sample(resized) = sample;
 	size = large_size(large_classify(&size), resized->span.size);
 	relaxed_add(&total_bytes, size - old_size);
 	return resized->span.start;

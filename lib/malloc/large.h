@@ -4,6 +4,19 @@
 #define FALLOW_MALLOC_LARGE_H
 
 #include "malloc/class.h"
+#include "trace/sampler.h"
+
+struct large {
+	struct region region;
+	struct sample sample;
+};
+
+_Static_assert(sizeof(struct large) <= REGION_NOTE_BYTES, "a one-page block can be sampled");
+
+static inline struct sample *large_sample(struct region *region)
+{
+	return &container_of(region, struct large, region)->sample;
+}
 
 enum large_contents {
 	LARGE_AS_FOUND,
@@ -12,6 +25,10 @@ enum large_contents {
 
 /* @size and @alignment are at most REGION_SIZE_MAX. NULL if memory has run out. */
 void *large_allocate(size_t size, size_t alignment, enum large_contents contents);
+
+/* Likewise, but one of any size is of CLASS_LARGE, so that no thread caches it. */
+void *large_allocate_unclassed(size_t size, size_t alignment, enum large_contents contents);
+
 void large_free(void *block, size_t class);
 
 /* Resizes the block without copying it, or returns NULL and leaves it as it was. */

@@ -9,53 +9,11 @@
 #include <fallow/stats.h>
 #include <fallow/version.h>
 
+#include "base/figures.h"
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/space.h"
 #include "base/sys.h"
-
-#define FIGURE(name)                                       \
-	{                                                  \
-#name, offsetof(struct fallow_stats, name) \
-	}
-
-static const struct figure {
-	const char name[24];
-	size_t offset;
-} figures[] = {
-	FIGURE(live_bytes),
-	FIGURE(used_bytes),
-	FIGURE(peak_used_bytes),
-	FIGURE(idle_bytes),
-	FIGURE(reserved_bytes),
-	FIGURE(fresh_bytes),
-	FIGURE(returned_bytes),
-	FIGURE(remapped_bytes),
-	FIGURE(pager_moved_bytes),
-	FIGURE(pager_copied_bytes),
-	FIGURE(pager_populated_bytes),
-	FIGURE(pager_faults),
-	FIGURE(pager_sparse_blocks),
-	FIGURE(pager_yields),
-};
-
-/* Expands %p to the process's id and %% to a percent sign. */
-static int report_expand_path(char path[PATH_MAX])
-{
-	size_t length = (size_t)snprintf(path, PATH_MAX, "%s", settings.stats_directory);
-
-	for (const char *next = settings.stats_path; *next && length < PATH_MAX; next++) {
-		char *end = path + length;
-
-		if (next[0] == '%' && next[1] == 'p')
-			length += (size_t)snprintf(end, PATH_MAX - length, "%d", getpid());
-		else
-			length += (size_t)snprintf(end, PATH_MAX - length, "%c", *next);
-		if (next[0] == '%' && (next[1] == 'p' || next[1] == '%'))
-			next++;
-	}
-	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
-}
 
 static int report_write_nodes(int descriptor)
 {
@@ -94,7 +52,7 @@ static int report_write(int descriptor)
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		next += snprintf(next, (size_t)(text + sizeof(text) - next),
 				 ",\n  \"%s\": %" PRIu64, figures[i].name,
-				 *(uint64_t *)((char *)&stats + figures[i].offset));
+				 figure_read(&figures[i], &stats));
 	error = sys_write_all(descriptor, text, (size_t)(next - text));
 	return error ? error : report_write_nodes(descriptor);
 }
@@ -102,7 +60,7 @@ static int report_write(int descriptor)
 static NOINLINE void report_save(void)
 {
 	char path[PATH_MAX];
-	int result = report_expand_path(path);
+	int result = filename_expand(&settings.stats, FILENAME_OWNED, path);
 
 	if (!result)
 		result = sys_open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY);
@@ -119,6 +77,6 @@ static NOINLINE void report_save(void)
 
 __attribute__((destructor(101))) static void report_at_exit(void)
 {
-	if (settings.stats_path)
+	if (settings.stats.text)
 		report_save();
 }

@@ -5,9 +5,11 @@
 #include <errno.h>
 
 #include "base/fork.h"
+#include "base/probe.h"
 #include "base/settings.h"
 #include "malloc/fast.h"
 #include "malloc/misuse.h"
+#include "malloc/sampled.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
 #include "region/zone.h"
@@ -42,12 +44,14 @@ static size_t slow_size_of(struct found found, const void *block)
 	return class_size(found.class);
 }
 
-static void *slow_finish(void *block, struct caller caller)
+static void *slow_finish(void *block, size_t size, struct caller caller)
 {
 	upkeep_poll(caller, threads_cache() != NULL);
-	if (!block)
-		errno = ENOMEM;
-	return block;
+	if (block)
+		return block;
+	PROBE2(out_of_memory, size, (int)FALLOW_SPACE_MALLOC);
+	errno = ENOMEM;
+	return NULL;
 }
 
 static void *slow_take(struct cache *cache, size_t class)
@@ -60,7 +64,7 @@ static void *slow_take(struct cache *cache, size_t class)
 	return block;
 }
 
-void *fallow_slow_refill(size_t class, struct caller caller)
+static NOINLINE void *slow_refill(size_t size, size_t class, struct caller caller)
 {
 	struct cache *cache;
 	void *block;
@@ -68,12 +72,23 @@ void *fallow_slow_refill(size_t class, struct caller caller)
 	threads_undo_pop(class);
 	fork_notice();
 	cache = threads_attach();
-	block = slow_take(cache, class);
+	block = sampler_is_on() ? sampled_allocate(size, 0, LARGE_AS_FOUND, caller) : NULL;
+	if (!block)
+		block = slow_take(cache, class);
 	if (unlikely(!block)) {
 		upkeep_make_room();
 		block = slow_take(cache, class);
 	}
-	return slow_finish(block, caller);
+	return slow_finish(block, size, caller);
+}
+
+void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
+{
+	void *block;
+
+	if (cache_pop_counted(fallow_thread_cache, class, size, &block))
+		return block;
+	return slow_refill(size, class, caller);
 }
 
 static bool slow_could_fit(size_t size)
@@ -89,13 +104,15 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 	fork_notice();
 	threads_attach();
 	if (!slow_could_fit(size) || alignment > REGION_SIZE_MAX)
-		return slow_finish(NULL, caller);
-	block = large_allocate(size, alignment, contents);
+		return slow_finish(NULL, size, caller);
+	block = sampler_is_on() ? sampled_allocate(size, alignment, contents, caller) : NULL;
+	if (!block)
+		block = large_allocate(size, alignment, contents);
 	if (unlikely(!block)) {
 		upkeep_make_room();
 		block = large_allocate(size, alignment, contents);
 	}
-	return slow_finish(block, caller);
+	return slow_finish(block, size, caller);
 }
 
 static void slow_require_in_use(struct cache *cache, size_t class, const char *block)
@@ -157,19 +174,21 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 	if (!found.reservation)
 		return foreign->realloc(block, size);
 	if (!slow_could_fit(size))
-		return slow_finish(NULL, caller);
+		return slow_finish(NULL, size, caller);
 	old_size = slow_size_of(found, block);
 
 	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
 	    size > CLASS_SLAB_MAX) {
-		resized = large_resize(reservation_note(found.reservation, block), old_size, size);
+		resized = sampled_resize(reservation_note(found.reservation, block), old_size, size,
+					 caller);
 		if (resized)
-			return slow_finish(resized, caller);
+			return slow_finish(resized, size, caller);
 	}
 	resized = fast_move(block, old_size, size, caller);
 	/* That failure has made room, perhaps enough for the growth alone. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
-		resized = large_resize(reservation_note(found.reservation, block), old_size, size);
+		resized = sampled_resize(reservation_note(found.reservation, block), old_size, size,
+					 caller);
 	return resized;
 }
 

@@ -7,7 +7,7 @@
 #include "malloc/large.h"
 
 /* Must follow, and only follow, a cache_pop() of @class that failed. */
-PRIVATE_API void *fallow_slow_refill(size_t class, struct caller caller);
+PRIVATE_API void *fallow_slow_refill(size_t size, size_t class, struct caller caller);
 
 /* A block that is a region to itself. @alignment is 0 or a power of two. */
 PRIVATE_API void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents contents,

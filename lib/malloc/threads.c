@@ -8,6 +8,7 @@
 #include "base/helper.h"
 #include "base/startup.h"
 #include "malloc/arena.h"
+#include "malloc/sampled.h"
 #include "malloc/slow.h"
 #include "numa/policy.h"
 #include "uffd/pager.h"
@@ -23,16 +24,17 @@ static THREAD_LOCAL unsigned char uncached_frees;
 
 static struct {
 	struct lock lock; /* held to add a cache, and to park or unpark one */
-	struct cache *_Atomic all;
 	struct cache *parked;
 	pthread_key_t key;
 	bool has_key;
 } threads;
 
+struct cache *_Atomic threads_caches;
+
 /* Pairs with the release in threads_find_cache(). */
 static struct cache *threads_first(void)
 {
-	return atomic_load_explicit(&threads.all, memory_order_acquire);
+	return atomic_load_explicit(&threads_caches, memory_order_acquire);
 }
 
 struct cache *threads_cache(void)
@@ -69,7 +71,7 @@ static struct cache *threads_find_cache(const struct target *target)
 	cache = cache_create(target);
 	if (cache) {
 		cache->next = threads_first();
-		atomic_store_explicit(&threads.all, cache, memory_order_release);
+		atomic_store_explicit(&threads_caches, cache, memory_order_release);
 	}
 	return cache;
 }
@@ -112,8 +114,10 @@ static struct cache *threads_attach_first(void)
 	if (threads.has_key)
 		fallow_announce();
 	/* Under the preload this may be inside the loader, and its constructor sees to that. */
-	if (threads.has_key && !&fallow_foreign_allocator)
+	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
+		fallow_sampled_start();
+	}
 	if (threads_cache())
 		return threads_cache();
 	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
@@ -185,6 +189,15 @@ void threads_drain_caches(bool may_fence)
 			cache_drain(cache, CACHE_OWNER_STILL);
 		else if (may_fence)
 			cache_drain(cache, CACHE_OWNER_RUNNING);
+		lock_release(&cache->lock);
+	}
+}
+
+void threads_bar_caches(void)
+{
+	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+		lock_acquire(&cache->lock);
+		cache_raise_bars(cache);
 		lock_release(&cache->lock);
 	}
 }

@@ -6,6 +6,9 @@
 #include "malloc/cache.h"
 #include "region/upkeep.h"
 
+/* The first of them all. */
+extern struct cache *_Atomic threads_caches;
+
 /* The calling thread's cache, or NULL. */
 struct cache *threads_cache(void);
 
@@ -19,6 +22,7 @@ struct cache *threads_attach_to_free(struct caller caller);
 void threads_undo_pop(size_t class);
 
 void threads_drain_caches(bool may_fence);
+void threads_bar_caches(void);
 size_t threads_cached_blocks(size_t class);
 
 /* Sends home the blocks that were freed on another node, which no count includes. */

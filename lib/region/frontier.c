@@ -8,6 +8,7 @@
 
 #include <sys/single_threaded.h>
 
+#include "base/counters.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/settings.h"
@@ -90,6 +91,7 @@ static struct span frontier_keep_lead(struct zone *zone)
 	}
 	units = frontier_extend(zone, lack);
 	if (units.size) {
+		zone->filled_bytes += units.size;
 		pager_fill(units, zone->target);
 		pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
 	}
@@ -131,6 +133,7 @@ struct span frontier_take(const struct extent_shape *shape, struct span *to_popu
 		zone->ready_bytes += rest.size;
 	}
 	zone->has_grown = true;
+	zone->filled_bytes = size_min(zone->filled_bytes, zone->ready_bytes);
 	*to_populate = frontier_keep_lead(zone);
 	return part;
 }
@@ -143,9 +146,13 @@ size_t frontier_release(bool *growing)
 		bool spared = growing && zone->has_grown;
 
 		zone->has_grown = false;
-		if (spared)
+		if (spared) {
 			*growing = true;
-		while (!spared && zone->ready_bytes) {
+			continue;
+		}
+		counter_add(COUNTER_PAGER_WASTED_BYTES, zone->filled_bytes);
+		zone->filled_bytes = 0;
+		while (zone->ready_bytes) {
 			struct span extent = frontier_pop(zone);
 
 			released += extent.size;
@@ -160,7 +167,7 @@ void frontier_reset(void)
 {
 	zone_for_each(zone) {
 		list_init(&zone->ready);
-		zone->ready_bytes = 0;
+		zone->ready_bytes = zone->filled_bytes = 0;
 	}
 }
 

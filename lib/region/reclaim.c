@@ -6,6 +6,7 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/probe.h"
 #include "base/startup.h"
 #include "base/sys.h"
 #include "region/pool.h"
@@ -57,11 +58,17 @@ void region_split_huge_pages(struct span span)
 	}
 }
 
+static void reclaim_count(struct span returned)
+{
+	counter_add(COUNTER_RETURNED_BYTES, returned.size);
+	PROBE2(region_return, returned.start, returned.size);
+}
+
 bool region_return_pages(struct span pages)
 {
 	if (sys_advise(pages, MADV_DONTNEED))
 		return false;
-	counter_add(COUNTER_RETURNED_BYTES, pages.size);
+	reclaim_count(pages);
 	return true;
 }
 
@@ -96,7 +103,7 @@ static void reclaim_piece(struct span piece, bool whole_units)
 
 	/* The host has locked these pages. They stay unless they can be unmapped. */
 	if (!returned && whole_units && !unit_unmap(piece)) {
-		counter_add(COUNTER_RETURNED_BYTES, piece.size);
+		reclaim_count(piece);
 		returned = true;
 	}
 	if (returned) {

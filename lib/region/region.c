@@ -4,6 +4,7 @@
 
 #include "base/geometry.h"
 #include "base/message.h"
+#include "base/probe.h"
 #include "base/settings.h"
 #include "base/sys.h"
 #include "region/place.h"
@@ -81,8 +82,10 @@ static void region_unlock_after_growth(const struct placement *placement)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
 	else if (placement->fresh && over_peak)
 		reclaim_dirty(over_peak, shortest);
-	if (placement->fresh)
-		pressure_note_fresh(placement->span.size);
+	if (!placement->fresh)
+		return;
+	PROBE2(region_populate, placement->span.start, placement->span.size);
+	pressure_note_fresh(placement->span.size);
 }
 
 /* Has the pager follow @untouched, if it is long enough to hold a probe and a window. */

@@ -27,7 +27,7 @@ struct region_usage region_usage(void)
 	usage.used = pool.used;
 	usage.peak_used = pool.peak_used;
 	usage.idle = size_excess(relaxed_load(&pool.footprint), pool.used);
-	usage.reserved = unit_mapped_bytes();
+	usage.reserved = unit_mapped_bytes;
 	for (int space = 0; space < REGION_SPACE_COUNT; space++)
 		usage.by_space[space] = region_used_by(space);
 	lock_release(&pool.lock);

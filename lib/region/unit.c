@@ -8,7 +8,7 @@
 
 #define ADVICE_CHANGES_MAX 32
 
-static size_t mapped_bytes;
+size_t unit_mapped_bytes;
 
 static struct unit *unit_in(const struct reservation *reservation, const char *address)
 {
@@ -98,7 +98,7 @@ void unit_adopt(const struct reservation *reservation, struct span units)
 		units.start != reservation->base && run.first[-1].advice == UNIT_ADVICE_HUGE;
 
 	for (size_t i = 0; i < run.count; i++) {
-		mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
+		unit_mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
 		run.first[i] = (struct unit){ .mapped = true };
 	}
 	target_bind(reservation->zone->target, units);
@@ -111,7 +111,7 @@ void unit_disown(struct span units)
 	struct unit_run run = unit_run_under(units);
 
 	for (size_t i = 0; i < run.count; i++) {
-		mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
+		unit_mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
 		run.first[i] = (struct unit){ 0 };
 	}
 }
@@ -219,9 +219,4 @@ void unit_merge_mappings(void)
 		if (changes > ADVICE_CHANGES_MAX)
 			unit_advise(whole, UNIT_ADVICE_SMALL);
 	}
-}
-
-size_t unit_mapped_bytes(void)
-{
-	return mapped_bytes;
 }

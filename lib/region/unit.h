@@ -49,6 +49,6 @@ void unit_renew(struct span units);
 /* Withdraws the advice for huge pages everywhere if its pattern is costing many mappings. */
 void unit_merge_mappings(void);
 
-size_t unit_mapped_bytes(void);
+extern size_t unit_mapped_bytes;
 
 #endif

@@ -20,6 +20,7 @@ struct zone {
 	/* The growth frontier's units, oldest first. */
 	struct list ready;
 	size_t ready_bytes;
+	size_t filled_bytes; /* of those, which the pager was asked for */
 	bool has_grown;
 
 	struct extent_set extents[EXTENT_KIND_COUNT];

@@ -43,6 +43,7 @@ TEST_F(saved, one_of_everything_comes_back)
 
 extern const char version_1[], version_1_end[];
 __asm__(".pushsection .rodata\n"
+	".globl version_1, version_1_end\n"
 	"version_1: .incbin \"selftests/snapshot/version-1.snapshot\"\n"
 	"version_1_end: .popsection");
 

@@ -2,6 +2,7 @@
 /* The options, messages and way out that the subcommands share. */
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 
 #include <fallow/version.h>
 
+#include "base/parse.h"
 #include "command.h"
 
 static char full_name[32] = "fallowctl";
@@ -66,13 +68,33 @@ void command_cannot_execute(const char *name, int error)
 		     "cannot run %s: %s", name, strerror(error));
 }
 
-int command_next_option(int argc, char **argv, const struct option *options, const char *help)
+pid_t command_read_pid(const char *text)
+{
+	uint64_t pid;
+
+	if (!parse_count(text, &pid) || !pid || pid > INT_MAX)
+		command_misused("'%s' is not a process's id", text);
+	return (pid_t)pid;
+}
+
+void command_show_progress(const char *text)
+{
+	if (isatty(STDERR_FILENO))
+		fprintf(stderr, "%-24s\r", text ? text : "");
+}
+
+static int command_parse(int argc, char **argv, const char *letters, const struct option *options,
+			 const char *help)
 {
 	int option;
 
 	/* getopt_long() starts its complaints with this. */
 	argv[0] = full_name;
-	option = getopt_long(argc, argv, "+hV", options, NULL);
+	for (const struct option *each = options; each->name; each++) {
+		if (each->val == 'o')
+			letters = letters[0] == '+' ? "+hVo:" : "hVo:";
+	}
+	option = getopt_long(argc, argv, letters, options, NULL);
 	switch (option) {
 	case 'h':
 		fputs(help, stdout);
@@ -85,4 +107,15 @@ int command_next_option(int argc, char **argv, const struct option *options, con
 	default:
 		return option;
 	}
+}
+
+int command_next_option(int argc, char **argv, const struct option *options, const char *help)
+{
+	return command_parse(argc, argv, "+hV", options, help);
+}
+
+int command_next_option_anywhere(int argc, char **argv, const struct option *options,
+				 const char *help)
+{
+	return command_parse(argc, argv, "hV", options, help);
 }

@@ -4,6 +4,7 @@
 #define FALLOWCTL_COMMAND_H
 
 #include <getopt.h>
+#include <sys/types.h>
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. The last three are env(1)'s. */
 enum command_status {
@@ -17,6 +18,9 @@ enum command_status {
 int run_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int compare_main(int argc, char **argv);
+int stat_main(int argc, char **argv);
+int profile_main(int argc, char **argv);
+int report_main(int argc, char **argv);
 int snapshot_main(int argc, char **argv);
 int vet_main(int argc, char **argv);
 
@@ -31,6 +35,19 @@ int vet_main(int argc, char **argv);
  * after that, --version or a mistake.
  */
 int command_next_option(int argc, char **argv, const struct option *options, const char *help);
+
+/* Likewise, but options may follow operands, which are all from optind on once it has returned -1. */
+int command_next_option_anywhere(int argc, char **argv, const struct option *options,
+				 const char *help);
+
+/* Exits unless @text is a process's id. */
+pid_t command_read_pid(const char *text);
+
+/* Shows a line at a terminal until the next, or until any message overwrites it. NULL clears it. */
+void command_show_progress(const char *text);
+
+/* Becomes @command, with Fallow as its malloc. */
+_Noreturn void run_become(char **command);
 
 /* Adds @name to the prefix of every message. */
 void command_enter(const char *name);

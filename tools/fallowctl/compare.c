@@ -13,8 +13,8 @@
 #include "preload.h"
 #include "program.h"
 #include "python.h"
-#include "report.h"
 #include "rounds.h"
+#include "standings.h"
 #include "util.h"
 #include "vet.h"
 
@@ -195,7 +195,7 @@ static void compare_save(const struct comparison *comparison, const struct resul
 	FILE *file = fopen(comparison->json_path, "we");
 
 	if (file)
-		report_write_json(file, comparison->workload, &comparison->plan.list, results);
+		standings_write_json(file, comparison->workload, &comparison->plan.list, results);
 	if (!file || ferror(file) || fclose(file))
 		command_fail(EXIT_FAILURE, "cannot write %s: %m", comparison->json_path);
 }
@@ -216,9 +216,9 @@ int compare_main(int argc, char **argv)
 
 	results = rounds_run(&comparison.plan);
 	if (json_only)
-		report_write_json(stdout, comparison.workload, &comparison.plan.list, &results);
+		standings_write_json(stdout, comparison.workload, &comparison.plan.list, &results);
 	else
-		report_print_table(comparison.workload, &comparison.plan.list, &results);
+		standings_print_table(comparison.workload, &comparison.plan.list, &results);
 	if (saving)
 		compare_save(&comparison, &results);
 	results_free(&results);

@@ -7,8 +7,8 @@
 #include <fallow/version.h>
 
 #include "advice.h"
+#include "base/json.h"
 #include "command.h"
-#include "json.h"
 #include "util.h"
 
 #define ADVICE_WIDTH 76

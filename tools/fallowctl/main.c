@@ -13,6 +13,9 @@ static const char help[] =
 	"  run       run a command with Fallow as its malloc\n"
 	"  doctor    say which pager mode you get here, why, and what would unlock more\n"
 	"  compare   time a command on glibc, Fallow and other installed allocators\n"
+	"  stat      show where a running process's memory is\n"
+	"  profile   find out which code allocated it\n"
+	"  report    turn a profile into a page to look at\n"
 	"  snapshot  describe or check a snapshot of a managed heap\n"
 	"\n"
 	"  -h, --help      print this help, or after a subcommand its own\n"
@@ -23,6 +26,7 @@ static const struct subcommand {
 	int (*main)(int argc, char **argv);
 } subcommands[] = {
 	{ "run", run_main },	       { "doctor", doctor_main },    { "compare", compare_main },
+	{ "stat", stat_main },	       { "profile", profile_main },  { "report", report_main },
 	{ "snapshot", snapshot_main }, { VET_SUBCOMMAND, vet_main },
 };
 
@@ -32,7 +36,8 @@ int main(int argc, char **argv)
 
 	command_next_option(argc, argv, options, help);
 	if (optind >= argc)
-		command_misused("name a subcommand: run, doctor, compare or snapshot");
+		command_misused(
+			"name a subcommand: run, doctor, compare, stat, profile, report or snapshot");
 	argc -= optind;
 	argv += optind;
 	optind = 0;

@@ -1,169 +1,60 @@
-// SPDX-License-Identifier: MIT
-/* Lays results out as a table of ratios, or as JSON rows. */
-#include <math.h>
+/* SPDX-License-Identifier: MIT */
+/* fallowctl report: turns a profile into a page. */
+#include <err.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "json.h"
-#include "report.h"
+#include "command.h"
+#include "page.h"
 #include "util.h"
 
-#define GAP 3
+static const char help[] =
+	"Usage: fallowctl report [-o PAGE] FILE\n"
+	"Write one self-contained HTML page from a profile in pprof's format: memory over\n"
+	"time, by space and by size class, and the top allocation sites.\n"
+	"\n"
+	"  -o, --output PAGE   where it goes; - is standard output (default FILE.html)\n"
+	"  -h, --help          print this help\n"
+	"\n"
+	"The exit status is 1 if FILE is not a profile from Fallow, or PAGE cannot be written.\n";
 
-struct cell {
-	char value[32];
-	char ratio[64];
-};
-
-/* One metric, with a cell for each subject. */
-struct column {
-	const char *title;
-	struct cell *cells;
-	int value_width;
-	int width;
-};
-
-static int widest(int width, const char *text)
+static void report_refuse_to_overwrite(const char *page, const char *profile)
 {
-	int length = (int)strlen(text);
+	struct stat to, from;
 
-	return length > width ? length : width;
+	if (!stat(page, &to) && !stat(profile, &from) && to.st_dev == from.st_dev &&
+	    to.st_ino == from.st_ino)
+		command_fail(EXIT_FAILURE, "%s is the profile itself", page);
 }
 
-/* Three significant digits, and all of those before the point. */
-static void report_format_value(struct cell *cell, double value)
+int report_main(int argc, char **argv)
 {
-	bool whole = fabs(value) >= 99.95 && fabs(value) < 1e15;
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		COMMAND_COMMON_OPTIONS,
+	};
+	const char *page = NULL;
+	struct digest digest;
+	FILE *file;
 
-	snprintf(cell->value, sizeof(cell->value), whole ? "%.0f" : "%#.3g", value);
-}
-
-static void report_fill_cell(struct cell *cell, const struct results *results,
-			     const struct metric *metric, size_t subject)
-{
-	struct spread spread;
-
-	*cell = (struct cell){ .value = "-" };
-	if (results_summarise(results, metric, subject, &spread))
-		report_format_value(cell, spread.median);
-	if (!results_relate(results, metric, subject, &spread))
-		return;
-	if (results->round_count == 1)
-		snprintf(cell->ratio, sizeof(cell->ratio), " %.2fx", spread.median);
-	else
-		snprintf(cell->ratio, sizeof(cell->ratio), " %.2fx (%.2f-%.2f)", spread.median,
-			 spread.min, spread.max);
-}
-
-static struct column report_make_column(const struct results *results, const struct metric *metric)
-{
-	struct column column = { .title = metric->name };
-	int ratio_width = 0;
-
-	column.cells = xreallocarray(NULL, results->subject_count, sizeof(*column.cells));
-	for (size_t subject = 0; subject < results->subject_count; subject++) {
-		struct cell *cell = &column.cells[subject];
-
-		report_fill_cell(cell, results, metric, subject);
-		column.value_width = widest(column.value_width, cell->value);
-		ratio_width = widest(ratio_width, cell->ratio);
+	while (command_next_option_anywhere(argc, argv, options, help) != -1)
+		page = optarg;
+	if (argc - optind != 1)
+		command_misused("name one profile");
+	digest = digest_read(argv[optind]);
+	if (page && strcmp(page, "-") == 0) {
+		page_write(stdout, &digest);
+		return EXIT_SUCCESS;
 	}
-	column.width = widest(column.value_width + ratio_width, column.title);
-	return column;
-}
-
-/* Padding is owed rather than printed, so that no line ends in blanks. */
-static void report_print_block(const struct subject_list *list, int name_width,
-			       const struct column *columns, size_t count)
-{
-	int owed = name_width - printf("\n%s", "subject") + 1;
-
-	for (size_t i = 0; i < count; i++) {
-		printf("%*s", owed + GAP, "");
-		owed = columns[i].width - printf("%s", columns[i].title);
-	}
-	putchar('\n');
-	for (size_t subject = 0; subject < list->count; subject++) {
-		owed = name_width - printf("%s", list->subjects[subject].name);
-		for (size_t i = 0; i < count; i++) {
-			const struct cell *cell = &columns[i].cells[subject];
-
-			printf("%*s", owed + GAP, "");
-			owed = columns[i].width -
-			       printf("%*s%s", columns[i].value_width, cell->value, cell->ratio);
-		}
-		putchar('\n');
-	}
-}
-
-/* Returns how many of the columns, at least one, fit beside the names. A pipe takes them all. */
-static size_t report_fit(int name_width, const struct column *columns, size_t count)
-{
-	int used = name_width + GAP + columns[0].width;
-	struct winsize terminal;
-	size_t fitted;
-
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) || !terminal.ws_col)
-		return count;
-	for (fitted = 1; fitted < count; fitted++) {
-		used += GAP + columns[fitted].width;
-		if (used > terminal.ws_col)
-			break;
-	}
-	return fitted;
-}
-
-void report_print_table(const char *workload, const struct subject_list *list,
-			const struct results *results)
-{
-	struct column *columns = xreallocarray(NULL, results->metric_count, sizeof(*columns));
-	const char *base = list->subjects[0].name;
-	int name_width = widest(0, "subject");
-	size_t count = results->metric_count;
-
-	for (size_t subject = 0; subject < list->count; subject++)
-		name_width = widest(name_width, list->subjects[subject].name);
-	for (size_t i = 0; i < count; i++)
-		columns[i] = report_make_column(results, &results->metrics[i]);
-
-	if (results->round_count == 1)
-		printf("%s: one run, and its ratio to %s\n", workload, base);
-	else
-		printf("%s: median of %zu runs, and its ratio to %s (lowest-highest)\n", workload,
-		       results->round_count, base);
-	for (size_t first = 0, fitted; first < count; first += fitted) {
-		fitted = report_fit(name_width, columns + first, count - first);
-		report_print_block(list, name_width, columns + first, fitted);
-	}
-
-	for (size_t i = 0; i < count; i++)
-		free(columns[i].cells);
-	free(columns);
-}
-
-void report_write_json(FILE *file, const char *workload, const struct subject_list *list,
-		       const struct results *results)
-{
-	const char *separator = "";
-
-	fputc('[', file);
-	for (size_t subject = 0; subject < list->count; subject++) {
-		for (size_t i = 0; i < results->metric_count; i++) {
-			struct spread spread;
-
-			if (!results_summarise(results, &results->metrics[i], subject, &spread))
-				continue;
-			fprintf(file, "%s\n  {\"workload\": ", separator);
-			json_write_string(file, workload);
-			fputs(", \"subject\": ", file);
-			json_write_string(file, list->subjects[subject].name);
-			fputs(", \"metric\": ", file);
-			json_write_string(file, results->metrics[i].name);
-			fprintf(file, ", \"value\": %.10g, \"min\": %.10g, \"max\": %.10g}",
-				spread.median, spread.min, spread.max);
-			separator = ",";
-		}
-	}
-	fputs("\n]\n", file);
+	if (!page)
+		page = xformat("%s.html", argv[optind]);
+	report_refuse_to_overwrite(page, argv[optind]);
+	file = fopen(page, "we");
+	if (file)
+		page_write(file, &digest);
+	if (!file || ferror(file) || fclose(file))
+		command_fail(EXIT_FAILURE, "cannot write %s: %m", page);
+	warnx("wrote %s", page);
+	return EXIT_SUCCESS;
 }

@@ -18,17 +18,12 @@ struct rounds {
 	size_t *differences;
 };
 
-/* The cursor goes back to the margin, so that any message overwrites this. */
 static void rounds_show_progress(const struct rounds_plan *plan, size_t round)
 {
-	if (isatty(STDERR_FILENO))
-		fprintf(stderr, "round %zu of %zu\r", round + 1, plan->round_count);
-}
+	char *text = xformat("round %zu of %zu", round + 1, plan->round_count);
 
-static void rounds_clear_progress(void)
-{
-	if (isatty(STDERR_FILENO))
-		fprintf(stderr, "%24s\r", "");
+	command_show_progress(text);
+	free(text);
 }
 
 static void rounds_report_difference(const struct rounds *rounds, size_t subject)
@@ -114,7 +109,7 @@ struct results rounds_run(const struct rounds_plan *plan)
 			trial_close(&trial);
 		}
 	}
-	rounds_clear_progress();
+	command_show_progress(NULL);
 	rounds_report_differences(&rounds);
 
 	if (rounds.expected)

@@ -73,19 +73,11 @@ static void run_warn(const struct program *program)
 		      program->path, program->allocator, program->allocator);
 }
 
-int run_main(int argc, char **argv)
+void run_become(char **command)
 {
 	struct program program;
-	char **command;
-	int option, error;
+	const int error = program_inspect(&program, command);
 
-	while ((option = command_next_option(argc, argv, options, help)) != -1)
-		xsetenv(variables[option], optarg);
-	command = argv + optind;
-	if (!command[0])
-		command_misused("name a command to run");
-
-	error = program_inspect(&program, command);
 	if (error)
 		command_cannot_execute(command[0], -error);
 	run_preload();
@@ -94,4 +86,15 @@ int run_main(int argc, char **argv)
 		python_use_malloc();
 	execvp(command[0], command);
 	command_cannot_execute(command[0], errno);
+}
+
+int run_main(int argc, char **argv)
+{
+	int option;
+
+	while ((option = command_next_option(argc, argv, options, help)) != -1)
+		xsetenv(variables[option], optarg);
+	if (!argv[optind])
+		command_misused("name a command to run");
+	run_become(argv + optind);
 }

@@ -4,8 +4,8 @@
 
 #include <fallow/snapshot.h>
 
+#include "base/json.h"
 #include "command.h"
-#include "json.h"
 #include "util.h"
 
 static const char help[] =
@@ -89,34 +89,40 @@ static void snapshot_describe(const char *path, bool json)
 		free(lists[kind].text);
 }
 
+static void snapshot_verify(const char *path)
+{
+	struct fallow_error error;
+	int result;
+
+	command_show_progress("checking chunks");
+	result = fallow_snapshot_verify(path, &error);
+	command_show_progress(NULL);
+	if (result)
+		command_fail(EXIT_FAILURE, "%s", error.message);
+	puts("every chunk is whole");
+}
+
 int snapshot_main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		COMMAND_COMMON_OPTIONS,
 	};
-	const char *operands[2];
-	struct fallow_error error;
+	char **operands;
 	bool json = false;
 
-	/* Options may come before, between and after the operands. */
-	for (size_t count = 0;; operands[count++] = argv[optind++]) {
-		while (command_next_option(argc, argv, options, help) != -1)
-			json = true;
-		if (optind >= argc && count == ARRAY_SIZE(operands))
-			break;
-		if (optind >= argc || count == ARRAY_SIZE(operands))
-			command_misused("name info or verify, and then one file");
-	}
+	while (command_next_option_anywhere(argc, argv, options, help) != -1)
+		json = true;
+	if (argc - optind != 2)
+		command_misused("name info or verify, and then one file");
+	operands = argv + optind;
 	if (strcmp(operands[0], "info") == 0)
 		snapshot_describe(operands[1], json);
 	else if (strcmp(operands[0], "verify") != 0)
 		command_misused("unknown action '%s'; there are info and verify", operands[0]);
 	else if (json)
 		command_misused("--json goes with info");
-	else if (fallow_snapshot_verify(operands[1], &error))
-		command_fail(EXIT_FAILURE, "%s", error.message);
 	else
-		puts("every chunk is whole");
+		snapshot_verify(operands[1]);
 	return EXIT_SUCCESS;
 }

@@ -11,6 +11,7 @@
 #include <fallow/malloc.h>
 #include <fallow/numa.h>
 #include <fallow/pager.h>
+#include <fallow/profile.h>
 #include <fallow/refs.h>
 #include <fallow/snapshot.h>
 #include <fallow/stats.h>

@@ -1,20 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* Figures about this process's heap and pager. */
+/* Figures about a process's memory, its pager and its collections. */
 #ifndef FALLOW_STATS_H
 #define FALLOW_STATS_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <fallow/api.h>
+#include <fallow/error.h>
 #include <fallow/pager.h>
 
 /**
  * struct fallow_stats - The heap as it is now, and totals since the process started or forked.
  * @size: Set by the caller to the size of this struct.
  * @pager_mode: The mode in effect. It is off until the heap is large enough to need a pager.
- * @pager_reason: Why, as a static phrase.
- * @live_bytes: In blocks that the program holds, each counted at its usable size.
+ * @pager_reason: Why, as a phrase.
+ * @live_bytes: In malloc's blocks that the program holds, each counted at its usable size.
  * @used_bytes: In regions in use: @live_bytes and the free blocks among them. FALLOW_LIMIT caps
  *	this figure.
  * @peak_used_bytes: The most that @used_bytes has been.
@@ -29,11 +31,19 @@
  * @pager_faults: Faults that the userfaultfd handler answered.
  * @pager_sparse_blocks: Large blocks handed back to the kernel for not being written in order.
  * @pager_yields: Times that the pager stood aside because no core was free.
+ * @pager_wasted_bytes: Total that it was asked to populate for a heap that then stopped growing.
+ * @pager_fault_ns: Total time from hearing of a fault to having answered it.
+ * @pager_longest_fault_ns: The longest such time.
+ * @young_collections: How many there have been, in all managed heaps.
+ * @old_collections: Likewise.
+ * @full_collections: Likewise.
+ * @pause_ns: Their total length.
+ * @longest_pause_ns: The longest of them.
  */
 struct fallow_stats {
 	size_t size;
 	enum fallow_pager_mode pager_mode;
-	const char *pager_reason;
+	char pager_reason[92];
 	uint64_t live_bytes;
 	uint64_t used_bytes;
 	uint64_t peak_used_bytes;
@@ -48,6 +58,14 @@ struct fallow_stats {
 	uint64_t pager_faults;
 	uint64_t pager_sparse_blocks;
 	uint64_t pager_yields;
+	uint64_t pager_wasted_bytes;
+	uint64_t pager_fault_ns;
+	uint64_t pager_longest_fault_ns;
+	uint64_t young_collections;
+	uint64_t old_collections;
+	uint64_t full_collections;
+	uint64_t pause_ns;
+	uint64_t longest_pause_ns;
 };
 
 /**
@@ -59,5 +77,56 @@ struct fallow_stats {
  * Return: 0, or -EINVAL if @stats is NULL or its size is too small to hold any figure.
  */
 FALLOW_API int fallow_stats_read(struct fallow_stats *stats);
+
+/**
+ * enum fallow_usage_kind - What a row of usage covers. Spaces and nodes each add up to "fallow".
+ * @FALLOW_USAGE_TOTAL: "process", with all that is not Fallow's; or "fallow".
+ * @FALLOW_USAGE_SPACE: One that fallow_space_name() gives, "metadata" or "free".
+ * @FALLOW_USAGE_SIZE_CLASS: malloc's blocks of up to that many bytes, or "large".
+ * @FALLOW_USAGE_NODE: The number of the node that the memory is meant for, or "spread".
+ */
+enum fallow_usage_kind {
+	FALLOW_USAGE_TOTAL,
+	FALLOW_USAGE_SPACE,
+	FALLOW_USAGE_SIZE_CLASS,
+	FALLOW_USAGE_NODE,
+};
+
+/**
+ * struct fallow_usage - A part of a process's memory.
+ * @size: The size of this struct.
+ * @kind: What sort of part it is.
+ * @name: Which.
+ * @live_bytes: In blocks and code that the program holds, and in objects not yet collected.
+ * @resident_bytes: In pages that are in memory.
+ * @reserved_bytes: Its address space.
+ */
+struct fallow_usage {
+	size_t size;
+	enum fallow_usage_kind kind;
+	const char *name;
+	uint64_t live_bytes;
+	uint64_t resident_bytes;
+	uint64_t reserved_bytes;
+};
+
+/**
+ * fallow_inspect() - Find where a process's memory is.
+ * @pid: The process, or 0 for this one. It must run this release of Fallow, and the caller must have
+ *	the right to debug it.
+ * @stats: Receives its figures as from fallow_stats_read(), or NULL.
+ * @visit: Called for each part that has any address space, kind by kind; or NULL.
+ * @data: Passed to it.
+ * @error: Receives the cause of a failure.
+ *
+ * The process is neither stopped nor asked, so the figures of one that is allocating are close and not
+ * exact. The time that this takes grows with the heap.
+ *
+ * Return: 0; -ESRCH; -EPERM; -ENOEXEC if it is not running Fallow; -EPROTO if it runs another release;
+ * or another negative errno.
+ */
+FALLOW_API int fallow_inspect(pid_t pid, struct fallow_stats *stats,
+			      void (*visit)(const struct fallow_usage *usage, void *data),
+			      void *data, struct fallow_error *error);
 
 #endif

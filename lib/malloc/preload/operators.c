@@ -49,11 +49,11 @@ static NOINLINE void *operator_new_slowly(size_t size, size_t alignment, struct 
 	return likely(block) ? block : operator_persist(size, alignment, caller);
 }
 
-static NOINLINE void *operator_refill(size_t class, struct caller caller)
+static NOINLINE void *operator_refill(size_t size, size_t class, struct caller caller)
 {
-	void *block = fallow_slow_refill(class, caller);
+	void *block = fallow_slow_refill(size, class, caller);
 
-	return likely(block) ? block : operator_persist(class_size(class), 1, caller);
+	return likely(block) ? block : operator_persist(size, 1, caller);
 }
 
 static void *own_new_object(size_t size)
@@ -64,7 +64,7 @@ static void *own_new_object(size_t size)
 		return operator_new_slowly(size, 1, CALLER);
 	if (likely(cache_pop(fallow_thread_cache, class_from_table(size), &block)))
 		return block;
-	return operator_refill(class_from_table(size), CALLER);
+	return operator_refill(size, class_from_table(size), CALLER);
 }
 
 static void *own_new_array(size_t size)

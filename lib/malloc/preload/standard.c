@@ -2,10 +2,12 @@
 /* The allocation functions of C, POSIX and the GNU C library, with the latter's edge cases. */
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/geometry.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
+#include "malloc/sampled.h"
 #include "numa/policy.h"
 #include "uffd/pager.h"
 
@@ -17,6 +19,14 @@ __attribute__((constructor)) static void standard_init(void)
 {
 	fallow_announce();
 	fallow_numa_start();
+	fallow_sampled_start();
+}
+
+/* Many a server's children leave this way, and so run no destructor. _Exit() is the same call. */
+EXPORT void _exit(int status)
+{
+	fallow_sampler_exit();
+	_Exit(status);
 }
 
 EXPORT void *malloc(size_t size)

@@ -1,8 +1,8 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Turns any bytes into a valid JSON string. */
 #include <stdint.h>
 
-#include "json.h"
+#include "base/json.h"
 
 /* Returns the length of the well-formed UTF-8 sequence at @bytes, or 0. */
 static size_t json_sequence_length(const unsigned char *bytes)
@@ -32,22 +32,22 @@ void json_write_string(FILE *file, const char *text)
 	const unsigned char *bytes = (const unsigned char *)text;
 
 	if (!text) {
-		fputs("null", file);
+		(void)fputs("null", file);
 		return;
 	}
-	fputc('"', file);
+	(void)fputc('"', file);
 	while (*bytes) {
 		size_t length = json_sequence_length(bytes);
 
 		if (!length)
-			fputs("\\ufffd", file);
+			(void)fputs("\\ufffd", file);
 		else if (*bytes == '"' || *bytes == '\\')
-			fprintf(file, "\\%c", *bytes);
+			(void)fprintf(file, "\\%c", *bytes);
 		else if (*bytes < ' ')
-			fprintf(file, "\\u%04x", *bytes);
+			(void)fprintf(file, "\\u%04x", *bytes);
 		else
-			fwrite(bytes, 1, length, file);
+			(void)fwrite(bytes, 1, length, file);
 		bytes += length ? length : 1;
 	}
-	fputc('"', file);
+	(void)fputc('"', file);
 }

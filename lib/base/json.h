@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* JSON output. */
-#ifndef FALLOWCTL_JSON_H
-#define FALLOWCTL_JSON_H
+#ifndef FALLOW_BASE_JSON_H
+#define FALLOW_BASE_JSON_H
 
 #include <stdio.h>
 

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* This process's beacon, and its note. */
+#include "dump/beacon.h"
+
+#include <fallow/version.h>
+
+#include "malloc/arena.h"
+#include "malloc/threads.h"
+#include "region/unit.h"
+
+#define STRING(text) #text
+#define EXPANDED_STRING(macro) STRING(macro)
+
+/* Each size has its own weight, so that a field that moves between them is noticed too. */
+#define LAYOUT                                                                                    \
+	(sizeof(struct beacon) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) +          \
+	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +  \
+	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct atlas_sheet) + \
+	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct archive) +                    \
+	 37 * sizeof(struct entry) + 41 * sizeof(struct target))
+
+__attribute__((used)) const struct beacon beacon = {
+	.version = FALLOW_VERSION,
+	.layout = LAYOUT,
+	.counters = &counters,
+	.pager = &pager_status,
+	.pool = &pool,
+	.mapped_bytes = &unit_mapped_bytes,
+	.reservations = reservations,
+	.reservation_count = &reservation_count,
+	.caches = &threads_caches,
+	.atlas = &atlas,
+	.code_spaces = &registry_first,
+	.archive = &archive,
+};
+
+/* clang-format off */
+__asm__(".pushsection .note.fallow, \"a\", %note\n"
+	".balign 4\n"
+	".long 2f - 1f, 4, " EXPANDED_STRING(BEACON_NOTE_TYPE) "\n"
+	"1: .asciz \"" BEACON_NOTE_NAME "\"\n"
+	"2: .balign 4\n"
+	".long beacon - .\n"
+	".popsection");
+/* clang-format on */

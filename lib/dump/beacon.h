@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The beacon: where a process's copy of Fallow keeps its state. An ELF note leads to it, so it is found
+ * in a static program and a stripped one alike, and costs the process nothing.
+ */
+#ifndef FALLOW_DUMP_BEACON_H
+#define FALLOW_DUMP_BEACON_H
+
+#include "base/counters.h"
+#include "code/space.h"
+#include "heap/atlas.h"
+#include "malloc/cache.h"
+#include "region/pool.h"
+#include "trace/archive.h"
+#include "uffd/pager.h"
+
+#define BEACON_NOTE_NAME "Fallow"
+#define BEACON_NOTE_TYPE 1
+
+/* The note holds the distance from its own word to this. The first two fields are in every release. */
+struct beacon {
+	char version[24];
+	uint64_t layout; /* tells builds of one version apart */
+	const struct counters *counters;
+	const struct pager_status *pager;
+	const struct pool *pool;
+	const size_t *mapped_bytes;
+	const struct reservation *reservations;
+	const _Atomic size_t *reservation_count;
+	struct cache *const _Atomic *caches;
+	struct atlas_sheet **const *atlas;
+	struct fallow_code_space *const _Atomic *code_spaces;
+	const struct archive *archive;
+};
+
+extern const struct beacon beacon;
+
+#endif

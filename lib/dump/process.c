@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds a process's beacon among the notes of the files that it has mapped. */
+#include "dump/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/sys.h"
+
+#define SEGMENTS_MAX 64
+#define NOTES_MAX 64
+
+int process_read(const struct process *process, struct span to, const void *from)
+{
+	const struct iovec here = { to.start, to.size }, there = { (void *)from, to.size };
+	const long got = sys_call(SYS_process_vm_readv, process->reader, &here, 1, &there, 1, 0);
+
+	if (got == (long)to.size)
+		return 0;
+	memset(to.start, 0, to.size);
+	return got < 0 ? (int)got : -EFAULT;
+}
+
+int process_open_file(const struct process *process, const char *name)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/%s", (int)process->reader, name);
+	return sys_open(path, O_RDONLY);
+}
+
+int process_blame(const struct process *process, int code, struct fallow_error *error)
+{
+	if (code == -ENOENT || code == -ESRCH)
+		return error_set(error, -ESRCH, "there is no process %d", (int)process->pid);
+	if (code == -EACCES || code == -EPERM)
+		return error_set(
+			error, -EPERM,
+			"reading process %d takes the right to debug it: be root, or its own user "
+			"where kernel.yama.ptrace_scope is 0",
+			(int)process->pid);
+	return error_set(error, code, "cannot read process %d: %s", (int)process->pid,
+			 message_error(code));
+}
+
+static const char *process_search_notes(const struct process *process, const char *at,
+					const ElfW(Phdr) * segment)
+{
+	const size_t alignment = segment->p_align == 8 ? 8 : 4;
+	const char *end = at + segment->p_memsz;
+	struct beacon_note {
+		ElfW(Nhdr) header;
+		char name[8];
+		int32_t distance;
+	} note;
+
+	for (size_t i = 0; i < NOTES_MAX && at < end && !PROCESS_READ(process, &note, at); i++) {
+		if (note.header.n_type == BEACON_NOTE_TYPE &&
+		    memcmp(note.name, BEACON_NOTE_NAME, sizeof(BEACON_NOTE_NAME)) == 0)
+			return at + offsetof(struct beacon_note, distance) + note.distance;
+		at += align_up(align_up(sizeof(note.header) + note.header.n_namesz, alignment) +
+				       note.header.n_descsz,
+			       alignment);
+	}
+	return NULL;
+}
+
+/* Returns -ENOEXEC if the file that is mapped at @start has no beacon. */
+static int process_search_file(const struct process *process, const char *start,
+			       struct beacon *found)
+{
+	uintptr_t bias = UINTPTR_MAX;
+	ElfW(Ehdr) header;
+	const int result = PROCESS_READ(process, &header, start);
+
+	if (result && result != -EFAULT)
+		return result;
+	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return -ENOEXEC;
+	for (size_t i = 0; i < size_min(header.e_phnum, SEGMENTS_MAX); i++) {
+		const char *place = NULL;
+		ElfW(Phdr) segment;
+
+		PROCESS_READ(process, &segment, start + header.e_phoff + i * sizeof(segment));
+		if (segment.p_type == PT_LOAD && !segment.p_offset)
+			bias = (uintptr_t)start - segment.p_vaddr;
+		if (segment.p_type == PT_NOTE && bias != UINTPTR_MAX)
+			place = process_search_notes(process, (char *)(bias + segment.p_vaddr),
+						     &segment);
+		if (place && !PROCESS_READ(process, found, place))
+			return 0;
+	}
+	return -ENOEXEC;
+}
+
+static bool process_is_understood(const struct beacon *found)
+{
+	return strncmp(found->version, beacon.version, sizeof(beacon.version)) == 0 &&
+	       found->layout == beacon.layout;
+}
+
+/* 0 for a file that is mapped but not loaded, and more the more that a loaded copy holds. */
+static size_t process_rank(const struct process *process, const struct beacon *found)
+{
+	struct pool accounts;
+
+	if (!process_is_understood(found))
+		return 1;
+	return PROCESS_READ(process, &accounts, found->pool) ? 0 : 2 + accounts.used;
+}
+
+/* A program may have a static copy beside the shared one. Returns -ENODATA if it maps nothing. */
+static int process_search_maps(struct process *process)
+{
+	const int descriptor = process_open_file(process, "maps");
+	FILE *maps = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+	size_t capacity = 0, best = 0;
+	int result = -ENODATA;
+	char *line = NULL;
+
+	if (!maps) {
+		sys_close(descriptor);
+		return descriptor < 0 ? descriptor : -ENOMEM;
+	}
+	while ((!result || result == -ENODATA || result == -ENOEXEC) &&
+	       getline(&line, &capacity, maps) > 0) {
+		const char *start = (char *)strtoul(line, NULL, 16), *rights = strchr(line, ' ');
+		struct beacon found;
+
+		result = -ENOEXEC;
+		if (rights && rights[1] == 'r' && strstr(line, "p 00000000 ") && strchr(line, '/'))
+			result = process_search_file(process, start, &found);
+		if (!result && process_rank(process, &found) > best) {
+			best = process_rank(process, &found);
+			process->beacon = found;
+		}
+	}
+	free(line);
+	(void)fclose(maps);
+	return best ? 0 : result ? result : -ENOEXEC;
+}
+
+static int process_search_threads(struct process *process)
+{
+	const struct dirent *task;
+	int result = -ENODATA;
+	char path[32];
+	DIR *tasks;
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/task", (int)process->pid);
+	tasks = opendir(path);
+	if (!tasks)
+		return -errno;
+	while (result == -ENODATA && (task = readdir(tasks))) {
+		process->reader = (pid_t)strtol(task->d_name, NULL, 10);
+		if (process->reader)
+			result = process_search_maps(process);
+	}
+	closedir(tasks);
+	return result;
+}
+
+int process_open(struct process *process, pid_t pid, struct fallow_error *error)
+{
+	char *version = process->beacon.version;
+	int result;
+
+	*process = (struct process){ pid ? pid : getpid(), gettid(), beacon };
+	if (process->pid == getpid())
+		return 0;
+	result = process_search_threads(process);
+	if (result == -ENODATA)
+		return error_set(error, -ESRCH, "process %d has exited, or is the kernel's",
+				 (int)pid);
+	if (result == -ENOEXEC)
+		return error_set(error, result, "process %d is not running Fallow", (int)pid);
+	if (result)
+		return process_blame(process, result, error);
+	if (process_is_understood(&process->beacon))
+		return 0;
+	version[sizeof(beacon.version) - 1] = '\0';
+	version[strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz")] = '\0';
+	return error_set(
+		error, -EPROTO,
+		"process %d runs Fallow %s, and this is %s%s: use the fallowctl that came with it",
+		(int)pid, version, strcmp(version, beacon.version) == 0 ? "another build of " : "",
+		beacon.version);
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+/* Looks addresses up in a file's symbols and debug information, and demangles what it finds. */
+#include "dump/symbols.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/library.h"
+
+/* clang-format off */
+#define LIBDW_FUNCTIONS(each) \
+	each(dwfl_begin) each(dwfl_end) each(dwfl_report_elf) each(dwfl_report_end) \
+	each(dwfl_standard_find_debuginfo) each(dwfl_module_addrinfo) each(dwfl_module_addrdie) \
+	each(dwfl_module_nextcu) each(dwarf_haspc) each(dwarf_getsrc_die) each(dwarf_linesrc) \
+	each(dwarf_lineno) each(dwarf_getscopes) each(dwarf_getscopes_die) each(dwarf_tag) \
+	each(dwarf_attr_integrate) each(dwarf_formstring) each(dwarf_formudata) \
+	each(dwarf_getsrcfiles) each(dwarf_filesrc)
+/* clang-format on */
+#define LIBDW_FIELD(function) typeof(function) *(function);
+#define LIBDW_IMPORT(function) LIBRARY_IMPORT(libdw, function),
+
+static struct {
+	LIBDW_FUNCTIONS(LIBDW_FIELD)
+} libdw;
+
+static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
+
+struct symbols {
+	Dwfl_Callbacks callbacks;
+	Dwfl *session;
+	Dwfl_Module *module;
+};
+
+struct lookup {
+	void (*visit)(const struct source_line *line, void *data);
+	void *data;
+	struct source_line line; /* the place in the next function to be reported */
+};
+
+int symbols_load(struct fallow_error *error)
+{
+	const struct library_import imports[] = { LIBDW_FUNCTIONS(LIBDW_IMPORT) };
+
+	return library_open("libdw.so.1", imports, ARRAY_SIZE(imports), error);
+}
+
+struct symbols *symbols_open(const char *path)
+{
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
+
+	if (!symbols)
+		return NULL;
+	symbols->callbacks.find_debuginfo = libdw.dwfl_standard_find_debuginfo;
+	symbols->session = libdw.dwfl_begin(&symbols->callbacks);
+	if (symbols->session)
+		symbols->module = libdw.dwfl_report_elf(symbols->session, path, path, -1, 0, true);
+	if (symbols->module && !libdw.dwfl_report_end(symbols->session, NULL, NULL))
+		return symbols;
+	symbols_close(symbols);
+	return NULL;
+}
+
+void symbols_close(struct symbols *symbols)
+{
+	if (symbols)
+		libdw.dwfl_end(symbols->session);
+	free(symbols);
+}
+
+/* A machine without the C++ library has its names left as they are. */
+static void lookup_report(struct lookup *lookup, const char *linkage_name)
+{
+	char *plain = strndup(linkage_name, strcspn(linkage_name, "@")), *demangled = NULL;
+
+	if (plain && strncmp(plain, "_Z", 2) == 0 &&
+	    (demangle ||
+	     !library_open("libstdc++.so.6",
+			   &(struct library_import){ "__cxa_demangle", &demangle }, 1, NULL)))
+		demangled = demangle(plain, NULL, NULL, NULL);
+	lookup->line.linkage_name = plain ? plain : linkage_name;
+	lookup->line.name = demangled ? demangled : lookup->line.linkage_name;
+	if (!lookup->line.file)
+		lookup->line.file = "";
+	lookup->visit(&lookup->line, lookup->data);
+	free(demangled);
+	free(plain);
+}
+
+static Dwarf_Word symbols_number(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+
+	libdw.dwarf_formudata(libdw.dwarf_attr_integrate(die, name, &attribute), &number);
+	return number;
+}
+
+static const char *symbols_name(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	const char *name = libdw.dwarf_formstring(
+		libdw.dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	if (!name)
+		name = libdw.dwarf_formstring(
+			libdw.dwarf_attr_integrate(die, DW_AT_name, &attribute));
+	return name ? name : "[inlined]";
+}
+
+/* The scopes at an address lead into an inlined function's definition; those of its entry, to its caller. */
+static void lookup_report_inlined(struct lookup *lookup, Dwarf_Die *unit, Dwarf_Addr address)
+{
+	Dwarf_Die *innermost = NULL, *scopes = NULL;
+	const int count = libdw.dwarf_getscopes(unit, address, &innermost) > 0 ?
+				  libdw.dwarf_getscopes_die(innermost, &scopes) :
+				  0;
+	Dwarf_Files *files = NULL;
+
+	libdw.dwarf_getsrcfiles(unit, &files, NULL);
+	for (int i = 0; i < count && libdw.dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+		if (libdw.dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+			continue;
+		lookup_report(lookup, symbols_name(&scopes[i]));
+		lookup->line.file = libdw.dwarf_filesrc(
+			files, symbols_number(&scopes[i], DW_AT_call_file), NULL, NULL);
+		lookup->line.line = (uint32_t)symbols_number(&scopes[i], DW_AT_call_line);
+	}
+	free(scopes);
+	free(innermost);
+}
+
+/* clang writes no table from addresses to units. */
+static Dwarf_Die *symbols_find_unit(Dwfl_Module *module, uintptr_t address, Dwarf_Addr *bias)
+{
+	Dwarf_Die *unit = libdw.dwfl_module_addrdie(module, address, bias);
+
+	if (unit && libdw.dwarf_haspc(unit, address - *bias) > 0)
+		return unit;
+	for (unit = NULL; (unit = libdw.dwfl_module_nextcu(module, unit, bias));) {
+		if (libdw.dwarf_haspc(unit, address - *bias) > 0)
+			break;
+	}
+	return unit;
+}
+
+bool symbols_find(const struct symbols *symbols, uintptr_t address,
+		  void (*visit)(const struct source_line *line, void *data), void *data)
+{
+	struct lookup lookup = { .visit = visit, .data = data };
+	GElf_Sym symbol;
+	GElf_Off offset;
+	Dwarf_Addr bias;
+	Dwarf_Die *unit;
+	const char *name = libdw.dwfl_module_addrinfo(symbols->module, address, &offset, &symbol,
+						      NULL, NULL, NULL);
+
+	if (!name || offset >= symbol.st_size)
+		return false;
+	unit = symbols_find_unit(symbols->module, address, &bias);
+	if (unit) {
+		Dwarf_Line *line = libdw.dwarf_getsrc_die(unit, address - bias);
+		int number = 0;
+
+		libdw.dwarf_lineno(line, &number);
+		lookup.line.file = libdw.dwarf_linesrc(line, NULL, NULL);
+		lookup.line.line = (uint32_t)number;
+		lookup_report_inlined(&lookup, unit, address - bias);
+	}
+	lookup_report(&lookup, name);
+	return true;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Names and lines for addresses in ELF files, through elfutils. */
+#ifndef FALLOW_DUMP_SYMBOLS_H
+#define FALLOW_DUMP_SYMBOLS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <fallow/error.h>
+
+struct symbols;
+
+/* Its strings last until the callback returns. */
+struct source_line {
+	const char *name;
+	const char *linkage_name;
+	const char *file; /* or empty */
+	uint32_t line;
+};
+
+int symbols_load(struct fallow_error *error);
+
+/* NULL if @path is not a file that elfutils can read. */
+struct symbols *symbols_open(const char *path);
+void symbols_close(struct symbols *symbols);
+
+/*
+ * Reports the functions at @address, as the file was linked: the inlined ones from the innermost, and then
+ * the one that they are in. Returns false, and reports none, if no symbol covers it.
+ */
+bool symbols_find(const struct symbols *symbols, uintptr_t address,
+		  void (*visit)(const struct source_line *line, void *data), void *data);
+
+#endif

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes profiles: on request, and as the process exits. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include <fallow/profile.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/message.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
+#include "base/startup.h"
+#include "dump/pprof.h"
+#include "dump/sink.h"
+#include "trace/sampler.h"
+
+/* A semicolon would split a frame, and a line break a stack. */
+static void write_folded_name(const char *name, char after, FILE *file)
+{
+	for (; *name; name++)
+		(void)putc(*name == ';' ? ',' : (unsigned char)*name < ' ' ? '?' : *name, file);
+	(void)putc(after, file);
+}
+
+static void write_folded(const struct profile *profile, FILE *file)
+{
+	for (size_t i = 0; i < profile->sites.count; i++) {
+		const struct entry *site = (const struct entry *)profile->sites.words[i];
+
+		if (site->site.live.bytes <= 0)
+			continue;
+		for (size_t depth = site_frame_count(site); --depth;) {
+			const struct location *location =
+				profile_location(profile, site_frames(site)[depth]);
+
+			for (size_t line = location->line_count; line--;)
+				write_folded_name(profile_text(profile, location->lines[line].name),
+						  depth > 1 || line ? ';' : ' ', file);
+		}
+		(void)fprintf(file, "%ld\n", site->site.live.bytes);
+	}
+}
+
+static int write_profile(struct profile *profile, const char *path,
+			 enum fallow_profile_format format, struct fallow_error *error)
+{
+	struct sink sink;
+	int result = format == FALLOW_PROFILE_PPROF ? pprof_load(error) : 0;
+
+	if (result || (result = sink_open(&sink, path, error)))
+		return result;
+	if (format == FALLOW_PROFILE_PPROF)
+		result = pprof_write(profile, sink.file);
+	else
+		write_folded(profile, sink.file);
+	return sink_close(&sink, result, error);
+}
+
+int fallow_profile_write(pid_t pid, const char *path, enum fallow_profile_format format,
+			 struct fallow_error *error)
+{
+	struct profile *profile;
+	bool was_paused;
+	int result;
+
+	if ((unsigned int)format > FALLOW_PROFILE_FOLDED)
+		return error_set(error, -EINVAL, "the profile format %d is not known", format);
+	was_paused = sampler_set_paused(true);
+	profile = calloc(1, sizeof(*profile));
+	result = profile ? profile_open(profile, pid, error) :
+			   error_set(error, -ENOMEM, "no memory for a profile");
+	if (profile && !result)
+		result = write_profile(profile, path, format, error);
+	if (profile)
+		profile_close(profile);
+	free(profile);
+	sampler_set_paused(was_paused);
+	return result;
+}
+
+static NOINLINE void write_as_asked(void)
+{
+	const bool is_owner =
+		settings.profile_pid ? settings.profile_pid == getpid() : !fork_generation();
+	struct fallow_error error = { .message = "its path is too long" };
+	char path[PATH_MAX];
+
+	if (seccomp_has_tightened())
+		message_warn("no profile is written, since a seccomp filter has arrived: "
+			     "use fallowctl profile --pid");
+	else if (filename_expand(&settings.profile, is_owner ? FILENAME_OWNED : FILENAME_BORROWED,
+				 path) ||
+		 fallow_profile_write(0, path, settings.profile_format, &error))
+		message_warn("FALLOW_PROFILE: %s", error.message);
+}
+
+/* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
+__attribute__((destructor(101))) static void write_at_exit(void)
+{
+	static _Atomic pid_t written_by;
+
+	if (sampler_is_on() && fork_is_known_to_libc() &&
+	    atomic_exchange(&written_by, getpid()) != getpid())
+		write_as_asked();
+}
+
+STARTUP_HEAP static void write_init(void)
+{
+	sampler_finish = write_at_exit;
+}

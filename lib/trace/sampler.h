@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Sampling by bytes. The distance to the next sampled byte is drawn from an exponential distribution,
+ * so every byte is as likely as any other, whatever the pattern of allocation.
+ */
+#ifndef FALLOW_TRACE_SAMPLER_H
+#define FALLOW_TRACE_SAMPLER_H
+
+#include "base/loader.h"
+#include "trace/archive.h"
+
+/* One thread's, or one heap's thread's. All zeros is a new one. */
+struct sampler {
+	size_t countdown; /* bytes that may be allocated before the sampled one */
+	uint64_t random;
+};
+
+/* What an allocator keeps beside a sampled block. All zeros is none. */
+struct sample {
+	uint32_t site;
+	float size;
+};
+
+static inline bool sampler_is_on(void)
+{
+	/* Pairs with the release in sampler_start(). */
+	return unlikely(atomic_load_explicit(&archive.interval, memory_order_acquire));
+}
+
+/* Turns it on if FALLOW_PROFILE is set, and returns whether this call did. It enters the loader. */
+bool sampler_start(void);
+
+/* What writes the profile as the process exits. A layer above sets it. */
+extern void (*sampler_finish)(void);
+
+/* For a process that is leaving by _exit(). */
+PRIVATE_API void fallow_sampler_exit(void);
+
+/* Whether an allocation of @size is to be sampled. Sampling must be on. */
+bool sampler_count(struct sampler *sampler, size_t size);
+
+/* Keeps the calling thread's allocations out of the profile, or lets them in. Returns the old state. */
+bool sampler_set_paused(bool paused);
+
+/* The caller holds no lock. @class_name is NULL for a block from malloc. */
+struct sample sample_take(size_t size, struct caller caller, const char *class_name);
+
+/* Its block is gone. */
+void sample_release(struct sample sample);
+
+#endif

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: MIT
+# The live view, the profiler, reports and heap dumps.
+
+LINKAGE.tools := world
+LINKAGE.tools/helpers/objects := emitter

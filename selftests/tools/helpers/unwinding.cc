@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* Allocates while exceptions unwind, while the loader's list is walked, and while libraries load. */
+#include <atomic>
+#include <dlfcn.h>
+#include <link.h>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace
+{
+std::atomic<bool> finished;
+char *volatile sink;
+
+struct Cleanup {
+	~Cleanup()
+	{
+		const std::vector<char> scratch(20000);
+	}
+};
+
+int allocate_under_the_lock(dl_phdr_info *, size_t, void *)
+{
+	const Cleanup cleanup;
+
+	return 0;
+}
+
+void throw_once()
+{
+	try {
+		const Cleanup cleanup;
+
+		throw std::runtime_error(std::string(20000, 'x'));
+	} catch (const std::runtime_error &) {
+	}
+}
+} // namespace
+
+namespace shop
+{
+template <typename Item> __attribute__((noinline)) void hoard(size_t count)
+{
+	sink = reinterpret_cast<char *>(new Item[count]);
+}
+} // namespace shop
+
+int main(int, char **argv)
+{
+	std::thread walker([] {
+		while (!finished)
+			dl_iterate_phdr(allocate_under_the_lock, nullptr);
+	});
+	std::thread thrower([] {
+		while (!finished)
+			std::thread(throw_once).join();
+	});
+
+	for (int i = 0; i < 100; i++) {
+		void *library = dlopen(argv[1], RTLD_NOW);
+
+		throw_once();
+		if (!library || dlclose(library))
+			std::abort();
+	}
+	finished = true;
+	walker.join();
+	thrower.join();
+	shop::hoard<long>(1 << 20);
+}

@@ -1,0 +1,133 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The heap profiler.
+# shellcheck source=selftests/tools/common.sh
+. "$(dirname "$0")/common.sh"
+
+every_shape_of_allocation_weighs_what_it_holds() {
+	sample "$blocks" shapes
+	for site in ';leak_awkward ' ';leak_tiny;leak_inlined ' ';leak_middling ' ';leak_grown ' \
+		';keep_between '; do
+		assert_near $((64 * MIB)) "$(live "$site")"
+	done
+	assert_eq '0 0' "$(live churn) $(live hold_briefly)"
+	assert_match '_start;*;main;scene_shapes;leak_awkward [0-9]*' "$(grep leak_awkward stacks)"
+}
+
+samples_follow_objects_that_move_and_go_with_those_that_die() {
+	for heap in local shared; do
+		sample "$objects" samples "$heap"
+		assert_near $((64 * MIB)) "$(live ';keep_cells;')"
+		assert_eq 0 "$(live drop_cells_later)"
+		assert_match 'outer;inner,<script>alert(1)</script>;_start;*' "$(grep keep_cells stacks)"
+	done
+}
+
+linked_program_needs_only_the_setting() {
+	run env FALLOW_PROFILE=stacks 'FALLOW_PROFILE_FORMAT= Folded' 'FALLOW_PROFILE_INTERVAL=16 kib' \
+		"$objects" samples
+	assert_ended 0 ''
+	assert_near $((64 * MIB)) "$(live ';keep_cells;')"
+}
+
+freed_code_keeps_its_name_and_the_hosts_descriptors_are_left_alone() {
+	sample "$objects" code
+	assert_eq $((32 * MIB)) "$(live 'jitted_loop;allocate_for_code ')"
+}
+
+each_process_of_a_server_has_its_own_file() {
+	sample "$blocks" workers
+	assert_near $((64 * MIB)) "$(live leak_middling)"
+	assert_eq 0 "$(live leak_awkward)"
+	assert_eq 2 "$(echo "$out" | wc -l)"
+	for worker in $out; do
+		assert_near $((64 * MIB)) "$(live leak_awkward "stacks.$worker")"
+	done
+	rm stacks*
+	sample -o 'of-%p.txt' "$blocks" workers
+	assert_eq 3 "$(find . -name 'of-[0-9]*[0-9].txt' | wc -l)"
+}
+
+started_program_does_not_take_the_commands_file() {
+	# shellcheck disable=SC2016 # It is for the inner shell.
+	sample sh -c 'cd /; "$0" leak; true' "$blocks"
+	assert_eq 0 "$(live leak_records)"
+	assert_near $((256 * MIB)) "$(live leak_records stacks.[0-9]*)"
+}
+
+running_process_is_profiled_on_request() {
+	start "$fallowctl" profile -o at-exit --interval 16K "$blocks" wait
+	sample_now="$fallowctl profile --format folded --pid $pid -o"
+	$sample_now stacks
+	assert_near $((256 * MIB)) "$(live ';leak_records ')"
+	assert_eq "$(cat stacks)" "$($sample_now /dev/stdout)"
+	run $sample_now absent/file
+	assert_ended 1 '*cannot write absent/file: No such file or directory'
+	run $sample_now /dev/full
+	assert_ended 1 '*cannot write /dev/full: No space left on device'
+	finish
+	gzip -t <at-exit
+}
+
+process_that_is_not_sampling_is_told_apart() {
+	start "$fallowctl" run "$blocks" wait
+	run "$fallowctl" profile -o file --pid "$pid"
+	assert_ended 1 "*process $pid is not sampling: start it with FALLOW_PROFILE set*"
+	finish
+	assert_eq '' "$(ls)"
+}
+
+unloaded_library_is_named_unless_its_file_has_changed() {
+	cp "$helpers/libleaky.so" .
+	sample "$blocks" plugin
+	assert_eq "$((16 * MIB)) $((32 * MIB))" "$(live ';plugin_start ') $(live ';plugin_leak ')"
+	cp libleaky.so other.so
+	export REPLACE=1
+	sample "$blocks" plugin
+	assert_eq "0 $((48 * MIB))" "$(live plugin_leak) $(live ';libleaky.so+0x')"
+}
+
+exceptions_and_the_loader_are_safe_and_names_are_demangled() {
+	sample --interval 4K "$helpers/unwinding" "$helpers/libleaky.so"
+	assert_eq $((8 * MIB)) "$(live ';main;void shop::hoard<long>(unsigned long) ')"
+}
+
+fork_beside_sampling_threads_is_safe() {
+	sample --interval 4K "$blocks" forks
+}
+
+exit_from_a_signal_handler_writes_nothing() {
+	sample "$blocks" signal
+	assert_eq '' "$(ls)"
+}
+
+bad_arguments_are_refused_before_the_command_runs() {
+	run "$fallowctl" profile touch ran
+	assert_ended 2 "*name the profile's file with -o*"
+	run "$fallowctl" profile -o file --interval 1 touch ran
+	assert_ended 2 "*--interval takes a size from 4K to 1G, not '1'*"
+	run "$fallowctl" profile -o file --format svg touch ran
+	assert_ended 2 "*--format takes pprof or folded, not 'svg'*"
+	run "$fallowctl" profile -o file --pid 1 touch ran
+	assert_ended 2 '*either a command to run or a process*'
+	run "$fallowctl" profile -o absent/file touch ran
+	assert_ended 1 '*cannot write absent/file: No such file or directory'
+	assert_eq '' "$(ls)"
+	run "$fallowctl" profile -o file false
+	assert_ended 1 ''
+}
+
+ktap_main \
+	every_shape_of_allocation_weighs_what_it_holds \
+	samples_follow_objects_that_move_and_go_with_those_that_die \
+	linked_program_needs_only_the_setting \
+	freed_code_keeps_its_name_and_the_hosts_descriptors_are_left_alone \
+	each_process_of_a_server_has_its_own_file \
+	started_program_does_not_take_the_commands_file \
+	running_process_is_profiled_on_request \
+	process_that_is_not_sampling_is_told_apart \
+	unloaded_library_is_named_unless_its_file_has_changed \
+	exceptions_and_the_loader_are_safe_and_names_are_demangled \
+	fork_beside_sampling_threads_is_safe \
+	exit_from_a_signal_handler_writes_nothing \
+	bad_arguments_are_refused_before_the_command_runs

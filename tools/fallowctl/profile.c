@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/* fallowctl profile: runs a command with sampling on, or takes the profile of one that is running. */
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fallow/profile.h>
+
+#include "base/parse.h"
+#include "command.h"
+#include "util.h"
+
+static const char help[] =
+	"Usage: fallowctl profile -o FILE [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"  or:  fallowctl profile -o FILE [--format FORMAT] --pid PID\n"
+	"Run COMMAND on Fallow, sample its allocations, and write a profile as it exits.\n"
+	"Or write, now, the profile of a process that was started that way.\n"
+	"\n"
+	"  -o, --output FILE     where it goes; each further process writes FILE.PID, or\n"
+	"                        FILE with its id in place of %p\n"
+	"      --format FORMAT   pprof (the default), or folded: the stacks of live bytes\n"
+	"      --interval SIZE   the mean bytes between samples, from 4K to 1G (default 512K)\n"
+	"      --pid PID         the running process\n"
+	"  -h, --help            print this help\n"
+	"\n"
+	"Read it with 'go tool pprof' or 'fallowctl report'. The exit status is as for\n"
+	"'fallowctl run'; with --pid, or if FILE cannot be made, it is 1 on failure.\n";
+
+struct profile_plan {
+	const char *output;
+	const char *format;
+	const char *interval;
+	pid_t pid;
+};
+
+static struct profile_plan profile_parse(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "format", required_argument, NULL, 'f' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "pid", required_argument, NULL, 'p' },
+		COMMAND_COMMON_OPTIONS,
+	};
+	struct profile_plan plan = { .format = "pprof" };
+	uint64_t bytes;
+	int option;
+
+	while ((option = command_next_option(argc, argv, options, help)) != -1) {
+		if (option == 'p')
+			plan.pid = command_read_pid(optarg);
+		else
+			*(option == 'o' ? &plan.output :
+			  option == 'f' ? &plan.format :
+					  &plan.interval) = optarg;
+	}
+	if (!plan.output || !plan.output[0])
+		command_misused("name the profile's file with -o");
+	if (!parse_is_one_of(plan.format, "pprof|folded"))
+		command_misused("--format takes pprof or folded, not '%s'", plan.format);
+	if (plan.interval &&
+	    (!parse_size(plan.interval, &bytes) || bytes < 4 * KIB || bytes > 1024 * MIB))
+		command_misused("--interval takes a size from 4K to 1G, not '%s'", plan.interval);
+	if (!plan.pid == !argv[optind])
+		command_misused("name either a command to run or a process with --pid");
+	if (plan.pid && plan.interval)
+		command_misused("a running process keeps the interval that it was started with");
+	return plan;
+}
+
+/* Better now than after the command has run for an hour. */
+static void profile_require_writable(const char *path)
+{
+	char *copy = xformat("%s", path);
+	const char *directory = dirname(copy);
+	struct stat status;
+	const bool exists = !stat(path, &status);
+
+	if (exists && S_ISDIR(status.st_mode))
+		command_fail(EXIT_FAILURE, "cannot write %s: it is a directory", path);
+	if ((!exists || S_ISREG(status.st_mode)) && !strchr(directory, '%') &&
+	    access(directory, W_OK | X_OK))
+		command_fail(EXIT_FAILURE, "cannot write %s: %m", path);
+	free(copy);
+}
+
+/* The command's children may start in other directories. */
+static char *profile_make_absolute(const char *path)
+{
+	char *directory = path[0] == '/' ? NULL : get_current_dir_name(), *whole;
+
+	if (!directory || strchr(directory, '%'))
+		whole = xformat("%s", path);
+	else
+		whole = xformat("%s/%s", directory, path);
+	free(directory);
+	return whole;
+}
+
+int profile_main(int argc, char **argv)
+{
+	const struct profile_plan plan = profile_parse(argc, argv);
+	struct fallow_error error;
+	int result;
+
+	if (!plan.pid) {
+		profile_require_writable(plan.output);
+		xsetenv("FALLOW_PROFILE", profile_make_absolute(plan.output));
+		xsetenv("FALLOW_PROFILE_FORMAT", plan.format);
+		xsetenv("FALLOW_PROFILE_PID", xformat("%d", (int)getpid()));
+		if (plan.interval)
+			xsetenv("FALLOW_PROFILE_INTERVAL", plan.interval);
+		run_become(argv + optind);
+	}
+	command_show_progress("finding symbols");
+	result = fallow_profile_write(plan.pid, plan.output,
+				      parse_is_one_of(plan.format, "folded") ?
+					      FALLOW_PROFILE_FOLDED :
+					      FALLOW_PROFILE_PPROF,
+				      &error);
+	command_show_progress(NULL);
+	if (result)
+		command_fail(EXIT_FAILURE, "%s", error.message);
+	return EXIT_SUCCESS;
+}
