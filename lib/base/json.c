@@ -4,8 +4,7 @@
 
 #include "base/json.h"
 
-/* Returns the length of the well-formed UTF-8 sequence at @bytes, or 0. */
-static size_t json_sequence_length(const unsigned char *bytes)
+size_t json_sequence_length(const unsigned char *bytes)
 {
 	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 	size_t length;

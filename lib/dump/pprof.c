@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/library.h"
 #include "base/sys.h"
 #include "dump/pprof-format.h"
@@ -114,6 +115,18 @@ static void encoder_emit(struct encoder *encoder, enum pprof_field field, struct
 {
 	encoder_emit_bytes(encoder, field, message->bytes, message->size);
 	message->size = 0;
+}
+
+/* The format's strings are UTF-8, so any other byte in @text becomes a question mark. */
+static void encoder_emit_string(struct encoder *encoder, unsigned char *text)
+{
+	size_t size = 0;
+
+	for (; text[size]; size += json_sequence_length(text + size)) {
+		if (!json_sequence_length(text + size))
+			text[size] = '?';
+	}
+	encoder_emit_bytes(encoder, PPROF_PROFILE_STRING, text, size);
 }
 
 static void encoder_emit_type(struct encoder *encoder, enum pprof_field field, const char *name,
@@ -310,8 +323,7 @@ static void encoder_emit_all(struct encoder *encoder)
 		encoder_emit_location(encoder, (const struct location *)slot->value);
 	encoder_emit_context(encoder);
 	for (size_t i = 0; i < profile->strings.count; i++)
-		encoder_emit_bytes(encoder, PPROF_PROFILE_STRING, profile_text(profile, i),
-				   strlen(profile_text(profile, i)));
+		encoder_emit_string(encoder, (unsigned char *)profile->strings.words[i]);
 	encoder_deflate(encoder, NULL, 0, Z_FINISH);
 }
 

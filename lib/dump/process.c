@@ -44,7 +44,7 @@ int process_blame(const struct process *process, int code, struct fallow_error *
 		return error_set(
 			error, -EPERM,
 			"reading process %d takes the right to debug it: be root, or its own user "
-			"where kernel.yama.ptrace_scope is 0",
+			"if it is dumpable and kernel.yama.ptrace_scope is 0",
 			(int)process->pid);
 	return error_set(error, code, "cannot read process %d: %s", (int)process->pid,
 			 message_error(code));

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/proc.h"
@@ -100,6 +101,9 @@ static struct symbols *profile_open_module(const struct profile *profile,
 					   const struct module *module)
 {
 	const char *path = profile_name(profile, module->path);
+	/* A host that writes its own must not find itself on the network. */
+	const enum symbols_search search =
+		profile->process.pid == getpid() ? SYMBOLS_BY_BUILD_ID : SYMBOLS_ANYWHERE;
 	struct symbols *symbols = NULL;
 	char *inside = NULL;
 
@@ -109,8 +113,9 @@ static struct symbols *profile_open_module(const struct profile *profile,
 		struct stat status;
 
 		if (!stat(path, &status) && S_ISREG(status.st_mode) &&
-		    status.st_ino == module->inode && status.st_mtime == module->modified)
-			symbols = symbols_open(path);
+		    (!module->inode ||
+		     (status.st_ino == module->inode && status.st_mtime == module->modified)))
+			symbols = symbols_open(path, search);
 	}
 	free(inside);
 	return symbols;

@@ -8,15 +8,18 @@
 #include <string.h>
 
 #include "base/library.h"
+#include "base/parse.h"
+#include "base/span.h"
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(each) \
 	each(dwfl_begin) each(dwfl_end) each(dwfl_report_elf) each(dwfl_report_end) \
-	each(dwfl_standard_find_debuginfo) each(dwfl_module_addrinfo) each(dwfl_module_addrdie) \
+	each(dwfl_standard_find_debuginfo) each(dwfl_module_getsymtab) each(dwfl_module_addrdie) \
 	each(dwfl_module_nextcu) each(dwarf_haspc) each(dwarf_getsrc_die) each(dwarf_linesrc) \
 	each(dwarf_lineno) each(dwarf_getscopes) each(dwarf_getscopes_die) each(dwarf_tag) \
 	each(dwarf_attr_integrate) each(dwarf_formstring) each(dwarf_formudata) \
-	each(dwarf_getsrcfiles) each(dwarf_filesrc)
+	each(dwfl_module_getsym_info) each(dwarf_getsrcfiles) each(dwarf_filesrc) \
+	each(dwfl_build_id_find_debuginfo)
 /* clang-format on */
 #define LIBDW_FIELD(function) typeof(function) *(function);
 #define LIBDW_IMPORT(function) LIBRARY_IMPORT(libdw, function),
@@ -27,10 +30,18 @@ static struct {
 
 static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
 
+struct symbol {
+	struct span code;
+	const char *name;
+	int rank; /* among the names of one function, the lowest is the one to show */
+};
+
 struct symbols {
 	Dwfl_Callbacks callbacks;
 	Dwfl *session;
 	Dwfl_Module *module;
+	struct symbol *sorted;
+	size_t count;
 };
 
 struct lookup {
@@ -46,17 +57,72 @@ int symbols_load(struct fallow_error *error)
 	return library_open("libdw.so.1", imports, ARRAY_SIZE(imports), error);
 }
 
-struct symbols *symbols_open(const char *path)
+static int symbol_compare(const void *a, const void *b)
+{
+	const struct symbol *left = a, *right = b;
+
+	if (left->code.start == right->code.start)
+		return right->rank - left->rank;
+	return (uintptr_t)left->code.start < (uintptr_t)right->code.start ? -1 : 1;
+}
+
+/* elfutils would search the whole table for each address. */
+static bool symbols_sort(struct symbols *symbols)
+{
+	const int count = libdw.dwfl_module_getsymtab(symbols->module);
+
+	symbols->sorted = count > 0 ? calloc((size_t)count, sizeof(*symbols->sorted)) : NULL;
+	if (!symbols->sorted)
+		return false;
+	for (int i = 0; i < count; i++) {
+		GElf_Addr address;
+		GElf_Sym symbol;
+		const char *name = libdw.dwfl_module_getsym_info(symbols->module, i, &symbol,
+								 &address, NULL, NULL, NULL);
+
+		if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			symbols->sorted[symbols->count++] = (struct symbol){
+				{ (char *)address, symbol.st_size },
+				name,
+				(GELF_ST_BIND(symbol.st_info) == STB_LOCAL ? 8 : 0) +
+					(int)strspn(name, "_"),
+			};
+	}
+	qsort(symbols->sorted, symbols->count, sizeof(*symbols->sorted), symbol_compare);
+	return true;
+}
+
+static const char *symbols_name_at(const struct symbols *symbols, uintptr_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = symbols->count; low < high;) {
+		const size_t middle = (low + high) / 2;
+
+		if ((uintptr_t)symbols->sorted[middle].code.start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && span_contains(symbols->sorted[low - 1].code, (void *)address) ?
+		       symbols->sorted[low - 1].name :
+		       NULL;
+}
+
+struct symbols *symbols_open(const char *path, enum symbols_search search)
 {
 	struct symbols *symbols = calloc(1, sizeof(*symbols));
 
 	if (!symbols)
 		return NULL;
-	symbols->callbacks.find_debuginfo = libdw.dwfl_standard_find_debuginfo;
+	symbols->callbacks.find_debuginfo = search == SYMBOLS_ANYWHERE ?
+						    libdw.dwfl_standard_find_debuginfo :
+						    libdw.dwfl_build_id_find_debuginfo;
 	symbols->session = libdw.dwfl_begin(&symbols->callbacks);
 	if (symbols->session)
 		symbols->module = libdw.dwfl_report_elf(symbols->session, path, path, -1, 0, true);
-	if (symbols->module && !libdw.dwfl_report_end(symbols->session, NULL, NULL))
+	if (symbols->module && !libdw.dwfl_report_end(symbols->session, NULL, NULL) &&
+	    symbols_sort(symbols))
 		return symbols;
 	symbols_close(symbols);
 	return NULL;
@@ -64,8 +130,10 @@ struct symbols *symbols_open(const char *path)
 
 void symbols_close(struct symbols *symbols)
 {
-	if (symbols)
-		libdw.dwfl_end(symbols->session);
+	if (!symbols)
+		return;
+	libdw.dwfl_end(symbols->session);
+	free(symbols->sorted);
 	free(symbols);
 }
 
@@ -145,20 +213,25 @@ static Dwarf_Die *symbols_find_unit(Dwfl_Module *module, uintptr_t address, Dwar
 	return unit;
 }
 
+/* These are in every stack, and their lines would take a tenth of a second to unpack. */
+static bool symbols_is_start_up(const char *name)
+{
+	return parse_starts_with(name, "__libc_start_") ||
+	       parse_is_one_of(name, "start_thread|thread_start|clone|clone3|__clone3");
+}
+
 bool symbols_find(const struct symbols *symbols, uintptr_t address,
 		  void (*visit)(const struct source_line *line, void *data), void *data)
 {
 	struct lookup lookup = { .visit = visit, .data = data };
-	GElf_Sym symbol;
-	GElf_Off offset;
+	const char *name = symbols_name_at(symbols, address);
+	Dwarf_Die *unit = NULL;
 	Dwarf_Addr bias;
-	Dwarf_Die *unit;
-	const char *name = libdw.dwfl_module_addrinfo(symbols->module, address, &offset, &symbol,
-						      NULL, NULL, NULL);
 
-	if (!name || offset >= symbol.st_size)
+	if (!name)
 		return false;
-	unit = symbols_find_unit(symbols->module, address, &bias);
+	if (!symbols_is_start_up(name))
+		unit = symbols_find_unit(symbols->module, address, &bias);
 	if (unit) {
 		Dwarf_Line *line = libdw.dwarf_getsrc_die(unit, address - bias);
 		int number = 0;

@@ -20,8 +20,14 @@ struct source_line {
 
 int symbols_load(struct fallow_error *error);
 
-/* NULL if @path is not a file that elfutils can read. */
-struct symbols *symbols_open(const char *path);
+/* Where a file's separate debug information is looked for. */
+enum symbols_search {
+	SYMBOLS_BY_BUILD_ID, /* under /usr/lib/debug */
+	SYMBOLS_ANYWHERE, /* also beside the file, and on the servers that DEBUGINFOD_URLS names */
+};
+
+/* NULL if @path is not a file with symbols that elfutils can read. */
+struct symbols *symbols_open(const char *path, enum symbols_search search);
 void symbols_close(struct symbols *symbols);
 
 /*

@@ -2,6 +2,7 @@
 /* Writes profiles: on request, and as the process exits. */
 #include <errno.h>
 #include <stdlib.h>
+#include <ucontext.h>
 
 #include <fallow/profile.h>
 
@@ -11,9 +12,12 @@
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
+#include "base/sys.h"
 #include "dump/pprof.h"
 #include "dump/sink.h"
 #include "trace/sampler.h"
+
+#define STACK_SIZE (8 * MIB)
 
 /* A semicolon would split a frame, and a line break a stack. */
 static void write_folded_name(const char *name, char after, FILE *file)
@@ -79,30 +83,54 @@ int fallow_profile_write(pid_t pid, const char *path, enum fallow_profile_format
 	return result;
 }
 
-static NOINLINE void write_as_asked(void)
+static void write_as_asked(void)
 {
 	const bool is_owner =
 		settings.profile_pid ? settings.profile_pid == getpid() : !fork_generation();
 	struct fallow_error error = { .message = "its path is too long" };
 	char path[PATH_MAX];
 
-	if (seccomp_has_tightened())
-		message_warn("no profile is written, since a seccomp filter has arrived: "
-			     "use fallowctl profile --pid");
-	else if (filename_expand(&settings.profile, is_owner ? FILENAME_OWNED : FILENAME_BORROWED,
-				 path) ||
-		 fallow_profile_write(0, path, settings.profile_format, &error))
+	if (filename_expand(&settings.profile, is_owner ? FILENAME_OWNED : FILENAME_BORROWED,
+			    path) ||
+	    fallow_profile_write(0, path, settings.profile_format, &error))
 		message_warn("FALLOW_PROFILE: %s", error.message);
+}
+
+/* elfutils needs more stack than the exiting thread or coroutine may have. */
+static NOINLINE int write_on_own_stack(void)
+{
+	static ucontext_t here, there;
+	struct span stack = { .size = STACK_SIZE };
+	int result = sys_map(&stack, SYS_PLACE_ANYWHERE);
+
+	if (result)
+		return result;
+	result = getcontext(&there);
+	there.uc_stack = (stack_t){ .ss_sp = stack.start, .ss_size = stack.size };
+	there.uc_link = &here;
+	makecontext(&there, write_as_asked, 0);
+	result = result || swapcontext(&here, &there) ? -errno : 0;
+	sys_unmap(stack);
+	return result;
 }
 
 /* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
 __attribute__((destructor(101))) static void write_at_exit(void)
 {
 	static _Atomic pid_t written_by;
+	const char *obstacle = NULL;
 
-	if (sampler_is_on() && fork_is_known_to_libc() &&
-	    atomic_exchange(&written_by, getpid()) != getpid())
-		write_as_asked();
+	if (!sampler_is_on() || !fork_is_known_to_libc() ||
+	    atomic_exchange(&written_by, getpid()) == getpid())
+		return;
+	if (seccomp_has_tightened())
+		obstacle = "a seccomp filter has arrived; use fallowctl profile --pid";
+	else if (sampler_was_interrupted())
+		obstacle = "the process is exiting from a signal that interrupted Fallow";
+	else if (write_on_own_stack())
+		obstacle = "there is no memory to write it";
+	if (obstacle)
+		message_warn("no profile is written: %s", obstacle);
 }
 
 STARTUP_HEAP static void write_init(void)

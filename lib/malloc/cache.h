@@ -8,7 +8,7 @@
  * the floor. So either upkeep sees that a block has gone, or the pop sees that it may not have it.
  *
  * The fast path reads the floor's copy, the bar. While the profiler samples, that is out of reach, so
- * every pop goes on to fallow_slow_refill() to be counted.
+ * every pop goes on to cache_pop_counted().
  */
 #ifndef FALLOW_MALLOC_CACHE_H
 #define FALLOW_MALLOC_CACHE_H

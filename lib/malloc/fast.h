@@ -11,9 +11,11 @@
 
 static ALWAYS_INLINE void *fast_take(size_t size, size_t class, struct caller caller)
 {
+	struct cache *cache = fallow_thread_cache;
 	void *block;
 
-	if (likely(cache_pop(fallow_thread_cache, class, &block)))
+	if (likely(cache_pop(cache, class, &block)) ||
+	    cache_pop_counted(cache, class, size, &block))
 		return block;
 	return fallow_slow_refill(size, class, caller);
 }

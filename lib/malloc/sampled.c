@@ -4,9 +4,13 @@
 
 #include "malloc/threads.h"
 
+/* A heap may have started the sampler earlier. */
 void fallow_sampled_start(void)
 {
-	if (sampler_start())
+	static atomic_flag barred = ATOMIC_FLAG_INIT;
+
+	sampler_start();
+	if (sampler_is_on() && !atomic_flag_test_and_set(&barred))
 		threads_bar_caches();
 }
 
@@ -20,16 +24,28 @@ static struct region *sampled_region(const void *block)
 	return reservation_note(reservation_of(block), block);
 }
 
+static size_t sampled_round(size_t size)
+{
+	return size <= CLASS_SIZE_MAX ? class_size(class_of(size)) : size;
+}
+
 void *sampled_allocate(size_t size, size_t alignment, enum large_contents contents,
 		       struct caller caller)
 {
-	void *block = sampled_is_chosen(size) ?
-			      large_allocate_unclassed(size, alignment, contents) :
-			      NULL;
+	void *block = NULL;
 
+	if (sampled_is_chosen(size))
+		block = large_allocate_unclassed(sampled_round(size), alignment, contents);
 	if (block)
 		*large_sample(sampled_region(block)) = sample_take(size, caller, NULL);
 	return block;
+}
+
+size_t sampled_usable_size(struct region *region)
+{
+	const size_t asked = (size_t)large_sample(region)->size;
+
+	return asked && asked <= CLASS_SIZE_MAX ? sampled_round(asked) : region->span.size;
 }
 
 void *sampled_resize(struct region *region, size_t old_size, size_t size, struct caller caller)
@@ -42,11 +58,16 @@ void *sampled_resize(struct region *region, size_t old_size, size_t size, struct
 	/* It would get a class, and its free would not be seen. */
 	if (size <= CLASS_SIZE_MAX)
 		return NULL;
+	if (large_sample(region)->size > 0)
+		old_size = region->span.size;
 	resized = large_resize(region, old_size, size);
-	if (!resized || sampled_region(resized)->span.size == old_size)
-		return resized;
-	size = sampled_region(resized)->span.size;
+	if (!resized)
+		return NULL;
 	sample = large_sample(sampled_region(resized));
+	if (sampled_region(resized)->span.size == old_size) {
+		sample_resize(sample, size);
+		return resized;
+	}
 	sample_release(*sample);
 	*sample = sampled_is_chosen(size) ? sample_take(size, caller, NULL) : (struct sample){ 0 };
 	return resized;

@@ -15,7 +15,10 @@ PRIVATE_API void fallow_sampled_start(void);
 void *sampled_allocate(size_t size, size_t alignment, enum large_contents contents,
 		       struct caller caller);
 
-/* As large_resize(). A block that changes size counts as freed and allocated again. */
+/* For any block of CLASS_LARGE. A sampled one passes for its class, so that realloc treats all alike. */
+size_t sampled_usable_size(struct region *region);
+
+/* As large_resize(). A block whose region changes size counts as freed and allocated again. */
 void *sampled_resize(struct region *region, size_t old_size, size_t size, struct caller caller);
 
 #endif

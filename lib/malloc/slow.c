@@ -40,7 +40,7 @@ static struct found slow_find(char *block)
 static size_t slow_size_of(struct found found, const void *block)
 {
 	if (found.class == CLASS_LARGE)
-		return reservation_note(found.reservation, block)->span.size;
+		return sampled_usable_size(reservation_note(found.reservation, block));
 	return class_size(found.class);
 }
 
@@ -64,7 +64,7 @@ static void *slow_take(struct cache *cache, size_t class)
 	return block;
 }
 
-static NOINLINE void *slow_refill(size_t size, size_t class, struct caller caller)
+void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 {
 	struct cache *cache;
 	void *block;
@@ -80,15 +80,6 @@ static NOINLINE void *slow_refill(size_t size, size_t class, struct caller calle
 		block = slow_take(cache, class);
 	}
 	return slow_finish(block, size, caller);
-}
-
-void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
-{
-	void *block;
-
-	if (cache_pop_counted(fallow_thread_cache, class, size, &block))
-		return block;
-	return slow_refill(size, class, caller);
 }
 
 static bool slow_could_fit(size_t size)

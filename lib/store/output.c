@@ -93,11 +93,16 @@ static int output_create(struct output *output)
 
 int output_open(struct output *output, const char *path, size_t reserved)
 {
+	struct span buffers = { .size = RING_DEPTH * BUFFER_SIZE };
 	int result;
 
 	*output = (struct output){ .ring.file = -1, .directory = -1, .size = reserved };
-	output->buffers = malloc(RING_DEPTH * BUFFER_SIZE);
-	result = output->buffers ? output_open_directory(output, path) : -ENOMEM;
+	/* Not from malloc, since a heap is dumped just as FALLOW_LIMIT may have been reached. */
+	result = sys_map(&buffers, SYS_PLACE_ANYWHERE);
+	if (result)
+		return result;
+	output->buffers = buffers.start;
+	result = output_open_directory(output, path);
 	if (!result)
 		result = output_create(output);
 	if (result < 0)
@@ -210,6 +215,7 @@ void output_close(struct output *output)
 		sys_close(output->ring.file);
 	if (output->directory >= 0)
 		sys_close(output->directory);
-	free(output->buffers);
+	if (output->buffers)
+		sys_unmap((struct span){ output->buffers, RING_DEPTH * BUFFER_SIZE });
 	free(output->path);
 }

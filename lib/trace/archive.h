@@ -42,8 +42,8 @@ struct site {
 };
 
 struct module {
-	uint32_t path; /* a name, and absolute */
-	uint64_t inode;
+	uint32_t path;	/* a name, and absolute */
+	uint64_t inode; /* 0 if it could not be found out */
 	int64_t modified;
 };
 
@@ -75,7 +75,7 @@ struct archive {
 	int64_t live_bytes;
 	int64_t peak_bytes;
 	uint64_t peaks; /* how often that has risen */
-	uint64_t lost_samples;
+	_Atomic uint64_t lost_samples;
 
 	/* See timeline.c. */
 	_Atomic uint64_t next_moment_at;

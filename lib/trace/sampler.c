@@ -2,6 +2,7 @@
 /* Chooses samples, and weighs each by the inverse of its chance. */
 #include "trace/sampler.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -57,41 +58,44 @@ bool sampler_set_paused(bool paused)
 }
 
 /* The same sample always weighs the same, so its release cancels it exactly. */
-static void sample_count(struct sample sample, int sign)
+static struct amount sample_weigh(double size)
 {
-	const double size = sample.size;
-	const double objects = -1 / libm.expm1(-size / (double)relaxed_load(&archive.interval));
+	const double objects =
+		size > 0 ? -1 / libm.expm1(-size / (double)relaxed_load(&archive.interval)) : 0;
 
+	return (struct amount){ (int64_t)(objects * OBJECT_PARTS), (int64_t)(objects * size) };
+}
+
+void sample_resize(struct sample *sample, size_t size)
+{
+	const int saved_errno = errno;
+	struct amount before, after;
+
+	if (!sample->site)
+		return;
+	before = sample_weigh(sample->size);
+	sample->size = (float)size;
+	after = sample_weigh(sample->size);
 	lock_acquire(&archive.lock);
-	if (sample.site)
-		archive_count(sample.site,
-			      (struct amount){ sign * (int64_t)(objects * OBJECT_PARTS),
-					       sign * (int64_t)(objects * size) });
-	else
-		archive.lost_samples++;
+	archive_count(sample->site, (struct amount){ after.objects - before.objects,
+						     after.bytes - before.bytes });
 	lock_release(&archive.lock);
 	timeline_poll();
+	errno = saved_errno;
 }
 
 struct sample sample_take(size_t size, struct caller caller, const char *class_name)
 {
 	const int saved_errno = errno;
 	const bool was_paused = sampler_set_paused(true);
-	const struct sample sample = { stack_find_site(caller, class_name), (float)size };
+	struct sample sample = { .site = stack_find_site(caller, class_name) };
 
-	sample_count(sample, 1);
+	if (!sample.site)
+		relaxed_add(&archive.lost_samples, 1);
+	sample_resize(&sample, size);
 	sampler_set_paused(was_paused);
 	errno = saved_errno;
 	return sample;
-}
-
-void sample_release(struct sample sample)
-{
-	const int saved_errno = errno;
-
-	if (sample.site)
-		sample_count(sample, -1);
-	errno = saved_errno;
 }
 
 /* An idle program takes no samples, though its memory goes back to the kernel. */
@@ -119,7 +123,7 @@ static void sampler_enter_child(void)
 	relaxed_store(&archive.next_moment_at, 0);
 }
 
-bool sampler_start(void)
+void sampler_start(void)
 {
 	static const struct fork_hooks hooks = { sampler_lock, sampler_unlock,
 						 sampler_enter_child };
@@ -130,26 +134,49 @@ bool sampler_start(void)
 	struct fallow_error error = { .message = "there is no memory for its tables" };
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
-		return false;
+		return;
 	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
 	    unwinder_open(&error) || archive_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
-		return false;
+		return;
 	}
 	fork_register(FORK_ARCHIVE, &hooks);
 	upkeep_register(REGION_SPACE_METADATA, &client);
 	archive.began_at = clock_now();
 	atomic_store_explicit(&archive.interval, settings.profile_interval, memory_order_release);
 	timeline_poll();
-	return true;
 }
 
-/* A signal's handler has that signal blocked, and may have interrupted anything. */
 void fallow_sampler_exit(void)
 {
-	uint64_t blocked = 0;
-
-	if (sampler_is_on() &&
-	    !sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked)) && !blocked)
+	if (sampler_is_on())
 		sampler_finish();
+}
+
+static bool sampler_is_own_code(void *address)
+{
+	struct dl_find_object own, found;
+
+	return !_dl_find_object(&archive, &own) && !_dl_find_object(address, &found) &&
+	       own.dlfo_link_map == found.dlfo_link_map;
+}
+
+/* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
+NOINLINE bool sampler_was_interrupted(void)
+{
+	struct returns returns;
+	uint64_t blocked = 0;
+	size_t depth = 0;
+
+	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
+	if (is_paused || !blocked)
+		return is_paused;
+	is_paused = true;
+	unwinder_walk(CALLER, &returns);
+	is_paused = false;
+	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
+		depth++;
+	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))
+		depth++;
+	return depth < returns.count;
 }

@@ -27,14 +27,17 @@ static inline bool sampler_is_on(void)
 	return unlikely(atomic_load_explicit(&archive.interval, memory_order_acquire));
 }
 
-/* Turns it on if FALLOW_PROFILE is set, and returns whether this call did. It enters the loader. */
-bool sampler_start(void);
+/* Turns it on if FALLOW_PROFILE is set. It enters the loader. */
+void sampler_start(void);
 
 /* What writes the profile as the process exits. A layer above sets it. */
 extern void (*sampler_finish)(void);
 
 /* For a process that is leaving by _exit(). */
 PRIVATE_API void fallow_sampler_exit(void);
+
+/* Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. */
+bool sampler_was_interrupted(void);
 
 /* Whether an allocation of @size is to be sampled. Sampling must be on. */
 bool sampler_count(struct sampler *sampler, size_t size);
@@ -45,7 +48,12 @@ bool sampler_set_paused(bool paused);
 /* The caller holds no lock. @class_name is NULL for a block from malloc. */
 struct sample sample_take(size_t size, struct caller caller, const char *class_name);
 
-/* Its block is gone. */
-void sample_release(struct sample sample);
+/* Does nothing for none. */
+void sample_resize(struct sample *sample, size_t size);
+
+static inline void sample_release(struct sample sample)
+{
+	sample_resize(&sample, 0);
+}
 
 #endif

@@ -7,7 +7,7 @@
 every_shape_of_allocation_weighs_what_it_holds() {
 	sample "$blocks" shapes
 	for site in ';leak_awkward ' ';leak_tiny;leak_inlined ' ';leak_middling ' ';leak_grown ' \
-		';keep_between '; do
+		';leak_trimmed ' ';leak_doubled ' ';leak_nudged ' ';keep_between '; do
 		assert_near $((64 * MIB)) "$(live "$site")"
 	done
 	assert_eq '0 0' "$(live churn) $(live hold_briefly)"
@@ -96,9 +96,12 @@ fork_beside_sampling_threads_is_safe() {
 	sample --interval 4K "$blocks" forks
 }
 
-exit_from_a_signal_handler_writes_nothing() {
-	sample "$blocks" signal
+signal_handler_writes_one_unless_it_has_interrupted_fallow() {
+	run "$fallowctl" profile -o stacks "$blocks" interrupt
+	assert_ended 0 'fallow: no profile is written: *a signal that interrupted Fallow'
 	assert_eq '' "$(ls)"
+	sample "$blocks" signal
+	assert_near $((64 * MIB)) "$(live leak_middling)"
 }
 
 bad_arguments_are_refused_before_the_command_runs() {
@@ -129,5 +132,5 @@ ktap_main \
 	unloaded_library_is_named_unless_its_file_has_changed \
 	exceptions_and_the_loader_are_safe_and_names_are_demangled \
 	fork_beside_sampling_threads_is_safe \
-	exit_from_a_signal_handler_writes_nothing \
+	signal_handler_writes_one_unless_it_has_interrupted_fallow \
 	bad_arguments_are_refused_before_the_command_runs

@@ -29,6 +29,8 @@ names_and_command_lines_stay_text() {
 	grep -q 'of class cell.*keep_cells' profile.html
 	"$fallowctl" profile -o names --interval 4K "$objects" exhaust
 	"$fallowctl" report names -o - | grep -qF 'of class Planted &#34;&#60;b&#62;&#34; '
+	grep -qF 'inner;&#60;script&#62;alert(1)&#60;/script&#62;</code> <small>&#60;i&#62;lib.lisp:7' \
+		profile.html
 	grep -q 'rect class=collections' profile.html
 	assert_eq "$(cat profile.html)" "$("$fallowctl" report profile -o -)"
 }

@@ -98,30 +98,41 @@ static void tables_read(struct tables *tables)
 	items_sort(&tables->locations);
 }
 
+static struct digest_frame tables_frame(const struct tables *tables, struct wire line)
+{
+	const struct wire function =
+		tables_find(tables, &tables->functions, message_number(line, PPROF_LINE_FUNCTION));
+
+	return (struct digest_frame){
+		tables_string(tables, message_number(function, PPROF_FUNCTION_NAME)),
+		tables_string(tables, message_number(function, PPROF_FUNCTION_FILE)),
+		message_number(line, PPROF_LINE_NUMBER),
+	};
+}
+
+/* A runtime's frames are those past the last that is in a file. */
 static void digest_add_frames(const struct tables *tables, struct digest_site *site, uint64_t id)
 {
 	struct wire location = tables_find(tables, &tables->locations, id);
+	const bool is_native = message_number(location, PPROF_LOCATION_MAPPING);
 	struct wire_field field;
 
-	while (site->depth < DIGEST_DEPTH && wire_next_field(&location, &field)) {
-		struct wire function;
-
+	while (wire_next_field(&location, &field)) {
 		if (field.number != PPROF_LOCATION_LINE)
 			continue;
-		function = tables_find(tables, &tables->functions,
-				       message_number(field.bytes, PPROF_LINE_FUNCTION));
-		site->frames[site->depth++] = (struct digest_frame){
-			tables_string(tables, message_number(function, PPROF_FUNCTION_NAME)),
-			tables_string(tables, message_number(function, PPROF_FUNCTION_FILE)),
-			message_number(field.bytes, PPROF_LINE_NUMBER),
-		};
+		if (site->depth < DIGEST_DEPTH)
+			site->frames[site->depth++] = tables_frame(tables, field.bytes);
+		if (is_native)
+			site->described = (struct digest_frame){ "", "", 0 };
+		else if (!site->described.name[0])
+			site->described = tables_frame(tables, field.bytes);
 	}
 }
 
 static void digest_add_sample(struct digest *digest, const struct tables *tables,
 			      struct wire sample)
 {
-	struct digest_site site = { .class_name = "" };
+	struct digest_site site = { .class_name = "", .described = { "", "", 0 } };
 	struct wire_field field;
 	size_t values = 0;
 	uint64_t number;
@@ -130,7 +141,7 @@ static void digest_add_sample(struct digest *digest, const struct tables *tables
 		if (field.number == PPROF_SAMPLE_LABEL)
 			site.class_name = tables_string(
 				tables, message_number(field.bytes, PPROF_LABEL_TEXT));
-		while (field.number == PPROF_SAMPLE_LOCATION && site.depth < DIGEST_DEPTH &&
+		while (field.number == PPROF_SAMPLE_LOCATION &&
 		       wire_next_number(&field.bytes, &number))
 			digest_add_frames(tables, &site, number);
 		while (field.number == PPROF_SAMPLE_VALUE && values < PPROF_VALUE_COUNT &&
@@ -185,20 +196,22 @@ static void digest_add_comment(struct digest *digest, const char *text)
 	}
 }
 
+static int frame_compare(const struct digest_frame *left, const struct digest_frame *right)
+{
+	const int order = strcmp(left->name, right->name);
+
+	return order ? order : (left->line > right->line) - (left->line < right->line);
+}
+
 static int site_compare_stacks(const void *a, const void *b)
 {
 	const struct digest_site *left = a, *right = b;
 	int order = left->depth != right->depth ? (int)left->depth - (int)right->depth :
 						  strcmp(left->class_name, right->class_name);
 
-	for (size_t i = 0; !order && i < left->depth; i++) {
-		const struct digest_frame *one = &left->frames[i], *other = &right->frames[i];
-
-		order = strcmp(one->name, other->name);
-		if (!order)
-			order = (one->line > other->line) - (one->line < other->line);
-	}
-	return order;
+	for (size_t i = 0; !order && i < left->depth; i++)
+		order = frame_compare(&left->frames[i], &right->frames[i]);
+	return order ? order : frame_compare(&left->described, &right->described);
 }
 
 static int site_compare_bytes(const void *a, const void *b)

@@ -21,6 +21,7 @@ struct digest_site {
 	const char *class_name; /* or empty */
 	size_t depth;
 	struct digest_frame frames[DIGEST_DEPTH];
+	struct digest_frame described; /* the innermost of a runtime's own; its name may be empty */
 };
 
 struct digest_moment {

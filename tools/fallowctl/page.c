@@ -150,9 +150,10 @@ static void page_write_site(FILE *file, const struct digest_site *site)
 		page_write_text(file, site->class_name);
 		fputs("</small>", file);
 	}
-	if (site->depth > 1) {
+	if (site->depth > 1 || site->described.name[0]) {
 		fputs(" <small>from</small> ", file);
-		page_write_frame(file, &site->frames[1]);
+		page_write_frame(file,
+				 site->described.name[0] ? &site->described : &site->frames[1]);
 	}
 	fputs("</summary><ol>", file);
 	for (size_t i = 0; i < site->depth; i++) {

@@ -31,6 +31,8 @@ enum fallow_profile_format {
  * @format: How to write it.
  * @error: Receives the cause of a failure.
  *
+ * It may take 256 KiB of the calling thread's stack.
+ *
  * Return: 0; -ENODATA if the process is not sampling; or another negative errno.
  */
 FALLOW_API int fallow_profile_write(pid_t pid, const char *path, enum fallow_profile_format format,

@@ -51,8 +51,10 @@ static NOINLINE void *operator_new_slowly(size_t size, size_t alignment, struct 
 
 static NOINLINE void *operator_refill(size_t size, size_t class, struct caller caller)
 {
-	void *block = fallow_slow_refill(size, class, caller);
+	void *block;
 
+	if (!cache_pop_counted(fallow_thread_cache, class, size, &block))
+		block = fallow_slow_refill(size, class, caller);
 	return likely(block) ? block : operator_persist(size, 1, caller);
 }
 

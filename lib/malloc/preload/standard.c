@@ -2,6 +2,7 @@
 /* The allocation functions of C, POSIX and the GNU C library, with the latter's edge cases. */
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/geometry.h"
@@ -22,11 +23,12 @@ __attribute__((constructor)) static void standard_init(void)
 	fallow_sampled_start();
 }
 
-/* Many a server's children leave this way, and so run no destructor. _Exit() is the same call. */
+/* Many a server's children leave this way, and so run no destructor. */
 EXPORT void _exit(int status)
 {
 	fallow_sampler_exit();
-	_Exit(status);
+	for (;;)
+		syscall(SYS_exit_group, status);
 }
 
 EXPORT void *malloc(size_t size)
@@ -120,6 +122,7 @@ EXPORT size_t malloc_usable_size(void *block)
 	return fast_usable_size(block);
 }
 
+EXPORT_ALIAS("_Exit", _exit);
 EXPORT_ALIAS("cfree", free);
 EXPORT_ALIAS("pvalloc", valloc);
 EXPORT_ALIAS("__libc_malloc", malloc);

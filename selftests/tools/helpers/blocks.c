@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,6 +72,26 @@ static SITE void leak_grown(void)
 	}
 }
 
+static SITE void leak_trimmed(void)
+{
+	for (size_t i = 0; i < 64 * MIB / 100; i++) {
+		if (malloc_usable_size(checked(realloc(checked(malloc(100)), 98))) != 112)
+			abort();
+	}
+}
+
+static SITE void leak_doubled(void)
+{
+	for (size_t i = 0; i < 64 * MIB / 4096; i++)
+		checked(realloc(checked(malloc(2048)), 4096));
+}
+
+/* Its last step is one that is given headroom. */
+static SITE void leak_nudged(void)
+{
+	checked(realloc(checked(realloc(checked(malloc(62 * MIB)), 63 * MIB)), 64 * MIB));
+}
+
 /* It never empties its thread's cache, and takes turns with a block that is kept. */
 static SITE void churn(void)
 {
@@ -100,6 +122,9 @@ static void scene_shapes(void)
 	leak_tiny();
 	leak_middling();
 	leak_grown();
+	leak_trimmed();
+	leak_doubled();
+	leak_nudged();
 	for (size_t i = 0; i < 64 * MIB / 512; i++) {
 		churn();
 		keep_between();
@@ -198,7 +223,7 @@ static void scene_forks(void)
 
 		if (!child) {
 			hold_briefly();
-			_Exit(0);
+			syscall(SYS_exit_group, 0);
 		}
 		await_child(child);
 	}
@@ -219,13 +244,36 @@ static void scene_plugin(void)
 
 static void leave(int number)
 {
-	_exit(number != SIGUSR1);
+	_Exit(number != SIGUSR1 && number != SIGSEGV);
+}
+
+static void *raise_on_a_small_stack(void *unused)
+{
+	raise(SIGUSR1);
+	return unused;
 }
 
 static void scene_signal(void)
 {
+	pthread_attr_t small;
+	pthread_t thread;
+
+	leak_middling();
 	signal(SIGUSR1, leave);
-	raise(SIGUSR1);
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 48 << 10);
+	pthread_create(&thread, &small, raise_on_a_small_stack, NULL);
+	pthread_join(thread, NULL);
+}
+
+/* Fallow faults as it copies the block, in the middle of a slow path. */
+static void scene_interrupt(void)
+{
+	char *block = checked(aligned_alloc(MIB, MIB));
+
+	signal(SIGSEGV, leave);
+	mprotect(block, MIB, PROT_NONE);
+	checked(realloc(block, 64));
 }
 
 int main(int argc, char **argv)
@@ -234,10 +282,11 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "leak", scene_leak },		{ "shapes", scene_shapes },
-		{ "workers", scene_workers },	{ "wait", scene_wait },
-		{ "headless", scene_headless }, { "forks", scene_forks },
-		{ "plugin", scene_plugin },	{ "signal", scene_signal },
+		{ "leak", scene_leak },		  { "shapes", scene_shapes },
+		{ "workers", scene_workers },	  { "wait", scene_wait },
+		{ "headless", scene_headless },	  { "forks", scene_forks },
+		{ "plugin", scene_plugin },	  { "signal", scene_signal },
+		{ "interrupt", scene_interrupt },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(scenes[0]); i++) {
