@@ -71,6 +71,11 @@ HELPER_SOURCES := $(call in_collections,helpers/*.c helpers/*.cc)
 TEST_SCRIPTS := $(shell for script in $(call in_collections,*.sh); do \
 	[ ! -x $$script ] || echo $$script; done)
 
+ifneq ($(TESTS),)
+TEST_SOURCES := $(foreach s,$(TEST_SOURCES), \
+	$(if $(filter $(subst *,%,$(subst :,/,$(TESTS))),$(call test_name,$(s))),$(s)))
+endif
+
 # ThreadSanitizer must own malloc.
 ifeq ($(SANITIZE),thread)
 TEST_SOURCES := $(foreach s,$(TEST_SOURCES),$(if $(filter preload,$(call test_linkage,$(s))),,$(s)))

@@ -32,8 +32,11 @@ int library_open(const char *soname, const struct library_import *imports, size_
 		return error_set(error, -ELIBACC, "a static program cannot load %s", soname);
 	library = open(soname, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; library && i < count; i++) {
-		void *address = dlsym(library, imports[i].name);
+		/* A host may export its own copy, and the library's inner calls then go to that. */
+		void *address = dlsym(RTLD_DEFAULT, imports[i].name);
 
+		if (!address)
+			address = dlsym(library, imports[i].name);
 		library_set(imports[i].pointer, address);
 		if (!address)
 			library = NULL;

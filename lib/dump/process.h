@@ -20,8 +20,9 @@ int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 /* Copies from its address @from. Returns 0, or a negative errno with @to zeroed. */
 int process_read(const struct process *process, struct span to, const void *from);
 
-#define PROCESS_READ(process, to, from) \
-	process_read(process, (struct span){ (char *)(to), sizeof(*(to)) }, (const void *)(from))
+#define PROCESS_READ(process, to, from)                                             \
+	process_read(process, (struct span){ (char *)(to), sizeof(typeof(*(to))) }, \
+		     (const void *)(from))
 
 /* Opens one of its files in /proc, or returns a negative errno. */
 int process_open_file(const struct process *process, const char *name);

@@ -190,6 +190,7 @@ static int profile_copy(struct profile *profile)
 	int result;
 
 	free(copy->mapping.start);
+	copy->mapping.start = NULL;
 	result = PROCESS_READ(process, copy, process->beacon.archive);
 	there = copy->mapping;
 	copy->mapping = (struct span){ NULL, size_min(copy->used, ARCHIVE_SIZE_MAX) };

@@ -85,7 +85,17 @@ chromium_renders_the_report_with_pprofs_figures() {
 	assert_match '*PNG*' "$(head -c 4 report.png | tail -c 3)"
 }
 
+page_on_finding_a_leak_works_as_written() {
+	# shellcheck disable=SC2016 # They are Markdown's fences.
+	sed -n '/^```sh$/,/^```$/{/^```/!p;}' "$SELFTEST_SOURCE/Documentation/finding-a-leak.md" >steps
+	ln -s "$SELFTEST_SOURCE/Documentation" .
+	run env "PATH=$SELFTEST_BUILD:$PATH" sh -e steps
+	assert_ended 0 '*wrote report.html'
+	assert_match '*size class*  1536 *%  open_session *service.c:*' "$out"
+}
+
 ktap_main \
+	page_on_finding_a_leak_works_as_written \
 	pprof_shows_a_leak_in_c_at_the_top \
 	pprof_shows_a_leak_in_a_python_extension_at_the_top \
 	pprof_shows_classes_and_a_runtimes_frames \

@@ -92,6 +92,14 @@ exceptions_and_the_loader_are_safe_and_names_are_demangled() {
 	assert_eq $((8 * MIB)) "$(live ';main;void shop::hoard<long>(unsigned long) ')"
 }
 
+# Node's own builds export a zlib whose state is laid out differently.
+host_with_its_own_zlib_gets_a_profile() {
+	need node
+	run "$fallowctl" profile -o profile node -e 'Buffer.alloc(50 << 20)'
+	assert_ended 0 ''
+	"$fallowctl" report profile
+}
+
 fork_beside_sampling_threads_is_safe() {
 	sample --interval 4K "$blocks" forks
 }
@@ -131,6 +139,7 @@ ktap_main \
 	process_that_is_not_sampling_is_told_apart \
 	unloaded_library_is_named_unless_its_file_has_changed \
 	exceptions_and_the_loader_are_safe_and_names_are_demangled \
+	host_with_its_own_zlib_gets_a_profile \
 	fork_beside_sampling_threads_is_safe \
 	signal_handler_writes_one_unless_it_has_interrupted_fallow \
 	bad_arguments_are_refused_before_the_command_runs

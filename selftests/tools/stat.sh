@@ -5,7 +5,7 @@
 . "$(dirname "$0")/common.sh"
 
 # Its blocks of 1,000 bytes have the class of 1,024.
-held=$((256 * MIB / 1000 * 1024))
+held=$((256 * MIB * 1024 / 1000))
 
 expect_the_leak() {
 	"$@" stat --json "$pid" >reading

@@ -44,7 +44,7 @@ static struct quantity quantity_of(uint64_t count, double step, const char *cons
 	for (; value >= step && units[unit + 1]; unit++)
 		value /= step;
 	snprintf(quantity.text, sizeof(quantity.text), "%.*f %s",
-		 unit ? (value < 100) + (value < 10) : 0, value, units[unit]);
+		 unit ? (value < 99.95) + (value < 9.995) : 0, value, units[unit]);
 	return quantity;
 }
 
