@@ -2,7 +2,9 @@
 /* Makes and resizes sampled blocks. */
 #include "malloc/sampled.h"
 
+#include "malloc/slow.h"
 #include "malloc/threads.h"
+#include "trace/unwinder.h"
 
 /* A heap may have started the sampler earlier. */
 void fallow_sampled_start(void)
@@ -10,8 +12,12 @@ void fallow_sampled_start(void)
 	static atomic_flag barred = ATOMIC_FLAG_INIT;
 
 	sampler_start();
-	if (sampler_is_on() && !atomic_flag_test_and_set(&barred))
-		threads_bar_caches();
+	if (!sampler_is_on() || atomic_flag_test_and_set(&barred))
+		return;
+	/* One of the preload's operators may call another. */
+	if (&fallow_foreign_allocator)
+		unwinder_hide(&fallow_foreign_allocator);
+	threads_bar_caches();
 }
 
 static bool sampled_is_chosen(size_t size)

@@ -2,6 +2,7 @@
 /* Makes libunwind safe to call from inside malloc, in a host that knows nothing of it. */
 #include "trace/unwinder.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -39,6 +40,7 @@ static struct {
 #define FORK_PATIENCE SECOND
 
 static _Atomic unsigned int walks, forks;
+static struct span hidden;
 
 /*
  * libunwind's own tests addresses by writing them to a pipe, whose numbers may be the host's files by
@@ -104,6 +106,14 @@ int unwinder_open(struct fallow_error *error)
 	return 0;
 }
 
+void unwinder_hide(const void *address)
+{
+	struct dl_find_object found;
+
+	if (!_dl_find_object((void *)address, &found))
+		hidden = span_between(found.dlfo_map_start, found.dlfo_map_end);
+}
+
 void unwinder_walk(struct caller caller, struct returns *returns)
 {
 	size_t found = 0, first = 0;
@@ -116,6 +126,8 @@ void unwinder_walk(struct caller caller, struct returns *returns)
 	walks--;
 	while (first < found && returns->addresses[first] != caller.address)
 		first++;
+	while (first + 1 < found && span_contains(hidden, caller.address))
+		caller.address = returns->addresses[++first];
 	memmove(returns->addresses, returns->addresses + first, (found - first) * sizeof(void *));
 	returns->addresses[0] = caller.address;
 	returns->count = size_max(found - first, 1);

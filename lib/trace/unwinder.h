@@ -19,6 +19,9 @@ struct returns {
 
 int unwinder_open(struct fallow_error *error);
 
+/* Has stacks begin outside the library that holds @address. There is one such. */
+void unwinder_hide(const void *address);
+
 /* The stack from @caller outwards, or @caller alone where unwinding is not safe. */
 void unwinder_walk(struct caller caller, struct returns *returns);
 

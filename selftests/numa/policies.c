@@ -4,6 +4,7 @@
 #include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,10 +22,21 @@ FIXTURE_SETUP(policy)
 	where_run_on(0, 0);
 }
 
+static void note_fullest_node(const struct fallow_usage *usage, void *node)
+{
+	if (usage->kind == FALLOW_USAGE_NODE && usage->live_bytes >= 2 * GROWTH)
+		*(long *)node = strtol(usage->name, NULL, 10);
+}
+
 static void expect_all_on(int node)
 {
+	long reported = -1;
+
 	EXPECT_ON_NODE(node, where_chain(where_grow(GROWTH, 0)));
 	EXPECT_ON_NODE(node, where_chain(where_grow(GROWTH, GROWTH)));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
+	ASSERT_EQ(0, fallow_inspect(0, NULL, note_fullest_node, &reported, NULL));
+	EXPECT_EQ(node, reported);
 }
 
 /* Among so few huge pages, the probes' small ones upset the balance. */

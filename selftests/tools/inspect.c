@@ -134,6 +134,26 @@ TEST_F(seen, snapshot_is_resident_as_far_as_it_is_loaded_and_its_faults_are_time
 	EXPECT_GE(inspected().pager_fault_ns, inspected().pager_longest_fault_ns / 2);
 }
 
+/* The pager is asked for nothing while no core is free, so this may take several tries. */
+static uint64_t waste_after_growing(void)
+{
+	struct chain *chain = heap_grow(HEAP_PAGER_GROWTH, 0);
+
+	fallow_trim();
+	heap_release(chain);
+	fallow_trim();
+	return inspected().pager_wasted_bytes;
+}
+
+TEST_F(seen, pages_made_ready_for_a_heap_that_stops_growing_are_wasted)
+{
+	heap_start_pager();
+	if (modes_expected() == FALLOW_PAGER_OFF)
+		EXPECT_EQ(0, waste_after_growing());
+	else
+		EXPECT_TRUE(EVENTUALLY(waste_after_growing() > 0));
+}
+
 static _Atomic bool finished;
 
 static void *churn(void *unused)

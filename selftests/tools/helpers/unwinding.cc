@@ -42,7 +42,7 @@ namespace shop
 {
 template <typename Item> __attribute__((noinline)) void hoard(size_t count)
 {
-	sink = reinterpret_cast<char *>(new Item[count]);
+	sink = reinterpret_cast<char *>(new (std::nothrow) Item[count]);
 }
 } // namespace shop
 
