@@ -30,8 +30,8 @@ lint-shell:
 	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh')
 
 lint-gcc:
-	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ LINT_SKIP=selftests/% \
-		lint-objects
+	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ CFLAGS=-O2 CXXFLAGS=-O2 \
+		LINT_SKIP=selftests/% lint-objects
 
 lint-clang:
 	@$(MAKE) BUILD=$(BUILD)/lint-clang WERROR=1 CHECK=1 CPPFLAGS=$(LINT_TIDY_FLAGS) \

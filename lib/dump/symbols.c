@@ -4,11 +4,11 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <gnu/lib-names.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/library.h"
-#include "base/parse.h"
 #include "base/span.h"
 
 /* clang-format off */
@@ -42,6 +42,7 @@ struct symbols {
 	Dwfl_Module *module;
 	struct symbol *sorted;
 	size_t count;
+	bool has_lines;
 };
 
 struct lookup {
@@ -118,6 +119,8 @@ struct symbols *symbols_open(const char *path, enum symbols_search search)
 	symbols->callbacks.find_debuginfo = search == SYMBOLS_ANYWHERE ?
 						    libdw.dwfl_standard_find_debuginfo :
 						    libdw.dwfl_build_id_find_debuginfo;
+	/* The C library is in every stack, and its lines take a tenth of a second to unpack. */
+	symbols->has_lines = search == SYMBOLS_ANYWHERE || strcmp(basename(path), LIBC_SO) != 0;
 	symbols->session = libdw.dwfl_begin(&symbols->callbacks);
 	if (symbols->session)
 		symbols->module = libdw.dwfl_report_elf(symbols->session, path, path, -1, 0, true);
@@ -213,13 +216,6 @@ static Dwarf_Die *symbols_find_unit(Dwfl_Module *module, uintptr_t address, Dwar
 	return unit;
 }
 
-/* These are in every stack, and their lines would take a tenth of a second to unpack. */
-static bool symbols_is_start_up(const char *name)
-{
-	return parse_starts_with(name, "__libc_start_") ||
-	       parse_is_one_of(name, "start_thread|thread_start|clone|clone3|__clone3");
-}
-
 bool symbols_find(const struct symbols *symbols, uintptr_t address,
 		  void (*visit)(const struct source_line *line, void *data), void *data)
 {
@@ -230,7 +226,7 @@ bool symbols_find(const struct symbols *symbols, uintptr_t address,
 
 	if (!name)
 		return false;
-	if (!symbols_is_start_up(name))
+	if (symbols->has_lines)
 		unit = symbols_find_unit(symbols->module, address, &bias);
 	if (unit) {
 		Dwarf_Line *line = libdw.dwarf_getsrc_die(unit, address - bias);

@@ -22,7 +22,7 @@ int symbols_load(struct fallow_error *error);
 
 /* Where a file's separate debug information is looked for. */
 enum symbols_search {
-	SYMBOLS_BY_BUILD_ID, /* under /usr/lib/debug */
+	SYMBOLS_BY_BUILD_ID, /* under /usr/lib/debug, and without the C library's lines */
 	SYMBOLS_ANYWHERE, /* also beside the file, and on the servers that DEBUGINFOD_URLS names */
 };
 

@@ -7,14 +7,14 @@ READERS := $(abspath $(BUILD))/cache/readers
 $(READERS)/go/bin/go:
 	@command -v micromamba >/dev/null || { echo 'install Go, or micromamba to fetch it' >&2; false; }
 	$(call quiet,FETCH) micromamba create --yes --quiet --channel conda-forge \
-		--root-prefix $(READERS)/conda --prefix $(READERS)/go go-nocgo
+		--root-prefix $(READERS)/conda --prefix $(READERS)/go 'go-nocgo<1.25'
 
 $(READERS)/node_modules/@memlab/heap-analysis:
 	@mkdir -p $(READERS)
 	$(call quiet,FETCH) npm install --prefix $(READERS) --ignore-scripts --no-audit --no-fund \
 		--loglevel error @memlab/heap-analysis@2
 
-# Newer releases of Go compile pprof at its first use, which would count against a test's time.
+# From 1.25 Go compiles pprof at its first use, which would count against a test's time.
 $(READERS)/pprof: $(if $(shell command -v go),,$(READERS)/go/bin/go)
 	@mkdir -p $(READERS)
 	$(call quiet,GO) PATH=$$PATH:$(READERS)/go/bin GOCACHE=$(READERS)/go-cache \
