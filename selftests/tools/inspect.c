@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "base/geometry.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/heap/support/world.h"
 
@@ -137,7 +138,7 @@ TEST_F(seen, snapshot_is_resident_as_far_as_it_is_loaded_and_its_faults_are_time
 /* The pager is asked for nothing while no core is free, so this may take several tries. */
 static uint64_t waste_after_growing(void)
 {
-	struct chain *chain = heap_grow(HEAP_PAGER_GROWTH, 0);
+	struct chain *chain = heap_grow(HEAP_PAGER_GROWTH + 2 * geometry_unit(), 0);
 
 	fallow_trim();
 	heap_release(chain);
