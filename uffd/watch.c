@@ -42,6 +42,7 @@ struct watch {
 	size_t proved;	/* bytes taken to be dense before the probe */
 	size_t share;	/* of that, which a window may be */
 	size_t written; /* bytes of the probe written at the last look */
+	size_t window;	/* bytes populated just before the probe */
 	uint64_t progress_time;
 	uint64_t next_look;
 	bool first_probe;
@@ -78,17 +79,26 @@ static void watch_end(struct watch *watch)
 	watch->units.size = 0;
 }
 
+/* A writer that never reached the probe stopped in the window, and nothing can tell where. */
+static void watch_abandon(struct watch *watch)
+{
+	if (!watch->written)
+		counter_add(COUNTER_PAGER_WASTED_BYTES, watch->window);
+	watch_end(watch);
+}
+
 static void watch_hand_back(struct watch *watch)
 {
 	counter_add(COUNTER_PAGER_SPARSE_BLOCKS, 1);
 	watches.trust = 0;
-	watch_end(watch);
+	watch_abandon(watch);
 }
 
 static void watch_move_probe(struct watch *watch, char *probe, uint64_t now)
 {
 	watch->probe = probe;
 	watch->written = 0;
+	watch->window = 0;
 	watch->progress_time = now;
 	watch->next_look = now;
 }
@@ -107,6 +117,8 @@ void watch_add(const struct request *request)
 	const size_t written_before = request->written_before;
 	struct watch *watch = watch_take_slot();
 
+	if (watch->units.size)
+		watch_abandon(watch);
 	watch->units = request->span;
 	watch->target = request->target;
 	watch->proved = size_max(written_before, watches.trust);
@@ -119,7 +131,7 @@ void watch_forget(struct span span)
 {
 	for (size_t i = 0; i < WATCHES_MAX; i++) {
 		if (watches.slots[i].units.size && span_overlaps(watches.slots[i].units, span))
-			watch_end(&watches.slots[i]);
+			watch_abandon(&watches.slots[i]);
 	}
 }
 
@@ -151,9 +163,11 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 	const size_t unit = geometry_unit();
 	struct span window = span_between(watch->probe + unit, span_end(watch->units));
 	size_t earned = size_min((watch->proved + unit) / watch->share, WINDOW_MAX);
+	bool is_filled;
 
 	window.size = size_min(window.size, align_up(earned, unit));
-	if (window.size && load_has_room(window.size)) {
+	is_filled = window.size && load_has_room(window.size);
+	if (is_filled) {
 		/* From the block's start, so that all it has proved stays one mapping. */
 		if (watches.huge_pages)
 			sys_advise(span_between(watch->units.start, span_end(window)),
@@ -166,6 +180,7 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 			.kind = REQUEST_FILL, .span = window, .target = watch->target, .cpu = -1 });
 	}
 	watch_advance(watch, span_end(window), now);
+	watch->window = is_filled ? window.size : 0;
 }
 
 static void watch_look(struct watch *watch, uint64_t now)

@@ -102,6 +102,23 @@ TEST_F(block, dense_head_earns_only_a_bounded_window)
 	EXPECT_LE(resident(self->units), head + head / 2);
 }
 
+static size_t waste_after_writing_a_head(void)
+{
+	const struct span block = fresh_block();
+	const size_t head = geometry_unit(), before = heap_stats().pager_wasted_bytes;
+	const struct fallow_stats earlier = heap_stats();
+
+	memset(block.start, 1, head);
+	ASSERT_TRUE(EVENTUALLY(was_handed_back(&earlier)));
+	return heap_stats().pager_wasted_bytes - before;
+}
+
+TEST_F(block, window_that_its_writer_never_leaves_is_wasted)
+{
+	/* The block that is handed back may be another, such as the fixture's. */
+	EXPECT_TRUE(EVENTUALLY(waste_after_writing_a_head() == geometry_unit()));
+}
+
 TEST_F(block, only_read_gets_no_pages)
 {
 	size_t supplied;
