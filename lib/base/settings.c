@@ -23,9 +23,6 @@
 /* Below this no program starts, so the likelier meaning is a forgotten unit. */
 #define LIMIT_MIN MIB
 
-/* A sampled block takes a page. */
-#define INTERVAL_MIN (4 * KIB)
-
 struct settings settings = {
 	.pager = SETTINGS_PAGER_AUTO,
 	.limit = SIZE_MAX,
@@ -141,7 +138,8 @@ static bool settings_read_profile_interval(const char *value)
 {
 	uint64_t bytes;
 
-	if (!parse_size(value, &bytes) || bytes < INTERVAL_MIN || bytes > GIB)
+	if (!parse_size(value, &bytes) || bytes < SETTINGS_INTERVAL_MIN ||
+	    bytes > SETTINGS_INTERVAL_MAX)
 		return false;
 	settings.profile_interval = bytes;
 	return true;

@@ -13,6 +13,10 @@
 
 #define SETTINGS_NUMA_MAX 512
 
+/* Between samples. A sampled block takes a page. */
+#define SETTINGS_INTERVAL_MIN (4 * KIB)
+#define SETTINGS_INTERVAL_MAX GIB
+
 enum settings_pager {
 	SETTINGS_PAGER_AUTO,
 	SETTINGS_PAGER_UFFD,

@@ -15,8 +15,8 @@ static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 	struct sink *sink = cookie;
 
 	if (!sink->result)
-		sink->result = sink->descriptor < 0 ? output_append(&sink->output, bytes, size) :
-						      sys_write_all(sink->descriptor, bytes, size);
+		sink->result = sink->is_stream ? sys_write_all(sink->descriptor, bytes, size) :
+						 output_append(&sink->output, bytes, size);
 	return sink->result ? 0 : (ssize_t)size;
 }
 

@@ -14,6 +14,11 @@
 
 static _Atomic size_t total_bytes;
 
+struct region *large_region(const void *block)
+{
+	return reservation_note(reservation_of(block), block);
+}
+
 size_t large_bytes(void)
 {
 	return relaxed_load(&total_bytes);
@@ -76,7 +81,7 @@ void large_free(void *block, size_t class)
 	size_t size;
 
 	if (sampler_is_on())
-		sample_release(*large_sample(reservation_note(reservation_of(block), block)));
+		sample_release(*large_sample(large_region(block)));
 	size = region_free_tagged(block, (uint8_t) class);
 	if (!size)
 		misuse_double_free(block);

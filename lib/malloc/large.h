@@ -18,6 +18,8 @@ static inline struct sample *large_sample(struct region *region)
 	return &container_of(region, struct large, region)->sample;
 }
 
+struct region *large_region(const void *block);
+
 enum large_contents {
 	LARGE_AS_FOUND,
 	LARGE_ZEROED,

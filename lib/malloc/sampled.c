@@ -25,11 +25,6 @@ static bool sampled_is_chosen(size_t size)
 	return threads_cache() && sampler_count(&threads_cache()->sampler, size);
 }
 
-static struct region *sampled_region(const void *block)
-{
-	return reservation_note(reservation_of(block), block);
-}
-
 static size_t sampled_round(size_t size)
 {
 	return size <= CLASS_SIZE_MAX ? class_size(class_of(size)) : size;
@@ -43,7 +38,7 @@ void *sampled_allocate(size_t size, size_t alignment, enum large_contents conten
 	if (sampled_is_chosen(size))
 		block = large_allocate_unclassed(sampled_round(size), alignment, contents);
 	if (block)
-		*large_sample(sampled_region(block)) = sample_take(size, caller, NULL);
+		*large_sample(large_region(block)) = sample_take(size, caller, NULL);
 	return block;
 }
 
@@ -69,8 +64,8 @@ void *sampled_resize(struct region *region, size_t old_size, size_t size, struct
 	resized = large_resize(region, old_size, size);
 	if (!resized)
 		return NULL;
-	sample = large_sample(sampled_region(resized));
-	if (sampled_region(resized)->span.size == old_size) {
+	sample = large_sample(large_region(resized));
+	if (large_region(resized)->span.size == old_size) {
 		sample_resize(sample, size);
 		return resized;
 	}

@@ -8,6 +8,7 @@
 #include <fallow/profile.h>
 
 #include "base/parse.h"
+#include "base/settings.h"
 #include "command.h"
 #include "util.h"
 
@@ -59,8 +60,8 @@ static struct profile_plan profile_parse(int argc, char **argv)
 		command_misused("name the profile's file with -o");
 	if (!parse_is_one_of(plan.format, "pprof|folded"))
 		command_misused("--format takes pprof or folded, not '%s'", plan.format);
-	if (plan.interval &&
-	    (!parse_size(plan.interval, &bytes) || bytes < 4 * KIB || bytes > 1024 * MIB))
+	if (plan.interval && (!parse_size(plan.interval, &bytes) || bytes < SETTINGS_INTERVAL_MIN ||
+			      bytes > SETTINGS_INTERVAL_MAX))
 		command_misused("--interval takes a size from 4K to 1G, not '%s'", plan.interval);
 	if (!plan.pid == !argv[optind])
 		command_misused("name either a command to run or a process with --pid");

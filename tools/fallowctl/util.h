@@ -8,10 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+#include "base/compiler.h"
 
 /* Returns a string for the caller to free. */
 char *xformat(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
