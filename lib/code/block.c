@@ -8,8 +8,6 @@
 #include "base/inject.h"
 #include "base/sys.h"
 
-#define SHELF_BLOCKS 256
-
 static size_t blocks_map_size(struct span covered)
 {
 	return covered.size / GRANULE * sizeof(uint32_t);
@@ -70,51 +68,6 @@ bool blocks_stock(struct blocks *blocks, struct fallow_code_space *space)
 	}
 	blocks->shelves[blocks->shelf_count++] = shelf;
 	return true;
-}
-
-static _Atomic uint32_t *blocks_entry(const struct blocks *blocks, const char *address)
-{
-	return &blocks->map[(size_t)(address - blocks->covered.start) / GRANULE];
-}
-
-/* The release pairs with the acquire in blocks_at(), which goes on to read the shelf's address. */
-static void blocks_enter(const struct blocks *blocks, const struct block *block, uint32_t number)
-{
-	_Atomic uint32_t *first = blocks_entry(blocks, block->public.start);
-	const size_t last = block->granules - 1;
-	const size_t step = relaxed_load(&block->state) >= BLOCK_RESERVED ? 1 : last;
-
-	for (size_t i = 0; i < last; i += step)
-		atomic_store_explicit(&first[i], number, memory_order_release);
-	atomic_store_explicit(&first[last], number, memory_order_release);
-}
-
-struct block *blocks_take(struct blocks *blocks, struct span span, enum block_state state)
-{
-	struct block *block = block_of_link(blocks->spares.next);
-
-	list_remove(&block->link);
-	__atomic_store_n(&block->public.start, span.start, __ATOMIC_RELAXED);
-	block->granules = (uint32_t)(span.size / GRANULE);
-	relaxed_store(&block->state, state);
-	blocks_enter(blocks, block, block->number);
-	return block;
-}
-
-void blocks_drop(struct blocks *blocks, struct block *block)
-{
-	blocks_enter(blocks, block, 0);
-	relaxed_store(&block->state, BLOCK_SPARE);
-	list_push_front(&blocks->spares, &block->link);
-}
-
-struct block *blocks_at(const struct blocks *blocks, const char *address)
-{
-	uint32_t number = 0;
-
-	if (span_contains(blocks->covered, address))
-		number = atomic_load_explicit(blocks_entry(blocks, address), memory_order_acquire);
-	return number ? &blocks->shelves[number / SHELF_BLOCKS][number % SHELF_BLOCKS] : NULL;
 }
 
 struct block *blocks_find(const struct blocks *blocks, const char *address)

@@ -139,21 +139,13 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 		return NULL;
 	machine_fill_with_traps((struct span){ run->bytes + run->target.size, size });
 	run->target.size += size;
-	blocks_drop(blocks, run->rest);
-	run->rest = NULL;
-	if (rest.size > size)
-		run->rest = blocks_take(blocks, span_between(rest.start + size, span_end(rest)),
-					BLOCK_RUN);
+	if (rest.size > size) {
+		blocks_resize(blocks, run->rest, span_between(rest.start + size, span_end(rest)));
+	} else {
+		blocks_drop(blocks, run->rest);
+		run->rest = NULL;
+	}
 	return blocks_take(blocks, (struct span){ rest.start, size }, BLOCK_RESERVED);
-}
-
-static int draft_apply_run(struct fallow_code_space *space, struct draft *run)
-{
-	const struct span pages = span_around(run->target, geometry_page());
-
-	machine_fill_with_traps(
-		span_between(run->bytes + run->target.size, run->bytes + pages.size));
-	return toggle_supply(space, pages, run->bytes);
 }
 
 /* Changes from @link on share a toggle for as long as their pages adjoin. Moves @link past them. */
@@ -189,7 +181,8 @@ int drafts_apply(const struct fallow_code_scope *scope)
 
 	for (struct list *link = scope->drafts.next; !result && link != &scope->drafts;) {
 		if (draft_of(link)->is_run) {
-			result = draft_apply_run(scope->space, draft_of(link));
+			result = toggle_supply(scope->space, draft_of(link)->target,
+					       draft_of(link)->bytes);
 			link = link->next;
 		} else {
 			result = draft_apply_changes(scope, &link);

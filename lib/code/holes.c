@@ -24,36 +24,57 @@ struct hole_measure {
 	size_t units;
 };
 
-static struct hole_measure holes_measure(const struct block *hole)
+static inline struct hole_measure holes_measure(struct span span)
 {
-	const size_t pages = span_inside(block_span(hole), geometry_page()).size / geometry_page();
+	const size_t pages = span_inside(span, geometry_page()).size / geometry_page();
 
 	return pages ? (struct hole_measure){ HOLE_PAGES, pages } :
-		       (struct hole_measure){ HOLE_GAP, hole->granules };
+		       (struct hole_measure){ HOLE_GAP, span.size / GRANULE };
+}
+
+/* Bins are numbered through both kinds. */
+static inline uint8_t holes_bin_for(struct span span)
+{
+	const struct hole_measure measure = holes_measure(span);
+
+	return (uint8_t)((size_t)measure.kind * HOLE_BINS + holes_bin(measure.units));
+}
+
+static void holes_file(struct holes *holes, struct block *hole, uint8_t bin)
+{
+	hole->bin = bin;
+	list_push_front(&holes->bins[bin / HOLE_BINS][bin % HOLE_BINS], &hole->link);
+	holes->occupied[bin / HOLE_BINS] |= UINT64_C(1) << bin % HOLE_BINS;
+}
+
+static void holes_unfile(struct holes *holes, struct block *hole)
+{
+	if (hole->link.next == hole->link.previous)
+		holes->occupied[hole->bin / HOLE_BINS] &= ~(UINT64_C(1) << hole->bin % HOLE_BINS);
+	list_remove(&hole->link);
 }
 
 static void holes_make(struct holes *holes, struct span span)
 {
-	struct hole_measure measure;
-	struct block *hole;
-
-	if (!span.size)
-		return;
-	hole = blocks_take(holes->blocks, span, BLOCK_HOLE);
-	measure = holes_measure(hole);
-	list_push_front(&holes->bins[measure.kind][holes_bin(measure.units)], &hole->link);
-	holes->occupied[measure.kind] |= UINT64_C(1) << holes_bin(measure.units);
+	holes_file(holes, blocks_take(holes->blocks, span, BLOCK_HOLE), holes_bin_for(span));
 }
 
-static struct span holes_unmake(struct holes *holes, struct block *hole)
+static void holes_unmake(struct holes *holes, struct block *hole)
 {
-	const struct hole_measure measure = holes_measure(hole);
-
-	if (hole->link.next == hole->link.previous)
-		holes->occupied[measure.kind] &= ~(UINT64_C(1) << holes_bin(measure.units));
-	list_remove(&hole->link);
+	holes_unfile(holes, hole);
 	blocks_drop(holes->blocks, hole);
-	return block_span(hole);
+}
+
+/* A large hole seldom changes its bin. */
+static inline void holes_resize(struct holes *holes, struct block *hole, struct span span)
+{
+	const uint8_t bin = holes_bin_for(span);
+
+	blocks_resize(holes->blocks, hole, span);
+	if (bin == hole->bin)
+		return;
+	holes_unfile(holes, hole);
+	holes_file(holes, hole, bin);
 }
 
 void holes_init(struct holes *holes, struct blocks *blocks)
@@ -76,7 +97,7 @@ struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t 
 
 	/* Holes in the size's own bin may be too small, so it is searched only as a last resort. */
 	list_for_each(link, &holes->bins[kind][bin]) {
-		if (holes_measure(block_of_link(link)).units >= units)
+		if (holes_measure(block_span(block_of_link(link))).units >= units)
 			return block_of_link(link);
 		if (larger || kind == HOLE_GAP)
 			break;
@@ -87,30 +108,40 @@ struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t 
 struct block *holes_take(struct holes *holes, struct block *hole, struct span part,
 			 enum block_state state)
 {
-	const struct span whole = holes_unmake(holes, hole);
+	const struct span whole = block_span(hole);
 
-	holes_make(holes, span_between(whole.start, part.start));
-	holes_make(holes, span_between(span_end(part), span_end(whole)));
+	if (span_end(part) < span_end(whole))
+		holes_resize(holes, hole, span_between(span_end(part), span_end(whole)));
+	else
+		holes_unmake(holes, hole);
+	if (whole.start < part.start)
+		holes_make(holes, span_between(whole.start, part.start));
 	return blocks_take(holes->blocks, part, state);
 }
 
-static size_t holes_absorb(struct holes *holes, const char *address)
+static inline struct block *holes_at(const struct holes *holes, const char *address)
 {
 	struct block *block = blocks_at(holes->blocks, address);
 
-	return block && relaxed_load(&block->state) == BLOCK_HOLE ?
-		       holes_unmake(holes, block).size :
-		       0;
+	return block && relaxed_load(&block->state) == BLOCK_HOLE ? block : NULL;
 }
 
 struct span holes_add(struct holes *holes, struct block *block)
 {
-	const struct span freed = block_span(block);
-	const size_t below = holes_absorb(holes, freed.start - 1);
-	const size_t above = holes_absorb(holes, span_end(freed));
-	const struct span hole = { freed.start - below, below + freed.size + above };
+	struct span span = block_span(block);
+	struct block *below = holes_at(holes, span.start - 1);
+	struct block *above = holes_at(holes, span_end(span));
 
 	blocks_drop(holes->blocks, block);
-	holes_make(holes, hole);
-	return hole;
+	if (below)
+		span = span_hull(block_span(below), span);
+	if (above)
+		span = span_hull(span, block_span(above));
+	if (below && above)
+		holes_unmake(holes, below);
+	if (below || above)
+		holes_resize(holes, above ? above : below, span);
+	else
+		holes_make(holes, span);
+	return span;
 }

@@ -23,7 +23,7 @@
 
 void scope_require_own(const struct fallow_code_scope *scope, const char *function)
 {
-	if (unlikely(!scope->is_open || !pthread_equal(scope->thread, pthread_self())))
+	if (unlikely(!scope->is_open || scope->thread != __builtin_thread_pointer()))
 		message_abort("%s: the scope has ended, or is another thread's", function);
 }
 
@@ -52,7 +52,7 @@ void scopes_destroy(struct fallow_code_space *space)
 
 	list_for_each(link, &space->open_scopes) {
 		if (scope_of(link)->generation == fork_generation() ||
-		    pthread_equal(scope_of(link)->thread, pthread_self()))
+		    scope_of(link)->thread == __builtin_thread_pointer())
 			message_abort("a code space is being destroyed while a scope is open");
 		drafts_clear(scope_of(link));
 	}
@@ -85,7 +85,7 @@ struct fallow_code_scope *fallow_code_begin(struct fallow_code_space *space, uns
 	if (scope) {
 		list_remove(&scope->link);
 		list_push_front(&space->open_scopes, &scope->link);
-		scope->thread = pthread_self();
+		scope->thread = __builtin_thread_pointer();
 		scope->generation = fork_generation();
 	}
 	space_unlock(space);

@@ -172,7 +172,8 @@ void space_release(struct block *block)
 	}
 	space->stats.used_bytes -= freed.size;
 	space->stats.blocks--;
-	free((char *)block->public.name);
+	if (block->public.name)
+		free((char *)block->public.name);
 	block->public.name = NULL;
 	pages_release(space, freed, holes_add(&space->holes, block));
 }

@@ -47,6 +47,7 @@ struct fallow_code_space {
 	/* See toggle.c. */
 	enum copier_state copier_state;
 	struct descriptor copier;
+	bool was_registered; /* with any copier, which a child may be keeping open */
 
 	struct area copy; /* for the child, during a fork */
 };
@@ -54,7 +55,7 @@ struct fallow_code_space {
 struct fallow_code_scope {
 	struct fallow_code_space *space;
 	struct list link;
-	pthread_t thread;
+	const void *thread; /* its thread pointer, which is cheaper to ask for than its pthread_t */
 	unsigned int generation; /* of the fork in which it began */
 	bool is_open;
 	bool is_quiescent;

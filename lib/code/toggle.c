@@ -49,6 +49,7 @@ static bool toggle_has_copier(struct fallow_code_space *space)
 	    !descriptor_adopt(&space->copier, uffd.descriptor)) {
 		uffd = toggle_copier(space);
 		space->copier_state = COPIER_OPEN;
+		space->was_registered = true;
 		if (!uffd_register(&uffd, space->area.span))
 			return true;
 	}
@@ -64,6 +65,8 @@ static int toggle_make_writable(struct fallow_code_space *space, struct span pag
 	if (result)
 		return result;
 	space->stats.toggles++;
+	if (!space->was_registered)
+		return 0;
 	result = sys_advise(pages, MADV_POPULATE_WRITE);
 	return result == -EINVAL ? 0 : result;
 }
@@ -74,14 +77,16 @@ static void toggle_discard(struct span pages)
 	sys_map_as(&pages, SYS_PLACE_OVER, RUNNABLE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
 }
 
-int toggle_supply(struct fallow_code_space *space, struct span pages, char *image)
+int toggle_supply(struct fallow_code_space *space, struct span code, char *image)
 {
+	struct span pages = span_around(code, geometry_page());
 	int result;
 
 	if (toggle_has_copier(space)) {
 		const struct uffd uffd = toggle_copier(space);
 		size_t done;
 
+		machine_fill_with_traps(span_between(image + code.size, image + pages.size));
 		result = uffd_copy(&uffd, pages, image, &done);
 		space->stats.copied_bytes += done;
 		if (!result)
@@ -93,7 +98,8 @@ int toggle_supply(struct fallow_code_space *space, struct span pages, char *imag
 	if (result == -EFAULT)
 		result = sys_map(&pages, SYS_PLACE_OVER);
 	if (!result) {
-		memcpy(pages.start, image, pages.size);
+		memcpy(code.start, image, code.size);
+		machine_fill_with_traps(span_between(span_end(code), span_end(pages)));
 		result = sys_protect(pages, RUNNABLE);
 	}
 	if (result && sys_protect(pages, RUNNABLE))

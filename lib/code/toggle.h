@@ -5,8 +5,8 @@
 
 #include "code/space.h"
 
-/* Gives @pages, which hold no code, the contents of @image. */
-int toggle_supply(struct fallow_code_space *space, struct span pages, char *image);
+/* Puts @image at @code, which starts empty pages, and traps after it. @image has room for those. */
+int toggle_supply(struct fallow_code_space *space, struct span code, char *image);
 
 /* Makes @pages, which no thread is running, writable; and fills the holes in them with traps. */
 int toggle_open(struct fallow_code_space *space, struct span pages);
