@@ -91,4 +91,12 @@ struct pager_chore {
 void pager_set_chore(const struct pager_chore *chore);
 void pager_wake(void);
 
+/* A helper that lives as long as the pager, and shares its descriptors. The pager's thread calls these. */
+struct pager_companion {
+	void (*start)(void);
+	void (*stop)(void);
+};
+
+void pager_set_companion(const struct pager_companion *companion);
+
 #endif

@@ -8,13 +8,11 @@
 #include <fcntl.h>
 
 #include "base/geometry.h"
+#include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
 
 #define BATCH 512
-
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56) /* which the kernel's shared page of zeros is not */
 
 /* In the pager's own table. It outlasts a setuid(), after which it could not be opened. */
 static int pagemap = -EBADF;

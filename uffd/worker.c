@@ -23,6 +23,7 @@ static struct {
 	_Atomic bool stopping;
 	_Atomic(enum pager_verdict) verdict;
 	const struct pager_chore *chore;
+	const struct pager_companion *_Atomic companion;
 } worker;
 
 struct mailbox worker_mailbox;
@@ -30,6 +31,11 @@ struct mailbox worker_mailbox;
 void pager_set_chore(const struct pager_chore *chore)
 {
 	worker.chore = chore;
+}
+
+void pager_set_companion(const struct pager_companion *companion)
+{
+	worker.companion = companion;
 }
 
 enum pager_verdict pager_take_verdict(void)
@@ -99,8 +105,13 @@ static void worker_settle(void)
 
 static void worker_run(struct helper *thread)
 {
+	const struct pager_companion *companion;
+
 	(void)thread;
 	worker_settle();
+	companion = helper_shares_descriptors() ? NULL : worker.companion;
+	if (companion)
+		companion->start();
 	for (;;) {
 		uint64_t next_look;
 
@@ -118,6 +129,8 @@ static void worker_run(struct helper *thread)
 			mailbox_sleep(&worker_mailbox,
 				      clock_earlier(next_look, worker.chore->due()));
 	}
+	if (companion)
+		companion->stop();
 	crews_stop();
 }
 

@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* In an entry of a page map. The kernel's shared page of zeros is not exclusive. */
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+
 /* What follows @key at the start of one of @text's lines, or NULL. */
 const char *proc_find_line(const char *text, const char *key);
 

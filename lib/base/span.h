@@ -12,6 +12,9 @@ struct span {
 	size_t size;
 };
 
+/* The bytes of the object that @pointer points to. */
+#define SPAN_OF(pointer) ((struct span){ (char *)(pointer), sizeof(typeof(*(pointer))) })
+
 /* An empty span may start at NULL, to which C lets nothing be added. */
 static inline char *span_end(struct span span)
 {

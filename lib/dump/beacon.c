@@ -4,6 +4,7 @@
 
 #include <fallow/version.h>
 
+#include "dump/inspect.h"
 #include "malloc/arena.h"
 #include "malloc/threads.h"
 #include "region/unit.h"
@@ -17,11 +18,10 @@
 	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +  \
 	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct atlas_sheet) + \
 	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct archive) +                    \
-	 37 * sizeof(struct entry) + 41 * sizeof(struct target))
+	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection))
 
 __attribute__((used)) const struct beacon beacon = {
-	.version = FALLOW_VERSION,
-	.layout = LAYOUT,
+	.release = { FALLOW_VERSION, LAYOUT },
 	.counters = &counters,
 	.pager = &pager_status,
 	.pool = &pool,

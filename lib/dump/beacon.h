@@ -17,10 +17,14 @@
 #define BEACON_NOTE_NAME "Fallow"
 #define BEACON_NOTE_TYPE 1
 
-/* The note holds the distance from its own word to this. The first two fields are in every release. */
-struct beacon {
+struct release {
 	char version[24];
 	uint64_t layout; /* tells builds of one version apart */
+};
+
+/* The note holds the distance from its own word to this. The first field is in every release. */
+struct beacon {
+	struct release release;
 	const struct counters *counters;
 	const struct pager_status *pager;
 	const struct pool *pool;

@@ -1,50 +1,64 @@
 /* SPDX-License-Identifier: MIT */
 /* fallow_inspect(): a process's figures, and its ledger row by row. */
+#include "dump/inspect.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include <fallow/numa.h>
 
 #include "base/error.h"
-#include "base/proc.h"
 #include "base/sized.h"
-#include "dump/ledger.h"
+#include "dump/envoy.h"
 
-struct listing {
-	void (*visit)(const struct fallow_usage *usage, void *data);
-	void *data;
-};
-
-static int inspect_stats(const struct process *process, const struct ledger *ledger,
-			 struct fallow_stats *stats)
+static int inspection_read(struct inspection *inspection, const struct process *process)
 {
+	struct fallow_stats *stats = &inspection->stats;
 	struct pager_status status;
-	struct counters counted;
 	struct pool accounts;
-	char reason[sizeof(stats->pager_reason)];
-	size_t mapped, length = 0;
 	int result;
 
-	if ((result = PROCESS_READ(process, &counted, process->beacon.counters)) ||
+	memset(inspection, 0, sizeof(*inspection));
+	inspection->ledger_result = ledger_fill(&inspection->ledger, process);
+	if ((result = PROCESS_READ(process, &inspection->counters, process->beacon.counters)) ||
 	    (result = PROCESS_READ(process, &accounts, process->beacon.pool)) ||
-	    (result = PROCESS_READ(process, &mapped, process->beacon.mapped_bytes)) ||
+	    (result =
+		     PROCESS_READ(process, &stats->reserved_bytes, process->beacon.mapped_bytes)) ||
 	    (result = PROCESS_READ(process, &status, process->beacon.pager)))
 		return result;
-	*stats = (struct fallow_stats){
-		.size = sizeof(*stats),
-		.pager_mode = status.mode <= FALLOW_PAGER_UFFD ? status.mode : FALLOW_PAGER_OFF,
-		.live_bytes = ledger->spaces[REGION_SPACE_MALLOC].live,
-		.used_bytes = accounts.used,
-		.peak_used_bytes = accounts.peak_used,
-		.idle_bytes = size_excess(accounts.footprint, accounts.used),
-		.reserved_bytes = mapped,
-	};
-	counters_export(&counted, stats);
-	PROCESS_READ(process, &reason, status.reason);
+	stats->pager_mode = status.mode;
+	stats->live_bytes = inspection->ledger.spaces[REGION_SPACE_MALLOC].live;
+	stats->used_bytes = accounts.used;
+	stats->peak_used_bytes = accounts.peak_used;
+	stats->idle_bytes = size_excess(accounts.footprint, accounts.used);
+	counters_export(&inspection->counters, stats);
+	PROCESS_READ(process, &stats->pager_reason, status.reason);
+	result = proc_read_sizes(process->reader, &inspection->sizes);
+	if (!inspection->ledger_result)
+		inspection->ledger_result = result;
+	return 0;
+}
+
+int inspection_take(struct inspection *inspection, const struct process *process)
+{
+	const int result = process->through_envoy ? envoy_fetch(process->pid, ENVOY_INSPECTION,
+								SPAN_OF(inspection)) :
+						    inspection_read(inspection, process);
+	struct fallow_stats *stats = &inspection->stats;
+	char *reason = stats->pager_reason;
+	size_t length = 0;
+
+	if (result)
+		return result;
+	inspection->ledger_result = envoy_vet(inspection->ledger_result);
+	stats->size = sizeof(*stats);
+	if (stats->pager_mode > FALLOW_PAGER_UFFD)
+		stats->pager_mode = FALLOW_PAGER_OFF;
 	/* It is another user's text, and may be bound for root's terminal. */
-	while (length < sizeof(reason) - 1 && reason[length] >= ' ' && reason[length] <= '~')
+	while (length < sizeof(stats->pager_reason) - 1 && reason[length] >= ' ' &&
+	       reason[length] <= '~')
 		length++;
-	memcpy(stats->pager_reason, reason, length);
+	memset(reason + length, 0, sizeof(stats->pager_reason) - length);
 	return 0;
 }
 
@@ -76,9 +90,10 @@ static void inspect_list_nodes(const struct listing *listing, const struct ledge
 	inspect_list_row(listing, FALLOW_USAGE_NODE, "spread", ledger->nodes[NODES_MAX]);
 }
 
-static void inspect_list(const struct listing *listing, const struct ledger *ledger,
-			 struct proc_sizes sizes)
+void inspection_list(const struct inspection *inspection, const struct listing *listing)
 {
+	const struct ledger *ledger = &inspection->ledger;
+	const struct proc_sizes sizes = inspection->sizes;
 	char name[24];
 
 	inspect_list_row(listing, FALLOW_USAGE_TOTAL, "process",
@@ -102,24 +117,21 @@ int fallow_inspect(pid_t pid, struct fallow_stats *stats,
 		   void (*visit)(const struct fallow_usage *usage, void *data), void *data,
 		   struct fallow_error *error)
 {
-	struct proc_sizes sizes = { 0 };
-	struct fallow_stats found;
+	struct inspection *inspection;
 	struct process process;
-	struct ledger *ledger;
 	int result = process_open(&process, pid, error);
 
 	if (result)
 		return result;
-	ledger = calloc(1, sizeof(*ledger));
-	result = ledger ? ledger_fill(ledger, &process) : -ENOMEM;
-	if (result || (result = inspect_stats(&process, ledger, &found)) ||
-	    (result = proc_read_sizes(process.reader, &sizes)))
+	inspection = malloc(sizeof(*inspection));
+	result = inspection ? inspection_take(inspection, &process) : -ENOMEM;
+	if (result || (result = inspection->ledger_result))
 		result = process_blame(&process, result, error);
-	else if (stats && sized_copy_out(&stats->size, &found.size))
+	else if (stats && sized_copy_out(&stats->size, &inspection->stats.size))
 		result = error_set(error, -EINVAL,
 				   "the size of struct fallow_stats has not been set");
 	else if (visit)
-		inspect_list(&(struct listing){ visit, data }, ledger, sizes);
-	free(ledger);
+		inspection_list(inspection, &(struct listing){ visit, data });
+	free(inspection);
 	return result;
 }

@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "base/geometry.h"
+#include "base/proc.h"
 #include "base/sys.h"
 #include "malloc/arena.h"
 #include "numa/policy.h"
 
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define WINDOW_SIZE (32 * KIB)
 
 /* Bounds the walk of a list that is being changed. */

@@ -12,7 +12,9 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/proc.h"
 #include "base/sys.h"
+#include "dump/envoy.h"
 
 #define SEGMENTS_MAX 64
 #define NOTES_MAX 64
@@ -36,15 +38,29 @@ int process_open_file(const struct process *process, const char *name)
 	return sys_open(path, O_RDONLY);
 }
 
+/* An envoy's silence does not say why. */
+static bool process_has_gone(const struct process *process)
+{
+	struct proc_sizes sizes;
+
+	return process->through_envoy &&
+	       (proc_read_sizes(process->reader, &sizes) || !sizes.mapped);
+}
+
 int process_blame(const struct process *process, int code, struct fallow_error *error)
 {
-	if (code == -ENOENT || code == -ESRCH)
+	if (code == -ENOENT || code == -ESRCH || process_has_gone(process))
 		return error_set(error, -ESRCH, "there is no process %d", (int)process->pid);
 	if (code == -EACCES || code == -EPERM)
 		return error_set(
 			error, -EPERM,
 			"reading process %d takes the right to debug it: be root, or its own user "
-			"if it is dumpable and kernel.yama.ptrace_scope is 0",
+			"if it is dumpable and kernel.yama.ptrace_scope allows (see man fallowctl)",
+			(int)process->pid);
+	if (code == -ETIMEDOUT)
+		return error_set(
+			error, code,
+			"process %d does not answer: root can read it even if it is stopped",
 			(int)process->pid);
 	return error_set(error, code, "cannot read process %d: %s", (int)process->pid,
 			 message_error(code));
@@ -102,8 +118,7 @@ static int process_search_file(const struct process *process, const char *start,
 
 static bool process_is_understood(const struct beacon *found)
 {
-	return strncmp(found->version, beacon.version, sizeof(beacon.version)) == 0 &&
-	       found->layout == beacon.layout;
+	return memcmp(&found->release, &beacon.release, sizeof(beacon.release)) == 0;
 }
 
 /* 0 for a file that is mapped but not loaded, and more the more that a loaded copy holds. */
@@ -133,12 +148,13 @@ static int process_search_maps(struct process *process)
 	       getline(&line, &capacity, maps) > 0) {
 		const char *start = (char *)strtoul(line, NULL, 16), *rights = strchr(line, ' ');
 		struct beacon found;
+		size_t rank;
 
 		result = -ENOEXEC;
 		if (rights && rights[1] == 'r' && strstr(line, "p 00000000 ") && strchr(line, '/'))
 			result = process_search_file(process, start, &found);
-		if (!result && process_rank(process, &found) > best) {
-			best = process_rank(process, &found);
+		if (!result && (rank = process_rank(process, &found)) > best) {
+			best = rank;
 			process->beacon = found;
 		}
 	}
@@ -169,13 +185,18 @@ static int process_search_threads(struct process *process)
 
 int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 {
-	char *version = process->beacon.version;
+	const char *own = beacon.release.version;
+	char *version = process->beacon.release.version;
 	int result;
 
-	*process = (struct process){ pid ? pid : getpid(), gettid(), beacon };
+	*process = (struct process){ pid ? pid : getpid(), gettid(), beacon, false };
 	if (process->pid == getpid())
 		return 0;
 	result = process_search_threads(process);
+	if (result == -EPERM) {
+		process->through_envoy = true;
+		result = envoy_fetch(pid, ENVOY_RELEASE, SPAN_OF(&process->beacon.release));
+	}
 	if (result == -ENODATA)
 		return error_set(error, -ESRCH, "process %d has exited, or is the kernel's",
 				 (int)pid);
@@ -185,11 +206,10 @@ int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 		return process_blame(process, result, error);
 	if (process_is_understood(&process->beacon))
 		return 0;
-	version[sizeof(beacon.version) - 1] = '\0';
+	version[sizeof(beacon.release.version) - 1] = '\0';
 	version[strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz")] = '\0';
 	return error_set(
 		error, -EPROTO,
 		"process %d runs Fallow %s, and this is %s%s: use the fallowctl that came with it",
-		(int)pid, version, strcmp(version, beacon.version) == 0 ? "another build of " : "",
-		beacon.version);
+		(int)pid, version, strcmp(version, own) == 0 ? "another build of " : "", own);
 }

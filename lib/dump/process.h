@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A process that runs Fallow, read from outside while it runs: it needs no thread, signal or file, and
- * the kernel's rules for debuggers say who may. What is read can be torn, so none of it is trusted.
+ * A process that runs Fallow, read from outside while it runs by whoever may debug it; or else asked
+ * through its envoy. What is read can be torn, so none of it is trusted.
  */
 #ifndef FALLOW_DUMP_PROCESS_H
 #define FALLOW_DUMP_PROCESS_H
@@ -12,6 +12,7 @@ struct process {
 	pid_t pid;
 	pid_t reader; /* one of its threads, since the first may have exited */
 	struct beacon beacon;
+	bool through_envoy; /* it cannot be read, and its beacon has only its release */
 };
 
 /* A @pid of 0 is the calling process. There is nothing to close. */
@@ -20,9 +21,7 @@ int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 /* Copies from its address @from. Returns 0, or a negative errno with @to zeroed. */
 int process_read(const struct process *process, struct span to, const void *from);
 
-#define PROCESS_READ(process, to, from)                                             \
-	process_read(process, (struct span){ (char *)(to), sizeof(typeof(*(to))) }, \
-		     (const void *)(from))
+#define PROCESS_READ(process, to, from) process_read(process, SPAN_OF(to), (const void *)(from))
 
 /* Opens one of its files in /proc, or returns a negative errno. */
 int process_open_file(const struct process *process, const char *name);

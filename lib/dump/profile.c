@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Copies an archive, checks it, and resolves each distinct frame once. */
+/* Checks a copy of an archive, and resolves each distinct frame once. */
 #include "dump/profile.h"
 
 #include <errno.h>
@@ -10,15 +10,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/proc.h"
+#include "dump/copy.h"
+#include "dump/inspect.h"
 #include "dump/symbols.h"
 #include "trace/timeline.h"
-
-/* The archive may move while it is being copied, but it doubles each time. */
-#define COPY_TRIES 8
-
-/* Zeros after the copy end its last string, however torn that is. */
-#define COPY_SLACK (2 * sizeof(uint64_t))
 
 struct resolving {
 	struct profile *profile;
@@ -182,31 +177,6 @@ static void profile_resolve_all(struct profile *profile)
 	}
 }
 
-static int profile_copy(struct profile *profile)
-{
-	const struct process *process = &profile->process;
-	struct archive *copy = &profile->archive;
-	struct span there, after;
-	int result;
-
-	free(copy->mapping.start);
-	copy->mapping.start = NULL;
-	result = PROCESS_READ(process, copy, process->beacon.archive);
-	there = copy->mapping;
-	copy->mapping = (struct span){ NULL, size_min(copy->used, ARCHIVE_SIZE_MAX) };
-	copy->used = copy->mapping.size;
-	copy->moment_count = size_min(copy->moment_count, ARCHIVE_MOMENTS);
-	if (result || !copy->interval)
-		return result ? result : -ENODATA;
-	copy->mapping.start = calloc(1, copy->used + COPY_SLACK);
-	if (!copy->mapping.start)
-		return -ENOMEM;
-	if ((result = process_read(process, copy->mapping, there.start)) ||
-	    (result = PROCESS_READ(process, &after, &process->beacon.archive->mapping)))
-		return result;
-	return after.start == there.start ? 0 : -EFAULT;
-}
-
 static void profile_add_usage(const struct fallow_usage *usage, void *data)
 {
 	struct profile *profile = data;
@@ -218,16 +188,19 @@ static void profile_add_usage(const struct fallow_usage *usage, void *data)
 	profile->usages[profile->usage_count++].name = profile_text(profile, name);
 }
 
-static void profile_look_around(struct profile *profile)
+static int profile_look_around(struct profile *profile)
 {
-	const struct process *process = &profile->process;
-	struct proc_sizes sizes = { 0 };
-	struct counters counted;
+	struct inspection *found = malloc(sizeof(*found));
+	const int result = found ? inspection_take(found, &profile->process) : -ENOMEM;
 
-	PROCESS_READ(process, &counted, process->beacon.counters);
-	proc_read_sizes(process->reader, &sizes);
-	profile->now = timeline_moment(&profile->archive, &counted, sizes.resident);
-	fallow_inspect(process->pid, NULL, profile_add_usage, profile, NULL);
+	profile_string(profile, "");
+	if (!result)
+		profile->now =
+			timeline_moment(&profile->archive, &found->counters, found->sizes.resident);
+	if (!result && !found->ledger_result)
+		inspection_list(found, &(struct listing){ profile_add_usage, profile });
+	free(found);
+	return result;
 }
 
 int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error)
@@ -236,18 +209,14 @@ int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error)
 
 	if (result)
 		return result;
-	result = -EFAULT;
-	for (size_t tries = 0; result == -EFAULT && tries < COPY_TRIES; tries++)
-		result = profile_copy(profile);
+	result = copy_archive(&profile->archive, &profile->process);
 	if (result == -ENODATA)
 		return error_set(error, result,
 				 "process %d is not sampling: start it with FALLOW_PROFILE set, or "
 				 "by fallowctl profile",
 				 (int)profile->process.pid);
-	if (result)
+	if (result || (result = profile_look_around(profile)))
 		return process_blame(&profile->process, result, error);
-	profile_string(profile, "");
-	profile_look_around(profile);
 	result = symbols_load(error);
 	if (result)
 		return result;
@@ -271,5 +240,5 @@ void profile_close(struct profile *profile)
 	table_free(&profile->string_ids);
 	vector_free(&profile->strings);
 	vector_free(&profile->sites);
-	free(profile->archive.mapping.start);
+	copy_free(&profile->archive);
 }

@@ -2,4 +2,5 @@
 # The live view, the profiler, reports and heap dumps.
 
 LINKAGE.tools := world
+LINKAGE.tools/envoy := objects
 LINKAGE.tools/helpers/objects := emitter

@@ -31,7 +31,8 @@
  * @pager_faults: Faults that the userfaultfd handler answered.
  * @pager_sparse_blocks: Large blocks handed back to the kernel for not being written in order.
  * @pager_yields: Times that the pager stood aside because no core was free.
- * @pager_wasted_bytes: Total that it was asked to populate for a heap that then stopped growing.
+ * @pager_wasted_bytes: Total that it was asked to populate for a heap that then stopped growing, or
+ *	for a large block whose writer then stopped. Some of it may have been used.
  * @pager_fault_ns: Total time from hearing of a fault to having answered it.
  * @pager_longest_fault_ns: The longest such time.
  * @young_collections: How many there have been, in all managed heaps.
@@ -113,17 +114,18 @@ struct fallow_usage {
 /**
  * fallow_inspect() - Find where a process's memory is.
  * @pid: The process, or 0 for this one. It must run this release of Fallow, and the caller must have
- *	the right to debug it.
+ *	the right to debug it. Where only a kernel.yama.ptrace_scope of 1 denies that, most processes
+ *	that have a pager answer for themselves: see fallowctl(1).
  * @stats: Receives its figures as from fallow_stats_read(), or NULL.
  * @visit: Called for each part that has any address space, kind by kind; or NULL.
  * @data: Passed to it.
  * @error: Receives the cause of a failure.
  *
- * The process is neither stopped nor asked, so the figures of one that is allocating are close and not
- * exact. The time that this takes grows with the heap.
+ * The process is not stopped, so the figures of one that is allocating are close and not exact.
+ * The time that this takes grows with the heap.
  *
  * Return: 0; -ESRCH; -EPERM; -ENOEXEC if it is not running Fallow; -EPROTO if it runs another release;
- * or another negative errno.
+ * -ETIMEDOUT if it was asked and was silent for 30 seconds; or another negative errno.
  */
 FALLOW_API int fallow_inspect(pid_t pid, struct fallow_stats *stats,
 			      void (*visit)(const struct fallow_usage *usage, void *data),

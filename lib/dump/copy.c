@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* Copies an archive that may be growing, from a process's memory or from its envoy. */
+#include "dump/copy.h"
+
+#include "base/geometry.h"
+#include "base/sys.h"
+#include "dump/envoy.h"
+
+/* The archive may move while it is being copied, but it doubles each time. */
+#define COPY_TRIES 8
+
+/* Zeros after the copy end its last string, however torn that is. */
+#define COPY_SLACK (2 * sizeof(uint64_t))
+
+void copy_free(struct archive *copy)
+{
+	if (copy->mapping.start)
+		sys_unmap(copy->mapping);
+	copy->mapping = (struct span){ 0 };
+}
+
+/* Gives @copy a mapping of its own, unless reading its head ended in the failure @result. */
+static int copy_make_room(struct archive *copy, int result)
+{
+	struct span mapping = { 0 };
+
+	copy->mapping = mapping;
+	if (result || !copy->interval)
+		return result ? result : -ENODATA;
+	copy->used = size_min(copy->used, ARCHIVE_SIZE_MAX);
+	copy->moment_count = size_min(copy->moment_count, ARCHIVE_MOMENTS);
+	mapping.size = align_up(copy->used + COPY_SLACK, geometry_page());
+	result = sys_map(&mapping, SYS_PLACE_ANYWHERE);
+	if (!result)
+		copy->mapping = mapping;
+	return result;
+}
+
+static struct span copy_bytes(const struct archive *copy)
+{
+	return (struct span){ copy->mapping.start, copy->used };
+}
+
+static int copy_from_memory(struct archive *copy, const struct process *process)
+{
+	int result = PROCESS_READ(process, copy, process->beacon.archive);
+	const struct span there = copy->mapping;
+	struct span after;
+
+	if ((result = copy_make_room(copy, result)) ||
+	    (result = process_read(process, copy_bytes(copy), there.start)) ||
+	    (result = PROCESS_READ(process, &after, &process->beacon.archive->mapping)))
+		return result;
+	return after.start == there.start ? 0 : -EFAULT;
+}
+
+static int copy_from_envoy(struct archive *copy, pid_t pid)
+{
+	const int connection = envoy_ask(pid, ENVOY_ARCHIVE);
+	int result;
+
+	if (connection < 0)
+		return connection;
+	result = copy_make_room(copy, envoy_receive(connection, SPAN_OF(copy)));
+	if (!result)
+		result = envoy_receive(connection, copy_bytes(copy));
+	sys_close(connection);
+	return result;
+}
+
+int copy_archive(struct archive *copy, const struct process *process)
+{
+	int result = -EFAULT;
+
+	copy->mapping = (struct span){ 0 };
+	if (process->through_envoy)
+		return copy_from_envoy(copy, process->pid);
+	for (size_t tries = 0; result == -EFAULT && tries < COPY_TRIES; tries++) {
+		copy_free(copy);
+		result = copy_from_memory(copy, process);
+	}
+	return result;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* A copy of a process's archive. Its sizes are sound, but its entries may be torn. */
+#ifndef FALLOW_DUMP_COPY_H
+#define FALLOW_DUMP_COPY_H
+
+#include "dump/process.h"
+
+/* Returns -ENODATA if the process is not sampling. Whatever it returns, copy_free() must follow. */
+int copy_archive(struct archive *copy, const struct process *process);
+
+/* Also takes one that is all zeros. */
+void copy_free(struct archive *copy);
+
+#endif

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Looking at a process that Yama shields. A guest has Yama itself. Elsewhere a private mount stands in
+ * for its setting, and a filter on the reader for its refusal.
+ */
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "base/sys.h"
+#include "dump/envoy.h"
+#include "selftests/harness/filter.h"
+#include "selftests/harness/heap.h"
+#include "selftests/harness/spawn.h"
+
+#define HELD (32 * MIB)
+
+static void set_scope(const char *scope)
+{
+	const int file = open("/proc/sys/kernel/yama/ptrace_scope", O_WRONLY | O_CREAT, 0644);
+
+	ASSERT_EQ(0, sys_write_all(file, scope, strlen(scope)));
+	close(file);
+}
+
+static void shield(void)
+{
+	if (!harness_in_guest()) {
+		if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+		    mount("none", "/proc/sys/kernel", "tmpfs", 0, NULL))
+			SKIP("root may not have mounts of its own here");
+		ASSERT_EQ(0, mkdir("/proc/sys/kernel/yama", 0755));
+	}
+	set_scope("1");
+}
+
+FIXTURE(shielded){};
+FIXTURE_VARIANT(shielded){};
+FIXTURE_VARIANT_ADD_WITH(shielded, yama, .user = USER_ROOT, .before_exec = shield,
+			 .env = { "FALLOW_PAGER=thread" }){};
+
+static void become(uid_t user, gid_t group)
+{
+	ASSERT_EQ(0, chmod(".", 0777));
+	ASSERT_EQ(0, setresgid(group, group, group));
+	ASSERT_EQ(0, setresuid(user, user, user));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
+}
+
+static void become_nobody(void)
+{
+	become(HARNESS_NOBODY, HARNESS_NOBODY);
+}
+
+static int ask(pid_t pid)
+{
+	char letter;
+
+	return envoy_fetch(pid, ENVOY_RELEASE, SPAN_OF(&letter));
+}
+
+static NOINLINE void grow(void)
+{
+	for (size_t i = 0; i < HELD / KIB; i++)
+		ASSERT_NE(NULL, fallow_malloc(KIB));
+	heap_await_mode(FALLOW_PAGER_THREAD);
+	heap_settle_pager();
+}
+
+static void lose_the_right_to_read_parent(void)
+{
+	char byte = 0;
+	const struct iovec place = { &byte, 1 };
+
+	if (!harness_in_guest())
+		filter_call(SYS_process_vm_readv, FILTER_REFUSE(EPERM), 0);
+	ASSERT_EQ(-EPERM, sys_call(SYS_process_vm_readv, getppid(), &place, 1, &place, 1, 0));
+}
+
+static void note_class(const struct fallow_usage *usage, void *found)
+{
+	if (usage->kind == FALLOW_USAGE_SIZE_CLASS && strcmp(usage->name, "1024") == 0)
+		*(struct fallow_usage *)found = *usage;
+}
+
+static void expect_parents_figures(void)
+{
+	struct fallow_stats stats = { .size = sizeof(stats) };
+	struct fallow_usage class = { 0 };
+
+	lose_the_right_to_read_parent();
+	ASSERT_EQ(0, fallow_inspect(getppid(), &stats, note_class, &class, NULL));
+	EXPECT_EQ(heap_stats().live_bytes, stats.live_bytes);
+	EXPECT_STREQ("FALLOW_PAGER is thread", stats.pager_reason);
+	EXPECT_GE(class.live_bytes, HELD);
+	EXPECT_GE(class.reserved_bytes, class.live_bytes);
+}
+
+static void expect_refusal(void)
+{
+	EXPECT_EQ(-EPERM, ask(getppid()));
+}
+
+static void grow_and_be_seen(void)
+{
+	grow();
+	EXPECT_EQ(0, spawn_fork(expect_parents_figures));
+}
+
+TEST_F(shielded, own_user_gets_the_figures_of_a_process_and_of_its_child)
+{
+	become_nobody();
+	grow_and_be_seen();
+	EXPECT_EQ(0, spawn_fork(grow_and_be_seen));
+}
+
+static void expect_parents_profile(void)
+{
+	struct fallow_error error;
+	char text[4096];
+
+	lose_the_right_to_read_parent();
+	if (fallow_profile_write(getppid(), "stacks", FALLOW_PROFILE_FOLDED, &error))
+		FAIL("%s", error.message);
+	process_read_file("stacks", text, sizeof(text));
+	EXPECT_NE(NULL, strstr(text, ";grow "));
+}
+
+TEST_F_WITH(shielded, profile_is_given_too, .env = { "FALLOW_PROFILE=/dev/null" })
+{
+	if (harness_in_guest())
+		SKIP("a guest lacks libunwind and elfutils");
+	become_nobody();
+	grow();
+	EXPECT_EQ(0, spawn_fork(expect_parents_profile));
+}
+
+/* Returns a child that is nobody's, once its envoy is there. It lives as long as the test. */
+static pid_t start_nobodys_process(void (*prepare)(void))
+{
+	int ends[2];
+	pid_t child;
+	char byte;
+
+	ASSERT_EQ(0, pipe(ends));
+	child = fork();
+	if (!child) {
+		prepare();
+		grow();
+		ASSERT_EQ(1, write(ends[1], "", 1));
+		for (;;)
+			pause();
+	}
+	close(ends[1]);
+	ASSERT_EQ(1, read(ends[0], &byte, 1));
+	return child;
+}
+
+static int ask_as(uid_t user, gid_t group, pid_t pid)
+{
+	const pid_t asker = fork();
+
+	if (!asker) {
+		become(user, group);
+		_exit(-ask(pid));
+	}
+	return -spawn_wait(asker);
+}
+
+TEST_F(shielded, another_user_or_group_is_refused_and_so_is_all_once_the_scope_rises)
+{
+	const pid_t pid = start_nobodys_process(become_nobody);
+
+	EXPECT_EQ(0, ask_as(HARNESS_NOBODY, HARNESS_NOBODY, pid));
+	EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY - 1, HARNESS_NOBODY, pid));
+	EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY, HARNESS_NOBODY - 1, pid));
+	set_scope("2");
+	EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY, HARNESS_NOBODY, pid));
+	kill(pid, SIGKILL);
+}
+
+static void become_nobody_with_capabilities(void)
+{
+	ASSERT_EQ(0, prctl(PR_SET_KEEPCAPS, 1));
+	become_nobody();
+}
+
+TEST_F(shielded, process_with_capabilities_refuses_its_own_user)
+{
+	const pid_t pid = start_nobodys_process(become_nobody_with_capabilities);
+
+	EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY, HARNESS_NOBODY, pid));
+	kill(pid, SIGKILL);
+}
+
+TEST_F(shielded, there_is_no_envoy_in_a_user_namespace)
+{
+	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
+	grow();
+	EXPECT_EQ(1, process_helpers(NULL));
+}
+
+TEST_F(shielded, process_that_is_not_dumpable_refuses_its_own_user)
+{
+	become_nobody();
+	grow_and_be_seen();
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
+	EXPECT_EQ(0, spawn_fork(expect_refusal));
+}
+
+TEST_F(shielded, there_is_no_envoy_where_none_is_needed)
+{
+	set_scope("0");
+	grow();
+	EXPECT_EQ(1, process_helpers(NULL));
+}
+
+TEST_F(shielded, there_is_no_envoy_under_a_filter)
+{
+	filter_call(SYS_socket, FILTER_KILL, 0);
+	for (size_t i = 0; i < HELD / KIB; i++)
+		ASSERT_NE(NULL, fallow_malloc(KIB));
+	heap_settle_pager();
+	EXPECT_LE(process_helpers(NULL), 1);
+}
+
+TEST_F(shielded, filter_that_arrives_later_ends_the_envoy_and_not_the_process)
+{
+	become_nobody();
+	grow();
+	ASSERT_EQ(0, ask(getpid()));
+	filter_call(SYS_accept4, FILTER_KILL, SECCOMP_FILTER_FLAG_TSYNC);
+	EXPECT_EQ(0, spawn_fork(expect_refusal));
+	EXPECT_TRUE(EVENTUALLY(process_helpers(NULL) == 1));
+}
+
+static void take_parents_name(void)
+{
+	const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+	struct sockaddr_un address;
+	const socklen_t length = envoy_address(getppid(), &address);
+
+	ASSERT_EQ(0, bind(listener, (struct sockaddr *)&address, length));
+	ASSERT_EQ(0, listen(listener, 1));
+	expect_refusal();
+}
+
+TEST_F(shielded, another_process_with_the_name_is_not_believed)
+{
+	EXPECT_EQ(0, spawn_fork(take_parents_name));
+}
+
+SUBPROGRAM(leave)
+{
+	become_nobody();
+	grow();
+	ASSERT_EQ(0, ask(getpid()));
+	pthread_exit(NULL);
+}
+
+TEST_F(shielded, envoy_does_not_keep_a_process_alive)
+{
+	EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "leave" }));
+}
+
+TEST_HARNESS_MAIN
