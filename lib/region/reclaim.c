@@ -138,7 +138,7 @@ void reclaim_dirty(size_t size, size_t shortest)
 		bool whole_units = piece.size;
 		size_t keep;
 
-		if (!whole_units && shortest == RECLAIM_ANY_PAGES)
+		if (!whole_units && shortest < geometry_unit())
 			piece = extent;
 		if (!piece.size || extent.size < shortest)
 			break;

@@ -9,7 +9,7 @@
 
 /*
  * Tries about @size bytes, from the largest extents down to those of @shortest bytes. Unless that
- * is RECLAIM_ANY_PAGES it takes only whole units, which is cheap and breaks no huge page.
+ * is less than a unit it takes only whole units, which is cheap and breaks no huge page.
  */
 void reclaim_dirty(size_t size, size_t shortest);
 

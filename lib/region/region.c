@@ -21,6 +21,7 @@
 
 /* Dirty gaps shorter than this are a heap's ordinary churn, and would only be faulted in again. */
 #define GAP_SHARE 8
+#define GAP_MIN (256 * KIB)
 #define GAP_MAX (32 * MIB)
 
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
@@ -70,7 +71,7 @@ static void region_unlock_after_growth(const struct placement *placement)
 	slack = size_max(pool.recent_peak / PEAK_SLACK_SHARE, PEAK_SLACK_MIN);
 	/* No gap would have served so large a request, and beside it none is costly to fault in. */
 	if (placement->span.size >= GAP_MAX) {
-		shortest = geometry_unit();
+		shortest = GAP_MIN;
 		slack = 0;
 	}
 	over_peak = size_excess(pool.used + extent_bytes(EXTENT_DIRTY), pool.recent_peak + slack);

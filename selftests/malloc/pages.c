@@ -146,6 +146,21 @@ static void *grow_and_keep_a_few(void *kept)
 	return heap_grow(MIB, 0);
 }
 
+TEST_F_WITH(pages, gaps_shorter_than_a_unit_make_way_for_a_very_large_block,
+	    .env = { "FALLOW_RETURN_AFTER=never" })
+{
+	void *gaps[24];
+
+	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++) {
+		gaps[i] = fallow_malloc(MIB);
+		ASSERT_NE(NULL, fallow_malloc(MIB / 2));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++)
+		fallow_free(gaps[i]);
+	ASSERT_NE(NULL, fallow_malloc(128 * MIB));
+	EXPECT_GE(heap_stats().returned_bytes, ARRAY_SIZE(gaps) * MIB / 2);
+}
+
 TEST_F_WITH(pages, exited_threads_memory_is_reused, .env = { "FALLOW_RETURN_AFTER=never" })
 {
 	struct chain *kept = NULL;
