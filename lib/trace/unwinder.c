@@ -15,8 +15,10 @@
 /* Its header is packaged for one architecture at a time, and this much is the same on all. */
 #ifdef __x86_64__
 #define LIBUNWIND_TARGET "x86_64"
+#define INSTRUCTION_ALIGNMENT 1
 #else
 #define LIBUNWIND_TARGET "aarch64"
+#define INSTRUCTION_ALIGNMENT 4
 #endif
 #define LIBUNWIND_CACHE_NONE 0
 #define LIBUNWIND_INVALID (-8)
@@ -124,6 +126,9 @@ void unwinder_walk(struct caller caller, struct returns *returns)
 	if (!forks && !loader_is_caller(caller))
 		found = (size_t)libunwind.backtrace(returns->addresses, UNWINDER_DEPTH);
 	walks--;
+	/* On arm64, libunwind 1.6 gives the byte before each return address. */
+	for (size_t i = 0; i < found; i++)
+		returns->addresses[i] = address_up(returns->addresses[i], INSTRUCTION_ALIGNMENT);
 	while (first < found && returns->addresses[first] != caller.address)
 		first++;
 	while (first + 1 < found && span_contains(hidden, caller.address))
