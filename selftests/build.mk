@@ -13,8 +13,8 @@
 #
 # The linkages are shared (with libfallow.so; the default for tests), preload (the same, and run
 # under libfallow-malloc.so), objects (with the library's objects, for white-box tests), static
-# (with libfallow.a), world (shared, and with the heap collection's fixtures) and none
-# (the default for helpers).
+# (with libfallow.a), world (shared, and with the heap collection's fixtures), inner-world
+# (objects, likewise) and none (the default for helpers).
 #
 #   make test [COLLECTIONS='NAME...' | TESTS='COLLECTION:TEST...'] [TEST_JOBS=N]
 
@@ -43,7 +43,9 @@ link_with.shared := $(LIB_SHARED)
 link_with.preload := $(call objects,selftests/harness/preload.c) $(LIB_SHARED)
 link_with.objects := $(LIB_OBJECTS)
 link_with.static := $(LIB_STATIC)
-link_with.world := $(call objects,$(addprefix selftests/heap/support/,world.c list.c)) $(LIB_SHARED)
+WORLD_OBJECTS := $(call objects,$(addprefix selftests/heap/support/,world.c list.c))
+link_with.world := $(WORLD_OBJECTS) $(LIB_SHARED)
+link_with.inner-world := $(WORLD_OBJECTS) $(LIB_OBJECTS)
 
 # These take a source file.
 test_name = $(patsubst selftests/%,%,$(basename $(1)))

@@ -3,4 +3,5 @@
 
 LINKAGE.tools := world
 LINKAGE.tools/envoy := objects
+LINKAGE.tools/probes := inner-world
 LINKAGE.tools/helpers/objects := emitter
