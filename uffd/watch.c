@@ -89,9 +89,9 @@ static void watch_abandon(struct watch *watch)
 
 static void watch_hand_back(struct watch *watch)
 {
+	watch_abandon(watch);
 	counter_add(COUNTER_PAGER_SPARSE_BLOCKS, 1);
 	watches.trust = 0;
-	watch_abandon(watch);
 }
 
 static void watch_move_probe(struct watch *watch, char *probe, uint64_t now)

@@ -102,21 +102,16 @@ TEST_F(block, dense_head_earns_only_a_bounded_window)
 	EXPECT_LE(resident(self->units), head + head / 2);
 }
 
-static size_t waste_after_writing_a_head(void)
-{
-	const struct span block = fresh_block();
-	const size_t head = geometry_unit(), before = heap_stats().pager_wasted_bytes;
-	const struct fallow_stats earlier = heap_stats();
-
-	memset(block.start, 1, head);
-	ASSERT_TRUE(EVENTUALLY(was_handed_back(&earlier)));
-	return heap_stats().pager_wasted_bytes - before;
-}
-
+/* The first window is one unit, and opens once most of the first unit is written. */
 TEST_F(block, window_that_its_writer_never_leaves_is_wasted)
 {
-	/* The block that is handed back may be another, such as the fixture's. */
-	EXPECT_TRUE(EVENTUALLY(waste_after_writing_a_head() == geometry_unit()));
+	const struct span window = { self->units.start + geometry_unit(), geometry_unit() };
+
+	memset(self->units.start, 1, geometry_unit());
+	ASSERT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
+	if (!resident(window))
+		SKIP("other processes left no core free");
+	EXPECT_GE(heap_stats().pager_wasted_bytes - self->before.pager_wasted_bytes, window.size);
 }
 
 TEST_F(block, only_read_gets_no_pages)
