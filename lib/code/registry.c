@@ -5,6 +5,7 @@
  */
 #include "code/registry.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include "base/error.h"

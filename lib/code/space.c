@@ -172,6 +172,7 @@ void space_release(struct block *block)
 	}
 	space->stats.used_bytes -= freed.size;
 	space->stats.blocks--;
+	/* Most have none, and the call would be a few percent of an install and a free. */
 	if (block->public.name)
 		free((char *)block->public.name);
 	block->public.name = NULL;

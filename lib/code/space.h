@@ -3,7 +3,6 @@
 #ifndef FALLOW_CODE_SPACE_H
 #define FALLOW_CODE_SPACE_H
 
-#include <pthread.h>
 #include <sys/single_threaded.h>
 
 #include "base/descriptor.h"
