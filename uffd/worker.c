@@ -78,9 +78,11 @@ static void worker_take_requests(void)
 	}
 }
 
-static void worker_settle(void)
+/* Returns the companion that it has started, if any. */
+static const struct pager_companion *worker_settle(void)
 {
 	int error = helper_leave_host_descriptors();
+	const struct pager_companion *companion = error ? NULL : worker.companion;
 	bool huge_pages = mode_has_huge_pages();
 
 	residency_open();
@@ -98,20 +100,19 @@ static void worker_settle(void)
 		if (error)
 			worker.choice = mode_after_refusal(error);
 	}
+	if (companion)
+		companion->start();
 	/* Pairs with the acquire in worker_mode(). */
 	atomic_store_explicit(&worker.settled, true, memory_order_release);
 	pager_publish();
+	return companion;
 }
 
 static void worker_run(struct helper *thread)
 {
-	const struct pager_companion *companion;
+	const struct pager_companion *companion = worker_settle();
 
 	(void)thread;
-	worker_settle();
-	companion = helper_shares_descriptors() ? NULL : worker.companion;
-	if (companion)
-		companion->start();
 	for (;;) {
 		uint64_t next_look;
 

@@ -3,17 +3,16 @@
 #include "dump/envoy.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
-#include <string.h>
-#include <sys/prctl.h>
 
 #include "base/helper.h"
 #include "base/seccomp.h"
 #include "base/startup.h"
 #include "base/sys.h"
+#include "dump/admit.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
+#include "trace/sampler.h"
 
 #define BACKLOG 16
 #define PATIENCE_SECONDS 2
@@ -24,48 +23,6 @@ static struct {
 	int stop_event;
 	bool started;
 } envoy;
-
-/*
- * Scope 1 only keeps a user's programs apart, where higher ones are the administrator's refusal.
- * In a user namespace, all the users outside it look alike.
- */
-static bool envoy_is_wanted(void)
-{
-	char map[64];
-	uint64_t scope;
-
-	return !seccomp_is_active() &&
-	       proc_read_number("/proc/sys/kernel/yama/ptrace_scope", "", &scope) && scope == 1 &&
-	       sys_read_text("/proc/thread-self/uid_map", map, sizeof(map)) >= 0 &&
-	       strstr(map, " 4294967295\n");
-}
-
-static bool envoy_has_capabilities(void)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	return sys_call(SYS_capget, &header, sets) || sets[0].permitted || sets[1].permitted;
-}
-
-/* Only a process that has nothing which the asker lacks. Root can read any for itself. */
-static bool envoy_may_answer(int connection)
-{
-	socklen_t size = sizeof(struct ucred);
-	struct ucred peer;
-	uid_t users[3];
-	gid_t groups[3];
-
-	if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) || !peer.pid ||
-	    getresuid(&users[0], &users[1], &users[2]) ||
-	    getresgid(&groups[0], &groups[1], &groups[2]))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(users); i++) {
-		if (users[i] != peer.uid || groups[i] != peer.gid)
-			return false;
-	}
-	return prctl(PR_GET_DUMPABLE) == 1 && !envoy_has_capabilities() && envoy_is_wanted();
-}
 
 enum envoy_wait {
 	ENVOY_READY,
@@ -132,6 +89,11 @@ static void envoy_send_archive(int connection, const struct process *self)
 	struct archive copy;
 	int status;
 
+	/* Until then, a fork does not wait for the lock. */
+	if (!sampler_is_on()) {
+		envoy_send(connection, -ENODATA, (struct span){ 0 });
+		return;
+	}
 	lock_acquire(&archive.lock);
 	status = copy_archive(&copy, self);
 	lock_release(&archive.lock);
@@ -145,8 +107,7 @@ static void envoy_answer(int connection)
 	enum envoy_question question;
 	struct process self;
 
-	if (!envoy_may_answer(connection) ||
-	    envoy_wait_briefly(connection, POLLIN) != ENVOY_READY ||
+	if (!admit(connection) || envoy_wait_briefly(connection, POLLIN) != ENVOY_READY ||
 	    envoy_receive(connection, SPAN_OF(&question)) || process_open(&self, 0, NULL))
 		return;
 	if (question == ENVOY_RELEASE)
@@ -181,7 +142,7 @@ static void envoy_start(void)
 	const socklen_t length = envoy_address(getpid(), &address);
 
 	envoy.started = false;
-	if (!envoy_is_wanted())
+	if (!admit_is_open())
 		return;
 	envoy.thread = (struct helper){ .name = "fallow-envoy", .run = envoy_run };
 	envoy.stop_event = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);

@@ -30,6 +30,11 @@ static void set_scope(const char *scope)
 
 static void shield(void)
 {
+	char map[64];
+
+	process_read_file("/proc/self/uid_map", map, sizeof(map));
+	if (prctl(PR_GET_SECCOMP) || !strstr(map, " 4294967295\n"))
+		SKIP("there is no envoy under this machine's filter or in its user namespace");
 	if (!harness_in_guest()) {
 		if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 		    mount("none", "/proc/sys/kernel", "tmpfs", 0, NULL))
@@ -128,13 +133,12 @@ static void expect_parents_profile(void)
 	if (fallow_profile_write(getppid(), "stacks", FALLOW_PROFILE_FOLDED, &error))
 		FAIL("%s", error.message);
 	process_read_file("stacks", text, sizeof(text));
-	EXPECT_NE(NULL, strstr(text, ";grow "));
+	if (!strstr(text, ";grow "))
+		FAIL("the profile has no stack that ends in grow: %s", text);
 }
 
 TEST_F_WITH(shielded, profile_is_given_too, .env = { "FALLOW_PROFILE=/dev/null" })
 {
-	if (harness_in_guest())
-		SKIP("a guest lacks libunwind and elfutils");
 	become_nobody();
 	grow();
 	EXPECT_EQ(0, spawn_fork(expect_parents_profile));
@@ -200,7 +204,8 @@ TEST_F(shielded, process_with_capabilities_refuses_its_own_user)
 
 TEST_F(shielded, there_is_no_envoy_in_a_user_namespace)
 {
-	ASSERT_EQ(0, unshare(CLONE_NEWUSER));
+	if (unshare(CLONE_NEWUSER))
+		SKIP("user namespaces are not allowed here");
 	grow();
 	EXPECT_EQ(1, process_helpers(NULL));
 }
@@ -220,13 +225,29 @@ TEST_F(shielded, there_is_no_envoy_where_none_is_needed)
 	EXPECT_EQ(1, process_helpers(NULL));
 }
 
-TEST_F(shielded, there_is_no_envoy_under_a_filter)
+static void forbid_sockets(void)
 {
 	filter_call(SYS_socket, FILTER_KILL, 0);
-	for (size_t i = 0; i < HELD / KIB; i++)
-		ASSERT_NE(NULL, fallow_malloc(KIB));
-	heap_settle_pager();
-	EXPECT_LE(process_helpers(NULL), 1);
+}
+
+TEST_F_WITH(shielded, there_is_no_envoy_under_a_filter, .before_exec = forbid_sockets)
+{
+	grow();
+	EXPECT_EQ(1, process_helpers(NULL));
+}
+
+static void expect_refusal_from_a_sandbox(void)
+{
+	if (unshare(CLONE_NEWUSER))
+		SKIP("user namespaces are not allowed here");
+	expect_refusal();
+}
+
+TEST_F(shielded, own_user_in_a_sandbox_is_refused)
+{
+	become_nobody();
+	grow();
+	EXPECT_EQ(0, spawn_fork(expect_refusal_from_a_sandbox));
 }
 
 TEST_F(shielded, filter_that_arrives_later_ends_the_envoy_and_not_the_process)
