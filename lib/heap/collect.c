@@ -17,6 +17,7 @@
 #include "heap/shared.h"
 #include "heap/sharing.h"
 #include "heap/sizing.h"
+#include "heap/spares.h"
 #include "heap/stop.h"
 #include "heap/sweep.h"
 #include "heap/verify.h"
@@ -60,6 +61,7 @@ static void collect_old(struct fallow_heap *heap, enum fallow_collection kind)
 	sharing_drain(tracer);
 	weak_conclude(tracer, kind);
 	tracts_settle_all(heap);
+	spares_drop(heap);
 	compact(heap, kind, tracer->threads);
 }
 
@@ -186,6 +188,11 @@ void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 			    clock_now());
 		if (local->natives.due || local->dead_classes)
 			local->requests |= REQUEST_DISPOSE;
+	}
+	/* A local heap may be idle for good. */
+	heap_for_each_user(local, heap) {
+		if (local != heap)
+			spares_drop(local);
 	}
 	collect_one(heap, kind, started_at);
 }

@@ -17,6 +17,7 @@
 #include "heap/restored.h"
 #include "heap/shared.h"
 #include "heap/sizing.h"
+#include "heap/spares.h"
 #include "numa/policy.h"
 #include "uffd/pager.h"
 
@@ -64,6 +65,7 @@ static void heap_free(struct fallow_heap *heap)
 		tract_clear_marks(tract);
 		tract_release(tract);
 	}
+	spares_drop(heap);
 	sizing_drop_reserve(heap);
 	contexts_destroy(heap);
 	ref_globals_destroy(&heap->globals);

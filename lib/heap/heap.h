@@ -18,6 +18,9 @@
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
 #define HEAP_COLLECTION_KINDS (FALLOW_COLLECT_FULL + 1)
 
+/* About what a core's caches hold. */
+#define HEAP_SPARES_MAX (8 * MIB / TRACT_SIZE)
+
 /* What a heap's threads poll for. */
 enum heap_request {
 	REQUEST_KINDS = (1 << HEAP_COLLECTION_KINDS) - 1, /* a bit for each kind of collection */
@@ -99,6 +102,8 @@ struct fallow_heap {
 	struct heap_space spaces[HEAP_SPACE_COUNT];
 	struct list tracts;
 	struct tract *nursery;
+	struct region *spares[HEAP_SPARES_MAX]; /* see spares.h */
+	size_t spare_count;
 	size_t committed;
 	size_t native_bytes;
 	struct sizing sizing;

@@ -6,6 +6,7 @@
 #include "heap/buffer.h"
 #include "heap/collect.h"
 #include "heap/sizing.h"
+#include "heap/spares.h"
 #include "heap/stop.h"
 #include "region/reclaim.h"
 
@@ -67,10 +68,13 @@ bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
 	heap_lock(heap);
 	kind = request_choose(heap, nanoseconds);
 	could_do_more = request_choose(heap, UINT64_MAX) == FALLOW_COLLECT_FULL;
+	spares_drop(heap);
 	heap_unlock(heap);
 	if (kind == HEAP_COLLECTION_KINDS || fallow_collect(thread, (enum fallow_collection)kind))
 		return could_do_more;
-	if (kind != FALLOW_COLLECT_YOUNG && heap_has_young_collections(heap))
+	if (kind == FALLOW_COLLECT_YOUNG)
+		spares_drop(heap);
+	else if (heap_has_young_collections(heap))
 		sizing_rest(heap);
 	return kind != FALLOW_COLLECT_FULL;
 }

@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "heap/dirty.h"
 #include "heap/roots.h"
+#include "heap/spares.h"
 #include "heap/sweep.h"
 #include "heap/weak.h"
 
@@ -78,6 +79,8 @@ static void scavenge_settle(struct fallow_heap *heap)
 {
 	size_t survived = 0, dense = 0;
 
+	/* These have gone unused for a whole nursery. */
+	spares_drop(heap);
 	while (heap->nursery) {
 		struct tract *tract = heap->nursery;
 		const bool fresh = tract->rules == FALLOW_SPACE_YOUNG && !tract->is_huge;

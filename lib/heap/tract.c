@@ -12,6 +12,7 @@
 #include "heap/dirty.h"
 #include "heap/marks.h"
 #include "heap/sizing.h"
+#include "heap/spares.h"
 #include "heap/sweep.h"
 #include "numa/policy.h"
 
@@ -41,7 +42,7 @@ bool tracts_may_be_promoted(const struct fallow_heap *heap)
 	       policy_target(FALLOW_SPACE_OLD, heap->home_node);
 }
 
-static struct region *tract_take_region(const struct fallow_heap *heap, enum fallow_space space,
+static struct region *tract_take_region(struct fallow_heap *heap, enum fallow_space space,
 					enum fallow_space rules, size_t size)
 {
 	const enum fallow_space counted = heap->options.is_shared ? FALLOW_SPACE_SHARED : space;
@@ -59,6 +60,9 @@ static struct region *tract_take_region(const struct fallow_heap *heap, enum fal
 	struct region *region;
 
 	fork_notice();
+	region = spares_take(heap, &request);
+	if (region)
+		return region;
 	region = region_allocate(&request);
 	if (region && atlas_cover(region->span)) {
 		region_free(region);
@@ -127,7 +131,10 @@ void tract_release(struct tract *tract)
 	list_remove(&tract->link);
 	*tract_fate(tract) = TRACT_EXEMPT;
 	tract_set_heap(tract, NULL);
-	region_free(tract->region);
+	if (tract_space(tract) == FALLOW_SPACE_YOUNG)
+		spares_add(heap, tract->region);
+	else
+		region_free(tract->region);
 }
 
 static void tract_promote(struct tract *tract)

@@ -37,6 +37,48 @@ TEST(faulty_options_are_refused_with_their_cause)
 	}
 }
 
+TEST(emptied_nursery_is_kept_from_other_heaps_until_an_old_collection)
+{
+	struct fallow_thread *other = fallow_attach(fallow_heap_create(NULL, NULL), NULL);
+	size_t used;
+	void *first;
+
+	WORLD_OPEN();
+	first = world_node(1, FALLOW_SPACE_YOUNG);
+	world_collect(FALLOW_COLLECT_YOUNG);
+	EXPECT_NE(first, fallow_allocate(other, world.node));
+	EXPECT_EQ(first, world_node(2, FALLOW_SPACE_YOUNG));
+	world_collect(FALLOW_COLLECT_YOUNG);
+	used = heap_stats().used_bytes;
+	world_collect(FALLOW_COLLECT_OLD);
+	EXPECT_LT(heap_stats().used_bytes, used);
+}
+
+static size_t used_after_emptying_a_nursery(size_t size)
+{
+	world_litter(size);
+	world_collect(FALLOW_COLLECT_YOUNG);
+	return heap_stats().used_bytes;
+}
+
+TEST(emptied_nursery_goes_back_once_it_is_unused_or_the_heap_idles)
+{
+	size_t large, small;
+
+	WORLD_OPEN();
+	large = used_after_emptying_a_nursery(MIB);
+	small = used_after_emptying_a_nursery(KIB);
+	EXPECT_LT(small, large);
+	fallow_report_idle(world.thread, 0);
+	EXPECT_LT(heap_stats().used_bytes, small);
+}
+
+TEST_WITH(emptied_nursery_is_not_kept_under_a_limit, .env = { "FALLOW_LIMIT=1G" })
+{
+	WORLD_OPEN();
+	EXPECT_EQ(used_after_emptying_a_nursery(KIB), used_after_emptying_a_nursery(MIB));
+}
+
 TEST(options_need_their_size)
 {
 	const struct fallow_heap_options options = { .limit = MIB };
