@@ -78,7 +78,8 @@ TEST_F_WITH(idle, small_medium_and_large_blocks_return, QUICKLY)
 	for (size_t i = 0; i < ARRAY_SIZE(chains); i++)
 		heap_release(chains[i]);
 	EXPECT_FALLS_TO(resident(&self->footprint), HEAP / 16);
-	EXPECT_LE(HEAP / 2, heap_stats().returned_bytes);
+	/* Pages are counted just after they have gone. */
+	EXPECT_FALLS_TO(HEAP / 2, heap_stats().returned_bytes);
 }
 
 static void start_sleeper(FIXTURE_DATA(idle) * self, void *(*run)(void *))
