@@ -152,6 +152,9 @@ static void handler_run(struct helper *thread)
 		}
 	}
 	stage_close(&handler->stage);
+	/* One that has given up would otherwise lie unjoined for as long as the pager runs. */
+	while (!handler->stopping)
+		sys_futex_wait(&handler->stopping, 0, NEVER);
 }
 
 int handler_start(struct handler *handler, bool huge_pages)
@@ -163,6 +166,7 @@ int handler_start(struct handler *handler, bool huge_pages)
 	handler->thread = (struct helper){ .name = "fallow-faults", .run = handler_run };
 	handler->huge_pages = huge_pages;
 	handler->range_count = 0;
+	handler->stopping = 0;
 	handler->stop_event = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);
 	relaxed_store(&handler->serving, true);
 	error = handler->stop_event < 0 ? handler->stop_event : helper_start(&handler->thread);
@@ -181,6 +185,8 @@ void handler_stop(struct handler *handler)
 
 	if (!handler->started)
 		return;
+	handler->stopping = 1;
+	sys_futex_wake(&handler->stopping);
 	sys_write_all(handler->stop_event, (const char *)&one, sizeof(one));
 	helper_join(&handler->thread);
 	if (handler_is_serving(handler))

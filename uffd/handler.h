@@ -17,6 +17,7 @@ struct handler {
 	struct helper thread;
 	struct uffd uffd;
 	int stop_event;
+	_Atomic unsigned int stopping;
 	bool started;
 	bool huge_pages;
 	_Atomic bool serving;
