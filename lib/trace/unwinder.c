@@ -95,6 +95,7 @@ int unwinder_open(struct fallow_error *error)
 		{ "_UL" LIBUNWIND_TARGET "_set_caching_policy", &libunwind.set_caching },
 	};
 	const int result = library_open("libunwind.so.8", imports, ARRAY_SIZE(imports), error);
+	void *first_walk[2];
 
 	if (result)
 		return result;
@@ -104,6 +105,11 @@ int unwinder_open(struct fallow_error *error)
 	 */
 	libunwind.set_caching(*libunwind.local_space, LIBUNWIND_CACHE_NONE);
 	libunwind.accessors(*libunwind.local_space)->access_memory = unwinder_access;
+	/*
+	 * The process's first use of libunwind's TLS waits for any dlopen(), which may be waiting for a
+	 * dl_iterate_phdr() callback that allocates.
+	 */
+	libunwind.backtrace(first_walk, ARRAY_SIZE(first_walk));
 	fork_register(FORK_UNWINDER, &hooks);
 	return 0;
 }
