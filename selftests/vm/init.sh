@@ -15,6 +15,9 @@ mount -t tmpfs tmpfs /tmp
 ln -s /proc/self/fd /dev/fd
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 echo '+memory +cpuset' >/sys/fs/cgroup/cgroup.subtree_control
+# The kernel rewrites its page allocator when the first cpuset comes and when the last one goes.
+# Under qemu 7.2 a CPU that is allocating meanwhile can keep the temporary breakpoint, and panics.
+mkdir /sys/fs/cgroup/keeper
 stty -opost
 
 dmesg -c >/dev/null
