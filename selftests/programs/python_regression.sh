@@ -14,7 +14,9 @@ job() {
 	tests=$("$here/unpack_tests.sh" "$PYTHON" "$SELFTEST_BUILD/cache" 2>unpack.log) ||
 		skip "$(tail -n 1 unpack.log)"
 	# The bytecode goes to the cache, whether its source is in the checkout or the system.
-	(hosted PYTHONMALLOC=malloc PYTHONHASHSEED=1 PYTHONPATH="$tests" \
+	# Without PYTHONHOME the tests start their children with -I, which hides the other variables.
+	home=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
+	(hosted PYTHONMALLOC=malloc PYTHONHASHSEED=1 PYTHONPATH="$tests" PYTHONHOME="$home" \
 		PYTHONPYCACHEPREFIX="$SELFTEST_BUILD/cache/bytecode" \
 		"$PYTHON" "$here/regression.py" "${choice:-steady}")
 }
