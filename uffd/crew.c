@@ -66,7 +66,7 @@ static void crew_run(struct helper *thread)
 				fill_forget(&crew->fills, request.span);
 		}
 		if (!fill_step(&crew->fills))
-			mailbox_sleep(&crew->mailbox, NEVER);
+			mailbox_sleep(&crew->mailbox, NEVER, load_nap_end(&crew->fills.load));
 	}
 	fill_finish(&crew->fills);
 	handler_stop(&crew->handler);
@@ -123,6 +123,11 @@ void crews_forget(struct span span)
 bool crews_step(void)
 {
 	return fill_step(&crews.fills);
+}
+
+uint64_t crews_nap_end(void)
+{
+	return load_nap_end(&crews.fills.load);
 }
 
 static void crews_drop_others(void)

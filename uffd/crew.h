@@ -25,6 +25,7 @@ void crews_forget(struct span span);
 
 /* Fills one unit for the worker's own crew. Returns false if there was none. */
 bool crews_step(void);
+uint64_t crews_nap_end(void);
 
 void crews_stop(void);
 void crews_reset_in_child(void);

@@ -2,9 +2,13 @@
 /*
  * Whether a core and memory are free to run ahead of the program with.
  *
- * The scheduler wakes the pager on an idle core if there is one, so finding itself where the
- * program has just been is the sign that there is none. The machine's count of runnable threads
- * then confirms it; alone, that count would mislead a process confined to part of a large machine.
+ * Finding itself where the program has just been is the pager's sign that no core is idle. The
+ * machine's count of runnable threads then confirms it; alone, that count would mislead a process
+ * confined to part of a large machine.
+ *
+ * In a virtual machine the scheduler takes a halted CPU for a busy one, and wakes a thread beside
+ * its waker. So the pager leaves a core that it shares needlessly, and while requests come quickly
+ * it naps between them: its own timer wakes it where it is, at no cost to the program.
  */
 #include "uffd/load.h"
 
@@ -16,12 +20,17 @@
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/proc.h"
+#include "base/seccomp.h"
 #include "uffd/pager.h"
 
 #define CROWDED_LOOKS_TO_YIELD 3
 #define YIELD_MIN (10 * MILLISECOND)
 #define YIELD_MAX (160 * MILLISECOND)
 #define TIGHT_FOR (100 * MILLISECOND)
+#define HOP_EVERY MILLISECOND
+#define PACE_MAX (4 * MILLISECOND)
+#define NAPS_PER_REQUEST 8
+#define NAP_MIN (20 * MICROSECOND)
 
 static struct {
 	_Atomic uint64_t tight_until;
@@ -33,11 +42,11 @@ static struct cgroup cgroup;
 
 void load_init(struct load *load, const struct target *target)
 {
-	load->yield_until = &verdicts.yield_until[target->crew];
-	load->cpus = proc_allowed_cpus();
-	load->next_yield = YIELD_MIN;
-	load->crowded_looks = 0;
-	load->notes = 0;
+	*load = (struct load){
+		.yield_until = &verdicts.yield_until[target->crew],
+		.next_yield = YIELD_MIN,
+		.cpus = proc_allowed_cpus(),
+	};
 }
 
 void load_find_memory_limit(void)
@@ -47,18 +56,59 @@ void load_find_memory_limit(void)
 
 void load_note_program_on(struct load *load, int cpu)
 {
-	if (cpu >= 0)
-		load->recent_cpus[load->notes++ % LOAD_RECENT_CPUS] = cpu;
+	const uint64_t now = clock_now();
+
+	if (cpu < 0)
+		return;
+	load->recent_cpus[load->notes++ % LOAD_RECENT_CPUS] = cpu;
+	load->pace = now - load->last_note;
+	load->last_note = now;
 }
 
-static bool load_is_crowded(const struct load *load)
+uint64_t load_nap_end(const struct load *load)
 {
-	int own = sched_getcpu();
+	const uint64_t now = clock_now();
 
+	if (load->crowded_looks || load->pace > PACE_MAX || now - load->last_note > PACE_MAX)
+		return NEVER;
+	return now + NAP_MIN + load->pace / NAPS_PER_REQUEST;
+}
+
+static bool load_has_seen_program_on(const struct load *load, int cpu)
+{
 	for (size_t i = 0; i < size_min(load->notes, LOAD_RECENT_CPUS); i++) {
-		if (load->recent_cpus[i] == own)
-			return proc_runnable_threads() > load->cpus;
+		if (load->recent_cpus[i] == cpu)
+			return true;
 	}
+	return false;
+}
+
+/* Moves this thread to any other of its CPUs. Service filters kill on sched_setaffinity(). */
+static void load_hop(struct load *load, int from)
+{
+	const uint64_t now = clock_now();
+	cpu_set_t allowed, others;
+
+	if (now - load->last_hop < HOP_EVERY || seccomp_is_active() ||
+	    sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+	load->last_hop = now;
+	others = allowed;
+	CPU_CLR((size_t)from, &others);
+	if (!sched_setaffinity(0, sizeof(others), &others))
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+static bool load_is_crowded(struct load *load)
+{
+	const int own = sched_getcpu();
+
+	if (!load_has_seen_program_on(load, own))
+		return false;
+	if (proc_runnable_threads() > load->cpus)
+		return true;
+	if (load->recent_cpus[(load->notes - 1) % LOAD_RECENT_CPUS] == own)
+		load_hop(load, own);
 	return false;
 }
 

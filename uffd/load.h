@@ -11,6 +11,9 @@
 struct load {
 	_Atomic uint64_t *yield_until;
 	uint64_t next_yield;
+	uint64_t last_note;
+	uint64_t pace; /* the time between the last two notes */
+	uint64_t last_hop;
 	unsigned int crowded_looks;
 	unsigned int cpus;
 	unsigned int notes;
@@ -22,6 +25,9 @@ void load_note_program_on(struct load *load, int cpu);
 
 /* Looks afresh. After a no, pager_has_time() is false for a while for that crew's targets. */
 bool load_core_is_free(struct load *load);
+
+/* When to look for the program's next request unasked, or NEVER if none is expected soon. */
+uint64_t load_nap_end(const struct load *load);
 
 /* The next three are the worker's. */
 void load_find_memory_limit(void);

@@ -8,7 +8,13 @@ enum bell {
 	BELL_QUIET,
 	BELL_RUNG,
 	BELL_SLEEPING,
+	BELL_NAPPING,
 };
+
+static bool mailbox_can_wait(const struct request *request)
+{
+	return request->kind == REQUEST_FILL || request->kind == REQUEST_PREFAULT;
+}
 
 bool mailbox_post(struct mailbox *mailbox, const struct request *request)
 {
@@ -21,7 +27,9 @@ bool mailbox_post(struct mailbox *mailbox, const struct request *request)
 	else if (request->kind == REQUEST_FORGET)
 		mailbox->forget_everything = true;
 	lock_release(&mailbox->lock);
-	mailbox_ring(mailbox);
+	/* A napper takes the lock on waking, and only then may it go to sleep. */
+	if (!mailbox_can_wait(request) || relaxed_load(&mailbox->bell) != BELL_NAPPING)
+		mailbox_ring(mailbox);
 	return fits;
 }
 
@@ -44,7 +52,7 @@ bool mailbox_take(struct mailbox *mailbox, struct request *request)
 void mailbox_ring(struct mailbox *mailbox)
 {
 	/* Pairs with the exchange in mailbox_listen(). */
-	if (atomic_exchange(&mailbox->bell, BELL_RUNG) == BELL_SLEEPING)
+	if (atomic_exchange(&mailbox->bell, BELL_RUNG) >= BELL_SLEEPING)
 		sys_futex_wake(&mailbox->bell);
 }
 
@@ -53,12 +61,13 @@ void mailbox_listen(struct mailbox *mailbox)
 	atomic_exchange(&mailbox->bell, BELL_QUIET);
 }
 
-void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline)
+void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline, uint64_t nap_end)
 {
+	const enum bell state = nap_end == NEVER ? BELL_SLEEPING : BELL_NAPPING;
 	unsigned int quiet = BELL_QUIET;
 
-	if (atomic_compare_exchange_strong(&mailbox->bell, &quiet, BELL_SLEEPING))
-		sys_futex_wait(&mailbox->bell, BELL_SLEEPING, deadline);
+	if (atomic_compare_exchange_strong(&mailbox->bell, &quiet, state))
+		sys_futex_wait(&mailbox->bell, state, clock_earlier(deadline, nap_end));
 }
 
 void mailbox_reset_in_child(struct mailbox *mailbox)

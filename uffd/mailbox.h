@@ -43,9 +43,11 @@ bool mailbox_take(struct mailbox *mailbox, struct request *request);
 /* Makes its thread look around. Whatever was stored before is visible to it when it does. */
 void mailbox_ring(struct mailbox *mailbox);
 
-/* That thread calls this before it looks for work, and mailbox_sleep() when it has found none. */
+/* That thread calls this before it looks for work. */
 void mailbox_listen(struct mailbox *mailbox);
-void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline);
+
+/* And this when it has found none. Unless @nap_end is NEVER, requests for pages wait until then. */
+void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline, uint64_t nap_end);
 
 void mailbox_reset_in_child(struct mailbox *mailbox);
 

@@ -128,7 +128,8 @@ static void worker_run(struct helper *thread)
 			worker.chore->run();
 		else if (!crews_step())
 			mailbox_sleep(&worker_mailbox,
-				      clock_earlier(next_look, worker.chore->due()));
+				      clock_earlier(next_look, worker.chore->due()),
+				      crews_nap_end());
 	}
 	if (companion)
 		companion->stop();

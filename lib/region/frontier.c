@@ -8,6 +8,7 @@
 
 #include <sys/single_threaded.h>
 
+#include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/message.h"
@@ -18,6 +19,9 @@
 /* What is ready counts towards the peak, so it is a small share of the heap. */
 #define LEAD_SHARE 32
 #define LEAD_MAX (32 * MIB)
+
+/* A heap that takes a unit in less than this gives the pager no time to answer a short lead. */
+#define RACING_PACE MILLISECOND
 
 /* Waking the pager costs the program microseconds, so this share of the lead is made at a time. */
 #define BATCH_SHARE 3
@@ -76,7 +80,8 @@ static struct span frontier_extend(struct zone *zone, size_t size)
 static struct span frontier_keep_lead(struct zone *zone)
 {
 	const size_t unit = geometry_unit();
-	size_t lead = size_clamp(zone->used / LEAD_SHARE, unit / 2, LEAD_MAX);
+	const size_t least = zone->is_racing ? unit + unit / 2 : unit / 2;
+	size_t lead = size_max(size_min(zone->used / LEAD_SHARE, LEAD_MAX), least);
 	size_t lack = size_excess(lead, zone->ready_bytes);
 	struct span units;
 
@@ -91,6 +96,10 @@ static struct span frontier_keep_lead(struct zone *zone)
 	}
 	units = frontier_extend(zone, lack);
 	if (units.size) {
+		const uint64_t now = clock_now();
+
+		zone->is_racing = now - zone->last_fill < RACING_PACE;
+		zone->last_fill = now;
 		zone->filled_bytes += units.size;
 		pager_fill(units, zone->target);
 		pager_prefault(span_around(reservation_notes_of(units), geometry_page()));

@@ -21,6 +21,8 @@ struct zone {
 	struct list ready;
 	size_t ready_bytes;
 	size_t filled_bytes; /* of those, which the pager was asked for */
+	uint64_t last_fill;
+	bool is_racing; /* its last two fills came close together */
 	bool has_grown;
 
 	struct extent_set extents[EXTENT_KIND_COUNT];

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "selftests/harness/internal.h"
 
@@ -178,5 +179,7 @@ static bool helpers_sleep(void)
 
 void heap_settle_pager(void)
 {
+	/* A request waits for the pager's nap to end, which it has after this. */
+	usleep(1000);
 	ASSERT_TRUE(EVENTUALLY(helpers_sleep()));
 }

@@ -133,6 +133,34 @@ TEST_F(growth, pager_stands_aside_on_one_cpu)
 	EXPECT_EQ(0, heap_stats().pager_populated_bytes);
 }
 
+static bool may_run_on(pid_t thread, const cpu_set_t *cpus)
+{
+	cpu_set_t allowed;
+
+	ASSERT_EQ(0, sched_getaffinity(thread, sizeof(allowed), &allowed));
+	return CPU_EQUAL(&allowed, cpus);
+}
+
+TEST_F(growth, pager_keeps_its_cpus_while_the_program_chases_it)
+{
+	pid_t helpers[PROCESS_HELPERS_MAX];
+	cpu_set_t all, one;
+
+	ASSERT_EQ(0, sched_getaffinity(0, sizeof(all), &all));
+	heap_start_pager();
+	for (int cpu = 0, visited = 0; cpu < CPU_SETSIZE && visited < 4; cpu++) {
+		if (!CPU_ISSET(cpu, &all))
+			continue;
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+		heap_verify(heap_grow(HEAP_PAGER_GROWTH, 4 * KIB));
+		visited++;
+	}
+	for (size_t i = process_helpers(helpers); i--;)
+		EXPECT_TRUE(EVENTUALLY(may_run_on(helpers[i], &all)));
+}
+
 TEST_F(growth, middling_blocks_come_from_the_pager_once_they_prove_dense)
 {
 	size_t supplied;
