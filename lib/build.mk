@@ -2,19 +2,23 @@
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
 LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
-	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/malloc/*.c lib/backtrace/*.c \
-	lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c))
+	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/heap/cells/*.c lib/malloc/*.c \
+	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
+GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 
 LIB_SHARED := $(BUILD)/libfallow.so
 LIB_STATIC := $(BUILD)/libfallow.a
 LIB_PRELOAD := $(BUILD)/libfallow-malloc.so
+LIB_GC := $(BUILD)/libfallow-gc.so
 
 # Without -fno-builtin-malloc the compiler may turn the inside of calloc into a call to calloc.
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
 $(LIB_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
 # bad_alloc unwinds through the C++ operators, and a program may replace those that others call.
 $(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions -fsemantic-interposition
+# Handlers of memory exhaustion throw, and threads exit, through libgc's functions.
+$(GC_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions
 
 # now: lazy binding would enter the loader from inside malloc.
 # nodelete: threads, fork handlers and destructors outlive dlclose().
@@ -42,4 +46,9 @@ $(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		$(ALL_LDFLAGS) -o $@ $(PRELOAD_OBJECTS) $(LIB_SHARED)
 
-all: $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD)
+# Not under libgc's soname, or ldconfig would put it in libgc's place for every program.
+$(LIB_GC): $(GC_OBJECTS) $(call objects,lib/base/parse.c) $(LIB_SHARED)
+	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
+		-Wl,-Bsymbolic-functions $(ALL_LDFLAGS) -o $@ $^
+
+all: $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD) $(LIB_GC)

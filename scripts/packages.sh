@@ -13,11 +13,12 @@ toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include
 toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
 toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
 toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
+toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
 peers='libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4,libtcmalloc-minimal4t64'
-collectors='libgc-dev=/usr/include/gc/gc.h default-jdk-headless=javac'
+collectors='default-jdk-headless=javac'
 asmjit='libasmjit-dev=/usr/include/asmjit/core.h'
 
 group_entries() {

@@ -56,6 +56,15 @@ static inline unsigned int size_log2(size_t value)
 	return 63U ^ (unsigned int)__builtin_clzl(value);
 }
 
+/* The built-in is a call on the oldest x86-64, which is what distributions build for. */
+static inline size_t bits_count(uint64_t bits)
+{
+	bits -= bits >> 1 & UINT64_C(0x5555555555555555);
+	bits = (bits & UINT64_C(0x3333333333333333)) + (bits >> 2 & UINT64_C(0x3333333333333333));
+	bits = (bits + (bits >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+	return bits * UINT64_C(0x0101010101010101) >> 56;
+}
+
 /* Every @alignment below is a power of two. */
 static inline size_t align_down(size_t value, size_t alignment)
 {

@@ -64,7 +64,7 @@ int helper_start(struct helper *helper)
 {
 	int error = inject_failure(INJECT_THREAD);
 	pthread_attr_t attributes;
-	sigset_t all, before;
+	sigset_t all;
 
 	if (error)
 		return error;
@@ -74,9 +74,10 @@ int helper_start(struct helper *helper)
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, align_up(stack_size, 64 * KIB));
 	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&helper->thread, &attributes, helper_main, helper);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	/* The caller goes on taking signals: a collector may be stopping it with one. */
+	error = pthread_attr_setsigmask_np(&attributes, &all);
+	if (!error)
+		error = pthread_create(&helper->thread, &attributes, helper_main, helper);
 	pthread_attr_destroy(&attributes);
 	return -error;
 }

@@ -3,6 +3,7 @@
 #include "base/sys.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 
@@ -113,6 +114,11 @@ void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t 
 
 	sys_call(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
 		 deadline == NEVER ? NULL : &time, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void sys_futex_wake_all(_Atomic unsigned int *word)
+{
+	sys_call(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 void sys_futex_wake(_Atomic unsigned int *word)

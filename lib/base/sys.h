@@ -57,6 +57,7 @@ int sys_move(struct span from, char *to);
 /* Sleeps while *@word is @expected, until clock_now() reaches @deadline. May return early. */
 void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline);
 void sys_futex_wake(_Atomic unsigned int *word);
+void sys_futex_wake_all(_Atomic unsigned int *word);
 
 /* Returns once every other thread of the process has run a full memory barrier. */
 int sys_fence_threads(void);

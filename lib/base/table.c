@@ -78,6 +78,32 @@ void table_remove(struct table *table, struct table_entry *entry)
 		table_free(table);
 }
 
+void table_filter(struct table *table, bool (*keep)(struct table_entry *entry, void *data),
+		  void *data)
+{
+	for (size_t index = 0; index < table->capacity;) {
+		struct table_entry *entry = &table->entries[index];
+
+		if (!entry->key || keep(entry, data))
+			index++;
+		else
+			table_remove(table, entry);
+	}
+}
+
+void table_absorb(struct table *to, struct table *from)
+{
+	/* Growing midway would crowd the keys, which come in the order of their homes. */
+	while (2 * (to->count + from->count) > to->capacity) {
+		if (!table_grow(to))
+			return;
+	}
+	table_for_each(entry, from)
+		*table_probe(to, entry->key) = *entry;
+	to->count += from->count;
+	table_free(from);
+}
+
 struct table_entry *table_next(const struct table *table, size_t index)
 {
 	for (; index < table->capacity; index++) {

@@ -72,6 +72,18 @@ static inline bool tract_is_immortal(const struct tract *tract)
 	return tract->rules == FALLOW_SPACE_READ_ONLY || tract->rules == FALLOW_SPACE_SNAPSHOT;
 }
 
+#define LEAF_SIZE (4 * KIB)
+#define TRACT_LEAVES (TRACT_SIZE / LEAF_SIZE)
+
+/* Describes a piece of a tract of headerless cells, and is all zeros elsewhere: see cells/cell.h. */
+struct leaf {
+	uint32_t reciprocal; /* of a cell's size, or 0 if its block has one cell */
+	uint16_t granules;   /* in a cell */
+	uint8_t back;	     /* leaves since its block's first */
+	uint8_t kind : 6;
+	uint8_t scan : 2;
+};
+
 /*
  * Both bitmaps have a bit for each word. Marks cover the whole of every old object, so a run of
  * them is a row of objects and a gap is a hole. Starts are filled in only when they are needed.
@@ -81,6 +93,7 @@ struct atlas_sheet {
 	uint64_t marks[ATLAS_SHEET_TRACTS * TRACT_MARK_WORDS];
 	uint64_t starts[ATLAS_SHEET_TRACTS * TRACT_MARK_WORDS];
 	uint16_t landmarks[ATLAS_SHEET_TRACTS][TRACT_LANDMARKS];
+	struct leaf leaves[ATLAS_SHEET_TRACTS * TRACT_LEAVES];
 	enum tract_fate fates[ATLAS_SHEET_TRACTS];
 	struct tract tracts[ATLAS_SHEET_TRACTS];
 };

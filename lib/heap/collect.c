@@ -95,7 +95,7 @@ static void collect_forget_young(struct fallow_heap *heap)
 	}
 }
 
-static void collect_count(struct fallow_heap *heap, const struct collection_outcome *outcome)
+void collect_count(struct fallow_heap *heap, const struct collection_outcome *outcome)
 {
 	struct fallow_heap_stats *totals = &heap->totals;
 

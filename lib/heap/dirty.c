@@ -8,8 +8,6 @@
 #include "base/geometry.h"
 #include "heap/walk.h"
 
-#define FAULT_COST (2 * MICROSECOND)
-
 static bool dirty_may_hold_young(const struct tract *tract)
 {
 	if (tract->rules == FALLOW_SPACE_YOUNG || tract->rules == FALLOW_SPACE_READ_ONLY)
@@ -17,15 +15,14 @@ static bool dirty_may_hold_young(const struct tract *tract)
 	return !tract->is_huge || object_class((void *)tract->span.start)->has_slots;
 }
 
-/* The run of tracked tracts that begins with @tract; or an empty span if none does. */
-static struct span dirty_run_from(const struct tract *tract)
+struct span dirty_run_from(const struct tract *tract, bool (*belongs)(const struct tract *tract))
 {
 	const struct tract *other = atlas_find(tract->heap, (uintptr_t)tract->span.start - 1);
 	struct span run = { tract->span.start, 0 };
 
-	if (other && other->is_tracked)
+	if (other && belongs(other))
 		return run;
-	for (other = tract; other && other->is_tracked;
+	for (other = tract; other && belongs(other);
 	     other = atlas_find(tract->heap, (uintptr_t)span_end(run)))
 		run.size += other->span.size;
 	return run;
@@ -49,16 +46,28 @@ static void dirty_lose_track(struct fallow_heap *heap, bool sound)
 	tracker_close(&heap->tracker);
 }
 
+bool dirty_check_tracker(struct fallow_heap *heap)
+{
+	if (heap->tracker.owner && !tracker_is_sound(&heap->tracker))
+		dirty_lose_track(heap, false);
+	return heap->tracker.owner;
+}
+
+bool dirty_open_tracker(struct fallow_heap *heap)
+{
+	if (!heap->tracker.owner && !heap->cannot_track)
+		heap->cannot_track = tracker_open(&heap->tracker) == -EOPNOTSUPP;
+	return heap->tracker.owner;
+}
+
 void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	const uint64_t started_at = clock_now();
 
-	if (heap->tracker.owner && !tracker_is_sound(&heap->tracker))
-		dirty_lose_track(heap, false);
+	heap->has_forgotten |= !dirty_check_tracker(heap);
 	vector_clear(&heap->written);
-	heap->has_forgotten |= !heap->tracker.owner;
 	heap_for_each_tract(tract, heap) {
-		const struct span run = dirty_run_from(tract);
+		const struct span run = dirty_run_from(tract, dirty_is_tracked);
 
 		if (kind != FALLOW_COLLECT_YOUNG || heap->has_forgotten)
 			break;
@@ -71,7 +80,8 @@ void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 	/* Arming takes as long again. */
 	heap->sizing.tracking_cost = 2 * (clock_now() - started_at);
 	for (size_t i = 1; i < heap->written.count; i += 2)
-		heap->sizing.tracking_cost += heap->written.words[i] / geometry_page() * FAULT_COST;
+		heap->sizing.tracking_cost +=
+			heap->written.words[i] / geometry_page() * DIRTY_FAULT_COST;
 }
 
 static void dirty_rescan_huge(struct tracer *tracer, const struct tract *tract, struct span pages)
@@ -135,9 +145,7 @@ void dirty_rescan(struct tracer *tracer)
 
 void dirty_arm(struct fallow_heap *heap)
 {
-	if (!heap->tracker.owner && !heap->cannot_track)
-		heap->cannot_track = tracker_open(&heap->tracker) == -EOPNOTSUPP;
-	if (!heap->tracker.owner)
+	if (!dirty_open_tracker(heap))
 		return;
 	heap_for_each_tract(tract, heap) {
 		if (!tract->is_tracked && dirty_may_hold_young(tract))
@@ -145,7 +153,7 @@ void dirty_arm(struct fallow_heap *heap)
 	}
 	/* Should this fail, pages only go on counting as written. */
 	heap_for_each_tract(tract, heap) {
-		const struct span run = dirty_run_from(tract);
+		const struct span run = dirty_run_from(tract, dirty_is_tracked);
 
 		if (run.size)
 			tracker_arm(&heap->tracker, run);

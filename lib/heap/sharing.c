@@ -31,69 +31,115 @@ uintptr_t *sharing_give(struct tracer *tracer, uintptr_t *top)
 	return top;
 }
 
-/* Waits for work. Returns false once no marker has any. */
+/* The first marker waits for the others to run out of work, and they for it to close. */
+static bool sharing_must_wait(const struct sharing *sharing, const struct tracer *tracer,
+			      size_t busy)
+{
+	return tracer == sharing->tracers[0] ? busy : !relaxed_load(&sharing->is_over);
+}
+
+/* Waits for work. Returns false if none is to come. */
 static bool sharing_take(struct tracer *tracer, bool was_busy)
 {
 	struct sharing *sharing = tracer->sharing;
-	_Atomic unsigned int never_woken = 0;
 
 	for (;; was_busy = false) {
 		size_t count, busy;
+		bool must_wait;
 
 		lock_acquire(&sharing->lock);
 		count = relaxed_load(&sharing->count);
-		busy = relaxed_load(&sharing->busy) - was_busy + (count != 0);
+		busy = relaxed_load(&sharing->busy) - was_busy;
+		must_wait = !count && sharing_must_wait(sharing, tracer, busy);
 		memcpy(tracer->stack, sharing->entries, count * sizeof(uintptr_t));
 		tracer->top = tracer->stack + count;
 		relaxed_store(&sharing->count, 0);
-		relaxed_store(&sharing->busy, busy);
+		relaxed_store(&sharing->busy, busy + !must_wait);
 		relaxed_store(&sharing->is_wanted, !count);
 		lock_release(&sharing->lock);
-		if (count || !busy)
+		if (!must_wait)
 			return count;
 
 		for (unsigned int spins = 0;
-		     sharing_is_wanted(sharing) && relaxed_load(&sharing->busy); spins++) {
+		     sharing_is_wanted(sharing) &&
+		     sharing_must_wait(sharing, tracer, relaxed_load(&sharing->busy));
+		     spins++) {
 			if (spins < SPINS)
 				lock_pause();
 			else
-				sys_futex_wait(&never_woken, 0, clock_now() + NAP);
+				sys_futex_wait(&sharing->is_over, false, clock_now() + NAP);
 		}
 	}
 }
 
-static void sharing_mark(struct workers_job *job, size_t index)
+static void sharing_help(struct workers_job *job, size_t index)
 {
 	struct sharing *sharing = container_of(job, struct sharing, job);
 	struct tracer *tracer = sharing->tracers[index];
 
-	if (index && !sharing_take(tracer, false))
+	for (bool was_busy = false; sharing_take(tracer, was_busy); was_busy = true)
+		sharing->drain(tracer);
+}
+
+static void sharing_drop_tracers(struct sharing *sharing)
+{
+	struct tracer *first = sharing->tracers[0];
+
+	for (size_t i = 1; i < WORKERS_MAX && sharing->tracers[i]; i++) {
+		first->has_overflowed |= sharing->tracers[i]->has_overflowed;
+		weak_merge(first, sharing->tracers[i]);
+		tracer_destroy(sharing->tracers[i]);
+	}
+}
+
+void sharing_open(struct sharing *sharing, struct tracer *tracer,
+		  void (*drain)(struct tracer *tracer))
+{
+	size_t count = 1;
+
+	*sharing = (struct sharing){
+		.busy = 1, .drain = drain, .job.run = sharing_help, .tracers[0] = tracer
+	};
+	for (; count < tracer->threads && (sharing->tracers[count] = tracer_create()); count++) {
+		trace_begin(sharing->tracers[count], tracer->heap, TRACE_PARALLEL);
+		sharing->tracers[count]->sharing = sharing;
+	}
+	if (count == 1 || !workers_open(&sharing->job, count - 1)) {
+		sharing_drop_tracers(sharing);
 		return;
+	}
+	tracer->sharing = sharing;
+	tracer->mode |= TRACE_PARALLEL;
+}
+
+void sharing_finish(struct sharing *sharing)
+{
+	struct tracer *tracer = sharing->tracers[0];
+
 	do
-		trace_drain(tracer);
-	while (sharing_take(tracer, true));
+		sharing->drain(tracer);
+	while (tracer->sharing && sharing_take(tracer, true));
+}
+
+void sharing_close(struct sharing *sharing)
+{
+	struct tracer *tracer = sharing->tracers[0];
+
+	if (!tracer->sharing)
+		return;
+	relaxed_store(&sharing->is_over, true);
+	sys_futex_wake_all(&sharing->is_over);
+	workers_close();
+	tracer->mode &= ~(unsigned int)TRACE_PARALLEL;
+	tracer->sharing = NULL;
+	sharing_drop_tracers(sharing);
 }
 
 void sharing_drain(struct tracer *tracer)
 {
-	struct sharing sharing = { .busy = 1, .job.run = sharing_mark, .tracers[0] = tracer };
-	size_t count = 1;
+	struct sharing sharing;
 
-	while (count < tracer->threads && (sharing.tracers[count] = tracer_create()))
-		trace_begin(sharing.tracers[count++], tracer->heap, TRACE_PARALLEL);
-	if (count == 1) {
-		trace_drain(tracer);
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		sharing.tracers[i]->sharing = &sharing;
-	tracer->mode |= TRACE_PARALLEL;
-	workers_run(&sharing.job, count);
-	tracer->mode &= ~(unsigned int)TRACE_PARALLEL;
-	tracer->sharing = NULL;
-	while (--count) {
-		tracer->has_overflowed |= sharing.tracers[count]->has_overflowed;
-		weak_merge(tracer, sharing.tracers[count]);
-		tracer_destroy(sharing.tracers[count]);
-	}
+	sharing_open(&sharing, tracer, trace_drain);
+	sharing_finish(&sharing);
+	sharing_close(&sharing);
 }

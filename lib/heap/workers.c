@@ -2,9 +2,6 @@
 /* The collector's helper threads. They leave when idle, so they never keep a process alive. */
 #include "heap/workers.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-
 #include "base/clock.h"
 #include "base/fork.h"
 #include "base/helper.h"
@@ -39,7 +36,7 @@ static void workers_join(void)
 	workers.running++;
 	lock_release(&workers.lock);
 	job->run(job, index);
-	/* Pairs with the load in workers_run(), after which the job is gone. */
+	/* Pairs with the load in workers_close(), after which the job is gone. */
 	if (--workers.running == 0)
 		sys_futex_wake(&workers.running);
 	lock_acquire(&workers.lock);
@@ -96,7 +93,7 @@ static void workers_hire(size_t missing)
 	lock_release(&workers.lock);
 }
 
-static bool workers_open(struct workers_job *job, size_t helpers)
+bool workers_open(struct workers_job *job, size_t helpers)
 {
 	size_t missing;
 
@@ -114,18 +111,13 @@ static bool workers_open(struct workers_job *job, size_t helpers)
 	workers.joined = 0;
 	workers.bell++;
 	lock_release(&workers.lock);
-	sys_call(SYS_futex, &workers.bell, FUTEX_WAKE_PRIVATE, INT_MAX);
+	sys_futex_wake_all(&workers.bell);
 	workers_hire(missing);
 	return true;
 }
 
-void workers_run(struct workers_job *job, size_t count)
+void workers_close(void)
 {
-	const bool helped = count > 1 && workers_open(job, count - 1);
-
-	job->run(job, 0);
-	if (!helped)
-		return;
 	lock_acquire(&workers.lock);
 	workers.job = NULL;
 	lock_release(&workers.lock);
@@ -134,6 +126,15 @@ void workers_run(struct workers_job *job, size_t count)
 	lock_acquire(&workers.lock);
 	workers.is_taken = false;
 	lock_release(&workers.lock);
+}
+
+void workers_run(struct workers_job *job, size_t count)
+{
+	const bool helped = count > 1 && workers_open(job, count - 1);
+
+	job->run(job, 0);
+	if (helped)
+		workers_close();
 }
 
 static void workers_enter_child(void)

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/* The slow paths of allocation, which collect when that is due; and freeing. */
+#include <string.h>
+
+#include "base/message.h"
+#include "base/settings.h"
+#include "heap/cells/cycle.h"
+#include "heap/cells/mutator.h"
+#include "heap/cells/pace.h"
+#include "heap/cells/samples.h"
+#include "heap/cells/supply.h"
+#include "region/upkeep.h"
+
+/* A thread that has freed this much of a class lets the others have it. */
+#define FREED_MAX (128 * KIB)
+
+/* Under FALLOW_STRESS, a list is this share of the allocations between two collections. */
+#define STRESS_SHARE 16
+
+static size_t until_stress;
+
+static void allocate_under_stress(struct cell_claim *claim)
+{
+	claim->most = size_min(claim->most, settings.stress / STRESS_SHARE + 1);
+	if (!until_stress) {
+		cycle_run_unasked();
+		until_stress = settings.stress;
+	}
+	until_stress = size_excess(until_stress, claim->size > CELL_CLASSED_MAX ? 1 : claim->most);
+}
+
+static bool allocate_claim(struct cell_claim *claim)
+{
+	if (cells.phase == CELLS_COLLECTING)
+		message_abort("a callback has allocated during a collection");
+	if (unlikely(settings.stress))
+		allocate_under_stress(claim);
+	if (supply_claim_holes(claim))
+		return true;
+	if (pace_is_due(claim->size) && cycle_run_unasked() && supply_claim_holes(claim))
+		return true;
+	if (supply_claim_block(claim))
+		return true;
+	cycle_run_for_room();
+	upkeep_make_room();
+	return supply_claim_holes(claim) || supply_claim_block(claim);
+}
+
+static void allocate_list(size_t size, unsigned int kind, size_t most, void **list,
+			  struct caller caller)
+{
+	struct cell_claim claim;
+	bool is_claimed, is_sampled;
+
+	claim.size = size;
+	claim.kind = kind;
+	claim.most = most;
+	claim.took_tract = false;
+	fallow_cells_lock();
+	if (kind >= cells.kind_count)
+		message_abort("there is no kind %u of object", kind);
+	if (sampler_is_on())
+		claim.most = size_min(most, samples_most_cells(size));
+	is_claimed = size <= REGION_SIZE_MAX && allocate_claim(&claim);
+	is_sampled = is_claimed && sampler_is_on() && samples_count(claim.count * claim.size);
+	cells_begin_building();
+	fallow_cells_unlock();
+	*list = is_claimed ? supply_build(&claim) : NULL;
+	cells_end_building();
+
+	if (is_sampled)
+		samples_add((struct span){ *list, claim.size }, caller);
+	if (claim.took_tract)
+		upkeep_poll(caller, true);
+}
+
+void fallow_cells_allocate_many(size_t size, unsigned int kind, void **list, struct caller caller)
+{
+	allocate_list(size, kind, SIZE_MAX, list, caller);
+}
+
+void *fallow_cells_allocate(size_t size, unsigned int kind, struct caller caller)
+{
+	struct mutator *self = mutator_current();
+	void *alone, **list = &alone;
+
+	if (!self || size > CELL_CLASSED_MAX || kind >= CELL_KINDS_MAX) {
+		allocate_list(size, kind, 1, list, caller);
+		return alone;
+	}
+	list = &self->cache.lists[kind][cell_class_of(size)];
+	if (!*list)
+		allocate_list(size, kind, SIZE_MAX, list, caller);
+	return *list ? cells_pop(list) : NULL;
+}
+
+static void allocate_free_to_cache(struct mutator *self, const struct cell *cell)
+{
+	const size_t class = cell_class_of(cell->span.size);
+	void **list = &self->cache.lists[cell->leaf.kind][class];
+	uint32_t *freed = &self->freed[cell->leaf.kind][class];
+
+	if (unlikely(*list == cell->span.start))
+		message_abort("double free of the collected object at %p", *list);
+	if (cells.kinds[cell->leaf.kind].is_cleared)
+		memset(cell->span.start, 0, cell->span.size);
+	*(void **)cell->span.start = *list;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	*list = cell->span.start;
+	*freed += (uint32_t)cell->span.size;
+	if (likely(*freed < FREED_MAX))
+		return;
+	*freed = 0;
+	fallow_cells_lock();
+	supply_take_list(list);
+	fallow_cells_unlock();
+}
+
+void fallow_cells_free(void *address)
+{
+	struct mutator *self = mutator_current();
+	struct cell cell;
+
+	if (unlikely(cell_examine(address, &cell) < CELL_WHITE))
+		message_abort("free of %p, which is no collected object or is free already",
+			      address);
+	if (sampler_is_on())
+		samples_remove(cell.span.start);
+	if (likely(self && cell.leaf.reciprocal)) {
+		allocate_free_to_cache(self, &cell);
+		return;
+	}
+	fallow_cells_lock();
+	supply_take_back(&cell);
+	fallow_cells_unlock();
+}

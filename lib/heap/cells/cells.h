@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The heap of cells, as libfallow-gc.so sees it. A cell has no header and never moves, and any word
+ * that points into one keeps it alive. A process has one such heap.
+ *
+ * "Locked" marks the calls that need fallow_cells_lock(). A collection holds that lock throughout.
+ */
+#ifndef FALLOW_HEAP_CELLS_CELLS_H
+#define FALLOW_HEAP_CELLS_CELLS_H
+
+#include <pthread.h>
+
+#include <fallow/heap.h>
+
+#include "base/loader.h"
+#include "base/span.h"
+
+#define CELL_GRANULE ((size_t)16)
+#define CELL_KINDS_MAX 24
+
+/* Up to this size, a cell's class is its number of granules. */
+#define CELL_EXACT_MAX ((size_t)512)
+#define CELL_CLASSES 49
+
+struct tracer;
+struct mutator;
+
+enum cell_scan {
+	CELL_SCAN_NOTHING,
+	CELL_SCAN_WORDS,
+	CELL_SCAN_CALLBACK,
+};
+
+struct cell_kind {
+	enum cell_scan scan;
+	void (*callback)(struct tracer *tracer, struct span cell, uintptr_t data);
+	uintptr_t data;
+	bool is_cleared;
+	bool is_rooted; /* it lives until it is freed */
+	bool is_opaque; /* the callback is the program's, and may read more than the cell */
+};
+
+enum cells_event {
+	CELLS_BEGIN,
+	CELLS_STOPPING,
+	CELLS_STOPPED,
+	CELLS_MARKING,
+	CELLS_MARKED,
+	CELLS_RESUMING,
+	CELLS_RESUMED,
+	CELLS_SWEEPING,
+	CELLS_SWEPT,
+	CELLS_END,
+};
+
+struct cells_policy {
+	bool may_collect;
+	bool may_collect_unasked;
+	bool scans_libraries;
+	bool opaque_is_thread_safe;
+	size_t divisor; /* of twice the live pointers, to give the headroom */
+	size_t least_headroom;
+	size_t most_young; /* collections between two full ones */
+	size_t markers;	   /* or 0 for the default */
+};
+
+/* All are called with the lock held. */
+struct cells_client {
+	struct cells_policy (*policy)(void);
+	void (*hear)(enum cells_event event);
+	bool (*wants_segment)(const char *library, struct span segment);
+	void (*mark_roots)(void);
+};
+
+/* A thread's free cells, linked through their first words and otherwise cleared if their kind is. */
+struct cells_cache {
+	void *lists[CELL_KINDS_MAX][CELL_CLASSES];
+};
+
+/* Always empty on a thread that is not attached. */
+PRIVATE_API extern THREAD_LOCAL struct cells_cache *fallow_cells_cache;
+
+/* The list is whole at every step, since a signal may stop the thread at any. */
+static ALWAYS_INLINE void *cells_pop(void **list)
+{
+	void **cell = *list;
+
+	*list = *cell;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	*cell = NULL;
+	return cell;
+}
+
+/* A thread may take it again while it holds it. */
+PRIVATE_API void fallow_cells_lock(void);
+PRIVATE_API void fallow_cells_unlock(void);
+
+/* Locked. Aborts if it cannot. */
+PRIVATE_API void fallow_cells_start(const struct cells_client *client);
+
+/* Locked. Kinds are numbered from 0. Returns -1 if there are too many. */
+PRIVATE_API int fallow_cells_add_kind(const struct cell_kind *kind);
+
+/* NULL if there is no room even after collecting. */
+PRIVATE_API void *fallow_cells_allocate(size_t size, unsigned int kind, struct caller caller);
+
+/* Likewise, but stores a list of cells. Whatever is to keep them alive must lead through *@list. */
+PRIVATE_API void fallow_cells_allocate_many(size_t size, unsigned int kind, void **list,
+					    struct caller caller);
+
+/* Takes any address in the cell. */
+PRIVATE_API void fallow_cells_free(void *address);
+
+struct cell_facts {
+	struct span span; /* empty if no allocated cell is there */
+	unsigned int kind;
+	bool is_in_heap;
+	bool is_marked; /* by the collection under way, or else by the last */
+};
+
+PRIVATE_API struct cell_facts fallow_cells_find(const void *address);
+
+enum cells_request {
+	CELLS_IF_DUE,
+	CELLS_FULL,
+	CELLS_FULL_AND_TRIM,
+};
+
+/* Returns whether it collected. */
+PRIVATE_API bool fallow_cells_collect(enum cells_request request, struct caller caller);
+
+/* Locked. Lets the heap reach @size more bytes before it collects; false if that passes the limit. */
+PRIVATE_API bool fallow_cells_widen(size_t size);
+PRIVATE_API void fallow_cells_set_limit(size_t limit);
+
+struct cells_figures {
+	size_t size;	  /* that the heap may reach before it collects, or has passed */
+	size_t committed; /* in tracts */
+	size_t used;	  /* now */
+	size_t live;	  /* after the last collection */
+	size_t spent;	  /* since then, less what was freed */
+	size_t freed;	  /* since then */
+	size_t reclaimed; /* by it */
+	uint64_t allocated;
+	uint64_t allocated_before; /* the last collection */
+	uint64_t reclaimed_in_all;
+	uint64_t pause;
+	uint64_t full_pauses;
+	enum fallow_collection kind;
+};
+
+/* Locked. */
+PRIVATE_API struct cells_figures fallow_cells_figures(void);
+
+/* For a kind's callback. */
+PRIVATE_API void fallow_cells_mark(struct tracer *tracer, const void *address);
+PRIVATE_API void fallow_cells_mark_words(struct tracer *tracer, struct span words);
+
+/* For the client's mark_roots(). The second keeps a cell without scanning it. */
+PRIVATE_API void fallow_cells_mark_roots(struct span roots);
+PRIVATE_API void fallow_cells_keep(const void *address);
+
+enum cells_ranges {
+	CELLS_ROOTS,
+	CELLS_EXCLUSIONS, /* from roots and data segments */
+};
+
+/* Locked. Removal takes the ranges that lie wholly inside @span. */
+PRIVATE_API void fallow_cells_add_range(enum cells_ranges which, struct span span);
+PRIVATE_API void fallow_cells_remove_ranges(enum cells_ranges which, struct span span);
+
+/* Where a thread's stack is. The variable that @bottom points to is read at each collection. */
+struct mutator_stack {
+	char **bottom;
+	struct span alternate; /* for signals, if the program has said so, */
+	struct span ordinary;  /* and what to scan as well while the thread is on that */
+};
+
+/* The calling thread's, or NULL. Change it only while locked. */
+PRIVATE_API struct mutator_stack *fallow_cells_stack(void);
+
+/* Has collections stop and scan the calling thread, until it exits or detaches. Aborts if it cannot. */
+PRIVATE_API void fallow_cells_attach(char *bottom);
+PRIVATE_API void fallow_cells_detach(void);
+
+/* Calls @function with the thread left alone by collections, or within that, attended to again. */
+PRIVATE_API void *fallow_cells_call_blocked(void *(*function)(void *), void *data);
+PRIVATE_API void *fallow_cells_call_active(void *(*function)(void *), void *data);
+
+/* Locked. The signal must be set before a second thread attaches. */
+PRIVATE_API void fallow_cells_set_signal(int number);
+PRIVATE_API void fallow_cells_stop_threads(void);
+PRIVATE_API void fallow_cells_resume_threads(void);
+
+/* A weak link is cleared when its target dies: before finalizers may revive that, or after. */
+enum link_reach {
+	LINK_SHORT,
+	LINK_LONG,
+	LINK_REACHES,
+};
+
+/* These return 0, -EEXIST if the link is known (the first still sets its target), -ENOENT or -ENOMEM. */
+PRIVATE_API int fallow_cells_link(enum link_reach reach, void **link, const void *target);
+PRIVATE_API int fallow_cells_move_link(enum link_reach reach, void **from, void **to);
+PRIVATE_API int fallow_cells_unlink(enum link_reach reach, void **link);
+
+enum finalizer_order {
+	FINALIZER_UNORDERED,
+	FINALIZER_ORDERED,	    /* what the object reaches is finalized after it */
+	FINALIZER_ORDERED_NOT_SELF, /* likewise, but its pointers to itself do not count */
+	FINALIZER_LAST,		    /* and it also waits for unordered objects that reach it */
+};
+
+struct cell_finalizer {
+	void (*function)(void *object, void *data); /* NULL for none */
+	void *data;
+	void *object;
+	enum finalizer_order order;
+};
+
+/* Exchanges *@finalizer with its object's present one. False, and no change, if there is no memory. */
+PRIVATE_API bool fallow_cells_swap_finalizer(struct cell_finalizer *finalizer);
+PRIVATE_API bool fallow_cells_has_due_finalizer(void);
+PRIVATE_API bool fallow_cells_take_due_finalizer(struct cell_finalizer *finalizer);
+PRIVATE_API void fallow_cells_make_finalizers_due(void);
+
+#endif

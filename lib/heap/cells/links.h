@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Weak links: words, anywhere, that are cleared when a cell dies. */
+#ifndef FALLOW_HEAP_CELLS_LINKS_H
+#define FALLOW_HEAP_CELLS_LINKS_H
+
+#include "heap/cells/cells.h"
+
+/* Clears and forgets the links whose targets are white. */
+void links_clear(enum link_reach reach, enum fallow_collection kind);
+
+/* Once all that lives is marked: forgets the links that lie in white cells. */
+void links_forget_dead(enum fallow_collection kind);
+
+#endif

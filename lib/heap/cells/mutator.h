@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* The threads that are attached to the heap of cells. */
+#ifndef FALLOW_HEAP_CELLS_MUTATOR_H
+#define FALLOW_HEAP_CELLS_MUTATOR_H
+
+#include <sys/types.h>
+
+#include "base/list.h"
+#include "heap/cells/cells.h"
+
+struct mutator {
+	struct cells_cache cache;
+	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes, onto each list */
+	struct list link;
+	struct mutator_stack stack;
+	char *own_bottom;
+	char *top; /* of its stack, with its registers below, while it is stopped, parked or blocked */
+	pid_t id;
+	unsigned int exit_rounds;
+	bool is_blocked;
+	_Atomic bool must_stop;
+};
+
+extern struct list mutators;
+extern struct cells_cache mutator_no_cache;
+
+static inline struct mutator *mutator_current(void)
+{
+	struct cells_cache *cache = fallow_cells_cache;
+
+	return cache == &mutator_no_cache ? NULL : container_of(cache, struct mutator, cache);
+}
+
+#define mutator_for_each(each)                                                         \
+	for (struct mutator *each = container_of(mutators.next, struct mutator, link); \
+	     &(each)->link != &mutators;                                               \
+	     (each) = container_of((each)->link.next, struct mutator, link))
+
+/* The rest are locked. */
+
+void mutators_init(void);
+void mutators_enter_child(void);
+
+/* Does nothing for NULL. */
+void mutator_empty_cache(struct mutator *mutator);
+
+/* Calls @function with this thread's registers and stack laid out for scanning. */
+void *mutator_call_parked(void *(*function)(void *), void *data);
+
+/* While threads are stopped. The second returns how many bytes there were. */
+void mutators_keep_caches(void);
+size_t mutators_mark_stacks(void);
+
+#endif

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* Starts the heap of cells, and takes it through forks. */
+#include "heap/cells/state.h"
+
+#include "base/clock.h"
+#include "base/fork.h"
+#include "base/message.h"
+#include "base/sys.h"
+#include "heap/cells/mutator.h"
+#include "heap/cells/pace.h"
+#include "heap/cells/plot.h"
+
+#define BUILDERS_AWAITED (1U << 31)
+
+struct cells cells;
+struct cell_map cell_map;
+
+static struct {
+	struct lock lock;
+	_Atomic pthread_t owner;
+	size_t depth;
+	_Atomic unsigned int builders;
+} gate;
+
+void fallow_cells_lock(void)
+{
+	const pthread_t self = pthread_self();
+
+	fork_notice();
+	if (relaxed_load(&gate.owner) != self) {
+		lock_acquire(&gate.lock);
+		relaxed_store(&gate.owner, self);
+	}
+	gate.depth++;
+}
+
+void fallow_cells_unlock(void)
+{
+	if (--gate.depth)
+		return;
+	relaxed_store(&gate.owner, 0);
+	lock_release(&gate.lock);
+}
+
+void cells_begin_building(void)
+{
+	relaxed_add(&gate.builders, 1);
+}
+
+void cells_end_building(void)
+{
+	/* Pairs with the loads in cells_await_builders(), after which the list is read. */
+	if (--gate.builders == BUILDERS_AWAITED)
+		sys_futex_wake(&gate.builders);
+}
+
+void cells_await_builders(void)
+{
+	for (unsigned int now = gate.builders |= BUILDERS_AWAITED; now != BUILDERS_AWAITED;
+	     now = gate.builders)
+		sys_futex_wait(&gate.builders, now, NEVER);
+	gate.builders = 0;
+}
+
+static void cells_prepare_fork(void)
+{
+	fallow_cells_lock();
+	cells_await_builders();
+}
+
+static void cells_enter_child(void)
+{
+	mutators_enter_child();
+	fallow_cells_unlock();
+}
+
+void fallow_cells_start(const struct cells_client *client)
+{
+	struct fallow_error error;
+
+	cells.client = client;
+	cells.heap = fallow_heap_create(NULL, &error);
+	if (!cells.heap)
+		message_abort("cannot start the collector: %s", error.message);
+	if (pthread_atfork(cells_prepare_fork, fallow_cells_unlock, cells_enter_child))
+		message_abort("cannot start the collector: no memory for its fork handlers");
+	cell_map.atlas = atlas;
+	plots_init();
+	pace_init();
+	mutators_init();
+}
+
+int fallow_cells_add_kind(const struct cell_kind *kind)
+{
+	if (cells.kind_count == CELL_KINDS_MAX)
+		return -1;
+	cells.kinds[cells.kind_count] = *kind;
+	return (int)cells.kind_count++;
+}
+
+struct cell_facts fallow_cells_find(const void *address)
+{
+	struct cell cell;
+	const enum cell_state state = cell_examine(address, &cell);
+
+	if (state < CELL_WHITE)
+		return (struct cell_facts){ .is_in_heap = state == CELL_FREE };
+	return (struct cell_facts){ cell.span, cell.leaf.kind, true, state == CELL_MARKED };
+}

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/* The loader's list is walked at every collection, so libraries may come and go. */
+#include "heap/cells/statics.h"
+
+#include <link.h>
+
+#include "base/message.h"
+#include "heap/cells/state.h"
+
+/* From the start of each range to its size. */
+static struct table ranges[CELLS_EXCLUSIONS + 1];
+
+static struct span statics_span(const struct table_entry *entry)
+{
+	return (struct span){ (char *)entry->key, entry->value };
+}
+
+void fallow_cells_add_range(enum cells_ranges which, struct span span)
+{
+	struct table_entry *entry;
+
+	if (!span.start || !span.size)
+		return;
+	entry = table_add(&ranges[which], (uintptr_t)span.start);
+	if (!entry)
+		message_abort("no memory to record the roots at %p", (void *)span.start);
+	entry->value = size_max(entry->value, span.size);
+}
+
+static bool statics_is_outside(struct table_entry *entry, void *span)
+{
+	return span_common(statics_span(entry), *(struct span *)span).size < entry->value;
+}
+
+void fallow_cells_remove_ranges(enum cells_ranges which, struct span span)
+{
+	table_filter(&ranges[which], statics_is_outside, &span);
+}
+
+/* The exclusion that begins first within @span, cut to fit; or an empty span at its end. */
+static struct span statics_first_gap(struct span span)
+{
+	struct span first = { span_end(span), 0 };
+
+	table_for_each(entry, &ranges[CELLS_EXCLUSIONS]) {
+		const struct span gap = span_common(span, statics_span(entry));
+
+		if (gap.size && gap.start < first.start)
+			first = gap;
+	}
+	return first;
+}
+
+static size_t statics_mark_span(struct span rest)
+{
+	size_t marked = 0;
+
+	while (rest.size) {
+		const struct span gap = statics_first_gap(rest);
+		const struct span part = span_between(rest.start, gap.start);
+
+		fallow_cells_mark_roots(part);
+		marked += part.size;
+		rest = span_between(span_end(gap), span_end(rest));
+	}
+	return marked;
+}
+
+static struct span statics_segment(const struct dl_phdr_info *object, size_t index)
+{
+	return (struct span){ (char *)(object->dlpi_addr + object->dlpi_phdr[index].p_vaddr),
+			      object->dlpi_phdr[index].p_memsz };
+}
+
+static int statics_mark_object(struct dl_phdr_info *object, size_t unused, void *marked)
+{
+	const bool is_program = !*object->dlpi_name;
+	struct span fixed = { 0 };
+
+	(void)unused;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		if (object->dlpi_phdr[i].p_type == PT_GNU_RELRO)
+			fixed = statics_segment(object, i);
+	}
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		struct span data = statics_segment(object, i);
+
+		if (object->dlpi_phdr[i].p_type != PT_LOAD ||
+		    !(object->dlpi_phdr[i].p_flags & PF_W))
+			continue;
+		/* Fallow's own variables point at free blocks. */
+		if (!is_program && (!cells.policy.scans_libraries || span_contains(data, &cells)))
+			continue;
+		if (!cells.client->wants_segment(object->dlpi_name, data))
+			continue;
+		if (span_contains(fixed, data.start))
+			data = span_between(span_end(fixed), span_end(data));
+		*(size_t *)marked += statics_mark_span(data);
+	}
+	return 0;
+}
+
+size_t statics_mark(void)
+{
+	size_t marked = 0;
+
+	dl_iterate_phdr(statics_mark_object, &marked);
+	table_for_each(entry, &ranges[CELLS_ROOTS])
+		marked += statics_mark_span(statics_span(entry));
+	return marked;
+}

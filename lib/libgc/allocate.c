@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+/* libgc's allocation functions, and the questions that it answers about objects. */
+#include <errno.h>
+#include <string.h>
+
+#include "libgc/libgc.h"
+
+static NOINLINE void *allocate_fail(size_t size)
+{
+	static char warning[] = "fallow: the collected heap has no room for %lu bytes\n";
+
+	libgc.warn(warning, size);
+	return GC_oom_fn(size);
+}
+
+static size_t allocate_padded(size_t size)
+{
+	return size == SIZE_MAX ? size : size + libgc.padding;
+}
+
+static void allocate_prepare(void)
+{
+	libgc_start();
+	libgc_attend_finalizers();
+}
+
+/* The padding is known only once the collector has started. */
+static NOINLINE void *allocate_slowly(size_t size, unsigned int kind, bool pads,
+				      struct caller caller)
+{
+	void *object;
+
+	allocate_prepare();
+	object = fallow_cells_allocate(pads ? allocate_padded(size) : size, kind, caller);
+	return object ? object : allocate_fail(size);
+}
+
+static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool pads,
+					    struct caller caller)
+{
+	if (likely(size < CELL_EXACT_MAX && kind < CELL_KINDS_MAX)) {
+		const size_t class =
+			(size + (pads ? libgc.padding : 0) + CELL_GRANULE - 1) / CELL_GRANULE;
+		void **list = &fallow_cells_cache->lists[kind][class];
+
+		if (likely(*list))
+			return cells_pop(list);
+	}
+	return allocate_slowly(size, kind, pads, caller);
+}
+
+void *libgc_allocate(size_t size, unsigned int kind, struct caller caller)
+{
+	return allocate_quickly(size, kind, false, caller);
+}
+
+#define ALLOCATOR(name, kind, pads)                                \
+	void *name(size_t size)                                    \
+	{                                                          \
+		return allocate_quickly(size, kind, pads, CALLER); \
+	}
+
+ALLOCATOR(GC_malloc, KIND_NORMAL, true)
+ALLOCATOR(GC_malloc_ignore_off_page, KIND_NORMAL, true)
+ALLOCATOR(GC_malloc_stubborn, KIND_NORMAL, true)
+ALLOCATOR(GC_malloc_atomic, KIND_ATOMIC, true)
+ALLOCATOR(GC_malloc_atomic_ignore_off_page, KIND_ATOMIC, true)
+ALLOCATOR(GC_malloc_uncollectable, KIND_UNCOLLECTABLE, false)
+ALLOCATOR(GC_malloc_atomic_uncollectable, KIND_ATOMIC_UNCOLLECTABLE, false)
+
+#define ALLOCATOR_OF_KINDS(name)                                                 \
+	void *name(size_t size, int kind)                                        \
+	{                                                                        \
+		return allocate_quickly(size, (unsigned int)kind, true, CALLER); \
+	}
+
+ALLOCATOR_OF_KINDS(GC_malloc_kind)
+ALLOCATOR_OF_KINDS(GC_malloc_kind_global)
+ALLOCATOR_OF_KINDS(GC_generic_malloc)
+ALLOCATOR_OF_KINDS(GC_generic_malloc_ignore_off_page)
+ALLOCATOR_OF_KINDS(GC_generic_or_special_malloc)
+
+void *GC_generic_malloc_uncollectable(size_t size, int kind)
+{
+	if (kind != KIND_UNCOLLECTABLE && kind != KIND_ATOMIC_UNCOLLECTABLE)
+		libgc_abort("GC_generic_malloc_uncollectable: kind %d is collectable", kind);
+	return libgc_allocate(size, (unsigned int)kind, CALLER);
+}
+
+void GC_generic_malloc_many(size_t size, int kind, void **list)
+{
+	allocate_prepare();
+	fallow_cells_allocate_many(size, (unsigned int)kind, list, CALLER);
+}
+
+void *GC_malloc_many(size_t size)
+{
+	void *list;
+
+	allocate_prepare();
+	fallow_cells_allocate_many(allocate_padded(size), KIND_NORMAL, &list, CALLER);
+	return list;
+}
+
+static char *allocate_string(const char *text, size_t length, struct caller caller)
+{
+	char *copy = allocate_quickly(length + 1, KIND_ATOMIC, true, caller);
+
+	if (!copy) {
+		errno = ENOMEM;
+		return NULL;
+	}
+	copy[length] = '\0';
+	return memcpy(copy, text, length);
+}
+
+char *GC_strdup(const char *text)
+{
+	return text ? allocate_string(text, strlen(text), CALLER) : NULL;
+}
+
+char *GC_strndup(const char *text, size_t most)
+{
+	return allocate_string(text, strnlen(text, most), CALLER);
+}
+
+static void *allocate_aligned(size_t alignment, size_t size, struct caller caller)
+{
+	const size_t slack = size_excess(alignment, CELL_GRANULE);
+	char *object;
+
+	if (alignment & (alignment - 1) || size > SIZE_MAX - slack)
+		return allocate_fail(size);
+	object = allocate_quickly(size_max(size, 1) + slack, KIND_NORMAL, true, caller);
+	return object && slack ? address_up(object, alignment) : object;
+}
+
+void *GC_memalign(size_t alignment, size_t size)
+{
+	return allocate_aligned(alignment, size, CALLER);
+}
+
+int GC_posix_memalign(void **place, size_t alignment, size_t size)
+{
+	void *object;
+
+	if (alignment < sizeof(void *) || alignment & (alignment - 1))
+		return EINVAL;
+	object = allocate_aligned(alignment, size, CALLER);
+	if (object)
+		*place = object;
+	return object ? 0 : ENOMEM;
+}
+
+void GC_free(void *object)
+{
+	if (object)
+		fallow_cells_free(object);
+}
+
+void *GC_realloc(void *object, size_t size)
+{
+	const struct cell_facts facts = fallow_cells_find(object);
+	const size_t room = span_between(object, span_end(facts.span)).size;
+	void *moved;
+
+	if (!object)
+		return allocate_quickly(size, KIND_NORMAL, true, CALLER);
+	if (!size) {
+		fallow_cells_free(object);
+		return NULL;
+	}
+	if (!room || facts.kind == KIND_TYPED || facts.kind == KIND_TYPED_ARRAY)
+		libgc_abort("GC_realloc: %p is typed, free or no collected object", object);
+	if (allocate_padded(size) <= room && size >= room / 2) {
+		/* What was cut off must keep nothing alive, and read as zeros if it grows back. */
+		if (facts.kind != KIND_ATOMIC)
+			memset((char *)object + size, 0, room - size);
+		return object;
+	}
+	moved = allocate_quickly(size, facts.kind, true, CALLER);
+	if (moved) {
+		memcpy(moved, object, size_min(size, room));
+		fallow_cells_free(object);
+	}
+	return moved;
+}
+
+void *GC_base(void *address)
+{
+	return fallow_cells_find(address).span.start;
+}
+
+int GC_is_heap_ptr(const void *address)
+{
+	return fallow_cells_find(address).is_in_heap;
+}
+
+size_t GC_size(const void *object)
+{
+	return fallow_cells_find(object).span.size;
+}
+
+int GC_get_kind_and_size(const void *object, size_t *size)
+{
+	const struct cell_facts facts = fallow_cells_find(object);
+
+	if (size)
+		*size = facts.span.size;
+	return (int)facts.kind;
+}
+
+/* As in libgc with threads, any address outside the heap may be on a stack. */
+void *GC_is_visible(void *address)
+{
+	const struct cell_facts facts = fallow_cells_find(address);
+
+	if (facts.is_in_heap && !facts.span.size)
+		libgc_abort("GC_is_visible: %p is in a free object", address);
+	return address;
+}
+
+/* The kernel tracks writes, so the program need not report them. */
+
+void GC_ptr_store_and_dirty(void *slot, const void *value)
+{
+	*(const void **)slot = value;
+}
+
+void GC_change_stubborn(const void *object)
+{
+	(void)object;
+}
+
+void GC_end_stubborn_change(const void *object)
+{
+	(void)object;
+}
+
+/* Being called is all that it is for. */
+void GC_noop1(GC_word value)
+{
+	(void)value;
+}

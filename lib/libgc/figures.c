@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: MIT */
+/* libgc's statistics. A size that the heap may reach counts as free, and never as unmapped. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "libgc/libgc.h"
+
+static struct cells_figures figures_read(void)
+{
+	struct cells_figures figures = { 0 };
+
+	fallow_cells_lock();
+	if (libgc.is_started)
+		figures = fallow_cells_figures();
+	fallow_cells_unlock();
+	return figures;
+}
+
+static struct GC_prof_stats_s figures_translate(struct cells_figures figures)
+{
+	return (struct GC_prof_stats_s){
+		.heapsize_full = figures.size,
+		.free_bytes_full = size_excess(figures.size, figures.used),
+		.bytes_allocd_since_gc = figures.allocated - figures.allocated_before,
+		.allocd_bytes_before_gc = figures.allocated_before,
+		.non_gc_bytes = GC_non_gc_bytes,
+		.gc_no = GC_gc_no,
+		.markers_m1 = (GC_word)GC_parallel,
+		.bytes_reclaimed_since_gc = figures.reclaimed,
+		.reclaimed_bytes_before_gc = figures.reclaimed_in_all - figures.reclaimed,
+		.expl_freed_bytes_since_gc = figures.freed,
+		.obtained_from_os_bytes = figures.committed,
+	};
+}
+
+#define FIGURE(name, field)                                     \
+	size_t name(void)                                       \
+	{                                                       \
+		return figures_translate(figures_read()).field; \
+	}
+
+FIGURE(GC_get_heap_size, heapsize_full)
+FIGURE(GC_get_free_bytes, free_bytes_full)
+FIGURE(GC_get_unmapped_bytes, unmapped_bytes)
+FIGURE(GC_get_bytes_since_gc, bytes_allocd_since_gc)
+FIGURE(GC_get_expl_freed_bytes_since_gc, expl_freed_bytes_since_gc)
+FIGURE(GC_get_obtained_from_os_bytes, obtained_from_os_bytes)
+
+size_t GC_get_total_bytes(void)
+{
+	return figures_read().allocated;
+}
+
+size_t GC_get_memory_use(void)
+{
+	return figures_read().used;
+}
+
+void GC_get_heap_usage_safe(GC_word *size, GC_word *free, GC_word *unmapped, GC_word *since,
+			    GC_word *total)
+{
+	const struct GC_prof_stats_s stats = figures_translate(figures_read());
+	GC_word *const places[] = { size, free, unmapped, since, total };
+	const GC_word values[] = { stats.heapsize_full, stats.free_bytes_full, stats.unmapped_bytes,
+				   stats.bytes_allocd_since_gc,
+				   stats.bytes_allocd_since_gc + stats.allocd_bytes_before_gc };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (places[i])
+			*places[i] = values[i];
+	}
+}
+
+/* Fields of a later version's read as -1. */
+size_t GC_get_prof_stats(struct GC_prof_stats_s *place, size_t size)
+{
+	const struct GC_prof_stats_s stats = figures_translate(figures_read());
+
+	memset(place, 0xff, size);
+	memcpy(place, &stats, size_min(size, sizeof(stats)));
+	return size_min(size, sizeof(stats));
+}
+
+size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *place, size_t size)
+{
+	return GC_get_prof_stats(place, size);
+}
+
+/* Collections are always timed. */
+void GC_start_performance_measurement(void)
+{
+}
+
+unsigned long GC_get_full_gc_total_time(void)
+{
+	return figures_read().full_pauses / MILLISECOND;
+}
+
+void GC_dump_named(const char *name)
+{
+	const struct cells_figures figures = figures_read();
+
+	dprintf(STDOUT_FILENO,
+		"%s: %lu collections, %zu KiB in use, %zu KiB committed, %zu KiB allowed\n",
+		name ? name : "Fallow's collected heap", GC_gc_no, figures.used / KIB,
+		figures.committed / KIB, figures.size / KIB);
+}
+
+void GC_dump(void)
+{
+	GC_dump_named(NULL);
+}
+
+void libgc_log_collection(void)
+{
+	struct cells_figures figures;
+
+	if (!libgc.logs_collections)
+		return;
+	figures = figures_read();
+	dprintf(libgc.log,
+		"fallow: %s collection %lu: %lu us, %zu KiB freed, %zu of %zu KiB live\n",
+		figures.kind == FALLOW_COLLECT_YOUNG ? "young" : "full", GC_gc_no,
+		figures.pause / MICROSECOND, figures.reclaimed / KIB, figures.live / KIB,
+		figures.size / KIB);
+}

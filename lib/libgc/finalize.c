@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/* Finalizers and disappearing links. */
+#include <errno.h>
+#include <string.h>
+
+#include "libgc/libgc.h"
+
+/*
+ * A finalizer that allocates does not start on the next. But it may have left by longjmp(), so this
+ * many allocations later the thread does so after all.
+ */
+#define NESTED_PATIENCE 4096
+
+static _Thread_local unsigned int patience;
+
+static void finalize_register(struct cell_finalizer finalizer, GC_finalization_proc *old_function,
+			      void **old_data)
+{
+	libgc_start();
+	if (!fallow_cells_find(finalizer.object).span.size)
+		finalizer = (struct cell_finalizer){ 0 };
+	else if (!fallow_cells_swap_finalizer(&finalizer))
+		libgc_abort("no memory to register a finalizer");
+	if (old_function)
+		*old_function = finalizer.function;
+	if (old_data)
+		*old_data = finalizer.data;
+}
+
+#define REGISTRAR(name, order)                                                              \
+	void name(void *object, GC_finalization_proc function, void *data,                  \
+		  GC_finalization_proc *old_function, void **old_data)                      \
+	{                                                                                   \
+		finalize_register((struct cell_finalizer){ function, data, object, order }, \
+				  old_function, old_data);                                  \
+	}
+
+REGISTRAR(GC_register_finalizer, FINALIZER_ORDERED)
+REGISTRAR(GC_register_finalizer_ignore_self, FINALIZER_ORDERED_NOT_SELF)
+REGISTRAR(GC_register_finalizer_no_order, FINALIZER_UNORDERED)
+REGISTRAR(GC_register_finalizer_unreachable, FINALIZER_LAST)
+
+int GC_should_invoke_finalizers(void)
+{
+	return fallow_cells_has_due_finalizer();
+}
+
+int GC_invoke_finalizers(void)
+{
+	const unsigned int outer_patience = patience;
+	struct cell_finalizer finalizer;
+	int count = 0;
+
+	for (; fallow_cells_has_due_finalizer() && fallow_cells_take_due_finalizer(&finalizer);
+	     count++) {
+		patience = NESTED_PATIENCE;
+		finalizer.function(finalizer.object, finalizer.data);
+	}
+	patience = outer_patience;
+	explicit_bzero(&finalizer, sizeof(finalizer));
+	return count;
+}
+
+void libgc_attend_finalizers(void)
+{
+	static _Atomic GC_word notified_at;
+	GC_finalizer_notifier_proc notify;
+
+	if (likely(!fallow_cells_has_due_finalizer()))
+		return;
+	if (!GC_finalize_on_demand) {
+		if (!patience || !--patience)
+			GC_invoke_finalizers();
+		return;
+	}
+	notify = GC_finalizer_notifier;
+	if (notify && atomic_exchange(&notified_at, GC_gc_no) != GC_gc_no)
+		notify();
+}
+
+void GC_finalize_all(void)
+{
+	do
+		fallow_cells_make_finalizers_due();
+	while (GC_invoke_finalizers());
+}
+
+static int finalize_status(int result)
+{
+	switch (result) {
+	case 0:
+		return GC_SUCCESS;
+	case -EEXIST:
+		return GC_DUPLICATE;
+	case -ENOENT:
+		return GC_NOT_FOUND;
+	default:
+		return GC_NO_MEMORY;
+	}
+}
+
+static void **finalize_checked(void **link)
+{
+	if (!link || (uintptr_t)link % sizeof(void *))
+		libgc_abort("%p cannot be a disappearing link", (void *)link);
+	return link;
+}
+
+int GC_general_register_disappearing_link(void **link, const void *target)
+{
+	return finalize_status(fallow_cells_link(LINK_SHORT, finalize_checked(link), target));
+}
+
+int GC_register_long_link(void **link, const void *target)
+{
+	return finalize_status(fallow_cells_link(LINK_LONG, finalize_checked(link), target));
+}
+
+int GC_register_disappearing_link(void **link)
+{
+	const void *holder = GC_base(link);
+
+	if (!holder)
+		libgc_abort("GC_register_disappearing_link: %p is in no object", (void *)link);
+	return GC_general_register_disappearing_link(link, holder);
+}
+
+int GC_move_disappearing_link(void **from, void **to)
+{
+	return finalize_status(fallow_cells_move_link(LINK_SHORT, from, finalize_checked(to)));
+}
+
+int GC_move_long_link(void **from, void **to)
+{
+	return finalize_status(fallow_cells_move_link(LINK_LONG, from, finalize_checked(to)));
+}
+
+int GC_unregister_disappearing_link(void **link)
+{
+	return !fallow_cells_unlink(LINK_SHORT, link);
+}
+
+int GC_unregister_long_link(void **link)
+{
+	return !fallow_cells_unlink(LINK_LONG, link);
+}

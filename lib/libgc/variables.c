@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libgc's variables and their accessors. A program that names a variable may get a copy of its own,
+ * which the loader then makes the one in use here too.
+ */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "libgc/libgc.h"
+
+static void *variables_return_null(size_t size)
+{
+	(void)size;
+	return NULL;
+}
+
+static void variables_warn(char *format, GC_word argument)
+{
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+	dprintf(STDERR_FILENO, format, argument);
+#pragma GCC diagnostic pop
+}
+
+/* The message has been printed. */
+static void variables_before_abort(const char *message)
+{
+	(void)message;
+}
+
+/* Programs call this from their own. Stacks are scanned whether they do or not. */
+static void variables_push_no_roots(void)
+{
+}
+
+struct libgc libgc = {
+	.suspend_signal = SIGPWR,
+	.restart_signal = SIGXCPU,
+	.log = STDERR_FILENO,
+	.warn = variables_warn,
+};
+
+GC_word GC_gc_no;
+int GC_parallel;
+int GC_dont_gc;
+int GC_find_leak;
+int GC_all_interior_pointers = 1;
+int GC_finalize_on_demand;
+int GC_no_dls;
+int GC_full_freq = 19;
+GC_word GC_free_space_divisor = 3;
+char *GC_stackbottom;
+GC_oom_func GC_oom_fn = variables_return_null;
+GC_abort_func GC_on_abort = variables_before_abort;
+GC_push_other_roots_proc GC_push_other_roots = variables_push_no_roots;
+GC_on_heap_resize_proc GC_on_heap_resize;
+GC_finalizer_notifier_proc GC_finalizer_notifier;
+
+/* GC_mark_and_push() takes any word. */
+void *GC_least_plausible_heap_addr = (void *)(4 * KIB);
+void *GC_greatest_plausible_heap_addr = (void *)((uintptr_t)1 << 48);
+
+#define ACCESSORS(type, name, place)   \
+	void GC_set_##name(type value) \
+	{                              \
+		(place) = value;       \
+	}                              \
+	type GC_get_##name(void)       \
+	{                              \
+		return (place);        \
+	}
+
+ACCESSORS(int, finalize_on_demand, GC_finalize_on_demand)
+ACCESSORS(int, no_dls, GC_no_dls)
+ACCESSORS(int, full_freq, GC_full_freq)
+ACCESSORS(GC_word, free_space_divisor, GC_free_space_divisor)
+ACCESSORS(GC_oom_func, oom_fn, GC_oom_fn)
+ACCESSORS(GC_abort_func, abort_func, GC_on_abort)
+ACCESSORS(GC_push_other_roots_proc, push_other_roots, GC_push_other_roots)
+ACCESSORS(GC_on_heap_resize_proc, on_heap_resize, GC_on_heap_resize)
+ACCESSORS(GC_finalizer_notifier_proc, finalizer_notifier, GC_finalizer_notifier)
+ACCESSORS(GC_warn_proc, warn_proc, libgc.warn)
+ACCESSORS(GC_start_callback_proc, start_callback, libgc.on_start)
+ACCESSORS(GC_on_collection_event_proc, on_collection_event, libgc.on_event)
+ACCESSORS(size_t, min_bytes_allocd, libgc.least_headroom)
+ACCESSORS(int, disable_automatic_collection, libgc.collects_only_when_asked)
+ACCESSORS(int, force_unmap_on_gcollect, libgc.trims_when_asked)
+
+/* These tune parts of libgc that have no counterpart here, and are only remembered. */
+int GC_java_finalization = 1;
+int GC_dont_expand;
+int GC_dont_precollect;
+int GC_use_entire_heap;
+GC_word GC_non_gc_bytes;
+GC_word GC_max_retries;
+unsigned long GC_time_limit = GC_TIME_UNLIMITED;
+
+static struct {
+	int rate;
+	int prior_attempts;
+	int manual_tracking;
+	unsigned long time_limit_ns;
+	GC_word bytes_per_finalizer;
+} idle = { .rate = 10, .prior_attempts = 1, .bytes_per_finalizer = 10000 };
+
+ACCESSORS(int, java_finalization, GC_java_finalization)
+ACCESSORS(int, dont_expand, GC_dont_expand)
+ACCESSORS(int, dont_precollect, GC_dont_precollect)
+ACCESSORS(GC_word, non_gc_bytes, GC_non_gc_bytes)
+ACCESSORS(GC_word, max_retries, GC_max_retries)
+ACCESSORS(unsigned long, time_limit, GC_time_limit)
+ACCESSORS(int, rate, idle.rate)
+ACCESSORS(int, max_prior_attempts, idle.prior_attempts)
+ACCESSORS(int, manual_vdb_allowed, idle.manual_tracking)
+ACCESSORS(GC_word, allocd_bytes_per_finalizer, idle.bytes_per_finalizer)
+
+void GC_set_time_limit_tv(struct GC_timeval_s limit)
+{
+	GC_time_limit = limit.tv_ms;
+	idle.time_limit_ns = limit.tv_nsec;
+}
+
+struct GC_timeval_s GC_get_time_limit_tv(void)
+{
+	return (struct GC_timeval_s){ GC_time_limit, idle.time_limit_ns };
+}
+
+GC_word GC_get_gc_no(void)
+{
+	return GC_gc_no;
+}
+
+int GC_get_parallel(void)
+{
+	return GC_parallel;
+}
+
+void GC_set_markers_count(unsigned int count)
+{
+	libgc.markers = count;
+}
+
+void GC_set_all_interior_pointers(int value)
+{
+	GC_all_interior_pointers = value != 0;
+	libgc.padding = value != 0;
+}
+
+int GC_get_all_interior_pointers(void)
+{
+	return GC_all_interior_pointers;
+}
+
+/* Every pointer into an object keeps it. */
+void GC_register_displacement(size_t offset)
+{
+	(void)offset;
+}
