@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that a job needs and this machine lacks. On any other
 # system it names them and succeeds, so that the job can use what is there.
 #
-#   scripts/packages.sh build|demo|test|readers|vm|lint|bench...
+#   scripts/packages.sh build|demo|test|runtimes|readers|vm|lint|bench...
 set -euf
 
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
@@ -18,17 +18,23 @@ python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
 peers='libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4,libtcmalloc-minimal4t64'
-collectors='default-jdk-headless=javac'
+jdk='default-jdk-headless=javac'
+# Some of the programs that link libgc. The group runtimes has the rest.
+on_libgc='w3m=w3m ecl=ecl guile-3.0=guile'
 asmjit='libasmjit-dev=/usr/include/asmjit/core.h'
 
 group_entries() {
 	case $1 in
 	build) echo "$toolchain" ;;
 	demo) echo "$toolchain $python" ;;
-	bench) echo "$toolchain $programs $peers $collectors $asmjit heaptrack=heaptrack" ;;
+	bench) echo "$toolchain $programs $peers $jdk $asmjit heaptrack=heaptrack" ;;
 	test)
-		echo "$toolchain $programs libjemalloc2 nodejs=node default-jdk-headless=javac" \
+		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc" \
 			"pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
+		;;
+	runtimes)
+		echo "$toolchain $on_libgc poke=poke crystal=crystal nix-bin=nix-instantiate" \
+			'asymptote=asy'
 		;;
 	readers)
 		echo "$toolchain $python g++=g++ python3-dev=/usr/bin/python3-config nodejs=node" \
@@ -42,12 +48,12 @@ group_entries() {
 			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	lint)
-		echo "$toolchain $collectors $asmjit g++=g++ clang=clang clang-tidy=clang-tidy" \
+		echo "$toolchain $jdk $asmjit g++=g++ clang=clang clang-tidy=clang-tidy" \
 			"clang-format=clang-format shellcheck=shellcheck" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
-		say "no group is called '$1'; the groups are build, demo, test, readers, vm, lint and bench"
+		say "no group is called '$1'; the groups are build, demo, test, runtimes, readers, vm, lint and bench"
 		return 2
 		;;
 	esac
@@ -97,7 +103,7 @@ apt_get() {
 }
 
 if [ $# -eq 0 ]; then
-	echo "usage: $0 build|demo|test|readers|vm|lint|bench..." >&2
+	echo "usage: $0 build|demo|test|runtimes|readers|vm|lint|bench..." >&2
 	exit 2
 fi
 

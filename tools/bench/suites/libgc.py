@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: MIT
+"""Unmodified runtimes that link libgc, on it and on libfallow-gc.so."""
+
+from pathlib import Path
+from statistics import geometric_mean
+
+from driver.suite import Subject, Target, Workload
+
+NOTES = """
+Each runtime is Debian's, with its own settings and glibc's malloc, and is timed from its start.
+libgc-roomy has GC_FREE_SPACE_DIVISOR=1: it shows what a larger heap alone buys. guile-index,
+crystal-graph, nix-packages and ecl-table keep a large heap alive.
+"""
+
+SOURCES = Path(__file__).resolve().parent.parent / "libgc"
+GUILE_MODULES = ("ice-9/format.scm", "web/uri.scm")
+
+
+def workloads(context):
+    programs = context.build / "bench" / "libgc"
+    size = context.size
+    subjects = [
+        Subject("libgc", ["--subject", "libgc=glibc"]),
+        Subject("libgc-roomy", ["--subject", "libgc-roomy=glibc,GC_FREE_SPACE_DIVISOR=1"]),
+        Subject("fallow", ["--subject", f"fallow=glibc,LD_PRELOAD={context.build}/libfallow-gc.so"]),
+    ]
+
+    def guile(name, warm_up_mib, *arguments):
+        command = ["guile", "-c", f'(load-compiled "{programs}/{name}.go")', *arguments]
+        return Workload(f"guile-{name}", command, subjects, warm_up_mib, needs=["guile"])
+
+    def crystal(name, warm_up_mib, *arguments):
+        command = [programs / name, *arguments]
+        return Workload(f"crystal-{name}", command, subjects, warm_up_mib, needs=["crystal"])
+
+    def nix(name, warm_up_mib, **arguments):
+        command = ["nix-instantiate", "--store", "dummy://", "--eval", SOURCES / f"{name}.nix"]
+        for argument, value in arguments.items():
+            command += ["--arg", argument, value]
+        return Workload(f"nix-{name}", command, subjects, warm_up_mib, needs=["nix-instantiate"])
+
+    def ecl(name, warm_up_mib, kept, rounds):
+        load = f'(load "{programs}/algebra.fas" :verbose nil)'
+        command = ["ecl", "--norc", "--eval", load, "--eval", f"(main {kept} {rounds})"]
+        command += ["--eval", "(quit)"]
+        return Workload(f"ecl-{name}", command, subjects, warm_up_mib, needs=["ecl"])
+
+    return [
+        guile("compile", 160, *GUILE_MODULES[size(0, 1) :]),
+        guile("index", 500, *size((100_000, 20_000), (30_000, 10_000))),
+        crystal("orders", 32, size(600, 100)),
+        crystal("graph", 500, *size((400_000, 120_000), (100_000, 60_000))),
+        nix("queens", 600, size=size(11, 9)),
+        nix("packages", 1000, count=size(80_000, 20_000), systems=size(3, 2)),
+        ecl("algebra", 128, 100, size(60_000, 10_000)),
+        ecl("table", 500, *size((40_000, 80_000), (8_000, 20_000))),
+    ]
+
+
+def targets(results):
+    times = results.ratios("fallow", "libgc", "wall_s")
+    mean = geometric_mean(times.values()) if times else None
+    yield Target("geometric mean of wall_s to libgc's", mean, 0.75)
+    for name, ratio in times.items():
+        yield Target(f"{name}: wall_s to libgc's", ratio, 1.0)
+    for name, ratio in results.ratios("fallow", "libgc", "peak_rss_mib").items():
+        yield Target(f"{name}: peak_rss_mib to libgc's", ratio, 1.10)
