@@ -87,7 +87,7 @@ static bool load_has_seen_program_on(const struct load *load, int cpu)
 static void load_hop(struct load *load, int from)
 {
 	const uint64_t now = clock_now();
-	cpu_set_t allowed, others;
+	cpu_set_t allowed, others, now_allowed;
 
 	if (now - load->last_hop < HOP_EVERY || seccomp_is_active() ||
 	    sched_getaffinity(0, sizeof(allowed), &allowed))
@@ -95,7 +95,10 @@ static void load_hop(struct load *load, int from)
 	load->last_hop = now;
 	others = allowed;
 	CPU_CLR((size_t)from, &others);
-	if (!sched_setaffinity(0, sizeof(others), &others))
+	/* Unless someone has set another mask meanwhile. */
+	if (!sched_setaffinity(0, sizeof(others), &others) &&
+	    !sched_getaffinity(0, sizeof(now_allowed), &now_allowed) &&
+	    CPU_EQUAL(&now_allowed, &others))
 		sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 

@@ -7,13 +7,18 @@
 #include "base/clock.h"
 #include "libgc/libgc.h"
 
+/* Most of libgc's getters take no lock, so that a callback or a signal handler may call them. */
+static struct cells_figures figures_glimpse(void)
+{
+	return libgc.is_started ? fallow_cells_figures() : (struct cells_figures){ 0 };
+}
+
 static struct cells_figures figures_read(void)
 {
-	struct cells_figures figures = { 0 };
+	struct cells_figures figures;
 
 	fallow_cells_lock();
-	if (libgc.is_started)
-		figures = fallow_cells_figures();
+	figures = figures_glimpse();
 	fallow_cells_unlock();
 	return figures;
 }
@@ -38,7 +43,7 @@ static struct GC_prof_stats_s figures_translate(struct cells_figures figures)
 #define FIGURE(name, field)                                     \
 	size_t name(void)                                       \
 	{                                                       \
-		return figures_translate(figures_read()).field; \
+		return figures_translate(figures_glimpse()).field; \
 	}
 
 FIGURE(GC_get_heap_size, heapsize_full)
@@ -50,7 +55,7 @@ FIGURE(GC_get_obtained_from_os_bytes, obtained_from_os_bytes)
 
 size_t GC_get_total_bytes(void)
 {
-	return figures_read().allocated;
+	return figures_glimpse().allocated;
 }
 
 size_t GC_get_memory_use(void)
@@ -74,18 +79,23 @@ void GC_get_heap_usage_safe(GC_word *size, GC_word *free, GC_word *unmapped, GC_
 }
 
 /* Fields of a later version's read as -1. */
-size_t GC_get_prof_stats(struct GC_prof_stats_s *place, size_t size)
+static size_t figures_copy(struct GC_prof_stats_s *place, size_t size, struct cells_figures figures)
 {
-	const struct GC_prof_stats_s stats = figures_translate(figures_read());
+	const struct GC_prof_stats_s stats = figures_translate(figures);
 
 	memset(place, 0xff, size);
 	memcpy(place, &stats, size_min(size, sizeof(stats)));
 	return size_min(size, sizeof(stats));
 }
 
+size_t GC_get_prof_stats(struct GC_prof_stats_s *place, size_t size)
+{
+	return figures_copy(place, size, figures_read());
+}
+
 size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *place, size_t size)
 {
-	return GC_get_prof_stats(place, size);
+	return figures_copy(place, size, figures_glimpse());
 }
 
 /* Collections are always timed. */
@@ -95,7 +105,7 @@ void GC_start_performance_measurement(void)
 
 unsigned long GC_get_full_gc_total_time(void)
 {
-	return figures_read().full_pauses / MILLISECOND;
+	return figures_glimpse().full_pauses / MILLISECOND;
 }
 
 void GC_dump_named(const char *name)

@@ -16,15 +16,22 @@ static _Thread_local unsigned int patience;
 static void finalize_register(struct cell_finalizer finalizer, GC_finalization_proc *old_function,
 			      void **old_data)
 {
+	bool is_swapped = true;
+
 	libgc_start();
-	if (!fallow_cells_find(finalizer.object).span.size)
+	/* The new finalizer may rely on what is stored here. */
+	fallow_cells_lock();
+	if (fallow_cells_find(finalizer.object).span.size)
+		is_swapped = fallow_cells_swap_finalizer(&finalizer);
+	else
 		finalizer = (struct cell_finalizer){ 0 };
-	else if (!fallow_cells_swap_finalizer(&finalizer))
-		libgc_abort("no memory to register a finalizer");
-	if (old_function)
+	if (is_swapped && old_function)
 		*old_function = finalizer.function;
-	if (old_data)
+	if (is_swapped && old_data)
 		*old_data = finalizer.data;
+	fallow_cells_unlock();
+	if (!is_swapped)
+		libgc_complain("no memory to register a finalizer for %p", finalizer.object);
 }
 
 #define REGISTRAR(name, order)                                                              \
@@ -66,7 +73,8 @@ void libgc_attend_finalizers(void)
 	static _Atomic GC_word notified_at;
 	GC_finalizer_notifier_proc notify;
 
-	if (likely(!fallow_cells_has_due_finalizer()))
+	/* A callback that allocates holds the lock. */
+	if (likely(!fallow_cells_has_due_finalizer()) || fallow_cells_holds_lock())
 		return;
 	if (!GC_finalize_on_demand) {
 		if (!patience || !--patience)

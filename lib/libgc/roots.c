@@ -45,6 +45,8 @@ void GC_register_has_static_roots_callback(GC_has_static_roots_func callback)
 
 void GC_push_all(void *start, void *end)
 {
+	/* The real libgc, if it is started, soon comes here. */
+	libgc_check_alone();
 	fallow_cells_mark_roots(span_between(start, end));
 }
 

@@ -94,6 +94,7 @@ static ALWAYS_INLINE void *cells_pop(void **list)
 /* A thread may take it again while it holds it. */
 PRIVATE_API void fallow_cells_lock(void);
 PRIVATE_API void fallow_cells_unlock(void);
+PRIVATE_API bool fallow_cells_holds_lock(void);
 
 /* Locked. Aborts if it cannot. */
 PRIVATE_API void fallow_cells_start(const struct cells_client *client);
@@ -149,7 +150,7 @@ struct cells_figures {
 	enum fallow_collection kind;
 };
 
-/* Locked. */
+/* They agree with each other only while locked. */
 PRIVATE_API struct cells_figures fallow_cells_figures(void);
 
 /* For a kind's callback. */
@@ -218,7 +219,7 @@ struct cell_finalizer {
 	enum finalizer_order order;
 };
 
-/* Exchanges *@finalizer with its object's present one. False, and no change, if there is no memory. */
+/* Locked. Exchanges *@finalizer with its object's. False, and no change, if there is no memory. */
 PRIVATE_API bool fallow_cells_swap_finalizer(struct cell_finalizer *finalizer);
 PRIVATE_API bool fallow_cells_has_due_finalizer(void);
 PRIVATE_API bool fallow_cells_take_due_finalizer(struct cell_finalizer *finalizer);

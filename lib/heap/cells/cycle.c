@@ -59,9 +59,10 @@ static int cycle_mark_reachable(struct dl_phdr_info *unused, size_t unused_size,
 	cells.client->hear(CELLS_MARKING);
 	mutators_keep_caches();
 	cycle_mark_old(cycle);
+	/* First, since a runtime with fibers may only now say where its threads' stacks end. */
+	cells.client->mark_roots();
 	/* Stacks count twice, as the pointers in the heap do. */
 	cycle->root_bytes = statics_mark() + 2 * mutators_mark_stacks();
-	cells.client->mark_roots();
 	finalizers_mark_roots(cycle->kind);
 	mark_finish();
 	cells.client->hear(CELLS_MARKED);

@@ -25,25 +25,20 @@ static struct pledge *finalizers_pledge(const struct table_entry *entry)
 bool fallow_cells_swap_finalizer(struct cell_finalizer *finalizer)
 {
 	const uintptr_t key = (uintptr_t)finalizer->object;
-	struct pledge *pledge = finalizer->function ? malloc(sizeof(*pledge)) : NULL, *old = pledge;
-	struct table_entry *entry = NULL;
+	struct pledge *pledge = finalizer->function ? malloc(sizeof(*pledge)) : NULL, *old;
+	struct table_entry *entry;
 
-	fallow_cells_lock();
 	if (!finalizer->function) {
 		old = (struct pledge *)aging_take(&finalizers.waiting, key);
 	} else if (pledge && (entry = aging_add(&finalizers.waiting, key))) {
 		old = finalizers_pledge(entry);
 		pledge->finalizer = *finalizer;
 		entry->value = (uintptr_t)pledge;
-	}
-	if (finalizer->function && !entry) {
-		fallow_cells_unlock();
+	} else {
 		free(pledge);
 		return false;
 	}
-	/* Until the old data is on the stack, the table is what keeps it. */
 	*finalizer = old ? old->finalizer : (struct cell_finalizer){ 0 };
-	fallow_cells_unlock();
 	free(old);
 	return true;
 }
@@ -137,13 +132,13 @@ static void finalizers_revive(enum fallow_collection kind, bool last_too)
 
 	aging_filter(&finalizers.waiting, kind, finalizers_queue_if_dead, &last_too);
 	finalizers_mark_due(end);
-	mark_finish();
+	mark_finish_late();
 }
 
 void finalizers_find_due(enum fallow_collection kind)
 {
 	aging_filter(&finalizers.waiting, kind, finalizers_hold_back_others, NULL);
-	mark_finish();
+	mark_finish_late();
 	finalizers_revive(kind, false);
 	finalizers_revive(kind, true);
 	aging_promote(&finalizers.waiting);

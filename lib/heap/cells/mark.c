@@ -16,8 +16,7 @@
 #define ENTRY_WORDS_MAX 0xffff
 
 #define SLICE_WORDS 128
-#define PREFETCH_DEPTH 8
-#define NEAR (2 * KIB)
+#define PREFETCH_DEPTH 16
 
 _Static_assert(TRACT_SIZE / WORD <= ENTRY_WORDS_MAX, "an entry covers any block but a huge one");
 
@@ -101,7 +100,7 @@ static NOINLINE void mark_call_back(struct tracer *tracer, char *start)
 		kind->callback(tracer, cell.span, kind->data);
 }
 
-/* Something has just left the stack, so there is room for the rest of a long entry. */
+/* Something has just left the stack, or it is empty, so there is room for the rest of a long entry. */
 static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, bool parallel)
 {
 	char *const start = (char *)(entry & ADDRESS_MASK & -WORD);
@@ -124,35 +123,27 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, boo
 	mark_words(loop, (const uintptr_t *)start, count, parallel);
 }
 
-/* As in trace.c, a cell near the last is scanned at once, and any other after it has been fetched. */
+/* Cells never move, so neighbours in a graph are seldom near, and each is fetched ahead. */
 static ALWAYS_INLINE void mark_drain_as(struct tracer *tracer, bool parallel)
 {
 	struct mark_loop loop = mark_enter(tracer);
-	uintptr_t queue[PREFETCH_DEPTH], entry = 0;
+	uintptr_t queue[PREFETCH_DEPTH];
 	size_t queued = 0, taken = 0;
 
 	for (;;) {
 		if (parallel && unlikely(sharing_is_wanted(&sharing)))
 			loop.top = sharing_give(tracer, loop.top);
 		if (likely(loop.top > tracer->stack)) {
-			const uintptr_t last = entry;
+			const uintptr_t entry = *--loop.top;
 
-			entry = *--loop.top;
-			if (((entry - last + NEAR) & ADDRESS_MASK) >= 2 * NEAR) {
-				__builtin_prefetch((void *)(entry & ADDRESS_MASK));
-				queue[queued++ % PREFETCH_DEPTH] = entry;
-				if (queued - taken < PREFETCH_DEPTH) {
-					entry = last;
-					continue;
-				}
-				entry = queue[taken++ % PREFETCH_DEPTH];
-			}
-		} else if (queued != taken) {
-			entry = queue[taken++ % PREFETCH_DEPTH];
-		} else {
+			__builtin_prefetch((void *)(entry & ADDRESS_MASK));
+			queue[queued++ % PREFETCH_DEPTH] = entry;
+			if (queued - taken < PREFETCH_DEPTH)
+				continue;
+		} else if (queued == taken) {
 			break;
 		}
-		mark_scan(&loop, entry, parallel);
+		mark_scan(&loop, queue[taken++ % PREFETCH_DEPTH], parallel);
 	}
 	tracer->top = loop.top;
 }
@@ -314,6 +305,17 @@ void mark_finish(void)
 				mark_rescan_blocks(plot, atomic_exchange(&plot->pending, 0));
 		}
 	}
+}
+
+void mark_finish_late(void)
+{
+	sharing_finish(&sharing);
+	if (!has_pending)
+		return;
+	/* A pending block is scanned whole, and a callback must not see a cell that is changing. */
+	fallow_cells_stop_threads();
+	mark_finish();
+	fallow_cells_resume_threads();
 }
 
 void mark_open(size_t threads)

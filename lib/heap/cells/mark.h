@@ -12,6 +12,9 @@ void mark_close(void);
 /* Scans until all that has been marked is scanned. */
 void mark_finish(void);
 
+/* The same once threads have resumed. */
+void mark_finish_late(void);
+
 /* Marks the cell around @address, if there is one, to be scanned. */
 void mark_root(const void *address);
 

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/geometry.h"
 #include "base/message.h"
+#include "base/sys.h"
 #include "heap/cells/supply.h"
 #include "heap/cells/suspend.h"
 
@@ -190,6 +192,23 @@ void mutators_keep_caches(void)
 	}
 }
 
+/* A stack may begin with a guard, or with what it has yet to grow into. */
+static struct span mutator_readable_end(struct span stack)
+{
+	char *low = address_up(stack.start, geometry_page());
+	char *const end = address_down(span_end(stack), geometry_page());
+
+	for (char *high = end; low < high;) {
+		char *const middle = address_down(low + (high - low) / 2, geometry_page());
+
+		if (sys_advise(span_between(middle, end), MADV_POPULATE_READ))
+			low = middle + geometry_page();
+		else
+			high = middle;
+	}
+	return span_common(stack, span_between(low, span_end(stack)));
+}
+
 size_t mutators_mark_stacks(void)
 {
 	size_t marked = 0;
@@ -202,7 +221,7 @@ size_t mutators_mark_stacks(void)
 			continue;
 		if (span_contains(stack->alternate, mutator->top)) {
 			frames = span_between(mutator->top, span_end(stack->alternate));
-			fallow_cells_mark_roots(stack->ordinary);
+			fallow_cells_mark_roots(mutator_readable_end(stack->ordinary));
 		}
 		fallow_cells_mark_roots(frames);
 		marked += frames.size;

@@ -22,14 +22,17 @@ static struct {
 	_Atomic unsigned int builders;
 } gate;
 
+bool fallow_cells_holds_lock(void)
+{
+	return relaxed_load(&gate.owner) == pthread_self();
+}
+
 void fallow_cells_lock(void)
 {
-	const pthread_t self = pthread_self();
-
 	fork_notice();
-	if (relaxed_load(&gate.owner) != self) {
+	if (!fallow_cells_holds_lock()) {
 		lock_acquire(&gate.lock);
-		relaxed_store(&gate.owner, self);
+		relaxed_store(&gate.owner, pthread_self());
 	}
 	gate.depth++;
 }

@@ -3,6 +3,7 @@
 #include "heap/cells/suspend.h"
 
 #include <signal.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/message.h"
@@ -22,27 +23,24 @@ static void suspend_handle(int number)
 {
 	struct mutator *self = mutator_current();
 	unsigned int resumptions;
-	int cancel_state;
 
 	(void)number;
 	if (!self || !atomic_exchange(&self->must_stop, false))
 		return;
-	/* A thread that was in a system call could be cancelled here, and run on. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	resumptions = suspend.resumptions;
 	self->top = __builtin_frame_address(0);
 	if (--suspend.running == 0)
 		sys_futex_wake(&suspend.running);
 	while (suspend.resumptions == resumptions)
 		sys_futex_wait(&suspend.resumptions, resumptions, NEVER);
-	pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void suspend_install(void)
 {
 	struct sigaction action = { .sa_handler = suspend_handle, .sa_flags = SA_RESTART };
 
-	sigfillset(&action.sa_mask);
+	/* sigfillset() would leave out the signal that cancels a thread, which would then run on. */
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
 	if (!suspend.has_handler && sigaction(suspend.signal, &action, NULL))
 		message_abort("cannot stop threads with signal %d: %s", suspend.signal,
 			      message_error(-errno));
