@@ -49,6 +49,7 @@ PC_LINES = $(call pc_variable,prefix,$(PREFIX)) \
 	$(call pc_variable,libdir,$(call below_prefix,$(LIBDIR))) \
 	$(call pc_variable,includedir,$(call below_prefix,$(INCLUDEDIR))) \
 	'preload=$${libdir}/$(notdir $(LIB_PRELOAD))' \
+	'preload_gc=$${libdir}/$(notdir $(LIB_GC))' \
 	'' \
 	'Name: Fallow' \
 	'Description: The memory layer under a language runtime' \
@@ -76,7 +77,7 @@ install: all
 	$(INSTALL) -m 755 $(BUILD)/$(SONAME) $(call staged,$(LIBDIR)/$(LIB_RELEASE))
 	ln -sf $(LIB_RELEASE) $(call staged,$(LIBDIR)/$(SONAME))
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(notdir $(LIB_SHARED)))
-	$(INSTALL) -m 755 $(LIB_PRELOAD) $(call staged,$(LIBDIR))
+	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(call staged,$(LIBDIR))
 	$(call link_fallowctl,$(call staged,$(BINDIR)/fallowctl),$(INSTALLED_RPATH))
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)
 	printf '%s\n' $(PC_LINES) >$(call staged,$(PKGCONFIGDIR)/fallow.pc)
@@ -89,7 +90,7 @@ install: all
 uninstall:
 	$(check_directories)
 	rm -f $(call staged,$(BINDIR)/fallowctl) $(call staged,$(PKGCONFIGDIR)/fallow.pc) \
-		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD), \
+		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD) $(LIB_GC), \
 			$(call staged,$(LIBDIR)/$(notdir $(file)))) \
 		$(foreach file,$(PUBLIC_HEADERS),$(call staged,$(INCLUDEDIR)/fallow/$(notdir $(file)))) \
 		$(foreach page,$(MAN_PAGES),$(call man_directory,$(page))/$(notdir $(page))) \

@@ -15,8 +15,8 @@ preloads() {
 everything_is_installed_for_everyone() {
 	umask 077
 	install_here
-	for file in bin/fallowctl lib/libfallow.a lib/libfallow-malloc.so lib/pkgconfig/fallow.pc \
-		share/man/man1/fallowctl.1 share/man/man7/fallow.7; do
+	for file in bin/fallowctl lib/libfallow.a lib/libfallow-malloc.so lib/libfallow-gc.so \
+		lib/pkgconfig/fallow.pc share/man/man1/fallowctl.1 share/man/man7/fallow.7; do
 		[ -f "prefix/$file" ] || fail "$file is missing"
 	done
 	diff -r "$SELFTEST_SOURCE/lib/include" prefix/include

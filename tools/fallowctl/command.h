@@ -4,6 +4,7 @@
 #define FALLOWCTL_COMMAND_H
 
 #include <getopt.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. The last three are env(1)'s. */
@@ -47,7 +48,7 @@ pid_t command_read_pid(const char *text);
 void command_show_progress(const char *text);
 
 /* Becomes @command, with Fallow as its malloc. */
-_Noreturn void run_become(char **command);
+_Noreturn void run_become(char **command, bool replaces_libgc);
 
 /* Adds @name to the prefix of every message. */
 void command_enter(const char *name);

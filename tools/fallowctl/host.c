@@ -104,6 +104,6 @@ void host_examine(struct host *host)
 	host->cpus = host_count_cpus();
 	host_examine_privileges(host);
 	host_examine_huge_pages(host);
-	host->preload = preload_locate();
+	host->preload = preload_locate(PRELOAD_MALLOC);
 	host->preload_obstacle = preload_obstacle(host->preload);
 }

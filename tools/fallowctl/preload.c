@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Finds libfallow-malloc.so and edits the loader's variables. */
+/* Finds the preload libraries and edits the loader's variables. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -12,8 +12,12 @@
 #include "util.h"
 
 /* It lies beside the libfallow that is loaded here, whose version string gives that one away. */
-char *preload_locate(void)
+char *preload_locate(enum preload which)
 {
+	static const char *const names[] = {
+		[PRELOAD_MALLOC] = "libfallow-malloc.so",
+		[PRELOAD_GC] = "libfallow-gc.so",
+	};
 	char *library, *preload;
 	Dl_info info;
 
@@ -22,7 +26,7 @@ char *preload_locate(void)
 	library = realpath(info.dli_fname, NULL);
 	if (!library)
 		command_fail(COMMAND_CANNOT_PRELOAD, "cannot resolve %s: %m", info.dli_fname);
-	preload = xformat("%.*slibfallow-malloc.so", (int)(basename(library) - library), library);
+	preload = xformat("%.*s%s", (int)(basename(library) - library), library, names[which]);
 	free(library);
 	return preload;
 }
@@ -41,20 +45,18 @@ const char *preload_obstacle(const char *library)
 	return NULL;
 }
 
+/* An entry that is there already moves to the front. */
 static void preload_prepend(const char *variable, const char *entry)
 {
 	const char *old = getenv(variable);
-	size_t length = strlen(entry);
-	char *list;
+	char *list = old && *old ? xformat("%s:%s:", entry, old) : xformat("%s:", entry);
+	char *inner = xformat(":%s:", entry), *again = strstr(list, inner);
 
-	if (!old || !*old) {
-		xsetenv(variable, entry);
-		return;
-	}
-	if (starts_with(old, entry) && (!old[length] || old[length] == ':'))
-		return;
-	list = xformat("%s:%s", entry, old);
+	if (again)
+		memmove(again, again + strlen(inner) - 1, strlen(again) - strlen(inner) + 2);
+	list[strlen(list) - 1] = '\0';
 	xsetenv(variable, list);
+	free(inner);
 	free(list);
 }
 

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Where Fallow's preload library is, and how a library gets into LD_PRELOAD. */
+/* Where Fallow's preload libraries are, and how a library gets into LD_PRELOAD. */
 #ifndef FALLOWCTL_PRELOAD_H
 #define FALLOWCTL_PRELOAD_H
 
-/* Returns the absolute path at which libfallow-malloc.so should be, for the caller to free. */
-char *preload_locate(void);
+enum preload {
+	PRELOAD_MALLOC,
+	PRELOAD_GC,
+};
+
+/* Returns the absolute path at which the library should be, for the caller to free. */
+char *preload_locate(enum preload which);
 
 /*
  * Returns NULL if @library can be preloaded as far as its name tells, or else a static phrase

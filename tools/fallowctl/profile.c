@@ -22,6 +22,7 @@ static const char help[] =
 	"                        FILE with its id in place of %p\n"
 	"      --format FORMAT   pprof (the default), or folded: the stacks of live bytes\n"
 	"      --interval SIZE   the mean bytes between samples, from 4K to 1G (default 512K)\n"
+	"      --gc              put COMMAND on Fallow's collector too, in place of libgc\n"
 	"      --pid PID         the running process\n"
 	"  -h, --help            print this help\n"
 	"\n"
@@ -33,6 +34,7 @@ struct profile_plan {
 	const char *format;
 	const char *interval;
 	pid_t pid;
+	bool replaces_libgc;
 };
 
 static struct profile_plan profile_parse(int argc, char **argv)
@@ -42,6 +44,7 @@ static struct profile_plan profile_parse(int argc, char **argv)
 		{ "format", required_argument, NULL, 'f' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "pid", required_argument, NULL, 'p' },
+		{ "gc", no_argument, NULL, 'g' },
 		COMMAND_COMMON_OPTIONS,
 	};
 	struct profile_plan plan = { .format = "pprof" };
@@ -51,6 +54,8 @@ static struct profile_plan profile_parse(int argc, char **argv)
 	while ((option = command_next_option(argc, argv, options, help)) != -1) {
 		if (option == 'p')
 			plan.pid = command_read_pid(optarg);
+		else if (option == 'g')
+			plan.replaces_libgc = true;
 		else
 			*(option == 'o' ? &plan.output :
 			  option == 'f' ? &plan.format :
@@ -67,6 +72,8 @@ static struct profile_plan profile_parse(int argc, char **argv)
 		command_misused("name either a command to run or a process with --pid");
 	if (plan.pid && plan.interval)
 		command_misused("a running process keeps the interval that it was started with");
+	if (plan.pid && plan.replaces_libgc)
+		command_misused("a running process keeps the collector that it was started with");
 	return plan;
 }
 
@@ -112,7 +119,7 @@ int profile_main(int argc, char **argv)
 		xsetenv("FALLOW_PROFILE_PID", xformat("%d", (int)getpid()));
 		if (plan.interval)
 			xsetenv("FALLOW_PROFILE_INTERVAL", plan.interval);
-		run_become(argv + optind);
+		run_become(argv + optind, plan.replaces_libgc);
 	}
 	command_show_progress("finding symbols");
 	result = fallow_profile_write(plan.pid, plan.output,

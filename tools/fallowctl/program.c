@@ -83,6 +83,8 @@ static void program_read_image(struct program *program)
 		program->obstacle = program_link_obstacle(program->path, &image, &self);
 		program->allocator = program_find_allocator(&image);
 		program->python = python_image_accepts_malloc(&image);
+		program->has_own_libgc =
+			image_find_symbol(&image, "GC_malloc_kind_global") == IMAGE_SYMBOL_DEFINED;
 	} else {
 		program->obstacle = "is built for another architecture";
 	}

@@ -15,6 +15,7 @@ struct program {
 	const char *allocator;
 	/* Whether it is a Python that accepts PYTHONMALLOC=malloc. */
 	bool python;
+	bool has_own_libgc;
 };
 
 /*

@@ -15,6 +15,7 @@ static const char help[] =
 	"Usage: fallowctl run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	"Run COMMAND, and the programs it starts, with Fallow as their malloc.\n"
 	"\n"
+	"      --gc                  and as their collector, in place of libgc\n"
 	"      --pager MODE          how pages arrive: auto, uffd, thread or off\n"
 	"      --limit SIZE          fail allocations past SIZE, such as 512M; or none\n"
 	"      --return-after TIME   give back memory idle for TIME, such as 500ms; or never\n"
@@ -22,7 +23,7 @@ static const char help[] =
 	"      --stats FILE          write figures as JSON at exit; %p stands for the pid\n"
 	"  -h, --help                print this help\n"
 	"\n"
-	"Each option sets the FALLOW_ variable of the same name; see fallow(7).\n"
+	"Each other option sets the FALLOW_ variable of the same name; see fallow(7).\n"
 	"The exit status is COMMAND's, or 125 if Fallow cannot be preloaded, 126 if\n"
 	"COMMAND cannot be executed and 127 if it is not found.\n";
 
@@ -31,7 +32,8 @@ enum run_option {
 	RUN_LIMIT,
 	RUN_RETURN_AFTER,
 	RUN_HUGE_PAGES,
-	RUN_STATS
+	RUN_STATS,
+	RUN_GC,
 };
 
 static const struct option options[] = {
@@ -40,6 +42,7 @@ static const struct option options[] = {
 	{ "return-after", required_argument, NULL, RUN_RETURN_AFTER },
 	{ "huge-pages", required_argument, NULL, RUN_HUGE_PAGES },
 	{ "stats", required_argument, NULL, RUN_STATS },
+	{ "gc", no_argument, NULL, RUN_GC },
 	COMMAND_COMMON_OPTIONS,
 };
 
@@ -51,9 +54,9 @@ static const char *const variables[] = {
 	[RUN_STATS] = "FALLOW_STATS",
 };
 
-static void run_preload(void)
+static void run_preload(enum preload which)
 {
-	char *library = preload_locate();
+	char *library = preload_locate(which);
 	const char *obstacle = preload_obstacle(library);
 
 	if (obstacle)
@@ -73,15 +76,20 @@ static void run_warn(const struct program *program)
 		      program->path, program->allocator, program->allocator);
 }
 
-void run_become(char **command)
+void run_become(char **command, bool replaces_libgc)
 {
 	struct program program;
 	const int error = program_inspect(&program, command);
 
 	if (error)
 		command_cannot_execute(command[0], -error);
-	run_preload();
+	if (replaces_libgc)
+		run_preload(PRELOAD_GC);
+	run_preload(PRELOAD_MALLOC);
 	run_warn(&program);
+	if (replaces_libgc && program.has_own_libgc)
+		warnx("warning: %s has libgc built in, so it will not run on Fallow's collector",
+		      program.path);
 	if (program.python)
 		python_use_malloc();
 	execvp(command[0], command);
@@ -90,11 +98,16 @@ void run_become(char **command)
 
 int run_main(int argc, char **argv)
 {
+	bool replaces_libgc = false;
 	int option;
 
-	while ((option = command_next_option(argc, argv, options, help)) != -1)
-		xsetenv(variables[option], optarg);
+	while ((option = command_next_option(argc, argv, options, help)) != -1) {
+		if (option == RUN_GC)
+			replaces_libgc = true;
+		else
+			xsetenv(variables[option], optarg);
+	}
 	if (!argv[optind])
 		command_misused("name a command to run");
-	run_become(argv + optind);
+	run_become(argv + optind, replaces_libgc);
 }

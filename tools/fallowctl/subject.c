@@ -70,7 +70,7 @@ void subject_add_built_in(struct subject_list *known)
 {
 	static const char *const modes[] = { "uffd", "thread", "off" };
 	struct subject glibc = { .name = "glibc", .library = SUBJECT_GLIBC_LIBRARY };
-	struct subject fallow = { .name = "fallow", .library = preload_locate() };
+	struct subject fallow = { .name = "fallow", .library = preload_locate(PRELOAD_MALLOC) };
 	struct subject pymalloc = { .name = "pymalloc", .library = SUBJECT_GLIBC_LIBRARY };
 
 	glibc.by_default = true;
