@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* Hash tables lose no entry as others are removed or moved around it. */
+#include "base/table.h"
+#include "selftests/harness/harness.h"
+
+static void fill(struct table *table, uintptr_t first, uintptr_t last)
+{
+	for (uintptr_t key = first; key <= last; key++)
+		table_add(table, key)->value = ~key;
+}
+
+static bool is_multiple(struct table_entry *entry, void *step)
+{
+	return entry->key % *(uintptr_t *)step == 0;
+}
+
+static void expect_multiples(const struct table *table, uintptr_t step, uintptr_t last)
+{
+	EXPECT_EQ(last / step, table->count);
+	for (uintptr_t key = 1; key <= last; key++) {
+		const struct table_entry *entry = table_find(table, key);
+
+		ASSERT_EQ(key % step ? 0 : ~key, entry ? entry->value : 0);
+	}
+}
+
+TEST(filter_keeps_exactly_what_it_is_told_to)
+{
+	for (uintptr_t last = 0; last < 3000; last += 1 + last / 8) {
+		for (uintptr_t step = 1; step < 40; step *= 3) {
+			struct table table = { 0 };
+
+			fill(&table, 1, last);
+			table_filter(&table, is_multiple, &step);
+			expect_multiples(&table, step, last);
+			table_free(&table);
+		}
+	}
+}
+
+TEST(absorb_moves_every_entry)
+{
+	for (uintptr_t split = 0; split <= 1000; split += 125) {
+		struct table to = { 0 }, from = { 0 };
+
+		fill(&to, 1, split);
+		fill(&from, split + 1, 1000);
+		table_absorb(&to, &from);
+		expect_multiples(&to, 1, 1000);
+		EXPECT_EQ(0, from.count);
+		EXPECT_NULL(table_next(&from, 0));
+		table_free(&to);
+		table_free(&from);
+	}
+}
+
+TEST_HARNESS_MAIN
