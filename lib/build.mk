@@ -3,7 +3,7 @@
 
 LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
 	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/heap/cells/*.c lib/malloc/*.c \
-	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c))
+	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 

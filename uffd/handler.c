@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/settings.h"
 #include "base/sys.h"
 #include "uffd/pager.h"
 
@@ -39,6 +40,28 @@ int handler_attach(struct handler *handler, const struct attachment *range)
 	return error;
 }
 
+/*
+ * Before Linux 6.17 one userfaultfd can unregister another's range, whose cold pages would then read as
+ * zeros. Registering first fails if any of it is another's. The caller holds ranges_lock.
+ */
+static int handler_unregister(const struct handler *handler, struct span span)
+{
+	int error = 0;
+
+	if (settings.cold == NEVER)
+		return uffd_unregister(&handler->uffd, span);
+	for (char *at = span.start; at < span_end(span); at += geometry_unit()) {
+		const struct span part = span_common(span, (struct span){ at, geometry_unit() });
+		int result = uffd_register(&handler->uffd, part);
+
+		if (!result)
+			result = uffd_unregister(&handler->uffd, part);
+		if (result && result != -EBUSY)
+			error = result;
+	}
+	return error;
+}
+
 void handler_detach(struct handler *handler, struct span span)
 {
 	struct attachment *range;
@@ -47,7 +70,7 @@ void handler_detach(struct handler *handler, struct span span)
 	range = handler_find(handler, span.start);
 	if (range) {
 		/* Should this fail, a fault there finds no range and tries again. */
-		uffd_unregister(&handler->uffd, range->span);
+		handler_unregister(handler, range->span);
 		*range = handler->ranges[--handler->range_count];
 	}
 	lock_release(&handler->ranges_lock);
@@ -85,7 +108,7 @@ static void handler_supply(struct handler *handler, const struct attachment *chu
 /* Lets the kernel serve @span from now on. */
 static int handler_release(struct handler *handler, struct span span)
 {
-	int error = uffd_unregister(&handler->uffd, span);
+	int error = handler_unregister(handler, span);
 
 	/* The block may have been unmapped or remapped under the fault, which does as well. */
 	if (error && sys_is_mapped(span))

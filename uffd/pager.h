@@ -91,12 +91,22 @@ struct pager_chore {
 void pager_set_chore(const struct pager_chore *chore);
 void pager_wake(void);
 
-/* A helper that lives as long as the pager, and shares its descriptors. The pager's thread calls these. */
+enum pager_role {
+	PAGER_ENVOY,
+	PAGER_KEEPER,
+	PAGER_ROLE_COUNT,
+};
+
+/* A helper that lives as long as the pager, and shares its descriptors. */
 struct pager_companion {
-	void (*start)(void);
+	void (*prepare)(void); /* or NULL */
+	void (*start)(void);   /* both on the pager's thread */
 	void (*stop)(void);
 };
 
-void pager_set_companion(const struct pager_companion *companion);
+void pager_set_companion(enum pager_role role, const struct pager_companion *companion);
+
+/* Has them open their libraries. It may be called again, and never by the loader. */
+PRIVATE_API void fallow_prepare_companions(void);
 
 #endif

@@ -26,17 +26,17 @@ static int residency_read_batch(char *start, size_t pages, unsigned char written
 {
 	const uint64_t wanted = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
 	uint64_t entries[BATCH];
-	long got;
+	int error;
 
 	if (pagemap < 0 && seccomp_is_active())
 		return pagemap;
 	if (pagemap < 0)
 		return (int)sys_call(SYS_mincore, start, pages * geometry_page(), written);
 
-	got = sys_call(SYS_pread64, pagemap, entries, pages * sizeof(entries[0]),
-		       (uintptr_t)start / geometry_page() * sizeof(entries[0]));
-	if (got != (long)(pages * sizeof(entries[0])))
-		return got < 0 ? (int)got : -EIO;
+	error = proc_read_pagemap(pagemap, (struct span){ start, pages * geometry_page() },
+				  entries);
+	if (error)
+		return error;
 	for (size_t i = 0; i < pages; i++)
 		written[i] = (entries[i] & wanted) == wanted;
 	return 0;

@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -16,12 +15,12 @@
 #include "base/error.h"
 #include "base/geometry.h"
 #include "base/message.h"
+#include "base/proc.h"
 #include "base/sys.h"
 #include "uffd/mode.h"
 #include "uffd/pager.h"
 
 #define AHEAD_MAX (8 * MIB)
-#define PAGE_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
 /* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
 #define HUGE_MAX (2 * MIB)
@@ -42,18 +41,12 @@ static struct span server_doorbell(const struct server *server)
 	return (struct span){ span_end(server->range.span), geometry_page() };
 }
 
-void server_abort(const char *cause)
-{
-	(void)signal(SIGABRT, SIG_DFL);
-	message_abort("%s", cause);
-}
-
 static _Noreturn void server_fail(const char *action, const void *address, int code)
 {
 	struct fallow_error error;
 
 	error_set(&error, code, "cannot %s at %p: %s", action, address, message_error(code));
-	server_abort(error.message);
+	message_abort_plainly(error.message, NULL);
 }
 
 static void server_supply(struct server *server, size_t first, size_t count)
@@ -220,17 +213,14 @@ void server_supply_here(struct server *server)
 	for (char *at = server->range.span.start; !result && at < span_end(server->range.span);
 	     at += chunk) {
 		uint64_t entries[CHUNK_PAGES_MAX];
-		const long got = sys_call(SYS_pread64, pagemap, entries, pages * sizeof(*entries),
-					  (uintptr_t)at / geometry_page() * sizeof(*entries));
 
 		server->supplied[(size_t)(at - server->range.span.start) / chunk] = true;
-		result =
-			got == (long)(pages * sizeof(*entries)) ?
-				server->range.source->read(server->range.source,
-							   (struct span){ at, chunk }, stage.unit) :
-				-EIO;
+		result = proc_read_pagemap(pagemap, (struct span){ at, chunk }, entries);
+		if (!result)
+			result = server->range.source->read(server->range.source,
+							    (struct span){ at, chunk }, stage.unit);
 		for (size_t i = 0; !result && i < pages; i++) {
-			if (!(entries[i] & PAGE_PRESENT_OR_SWAPPED))
+			if (!(entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
 				memcpy(at + i * geometry_page(), stage.unit + i * geometry_page(),
 				       geometry_page());
 		}

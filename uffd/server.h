@@ -49,9 +49,6 @@ int server_start(struct server *server);
 /* For a child that can have no thread: writes all that is missing from the calling one, or aborts. */
 void server_supply_here(struct server *server);
 
-/* For its thread. The host's handler for SIGABRT does not run: it might wait for a page. */
-_Noreturn void server_abort(const char *cause);
-
 /* What is still missing reads as zeros afterwards. */
 void server_stop(struct server *server);
 

@@ -6,6 +6,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
+#include "base/geometry.h"
 #include "base/inject.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
@@ -85,6 +86,13 @@ int uffd_open(struct uffd *uffd)
 	return uffd_open_moving(uffd, OPEN_FLAGS);
 }
 
+int uffd_open_with_events(struct uffd *uffd)
+{
+	return uffd_open_with(uffd, OPEN_FLAGS,
+			      UFFD_FEATURE_MOVE | UFFD_FEATURE_EVENT_REMOVE |
+				      UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP);
+}
+
 int uffd_open_for_user_code(struct uffd *uffd)
 {
 	if (settings.pager != SETTINGS_PAGER_THREAD && !uffd_open(uffd))
@@ -158,16 +166,51 @@ int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done)
 	return uffd_transfer(uffd, INJECT_UFFD_COPY, UFFDIO_COPY, to, from, done);
 }
 
-int uffd_read_fault(const struct uffd *uffd, char **address)
+int uffd_zero(const struct uffd *uffd, struct span to, size_t *done)
 {
-	struct uffd_msg message;
-	long got = sys_call(SYS_read, uffd->descriptor, &message, sizeof(message));
+	struct uffdio_zeropage request = { .range = uffd_range(to) };
+	const int error = uffd_ioctl(uffd, INJECT_UFFD_ZERO, UFFDIO_ZEROPAGE, &request);
 
+	*done = request.zeropage > 0 ? (size_t)request.zeropage : 0;
+	return error;
+}
+
+int uffd_read(const struct uffd *uffd, struct uffd_message *message)
+{
+	struct uffd_msg raw = { 0 };
+	long got = inject_failure(INJECT_UFFD_READ);
+
+	if (!got)
+		got = sys_call(SYS_read, uffd->descriptor, &raw, sizeof(raw));
 	if (got < 0)
 		return (int)got;
-	/* No other event was asked for. */
-	if (got != sizeof(message) || message.event != UFFD_EVENT_PAGEFAULT)
+	switch (raw.event) {
+	case UFFD_EVENT_PAGEFAULT:
+		message->event = UFFD_FAULTED;
+		message->span = (struct span){ (char *)raw.arg.pagefault.address, geometry_page() };
+		return 0;
+	case UFFD_EVENT_REMOVE:
+	case UFFD_EVENT_UNMAP:
+		message->event = raw.event == UFFD_EVENT_UNMAP ? UFFD_UNMAPPED : UFFD_DISCARDING;
+		message->span =
+			span_between((char *)raw.arg.remove.start, (char *)raw.arg.remove.end);
+		return 0;
+	case UFFD_EVENT_REMAP:
+		message->event = UFFD_REMAPPED;
+		message->span = (struct span){ (char *)raw.arg.remap.from, raw.arg.remap.len };
+		message->destination = (char *)raw.arg.remap.to;
+		return 0;
+	default:
 		return -EPROTO;
-	*address = (char *)(uintptr_t)message.arg.pagefault.address;
-	return 0;
+	}
+}
+
+int uffd_read_fault(const struct uffd *uffd, char **address)
+{
+	struct uffd_message message;
+	const int error = uffd_read(uffd, &message);
+
+	if (!error)
+		*address = message.span.start;
+	return error;
 }

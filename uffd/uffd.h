@@ -16,7 +16,10 @@ bool uffd_is_allowed(void);
 /* Opens one that is told of the kernel's own faults too, so that system calls wait for pages. */
 int uffd_open(struct uffd *uffd);
 
-/* Likewise if that is allowed and FALLOW_PAGER is not thread; or else one that only hears of user code's. */
+/* Likewise, and also of the changes below, each of which waits until it has been read. It can move. */
+int uffd_open_with_events(struct uffd *uffd);
+
+/* As uffd_open() if that is allowed and FALLOW_PAGER is not thread; or else one that only hears of user code's. */
 int uffd_open_for_user_code(struct uffd *uffd);
 
 /* Opens one that needs no privilege and no handler: touching a missing page raises SIGBUS. */
@@ -33,7 +36,24 @@ int uffd_wake(const struct uffd *uffd, struct span span);
 int uffd_move(const struct uffd *uffd, struct span to, char *from, size_t *done);
 int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done);
 
-/* Takes the next fault's address; -EAGAIN if there is none. */
+/* Likewise with the kernel's shared page of zeros. */
+int uffd_zero(const struct uffd *uffd, struct span to, size_t *done);
+
+enum uffd_event {
+	UFFD_FAULTED,
+	UFFD_DISCARDING, /* by MADV_DONTNEED or MADV_FREE, which acts only after this has been read */
+	UFFD_UNMAPPED,
+	UFFD_REMAPPED,
+};
+
+struct uffd_message {
+	enum uffd_event event;
+	struct span span; /* of a fault, its page */
+	char *destination;
+};
+
+/* Takes the next message, or the next fault's address; -EAGAIN if there is none. */
+int uffd_read(const struct uffd *uffd, struct uffd_message *message);
 int uffd_read_fault(const struct uffd *uffd, char **address);
 
 #endif

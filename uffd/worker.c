@@ -23,7 +23,8 @@ static struct {
 	_Atomic bool stopping;
 	_Atomic(enum pager_verdict) verdict;
 	const struct pager_chore *chore;
-	const struct pager_companion *_Atomic companion;
+	const struct pager_companion *_Atomic companions[PAGER_ROLE_COUNT];
+	const struct pager_companion *started[PAGER_ROLE_COUNT];
 } worker;
 
 struct mailbox worker_mailbox;
@@ -33,9 +34,19 @@ void pager_set_chore(const struct pager_chore *chore)
 	worker.chore = chore;
 }
 
-void pager_set_companion(const struct pager_companion *companion)
+void pager_set_companion(enum pager_role role, const struct pager_companion *companion)
 {
-	worker.companion = companion;
+	worker.companions[role] = companion;
+}
+
+void fallow_prepare_companions(void)
+{
+	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
+		const struct pager_companion *companion = worker.companions[role];
+
+		if (companion && companion->prepare)
+			companion->prepare();
+	}
 }
 
 enum pager_verdict pager_take_verdict(void)
@@ -78,11 +89,10 @@ static void worker_take_requests(void)
 	}
 }
 
-/* Returns the companion that it has started, if any. */
-static const struct pager_companion *worker_settle(void)
+static void worker_settle(void)
 {
 	int error = helper_leave_host_descriptors();
-	const struct pager_companion *companion = error ? NULL : worker.companion;
+	const bool has_own_descriptors = !error;
 	bool huge_pages = mode_has_huge_pages();
 
 	residency_open();
@@ -100,19 +110,20 @@ static const struct pager_companion *worker_settle(void)
 		if (error)
 			worker.choice = mode_after_refusal(error);
 	}
-	if (companion)
-		companion->start();
+	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
+		worker.started[role] = has_own_descriptors ? worker.companions[role] : NULL;
+		if (worker.started[role])
+			worker.started[role]->start();
+	}
 	/* Pairs with the acquire in worker_mode(). */
 	atomic_store_explicit(&worker.settled, true, memory_order_release);
 	pager_publish();
-	return companion;
 }
 
 static void worker_run(struct helper *thread)
 {
-	const struct pager_companion *companion = worker_settle();
-
 	(void)thread;
+	worker_settle();
 	for (;;) {
 		uint64_t next_look;
 
@@ -131,8 +142,10 @@ static void worker_run(struct helper *thread)
 				      clock_earlier(next_look, worker.chore->due()),
 				      crews_nap_end());
 	}
-	if (companion)
-		companion->stop();
+	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
+		if (worker.started[role])
+			worker.started[role]->stop();
+	}
 	crews_stop();
 }
 

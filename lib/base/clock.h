@@ -30,6 +30,12 @@ static inline uint64_t clock_roughly_now(void)
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+/* For less than a second. */
+static inline void clock_sleep(uint64_t time)
+{
+	clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ 0, (long)time }, NULL);
+}
+
 static inline uint64_t clock_earlier(uint64_t a, uint64_t b)
 {
 	return a < b ? a : b;

@@ -17,6 +17,11 @@ void counter_add(enum counter counter, uint64_t amount)
 	relaxed_add(&counters.values[counter], amount);
 }
 
+void counter_subtract(enum counter counter, uint64_t amount)
+{
+	relaxed_sub(&counters.values[counter], amount);
+}
+
 void counter_raise(enum counter counter, uint64_t value)
 {
 	uint64_t old = counter_read(counter);

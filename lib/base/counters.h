@@ -25,6 +25,15 @@ enum counter {
 	COUNTER_FULL_COLLECTIONS,
 	COUNTER_PAUSE_NS,
 	COUNTER_LONGEST_PAUSE_NS,
+	COUNTER_COLD_BYTES,
+	COUNTER_COLD_STORED_BYTES,
+	COUNTER_COLD_FILE_BYTES,
+	COUNTER_COLD_PROBED_BYTES,
+	COUNTER_COLD_EVICTED_BYTES,
+	COUNTER_COLD_RESTORED_BYTES,
+	COUNTER_COLD_FAULTS,
+	COUNTER_COLD_LOST_NS,
+	COUNTER_COLD_PAUSES,
 	COUNTER_COUNT,
 };
 
@@ -35,6 +44,7 @@ struct counters {
 extern struct counters counters;
 
 void counter_add(enum counter counter, uint64_t amount);
+void counter_subtract(enum counter counter, uint64_t amount);
 
 /* For a counter that is the greatest of its values. */
 void counter_raise(enum counter counter, uint64_t value);

@@ -40,6 +40,15 @@ static const struct figure figures[] = {
 	FIGURE(full_collections, true),
 	FIGURE(pause_ns, true),
 	FIGURE(longest_pause_ns, false),
+	FIGURE(cold_bytes, false),
+	FIGURE(cold_stored_bytes, false),
+	FIGURE(cold_file_bytes, false),
+	FIGURE(cold_probed_bytes, true),
+	FIGURE(cold_evicted_bytes, true),
+	FIGURE(cold_restored_bytes, true),
+	FIGURE(cold_faults, true),
+	FIGURE(cold_lost_ns, true),
+	FIGURE(cold_pauses, true),
 };
 
 static inline uint64_t figure_read(const struct figure *figure, const struct fallow_stats *stats)

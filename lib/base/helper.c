@@ -9,7 +9,7 @@
 #include <link.h>
 #include <linux/close_range.h>
 #include <signal.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 #include "base/inject.h"
@@ -126,7 +126,8 @@ void helper_anchor_here(void)
 
 int helper_open_host_stderr(void)
 {
-	char path[48];
+	char path[48] = "/proc/self/task/", digits[16] = "";
+	char *first = &digits[sizeof(digits) - 1];
 
 	/* Only pidfd_getfd() shares the host's file offset, but service filters kill on it. */
 	if (!seccomp_is_active()) {
@@ -137,7 +138,9 @@ int helper_open_host_stderr(void)
 		if (descriptor >= 0)
 			return descriptor;
 	}
-	/* Those and /proc/self/fd are the main thread's, which may have exited. */
-	(void)snprintf(path, sizeof(path), "/proc/self/task/%d/fd/2", (int)anchor);
+	/* Those and /proc/self/fd are the main thread's, which may have exited. See message.h on printf(). */
+	for (pid_t rest = anchor; rest; rest /= 10)
+		*--first = (char)('0' + rest % 10);
+	stpcpy(stpcpy(path + strlen(path), first), "/fd/2");
 	return sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
 }

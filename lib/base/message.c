@@ -2,6 +2,7 @@
 /* One-line messages on the host's stderr. */
 #include "base/message.h"
 
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,17 +13,16 @@
 #include "base/sys.h"
 
 #define PREFIX "fallow: "
+#define LINE_SIZE 512
 
-__attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
+static void message_send(char line[LINE_SIZE])
 {
-	char line[512] = PREFIX;
 	bool borrowed = helper_current() && !helper_shares_descriptors();
 	int descriptor = borrowed ? helper_open_host_stderr() : STDERR_FILENO;
-	size_t length = strlen(PREFIX);
+	size_t length = 0;
 
 	if (descriptor < 0)
 		return;
-	(void)vsnprintf(line + length, sizeof(line) - length, format, values);
 	/* A setting's text must not break the line or steer the terminal. */
 	for (; line[length]; length++) {
 		if ((unsigned char)line[length] < ' ' || line[length] == '\177')
@@ -32,6 +32,23 @@ __attribute__((format(printf, 1, 0))) static void message_write(const char *form
 	sys_write_all(descriptor, line, length);
 	if (borrowed)
 		sys_close(descriptor);
+}
+
+__attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
+{
+	char line[LINE_SIZE] = PREFIX;
+
+	(void)vsnprintf(line + strlen(PREFIX), sizeof(line) - strlen(PREFIX), format, values);
+	message_send(line);
+}
+
+static void message_join(const char *first, va_list texts)
+{
+	char line[LINE_SIZE] = PREFIX;
+
+	for (const char *text = first; text; text = va_arg(texts, const char *))
+		strncat(line, text, sizeof(line) - 1 - strlen(line));
+	message_send(line);
 }
 
 void message_warn(const char *format, ...)
@@ -52,6 +69,26 @@ void message_abort(const char *format, ...)
 	va_end(values);
 	/* The host's handler for SIGABRT may allocate or fork, whatever locks this thread holds. */
 	lock_holding_all = true;
+	abort();
+}
+
+void message_warn_plainly(const char *first, ...)
+{
+	va_list texts;
+
+	va_start(texts, first);
+	message_join(first, texts);
+	va_end(texts);
+}
+
+void message_abort_plainly(const char *first, ...)
+{
+	va_list texts;
+
+	va_start(texts, first);
+	message_join(first, texts);
+	va_end(texts);
+	(void)signal(SIGABRT, SIG_DFL);
 	abort();
 }
 

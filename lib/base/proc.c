@@ -8,9 +8,21 @@
 #include <string.h>
 
 #include "base/geometry.h"
+#include "base/inject.h"
 #include "base/sys.h"
 
 #define TEXT_MAX (4 * KIB)
+
+int proc_read_pagemap(int pagemap, struct span pages, uint64_t *entries)
+{
+	const size_t size = pages.size / geometry_page() * sizeof(*entries);
+	long got = inject_failure(INJECT_PAGEMAP_READ);
+
+	if (!got)
+		got = sys_call(SYS_pread64, pagemap, entries, size,
+			       (uintptr_t)pages.start / geometry_page() * sizeof(*entries));
+	return got < 0 ? (int)got : got == (long)size ? 0 : -EIO;
+}
 
 const char *proc_find_line(const char *text, const char *key)
 {

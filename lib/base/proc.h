@@ -7,9 +7,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/span.h"
+
 /* In an entry of a page map. The kernel's shared page of zeros is not exclusive. */
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_TRACKED (UINT64_C(1) << 57)
 #define PAGEMAP_EXCLUSIVE (UINT64_C(1) << 56)
+
+/* Reads the @entries for @pages from an open page map. Returns 0 or a negative errno. */
+int proc_read_pagemap(int pagemap, struct span pages, uint64_t *entries);
 
 /* What follows @key at the start of one of @text's lines, or NULL. */
 const char *proc_find_line(const char *text, const char *key);

@@ -27,6 +27,7 @@ struct settings settings = {
 	.pager = SETTINGS_PAGER_AUTO,
 	.limit = SIZE_MAX,
 	.return_after = 2 * SECOND,
+	.cold = NEVER,
 	.huge_pages = true,
 	.profile_interval = 512 * KIB,
 };
@@ -67,6 +68,17 @@ static bool settings_read_return_after(const char *value)
 		return parse_duration(value, &settings.return_after);
 	settings.return_after = NEVER;
 	return true;
+}
+
+static bool settings_read_cold(const char *value)
+{
+	return parse_is_one_of(value, "never|off|no|false") ||
+	       parse_duration(value, &settings.cold);
+}
+
+static bool settings_read_cold_directory(const char *value)
+{
+	return filename_set(&settings.cold_directory, value);
 }
 
 static bool settings_read_huge_pages(const char *value)
@@ -174,6 +186,8 @@ static const struct setting {
 	{ "FALLOW_PAGER", settings_read_pager, "auto, uffd, thread or off" },
 	{ "FALLOW_LIMIT", settings_read_limit, "a size from 1M up, such as 512M, or none" },
 	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
+	{ "FALLOW_COLD", settings_read_cold, "a time such as 30s, or off" },
+	{ "FALLOW_COLD_DIR", settings_read_cold_directory, "a shorter path" },
 	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
 	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
 	{ "FALLOW_TRACKING", settings_read_tracking, "auto, on or off" },

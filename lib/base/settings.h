@@ -40,6 +40,8 @@ struct settings {
 	enum settings_pager pager;
 	size_t limit;	       /* SIZE_MAX for none */
 	uint64_t return_after; /* nanoseconds, or NEVER */
+	uint64_t cold;	       /* likewise */
+	struct filename cold_directory;
 	bool huge_pages;
 	enum settings_choice tracking;
 	enum settings_perf perf;

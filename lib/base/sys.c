@@ -8,6 +8,7 @@
 #include <linux/membarrier.h>
 
 #include "base/clock.h"
+#include "base/geometry.h"
 #include "base/helper.h"
 #include "base/inject.h"
 
@@ -42,6 +43,32 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
 	}
 	errno = saved_errno;
 	return error;
+}
+
+int sys_grow(struct span *mapping, size_t size)
+{
+	struct span grown = { .size = align_up(size_max(size, mapping->size + mapping->size / 2),
+					       geometry_page()) };
+	long result;
+
+	if (size <= mapping->size)
+		return 0;
+	if (mapping->size) {
+		result = inject_failure(INJECT_MREMAP);
+		if (!result)
+			result = sys_call(SYS_mremap, mapping->start, mapping->size, grown.size,
+					  MREMAP_MAYMOVE);
+		grown.start = (char *)result;
+	} else {
+		result = sys_map_as(&grown, SYS_PLACE_ANYWHERE, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
+	}
+	if (result < 0)
+		return (int)result;
+	sys_advise(grown, MADV_DONTFORK);
+	sys_advise(grown, MADV_NOHUGEPAGE);
+	*mapping = grown;
+	return 0;
 }
 
 int sys_alias(struct span shared, char **alias)

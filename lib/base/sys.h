@@ -14,9 +14,12 @@
 
 #include "base/span.h"
 
-/* From Linux 6.1, which may be newer than the C library's headers. */
+/* From Linux 6.1 and 5.18, which may be newer than the C library's headers. */
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
+#endif
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
 #endif
 
 #define sys_call(...)                                   \
@@ -39,6 +42,12 @@ enum sys_placement {
 /* Maps private zeros that can be read and written. */
 int sys_map(struct span *span, enum sys_placement placement);
 int sys_map_as(struct span *span, enum sys_placement placement, int protection, int flags);
+
+/*
+ * Makes a helper's own @mapping, which may be empty and may move, at least @size long. It is on small
+ * pages, and no child inherits it.
+ */
+int sys_grow(struct span *mapping, size_t size);
 
 /* Maps the pages of a shared mapping again, wherever the kernel likes. */
 int sys_alias(struct span shared, char **alias);

@@ -32,6 +32,7 @@ __attribute__((used)) const struct beacon beacon = {
 	.atlas = &atlas,
 	.code_spaces = &registry_first,
 	.archive = &archive,
+	.desk = &loan_desk,
 };
 
 /* clang-format off */

@@ -10,6 +10,7 @@
 #include "code/space.h"
 #include "heap/atlas.h"
 #include "malloc/cache.h"
+#include "region/loan.h"
 #include "region/pool.h"
 #include "trace/archive.h"
 #include "uffd/pager.h"
@@ -35,6 +36,7 @@ struct beacon {
 	struct atlas_sheet **const *atlas;
 	struct fallow_code_space *const _Atomic *code_spaces;
 	const struct archive *archive;
+	struct loan_desk *desk;
 };
 
 extern const struct beacon beacon;

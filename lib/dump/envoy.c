@@ -12,6 +12,7 @@
 #include "dump/admit.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
+#include "dump/trim.h"
 #include "trace/sampler.h"
 
 #define BACKLOG 16
@@ -102,6 +103,13 @@ static void envoy_send_archive(int connection, const struct process *self)
 	copy_free(&copy);
 }
 
+static void envoy_send_desk(int connection, const struct process *self, bool asks)
+{
+	struct loan_desk desk;
+
+	envoy_send(connection, trim_visit_desk(self, &desk, asks), SPAN_OF(&desk));
+}
+
 static void envoy_answer(int connection)
 {
 	enum envoy_question question;
@@ -116,6 +124,8 @@ static void envoy_answer(int connection)
 		envoy_send_inspection(connection, &self);
 	else if (question == ENVOY_ARCHIVE)
 		envoy_send_archive(connection, &self);
+	else if (question == ENVOY_DESK || question == ENVOY_TRIM)
+		envoy_send_desk(connection, &self, question == ENVOY_TRIM);
 }
 
 static void envoy_run(struct helper *thread)
@@ -169,7 +179,8 @@ static void envoy_stop(void)
 
 STARTUP_LAYER static void envoy_init(void)
 {
-	static const struct pager_companion companion = { envoy_start, envoy_stop };
+	static const struct pager_companion companion = { .start = envoy_start,
+							  .stop = envoy_stop };
 
-	pager_set_companion(&companion);
+	pager_set_companion(PAGER_ENVOY, &companion);
 }

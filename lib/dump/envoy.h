@@ -17,6 +17,8 @@ enum __attribute__((packed)) envoy_question {
 	ENVOY_RELEASE,	  /* a struct release */
 	ENVOY_INSPECTION, /* a struct inspection */
 	ENVOY_ARCHIVE,	  /* a struct archive, and the bytes that it uses */
+	ENVOY_DESK,	  /* a struct loan_desk */
+	ENVOY_TRIM,	  /* the same, as it was before a trim was asked for */
 };
 
 /* Makes 0 or a negative errno of what another process has sent as one. */

@@ -117,6 +117,7 @@ static struct cache *threads_attach_first(void)
 	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
 		fallow_sampled_start();
+		fallow_prepare_companions();
 	}
 	if (threads_cache())
 		return threads_cache();

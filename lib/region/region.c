@@ -2,11 +2,13 @@
 /* Allocates, frees and resizes regions, within the limit and without raising the peak. */
 #include "region/region.h"
 
+#include "base/clock.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "region/loan.h"
 #include "region/place.h"
 #include "region/pressure.h"
 #include "region/reclaim.h"
@@ -150,6 +152,8 @@ static void region_release(const struct reservation *reservation, struct span sp
 {
 	if (!span.size || reservation->retired)
 		return;
+	if (settings.cold != NEVER)
+		loan_drop(span);
 	if (span.size >= RESTORE_MIN) {
 		sys_restore_defaults(span);
 		target_bind(reservation->zone->target, span);
@@ -277,7 +281,7 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag)
 	struct region *grown;
 
 	lock_acquire(&pool.lock);
-	if (region_fits_limit(shape.size - old.size))
+	if (region_fits_limit(shape.size - old.size) && !loan_covers_any(old))
 		placement = place_anywhere(&request, &shape);
 	if (!placement.span.size) {
 		lock_release(&pool.lock);

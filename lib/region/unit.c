@@ -16,7 +16,7 @@ static struct unit *unit_in(const struct reservation *reservation, const char *a
 	       (size_t)(address - reservation->base) / geometry_unit();
 }
 
-static struct unit *unit_at(const char *address)
+struct unit *unit_at(const char *address)
 {
 	return unit_in(reservation_of(address), address);
 }
@@ -90,6 +90,14 @@ static void unit_run_advise(const struct unit_run *run, enum unit_advice advice)
 		run->first[i].advice = error && error != -EINVAL ? UNIT_ADVICE_UNKNOWN : advice;
 }
 
+/* A loan is the borrower's to end. */
+static void unit_reset(struct unit *unit, bool mapped)
+{
+	unit->advice = UNIT_ADVICE_UNKNOWN;
+	unit->mapped = mapped;
+	unit->touched = unit->maybe_huge = false;
+}
+
 void unit_adopt(const struct reservation *reservation, struct span units)
 {
 	const struct unit_run run = { units, unit_in(reservation, units.start),
@@ -99,7 +107,7 @@ void unit_adopt(const struct reservation *reservation, struct span units)
 
 	for (size_t i = 0; i < run.count; i++) {
 		unit_mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
-		run.first[i] = (struct unit){ .mapped = true };
+		unit_reset(&run.first[i], true);
 	}
 	target_bind(reservation->zone->target, units);
 	/* A piece that is first touched while apart from its neighbour can never merge with it. */
@@ -112,7 +120,7 @@ void unit_disown(struct span units)
 
 	for (size_t i = 0; i < run.count; i++) {
 		unit_mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
-		run.first[i] = (struct unit){ 0 };
+		unit_reset(&run.first[i], false);
 	}
 }
 

@@ -19,7 +19,13 @@ struct unit {
 	bool mapped : 1;
 	bool touched : 1; /* may have a page table, which would shut out a huge page */
 	bool maybe_huge : 1;
+
+	/* See loan.h. */
+	_Atomic bool is_lent;
+	_Atomic uint32_t away;
 };
+
+struct unit *unit_at(const char *address);
 
 /* Records that @units have just been mapped. */
 void unit_adopt(const struct reservation *reservation, struct span units);

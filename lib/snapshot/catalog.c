@@ -168,7 +168,7 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 		return catalog_blame(catalog, error, -EBADMSG, "it is not a regular file");
 	if ((result = descriptor_brand(&catalog->file)))
 		return catalog_blame(catalog, error, result, "%s", message_error(result));
-	if ((result = codec_open(&catalog->codec, error)) ||
+	if ((result = codec_load(error)) || (result = codec_open(&catalog->codec, error)) ||
 	    (result = catalog_read_header(catalog, (size_t)status.st_size, error)))
 		return result;
 	return catalog_read_tables(catalog, error);

@@ -22,7 +22,7 @@ static int image_write_chunk(const struct image *image, struct window *window, s
 	const uint8_t *kinds = window->kinds + index * FORMAT_CHUNK_WORDS;
 	struct format_payload *payload = &window->payload;
 	struct span stored = { (char *)payload, sizeof(*payload) };
-	long packed = 0;
+	size_t packed = 0;
 
 	memcpy(payload->words, window->words + index * FORMAT_CHUNK_WORDS, FORMAT_CHUNK);
 	for (size_t group = 0; group < ARRAY_SIZE(payload->low); group++, kinds += 64) {
@@ -39,10 +39,8 @@ static int image_write_chunk(const struct image *image, struct window *window, s
 		packed = codec_compress(image->codec,
 					(struct span){ window->packed, sizeof(window->packed) },
 					stored);
-	if (packed < 0)
-		return (int)packed;
 	if (packed)
-		stored = (struct span){ window->packed, (size_t)packed };
+		stored = (struct span){ window->packed, packed };
 	image->chunks[window->first_chunk + index] =
 		(struct format_chunk){ image->output->size,
 				       codec_checksum(stored.start, stored.size) };

@@ -41,7 +41,7 @@ static int snapshot_read(const struct page_source *source, struct span chunks, c
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
 		if (decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
 				 staging + i * FORMAT_CHUNK, &error))
-			server_abort(error.message);
+			message_abort_plainly(error.message, NULL);
 	}
 	return 0;
 }

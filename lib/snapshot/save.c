@@ -210,6 +210,8 @@ int fallow_snapshot_save(struct fallow_thread *thread, const char *path,
 		return error_set(error, -EINVAL, "a snapshot needs a path");
 	result = saving_check(&saving, root_count, options);
 	if (!result)
+		result = codec_load(&saving.fault);
+	if (!result)
 		result = codec_open(&saving.codec, &saving.fault);
 	if (!result) {
 		ring_load();

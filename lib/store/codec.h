@@ -12,20 +12,23 @@ struct ZSTD_DCtx_s;
 
 /* One thread's. */
 struct codec {
+	struct span workspace; /* not from malloc, whose memory may be cold */
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
 };
 
-/* Enters the loader and allocates. Until one has been opened, nothing else here may be called. */
+/* Enters the loader. It comes before anything else here, none of which allocates. */
+int codec_load(struct fallow_error *error);
+
 int codec_open(struct codec *codec, struct fallow_error *error);
 void codec_close(struct codec *codec);
 
 uint64_t codec_checksum(const void *bytes, size_t size);
 
-/* Returns how much of @to it has used, 0 if that is too small, or -ENOMEM. It may allocate. */
-long codec_compress(struct codec *codec, struct span to, struct span from);
+/* Returns how much of @to it has used, or 0 if that is too small. */
+size_t codec_compress(struct codec *codec, struct span to, struct span from);
 
-/* Whether @from gives exactly @to's size. It does not allocate. */
+/* Whether @from gives exactly @to's size. */
 bool codec_decompress(struct codec *codec, struct span to, struct span from);
 
 #endif

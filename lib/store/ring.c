@@ -87,8 +87,18 @@ static void ring_await(struct ring *ring, const struct transfer *transfer)
 
 		/* There is no going on while the kernel may yet use the buffer. */
 		if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY)
-			message_abort("cannot wait for io_uring: %s", message_error(result));
+			message_abort_plainly("cannot wait for io_uring: ", message_error(result),
+					      NULL);
 	}
+}
+
+bool ring_is_working_on(struct ring *ring, const struct transfer *transfer)
+{
+	if (transfer->state != TRANSFER_SUBMITTED)
+		return false;
+	ring_reap(ring);
+	/* One that has yet to be submitted would never end. */
+	return transfer->state == TRANSFER_SUBMITTED && !io_uring_sq_ready(&ring->uring);
 }
 
 int ring_finish(struct ring *ring, struct transfer *transfer)

@@ -42,6 +42,9 @@ void ring_close(struct ring *ring);
 /* At most RING_DEPTH may be unfinished. */
 void ring_start(struct ring *ring, struct transfer *transfer);
 
+/* Whether ring_finish() would have to wait for the kernel. */
+bool ring_is_working_on(struct ring *ring, const struct transfer *transfer);
+
 /* Returns 0 or a negative errno: -ENODATA if the file ends too soon. An idle transfer gives 0. */
 int ring_finish(struct ring *ring, struct transfer *transfer);
 

@@ -6,6 +6,9 @@
 
 #define STEP UINT64_C(0x9e3779b97f4a7c15)
 
+/* Between words, so small that they compress. */
+#define WORD_STEP 1
+
 typedef uint64_t __attribute__((may_alias, aligned(1))) loose_word;
 
 uint64_t pattern_random(uint64_t *state)
@@ -23,7 +26,7 @@ void pattern_fill(void *block, size_t size, uint64_t seed)
 	unsigned char *bytes = block;
 	size_t at = 0;
 
-	for (; at + sizeof(word) <= size; at += sizeof(word), word += STEP)
+	for (; at + sizeof(word) <= size; at += sizeof(word), word += WORD_STEP)
 		*(loose_word *)(bytes + at) = word;
 	for (size_t i = 0; at + i < size; i++)
 		bytes[at + i] = ((unsigned char *)&word)[i];
@@ -49,7 +52,7 @@ static bool follows(const unsigned char *bytes, size_t size, uint64_t word, uint
 
 bool pattern_holds(const void *block, size_t size, uint64_t seed)
 {
-	return follows(block, size, pattern_random(&seed), STEP);
+	return follows(block, size, pattern_random(&seed), WORD_STEP);
 }
 
 bool pattern_is_zero(const void *block, size_t size)

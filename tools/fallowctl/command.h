@@ -20,6 +20,7 @@ int run_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int compare_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
+int trim_main(int argc, char **argv);
 int profile_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int snapshot_main(int argc, char **argv);

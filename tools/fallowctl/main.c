@@ -14,7 +14,8 @@ static const char help[] =
 	"  doctor    say which pager mode you get here, why, and what would unlock more\n"
 	"  compare   time a command on glibc, Fallow and other installed allocators\n"
 	"  stat      show where a running process's memory is\n"
-	"  profile   find out which code allocated it\n"
+	"  trim      compress its cold pages now\n"
+	"  profile   find out which code allocated its memory\n"
 	"  report    turn a profile into a page to look at\n"
 	"  snapshot  describe or check a snapshot of a managed heap\n"
 	"\n"
@@ -25,9 +26,9 @@ static const struct subcommand {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } subcommands[] = {
-	{ "run", run_main },	       { "doctor", doctor_main },    { "compare", compare_main },
-	{ "stat", stat_main },	       { "profile", profile_main },  { "report", report_main },
-	{ "snapshot", snapshot_main }, { VET_SUBCOMMAND, vet_main },
+	{ "run", run_main },	       { "doctor", doctor_main },   { "compare", compare_main },
+	{ "stat", stat_main },	       { "profile", profile_main }, { "report", report_main },
+	{ "snapshot", snapshot_main }, { "trim", trim_main },	    { VET_SUBCOMMAND, vet_main },
 };
 
 int main(int argc, char **argv)
@@ -37,7 +38,7 @@ int main(int argc, char **argv)
 	command_next_option(argc, argv, options, help);
 	if (optind >= argc)
 		command_misused(
-			"name a subcommand: run, doctor, compare, stat, profile, report or snapshot");
+			"name a subcommand: run, doctor, compare, stat, trim, profile, report or snapshot");
 	argc -= optind;
 	argv += optind;
 	optind = 0;

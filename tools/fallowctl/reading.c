@@ -98,6 +98,18 @@ static void reading_print_table(const struct reading *reading)
 	}
 }
 
+void reading_print_cold(const struct reading *reading)
+{
+	const struct fallow_stats *stats = &reading->stats;
+
+	printf("cold           %s, kept in %s of memory", quantity_of_bytes(stats->cold_bytes).text,
+	       quantity_of_bytes(stats->cold_stored_bytes).text);
+	if (stats->cold_file_bytes)
+		printf(" and %s of a file", quantity_of_bytes(stats->cold_file_bytes).text);
+	printf("; %lu faults, and about %s lost\n", stats->cold_faults,
+	       quantity_of_time(stats->cold_lost_ns).text);
+}
+
 void reading_print_text(const struct reading *reading)
 {
 	const struct fallow_stats *stats = &reading->stats;
@@ -124,6 +136,8 @@ void reading_print_text(const struct reading *reading)
 		printf("; paused %s in all and %s at most", quantity_of_time(stats->pause_ns).text,
 		       quantity_of_time(stats->longest_pause_ns).text);
 	putchar('\n');
+	if (stats->cold_probed_bytes)
+		reading_print_cold(reading);
 	reading_print_table(reading);
 }
 

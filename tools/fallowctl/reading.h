@@ -16,6 +16,7 @@ struct reading {
 int reading_take(struct reading *reading, pid_t pid, struct fallow_error *error);
 void reading_free(struct reading *reading);
 
+void reading_print_cold(const struct reading *reading);
 void reading_print_text(const struct reading *reading);
 
 /* On one line. */

@@ -19,6 +19,8 @@ static const char help[] =
 	"      --pager MODE          how pages arrive: auto, uffd, thread or off\n"
 	"      --limit SIZE          fail allocations past SIZE, such as 512M; or none\n"
 	"      --return-after TIME   give back memory idle for TIME, such as 500ms; or never\n"
+	"      --cold TIME           compress memory untouched for TIME, such as 30s\n"
+	"      --cold-dir DIR        and keep it in an unnamed file in DIR\n"
 	"      --huge-pages on|off   whether large heaps use transparent huge pages\n"
 	"      --stats FILE          write figures as JSON at exit; %p stands for the pid\n"
 	"  -h, --help                print this help\n"
@@ -31,6 +33,8 @@ enum run_option {
 	RUN_PAGER,
 	RUN_LIMIT,
 	RUN_RETURN_AFTER,
+	RUN_COLD,
+	RUN_COLD_DIR,
 	RUN_HUGE_PAGES,
 	RUN_STATS,
 	RUN_GC,
@@ -40,6 +44,8 @@ static const struct option options[] = {
 	{ "pager", required_argument, NULL, RUN_PAGER },
 	{ "limit", required_argument, NULL, RUN_LIMIT },
 	{ "return-after", required_argument, NULL, RUN_RETURN_AFTER },
+	{ "cold", required_argument, NULL, RUN_COLD },
+	{ "cold-dir", required_argument, NULL, RUN_COLD_DIR },
 	{ "huge-pages", required_argument, NULL, RUN_HUGE_PAGES },
 	{ "stats", required_argument, NULL, RUN_STATS },
 	{ "gc", no_argument, NULL, RUN_GC },
@@ -50,6 +56,8 @@ static const char *const variables[] = {
 	[RUN_PAGER] = "FALLOW_PAGER",
 	[RUN_LIMIT] = "FALLOW_LIMIT",
 	[RUN_RETURN_AFTER] = "FALLOW_RETURN_AFTER",
+	[RUN_COLD] = "FALLOW_COLD",
+	[RUN_COLD_DIR] = "FALLOW_COLD_DIR",
 	[RUN_HUGE_PAGES] = "FALLOW_HUGE_PAGES",
 	[RUN_STATS] = "FALLOW_STATS",
 };

@@ -5,6 +5,7 @@
 
 #include <fallow/backtrace.h>
 #include <fallow/code.h>
+#include <fallow/cold.h>
 #include <fallow/events.h>
 #include <fallow/heap.h>
 #include <fallow/jit.h>

@@ -40,6 +40,15 @@
  * @full_collections: Likewise.
  * @pause_ns: Their total length.
  * @longest_pause_ns: The longest of them.
+ * @cold_bytes: malloc's memory that is compressed now, at its full size.
+ * @cold_stored_bytes: What that takes compressed, in memory.
+ * @cold_file_bytes: And in the file in FALLOW_COLD_DIR.
+ * @cold_probed_bytes: Total taken away to see whether the program misses it.
+ * @cold_evicted_bytes: Total that was then compressed.
+ * @cold_restored_bytes: Total decompressed and put back.
+ * @cold_faults: Faults in memory that was cold or being probed, or lay next to some.
+ * @cold_lost_ns: An estimate of the time that the program has lost to all this.
+ * @cold_pauses: Times that probing stopped because that was too much.
  */
 struct fallow_stats {
 	size_t size;
@@ -67,6 +76,15 @@ struct fallow_stats {
 	uint64_t full_collections;
 	uint64_t pause_ns;
 	uint64_t longest_pause_ns;
+	uint64_t cold_bytes;
+	uint64_t cold_stored_bytes;
+	uint64_t cold_file_bytes;
+	uint64_t cold_probed_bytes;
+	uint64_t cold_evicted_bytes;
+	uint64_t cold_restored_bytes;
+	uint64_t cold_faults;
+	uint64_t cold_lost_ns;
+	uint64_t cold_pauses;
 };
 
 /**

@@ -21,6 +21,7 @@ __attribute__((constructor)) static void standard_init(void)
 	fallow_announce();
 	fallow_numa_start();
 	fallow_sampled_start();
+	fallow_prepare_companions();
 }
 
 /* Many a server's children leave this way, and so run no destructor. */

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/* Registers and withholds parcels, and hands them back. */
+#include "cold/custody.h"
+
+#include "base/sys.h"
+#include "region/loan.h"
+
+/* Each run splits a mapping, and the host needs most of the 65,530 that it may have. */
+#define RUNS_MAX 4096
+
+struct custody custody;
+
+int custody_open(void)
+{
+	const int result = uffd_open_with_events(&custody.uffd);
+
+	custody.spare.descriptor = -EBADF;
+	custody.runs = 0;
+	return result ? result : uffd_open(&custody.spare);
+}
+
+void custody_close(void)
+{
+	if (custody.uffd.descriptor >= 0)
+		sys_close(custody.uffd.descriptor);
+	if (custody.spare.descriptor >= 0)
+		sys_close(custody.spare.descriptor);
+}
+
+static size_t custody_neighbours(const struct parcel *parcel)
+{
+	const struct parcel *before = parcel_find(parcel->start - 1);
+	const struct parcel *after = parcel_find(span_end(parcel_span(parcel)));
+
+	return (size_t)(before && before->is_registered) + (size_t)(after && after->is_registered);
+}
+
+static void custody_note_registered(struct parcel *parcel, bool is_registered)
+{
+	const size_t change = 1 - custody_neighbours(parcel);
+
+	if (parcel->is_registered != is_registered)
+		custody.runs += is_registered ? change : -change;
+	parcel->is_registered = is_registered;
+	parcel->is_spoiled = false;
+}
+
+/* A child has the pool's record of the loan, so that ends before the child can be made. */
+static void custody_end_withholding(struct parcel *parcel)
+{
+	if (!parcel->is_registered)
+		loan_end(parcel->start);
+	if (!parcel->is_withheld)
+		return;
+	parcel->is_withheld = false;
+	if (--custody.withheld == CUSTODY_FORKING)
+		sys_futex_wake(&custody.withheld);
+}
+
+static int custody_register(struct parcel *parcel)
+{
+	int result;
+
+	if (custody.runs >= RUNS_MAX && !custody_neighbours(parcel))
+		return -ENOSPC;
+	if (!loan_begin(parcel->start))
+		return -EBUSY;
+	result = uffd_register(&custody.uffd, parcel_span(parcel));
+	/* For want of memory it can fail half way. */
+	if (result && result != -ENOMEM)
+		return result;
+	custody_note_registered(parcel, true);
+	parcel->is_spoiled = result;
+	return result;
+}
+
+int custody_take(struct parcel *parcel)
+{
+	unsigned int withheld = custody.withheld & ~CUSTODY_FORKING;
+	int result = 0;
+
+	if (parcel->is_spoiled || !atomic_compare_exchange_strong(&custody.withheld, &withheld,
+								  withheld + !parcel->is_withheld))
+		return -EBUSY;
+	parcel->is_withheld = true;
+	if (!parcel->is_registered)
+		result = custody_register(parcel);
+	if (!parcel->is_registered)
+		custody_end_withholding(parcel);
+	/* Every time, in case the host has undone it. */
+	return result ? result : sys_advise(parcel_span(parcel), MADV_DONTFORK);
+}
+
+/* ENOMEM is also how it says that it has skipped a hole. */
+static bool custody_let_inherit(struct span span)
+{
+	const int result = sys_advise(span, MADV_DOFORK);
+
+	return !result || (result == -ENOMEM && !sys_is_mapped(span));
+}
+
+void custody_release(struct parcel *parcel)
+{
+	if (parcel->is_withheld && !custody_let_inherit(parcel_span(parcel)))
+		return;
+	/* One that stays registered only goes on faulting. */
+	if (parcel->is_registered && !uffd_unregister(&custody.uffd, parcel_span(parcel)))
+		custody_note_registered(parcel, false);
+	custody_end_withholding(parcel);
+}
+
+void custody_lose(struct parcel *parcel, struct span span)
+{
+	if (span.size < geometry_unit()) {
+		parcel->is_spoiled = parcel->is_registered;
+		return;
+	}
+	custody_note_registered(parcel, false);
+	/* The advice may have been given just after the new mapping was made. */
+	custody_release(parcel);
+}
+
+void custody_disown(struct span span)
+{
+	custody_let_inherit(span);
+	uffd_unregister(&custody.uffd, span);
+}
+
+/*
+ * A thread that discards in a loop can keep a change unread for as long as it likes. The spare has no such
+ * changes, and the kernel lets it fill another's range. That is safe: an unread discard has yet to act, and
+ * an unmapped range is no longer registered.
+ */
+int custody_copy(struct span to, char *from, size_t *done)
+{
+	const int result = uffd_copy(&custody.uffd, to, from, done);
+
+	return result == -EAGAIN && !*done ? uffd_copy(&custody.spare, to, from, done) : result;
+}
+
+int custody_zero(struct span to, size_t *done)
+{
+	const int result = uffd_zero(&custody.uffd, to, done);
+
+	return result == -EAGAIN && !*done ? uffd_zero(&custody.spare, to, done) : result;
+}

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A fault brings back one page, so that a hot object keeps no more than its own. It brings more when that
+ * looks cheaper: to a scan, to a chunk that is mostly hot, and to a program that does little but fault.
+ */
+#include "cold/faults.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/message.h"
+#include "base/probe.h"
+#include "base/sys.h"
+#include "cold/custody.h"
+#include "cold/restore.h"
+#include "cold/shadow.h"
+#include "cold/thrift.h"
+
+/* What a message costs the program beyond the keeper's own time: two threads must be woken. */
+#define ROUND_TRIP (40 * MICROSECOND)
+
+#define HOT_PAGES_MAX 6
+#define STORM_GAP MILLISECOND
+
+#define SCANS_MAX 8
+#define AHEAD_MAX (2 * MIB)
+
+/* A fault at the end of a scan's window doubles that. One page is no scan yet. */
+struct scan {
+	struct span window;
+	char *next; /* to restore */
+};
+
+static struct {
+	struct scan scans[SCANS_MAX];
+	size_t next_victim;
+	uint64_t last_thaw;
+	struct span unanswered; /* around the faults that could not be, whose threads still sleep */
+} faults;
+
+void faults_reset(void)
+{
+	faults = (typeof(faults)){ 0 };
+}
+
+static size_t faults_index(const struct parcel *parcel, const char *address)
+{
+	return (size_t)(address - parcel->start) / chunk_size();
+}
+
+/* Pages that were there already may lie between a window and the next fault. */
+static bool faults_continues(const struct scan *scan, const char *page)
+{
+	const size_t slack = scan->window.size > 2 * geometry_page() ? 2 * chunk_size() : 0;
+
+	return scan->window.size && page > scan->window.start &&
+	       page <= span_end(scan->window) + slack;
+}
+
+static struct scan *faults_follow(struct span page)
+{
+	struct scan *scan;
+
+	for (scan = faults.scans; scan < faults.scans + SCANS_MAX; scan++) {
+		if (!faults_continues(scan, page.start))
+			continue;
+		scan->window.start = page.start;
+		scan->window.size = size_min(2 * scan->window.size, AHEAD_MAX);
+		scan->next = page.start;
+		return scan;
+	}
+	scan = &faults.scans[faults.next_victim++ % SCANS_MAX];
+	*scan = (struct scan){ page, page.start };
+	return scan;
+}
+
+/* Takes the part of its window that is next and lies in one chunk. */
+static struct span faults_advance(struct scan *scan)
+{
+	char *const end = address_up(scan->next + 1, chunk_size());
+	const struct span part = span_common(scan->window, span_between(scan->next, end));
+
+	scan->next = span_end(part);
+	return part;
+}
+
+/* A unit that has proved hot all over gets its huge page again, unless it is advised against one. */
+static void faults_settle(struct parcel *parcel)
+{
+	shadow_settle(parcel);
+	if (parcel->was_full && !parcel->is_registered) {
+		parcel->was_full = false;
+		sys_advise(parcel_span(parcel), MADV_COLLAPSE);
+	}
+}
+
+static int faults_restore(struct parcel *parcel, struct span page)
+{
+	const size_t index = faults_index(parcel, page.start);
+	struct chunk *chunk = &parcel->chunks[index];
+	char *const start = parcel_chunk_start(parcel, index);
+	const struct span part = faults_advance(faults_follow(page));
+	const enum thrift_state state = thrift_state();
+	const uint64_t now = clock_now();
+	pageset wanted = pageset_within(part, start);
+
+	thrift_note_hot(chunk, wanted);
+	if (state == THRIFT_THRASHING && (chunk->waiting & pageset_within(page, start)))
+		return restore_parcel(parcel);
+	if (bits_count(chunk->hot) > HOT_PAGES_MAX)
+		thrift_note_hot(chunk, wanted = PAGESET_ALL);
+	if (chunk->frozen & pageset_within(page, start)) {
+		if (now - faults.last_thaw < STORM_GAP)
+			wanted = PAGESET_ALL;
+		faults.last_thaw = now;
+	}
+	return restore_pages(parcel, index, state == THRIFT_SOLVENT ? wanted : PAGESET_ALL,
+			     part.size > page.size ? VAULT_IN_ORDER : VAULT_STRAY);
+}
+
+/* The rest of its holes get the page of zeros too, after which the kernel serves them unaided. */
+static int faults_fill_holes(struct parcel *parcel, struct span page)
+{
+	struct presence presence;
+	bool has_any_away = parcel_has_any_away(parcel);
+	size_t done;
+
+	presence_read(&presence, parcel->start);
+	for_each_chunk(index) {
+		struct chunk *chunk = &parcel->chunks[index];
+		const pageset holes =
+			pageset_without(presence.missing.of[index], chunk_away(chunk));
+
+		chunk->doubtful = pageset_without(chunk->doubtful, holes);
+		for_each_run(run, has_any_away ? holes : 0)
+			custody_zero(pageset_span(run, parcel_chunk_start(parcel, index)), &done);
+	}
+	return custody_zero(page, &done);
+}
+
+static void faults_answer(struct span page)
+{
+	struct parcel *parcel = parcel_find(page.start);
+	size_t done;
+	int result;
+
+	counter_add(COUNTER_COLD_FAULTS, 1);
+	PROBE1(cold_fault, page.start);
+	if (!parcel || !parcel->is_registered) {
+		/* It is stale, or else where the host has remapped some of a parcel. */
+		result = uffd_zero(&custody.uffd, page, &done);
+	} else {
+		const size_t index = faults_index(parcel, page.start);
+		const bool is_away = chunk_away(&parcel->chunks[index]) &
+				     pageset_within(page, parcel_chunk_start(parcel, index));
+
+		result = is_away ? faults_restore(parcel, page) : faults_fill_holes(parcel, page);
+		faults_settle(parcel);
+	}
+	if (result == -EEXIST || result == -ENOENT)
+		result = 0;
+	if (!result)
+		result = uffd_wake(&custody.uffd, page);
+	if (result)
+		faults.unanswered =
+			faults.unanswered.size ? span_hull(faults.unanswered, page) : page;
+	restore_insist(result);
+}
+
+/* It stays registered for now, so that the keeper sees when the doubtful pages have gone. */
+static void faults_note_change(struct parcel *parcel, const struct uffd_message *message)
+{
+	const struct span span = span_common(message->span, parcel_span(parcel));
+
+	for_each_chunk(index) {
+		struct chunk *chunk = &parcel->chunks[index];
+		const pageset pages = pageset_within(span, parcel_chunk_start(parcel, index));
+
+		if (message->event == UFFD_REMAPPED && (chunk_away(chunk) & pages))
+			message_abort_plainly(
+				"the program has called mremap() on cold memory from malloc", NULL);
+		chunk->doubtful =
+			message->event == UFFD_DISCARDING ?
+				chunk->doubtful | pageset_without(pages, chunk_away(chunk)) :
+				pageset_without(chunk->doubtful, pages);
+		chunk->hot = pageset_without(chunk->hot, pages);
+		chunk_forget(chunk, pages);
+	}
+	parcel->was_full = false;
+	parcel_publish(parcel);
+	if (message->event != UFFD_DISCARDING)
+		custody_lose(parcel, span);
+}
+
+static void faults_hear_change(const struct uffd_message *message)
+{
+	const struct span units = span_around(message->span, geometry_unit());
+
+	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
+		struct parcel *parcel = parcel_find(unit);
+
+		if (parcel)
+			faults_note_change(parcel, message);
+	}
+	if (message->event == UFFD_REMAPPED)
+		custody_disown((struct span){ message->destination, message->span.size });
+}
+
+/* They fault again. */
+static void faults_wake_unanswered(void)
+{
+	const int result = uffd_wake(&custody.uffd, faults.unanswered);
+
+	if (result)
+		restore_insist(result);
+	else
+		faults.unanswered.size = 0;
+}
+
+bool faults_answer_one(void)
+{
+	const uint64_t began = clock_now();
+	struct uffd_message message;
+	const int result = uffd_read(&custody.uffd, &message);
+
+	if (result == -EAGAIN && !faults.unanswered.size)
+		return false;
+	if (result == -EAGAIN)
+		faults_wake_unanswered();
+	else if (result)
+		restore_insist(result);
+	else if (message.event == UFFD_FAULTED)
+		faults_answer(message.span);
+	else
+		faults_hear_change(&message);
+	if (!result && message.event == UFFD_FAULTED)
+		thrift_charge(clock_now() - began + ROUND_TRIP);
+	return true;
+}
+
+static void faults_restore_ahead(struct scan *scan)
+{
+	const struct span part = faults_advance(scan);
+	struct parcel *parcel = parcel_find(part.start);
+	const uint64_t began = clock_now();
+	size_t index;
+	pageset pages;
+
+	if (!parcel)
+		return;
+	index = faults_index(parcel, part.start);
+	pages = chunk_away(&parcel->chunks[index]) &
+		pageset_within(part, parcel_chunk_start(parcel, index));
+	if (!pages)
+		return;
+	thrift_note_hot(&parcel->chunks[index], pages);
+	restore_pages(parcel, index, pages, VAULT_IN_ORDER);
+	faults_settle(parcel);
+	/* A scan is seldom slower than this, and so waits for it. */
+	thrift_charge(clock_now() - began);
+}
+
+bool faults_step(void)
+{
+	if (faults_answer_one())
+		return true;
+	for (struct scan *scan = faults.scans; scan < faults.scans + SCANS_MAX; scan++) {
+		if (span_contains(scan->window, scan->next)) {
+			faults_restore_ahead(scan);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* The keeper's thread, and how the others reach it. */
+#include "cold/keeper.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/helper.h"
+#include "base/lock.h"
+#include "base/message.h"
+#include "base/sys.h"
+#include "cold/custody.h"
+#include "cold/faults.h"
+#include "cold/freezer.h"
+#include "cold/patrol.h"
+#include "cold/restore.h"
+#include "cold/shadow.h"
+#include "cold/spill.h"
+#include "cold/thrift.h"
+#include "region/loan.h"
+
+/* It looks this often at its desk, at a fork in progress, and at a write. */
+#define SLEEP_MAX (100 * MILLISECOND)
+#define SLEEP_WHILE_FORKING MILLISECOND
+#define SLEEP_WHILE_WRITING (200 * MICROSECOND)
+
+static struct {
+	struct helper thread;
+	bool is_started;
+	_Atomic bool is_stopping;
+	struct lock fork_lock;
+
+	/* Other threads have none of its descriptors, but it hears when they discard this page. */
+	char *_Atomic doorbell;
+} keeper;
+
+static struct span keeper_doorbell(void)
+{
+	return (struct span){ keeper.doorbell, geometry_page() };
+}
+
+/* Should this fail, it wakes by itself soon. */
+static void keeper_ring(void)
+{
+	if (keeper.doorbell)
+		sys_advise(keeper_doorbell(), MADV_DONTNEED_LOCKED);
+}
+
+static int keeper_open(void)
+{
+	struct span doorbell = { 0 };
+	int result = custody_open();
+
+	if (!result && !keeper.doorbell && !(result = sys_grow(&doorbell, geometry_page())))
+		keeper.doorbell = doorbell.start;
+	if (result || (result = uffd_register(&custody.uffd, keeper_doorbell())) ||
+	    (result = presence_open()) || (result = freezer_open()))
+		return result;
+	spill_open();
+	faults_reset();
+	thrift_init();
+	patrol_init();
+	return 0;
+}
+
+static void keeper_close(void)
+{
+	vault_close();
+	spill_close();
+	freezer_close();
+	parcels_close();
+	presence_close();
+	custody_close();
+}
+
+static void keeper_hand_back(struct parcel *parcel)
+{
+	while (parcel->is_withheld) {
+		const int result = restore_parcel(parcel);
+
+		shadow_settle(parcel);
+		restore_insist(result ? result : parcel->is_withheld ? -ENOMEM : 0);
+		faults_answer_one();
+	}
+}
+
+static void keeper_hand_all_back(void)
+{
+	const uint64_t began = clock_now();
+
+	for_each_parcel(parcel) {
+		parcel->was_full = false;
+		keeper_hand_back(parcel);
+	}
+	thrift_charge(clock_now() - began);
+}
+
+static void keeper_sleep(uint64_t deadline)
+{
+	const uint64_t time = size_min(size_excess(deadline, clock_now()), SLEEP_MAX);
+	struct pollfd messages = { .fd = custody.uffd.descriptor, .events = POLLIN };
+
+	if (time)
+		sys_call(SYS_ppoll, &messages, 1, &(struct timespec){ 0, (long)time }, NULL, 0);
+}
+
+static void keeper_serve(void)
+{
+	while (!keeper.is_stopping) {
+		uint64_t deadline;
+
+		if (custody.withheld > CUSTODY_FORKING)
+			keeper_hand_all_back();
+		if (faults_step())
+			continue;
+		deadline = custody.withheld & CUSTODY_FORKING ? clock_now() + SLEEP_WHILE_FORKING :
+								patrol_step();
+		if (vault_step())
+			deadline = clock_earlier(deadline, clock_now() + SLEEP_WHILE_WRITING);
+		keeper_sleep(deadline);
+	}
+	keeper_hand_all_back();
+	for_each_parcel(parcel) {
+		shadow_settle(parcel);
+		loan_end(parcel->start);
+	}
+}
+
+static void keeper_complain(int result)
+{
+	loan_desk.state = LOAN_IMPOSSIBLE;
+	message_warn("FALLOW_COLD is off: its thread could not be set up: %s%s",
+		     message_error(result),
+		     result == -EPERM || result == -EACCES ?
+			     "; a program that gives up root must first grow its heap past 8 MiB" :
+			     "");
+}
+
+static void keeper_run(struct helper *thread)
+{
+	const int result = keeper_open();
+
+	(void)thread;
+	if (result) {
+		keeper_complain(result);
+	} else {
+		loan_desk.state = LOAN_ATTENDED;
+		keeper_serve();
+		loan_desk.state = LOAN_UNATTENDED;
+	}
+	keeper_close();
+}
+
+void keeper_start(void)
+{
+	int result;
+
+	if (loan_desk.state != LOAN_UNATTENDED)
+		return;
+	keeper.thread = (struct helper){ .name = "fallow-cold", .run = keeper_run };
+	keeper.is_stopping = false;
+	result = helper_start(&keeper.thread);
+	keeper.is_started = !result;
+	if (result)
+		keeper_complain(result);
+}
+
+void keeper_stop(void)
+{
+	if (!keeper.is_started)
+		return;
+	keeper.is_stopping = true;
+	keeper_ring();
+	helper_join(&keeper.thread);
+	keeper.is_started = false;
+}
+
+void keeper_pause(void)
+{
+	lock_acquire(&keeper.fork_lock);
+	if (atomic_fetch_or(&custody.withheld, CUSTODY_FORKING))
+		keeper_ring();
+	for (unsigned int withheld; (withheld = custody.withheld) != CUSTODY_FORKING;)
+		sys_futex_wait(&custody.withheld, withheld, NEVER);
+}
+
+void keeper_resume(void)
+{
+	custody.withheld &= ~CUSTODY_FORKING;
+	lock_release(&keeper.fork_lock);
+}
+
+void keeper_enter_child(void)
+{
+	if (loan_desk.state == LOAN_UNWANTED)
+		return;
+	if (custody.withheld & ~CUSTODY_FORKING)
+		message_abort_plainly(
+			"this process was forked behind the C library's back, and lacks its "
+			"parent's cold pages; call fork(), or unset FALLOW_COLD",
+			NULL);
+	keeper = (typeof(keeper)){ 0 };
+	custody = (struct custody){ 0 };
+	loan_desk =
+		(struct loan_desk){ .state = loan_desk.state == LOAN_ATTENDED ? LOAN_UNATTENDED :
+										loan_desk.state };
+	parcels_reset_in_child();
+	shadows_reset_in_child();
+	freezer_reset_in_child();
+	vault_reset_in_child();
+	spill_reset_in_child();
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The keeper: the one thread that takes pages away and brings them back. Any thread of the host's may be
+ * waiting for it, holding any lock. So it waits for none, and reads nothing that malloc has handed out.
+ */
+#ifndef FALLOW_COLD_KEEPER_H
+#define FALLOW_COLD_KEEPER_H
+
+/* On the pager's thread. If the first fails it says why. The second restores everything. */
+void keeper_start(void);
+void keeper_stop(void);
+
+/* Around a fork(). The first returns once nothing is away, and a child would get all of the heap. */
+void keeper_pause(void);
+void keeper_resume(void);
+void keeper_enter_child(void);
+
+#endif

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* Chunks, in which cold pages are compressed, and sets of their pages. */
+#ifndef FALLOW_COLD_PAGESET_H
+#define FALLOW_COLD_PAGESET_H
+
+#include "base/geometry.h"
+
+#define CHUNK_PAGES 16
+
+/* In the largest unit, that of 16 KiB pages. */
+#define CHUNKS_MAX 128
+
+/* A bit for each of a chunk's pages. */
+typedef uint16_t pageset;
+
+#define PAGESET_ALL UINT16_MAX
+
+/* One for each chunk of a unit. */
+struct pagesets {
+	pageset of[CHUNKS_MAX];
+};
+
+static inline size_t chunk_size(void)
+{
+	return CHUNK_PAGES * geometry_page();
+}
+
+static inline size_t chunk_count(void)
+{
+	return geometry_unit() / chunk_size();
+}
+
+#define for_each_chunk(index) for (size_t index = 0; (index) < chunk_count(); (index)++)
+
+static inline pageset pageset_without(pageset pages, pageset others)
+{
+	return (pageset)(pages & ~others);
+}
+
+static inline pageset pageset_first(pageset pages)
+{
+	return (pageset)(pages & -pages);
+}
+
+/* Adding the lowest bit carries through the lowest run of ones. */
+static inline pageset pageset_first_run(pageset pages)
+{
+	return pageset_without(pages, (pageset)(pages + pageset_first(pages)));
+}
+
+#define for_each_run(run, pages)                                                         \
+	for (pageset run##_rest = (pages), run; ((run) = pageset_first_run(run##_rest)); \
+	     run##_rest ^= (run))
+
+static inline size_t pageset_size(pageset pages)
+{
+	return bits_count(pages) * geometry_page();
+}
+
+/* Where @run starts once the chunk's pages @kept have been packed together. */
+static inline size_t pageset_offset(pageset run, pageset kept)
+{
+	return pageset_size(kept & (pageset)(pageset_first(run) - 1));
+}
+
+static inline struct span pageset_span(pageset run, char *chunk)
+{
+	return (struct span){ chunk + pageset_offset(run, PAGESET_ALL), pageset_size(run) };
+}
+
+/* Those of @pages that are in the chunk at @chunk. */
+static inline pageset pageset_within(struct span pages, char *chunk)
+{
+	pages = span_common(pages, (struct span){ chunk, chunk_size() });
+	if (!pages.size)
+		return 0;
+	return (pageset)(((1U << pages.size / geometry_page()) - 1)
+			 << (size_t)(pages.start - chunk) / geometry_page());
+}
+
+static inline size_t pagesets_size(const struct pagesets *sets)
+{
+	size_t size = 0;
+
+	for_each_chunk(index)
+		size += pageset_size(sets->of[index]);
+	return size;
+}
+
+#endif

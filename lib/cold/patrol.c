@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+/* A step is one probe or one chunk, so that no fault waits long. A trim is a round that waits for nothing. */
+#include "cold/patrol.h"
+
+#include "base/clock.h"
+#include "cold/freezer.h"
+#include "cold/restore.h"
+#include "cold/shadow.h"
+#include "cold/thrift.h"
+#include "region/loan.h"
+#include "region/reservation.h"
+
+/* Rounds come this many times in a delay, unless just looking would take more than a share of a core. */
+#define ROUNDS_PER_DELAY 4
+#define LOOKING_SHARE 100
+#define LOOKING_FREE MILLISECOND
+
+#define MOMENT (100 * MICROSECOND)
+
+/* A trim stays with a unit until nothing is left to take, or it has probed this often. */
+#define TRIM_PROBES 3
+
+static struct {
+	bool is_under_way;
+	size_t reservation;
+	size_t offset;
+	char *cursor; /* see loan_survey() */
+	uint64_t next_round;
+	uint64_t looking;    /* time in this round */
+	unsigned int probes; /* of this unit */
+	bool is_trim;
+} patrol;
+
+void patrol_init(void)
+{
+	patrol = (typeof(patrol)){ .next_round = clock_now() + thrift_delay() / ROUNDS_PER_DELAY };
+}
+
+static void patrol_begin_round(bool is_trim)
+{
+	patrol = (typeof(patrol)){ .is_under_way = true, .is_trim = is_trim };
+	loan_desk.trims_begun += is_trim;
+}
+
+static void patrol_leave_unit(void)
+{
+	patrol.offset += geometry_unit();
+	patrol.probes = 0;
+	loan_desk.progress++;
+}
+
+/* Freezes one chunk. Returns false if none was left to try. */
+static bool patrol_freeze(struct parcel *parcel)
+{
+	for_each_chunk(index) {
+		struct chunk *chunk = &parcel->chunks[index];
+
+		if (!chunk->waiting)
+			continue;
+		if (!freezer_freeze(chunk, shadow_of_chunk(parcel, index))) {
+			parcel->was_full = false;
+			return true;
+		}
+		thrift_note_hot(chunk, chunk->waiting);
+		return !restore_pages(parcel, index, chunk->waiting, VAULT_STRAY);
+	}
+	return false;
+}
+
+struct survey {
+	char *unit;
+	struct pagesets pages;
+};
+
+static void patrol_note_malloc(struct span pages, void *data)
+{
+	struct survey *survey = data;
+
+	for (char *at = address_down(pages.start, chunk_size()); at < span_end(pages);
+	     at += chunk_size())
+		survey->pages.of[(size_t)(at - survey->unit) / chunk_size()] |=
+			pageset_within(pages, at);
+}
+
+/* Leaves in @pages those that are worth probing. */
+static void patrol_choose(struct parcel *parcel, const struct presence *presence,
+			  struct pagesets *pages)
+{
+	const uint64_t now = clock_now();
+
+	for_each_chunk(index)
+		pages->of[index] &= presence->own.of[index];
+	for (size_t index = 0; parcel && index < chunk_count(); index++) {
+		struct chunk *chunk = &parcel->chunks[index];
+
+		chunk->doubtful = pageset_without(chunk->doubtful, presence->missing.of[index]);
+		pages->of[index] = pageset_without(pages->of[index], chunk->doubtful);
+		if (!patrol.is_trim)
+			pages->of[index] =
+				pageset_without(pages->of[index], thrift_resting(chunk, now));
+	}
+}
+
+/* Only a parcel that is not registered can claim the pages that a child has left to it. */
+static bool patrol_was_left_pages(const struct parcel *parcel, const struct presence *presence)
+{
+	return parcel->is_registered && parcel->shared_size >= chunk_size() &&
+	       presence->shared_size < parcel->shared_size / 2;
+}
+
+static bool patrol_may_probe(const struct parcel *parcel, const struct pagesets *pages)
+{
+	/* A few pages are not worth the faults that registering would bring to the holes around them. */
+	const size_t least = parcel && parcel->is_registered ? geometry_page() : chunk_size();
+
+	if (pagesets_size(pages) < least || (parcel && parcel->shadow))
+		return false;
+	return patrol.is_trim ? patrol.probes < TRIM_PROBES : thrift_state() == THRIFT_SOLVENT;
+}
+
+/* Returns whether it has tried a probe. */
+static bool patrol_inspect(struct survey *survey)
+{
+	struct parcel *parcel = parcel_find(survey->unit);
+	const uint64_t began = clock_now();
+	struct presence presence;
+
+	if ((!parcel && !pagesets_size(&survey->pages)) || presence_read(&presence, survey->unit))
+		return false;
+	patrol_choose(parcel, &presence, &survey->pages);
+	patrol.looking += clock_now() - began;
+	if (parcel) {
+		if (patrol_was_left_pages(parcel, &presence))
+			restore_parcel(parcel);
+		for_each_chunk(index)
+			freezer_tidy(&parcel->chunks[index]);
+		shadow_settle(parcel);
+	}
+	if (!patrol_may_probe(parcel, &survey->pages) || !(parcel = parcel_make(survey->unit)))
+		return false;
+	shadow_fill(parcel, &survey->pages, &presence);
+	patrol.probes++;
+	return true;
+}
+
+/* Returns false if the pool's lock is in the way. */
+static bool patrol_visit(char *unit)
+{
+	struct parcel *parcel = parcel_find(unit);
+	struct survey survey = { .unit = unit };
+	char *cursor = patrol.cursor;
+
+	if (parcel && parcel->shadow &&
+	    (patrol.is_trim || clock_now() - parcel->probe_start >= thrift_delay()) &&
+	    patrol_freeze(parcel))
+		return true;
+	if (!loan_survey((struct span){ unit, geometry_unit() }, &cursor, patrol_note_malloc,
+			 &survey))
+		return false;
+	if (!patrol_inspect(&survey) || !patrol.is_trim) {
+		patrol.cursor = cursor;
+		patrol_leave_unit();
+	}
+	return true;
+}
+
+static void patrol_end_round(void)
+{
+	const uint64_t pause = size_excess(patrol.looking, LOOKING_FREE) * LOOKING_SHARE;
+
+	patrol.is_under_way = false;
+	patrol.next_round = clock_now() + size_max(thrift_delay() / ROUNDS_PER_DELAY, pause);
+	if (patrol.is_trim)
+		loan_desk.trims_done = loan_desk.trims_begun;
+	patrol.is_trim = false;
+}
+
+uint64_t patrol_step(void)
+{
+	struct reservation *reservation;
+
+	if (!patrol.is_trim && loan_desk.is_trim_wanted) {
+		loan_desk.is_trim_wanted = false;
+		patrol_begin_round(true);
+	}
+	if (!patrol.is_under_way && clock_now() < patrol.next_round)
+		return patrol.next_round;
+	if (!patrol.is_under_way)
+		patrol_begin_round(false);
+
+	reservation = &reservations[patrol.reservation];
+	if (reservation == reservations_end()) {
+		/* A trim is done once its deposits are in the file. */
+		if (patrol.is_trim && vault_step()) {
+			loan_desk.progress++;
+			return clock_now() + MOMENT;
+		}
+		patrol_end_round();
+	} else if (patrol.offset >= reservation_span(reservation).size) {
+		patrol.reservation++;
+		patrol.offset = 0;
+	} else if (!patrol_visit(reservation->base + patrol.offset)) {
+		return clock_now() + MOMENT;
+	}
+	return 0;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads the page map, through a descriptor that outlasts a setuid(). */
+#include "cold/presence.h"
+
+#include <fcntl.h>
+
+#include "base/proc.h"
+#include "base/sys.h"
+
+static int pagemap = -EBADF;
+
+int presence_open(void)
+{
+	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	return pagemap < 0 ? pagemap : 0;
+}
+
+void presence_close(void)
+{
+	if (pagemap >= 0)
+		sys_close(pagemap);
+	pagemap = -EBADF;
+}
+
+int presence_read(struct presence *presence, char *unit)
+{
+	const uint64_t own = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
+	uint64_t entries[CHUNKS_MAX * CHUNK_PAGES];
+	const int result =
+		proc_read_pagemap(pagemap, (struct span){ unit, geometry_unit() }, entries);
+
+	*presence = (struct presence){ 0 };
+	for (size_t page = 0; !result && page < chunk_count() * CHUNK_PAGES; page++) {
+		const pageset bit = (pageset)(1U << page % CHUNK_PAGES);
+
+		if (!(entries[page] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+			presence->missing.of[page / CHUNK_PAGES] |= bit;
+		else if ((entries[page] & (own | PAGEMAP_TRACKED)) == own)
+			presence->own.of[page / CHUNK_PAGES] |= bit;
+		else if ((entries[page] & own) == PAGEMAP_PRESENT)
+			presence->shared_size += geometry_page();
+	}
+	return result;
+}

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* A waiting page is moved back, or copied if the host has since locked or protected its place. */
+#include "cold/restore.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/message.h"
+#include "cold/custody.h"
+#include "cold/freezer.h"
+#include "cold/shadow.h"
+
+/* Tries are counted and not timed, since a process may be stopped. These take about ten seconds. */
+#define QUICK_TRIES 16
+#define TRIES_MAX 40000
+#define TRY_INTERVAL (200 * MICROSECOND)
+
+static unsigned int failures;
+
+static void restore_note(struct parcel *parcel, size_t index, struct span pages)
+{
+	struct chunk *chunk = &parcel->chunks[index];
+	const pageset back = pageset_within(pages, parcel_chunk_start(parcel, index));
+
+	counter_add(COUNTER_COLD_RESTORED_BYTES, pageset_size(chunk->frozen & back));
+	chunk_forget(chunk, back);
+	if (back)
+		failures = 0;
+}
+
+static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,
+		       bool may_move)
+{
+	size_t done = 0, most = to.size;
+	int result = 0;
+
+	if (may_move)
+		uffd_move(&custody.uffd, to, from, &done);
+	while (!result && done < to.size) {
+		const struct span part = { to.start + done, size_min(to.size - done, most) };
+		size_t copied;
+
+		result = custody_copy(part, from + done, &copied);
+		done += copied;
+		if (result == -EEXIST) {
+			/* The host has made a guard of it, which is as good as discarding it. */
+			done += geometry_page();
+			result = 0;
+		} else if (result == -ENOENT && part.size > geometry_page()) {
+			/* It may lie in two mappings. */
+			most = geometry_page();
+			result = 0;
+		}
+	}
+	restore_note(parcel, index, (struct span){ to.start, done });
+	return result;
+}
+
+int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault_access access)
+{
+	const struct chunk *chunk = &parcel->chunks[index];
+	char *const start = parcel_chunk_start(parcel, index);
+	int result;
+
+	for_each_run(run, chunk->waiting & pages) {
+		result = restore_run(parcel, index, pageset_span(run, start),
+				     pageset_span(run, shadow_of_chunk(parcel, index)).start, true);
+		if (result)
+			return result;
+	}
+	for_each_run(run, chunk->frozen & pages) {
+		result = restore_run(
+			parcel, index, pageset_span(run, start),
+			freezer_unpack(chunk, access) + pageset_offset(run, chunk->stored), false);
+		if (result)
+			return result;
+	}
+	return 0;
+}
+
+/* One move keeps a huge page whole. */
+static void restore_at_once(struct parcel *parcel)
+{
+	struct span back = parcel_span(parcel);
+
+	for_each_chunk(index) {
+		if (parcel->chunks[index].waiting != PAGESET_ALL)
+			return;
+	}
+	uffd_move(&custody.uffd, back, parcel->shadow, &back.size);
+	for_each_chunk(index)
+		restore_note(parcel, index, back);
+}
+
+int restore_parcel(struct parcel *parcel)
+{
+	int result = 0;
+
+	restore_at_once(parcel);
+	for (size_t index = 0; !result && index < chunk_count(); index++)
+		result = restore_pages(parcel, index, PAGESET_ALL, VAULT_IN_ORDER);
+	return result;
+}
+
+void restore_insist(int result)
+{
+	failures = result ? failures + 1 : 0;
+	if (failures > TRIES_MAX)
+		message_abort_plainly("cannot bring cold pages back: ", message_error(result),
+				      NULL);
+	if (failures > QUICK_TRIES)
+		clock_sleep(TRY_INTERVAL);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Probes: a parcel's pages are moved, whole and at once, to a shadow of it. So no write is lost. */
+#ifndef FALLOW_COLD_SHADOW_H
+#define FALLOW_COLD_SHADOW_H
+
+#include "cold/parcel.h"
+#include "cold/presence.h"
+
+/* Takes what it can of @wanted, whose pages @presence shows to be the process's own. */
+void shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
+		 const struct presence *presence);
+
+/* Gives up whichever of its shadow and its custody @parcel no longer needs. */
+void shadow_settle(struct parcel *parcel);
+
+void shadows_reset_in_child(void);
+
+static inline char *shadow_of_chunk(const struct parcel *parcel, size_t index)
+{
+	return parcel->shadow + index * chunk_size();
+}
+
+#endif

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The file bypasses the page cache where it can. Otherwise its pages would still count against the
+ * process's cgroup, and a write could fail after it had been reported as done.
+ */
+#include "cold/spill.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/inject.h"
+#include "base/message.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "store/ring.h"
+
+#define READ_TRIES 3
+#define REST_AFTER_FAILURE (5 * SECOND)
+
+static struct {
+	bool is_open;
+	bool has_complained;
+	uint64_t rest_end;
+	struct ring ring;
+	struct transfer write;
+	struct span buffer;
+	struct transfer read; /* which is still in the buffer, unless its size is 0 */
+} spill;
+
+static int spill_create(const char *directory)
+{
+	const int failure = inject_failure(INJECT_TMPFILE);
+	const int file = failure ? failure :
+				   (int)sys_call(SYS_openat, AT_FDCWD, directory,
+						 O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+
+	if (file >= 0)
+		sys_call(SYS_fcntl, file, F_SETFL, O_DIRECT);
+	return file;
+}
+
+void spill_open(void)
+{
+	char directory[PATH_MAX] = "";
+	int result;
+
+	if (!settings.cold_directory.text)
+		return;
+	result = filename_expand(&settings.cold_directory, FILENAME_OWNED, directory);
+	if (!result)
+		result = sys_grow(&spill.buffer, spill_segment_size());
+	if (!result)
+		result = spill_create(directory);
+	if (result < 0) {
+		message_warn(
+			"FALLOW_COLD_DIR: cannot make an unnamed file in %s: %s; cold pages stay in memory",
+			error_short_path(directory), message_error(result));
+		return;
+	}
+	ring_open(&spill.ring, result);
+	spill.is_open = true;
+	/* A library's first call may bind a symbol, and so read what the loader has from malloc. */
+	spill_start_write(0, (struct span){ spill.buffer.start, geometry_page() });
+	spill_finish_write();
+}
+
+void spill_close(void)
+{
+	if (spill.is_open) {
+		ring_close(&spill.ring);
+		sys_close(spill.ring.file);
+	}
+	if (spill.buffer.size)
+		sys_unmap(spill.buffer);
+	spill_reset_in_child();
+}
+
+void spill_reset_in_child(void)
+{
+	spill = (typeof(spill)){ 0 };
+}
+
+bool spill_is_willing(void)
+{
+	return spill.is_open && clock_now() >= spill.rest_end;
+}
+
+void spill_start_write(uint64_t offset, struct span pages)
+{
+	spill.read.bytes.size = 0;
+	spill.write = (struct transfer){ .bytes = pages, .offset = offset, .is_write = true };
+	ring_start(&spill.ring, &spill.write);
+}
+
+bool spill_is_writing(void)
+{
+	return ring_is_working_on(&spill.ring, &spill.write);
+}
+
+int spill_finish_write(void)
+{
+	const int result = ring_finish(&spill.ring, &spill.write);
+
+	if (!result)
+		return 0;
+	if (!spill.has_complained)
+		message_warn_plainly("FALLOW_COLD_DIR: cannot write there: ", message_error(result),
+				     "; cold pages stay in memory meanwhile", NULL);
+	spill.has_complained = true;
+	spill.rest_end = clock_now() + REST_AFTER_FAILURE;
+	return result;
+}
+
+static int spill_fill_buffer(uint64_t offset, uint64_t end)
+{
+	const uint64_t first = align_down(offset, geometry_page());
+	int result;
+
+	spill.read = (struct transfer){
+		.bytes = { spill.buffer.start, align_up(end, geometry_page()) - first },
+		.offset = first,
+	};
+	ring_start(&spill.ring, &spill.read);
+	result = ring_finish(&spill.ring, &spill.read);
+	if (result)
+		spill.read.bytes.size = 0;
+	return result;
+}
+
+int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes)
+{
+	const uint64_t end = offset + bytes->size;
+	int result = 0;
+
+	if (offset < spill.read.offset || end > spill.read.offset + spill.read.bytes.size)
+		result = spill_fill_buffer(offset, horizon);
+	/* The fault may pass, or may lie in what nobody has asked for. */
+	for (unsigned int tries = 1; result && tries < READ_TRIES; tries++)
+		result = spill_fill_buffer(offset, end);
+	if (!result)
+		bytes->start = spill.buffer.start + (offset - spill.read.offset);
+	return result;
+}
+
+void spill_empty(void)
+{
+	if (spill.is_open)
+		sys_call(SYS_ftruncate, spill.ring.file, 0);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The unnamed file in FALLOW_COLD_DIR. Those of these that return an int give 0 or a negative errno. */
+#ifndef FALLOW_COLD_SPILL_H
+#define FALLOW_COLD_SPILL_H
+
+#include "cold/pageset.h"
+
+/* The most that is read or written at once. */
+static inline size_t spill_segment_size(void)
+{
+	return 4 * chunk_size();
+}
+
+/* Before any page is away. If it fails it says so, and is never willing. */
+void spill_open(void);
+void spill_close(void);
+void spill_reset_in_child(void);
+
+/* False too for a while after a write has failed. */
+bool spill_is_willing(void);
+
+/* One at a time, of whole pages. */
+void spill_start_write(uint64_t offset, struct span pages);
+bool spill_is_writing(void);
+int spill_finish_write(void);
+
+/* Points @bytes at as many from @offset, until the next call here. It may read up to @horizon. */
+int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes);
+
+/* Gives back the file's blocks, none of which is needed. */
+void spill_empty(void);
+
+#endif

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* What the region layer and the keeper of cold pages know of each other. */
+#include "region/loan.h"
+
+#include "base/geometry.h"
+#include "base/sys.h"
+#include "region/pool.h"
+#include "region/unit.h"
+
+struct loan_desk loan_desk;
+
+static const struct region *loan_region_at(const struct reservation *reservation, const char *page)
+{
+	if (!span_contains((struct span){ reservation->base, relaxed_load(&reservation->size) },
+			   page) ||
+	    reservation_entry(reservation, page)->tag < REGION_TAG_FIRST_OWNED)
+		return NULL;
+	return reservation_region(reservation, page);
+}
+
+bool loan_survey(struct span unit, char **cursor, void (*found)(struct span pages, void *data),
+		 void *data)
+{
+	const struct reservation *reservation = reservation_of(unit.start);
+	const struct region *region;
+
+	if (!lock_try(&pool.lock))
+		return false;
+	region = loan_region_at(reservation, *cursor);
+	for (char *at = unit.start; at < span_end(unit);) {
+		if (!region || !span_contains(region->span, at))
+			region = loan_region_at(reservation, at);
+		if (!region || !span_contains(region->span, at)) {
+			at += geometry_page();
+			continue;
+		}
+		if (region->space == REGION_SPACE_MALLOC)
+			found(span_common(region->span, unit), data);
+		*cursor = region->span.start;
+		at = span_end(region->span);
+	}
+	lock_release(&pool.lock);
+	return true;
+}
+
+bool loan_begin(const char *unit)
+{
+	if (!lock_try(&pool.lock))
+		return false;
+	unit_at(unit)->is_lent = true;
+	lock_release(&pool.lock);
+	return true;
+}
+
+void loan_note_away(const char *unit, uint32_t slices)
+{
+	relaxed_store(&unit_at(unit)->away, slices);
+}
+
+void loan_end(const char *unit)
+{
+	unit_at(unit)->is_lent = false;
+}
+
+bool loan_covers_any(struct span span)
+{
+	const struct span units = span_around(span, geometry_unit());
+
+	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
+		if (unit_at(unit)->is_lent)
+			return true;
+	}
+	return false;
+}
+
+void loan_drop(struct span span)
+{
+	const size_t size = geometry_unit() / LOAN_SLICES;
+	const struct span slices = span_inside(span, size);
+	struct span away = { 0 };
+
+	for (char *at = slices.start; at < span_end(slices); at += size) {
+		const struct span slice = { at, size };
+
+		if (relaxed_load(&unit_at(at)->away) >> (uintptr_t)at / size % LOAN_SLICES & 1)
+			away = away.size ? span_hull(away, slice) : slice;
+	}
+	if (away.size)
+		sys_advise(away, MADV_DONTNEED);
+}
