@@ -19,6 +19,7 @@ enum fork_part {
 	FORK_REGIONS,
 	FORK_PAGER,
 	FORK_ARCHIVE,
+	FORK_COLD_CHILD, /* no lock: a child must learn first that it lacks pages */
 	FORK_PART_COUNT,
 };
 

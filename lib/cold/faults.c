@@ -100,7 +100,8 @@ static int faults_restore(struct parcel *parcel, struct span page)
 	const size_t index = faults_index(parcel, page.start);
 	struct chunk *chunk = &parcel->chunks[index];
 	char *const start = parcel_chunk_start(parcel, index);
-	const struct span part = faults_advance(faults_follow(page));
+	struct scan *const scan = faults_follow(page);
+	const struct span part = faults_advance(scan);
 	const enum thrift_state state = thrift_state();
 	const uint64_t now = clock_now();
 	pageset wanted = pageset_within(part, start);
@@ -115,7 +116,14 @@ static int faults_restore(struct parcel *parcel, struct span page)
 			wanted = PAGESET_ALL;
 		faults.last_thaw = now;
 	}
-	return restore_pages(parcel, index, state == THRIFT_SOLVENT ? wanted : PAGESET_ALL,
+	if (state != THRIFT_SOLVENT)
+		wanted = PAGESET_ALL;
+	if (wanted == PAGESET_ALL) {
+		/* If it is a scan, its next fault will be beyond the chunk. */
+		scan->next = start + chunk_size();
+		scan->window = span_hull(scan->window, span_between(page.start, scan->next));
+	}
+	return restore_pages(parcel, index, wanted,
 			     part.size > page.size ? VAULT_IN_ORDER : VAULT_STRAY);
 }
 

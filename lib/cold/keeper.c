@@ -190,15 +190,17 @@ void keeper_resume(void)
 	lock_release(&keeper.fork_lock);
 }
 
-void keeper_enter_child(void)
+void keeper_check_child(void)
 {
-	if (loan_desk.state == LOAN_UNWANTED)
-		return;
 	if (custody.withheld & ~CUSTODY_FORKING)
 		message_abort_plainly(
 			"this process was forked behind the C library's back, and lacks its "
 			"parent's cold pages; call fork(), or unset FALLOW_COLD",
 			NULL);
+}
+
+void keeper_enter_child(void)
+{
 	keeper = (typeof(keeper)){ 0 };
 	custody = (struct custody){ 0 };
 	loan_desk =

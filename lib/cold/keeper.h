@@ -15,4 +15,7 @@ void keeper_pause(void);
 void keeper_resume(void);
 void keeper_enter_child(void);
 
+/* Aborts a child that was made in some other way while pages were away. */
+void keeper_check_child(void);
+
 #endif

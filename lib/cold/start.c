@@ -59,9 +59,11 @@ STARTUP_LAYER static void start_init(void)
 	static const struct pager_companion idle = { start_mention_directory, keeper_start,
 						     keeper_stop };
 	static const struct fork_hooks hooks = { keeper_pause, keeper_resume, keeper_enter_child };
+	static const struct fork_hooks check = { .child = keeper_check_child };
 
 	if (settings.cold != NEVER) {
 		fork_register(FORK_COLD, &hooks);
+		fork_register(FORK_COLD_CHILD, &check);
 		pager_set_companion(PAGER_KEEPER, &keeper);
 	} else if (settings.cold_directory.text) {
 		pager_set_companion(PAGER_KEEPER, &idle);

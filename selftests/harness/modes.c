@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Works out which population mode a test must get, before any filter of the test's own is in place. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -22,6 +23,17 @@ bool modes_uffd_permitted(void)
 	return true;
 }
 
+/* SELFTEST_COLD names a directory, in which processes leave their figures. */
+static void modes_ask_for_cold_pages(void)
+{
+	char *pattern;
+
+	ASSERT_LT(0, asprintf(&pattern, "%s/%%p.json", getenv("SELFTEST_COLD")));
+	ASSERT_EQ(0, setenv("FALLOW_STATS", pattern, 0));
+	ASSERT_EQ(0, setenv("FALLOW_COLD", "0", 0));
+	free(pattern);
+}
+
 void modes_before_exec(void)
 {
 	const char *mode = getenv("FALLOW_PAGER");
@@ -34,6 +46,8 @@ void modes_before_exec(void)
 		mode = "thread";
 	}
 	ASSERT_EQ(0, setenv(EXPECTED_MODE, mode, 1));
+	if (getenv("SELFTEST_COLD") && strcmp(mode, "uffd") == 0)
+		modes_ask_for_cold_pages();
 }
 
 enum fallow_pager_mode modes_expected(void)

@@ -24,7 +24,7 @@ hosted() {
 		exec env LD_PRELOAD=libc.so.6 "$@"
 	fi
 	exec env LD_PRELOAD="$SELFTEST_BUILD/libfallow-malloc.so" FALLOW_PAGER="$mode" \
-		FALLOW_STATS="$stats/%p.json" "$@"
+		${SELFTEST_COLD:+FALLOW_COLD=0} FALLOW_STATS="$stats/%p.json" "$@"
 }
 
 # run_job MODE OUTPUT
@@ -67,6 +67,11 @@ assert_served() {
 	fail "no process drew $least_mib MiB from Fallow in $mode mode"
 }
 
+assert_evicted() {
+	grep -q '"cold_evicted_bytes": *[1-9]' "$stats"/*.json || fail 'no page was evicted'
+	cp "$stats"/*.json "$SELFTEST_COLD"
+}
+
 # assert_same_as_glibc MODE
 assert_same_as_glibc() {
 	if grep -q -e -fsanitize=thread "$SELFTEST_BUILD/flags"; then
@@ -91,6 +96,7 @@ assert_same_as_glibc() {
 		fail "the output differs from that on glibc"
 	fi
 	assert_served
+	[ -z "${SELFTEST_COLD:-}" ] || assert_evicted
 }
 
 same_as_glibc_in_uffd_mode() {

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# Cold pages, under the real preload. `make test-cold` runs other collections through them.
+
+LINKAGE.cold := preload
+LINKAGE.cold/thrift := objects
+
+COLD_TESTS ?= host:* malloc:model programs:redis.sh programs:python_regression.sh
+COLD_EVICTIONS ?= 1000000
+
+.PHONY: test-cold
+test-cold:
+	@scripts/packages.sh test
+	@$(MAKE) --no-print-directory selftests
+	@sh selftests/cold/constantly.sh $(COLD_EVICTIONS) -b $(BUILD) $(COLD_TESTS:%=-t '%')

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/* The keeper finds cold pages by itself, and keeps its cost down. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "selftests/cold/support/chill.h"
+
+static void touch(const char *byte)
+{
+	(void)*(const volatile char *)byte;
+}
+
+static bool has_gone_while_touching(char *cold, const char *hot)
+{
+	for (size_t at = 0; at < CHILL_SIZE; at += process_page_size())
+		touch(hot + at);
+	return process_resident_in(cold, CHILL_SIZE) == 0 && heap_stats().cold_bytes >= CHILL_SIZE;
+}
+
+TEST_WITH(untouched_block_goes_beside_one_in_use, CHILL_OPTIONS("FALLOW_COLD=50ms"))
+{
+	char *cold, *hot;
+
+	chill_start();
+	cold = chill_warm_block(1);
+	hot = chill_warm_block(2);
+	EXPECT_TRUE(EVENTUALLY(has_gone_while_touching(cold, hot)));
+	EXPECT_TRUE(pattern_holds(cold, CHILL_SIZE, 1));
+	EXPECT_TRUE(pattern_holds(hot, CHILL_SIZE, 2));
+}
+
+TEST_WITH(nothing_goes_before_its_time, CHILL_OPTIONS(ON_DEMAND))
+{
+	char *block;
+
+	chill_start();
+	block = chill_warm_block(1);
+	usleep(300 * 1000);
+	EXPECT_EQ(CHILL_SIZE, process_resident_in(block, CHILL_SIZE));
+}
+
+TEST_WITH(stray_touch_brings_back_one_page, CHILL_OPTIONS(ON_DEMAND))
+{
+	char *block;
+
+	chill_start();
+	block = chill_block(1);
+	usleep(5000);
+	touch(block + MIB + 5 * process_page_size());
+	EXPECT_EQ(process_page_size(), process_resident_in(block, CHILL_SIZE));
+}
+
+TEST_WITH(scan_is_met_ahead, CHILL_OPTIONS(ON_DEMAND))
+{
+	char *block;
+
+	chill_start();
+	block = chill_block(1);
+	for (size_t at = 0; at < CHILL_SIZE / 2; at += process_page_size())
+		touch(block + at);
+	EXPECT_TRUE(EVENTUALLY(process_resident_in(block + CHILL_SIZE / 2, CHILL_SIZE / 2) > 0));
+}
+
+TEST_HARNESS_MAIN

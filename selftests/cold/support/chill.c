@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/* Gives a test cold pages. */
+#include "selftests/cold/support/chill.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/userfaultfd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FEATURE_MOVE (1U << 16)
+
+void chill_before_exec(void)
+{
+	struct uffdio_api api = { .api = UFFD_API };
+	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
+
+	if (uffd < 0)
+		SKIP("the kernel refuses userfaultfd");
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
+	if (!(api.features & FEATURE_MOVE))
+		SKIP("the kernel lacks UFFDIO_MOVE");
+	/* A container's filter would otherwise rule it out. */
+	setenv("FALLOW_PAGER", "uffd", 0);
+}
+
+void chill_start(void)
+{
+	heap_release(heap_grow(HEAP_PAGER_GROWTH, 0));
+	ASSERT_TRUE(EVENTUALLY(fallow_cold_trim(0, NULL) == 0));
+}
+
+void chill_trim(void)
+{
+	struct fallow_error error;
+
+	if (fallow_cold_trim(0, &error))
+		FAIL("%s", error.message);
+}
+
+char *chill_warm_block(uint64_t seed)
+{
+	char *block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+
+	ASSERT_NE(NULL, block);
+	pattern_fill(block, CHILL_SIZE, seed);
+	return block;
+}
+
+void chill(char *block)
+{
+	/* The pager may still have a hold on fresh memory. */
+	(void)EVENTUALLY((chill_trim(), process_resident_in(block, CHILL_SIZE) == 0));
+	ASSERT_EQ(0, process_resident_in(block, CHILL_SIZE));
+}
+
+char *chill_block(uint64_t seed)
+{
+	char *block = chill_warm_block(seed);
+
+	chill(block);
+	return block;
+}
+
+const char *chill_spill_path(void)
+{
+	static char path[64];
+	pid_t helpers[PROCESS_HELPERS_MAX];
+
+	ASSERT_LT(0, process_helpers(helpers));
+	for (int descriptor = 0; descriptor < 64; descriptor++) {
+		char target[PATH_MAX] = "";
+
+		snprintf(path, sizeof(path), "/proc/self/task/%d/fd/%d", helpers[0], descriptor);
+		if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "(deleted)"))
+			return path;
+	}
+	FAIL("the keeper has no file open");
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives a test cold pages. */
+#ifndef SELFTESTS_COLD_CHILL_H
+#define SELFTESTS_COLD_CHILL_H
+
+#include <fallow/cold.h>
+
+#include "selftests/harness/heap.h"
+
+#define CHILL_SIZE (8 * MIB)
+
+/* Nothing happens but by chill_trim(). */
+#define ON_DEMAND "FALLOW_COLD=1h"
+#define CONSTANTLY "FALLOW_COLD=0"
+#define IN_A_FILE "FALLOW_COLD_DIR=."
+
+#define CHILL_OPTIONS(...) \
+	.env = { __VA_ARGS__ }, .user = USER_ROOT, .before_exec = chill_before_exec
+
+#define CHILL_ADD(fixture, name, to_file, ...)                              \
+	FIXTURE_VARIANT_ADD_WITH(fixture, name, CHILL_OPTIONS(__VA_ARGS__)) \
+	{                                                                   \
+		(to_file)                                                   \
+	}
+
+/* Follows FIXTURE(). Its tests run once with each place to keep pages in. */
+#define FIXTURE_STORES(fixture)                       \
+	FIXTURE_VARIANT(fixture)                      \
+	{                                             \
+		bool has_file;                        \
+	};                                            \
+	CHILL_ADD(fixture, memory, false, ON_DEMAND); \
+	CHILL_ADD(fixture, file, true, ON_DEMAND, IN_A_FILE)
+
+/* Skips the test if the kernel cannot have them. */
+void chill_before_exec(void);
+
+/* Grows the heap until there is a keeper. */
+void chill_start(void);
+void chill_trim(void);
+
+/* CHILL_SIZE bytes with the pattern of @seed, aligned to their size. The second makes them cold. */
+char *chill_warm_block(uint64_t seed);
+char *chill_block(uint64_t seed);
+
+/* Trims, and demands that all of @block has gone. */
+void chill(char *block);
+
+/* Where /proc shows the spill file. */
+const char *chill_spill_path(void);
+
+#endif

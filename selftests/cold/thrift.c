@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* The rules that bound the cost of cold pages, with no keeper and no waiting. */
+#include "cold/thrift.h"
+#include "base/clock.h"
+#include "selftests/harness/harness.h"
+
+#define DELAY (3600 * SECOND)
+#define HOURLY .env = { "FALLOW_COLD=1h" }
+
+/* Return: how many delays a miss now makes @chunk rest for. Then that time passes. */
+static uint64_t miss(struct chunk *chunk)
+{
+	const uint64_t before = clock_now();
+	uint64_t end;
+
+	thrift_note_hot(chunk, 4);
+	end = chunk->rest_end;
+	EXPECT_EQ(4, thrift_resting(chunk, end - 1));
+	EXPECT_EQ(0, thrift_resting(chunk, end));
+	chunk->rest_end = before;
+	return (end - before) / DELAY;
+}
+
+TEST_WITH(each_miss_doubles_the_rest_up_to_a_bound, HOURLY)
+{
+	static const uint64_t rests[] = { 2, 4, 8, 16, 32, 32, 32 };
+	struct chunk chunk = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(rests); i++)
+		EXPECT_EQ(rests[i], miss(&chunk));
+}
+
+TEST_WITH(misses_during_a_rest_are_one_strike, HOURLY)
+{
+	struct chunk chunk = { 0 };
+
+	thrift_note_hot(&chunk, 1);
+	thrift_note_hot(&chunk, 2);
+	EXPECT_EQ(1, chunk.strikes);
+	EXPECT_EQ(3, thrift_resting(&chunk, clock_now()));
+}
+
+TEST_WITH(lost_time_stops_the_probes, HOURLY)
+{
+	thrift_charge(100 * MILLISECOND);
+	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
+	thrift_charge(850 * MILLISECOND);
+	EXPECT_EQ(THRIFT_IN_DEBT, thrift_state());
+	thrift_charge(10 * SECOND);
+	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+}
+
+TEST_HARNESS_MAIN
