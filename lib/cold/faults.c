@@ -36,12 +36,13 @@ static struct {
 	struct scan scans[SCANS_MAX];
 	size_t next_victim;
 	uint64_t last_thaw;
+	uint64_t deaf_since;	/* a fault may have been waiting from then on */
 	struct span unanswered; /* around the faults that could not be, whose threads still sleep */
 } faults;
 
 void faults_reset(void)
 {
-	faults = (typeof(faults)){ 0 };
+	faults = (typeof(faults)){ .deaf_since = clock_now() };
 }
 
 static size_t faults_index(const struct parcel *parcel, const char *address)
@@ -228,30 +229,33 @@ static void faults_wake_unanswered(void)
 
 bool faults_answer_one(void)
 {
-	const uint64_t began = clock_now();
 	struct uffd_message message;
 	const int result = uffd_read(&custody.uffd, &message);
+	const bool is_quiet = result == -EAGAIN && !faults.unanswered.size;
 
-	if (result == -EAGAIN && !faults.unanswered.size)
-		return false;
-	if (result == -EAGAIN)
-		faults_wake_unanswered();
-	else if (result)
-		restore_insist(result);
-	else if (message.event == UFFD_FAULTED)
+	if (!result && message.event == UFFD_FAULTED) {
 		faults_answer(message.span);
-	else
+		thrift_charge(clock_now() - faults.deaf_since + ROUND_TRIP);
+	} else if (!result) {
 		faults_hear_change(&message);
-	if (!result && message.event == UFFD_FAULTED)
-		thrift_charge(clock_now() - began + ROUND_TRIP);
-	return true;
+	} else if (result != -EAGAIN) {
+		restore_insist(result);
+	} else if (!is_quiet) {
+		faults_wake_unanswered();
+	}
+	faults_note_listening();
+	return !is_quiet;
+}
+
+void faults_note_listening(void)
+{
+	faults.deaf_since = clock_now();
 }
 
 static void faults_restore_ahead(struct scan *scan)
 {
 	const struct span part = faults_advance(scan);
 	struct parcel *parcel = parcel_find(part.start);
-	const uint64_t began = clock_now();
 	size_t index;
 	pageset pages;
 
@@ -266,7 +270,8 @@ static void faults_restore_ahead(struct scan *scan)
 	restore_pages(parcel, index, pages, VAULT_IN_ORDER);
 	faults_settle(parcel);
 	/* A scan is seldom slower than this, and so waits for it. */
-	thrift_charge(clock_now() - began);
+	thrift_charge(clock_now() - faults.deaf_since);
+	faults_note_listening();
 }
 
 bool faults_step(void)

@@ -11,6 +11,9 @@ bool faults_step(void);
 /* Answers one. Returns false if there was none. */
 bool faults_answer_one(void);
 
+/* Records that no fault has been kept waiting until now. */
+void faults_note_listening(void);
+
 void faults_reset(void);
 
 #endif

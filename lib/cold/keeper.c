@@ -100,8 +100,10 @@ static void keeper_sleep(uint64_t deadline)
 	const uint64_t time = size_min(size_excess(deadline, clock_now()), SLEEP_MAX);
 	struct pollfd messages = { .fd = custody.uffd.descriptor, .events = POLLIN };
 
-	if (time)
-		sys_call(SYS_ppoll, &messages, 1, &(struct timespec){ 0, (long)time }, NULL, 0);
+	if (!time)
+		return;
+	sys_call(SYS_ppoll, &messages, 1, &(struct timespec){ 0, (long)time }, NULL, 0);
+	faults_note_listening();
 }
 
 static void keeper_serve(void)

@@ -5,6 +5,8 @@
  */
 #include "cold/shadow.h"
 
+#include <sys/resource.h>
+
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/probe.h"
@@ -15,7 +17,21 @@
 /* Each may be a mapping. */
 #define SHADOWS_MAX 4096
 
+/* Of a limit on address space, which the host needs for its heap. */
+#define LIMIT_SHARE 16
+
 static size_t shadow_count;
+
+static bool shadow_has_room(void)
+{
+	struct rlimit all = { RLIM_INFINITY, RLIM_INFINITY }, data = all;
+
+	sys_call(SYS_prlimit64, 0, RLIMIT_AS, NULL, &all);
+	sys_call(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
+	return shadow_count < SHADOWS_MAX &&
+	       shadow_count * geometry_unit() <=
+		       size_min(all.rlim_cur, data.rlim_cur) / LIMIT_SHARE;
+}
 
 static struct span shadow_span(const struct parcel *parcel)
 {
@@ -33,7 +49,7 @@ static void shadow_unregister(struct parcel *parcel)
 static int shadow_open(struct parcel *parcel)
 {
 	struct span shadow = { 0 };
-	int result = shadow_count < SHADOWS_MAX ? sys_grow(&shadow, geometry_unit()) : -ENOSPC;
+	int result = shadow_has_room() ? sys_grow(&shadow, geometry_unit()) : -ENOSPC;
 
 	if (result)
 		return result;

@@ -34,7 +34,8 @@ static void expect_most_of_the_address_space(void)
 	while (heap_extend(&chain, 4 * KIB))
 		total += 4 * KIB;
 	EXPECT_EQ(ENOMEM, errno);
-	EXPECT_LE(ADDRESS_SPACE * 3 / 4, total);
+	/* A cold page keeps its address, and its compressed copy needs another. */
+	EXPECT_LE(getenv("FALLOW_COLD") ? ADDRESS_SPACE / 8 * 5 : ADDRESS_SPACE * 3 / 4, total);
 	heap_release(chain);
 
 	large = malloc(ADDRESS_SPACE / 2);
