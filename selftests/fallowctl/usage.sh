@@ -7,7 +7,7 @@
 every_subcommand_has_help_and_version() {
 	version=$(sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' \
 		"$SELFTEST_SOURCE/lib/include/fallow/version.h")
-	for subcommand in '' run doctor compare stat profile report snapshot; do
+	for subcommand in '' run doctor compare stat trim profile report snapshot; do
 		run "$fallowctl" ${subcommand:+"$subcommand"} --help
 		assert_ended 0 ''
 		assert_match "Usage: fallowctl $subcommand*" "$out"
@@ -18,7 +18,7 @@ every_subcommand_has_help_and_version() {
 
 every_option_is_in_the_manual() {
 	manual=$(sed 's/\\-/-/g' "$SELFTEST_SOURCE/Documentation/man/fallowctl.1")
-	for subcommand in run doctor compare stat profile report snapshot; do
+	for subcommand in run doctor compare stat trim profile report snapshot; do
 		for option in $("$fallowctl" "$subcommand" --help | grep -o -e '--[a-z][a-z-]*'); do
 			assert_match "*$option*" "$manual"
 		done

@@ -124,6 +124,23 @@ TEST_F(shielded, own_user_gets_the_figures_of_a_process_and_of_its_child)
 	EXPECT_EQ(0, spawn_fork(grow_and_be_seen));
 }
 
+static void trim_parent(void)
+{
+	lose_the_right_to_read_parent();
+	EXPECT_EQ(0, fallow_cold_trim(getppid(), NULL));
+}
+
+TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_COLD=1h" })
+{
+	heap_grow(HEAP_PAGER_GROWTH, 0);
+	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
+		SKIP("this kernel cannot have cold pages");
+	heap_grow(HEAP_PAGER_GROWTH, 0);
+	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) >= 3));
+	EXPECT_EQ(0, spawn_fork(trim_parent));
+	EXPECT_LE(HEAP_PAGER_GROWTH, heap_stats().cold_bytes);
+}
+
 static void expect_parents_profile(void)
 {
 	struct fallow_error error;

@@ -130,6 +130,17 @@ TEST_F(traced, pager_is_seen_to_fill)
 	}
 }
 
+TEST_F_WITH(traced, cold_pages_are_seen_to_go_and_return, .env = { "FALLOW_COLD=1h" })
+{
+	struct chain *chain = heap_grow(HEAP_PAGER_GROWTH, 0);
+
+	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
+		SKIP("this process cannot have cold pages");
+	EXPECT_GE(hits("cold_probe"), 1);
+	heap_release(chain);
+	EXPECT_GE(hits("cold_fault"), 1);
+}
+
 TEST_F(traced, fault_on_a_snapshot_is_seen)
 {
 	struct fallow_snapshot_options options = { .size = sizeof(options), .class_count = 1 };

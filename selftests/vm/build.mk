@@ -9,7 +9,7 @@ GUESTS ?= $(foreach entry,$(VM_TABLE),$(firstword $(subst :, ,$(entry))))
 VM_ARCHES = $(sort $(foreach g,$(GUESTS),$(patsubst $(g):%,%,$(filter $(g):%,$(VM_TABLE)))))
 
 ifeq ($(TESTS)$(origin COLLECTIONS),file)
-VM_COLLECTIONS := $(filter malloc pager numa cgroup code snapshot,$(ALL_COLLECTIONS))
+VM_COLLECTIONS := $(filter malloc pager numa cgroup code snapshot cold,$(ALL_COLLECTIONS))
 else
 VM_COLLECTIONS := $(COLLECTIONS)
 endif

@@ -3,10 +3,14 @@
 
 # These are near zero for some subjects, or have no baseline, so a ratio would say little.
 ABSOLUTE_METRICS = {
+    "fork_ms",
+    "forked_rss_mib",
     "idle_rss_mib",
     "idle_cpu_ms_per_s",
     "page_faults",
     "resident_bytes",
+    "touch_p50_us",
+    "touch_p99_us",
     "uffd_share",
     "young_collections",
     "old_collections",

@@ -15,6 +15,11 @@ class Results:
         row = self.row(workload, subject, metric)
         return row["value"] if row else None
 
+    def values(self, workload, metric):
+        """Maps each subject that has the metric to its value."""
+        every = {subject: self.value(workload, subject, metric) for _, subject, _ in self._rows}
+        return {subject: value for subject, value in every.items() if value is not None}
+
     def ratio(self, workload, subject, baseline, metric):
         value = self.value(workload, subject, metric)
         base = self.value(workload, baseline, metric)

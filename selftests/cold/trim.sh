@@ -1,0 +1,46 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# fallowctl trim, and the options of fallowctl run for cold pages.
+# shellcheck source=selftests/tools/common.sh
+. "$(dirname "$0")/../tools/common.sh"
+
+need_cold_pages() {
+	export FALLOW_PAGER=uffd
+	run "$fallowctl" run --cold 1h "$server"
+	[ -z "$err" ] || skip "$err"
+}
+
+has_trimmed() {
+	run "$fallowctl" trim "$pid"
+	[ "$status" -eq 0 ] || assert_match '*has no pager*' "$err"
+	[ "$status" -eq 0 ]
+}
+
+process_shrinks_and_says_so() {
+	need_cold_pages
+	start "$fallowctl" run --cold '1 H' --cold-dir . "$blocks" wait
+	until has_trimmed; do sleep 0.1; done
+	assert_match 'resident * MiB, from 2* MiB*cold *2* MiB, kept in * of a file*' "$out"
+	"$fallowctl" stat --json "$pid" >reading
+	assert_eq True "$(json reading 'j["cold_bytes"] > 250 << 20 > 20 * j["spaces"]["malloc"]["resident_bytes"]')"
+	assert_match '*cold * kept in*' "$("$fallowctl" stat "$pid")"
+	finish
+}
+
+process_without_cold_pages_is_named() {
+	start "$fallowctl" run "$blocks" wait
+	run "$fallowctl" trim "$pid"
+	assert_ended 1 "*process $pid was not started with FALLOW_COLD*"
+	finish
+	run "$fallowctl" trim $$
+	assert_ended 1 "*$$*Fallow*"
+}
+
+mistakes_are_named() {
+	run "$fallowctl" trim
+	assert_ended 2 '*name one process*'
+	run "$fallowctl" run --cold soon true
+	assert_ended 0 'fallow: ignoring FALLOW_COLD=soon: expected a time*'
+}
+
+ktap_main process_shrinks_and_says_so process_without_cold_pages_is_named mistakes_are_named
