@@ -132,7 +132,7 @@ static int faults_restore(struct parcel *parcel, struct span page)
 static int faults_fill_holes(struct parcel *parcel, struct span page)
 {
 	struct presence presence;
-	bool has_any_away = parcel_has_any_away(parcel);
+	const bool has_any_away = parcel_away_size(parcel);
 	size_t done;
 
 	presence_read(&presence, parcel->start);

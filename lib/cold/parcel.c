@@ -85,13 +85,13 @@ void parcels_reset_in_child(void)
 	memset(arrays, 0, sizeof(arrays));
 }
 
-bool parcel_has_any_away(const struct parcel *parcel)
+size_t parcel_away_size(const struct parcel *parcel)
 {
-	for_each_chunk(index) {
-		if (chunk_away(&parcel->chunks[index]))
-			return true;
-	}
-	return false;
+	size_t size = 0;
+
+	for_each_chunk(index)
+		size += pageset_size(chunk_away(&parcel->chunks[index]));
+	return size;
 }
 
 bool parcel_has_any_waiting(const struct parcel *parcel)

@@ -70,7 +70,7 @@ static inline pageset chunk_away(const struct chunk *chunk)
 	return chunk->waiting | chunk->frozen;
 }
 
-bool parcel_has_any_away(const struct parcel *parcel);
+size_t parcel_away_size(const struct parcel *parcel);
 bool parcel_has_any_waiting(const struct parcel *parcel);
 
 /* Tells the region layer what is away. */

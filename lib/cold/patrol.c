@@ -27,6 +27,7 @@ static struct {
 	char *cursor; /* see loan_survey() */
 	uint64_t next_round;
 	uint64_t looking;    /* time in this round */
+	size_t heap_size;    /* found in this round */
 	unsigned int probes; /* of this unit */
 	bool is_trim;
 } patrol;
@@ -127,6 +128,10 @@ static bool patrol_inspect(struct survey *survey)
 
 	if ((!parcel && !pagesets_size(&survey->pages)) || presence_read(&presence, survey->unit))
 		return false;
+	if (!patrol.probes)
+		patrol.heap_size +=
+			pagesets_size(&presence.own) + (parcel ? parcel_away_size(parcel) : 0);
+	thrift_note_heap(patrol.heap_size);
 	patrol_choose(parcel, &presence, &survey->pages);
 	patrol.looking += clock_now() - began;
 	if (parcel) {

@@ -159,7 +159,7 @@ void shadow_settle(struct parcel *parcel)
 			shadow_count--;
 		}
 	}
-	if ((parcel->is_registered || parcel->is_withheld) && !parcel_has_any_away(parcel))
+	if ((parcel->is_registered || parcel->is_withheld) && !parcel_away_size(parcel))
 		custody_release(parcel);
 }
 

@@ -12,14 +12,20 @@
 #define RESTS_TO_FORGET 4
 
 #define SHARE 50
-#define SAVINGS_MAX (500 * MILLISECOND)
+#define SAVINGS_LEAST (500 * MILLISECOND)
+
+/* About what it takes to restore everything twice, so that one fork or scan does not stop the probes. */
+#define SAVINGS_FOR_A_MIB (4 * MILLISECOND)
 
 /* So short a delay is a test's, which wants pages to come and go all the time. */
 #define TESTING_DELAY (10 * MILLISECOND)
 #define TESTING_SHARE 2
 
-/* The allowance as a time: the program has paid for all that it has lost once this has passed. */
-static uint64_t paid_until;
+static struct {
+	int64_t balance;
+	int64_t most;
+	uint64_t time; /* up to which it has been earned */
+} allowance;
 
 static uint64_t thrift_share(void)
 {
@@ -28,7 +34,7 @@ static uint64_t thrift_share(void)
 
 void thrift_init(void)
 {
-	paid_until = 0;
+	allowance = (typeof(allowance)){ SAVINGS_LEAST, SAVINGS_LEAST, clock_now() };
 }
 
 uint64_t thrift_delay(void)
@@ -65,26 +71,41 @@ pageset thrift_resting(struct chunk *chunk, uint64_t now)
 	return chunk->hot;
 }
 
-/* Time is counted from long before the machine started, so that savings are full at once. */
-static uint64_t thrift_now(void)
+static int64_t thrift_balance(void)
 {
-	return clock_now() + SAVINGS_MAX * SHARE;
+	const uint64_t earned = (clock_now() - allowance.time) / thrift_share();
+
+	allowance.time += earned * thrift_share();
+	allowance.balance += (int64_t)earned;
+	if (allowance.balance > allowance.most)
+		allowance.balance = allowance.most;
+	return allowance.balance;
+}
+
+void thrift_note_heap(size_t size)
+{
+	const int64_t most = (int64_t)(SAVINGS_LEAST + size / MIB * SAVINGS_FOR_A_MIB);
+
+	if (most > allowance.most) {
+		allowance.balance += most - allowance.most;
+		allowance.most = most;
+	}
 }
 
 void thrift_charge(uint64_t time)
 {
-	const uint64_t now = thrift_now();
-	const bool was_solvent = paid_until <= now;
+	const int64_t before = thrift_balance();
 
-	paid_until =
-		size_max(paid_until, now - SAVINGS_MAX * thrift_share()) + time * thrift_share();
+	allowance.balance -= (int64_t)time;
 	counter_add(COUNTER_COLD_LOST_NS, time);
-	counter_add(COUNTER_COLD_PAUSES, was_solvent && paid_until > now);
+	counter_add(COUNTER_COLD_PAUSES, before >= 0 && allowance.balance < 0);
 }
 
 enum thrift_state thrift_state(void)
 {
-	const uint64_t debt = size_excess(paid_until, thrift_now()) / thrift_share();
+	const int64_t balance = thrift_balance();
 
-	return !debt ? THRIFT_SOLVENT : debt < SAVINGS_MAX ? THRIFT_IN_DEBT : THRIFT_THRASHING;
+	if (balance >= 0)
+		return THRIFT_SOLVENT;
+	return -balance < (int64_t)SAVINGS_LEAST ? THRIFT_IN_DEBT : THRIFT_THRASHING;
 }

@@ -26,6 +26,9 @@ enum thrift_state {
 	THRIFT_THRASHING,
 };
 
+/* The larger the heap has been, the more of the allowance can be saved up. */
+void thrift_note_heap(size_t size);
+
 void thrift_charge(uint64_t time);
 enum thrift_state thrift_state(void);
 

@@ -42,11 +42,23 @@ TEST_WITH(misses_during_a_rest_are_one_strike, HOURLY)
 
 TEST_WITH(lost_time_stops_the_probes, HOURLY)
 {
+	thrift_init();
 	thrift_charge(100 * MILLISECOND);
 	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
 	thrift_charge(850 * MILLISECOND);
 	EXPECT_EQ(THRIFT_IN_DEBT, thrift_state());
 	thrift_charge(10 * SECOND);
+	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+}
+
+TEST_WITH(large_heap_may_lose_more_but_only_once, HOURLY)
+{
+	thrift_init();
+	thrift_note_heap(10 * GIB);
+	thrift_charge(40 * SECOND);
+	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
+	thrift_note_heap(10 * GIB);
+	thrift_charge(40 * SECOND);
 	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
 }
 

@@ -5,6 +5,7 @@ import os
 import random
 import time
 
+SIZE_GAP = 0.1
 TOUCH_GAP = 0.002
 
 
@@ -19,17 +20,18 @@ def resident_mib(pid):
 
 
 def serve(pid, seconds, step):
-    """Calls step(), which returns how much it did, flat out. Returns ns for each, and settled MiB."""
+    """Calls step(), which returns how much it did, flat out. Returns ns for each, and mean MiB."""
     start = time.perf_counter()
     done, sizes = 0, []
     while (elapsed := time.perf_counter() - start) < seconds:
         done += step()
-        if elapsed > seconds * 0.75:
+        if elapsed >= len(sizes) * SIZE_GAP:
             sizes.append(resident_mib(pid))
     return elapsed * 1e9 / done, sum(sizes) / len(sizes)
 
 
 def report_serving(pid, seconds, step):
+    report("settling_ns_per_op", serve(pid, seconds, step)[0])
     time_each, size = serve(pid, seconds, step)
     report("ns_per_op", time_each)
     report("idle_rss_mib", size)

@@ -6,6 +6,7 @@ require "rbconfig"
 
 HOT_FILES = %w[base64.rb shellwords.rb timeout.rb tsort.rb].freeze
 TOUCHES = 300
+SIZE_GAP = 0.1
 TOUCH_GAP = 0.002
 Node = RubyVM::AbstractSyntaxTree::Node
 
@@ -24,16 +25,22 @@ def digest(node)
   node.children.grep(Node).sum(node.first_column + node.type.size) { |child| digest(child) }
 end
 
-def report_serving(seconds)
+def serve(seconds)
   start = now
   done = 0
   sizes = []
   while (elapsed = now - start) < seconds
     done += yield
-    sizes << resident_mib if elapsed > seconds * 0.75
+    sizes << resident_mib if elapsed >= sizes.size * SIZE_GAP
   end
-  report("ns_per_op", elapsed * 1e9 / done)
-  report("idle_rss_mib", sizes.sum / sizes.size)
+  [elapsed * 1e9 / done, sizes.sum / sizes.size]
+end
+
+def report_serving(seconds, &step)
+  report("settling_ns_per_op", serve(seconds, &step).first)
+  time_each, size = serve(seconds, &step)
+  report("ns_per_op", time_each)
+  report("idle_rss_mib", size)
 end
 
 def report_touches(nodes)

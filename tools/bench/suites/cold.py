@@ -8,17 +8,18 @@ from driver.subjects import FALLOW, PYMALLOC, malloc_peers
 from driver.suite import Subject, Target, Workload
 
 NOTES = """
-Each program loads its data, and then works flat out on a small hot set for eight of FALLOW_COLD's
-delays, of 1 s each. ns_per_op covers all of that time, and idle_rss_mib is the mean of its last
-quarter. Then come 300 stray touches, and a scan that checks everything. redis-saved has first
-settled and made a BGSAVE. The peers are not timed, and run side by side.
+FALLOW_COLD is 0.5 s. Each program loads its data, and then works flat out on a small hot set: for
+4 s while it settles, and for 4 s more, in which the hot set is probed again. ns_per_op and
+idle_rss_mib are means over those. Then come 300 stray touches, and a scan that checks
+everything. redis-saved has first gone cold and made a BGSAVE. The peers are not timed, and run side
+by side.
 """
 
 SOURCES = Path(__file__).resolve().parent.parent / "cold"
 PROGRAMS = ("python", "ruby", "redis", "redis-saved")
 BOUNDS = {"fallow:cold": 0.35, "fallow:cold-dir": 0.15}
-METRICS = ("idle_rss_mib", "ns_per_op", "touch_p50_us", "touch_p99_us", "scan_s")
-FORK_METRICS = ("fork_ms", "forked_rss_mib")
+METRICS = ("idle_rss_mib", "ns_per_op", "settling_ns_per_op", "touch_p50_us", "touch_p99_us")
+METRICS += ("scan_s", "fork_ms", "forked_rss_mib")
 
 # Distributions link Redis to jemalloc, so glibc's malloc has to be preloaded like any other.
 FOR_THE_SERVER = 'SERVER_PRELOAD=${LD_PRELOAD:-libc.so.6} exec env -u LD_PRELOAD "$@"'
@@ -30,7 +31,7 @@ def peers(build, program):
 
 def workloads(context):
     size = context.size
-    delay_ms = size(1000, 150)
+    delay_ms = size(500, 80)
     seconds = 8 * delay_ms / 1000
     cold = f"fallow,FALLOW_COLD={delay_ms}ms"
     # The scratch directory may be in memory.
@@ -51,7 +52,7 @@ def workloads(context):
     }
     warm_up_mib = size(700, 100)
     timed = [
-        Workload(name, command, subjects, warm_up_mib, METRICS + FORK_METRICS, size(5, 1), needs=needs)
+        Workload(name, command, subjects, warm_up_mib, METRICS, size(5, 1), needs=needs)
         for name, (command, needs) in commands.items()
     ]
     return timed + [
