@@ -23,6 +23,10 @@
 #define HOT_PAGES_MAX 6
 #define STORM_GAP MILLISECOND
 
+/* A probe is given up once this share of its unit is hot, unless it is one of the rare later ones. */
+#define HOT_SHARE 8
+#define HASTY_STRIKES 2
+
 #define SCANS_MAX 8
 #define AHEAD_MAX (2 * MIB)
 
@@ -96,6 +100,28 @@ static void faults_settle(struct parcel *parcel)
 	}
 }
 
+static bool faults_is_probe_lost(const struct parcel *parcel, const struct chunk *chunk)
+{
+	size_t hot = 0;
+
+	for_each_chunk(index)
+		hot += pageset_size(parcel->chunks[index].hot);
+	return chunk->strikes <= HASTY_STRIKES && hot > geometry_unit() / HOT_SHARE;
+}
+
+static int faults_give_up_probe(struct parcel *parcel)
+{
+	int result = 0;
+
+	for (size_t index = 0; !result && index < chunk_count(); index++) {
+		struct chunk *chunk = &parcel->chunks[index];
+
+		thrift_note_hot(chunk, chunk->waiting);
+		result = restore_pages(parcel, index, chunk->waiting, VAULT_STRAY);
+	}
+	return result;
+}
+
 static int faults_restore(struct parcel *parcel, struct span page)
 {
 	const size_t index = faults_index(parcel, page.start);
@@ -108,8 +134,9 @@ static int faults_restore(struct parcel *parcel, struct span page)
 	pageset wanted = pageset_within(part, start);
 
 	thrift_note_hot(chunk, wanted);
-	if (state == THRIFT_THRASHING && (chunk->waiting & pageset_within(page, start)))
-		return restore_parcel(parcel);
+	if ((chunk->waiting & pageset_within(page, start)) &&
+	    (state == THRIFT_THRASHING || faults_is_probe_lost(parcel, chunk)))
+		return faults_give_up_probe(parcel);
 	if (bits_count(chunk->hot) > HOT_PAGES_MAX)
 		thrift_note_hot(chunk, wanted = PAGESET_ALL);
 	if (chunk->frozen & pageset_within(page, start)) {
