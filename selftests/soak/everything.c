@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Runs every activity at once, in rounds, for SELFTEST_SECONDS. Each round has new threads, a fork, and
+ * its own choice of system calls that fail. SELFTEST_SEED chooses another run.
+ */
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/inject.h"
+#include "selftests/harness/spawn.h"
+#include "selftests/soak/support/gauges.h"
+#include "selftests/soak/support/soak.h"
+
+#define SECONDS 4
+#define ROUNDS_LEAST 4
+#define PAUSE_US 200000
+
+/* A round that takes this long has hung. */
+#define ROUND_SECONDS_MOST 120
+
+static struct worker workers[] = {
+	{ .name = "blocks", .work = blocks_work },
+	{ .name = "blocks", .work = blocks_work },
+	{ .name = "heaps", .work = heaps_work },
+	{ .name = "heaps", .work = heaps_work },
+	{ .name = "functions", .work = functions_work },
+	{ .name = "snapshots", .work = snapshots_work },
+};
+
+static atomic_bool is_round_over;
+
+bool soak_step(struct worker *worker, bool succeeded)
+{
+	worker->done += succeeded;
+	worker->refused += !succeeded;
+	return !is_round_over;
+}
+
+static void *run_worker(void *argument)
+{
+	struct worker *worker = argument;
+
+	worker->work(worker);
+	return NULL;
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise)
+{
+	const char *text = getenv(name);
+
+	return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
+static void start_failures(uint64_t *random)
+{
+	for (enum inject_call call = 0; call < INJECT_CALL_COUNT; call++) {
+		if (soak_pick(random, 4) == 0)
+			fallow_inject(call, 2 + soak_pick(random, 30),
+				      call == INJECT_WRITE ? ENOSPC : ENOMEM);
+	}
+}
+
+static void stop_failures(void)
+{
+	for (enum inject_call call = 0; call < INJECT_CALL_COUNT; call++)
+		fallow_inject(call, 0, 0);
+}
+
+static void check_everything(void)
+{
+	stop_failures();
+	blocks_check_archive();
+	heaps_check_shared();
+	functions_check_first();
+	fallow_malloc_check();
+}
+
+static void be_a_child(void)
+{
+	alarm(ROUND_SECONDS_MOST * harness_timeout_scale());
+	check_everything();
+	heap_churn((uint64_t)getpid(), 200);
+}
+
+static void run_round(unsigned int round, uint64_t *random)
+{
+	pthread_t threads[ARRAY_SIZE(workers)];
+
+	alarm(ROUND_SECONDS_MOST * harness_timeout_scale());
+	is_round_over = false;
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+		threads[i] = process_start_thread(run_worker, &workers[i]);
+	if (round % 2)
+		start_failures(random);
+	if (soak_pick(random, 2))
+		fallow_cold_trim(0, NULL);
+	usleep(PAUSE_US);
+	ASSERT_EQ(0, spawn_fork(be_a_child));
+	usleep(PAUSE_US);
+	is_round_over = true;
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+		process_join_thread(threads[i]);
+	stop_failures();
+
+	blocks_renew_archive(random);
+	if (round % 4 == 3) {
+		check_everything();
+		ASSERT_EQ(0, fallow_profile_write(0, "profile", FALLOW_PROFILE_PPROF, NULL));
+	}
+}
+
+static void report(unsigned int rounds)
+{
+	const struct fallow_stats stats = heap_stats();
+	unsigned long failures = 0;
+
+	for (enum inject_call call = 0; call < INJECT_CALL_COUNT; call++)
+		failures += fallow_injected(call);
+	TH_LOG("%u rounds and forks, %lu failed calls, %lu collections, %lu MiB evicted, in %s mode",
+	       rounds, failures,
+	       stats.young_collections + stats.old_collections + stats.full_collections,
+	       stats.cold_evicted_bytes / MIB, fallow_pager_mode_name(stats.pager_mode));
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		TH_LOG("%-10s %lu steps, and %lu refused", workers[i].name, workers[i].done,
+		       workers[i].refused);
+		EXPECT_LT(0, workers[i].done);
+	}
+	EXPECT_LT(0, failures);
+}
+
+FIXTURE(soak){};
+FIXTURE_MODES(soak);
+
+static void ask_for_cold_pages(void)
+{
+	if (modes_expected() == FALLOW_PAGER_UFFD) {
+		setenv("FALLOW_COLD", "5ms", 1);
+		setenv("FALLOW_COLD_DIR", ".", 1);
+	}
+}
+
+/* It has an alarm of its own for each round. */
+TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
+	    .env = { "FALLOW_PROFILE=/dev/null", "FALLOW_RETURN_AFTER=200ms" },
+	    .before_exec = ask_for_cold_pages)
+{
+	const time_t seconds = (time_t)setting("SELFTEST_SECONDS", SECONDS);
+	uint64_t random = setting("SELFTEST_SEED", 0);
+	unsigned int round = 0;
+	time_t start, passed;
+
+	blocks_open();
+	heap_await_mode(modes_expected());
+	heaps_open();
+	functions_open();
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
+		workers[i].random = 2 * pattern_random(&random) + i;
+		if (workers[i].work == heaps_work)
+			heaps_open_local(&workers[i]);
+	}
+	for (start = time(NULL); (passed = time(NULL) - start) < seconds || round < ROUNDS_LEAST;) {
+		run_round(round++, &random);
+		if (passed < seconds)
+			gauges_read((size_t)(passed * GAUGES_PERIODS / seconds));
+	}
+	check_everything();
+	report(round);
+	gauges_expect_flat();
+	heap_await_mode(modes_expected());
+}
+
+TEST_HARNESS_MAIN
