@@ -4,7 +4,7 @@
 #   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
 #        [CROSS_COMPILE=aarch64-linux-gnu-]
 #   make test | test-readers | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint
-#   make install | uninstall | clean
+#   make install | uninstall | dist | abi | soak | clean
 
 VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
 SONAME := libfallow.so.0

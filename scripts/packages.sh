@@ -30,7 +30,7 @@ group_entries() {
 	bench) echo "$toolchain $programs $peers $jdk $asmjit heaptrack=heaptrack" ;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc" \
-			"pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
+			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	runtimes)
 		echo "$toolchain $on_libgc poke=poke crystal=crystal nix-bin=nix-instantiate" \

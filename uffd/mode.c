@@ -9,7 +9,6 @@
 #include "base/message.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
-#include "base/sized.h"
 #include "base/sys.h"
 #include "uffd/pager.h"
 #include "uffd/uffd.h"
@@ -53,10 +52,9 @@ bool mode_has_huge_pages(void)
 	return !strstr(enabled, "[never]");
 }
 
-static struct fallow_pager_outlook mode_probe(void)
+static struct mode_outlook mode_probe(void)
 {
-	struct fallow_pager_outlook probe = { .size = sizeof(probe),
-					      .seccomp = seccomp_is_active() };
+	struct mode_outlook probe = { .seccomp = seccomp_is_active() };
 	struct mode_choice choice = mode_allowed();
 	struct uffd uffd;
 
@@ -78,7 +76,7 @@ static struct fallow_pager_outlook mode_probe(void)
 void fallow_announce(void)
 {
 	static atomic_flag announced = ATOMIC_FLAG_INIT;
-	struct fallow_pager_outlook outlook;
+	struct mode_outlook outlook;
 
 	if (atomic_flag_test_and_set(&announced))
 		return;
@@ -91,12 +89,10 @@ void fallow_announce(void)
 			     message_error(-outlook.uffd_error));
 }
 
-int fallow_pager_probe(struct fallow_pager_outlook *probe)
+struct mode_outlook fallow_pager_probe(void)
 {
-	struct fallow_pager_outlook found = mode_probe();
-
 	fallow_announce();
-	return sized_copy_out(probe ? &probe->size : NULL, &found.size);
+	return mode_probe();
 }
 
 const char *fallow_pager_mode_name(enum fallow_pager_mode mode)

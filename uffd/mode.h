@@ -3,7 +3,12 @@
 #ifndef FALLOW_UFFD_MODE_H
 #define FALLOW_UFFD_MODE_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include <fallow/pager.h>
+
+#include "base/compiler.h"
 
 struct mode_choice {
 	enum fallow_pager_mode mode;
@@ -18,5 +23,28 @@ struct mode_choice mode_after_refusal(int error);
 
 /* Whether the pager should ask for huge pages, and would get them. */
 bool mode_has_huge_pages(void);
+
+/**
+ * struct mode_outlook - What the pager would get if it started now.
+ * @mode: The mode it would run in.
+ * @reason: Why, as a static phrase.
+ * @huge_page_size: Bytes in the huge pages it would use; 0 if the kernel, PR_SET_THP_DISABLE or
+ *	FALLOW_HUGE_PAGES rules them out.
+ * @uffd_error: The errno with which a userfaultfd for kernel faults was refused; 0 if one was
+ *	granted or none was asked for.
+ * @can_move: Whether that userfaultfd has UFFDIO_MOVE.
+ * @seccomp: Whether a seccomp filter binds the calling thread.
+ */
+struct mode_outlook {
+	enum fallow_pager_mode mode;
+	const char *reason;
+	size_t huge_page_size;
+	int uffd_error;
+	bool can_move;
+	bool seccomp;
+};
+
+/* Starts no thread and keeps no descriptor open. */
+PRIVATE_API struct mode_outlook fallow_pager_probe(void);
 
 #endif

@@ -9,16 +9,17 @@
 #include "region/loan.h"
 #include "store/codec.h"
 #include "store/ring.h"
+#include "uffd/mode.h"
 #include "uffd/pager.h"
 
 /* With the remedy; or NULL. */
 static const char *start_find_obstacle(void)
 {
-	struct fallow_pager_outlook outlook = { .size = sizeof(outlook) };
+	struct mode_outlook outlook;
 
 	if (settings.pager == SETTINGS_PAGER_OFF || settings.pager == SETTINGS_PAGER_THREAD)
 		return "it needs userfaultfd, which FALLOW_PAGER rules out; set that to uffd";
-	fallow_pager_probe(&outlook);
+	outlook = fallow_pager_probe();
 	if (outlook.uffd_error)
 		return "it needs a userfaultfd for kernel faults; run as root, or with CAP_SYS_PTRACE or "
 		       "access to /dev/userfaultfd, or set vm.unprivileged_userfaultfd=1";

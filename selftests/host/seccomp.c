@@ -8,6 +8,7 @@
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
+#include "uffd/mode.h"
 
 #define QUICK_UPKEEP "FALLOW_RETURN_AFTER=1ms"
 
@@ -121,9 +122,8 @@ FIXTURE_VARIANT_ADD_WITH(automatic, user, .user = USER_ORDINARY){};
 TEST_F_WITH(automatic, first_filter_gives_the_thread_without_a_try_at_userfaultfd,
 	    .env = { QUICK_UPKEEP }, .before_exec = kill_on_userfaultfd)
 {
-	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
+	const struct mode_outlook probe = fallow_pager_probe();
 
-	ASSERT_EQ(0, fallow_pager_probe(&probe));
 	EXPECT_TRUE(probe.seccomp);
 	EXPECT_EQ(FALLOW_PAGER_THREAD, probe.mode);
 	work_in_mode(FALLOW_PAGER_THREAD);

@@ -30,7 +30,7 @@ every_public_function_has_an_installed_page() {
 
 every_public_field_is_described() {
 	install_here
-	for pair in stats:fallow_stats_read pager:fallow_pager_probe; do
+	for pair in stats:fallow_stats_read snapshot:fallow_snapshot_open; do
 		fields=$(sed -n 's/^\t[a-z].*[ *]\([a-z_]*\);$/\1/p' "$headers/${pair%:*}.h")
 		assert_match 'size*' "$fields"
 		for field in $fields; do

@@ -7,14 +7,7 @@
 
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
-
-static struct fallow_pager_outlook probe(void)
-{
-	struct fallow_pager_outlook answer = { .size = sizeof(answer) };
-
-	ASSERT_EQ(0, fallow_pager_probe(&answer));
-	return answer;
-}
+#include "uffd/mode.h"
 
 static bool can_allocate(size_t size)
 {
@@ -31,8 +24,8 @@ SUBPROGRAM(describe)
 
 	while (refused >= 64 && !can_allocate(refused * MIB / 2 + MIB))
 		refused /= 2;
-	printf("%s huge:%d limit:%zu", fallow_pager_mode_name(probe().mode),
-	       probe().huge_page_size != 0, can_allocate(257 * MIB) ? 0 : refused);
+	printf("%s huge:%d limit:%zu", fallow_pager_mode_name(fallow_pager_probe().mode),
+	       fallow_pager_probe().huge_page_size != 0, can_allocate(257 * MIB) ? 0 : refused);
 }
 
 static const struct spawn *describe(const char *setting)
@@ -180,7 +173,7 @@ TEST_F(mode, dense_heap_gets_huge_pages)
 	unsigned long long failures = huge_page_failures();
 	size_t huge;
 
-	if (!probe().huge_page_size)
+	if (!fallow_pager_probe().huge_page_size)
 		SKIP("the kernel offers no huge pages of a size that Fallow uses");
 	huge = grow_densely();
 	if (!huge && huge_page_failures() != failures)
@@ -201,7 +194,7 @@ static void disable_huge_pages(void)
 TEST_F(mode, pr_set_thp_disable_is_honoured)
 {
 	disable_huge_pages();
-	EXPECT_EQ(0, probe().huge_page_size);
+	EXPECT_EQ(0, fallow_pager_probe().huge_page_size);
 	EXPECT_EQ(0, grow_densely());
 }
 

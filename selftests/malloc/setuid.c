@@ -7,12 +7,12 @@
 
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
+#include "uffd/mode.h"
 
 SUBPROGRAM(describe)
 {
-	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
+	const struct mode_outlook probe = fallow_pager_probe();
 
-	ASSERT_EQ(0, fallow_pager_probe(&probe));
 	printf("secure:%lu off:%d limited:%d", getauxval(AT_SECURE), probe.mode == FALLOW_PAGER_OFF,
 	       !fallow_malloc(64 * MIB));
 }

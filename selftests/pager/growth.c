@@ -7,6 +7,7 @@
 
 #include "base/inject.h"
 #include "selftests/pager/support/pace.h"
+#include "uffd/mode.h"
 #include "uffd/pager.h"
 
 #define GROWTH size_max(96 * MIB, 12 * geometry_unit())
@@ -83,7 +84,7 @@ static void expect_supplied(struct outcome outcome)
 
 TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 {
-	struct fallow_pager_outlook outlook = { .size = sizeof(outlook) };
+	struct mode_outlook outlook;
 	struct outcome outcome;
 	struct fallow_stats stats;
 
@@ -91,7 +92,7 @@ TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 	outcome = grow_with_a_core_free();
 	expect_supplied(outcome);
 	stats = heap_stats();
-	ASSERT_EQ(0, fallow_pager_probe(&outlook));
+	outlook = fallow_pager_probe();
 	if (variant->asked == FALLOW_PAGER_THREAD)
 		EXPECT_EQ(0, stats.pager_moved_bytes + stats.pager_copied_bytes);
 	else if (outlook.can_move && outlook.huge_page_size)

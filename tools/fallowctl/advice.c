@@ -60,7 +60,7 @@ static void advice_on_privilege(struct advice *advice, const struct host *host)
 
 static void advice_on_mode(struct advice *advice, const struct host *host)
 {
-	const struct fallow_pager_outlook *probe = &host->probe;
+	const struct mode_outlook *probe = &host->probe;
 
 	if (probe->mode == FALLOW_PAGER_UFFD) {
 		if (!probe->can_move)

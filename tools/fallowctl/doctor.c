@@ -58,7 +58,7 @@ static void doctor_print_item(const char *text)
 
 static void doctor_print_userfaultfd(const struct host *host)
 {
-	const struct fallow_pager_outlook *probe = &host->probe;
+	const struct mode_outlook *probe = &host->probe;
 
 	if (probe->mode == FALLOW_PAGER_UFFD)
 		printf("userfaultfd:       granted, %s UFFDIO_MOVE\n",
@@ -116,7 +116,7 @@ static void doctor_member_bool(const char *name, bool value)
 
 static void doctor_print_json(const struct host *host, const struct advice *advice)
 {
-	const struct fallow_pager_outlook *probe = &host->probe;
+	const struct mode_outlook *probe = &host->probe;
 	const char *numa_reason;
 
 	puts("{");

@@ -93,12 +93,7 @@ static void host_examine_huge_pages(struct host *host)
 
 void host_examine(struct host *host)
 {
-	int error;
-
-	*host = (struct host){ .probe.size = sizeof(host->probe) };
-	error = fallow_pager_probe(&host->probe);
-	if (error)
-		command_fail(EXIT_FAILURE, "cannot probe the pager: %s", strerror(-error));
+	*host = (struct host){ .probe = fallow_pager_probe() };
 	host->requested_mode = host_requested_mode();
 	uname(&host->system);
 	host->cpus = host_count_cpus();

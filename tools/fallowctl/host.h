@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/utsname.h>
 
-#include <fallow/pager.h>
+#include "uffd/mode.h"
 
 enum host_device {
 	HOST_DEVICE_ABSENT,
@@ -15,7 +15,7 @@ enum host_device {
 };
 
 struct host {
-	struct fallow_pager_outlook probe;
+	struct mode_outlook probe;
 	/* What FALLOW_PAGER asks for, in lower case. */
 	const char *requested_mode;
 	struct utsname system;

@@ -11,11 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <fallow/pager.h>
-
 #include "child.h"
 #include "command.h"
 #include "preload.h"
+#include "uffd/mode.h"
 #include "util.h"
 #include "vet.h"
 
@@ -53,9 +52,8 @@ static enum verdict vet_library(const char *library)
 
 static enum verdict vet_mode(const char *mode)
 {
-	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
+	const struct mode_outlook probe = fallow_pager_probe();
 
-	fallow_pager_probe(&probe);
 	if (!strcmp(mode, fallow_pager_mode_name(probe.mode)))
 		return VERDICT_SERVES;
 	printf("it would run in %s mode: %s", fallow_pager_mode_name(probe.mode), probe.reason);

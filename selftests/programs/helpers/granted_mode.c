@@ -3,16 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <fallow/pager.h>
+#include "uffd/mode.h"
 
 int main(void)
 {
-	struct fallow_pager_outlook probe = { .size = sizeof(probe) };
+	const struct mode_outlook probe = fallow_pager_probe();
 
-	if (fallow_pager_probe(&probe)) {
-		fputs("granted_mode: the library refused the probe\n", stderr);
-		return EXIT_FAILURE;
-	}
 	printf("%s: %s\n", fallow_pager_mode_name(probe.mode), probe.reason);
 	return EXIT_SUCCESS;
 }
