@@ -43,7 +43,10 @@ static const char *nodes_format(const struct nodes *nodes, char text[LIST_MAX])
 		if (length >= LIST_MAX || (continues && nodes_has(nodes, node + 1)))
 			continue;
 		length += (size_t)snprintf(text + length, LIST_MAX - length, "%s%d",
-					   continues ? "-" : &","[!length], node);
+					   continues ? "-" :
+					   length    ? "," :
+						       "",
+					   node);
 	}
 	return text;
 }

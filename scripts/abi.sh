@@ -23,7 +23,7 @@ write_stand_in() {
 	exports libfallow-malloc.so | sed 's/.*/char preload_&;/'
 	exports libfallow-gc.so | sed 's/.*/char preload_gc_&;/'
 	sed -n 's/^\(struct\|enum\) \(fallow_[a-z_]*\) {.*/\1 \2 type_\2;/p' "$include"/fallow/*.h
-	sed -n 's/^#define \(FALLOW_[A-Z_]*\) [(0-9].*/enum { of_\1 = (long)\1 } constant_\1;/p' \
+	sed -n 's/^#define \(FALLOW_[A-Z_]*\) [(0-9].*/enum of_\1 { value_of_\1 = (long)\1 } constant_\1;/p' \
 		"$include"/fallow/*.h
 }
 

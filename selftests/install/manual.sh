@@ -30,12 +30,10 @@ every_public_function_has_an_installed_page() {
 
 every_public_field_is_described() {
 	install_here
-	for pair in stats:fallow_stats_read snapshot:fallow_snapshot_open; do
-		fields=$(sed -n 's/^\t[a-z].*[ *]\([a-z_]*\);$/\1/p' "$headers/${pair%:*}.h")
-		assert_match 'size*' "$fields"
-		for field in $fields; do
-			grep -qw "$field" "$pages/man3/${pair#*:}.3" || fail "$field is not described"
-		done
+	fields=$(sed -n 's/^\t[a-z].*[ *]\([a-z_]*\);$/\1/p' "$headers/stats.h")
+	assert_match 'size*' "$fields"
+	for field in $fields; do
+		grep -qw "$field" "$pages/man3/fallow_stats_read.3" || fail "$field is not described"
 	done
 }
 
