@@ -5,6 +5,7 @@
 #include "base/geometry.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
+#include "uffd/claim.h"
 #include "uffd/fill.h"
 
 struct crew {
@@ -158,4 +159,5 @@ void crews_reset_in_child(void)
 {
 	crews_drop_others();
 	handler_reset_in_child(&crews.handler);
+	claims_reset_in_child();
 }

@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
-#include "base/settings.h"
 #include "base/sys.h"
+#include "uffd/claim.h"
 #include "uffd/pager.h"
 
 /* The caller holds ranges_lock. */
@@ -27,38 +27,19 @@ static struct attachment *handler_find(struct handler *handler, const char *addr
 
 int handler_attach(struct handler *handler, const struct attachment *range)
 {
-	int error = -ENOSPC;
+	int error = handler_is_serving(handler) ? claim_make(range->span) : -EOPNOTSUPP;
 
-	if (!handler_is_serving(handler))
-		return -EOPNOTSUPP;
+	if (error)
+		return error;
 	lock_acquire(&handler->ranges_lock);
-	if (handler->range_count < HANDLER_RANGES_MAX)
-		error = uffd_register(&handler->uffd, range->span);
+	error = handler->range_count < HANDLER_RANGES_MAX ?
+			uffd_register(&handler->uffd, range->span) :
+			-ENOSPC;
 	if (!error)
 		handler->ranges[handler->range_count++] = *range;
 	lock_release(&handler->ranges_lock);
-	return error;
-}
-
-/*
- * Before Linux 6.17 one userfaultfd can unregister another's range, whose cold pages would then read as
- * zeros. Registering first fails if any of it is another's. The caller holds ranges_lock.
- */
-static int handler_unregister(const struct handler *handler, struct span span)
-{
-	int error = 0;
-
-	if (settings.cold == NEVER)
-		return uffd_unregister(&handler->uffd, span);
-	for (char *at = span.start; at < span_end(span); at += geometry_unit()) {
-		const struct span part = span_common(span, (struct span){ at, geometry_unit() });
-		int result = uffd_register(&handler->uffd, part);
-
-		if (!result)
-			result = uffd_unregister(&handler->uffd, part);
-		if (result && result != -EBUSY)
-			error = result;
-	}
+	if (error)
+		claim_drop(range->span);
 	return error;
 }
 
@@ -70,10 +51,11 @@ void handler_detach(struct handler *handler, struct span span)
 	range = handler_find(handler, span.start);
 	if (range) {
 		/* Should this fail, a fault there finds no range and tries again. */
-		handler_unregister(handler, range->span);
+		uffd_unregister(&handler->uffd, range->span);
 		*range = handler->ranges[--handler->range_count];
 	}
 	lock_release(&handler->ranges_lock);
+	claim_drop(span);
 }
 
 int handler_supply_ahead(struct handler *handler, struct stage *stage,
@@ -108,7 +90,7 @@ static void handler_supply(struct handler *handler, const struct attachment *chu
 /* Lets the kernel serve @span from now on. */
 static int handler_release(struct handler *handler, struct span span)
 {
-	int error = handler_unregister(handler, span);
+	int error = uffd_unregister(&handler->uffd, span);
 
 	/* The block may have been unmapped or remapped under the fault, which does as well. */
 	if (error && sys_is_mapped(span))
@@ -116,26 +98,37 @@ static int handler_release(struct handler *handler, struct span span)
 	return uffd_wake(&handler->uffd, span);
 }
 
+/* The page may be another userfaultfd's by now, and then registering it is refused. */
+static int handler_release_stray(struct handler *handler, struct span page)
+{
+	return uffd_register(&handler->uffd, page) == -EBUSY ? uffd_wake(&handler->uffd, page) :
+							       handler_release(handler, page);
+}
+
 static int handler_answer(struct handler *handler, char *address)
 {
 	const struct span chunk = span_around((struct span){ address, 1 }, geometry_unit());
 	struct attachment range = { 0 };
 	const struct attachment *found;
-	int error = 0;
+	/* Its range may be detached meanwhile. */
+	int error = claim_make(chunk);
 
+	if (error)
+		return error;
 	lock_acquire(&handler->ranges_lock);
 	found = handler_find(handler, address);
 	if (found)
 		range = *found;
 	else
-		error = handler_release(handler,
-					span_around((struct span){ address, 1 }, geometry_page()));
+		error = handler_release_stray(
+			handler, span_around((struct span){ address, 1 }, geometry_page()));
 	lock_release(&handler->ranges_lock);
-	if (!found)
-		return error;
-
-	handler_supply(handler, &(struct attachment){ chunk, range.source, range.target });
-	return handler_release(handler, chunk);
+	if (found) {
+		handler_supply(handler, &(struct attachment){ chunk, range.source, range.target });
+		error = handler_release(handler, chunk);
+	}
+	claim_drop(chunk);
+	return error;
 }
 
 static void handler_give_up(struct handler *handler)

@@ -41,7 +41,7 @@ bool handler_is_serving(const struct handler *handler);
 /* Takes on a range of zeros, which is whole units and overlaps no other. */
 int handler_attach(struct handler *handler, const struct attachment *range);
 
-/* Hands @span back to the kernel, if it is still attached. */
+/* Ends one handler_attach(), and hands @span back to the kernel. */
 void handler_detach(struct handler *handler, struct span span);
 
 /* Supplies one unit of an attached range before anything faults on it. */

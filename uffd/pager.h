@@ -100,8 +100,9 @@ enum pager_role {
 /* A helper that lives as long as the pager, and shares its descriptors. */
 struct pager_companion {
 	void (*prepare)(void); /* or NULL */
-	void (*start)(void);   /* both on the pager's thread */
+	void (*start)(void);   /* this and the rest run on the pager's thread */
 	void (*stop)(void);
+	void (*speak)(void); /* or NULL; after pager_wake(), for one that must not block */
 };
 
 void pager_set_companion(enum pager_role role, const struct pager_companion *companion);

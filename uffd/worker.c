@@ -120,6 +120,14 @@ static void worker_settle(void)
 	pager_publish();
 }
 
+static void worker_let_companions_speak(void)
+{
+	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
+		if (worker.started[role] && worker.started[role]->speak)
+			worker.started[role]->speak();
+	}
+}
+
 static void worker_run(struct helper *thread)
 {
 	(void)thread;
@@ -131,6 +139,7 @@ static void worker_run(struct helper *thread)
 		if (relaxed_load(&worker.stopping))
 			break;
 		worker_take_requests();
+		worker_let_companions_speak();
 		next_look = watch_step();
 		/* Nothing is filled after the chore until the requests that it made are taken. */
 		if (load_take_need_for_room())

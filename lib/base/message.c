@@ -7,13 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/helper.h"
 #include "base/lock.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
 
 #define PREFIX "fallow: "
 #define LINE_SIZE 512
+#define LAST_WORDS_SECONDS 5
 
 static void message_send(char line[LINE_SIZE])
 {
@@ -42,13 +45,15 @@ __attribute__((format(printf, 1, 0))) static void message_write(const char *form
 	message_send(line);
 }
 
-static void message_join(const char *first, va_list texts)
+/* The writer may have to wait for a thread that is itself waiting for a page, inside write(). */
+static void message_limit_wait(void)
 {
-	char line[LINE_SIZE] = PREFIX;
+	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	const struct itimerspec soon = { .it_value.tv_sec = LAST_WORDS_SECONDS };
+	int timer;
 
-	for (const char *text = first; text; text = va_arg(texts, const char *))
-		strncat(line, text, sizeof(line) - 1 - strlen(line));
-	message_send(line);
+	if (!seccomp_is_active() && !sys_call(SYS_timer_create, CLOCK_MONOTONIC, &death, &timer))
+		sys_call(SYS_timer_settime, timer, 0, &soon, NULL);
 }
 
 void message_warn(const char *format, ...)
@@ -72,22 +77,17 @@ void message_abort(const char *format, ...)
 	abort();
 }
 
-void message_warn_plainly(const char *first, ...)
-{
-	va_list texts;
-
-	va_start(texts, first);
-	message_join(first, texts);
-	va_end(texts);
-}
-
 void message_abort_plainly(const char *first, ...)
 {
+	char line[LINE_SIZE] = PREFIX;
 	va_list texts;
 
 	va_start(texts, first);
-	message_join(first, texts);
+	for (const char *text = first; text; text = va_arg(texts, const char *))
+		strncat(line, text, sizeof(line) - 1 - strlen(line));
 	va_end(texts);
+	message_limit_wait();
+	message_send(line);
 	(void)signal(SIGABRT, SIG_DFL);
 	abort();
 }

@@ -8,9 +8,10 @@
 COLD void message_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 COLD _Noreturn void message_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* These join texts, up to a NULL. Unlike printf(), they read nothing that malloc has handed out. */
-COLD void message_warn_plainly(const char *first, ...) __attribute__((sentinel));
-/* The host's handler for SIGABRT does not run either: it might wait for a page. */
+/*
+ * For a thread that supplies pages. It joins texts, up to a NULL, since printf() reads memory from malloc.
+ * The host's handler for SIGABRT does not run either: it might wait for a page.
+ */
 COLD _Noreturn void message_abort_plainly(const char *first, ...) __attribute__((sentinel));
 
 /* Describes a negative errno. */

@@ -2,11 +2,15 @@
 /* Registers and withholds parcels, and hands them back. */
 #include "cold/custody.h"
 
+#include "base/clock.h"
 #include "base/sys.h"
 #include "region/loan.h"
+#include "uffd/claim.h"
 
 /* Each run splits a mapping, and the host needs most of the 65,530 that it may have. */
 #define RUNS_MAX 4096
+
+#define DISCARD_TIME (500 * MILLISECOND)
 
 struct custody custody;
 
@@ -65,7 +69,7 @@ static int custody_register(struct parcel *parcel)
 		return -ENOSPC;
 	if (!loan_begin(parcel->start))
 		return -EBUSY;
-	result = uffd_register(&custody.uffd, parcel_span(parcel));
+	result = claim_register_if_free(&custody.uffd, parcel_span(parcel));
 	/* For want of memory it can fail half way. */
 	if (result && result != -ENOMEM)
 		return result;
@@ -101,12 +105,22 @@ static bool custody_let_inherit(struct span span)
 
 void custody_release(struct parcel *parcel)
 {
-	if (parcel->is_withheld && !custody_let_inherit(parcel_span(parcel)))
+	if (clock_now() < parcel->held_until ||
+	    (parcel->is_withheld && !custody_let_inherit(parcel_span(parcel))))
 		return;
 	/* One that stays registered only goes on faulting. */
 	if (parcel->is_registered && !uffd_unregister(&custody.uffd, parcel_span(parcel)))
 		custody_note_registered(parcel, false);
 	custody_end_withholding(parcel);
+}
+
+/*
+ * Before Linux 6.17 a discard skips the rest of a mapping that is split after it has been announced.
+ * Nothing says when it is over.
+ */
+void custody_hold_for_discard(struct parcel *parcel)
+{
+	parcel->held_until = clock_now() + DISCARD_TIME;
 }
 
 void custody_lose(struct parcel *parcel, struct span span)
@@ -116,6 +130,7 @@ void custody_lose(struct parcel *parcel, struct span span)
 		return;
 	}
 	custody_note_registered(parcel, false);
+	parcel->held_until = 0;
 	/* The advice may have been given just after the new mapping was made. */
 	custody_release(parcel);
 }

@@ -34,6 +34,9 @@ int custody_take(struct parcel *parcel);
 /* Hands back one that has nothing away, as far as the kernel will have it. */
 void custody_release(struct parcel *parcel);
 
+/* Puts that off for a while, since a discard of several units is about to reach it. */
+void custody_hold_for_discard(struct parcel *parcel);
+
 /* Records that @span, in @parcel, has been unmapped or mapped over. Nothing of it is away. */
 void custody_lose(struct parcel *parcel, struct span span);
 

@@ -227,6 +227,8 @@ static void faults_note_change(struct parcel *parcel, const struct uffd_message 
 	parcel_publish(parcel);
 	if (message->event != UFFD_DISCARDING)
 		custody_lose(parcel, span);
+	else if (span.size < message->span.size)
+		custody_hold_for_discard(parcel);
 }
 
 static void faults_hear_change(const struct uffd_message *message)

@@ -12,6 +12,7 @@
 #include "cold/custody.h"
 #include "cold/faults.h"
 #include "cold/freezer.h"
+#include "cold/identity.h"
 #include "cold/patrol.h"
 #include "cold/restore.h"
 #include "cold/shadow.h"
@@ -29,6 +30,7 @@ static struct {
 	bool is_started;
 	_Atomic bool is_stopping;
 	struct lock fork_lock;
+	int identity_changes;
 
 	/* Other threads have none of its descriptors, but it hears when they discard this page. */
 	char *_Atomic doorbell;
@@ -51,6 +53,7 @@ static int keeper_open(void)
 	struct span doorbell = { 0 };
 	int result = custody_open();
 
+	keeper.identity_changes = identity_hold_changes();
 	if (!result && !keeper.doorbell && !(result = sys_grow(&doorbell, geometry_page())))
 		keeper.doorbell = doorbell.start;
 	if (result || (result = uffd_register(&custody.uffd, keeper_doorbell())) ||
@@ -71,6 +74,7 @@ static void keeper_close(void)
 	parcels_close();
 	presence_close();
 	custody_close();
+	identity_release_changes();
 }
 
 static void keeper_hand_back(struct parcel *parcel)
@@ -98,11 +102,13 @@ static void keeper_hand_all_back(void)
 static void keeper_sleep(uint64_t deadline)
 {
 	const uint64_t time = size_min(size_excess(deadline, clock_now()), SLEEP_MAX);
-	struct pollfd messages = { .fd = custody.uffd.descriptor, .events = POLLIN };
+	struct pollfd events[] = { { .fd = custody.uffd.descriptor, .events = POLLIN },
+				   { .fd = keeper.identity_changes, .events = POLLIN } };
 
 	if (!time)
 		return;
-	sys_call(SYS_ppoll, &messages, 1, &(struct timespec){ 0, (long)time }, NULL, 0);
+	sys_call(SYS_ppoll, events, ARRAY_SIZE(events), &(struct timespec){ 0, (long)time }, NULL,
+		 0);
 	faults_note_listening();
 }
 
@@ -113,6 +119,10 @@ static void keeper_serve(void)
 
 		if (custody.withheld > CUSTODY_FORKING)
 			keeper_hand_all_back();
+		if (identity_has_change()) {
+			keeper_hand_all_back();
+			identity_accept_change();
+		}
 		if (faults_step())
 			continue;
 		deadline = custody.withheld & CUSTODY_FORKING ? clock_now() + SLEEP_WHILE_FORKING :

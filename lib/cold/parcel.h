@@ -33,6 +33,7 @@ struct parcel {
 	char *start;
 	char *shadow; /* while there is a probe */
 	uint64_t probe_start;
+	uint64_t held_until;
 	size_t shared_size; /* of pages that it shared with a child when it was registered */
 	bool is_registered;
 	bool is_withheld; /* from children */

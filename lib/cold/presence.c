@@ -42,3 +42,11 @@ int presence_read(struct presence *presence, char *unit)
 	}
 	return result;
 }
+
+bool presence_has_page(char *page)
+{
+	uint64_t entry;
+
+	return !proc_read_pagemap(pagemap, (struct span){ page, geometry_page() }, &entry) &&
+	       (entry & PAGEMAP_PRESENT);
+}

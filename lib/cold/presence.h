@@ -15,4 +15,7 @@ int presence_open(void);
 void presence_close(void);
 int presence_read(struct presence *presence, char *unit);
 
+/* False too if that cannot be told. */
+bool presence_has_page(char *page);
+
 #endif

@@ -29,6 +29,13 @@ static void restore_note(struct parcel *parcel, size_t index, struct span pages)
 		failures = 0;
 }
 
+/* The host may have made a guard of it, which is as good as discarding it. */
+static void restore_expect_guard(char *page)
+{
+	if (presence_has_page(page))
+		message_abort_plainly("a cold page has been replaced behind Fallow's back", NULL);
+}
+
 static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,
 		       bool may_move)
 {
@@ -44,7 +51,7 @@ static int restore_run(struct parcel *parcel, size_t index, struct span to, char
 		result = custody_copy(part, from + done, &copied);
 		done += copied;
 		if (result == -EEXIST) {
-			/* The host has made a guard of it, which is as good as discarding it. */
+			restore_expect_guard(to.start + done);
 			done += geometry_page();
 			result = 0;
 		} else if (result == -ENOENT && part.size > geometry_page()) {

@@ -14,6 +14,7 @@
 #include "base/settings.h"
 #include "base/sys.h"
 #include "store/ring.h"
+#include "uffd/pager.h"
 
 #define READ_TRIES 3
 #define REST_AFTER_FAILURE (5 * SECOND)
@@ -27,6 +28,9 @@ static struct {
 	struct span buffer;
 	struct transfer read; /* which is still in the buffer, unless its size is 0 */
 } spill;
+
+/* A negative errno for the pager to tell of. */
+static _Atomic int complaint;
 
 static int spill_create(const char *directory)
 {
@@ -104,12 +108,23 @@ int spill_finish_write(void)
 
 	if (!result)
 		return 0;
-	if (!spill.has_complained)
-		message_warn_plainly("FALLOW_COLD_DIR: cannot write there: ", message_error(result),
-				     "; cold pages stay in memory meanwhile", NULL);
+	if (!spill.has_complained) {
+		complaint = result;
+		pager_wake();
+	}
 	spill.has_complained = true;
 	spill.rest_end = clock_now() + REST_AFTER_FAILURE;
 	return result;
+}
+
+void spill_complain(void)
+{
+	const int error = complaint ? atomic_exchange(&complaint, 0) : 0;
+
+	if (error)
+		message_warn(
+			"FALLOW_COLD_DIR: cannot write there: %s; cold pages stay in memory meanwhile",
+			message_error(error));
 }
 
 static int spill_fill_buffer(uint64_t offset, uint64_t end)

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "base/startup.h"
 #include "cold/keeper.h"
+#include "cold/spill.h"
 #include "region/loan.h"
 #include "store/codec.h"
 #include "store/ring.h"
@@ -56,9 +57,10 @@ static void start_mention_directory(void)
 
 STARTUP_LAYER static void start_init(void)
 {
-	static const struct pager_companion keeper = { start_prepare, keeper_start, keeper_stop };
+	static const struct pager_companion keeper = { start_prepare, keeper_start, keeper_stop,
+						       spill_complain };
 	static const struct pager_companion idle = { start_mention_directory, keeper_start,
-						     keeper_stop };
+						     keeper_stop, NULL };
 	static const struct fork_hooks hooks = { keeper_pause, keeper_resume, keeper_enter_child };
 	static const struct fork_hooks check = { .child = keeper_check_child };
 

@@ -2,7 +2,9 @@
 /* What the region layer and the keeper of cold pages know of each other. */
 #include "region/loan.h"
 
+#include "base/clock.h"
 #include "base/geometry.h"
+#include "base/settings.h"
 #include "base/sys.h"
 #include "region/pool.h"
 #include "region/unit.h"
@@ -73,6 +75,19 @@ bool loan_covers_any(struct span span)
 	return false;
 }
 
+int loan_discard(struct span pages)
+{
+	int result = 0;
+
+	if (settings.cold == NEVER)
+		return sys_advise(pages, MADV_DONTNEED);
+	for (char *at = address_down(pages.start, geometry_unit()); !result && at < span_end(pages);
+	     at += geometry_unit())
+		result = sys_advise(span_common(pages, (struct span){ at, geometry_unit() }),
+				    MADV_DONTNEED);
+	return result;
+}
+
 void loan_drop(struct span span)
 {
 	const size_t size = geometry_unit() / LOAN_SLICES;
@@ -86,5 +101,5 @@ void loan_drop(struct span span)
 			away = away.size ? span_hull(away, slice) : slice;
 	}
 	if (away.size)
-		sys_advise(away, MADV_DONTNEED);
+		loan_discard(away);
 }

@@ -25,6 +25,9 @@ bool loan_begin(const char *unit);
 void loan_note_away(const char *unit, uint32_t slices);
 void loan_end(const char *unit);
 
+/* MADV_DONTNEED. Where there can be loans it is a unit at a time, which no split of a mapping cuts short. */
+int loan_discard(struct span pages);
+
 /* This layer's own, with the pool's lock held. */
 
 bool loan_covers_any(struct span span);

@@ -9,6 +9,7 @@
 #include "base/probe.h"
 #include "base/startup.h"
 #include "base/sys.h"
+#include "region/loan.h"
 #include "region/pool.h"
 #include "region/unit.h"
 
@@ -66,7 +67,7 @@ static void reclaim_count(struct span returned)
 
 bool region_return_pages(struct span pages)
 {
-	if (sys_advise(pages, MADV_DONTNEED))
+	if (loan_discard(pages))
 		return false;
 	reclaim_count(pages);
 	return true;

@@ -2,6 +2,7 @@
 # Cold pages, under the real preload. `make test-cold` runs other collections through them.
 
 LINKAGE.cold := preload
+LINKAGE.cold/pager := objects
 LINKAGE.cold/thrift := objects
 
 COLD_TESTS ?= host:* malloc:model programs:redis.sh programs:python_regression.sh

@@ -29,12 +29,14 @@ TEST_F(cold, trim_returns_the_memory_of_small_blocks)
 	struct chain *chain = heap_grow(64 * MIB, 0);
 	const size_t before = process_resident();
 
+	/* The pager has a hold on what it is still filling. */
+	heap_settle_pager();
 	chill_trim();
-	EXPECT_LE(60 * MIB, heap_stats().cold_bytes);
+	EXPECT_LE(48 * MIB, heap_stats().cold_bytes);
 	EXPECT_GE(before / (variant->has_file ? 8 : 3), process_resident());
 	EXPECT_EQ(variant->has_file, heap_stats().cold_file_bytes > 0);
 	heap_verify(chain);
-	EXPECT_LE(60 * MIB, heap_stats().cold_restored_bytes);
+	EXPECT_LE(48 * MIB, heap_stats().cold_restored_bytes);
 	fallow_malloc_check();
 }
 
@@ -182,7 +184,8 @@ TEST_F_WITH(cold, racing_writes_are_never_lost, .env = { CONSTANTLY }, .timeout 
 /* The C library keeps both of these in blocks from malloc. */
 TEST_F_WITH(cold, locale_and_thread_data_may_be_cold, .env = { CONSTANTLY })
 {
-	ASSERT_NE(NULL, setlocale(LC_ALL, "C.UTF-8"));
+	if (!setlocale(LC_ALL, "C.UTF-8"))
+		SKIP("there is no locale C.UTF-8");
 	for (int i = 0; i < 10; i++) {
 		heap_start_churning();
 		chill_trim();

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -102,6 +103,7 @@ static void expect_kept_in_memory(void)
 {
 	const char *const block = chill_block(1);
 
+	heap_settle_pager();
 	EXPECT_LT(CHILL_SIZE / 16, heap_stats().cold_stored_bytes);
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
 }
@@ -158,6 +160,20 @@ TEST_F_ABORT(disk, missing_data_is_fatal, "cannot read cold pages back")
 
 	ASSERT_EQ(0, truncate(chill_spill_path(), 0));
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
+}
+
+/* The writer holds the pipe's lock while it waits for the page, so the cause cannot be told. */
+TEST_F_SIGNAL(disk, loss_is_fatal_even_inside_a_write_to_standard_error, SIGKILL)
+{
+	const char *const block = spill_block();
+	int ends[2];
+
+	if (prctl(PR_GET_SECCOMP))
+		SKIP("under a filter no timer is set");
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(STDERR_FILENO, dup2(ends[1], STDERR_FILENO));
+	ASSERT_EQ(0, truncate(chill_spill_path(), 0));
+	EXPECT_EQ(-1, write(STDERR_FILENO, block + MIB, 1));
 }
 
 TEST_F_ABORT(disk, flipped_bits_are_fatal, "checksum is wrong")

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Cold pages are off unless they are asked for and can be had, and then the cause is named once. */
 #include <errno.h>
+#include <grp.h>
 #include <unistd.h>
 
 #include "base/inject.h"
@@ -79,6 +80,20 @@ TEST_WITH(keeper_outlasts_a_change_of_user, CHILL_OPTIONS(ON_DEMAND, IN_A_FILE))
 	chill_start();
 	ASSERT_EQ(0, setuid(HARNESS_NOBODY));
 	EXPECT_TRUE(pattern_holds(chill_block(1), CHILL_SIZE, 1));
+}
+
+/* The C library has every thread make the call, the keeper too. */
+TEST_WITH(groups_may_be_set_from_a_cold_list, CHILL_OPTIONS(ON_DEMAND))
+{
+	gid_t *list, found;
+
+	chill_start();
+	list = (gid_t *)chill_warm_block(1);
+	*list = HARNESS_NOBODY;
+	chill((char *)list);
+	ASSERT_EQ(0, setgroups(1, list));
+	ASSERT_EQ(1, getgroups(1, &found));
+	EXPECT_EQ(HARNESS_NOBODY, found);
 }
 
 TEST_HARNESS_MAIN

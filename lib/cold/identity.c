@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* These are bare system calls, since the C library's would leave its own signal out. */
+#include "cold/identity.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/sys.h"
+
+/* The second of the real-time signals, which glibc keeps for this. */
+static const uint64_t change = UINT64_C(1) << __SIGRTMIN;
+
+static int descriptor;
+
+static void identity_mask(int how)
+{
+	sys_call(SYS_rt_sigprocmask, how, &change, NULL, sizeof(change));
+}
+
+int identity_hold_changes(void)
+{
+	identity_mask(SIG_BLOCK);
+	descriptor = (int)sys_call(SYS_signalfd4, -1, &change, sizeof(change), SFD_CLOEXEC);
+	return descriptor;
+}
+
+bool identity_has_change(void)
+{
+	uint64_t pending = 0;
+
+	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
+	return pending & change;
+}
+
+void identity_accept_change(void)
+{
+	identity_mask(SIG_UNBLOCK);
+	identity_mask(SIG_BLOCK);
+}
+
+void identity_release_changes(void)
+{
+	if (descriptor >= 0)
+		sys_close(descriptor);
+	identity_mask(SIG_UNBLOCK);
+}

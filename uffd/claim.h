@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Claims: where a handler may yet supply zeros or unregister. The kernel lets one userfaultfd fill another's
+ * range, and before Linux 6.17 unregister it too. So nobody whose missing pages are not zeros may register there.
+ */
+#ifndef FALLOW_UFFD_CLAIM_H
+#define FALLOW_UFFD_CLAIM_H
+
+#include "uffd/uffd.h"
+
+/* Claims may overlap. Returns 0 or -ENOSPC. */
+int claim_make(struct span span);
+void claim_drop(struct span span);
+
+/* As uffd_register(), but -EBUSY if any of @span is claimed. It waits for no lock. */
+int claim_register_if_free(const struct uffd *uffd, struct span span);
+
+void claims_reset_in_child(void);
+
+#endif
