@@ -174,7 +174,7 @@ TEST_F_WITH(cold, racing_writes_are_never_lost, .env = { CONSTANTLY }, .timeout 
 	race.counters = calloc(1, CHILL_SIZE);
 	for (uintptr_t i = 0; i < WRITERS; i++)
 		writers[i] = process_start_thread(count_up, (void *)i);
-	while (heap_stats().cold_evicted_bytes < (harness_in_guest() ? 4 : 32) * CHILL_SIZE)
+	while (heap_stats().cold_evicted_bytes < (harness_in_guest() ? MIB : 32 * CHILL_SIZE))
 		chill_trim();
 	race.is_over = true;
 	for (size_t i = 0; i < WRITERS; i++)
