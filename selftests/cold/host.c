@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the host does to its own blocks keeps its meaning, and some pages are left alone. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <stdatomic.h>
@@ -10,6 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/sys.h"
 #include "selftests/cold/support/chill.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -27,15 +29,26 @@ FIXTURE(host)
 
 FIXTURE_VARIANT(host)
 {
-	bool has_file;
+	bool is_huge;
 };
 
-CHILL_ADD(host, memory, false, ON_DEMAND);
+CHILL_ADD(host, small_pages, false, ON_DEMAND, "FALLOW_HUGE_PAGES=off");
+CHILL_ADD(host, huge_pages, true, ON_DEMAND);
+
+static bool collapse(char *block)
+{
+	return !madvise(block, CHILL_SIZE, MADV_HUGEPAGE) &&
+	       EVENTUALLY(!madvise(block, CHILL_SIZE, MADV_COLLAPSE) || errno != EAGAIN) &&
+	       !madvise(block, CHILL_SIZE, MADV_COLLAPSE);
+}
 
 FIXTURE_SETUP(host)
 {
 	chill_start();
 	self->block = chill_warm_block(1);
+	heap_settle_pager();
+	if (variant->is_huge && !collapse(self->block))
+		SKIP("the block cannot have huge pages: %m");
 	self->part = self->block + PART_OFFSET;
 	self->mirror = mmap(NULL, CHILL_SIZE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pattern_fill(self->mirror, CHILL_SIZE, 1);

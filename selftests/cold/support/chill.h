@@ -17,10 +17,10 @@
 #define CHILL_OPTIONS(...) \
 	.env = { __VA_ARGS__ }, .user = USER_ROOT, .before_exec = chill_before_exec
 
-#define CHILL_ADD(fixture, name, to_file, ...)                              \
+#define CHILL_ADD(fixture, name, value, ...)                                \
 	FIXTURE_VARIANT_ADD_WITH(fixture, name, CHILL_OPTIONS(__VA_ARGS__)) \
 	{                                                                   \
-		(to_file)                                                   \
+		(value)                                                     \
 	}
 
 /* Follows FIXTURE(). Its tests run once with each place to keep pages in. */
