@@ -8,7 +8,7 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-#define WORKLOAD_MAX_THREADS 64
+#define WORKLOAD_MAX_THREADS 256
 
 _Noreturn void workload_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
