@@ -6,7 +6,15 @@
 
 #include "base/clock.h"
 #include "base/geometry.h"
+#include "heap/sizing.h"
 #include "heap/walk.h"
+
+/* Past this much, and this share of the old objects, faults and rescans cost more than marking all. */
+#define WRITTEN_FREE (16 * MIB)
+#define WRITTEN_SHARE 4
+
+#define REST_LEAST 4
+#define REST_MOST 64
 
 static bool dirty_may_hold_young(const struct tract *tract)
 {
@@ -60,11 +68,23 @@ bool dirty_open_tracker(struct fallow_heap *heap)
 	return heap->tracker.owner;
 }
 
+static void dirty_judge(struct fallow_heap *heap, size_t written)
+{
+	if (written <= size_max(WRITTEN_FREE, sizing_occupied(heap) / WRITTEN_SHARE)) {
+		heap->last_tracking_rest = 0;
+		return;
+	}
+	heap->tracking_rest = heap->last_tracking_rest = (unsigned int)size_clamp(
+		(size_t)2 * heap->last_tracking_rest, REST_LEAST, REST_MOST);
+	heap->has_forgotten = true;
+}
+
 void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	const uint64_t started_at = clock_now();
+	size_t written = 0;
 
-	heap->has_forgotten |= !dirty_check_tracker(heap);
+	heap->has_forgotten |= !dirty_check_tracker(heap) || heap->tracking_rest;
 	vector_clear(&heap->written);
 	heap_for_each_tract(tract, heap) {
 		const struct span run = dirty_run_from(tract, dirty_is_tracked);
@@ -77,11 +97,13 @@ void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 				      (!tract->is_tracked && dirty_may_hold_young(tract) &&
 				       !dirty_note(tract->span, &heap->written));
 	}
-	/* Arming takes as long again. */
-	heap->sizing.tracking_cost = 2 * (clock_now() - started_at);
 	for (size_t i = 1; i < heap->written.count; i += 2)
-		heap->sizing.tracking_cost +=
-			heap->written.words[i] / geometry_page() * DIRTY_FAULT_COST;
+		written += heap->written.words[i];
+	/* Arming takes as long again. */
+	heap->sizing.tracking_cost =
+		2 * (clock_now() - started_at) + written / geometry_page() * DIRTY_FAULT_COST;
+	if (kind == FALLOW_COLLECT_YOUNG && !heap->has_forgotten)
+		dirty_judge(heap, written);
 }
 
 static void dirty_rescan_huge(struct tracer *tracer, const struct tract *tract, struct span pages)
@@ -145,7 +167,7 @@ void dirty_rescan(struct tracer *tracer)
 
 void dirty_arm(struct fallow_heap *heap)
 {
-	if (!dirty_open_tracker(heap))
+	if ((heap->tracking_rest && --heap->tracking_rest) || !dirty_open_tracker(heap))
 		return;
 	heap_for_each_tract(tract, heap) {
 		if (!tract->is_tracked && dirty_may_hold_young(tract))

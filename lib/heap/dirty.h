@@ -21,7 +21,7 @@ struct span dirty_run_from(const struct tract *tract, bool (*belongs)(const stru
 bool dirty_check_tracker(struct fallow_heap *heap);
 bool dirty_open_tracker(struct fallow_heap *heap);
 
-/* Before a collection: finds those pages, or sets has_forgotten if they cannot be known. */
+/* Before a collection: finds those pages, or sets has_forgotten if they cannot be known or are too many. */
 void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind);
 
 /* Scans the old objects on them. */

@@ -118,6 +118,8 @@ struct fallow_heap {
 	struct tracker tracker;
 	struct vector written; /* the start and size of each run of pages */
 	bool cannot_track;
+	unsigned int tracking_rest;	 /* collections until it is tried again */
+	unsigned int last_tracking_rest; /* or 0 if it has paid since */
 
 	struct list contexts;
 	struct ref_globals globals;
@@ -189,7 +191,7 @@ static inline void heap_unlock(struct fallow_heap *heap)
 
 static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 {
-	return heap->watch || heap->tracker.owner;
+	return heap->watch || (heap->tracker.owner && !heap->tracking_rest);
 }
 
 static inline uint64_t heap_collections(const struct fallow_heap *heap)

@@ -60,6 +60,29 @@ static size_t count_descriptors(void)
 	return count;
 }
 
+TEST_F(lost, tracking_rests_while_most_pages_are_written)
+{
+	struct bytes *pages[200];
+
+	skip_unless_tracked();
+	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
+		pages[i] = world_new(world.bytes, 128 * KIB - 64, FALLOW_SPACE_NON_MOVABLE);
+		ASSERT_EQ(0, fallow_pin(world.thread, pages[i]));
+	}
+	do
+		holders_write();
+	while (!holders_collect());
+	for (unsigned int expected = 4; expected <= 8; expected *= 2) {
+		for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
+			pattern_fill(pages[i]->data, pages[i]->array.length, i);
+		for (unsigned int rest = 0; rest < expected; rest++) {
+			holders_write();
+			EXPECT_FALSE(holders_collect());
+		}
+	}
+	expect_tracking();
+}
+
 /* The child's descriptors act on the parent, whose writes it must not make the kernel forget. */
 TEST_F(lost, child_and_parent_are_both_right_after_fork)
 {
