@@ -43,7 +43,8 @@ include $(filter-out %/heap/build.mk,$(wildcard tools/bench/*/build.mk))
 
 BENCH_BUILT_SUITES := $(patsubst tools/bench/%/build.mk,%,$(wildcard tools/bench/*/build.mk))
 
-.PHONY: bench bench-programs demo
+.PHONY: bench bench-programs bench-programs-scale demo
+bench-programs-scale: bench-programs bench-programs-heap bench-programs-shared
 bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 	@:
 
@@ -51,8 +52,8 @@ bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 bench:
 	@scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
-		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES),$(SUITE)))
-	@if [ '$(filter malloc cold,$(SUITE))' ] && command -v micromamba >/dev/null; then \
+		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
+	@if [ '$(filter malloc cold scale,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \
 		$(if $(ONLY),--only $(ONLY)) $(if $(SUBJECTS),--subjects $(SUBJECTS)) \
