@@ -9,6 +9,7 @@ DIST_NAME := fallow-$(VERSION)
 .PHONY: abi dist
 abi: all
 	@scripts/abi.sh describe lib/include $(BUILD) >$(BUILD)/libfallow.abi
+	@abidiff lib/libfallow.abi $(BUILD)/libfallow.abi || echo 'That is now recorded.'
 	@cp $(BUILD)/libfallow.abi lib/libfallow.abi
 
 dist:

@@ -25,7 +25,7 @@ asmjit='libasmjit-dev=/usr/include/asmjit/core.h'
 
 group_entries() {
 	case $1 in
-	build) echo "$toolchain" ;;
+	build) echo "$toolchain pkg-config=pkg-config" ;;
 	demo) echo "$toolchain $python" ;;
 	bench) echo "$toolchain $programs $peers $jdk $asmjit heaptrack=heaptrack" ;;
 	test)

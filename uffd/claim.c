@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Only the pager's threads take this lock. */
+/* The table of claims. Only the pager's threads wait for its lock. */
 #include "uffd/claim.h"
 
 #include <errno.h>

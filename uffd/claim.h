@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Claims: where a handler may yet supply zeros or unregister. The kernel lets one userfaultfd fill another's
- * range, and before Linux 6.17 unregister it too. So nobody whose missing pages are not zeros may register there.
+ * range, and before Linux 6.17 unregister it too. So whoever takes pages from regions must register through here.
  */
 #ifndef FALLOW_UFFD_CLAIM_H
 #define FALLOW_UFFD_CLAIM_H

@@ -2,6 +2,7 @@
 /* The pager's crews, one for each node in use. */
 #include "uffd/crew.h"
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
@@ -90,7 +91,7 @@ static struct crew *crew_start(const struct target *target)
 	crew->thread = (struct helper){ .name = "fallow-node", .run = crew_run };
 	crew->target = target;
 	if (helper_start(&crew->thread)) {
-		sys_unmap(mapping);
+		dispose(mapping);
 		return NULL;
 	}
 	crews.has_others = true;
@@ -148,7 +149,7 @@ void crews_stop(void)
 		relaxed_store(&crew->stopping, true);
 		mailbox_ring(&crew->mailbox);
 		helper_join(&crew->thread);
-		sys_unmap(crew_mapping(crew));
+		dispose(crew_mapping(crew));
 	}
 	crews_drop_others();
 	fill_finish(&crews.fills);

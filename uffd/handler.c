@@ -101,8 +101,8 @@ static int handler_release(struct handler *handler, struct span span)
 /* The page may be another userfaultfd's by now, and then registering it is refused. */
 static int handler_release_stray(struct handler *handler, struct span page)
 {
-	return uffd_register(&handler->uffd, page) == -EBUSY ? uffd_wake(&handler->uffd, page) :
-							       handler_release(handler, page);
+	return uffd_register(&handler->uffd, page) ? uffd_wake(&handler->uffd, page) :
+						     handler_release(handler, page);
 }
 
 static int handler_answer(struct handler *handler, char *address)

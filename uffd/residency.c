@@ -22,6 +22,11 @@ void residency_open(void)
 	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
 }
 
+int residency_pagemap(void)
+{
+	return pagemap;
+}
+
 static int residency_read_batch(char *start, size_t pages, unsigned char written[BATCH])
 {
 	const uint64_t wanted = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;

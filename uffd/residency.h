@@ -11,6 +11,10 @@ struct residency {
 };
 
 void residency_open(void);
+
+/* The page map's descriptor, or the negative errno with which it was refused. */
+int residency_pagemap(void);
+
 int residency_read(struct span span, struct residency *residency);
 
 /* Whether @written bytes leave few enough gaps in @size for a huge page to waste little. */

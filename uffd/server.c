@@ -21,6 +21,7 @@
 #include "uffd/pager.h"
 
 #define AHEAD_MAX (8 * MIB)
+#define TRIES_MAX 16
 
 /* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
 #define HUGE_MAX (2 * MIB)
@@ -49,9 +50,18 @@ static _Noreturn void server_fail(const char *action, const void *address, int c
 	message_abort_plainly(error.message, NULL);
 }
 
+bool server_may_try_again(unsigned int tries)
+{
+	if (tries == TRIES_MAX)
+		return false;
+	clock_sleep(tries * MILLISECOND);
+	return true;
+}
+
 static void server_supply(struct server *server, size_t first, size_t count)
 {
 	const bool is_huge = count > 1;
+	struct stage *const stage = is_huge ? &server->huge_stage : &server->small_stage;
 	struct attachment part = server->range;
 	int result;
 
@@ -62,10 +72,11 @@ static void server_supply(struct server *server, size_t first, size_t count)
 	server->horizon = first >= server->next_ahead && first < server->end_ahead ?
 				  size_max(server->end_ahead, first + count) :
 				  first + count;
-	result = stage_supply(is_huge ? &server->huge_stage : &server->small_stage, &server->uffd,
-			      &part, is_huge);
-	if (result)
-		server_fail("supply the pages", part.span.start, result);
+	for (unsigned int tries = 1; (result = stage_supply(stage, &server->uffd, &part, is_huge));
+	     tries++) {
+		if (!server_may_try_again(tries))
+			server_fail("supply the pages", part.span.start, result);
+	}
 }
 
 /* Supplies the next of the run: a whole unit, if it has one that is all missing. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/counters.h"
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
@@ -31,7 +32,7 @@ int stage_open(struct stage *stage, const struct target *target, bool huge)
 void stage_close(struct stage *stage)
 {
 	if (stage->unit)
-		sys_unmap(stage->mapping);
+		dispose(stage->mapping);
 	*stage = (struct stage){ 0 };
 }
 

@@ -3,7 +3,6 @@
 #include "uffd/tracker.h"
 
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
 #include "base/fork.h"
@@ -11,10 +10,9 @@
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "uffd/uffd.h"
 
 /* These may be newer than the headers. */
-#define FEATURE_WP_UNPOPULATED (1U << 13)
-#define FEATURE_WP_ASYNC (1U << 15)
 #define SCAN_REARM 1
 #define SCAN_REQUIRE_TRACKING 2
 #define PAGE_WRITTEN 2
@@ -60,18 +58,14 @@ static bool tracker_is_allowed(void)
 
 int tracker_open(struct tracker *tracker)
 {
-	struct uffdio_api api = { .api = UFFD_API,
-				  .features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED };
-	int error = inject_failure(INJECT_UFFD_OPEN);
+	struct uffd uffd;
+	int error;
 
 	if (!tracker_is_allowed() || seccomp_has_tightened())
 		return -EOPNOTSUPP;
+	error = uffd_open_for_tracking(&uffd);
 	if (!error)
-		error = descriptor_adopt(
-			&tracker->uffd,
-			(int)sys_call(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
-	if (!error)
-		error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_API, &api);
+		error = descriptor_adopt(&tracker->uffd, uffd.descriptor);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->owner = getpid();
@@ -98,27 +92,12 @@ void tracker_close(struct tracker *tracker)
 
 int tracker_add(const struct tracker *tracker, struct span span)
 {
-	struct uffdio_register request = { .range = { (uintptr_t)span.start, span.size },
-					   .mode = UFFDIO_REGISTER_MODE_WP };
-	struct uffdio_writeprotect protection = { request.range, UFFDIO_WRITEPROTECT_MODE_WP };
-	int error = inject_failure(INJECT_UFFD_REGISTER);
-
-	if (!error)
-		error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_REGISTER, &request);
-	if (error)
-		return error;
-	/* Arming passes over a page that an earlier, lost descriptor has left looking protected. */
-	error = (int)sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_WRITEPROTECT, &protection);
-	if (error)
-		tracker_remove(tracker, span);
-	return error;
+	return uffd_protect(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
 }
 
 void tracker_remove(const struct tracker *tracker, struct span span)
 {
-	struct uffdio_range range = { (uintptr_t)span.start, span.size };
-
-	sys_call(SYS_ioctl, tracker->uffd.number, UFFDIO_UNREGISTER, &range);
+	uffd_unregister(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
 }
 
 static struct scan_request tracker_request(struct span span, uint64_t flags)

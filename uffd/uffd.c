@@ -21,6 +21,9 @@
 #define UFFDIO_MOVE _IOWR(UFFDIO, 0x05, struct uffdio_copy)
 #endif
 
+#define FEATURE_WP_UNPOPULATED (1U << 13)
+#define FEATURE_WP_ASYNC (1U << 15)
+
 #define OPEN_FLAGS (O_CLOEXEC | O_NONBLOCK)
 
 static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned long request,
@@ -105,6 +108,12 @@ int uffd_open_unattended(struct uffd *uffd)
 	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY, UFFD_FEATURE_SIGBUS);
 }
 
+int uffd_open_for_tracking(struct uffd *uffd)
+{
+	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY,
+			      FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED);
+}
+
 static struct uffdio_range uffd_range(struct span span)
 {
 	return (struct uffdio_range){ .start = (uintptr_t)span.start, .len = span.size };
@@ -118,6 +127,22 @@ int uffd_register(const struct uffd *uffd, struct span span)
 	};
 
 	return uffd_ioctl(uffd, INJECT_UFFD_REGISTER, UFFDIO_REGISTER, &request);
+}
+
+int uffd_protect(const struct uffd *uffd, struct span span)
+{
+	struct uffdio_register request = { .range = uffd_range(span),
+					   .mode = UFFDIO_REGISTER_MODE_WP };
+	struct uffdio_writeprotect protection = { request.range, UFFDIO_WRITEPROTECT_MODE_WP };
+	int error = uffd_ioctl(uffd, INJECT_UFFD_REGISTER, UFFDIO_REGISTER, &request);
+
+	if (error)
+		return error;
+	/* Arming passes over a page that an earlier, lost descriptor has left looking protected. */
+	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_WRITEPROTECT, &protection);
+	if (error)
+		uffd_unregister(uffd, span);
+	return error;
 }
 
 int uffd_unregister(const struct uffd *uffd, struct span span)

@@ -22,10 +22,15 @@ int uffd_open_with_events(struct uffd *uffd);
 /* As uffd_open() if that is allowed and FALLOW_PAGER is not thread; or else one that only hears of user code's. */
 int uffd_open_for_user_code(struct uffd *uffd);
 
+/* Opens one that needs no privilege, and with which the kernel notes writes by itself. */
+int uffd_open_for_tracking(struct uffd *uffd);
+
 /* Opens one that needs no privilege and no handler: touching a missing page raises SIGBUS. */
 int uffd_open_unattended(struct uffd *uffd);
 
 int uffd_register(const struct uffd *uffd, struct span span);
+/* Registers @span with one for tracking, and marks its pages as unwritten. */
+int uffd_protect(const struct uffd *uffd, struct span span);
 int uffd_unregister(const struct uffd *uffd, struct span span);
 int uffd_wake(const struct uffd *uffd, struct span span);
 

@@ -46,14 +46,20 @@ __attribute__((format(printf, 1, 0))) static void message_write(const char *form
 }
 
 /* The writer may have to wait for a thread that is itself waiting for a page, inside write(). */
-static void message_limit_wait(void)
+static void message_send_or_die(char line[LINE_SIZE])
 {
 	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
 	const struct itimerspec soon = { .it_value.tv_sec = LAST_WORDS_SECONDS };
-	int timer;
+	int timer = 0;
+	const bool is_timed = !seccomp_is_active() &&
+			      !sys_call(SYS_timer_create, CLOCK_MONOTONIC, &death, &timer);
 
-	if (!seccomp_is_active() && !sys_call(SYS_timer_create, CLOCK_MONOTONIC, &death, &timer))
+	if (is_timed)
 		sys_call(SYS_timer_settime, timer, 0, &soon, NULL);
+	message_send(line);
+	/* It would cut a core dump short. */
+	if (is_timed)
+		sys_call(SYS_timer_delete, timer);
 }
 
 void message_warn(const char *format, ...)
@@ -86,8 +92,7 @@ void message_abort_plainly(const char *first, ...)
 	for (const char *text = first; text; text = va_arg(texts, const char *))
 		strncat(line, text, sizeof(line) - 1 - strlen(line));
 	va_end(texts);
-	message_limit_wait();
-	message_send(line);
+	message_send_or_die(line);
 	(void)signal(SIGABRT, SIG_DFL);
 	abort();
 }

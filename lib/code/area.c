@@ -4,6 +4,7 @@
 
 #include <sys/prctl.h>
 
+#include "base/dispose.h"
 #include "base/error.h"
 #include "base/geometry.h"
 #include "base/message.h"
@@ -153,9 +154,9 @@ int area_map_dual(struct area *area, struct span span)
 		return 0;
 	}
 	if (view.start)
-		sys_unmap(view);
+		dispose(view);
 	if (!is_placed)
-		sys_unmap(span);
+		dispose(span);
 	return result;
 }
 
@@ -224,8 +225,8 @@ int area_create(struct area *area, const struct fallow_code_options *options,
 void area_destroy(const struct area *area)
 {
 	if (area->view != area->span.start)
-		sys_unmap(area_writable(area, area->span));
-	sys_unmap(area->span);
+		dispose(area_writable(area, area->span));
+	dispose(area->span);
 }
 
 int area_return(const struct area *area, struct span pages)

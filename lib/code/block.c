@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/inject.h"
 #include "base/sys.h"
@@ -49,7 +50,7 @@ void blocks_destroy(struct blocks *blocks)
 			free((char *)blocks->shelves[shelf][i].public.name);
 		free(blocks->shelves[shelf]);
 	}
-	sys_unmap(blocks_tables(blocks));
+	dispose(blocks_tables(blocks));
 }
 
 bool blocks_stock(struct blocks *blocks, struct fallow_code_space *space)

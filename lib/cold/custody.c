@@ -120,7 +120,8 @@ void custody_release(struct parcel *parcel)
  */
 void custody_hold_for_discard(struct parcel *parcel)
 {
-	parcel->held_until = clock_now() + DISCARD_TIME;
+	if (!custody.is_ending)
+		parcel->held_until = clock_now() + DISCARD_TIME;
 }
 
 void custody_lose(struct parcel *parcel, struct span span)

@@ -14,7 +14,8 @@
 struct custody {
 	struct uffd uffd;
 	struct uffd spare;
-	size_t runs; /* of registered parcels */
+	size_t runs;	/* of registered parcels */
+	bool is_ending; /* all are being handed back, which no new discard may put off */
 
 	/* How many parcels are withheld. Once a forking thread has added its flag, that only falls. */
 	_Atomic unsigned int withheld;

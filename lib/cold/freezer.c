@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The checksum is of the pages and not of the deposit, so it vouches for the whole way back. */
+/* The codec and its buffers. The checksum is of the pages, so it vouches for the whole way back. */
 #include "cold/freezer.h"
 
 #include <string.h>
 
 #include "base/counters.h"
+#include "base/dispose.h"
 #include "base/message.h"
 #include "base/sys.h"
 #include "store/codec.h"
@@ -61,8 +62,7 @@ int freezer_open(void)
 void freezer_close(void)
 {
 	codec_close(&freezer.codec);
-	if (freezer.buffers.size)
-		sys_unmap(freezer.buffers);
+	dispose(freezer.buffers);
 	freezer_reset_in_child();
 }
 

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* These are bare system calls, since the C library's would leave its own signal out. */
+/* The keeper's mask for that signal, by bare system calls: the C library's would leave it out. */
 #include "cold/identity.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/clock.h"
 #include "base/sys.h"
 
 /* The second of the real-time signals, which glibc keeps for this. */
 static const uint64_t change = UINT64_C(1) << __SIGRTMIN;
 
 static int descriptor;
+static uint64_t next_look;
 
 static void identity_mask(int how)
 {
@@ -26,8 +28,12 @@ int identity_hold_changes(void)
 
 bool identity_has_change(void)
 {
+	const uint64_t now = clock_now();
 	uint64_t pending = 0;
 
+	if (now < next_look)
+		return false;
+	next_look = now + MILLISECOND;
 	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
 	return pending & change;
 }

@@ -19,6 +19,7 @@
 #include "cold/spill.h"
 #include "cold/thrift.h"
 #include "region/loan.h"
+#include "uffd/residency.h"
 
 /* It looks this often at its desk, at a fork in progress, and at a write. */
 #define SLEEP_MAX (100 * MILLISECOND)
@@ -53,11 +54,13 @@ static int keeper_open(void)
 	struct span doorbell = { 0 };
 	int result = custody_open();
 
+	if (!result && residency_pagemap() < 0)
+		result = residency_pagemap();
 	keeper.identity_changes = identity_hold_changes();
 	if (!result && !keeper.doorbell && !(result = sys_grow(&doorbell, geometry_page())))
 		keeper.doorbell = doorbell.start;
 	if (result || (result = uffd_register(&custody.uffd, keeper_doorbell())) ||
-	    (result = presence_open()) || (result = freezer_open()))
+	    (result = freezer_open()))
 		return result;
 	spill_open();
 	faults_reset();
@@ -72,7 +75,6 @@ static void keeper_close(void)
 	spill_close();
 	freezer_close();
 	parcels_close();
-	presence_close();
 	custody_close();
 	identity_release_changes();
 }
@@ -80,11 +82,13 @@ static void keeper_close(void)
 static void keeper_hand_back(struct parcel *parcel)
 {
 	while (parcel->is_withheld) {
+		const bool is_held = clock_now() < parcel->held_until;
 		const int result = restore_parcel(parcel);
 
 		shadow_settle(parcel);
-		restore_insist(result ? result : parcel->is_withheld ? -ENOMEM : 0);
-		faults_answer_one();
+		restore_insist(result ? result : parcel->is_withheld && !is_held ? -ENOMEM : 0);
+		if (!faults_answer_one() && is_held)
+			clock_sleep(SLEEP_WHILE_FORKING);
 	}
 }
 
@@ -92,10 +96,12 @@ static void keeper_hand_all_back(void)
 {
 	const uint64_t began = clock_now();
 
+	custody.is_ending = true;
 	for_each_parcel(parcel) {
 		parcel->was_full = false;
 		keeper_hand_back(parcel);
 	}
+	custody.is_ending = false;
 	thrift_charge(clock_now() - began);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/counters.h"
+#include "base/dispose.h"
 #include "base/sys.h"
 #include "region/loan.h"
 #include "region/reservation.h"
@@ -74,8 +75,7 @@ struct parcel *parcel_next(const struct parcel *parcel)
 void parcels_close(void)
 {
 	for (size_t i = 0; i < RESERVATIONS_MAX; i++) {
-		if (arrays[i].size)
-			sys_unmap(arrays[i]);
+		dispose(arrays[i]);
 	}
 	parcels_reset_in_child();
 }

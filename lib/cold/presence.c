@@ -1,33 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads the page map, through a descriptor that outlasts a setuid(). */
+/* Reads the pager's page map. */
 #include "cold/presence.h"
 
-#include <fcntl.h>
-
 #include "base/proc.h"
-#include "base/sys.h"
-
-static int pagemap = -EBADF;
-
-int presence_open(void)
-{
-	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
-	return pagemap < 0 ? pagemap : 0;
-}
-
-void presence_close(void)
-{
-	if (pagemap >= 0)
-		sys_close(pagemap);
-	pagemap = -EBADF;
-}
+#include "uffd/residency.h"
 
 int presence_read(struct presence *presence, char *unit)
 {
 	const uint64_t own = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
 	uint64_t entries[CHUNKS_MAX * CHUNK_PAGES];
-	const int result =
-		proc_read_pagemap(pagemap, (struct span){ unit, geometry_unit() }, entries);
+	const int result = proc_read_pagemap(residency_pagemap(),
+					     (struct span){ unit, geometry_unit() }, entries);
 
 	*presence = (struct presence){ 0 };
 	for (size_t page = 0; !result && page < chunk_count() * CHUNK_PAGES; page++) {
@@ -47,6 +30,7 @@ bool presence_has_page(char *page)
 {
 	uint64_t entry;
 
-	return !proc_read_pagemap(pagemap, (struct span){ page, geometry_page() }, &entry) &&
+	return !proc_read_pagemap(residency_pagemap(), (struct span){ page, geometry_page() },
+				  &entry) &&
 	       (entry & PAGEMAP_PRESENT);
 }

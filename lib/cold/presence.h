@@ -11,8 +11,6 @@ struct presence {
 	size_t shared_size;
 };
 
-int presence_open(void);
-void presence_close(void);
 int presence_read(struct presence *presence, char *unit);
 
 /* False too if that cannot be told. */

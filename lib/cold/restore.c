@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A waiting page is moved back, or copied if the host has since locked or protected its place. */
+/* Puts pages back. A waiting one is moved, or copied if the host has since locked or protected its place. */
 #include "cold/restore.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The kernel moves no page that is pinned or shared, nor between mappings that differ in their locks or
- * protection. So those stay where they are with no question asked.
+ * Opens, fills and closes shadows. The kernel moves no page that is pinned or shared, nor between mappings
+ * that differ in their locks or protection. So those stay where they are with no question asked.
  */
 #include "cold/shadow.h"
 

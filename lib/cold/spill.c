@@ -8,6 +8,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/dispose.h"
 #include "base/error.h"
 #include "base/inject.h"
 #include "base/message.h"
@@ -75,8 +76,7 @@ void spill_close(void)
 		ring_close(&spill.ring);
 		sys_close(spill.ring.file);
 	}
-	if (spill.buffer.size)
-		sys_unmap(spill.buffer);
+	dispose(spill.buffer);
 	spill_reset_in_child();
 }
 

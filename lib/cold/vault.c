@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/counters.h"
+#include "base/dispose.h"
 #include "base/sys.h"
 #include "cold/pageset.h"
 #include "cold/spill.h"
@@ -180,10 +181,8 @@ void vault_close(void)
 {
 	if (vault_has(vault.spilling, SEGMENT_SPILLING))
 		vault_finish_spilling();
-	if (vault.memory.size)
-		sys_unmap(vault.memory);
-	if (vault.table.size)
-		sys_unmap(vault.table);
+	dispose(vault.memory);
+	dispose(vault.table);
 	vault_reset_in_child();
 }
 

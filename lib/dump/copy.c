@@ -2,6 +2,7 @@
 /* Copies an archive that may be growing, from a process's memory or from its envoy. */
 #include "dump/copy.h"
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/sys.h"
 #include "dump/envoy.h"
@@ -15,7 +16,7 @@
 void copy_free(struct archive *copy)
 {
 	if (copy->mapping.start)
-		sys_unmap(copy->mapping);
+		dispose(copy->mapping);
 	copy->mapping = (struct span){ 0 };
 }
 

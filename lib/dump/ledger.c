@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/proc.h"
 #include "base/sys.h"
@@ -271,6 +272,6 @@ int ledger_fill(struct ledger *ledger, const struct process *process)
 		sys_close(audit->pagemap);
 		result = audit->result;
 	}
-	sys_unmap(mapping);
+	dispose(mapping);
 	return result;
 }

@@ -2,10 +2,12 @@
 /* Writes profiles: on request, and as the process exits. */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <ucontext.h>
 
 #include <fallow/profile.h>
 
+#include "base/dispose.h"
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/message.h"
@@ -89,10 +91,13 @@ static void write_as_asked(void)
 		settings.profile_pid ? settings.profile_pid == getpid() : !fork_generation();
 	struct fallow_error error = { .message = "its path is too long" };
 	char path[PATH_MAX];
+	int result = filename_expand(&settings.profile, FILENAME_OWNED, path);
+	struct stat file;
 
-	if (filename_expand(&settings.profile, is_owner ? FILENAME_OWNED : FILENAME_BORROWED,
-			    path) ||
-	    fallow_profile_write(0, path, settings.profile_format, &error))
+	/* Any number may share a device such as /dev/null. */
+	if (!result && !is_owner && (stat(path, &file) || !S_ISCHR(file.st_mode)))
+		result = filename_expand(&settings.profile, FILENAME_BORROWED, path);
+	if (result || fallow_profile_write(0, path, settings.profile_format, &error))
 		message_warn("FALLOW_PROFILE: %s", error.message);
 }
 
@@ -110,7 +115,7 @@ static NOINLINE int write_on_own_stack(void)
 	there.uc_link = &here;
 	makecontext(&there, write_as_asked, 0);
 	result = result || swapcontext(&here, &there) ? -errno : 0;
-	sys_unmap(stack);
+	dispose(stack);
 	return result;
 }
 

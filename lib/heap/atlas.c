@@ -2,6 +2,7 @@
 /* Maps the atlas and its sheets. They are address space, and only what is used is resident. */
 #include "heap/atlas.h"
 
+#include "base/dispose.h"
 #include "base/sys.h"
 
 struct atlas_sheet **atlas;
@@ -21,7 +22,7 @@ static int atlas_map(void **place, size_t size)
 	sys_advise(mapping, MADV_NOHUGEPAGE);
 	if (!__atomic_compare_exchange_n(place, &none, mapping.start, false, __ATOMIC_ACQ_REL,
 					 __ATOMIC_ACQUIRE))
-		sys_unmap(mapping);
+		dispose(mapping);
 	return 0;
 }
 

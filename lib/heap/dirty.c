@@ -13,7 +13,7 @@
 #define WRITTEN_FREE (16 * MIB)
 #define WRITTEN_SHARE 4
 
-#define REST_LEAST 4
+#define REST_LEAST 8
 #define REST_MOST 64
 
 static bool dirty_may_hold_young(const struct tract *tract)
@@ -71,11 +71,11 @@ bool dirty_open_tracker(struct fallow_heap *heap)
 static void dirty_judge(struct fallow_heap *heap, size_t written)
 {
 	if (written <= size_max(WRITTEN_FREE, sizing_occupied(heap) / WRITTEN_SHARE)) {
-		heap->last_tracking_rest = 0;
+		heap->last_tracking_rest -= heap->last_tracking_rest > 0;
 		return;
 	}
-	heap->tracking_rest = heap->last_tracking_rest = (unsigned int)size_clamp(
-		(size_t)2 * heap->last_tracking_rest, REST_LEAST, REST_MOST);
+	heap->tracking_rest = heap->last_tracking_rest =
+		(unsigned int)size_min(2 * heap->last_tracking_rest + REST_LEAST, REST_MOST);
 	heap->has_forgotten = true;
 }
 
@@ -102,7 +102,8 @@ void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 	/* Arming takes as long again. */
 	heap->sizing.tracking_cost =
 		2 * (clock_now() - started_at) + written / geometry_page() * DIRTY_FAULT_COST;
-	if (kind == FALLOW_COLLECT_YOUNG && !heap->has_forgotten)
+	/* Only a young collection moves survivors to another node. */
+	if (kind == FALLOW_COLLECT_YOUNG && !heap->has_forgotten && tracts_may_be_promoted(heap))
 		dirty_judge(heap, written);
 }
 
@@ -167,6 +168,9 @@ void dirty_rescan(struct tracer *tracer)
 
 void dirty_arm(struct fallow_heap *heap)
 {
+	/* The nursery has had all the headroom, in which time any program writes much. */
+	if (heap->tracking_rest == 1)
+		sizing_rest(heap);
 	if ((heap->tracking_rest && --heap->tracking_rest) || !dirty_open_tracker(heap))
 		return;
 	heap_for_each_tract(tract, heap) {

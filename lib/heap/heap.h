@@ -119,7 +119,7 @@ struct fallow_heap {
 	struct vector written; /* the start and size of each run of pages */
 	bool cannot_track;
 	unsigned int tracking_rest;	 /* collections until it is tried again */
-	unsigned int last_tracking_rest; /* or 0 if it has paid since */
+	unsigned int last_tracking_rest; /* less the collections that have gone well since */
 
 	struct list contexts;
 	struct ref_globals globals;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finalizers and native pointers. They are linked lists, so a collection never allocates for them. */
+/* Records, which end with their objects. They are in linked lists, so a collection never allocates for them. */
 #include "heap/record.h"
 
 #include <errno.h>

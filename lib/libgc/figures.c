@@ -40,9 +40,9 @@ static struct GC_prof_stats_s figures_translate(struct cells_figures figures)
 	};
 }
 
-#define FIGURE(name, field)                                     \
-	size_t name(void)                                       \
-	{                                                       \
+#define FIGURE(name, field)                                        \
+	size_t name(void)                                          \
+	{                                                          \
 		return figures_translate(figures_glimpse()).field; \
 	}
 

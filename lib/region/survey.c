@@ -1,23 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Looks over the whole region layer: its figures, its consistency, and whose an address is. */
+/* Answers questions about the whole region layer: what it holds, and where. */
 #include "region/region.h"
 
 #include "base/fork.h"
 #include "base/geometry.h"
-#include "base/message.h"
 #include "base/sys.h"
 #include "numa/policy.h"
-#include "region/frontier.h"
+#include "region/pool.h"
 #include "region/unit.h"
-
-static size_t region_used_by(int space)
-{
-	size_t used = 0;
-
-	zone_for_each(zone)
-		used += zone->by_space[space];
-	return used;
-}
 
 struct region_usage region_usage(void)
 {
@@ -29,7 +19,7 @@ struct region_usage region_usage(void)
 	usage.idle = size_excess(relaxed_load(&pool.footprint), pool.used);
 	usage.reserved = unit_mapped_bytes;
 	for (int space = 0; space < REGION_SPACE_COUNT; space++)
-		usage.by_space[space] = region_used_by(space);
+		usage.by_space[space] = zones_used_by(space);
 	lock_release(&pool.lock);
 	return usage;
 }
@@ -63,63 +53,4 @@ bool region_layer_owns(char *address)
 	lock_release(&pool.lock);
 	/* What is mapped in one of the holes is the host's. */
 	return mapped || !sys_is_mapped(span_around((struct span){ address, 1 }, geometry_page()));
-}
-
-struct tally {
-	size_t by_space[REGION_SPACE_COUNT];
-	size_t extents;
-};
-
-static void region_check_one(const struct reservation *reservation, const struct region *region)
-{
-	const struct map_entry *entry = reservation_entry(reservation, region->span.start);
-
-	REQUIRE(unit_is_mapped(region->span.start) && unit_is_mapped(span_end(region->span) - 1));
-	REQUIRE(entry->tag != REGION_TAG_DIRTY && entry->tag != REGION_TAG_CLEAN && !entry->back);
-	for (size_t back = 0; region->indexed && back < region->span.size / REGION_GRAIN; back++)
-		REQUIRE(entry[back].tag == entry->tag && entry[back].back == back);
-}
-
-static void region_check_reservation(struct reservation *reservation, struct tally *tally)
-{
-	struct span rest = reservation_span(reservation);
-
-	while (rest.size) {
-		const struct region *region = reservation_note(reservation, rest.start);
-		uint8_t tag = reservation_entry(reservation, rest.start)->tag;
-
-		REQUIRE(region->span.start == rest.start && region->space < REGION_SPACE_COUNT);
-		REQUIRE(region->span.size && region->span.size <= rest.size);
-		REQUIRE(region->span.size % geometry_page() == 0);
-		if (region->space != REGION_SPACE_FREE)
-			region_check_one(reservation, region);
-		tally->by_space[region->space] += region->span.size;
-		tally->extents += tag == REGION_TAG_DIRTY || tag == REGION_TAG_CLEAN;
-		rest = span_between(span_end(region->span), span_end(rest));
-	}
-}
-
-void region_check(void)
-{
-	struct reservation *reservation;
-	struct tally tally = { 0 };
-	bool accounts_hold = true;
-	size_t used = 0;
-
-	lock_acquire(&pool.lock);
-	reservation_for_each(reservation) {
-		if (reservation->retired)
-			accounts_hold = false;
-		else
-			region_check_reservation(reservation, &tally);
-	}
-	REQUIRE(tally.extents == extent_check());
-	for (int space = REGION_SPACE_FREE + 1; space < REGION_SPACE_COUNT; space++) {
-		REQUIRE(!accounts_hold || tally.by_space[space] == region_used_by(space));
-		used += tally.by_space[space];
-	}
-	REQUIRE(!accounts_hold || used == pool.used);
-	used += frontier_check() + extent_bytes(EXTENT_DIRTY);
-	REQUIRE(!accounts_hold || used <= relaxed_load(&pool.footprint));
-	lock_release(&pool.lock);
 }

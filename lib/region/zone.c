@@ -35,3 +35,12 @@ struct zone *zone_for(const struct target *target)
 		*zone = zone_create(target);
 	return *zone;
 }
+
+size_t zones_used_by(int space)
+{
+	size_t used = 0;
+
+	zone_for_each(zone)
+		used += zone->by_space[space];
+	return used;
+}

@@ -35,4 +35,7 @@ extern struct zone zone_anywhere;
 /* NULL if it is new and there is no memory to describe it. */
 struct zone *zone_for(const struct target *target);
 
+/* Bytes of an enum region_space, in all of them. */
+size_t zones_used_by(int space);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
@@ -27,14 +28,14 @@ int decoder_open(struct decoder *decoder, struct catalog *catalog, const struct 
 	*decoder = (struct decoder){ .catalog = catalog, .bindings = bindings, .scratch = scratch };
 	result = input_open(&decoder->input, catalog->file.number);
 	if (result)
-		sys_unmap(scratch);
+		dispose(scratch);
 	return result;
 }
 
 void decoder_close(struct decoder *decoder)
 {
 	input_close(&decoder->input);
-	sys_unmap(decoder->scratch);
+	dispose(decoder->scratch);
 }
 
 /* @payload may be at any alignment. Returns whether every index and distance was in range. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sized.h"
@@ -39,9 +40,13 @@ static int snapshot_read(const struct page_source *source, struct span chunks, c
 	struct fallow_error error;
 
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
-		if (decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
-				 staging + i * FORMAT_CHUNK, &error))
-			message_abort_plainly(error.message, NULL);
+		for (unsigned int tries = 1;
+		     decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
+				  staging + i * FORMAT_CHUNK, &error);
+		     tries++) {
+			if (!server_may_try_again(tries))
+				message_abort_plainly(error.message, NULL);
+		}
 	}
 	return 0;
 }
@@ -79,8 +84,8 @@ static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct targe
 					  geometry_unit()),
 			       size };
 	if (wide.start < snapshot->mapping.start)
-		sys_unmap(span_between(wide.start, snapshot->mapping.start));
-	sys_unmap(span_between(span_end(snapshot->mapping), span_end(wide)));
+		dispose(span_between(wide.start, snapshot->mapping.start));
+	dispose(span_between(span_end(snapshot->mapping), span_end(wide)));
 	/* Under mlockall(MCL_FUTURE), making it accessible would load it all. */
 	sys_call(SYS_munlock, snapshot->mapping.start, size);
 	sys_advise(snapshot->mapping, mode_has_huge_pages() ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
@@ -148,7 +153,7 @@ static void snapshot_close(struct restored *restored)
 	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
 
 	if ((snapshot->eager_reason || servers_remove(&snapshot->server)) && snapshot->mapping.size)
-		sys_unmap(snapshot->mapping);
+		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
 	bindings_free(&snapshot->bindings);
 	catalog_close(&snapshot->catalog);

@@ -7,6 +7,7 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for contexts in memory of our own */
 #include <zstd.h>
 
+#include "base/dispose.h"
 #include "base/error.h"
 #include "base/library.h"
 #include "base/sys.h"
@@ -61,8 +62,7 @@ int codec_open(struct codec *codec, struct fallow_error *error)
 
 void codec_close(struct codec *codec)
 {
-	if (codec->workspace.size)
-		sys_unmap(codec->workspace);
+	dispose(codec->workspace);
 	*codec = (struct codec){ 0 };
 }
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/dispose.h"
 #include "base/sys.h"
 
 #define WINDOW_SIZE (256 * KIB)
@@ -43,8 +44,7 @@ void input_close(struct input *input)
 	while (input->count)
 		input_drop_first(input);
 	ring_close(&input->ring);
-	if (input->mapping.size)
-		sys_unmap(input->mapping);
+	dispose(input->mapping);
 	input->mapping.size = 0;
 }
 

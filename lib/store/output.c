@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/dispose.h"
 #include "base/inject.h"
 #include "base/sys.h"
 
@@ -216,6 +217,6 @@ void output_close(struct output *output)
 	if (output->directory >= 0)
 		sys_close(output->directory);
 	if (output->buffers)
-		sys_unmap((struct span){ output->buffers, RING_DEPTH * BUFFER_SIZE });
+		dispose((struct span){ output->buffers, RING_DEPTH * BUFFER_SIZE });
 	free(output->path);
 }

@@ -3,6 +3,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,8 +56,8 @@ TEST_F(forking, shared_pages_stay_until_the_child_has_gone)
 {
 	const pid_t child = fork();
 
-	while (!child)
-		pause();
+	if (!child)
+		_exit(pause());
 	/* This much is the parent's own again, so that the rest is in a unit that is being kept. */
 	pattern_fill(block, 256 * KIB, 1);
 	chill_trim();
@@ -74,6 +75,26 @@ TEST_F_WITH(forking, forks_race_with_eviction, .env = { CONSTANTLY }, .timeout =
 		ASSERT_EQ(0, spawn_fork(verify_block));
 	}
 	heap_stop_churning();
+}
+
+static _Atomic bool is_over;
+
+static void *discard_across_units(void *other)
+{
+	for (; !is_over; usleep(1000))
+		ASSERT_EQ(0, madvise((char *)other + CHILL_SIZE / 2 - 16 * KIB, 32 * KIB,
+				     MADV_DONTNEED));
+	return NULL;
+}
+
+TEST_F(forking, discards_do_not_put_a_fork_off_for_ever)
+{
+	const pthread_t discarder = process_start_thread(discard_across_units, chill_block(2));
+
+	usleep(10000);
+	EXPECT_EQ(0, spawn_fork(verify_block));
+	is_over = true;
+	process_join_thread(discarder);
 }
 
 static void *fork_often(void *unused)

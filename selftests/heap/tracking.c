@@ -72,7 +72,7 @@ TEST_F(lost, tracking_rests_while_most_pages_are_written)
 	do
 		holders_write();
 	while (!holders_collect());
-	for (unsigned int expected = 4; expected <= 8; expected *= 2) {
+	for (unsigned int expected = 8; expected <= 24; expected += 16) {
 		for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
 			pattern_fill(pages[i]->data, pages[i]->array.length, i);
 		for (unsigned int rest = 0; rest < expected; rest++) {

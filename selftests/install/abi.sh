@@ -43,6 +43,11 @@ changed_number_is_caught() {
 	assert_caught FALLOW_HEADER_WATCHED
 }
 
+changed_inline_code_is_caught() {
+	check object.h 's/>> 16/>> 8/'
+	assert_caught fallow_class_of
+}
+
 removed_export_is_caught() {
 	libraries=$PWD
 	cp "$SELFTEST_BUILD/libfallow.so" "$SELFTEST_BUILD/libfallow-gc.so" .
@@ -52,4 +57,4 @@ removed_export_is_caught() {
 }
 
 ktap_main interface_is_as_recorded changed_layout_is_caught changed_prototype_is_caught \
-	changed_number_is_caught removed_export_is_caught
+	changed_number_is_caught changed_inline_code_is_caught removed_export_is_caught

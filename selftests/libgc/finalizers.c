@@ -100,9 +100,9 @@ TEST(unreachable_finalizer_waits_for_unordered_ones)
 TEST(pointer_to_itself_may_be_ignored)
 {
 	for (size_t i = 0; i < 2 * CROWD; i++) {
-		struct item *item = item_new(
-			i % 2 ? GC_register_finalizer : GC_register_finalizer_ignore_self, i % 2,
-			NULL);
+		struct item *item =
+			item_new(i % 2 ? GC_register_finalizer : GC_register_finalizer_ignore_self,
+				 i % 2, NULL);
 
 		item->next = item;
 	}

@@ -127,8 +127,8 @@ TEST_WITH(procedure_of_a_program_without_threads_runs_on_its_thread, .env = { "G
 {
 	const size_t count = 400000;
 	void ***many = GC_malloc(count * sizeof(*many));
-	const int kind = (int)GC_new_kind(GC_new_free_list(),
-					  GC_MAKE_PROC(GC_new_proc(mark_next), 1), 0, 1);
+	const int kind =
+		(int)GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(mark_next), 1), 0, 1);
 
 	only_thread = pthread_self();
 	for (size_t i = 0; i < count; i++) {

@@ -65,6 +65,7 @@ nix_evaluates_a_set_of_packages() {
 
 asymptote_draws() {
 	need asy
+	# shellcheck disable=SC2016 # The inner shell expands it.
 	same_as_libgc 10000 sh -c 'asy -noV -f eps "$0" && grep -v CreationDate curves.eps' \
 		"$jobs/curves.asy"
 }

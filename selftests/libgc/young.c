@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Young collections find what old objects were given, however it got there. */
 #include <fcntl.h>
-#include <sys/utsname.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "selftests/harness/filter.h"
@@ -19,12 +19,10 @@ static void *ballast;
 
 static bool kernel_tracks_writes(void)
 {
-	unsigned int major, minor;
 	struct utsname kernel;
 
 	ASSERT_EQ(0, uname(&kernel));
-	ASSERT_EQ(2, sscanf(kernel.release, "%u.%u", &major, &minor));
-	return major * 100 + minor >= 607;
+	return strverscmp(kernel.release, "6.7") >= 0;
 }
 
 static void **old_slot(size_t sort)

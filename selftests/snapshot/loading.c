@@ -242,4 +242,33 @@ TEST_F(restored, process_ends_with_its_last_thread_and_that_sees_the_right_bytes
 }
 #endif
 
+TEST(failures_that_pass_lose_nothing)
+{
+	files_save_list();
+	WORLD_OPEN();
+	files_restore();
+	files_require_laziness();
+	fallow_inject(INJECT_READ, 3, EIO);
+	fallow_inject(INJECT_UFFD_COPY, 3, ENOMEM);
+	EXPECT_EQ(NODES, list_check(0, 1));
+	EXPECT_LT(0, fallow_injected(INJECT_READ));
+	EXPECT_LT(0, fallow_injected(INJECT_UFFD_COPY));
+}
+
+TEST(addresses_that_cannot_be_unmapped_go_later)
+{
+	unsigned long long before;
+
+	files_save_list();
+	before = process_thread_status(gettid(), "VmSize:", 10);
+	for (unsigned int period = 2; period < 10; period++) {
+		WORLD_OPEN();
+		files_restore();
+		fallow_inject(INJECT_MUNMAP, period < 9 ? period % 2 + 1 : 0, ENOMEM);
+		world_close();
+		fallow_inject(INJECT_MUNMAP, 0, 0);
+	}
+	EXPECT_GT(before + GIB / KIB, process_thread_status(gettid(), "VmSize:", 10));
+}
+
 TEST_HARNESS_MAIN

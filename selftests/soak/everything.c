@@ -13,8 +13,10 @@
 #include "selftests/harness/spawn.h"
 #include "selftests/soak/support/gauges.h"
 #include "selftests/soak/support/soak.h"
+#include "uffd/mode.h"
 
 #define SECONDS 4
+#define SECONDS_TO_JUDGE 120 /* growth */
 #define ROUNDS_LEAST 4
 #define PAUSE_US 200000
 
@@ -71,7 +73,6 @@ static void stop_failures(void)
 
 static void check_everything(void)
 {
-	stop_failures();
 	blocks_check_archive();
 	heaps_check_shared();
 	functions_check_first();
@@ -83,10 +84,34 @@ static void be_a_child(void)
 	alarm(ROUND_SECONDS_MOST * harness_timeout_scale());
 	check_everything();
 	heap_churn((uint64_t)getpid(), 200);
+	/* Any other way out would leave a profile. */
+	(void)raise(SIGKILL);
+}
+
+/* A child that cannot be given all that it should have aborts. Its parent must not suffer. */
+static void fork_amid_failures(void)
+{
+	const pid_t child = fork();
+	int status;
+
+	if (!child)
+		(void)raise(SIGKILL);
+	status = spawn_wait(child);
+	ASSERT_TRUE(status == -SIGKILL || status == -SIGABRT);
+}
+
+static uint64_t count_refusals(void)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
+		count += workers[i].refused;
+	return count;
 }
 
 static void run_round(unsigned int round, uint64_t *random)
 {
+	const uint64_t refusals = count_refusals();
 	pthread_t threads[ARRAY_SIZE(workers)];
 
 	alarm(ROUND_SECONDS_MOST * harness_timeout_scale());
@@ -98,12 +123,17 @@ static void run_round(unsigned int round, uint64_t *random)
 	if (soak_pick(random, 2))
 		fallow_cold_trim(0, NULL);
 	usleep(PAUSE_US);
-	ASSERT_EQ(0, spawn_fork(be_a_child));
+	if (round % 2)
+		fork_amid_failures();
+	else
+		ASSERT_EQ(-SIGKILL, spawn_fork(be_a_child));
 	usleep(PAUSE_US);
 	is_round_over = true;
 	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
 		process_join_thread(threads[i]);
 	stop_failures();
+	ASSERT_TRUE(round % 2 || count_refusals() == refusals);
+	snapshots_check_file(random);
 
 	blocks_renew_archive(random);
 	if (round % 4 == 3) {
@@ -129,6 +159,10 @@ static void report(unsigned int rounds)
 		EXPECT_LT(0, workers[i].done);
 	}
 	EXPECT_LT(0, failures);
+	if (fallow_cold_trim(0, NULL) == 0)
+		EXPECT_LT(0, heap_stats().cold_evicted_bytes);
+	else
+		EXPECT_FALSE(getenv("FALLOW_COLD") && fallow_pager_probe().can_move);
 }
 
 FIXTURE(soak){};
@@ -144,7 +178,7 @@ static void ask_for_cold_pages(void)
 
 /* It has an alarm of its own for each round. */
 TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
-	    .env = { "FALLOW_PROFILE=/dev/null", "FALLOW_RETURN_AFTER=200ms" },
+	    .env = { "FALLOW_PROFILE=profile", "FALLOW_RETURN_AFTER=200ms" },
 	    .before_exec = ask_for_cold_pages)
 {
 	const time_t seconds = (time_t)setting("SELFTEST_SECONDS", SECONDS);
@@ -168,7 +202,8 @@ TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
 	}
 	check_everything();
 	report(round);
-	gauges_expect_flat();
+	if (seconds >= SECONDS_TO_JUDGE)
+		gauges_expect_flat();
 	heap_await_mode(modes_expected());
 }
 

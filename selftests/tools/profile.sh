@@ -100,6 +100,13 @@ host_with_its_own_zlib_gets_a_profile() {
 	"$fallowctl" report profile
 }
 
+child_adds_no_id_to_a_device() {
+	ln -s /dev/null sink
+	run env FALLOW_PROFILE=sink FALLOW_PROFILE_PID=1 "$fallowctl" run true
+	assert_ended 0 ''
+	assert_eq sink "$(echo sink*)"
+}
+
 fork_beside_sampling_threads_is_safe() {
 	sample --interval 4K "$blocks" forks
 }
@@ -141,5 +148,6 @@ ktap_main \
 	exceptions_and_the_loader_are_safe_and_names_are_demangled \
 	host_with_its_own_zlib_gets_a_profile \
 	fork_beside_sampling_threads_is_safe \
+	child_adds_no_id_to_a_device \
 	signal_handler_writes_one_unless_it_has_interrupted_fallow \
 	bad_arguments_are_refused_before_the_command_runs

@@ -2,7 +2,10 @@
 /* Draws two lines over a grid, and under them a strip each for collections and the pager. */
 #include "chart.h"
 
-#include "util.h"
+#include <stdbool.h>
+
+#include "base/compiler.h"
+#include "quantity.h"
 
 #define LEFT 84
 #define WIDTH 840

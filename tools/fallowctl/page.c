@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "chart.h"
+#include "quantity.h"
 #include "util.h"
 
 #define SITES_SHOWN 20

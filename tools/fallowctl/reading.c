@@ -6,6 +6,7 @@
 
 #include "base/figures.h"
 #include "base/json.h"
+#include "quantity.h"
 #include "util.h"
 
 /* A table for people has only the size classes that hold this share of Fallow's resident memory. */

@@ -6,8 +6,8 @@
 #include <fallow/cold.h>
 
 #include "command.h"
+#include "quantity.h"
 #include "reading.h"
-#include "util.h"
 
 static const char help[] =
 	"Usage: fallowctl trim PID\n"

@@ -90,13 +90,14 @@ void mutators_enter_child(void)
 {
 	struct mutator *self = mutator_current();
 
-	if (self)
-		list_remove(&self->link);
-	while (!list_is_empty(&mutators))
-		mutator_destroy(container_of(mutators.next, struct mutator, link));
-	if (self) {
-		self->id = gettid();
-		list_push_back(&mutators, &self->link);
+	for (struct list *link = mutators.next, *next; link != &mutators; link = next) {
+		struct mutator *mutator = container_of(link, struct mutator, link);
+
+		next = link->next;
+		if (mutator == self)
+			mutator->id = gettid();
+		else
+			mutator_destroy(mutator);
 	}
 }
 

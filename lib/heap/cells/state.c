@@ -59,8 +59,8 @@ void cells_end_building(void)
 
 void cells_await_builders(void)
 {
-	for (unsigned int now = gate.builders |= BUILDERS_AWAITED; now != BUILDERS_AWAITED;
-	     now = gate.builders)
+	gate.builders |= BUILDERS_AWAITED;
+	for (unsigned int now; (now = gate.builders) != BUILDERS_AWAITED;)
 		sys_futex_wait(&gate.builders, now, NEVER);
 	gate.builders = 0;
 }

@@ -96,7 +96,7 @@ void fallow_cells_stop_threads(void)
 	uint64_t deadline = clock_now() + PATIENCE;
 
 	mutator_for_each(mutator) {
-		if (mutator != mutator_current() && !mutator->is_blocked)
+		if (&mutator->cache != fallow_cells_cache && !mutator->is_blocked)
 			suspend_signal(mutator);
 	}
 	for (unsigned int running; (running = suspend.running);) {

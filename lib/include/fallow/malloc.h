@@ -35,7 +35,7 @@ FALLOW_API void *fallow_calloc(size_t count, size_t size)
  * @block: The block, or NULL to allocate one.
  * @size: Bytes wanted. Zero frees @block and returns NULL.
  *
- * A large block grows in place or has its pages remapped, and is not copied.
+ * From 4 MiB, a block grows in place or has most of its pages remapped.
  *
  * Return: the block, which may have moved, or NULL with errno set to ENOMEM and @block untouched.
  */

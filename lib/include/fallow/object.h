@@ -4,7 +4,7 @@
  *
  * An object is aligned to 8 bytes and begins with a struct fallow_object, or with a struct
  * fallow_array if its class has elements. A pointer to one is good until the thread's next
- * safepoint, which any allocation is.
+ * safepoint, such as an allocation without %FALLOW_ALLOCATE_TRY.
  */
 #ifndef FALLOW_OBJECT_H
 #define FALLOW_OBJECT_H

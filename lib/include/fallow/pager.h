@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The ways in which pages can arrive, and which of them this process may use. */
+/* The ways in which pages can arrive. */
 #ifndef FALLOW_PAGER_H
 #define FALLOW_PAGER_H
 

@@ -9,7 +9,7 @@
 #include "selftests/harness/heap.h"
 
 /* Fewer in a period say nothing about a trend. */
-#define READINGS_LEAST 10
+#define READINGS_LEAST 5
 
 static size_t gauges_count_entries(const char *path)
 {
@@ -27,7 +27,12 @@ static size_t gauges_memory(void)
 {
 	const struct fallow_stats stats = heap_stats();
 
-	return (process_resident() + stats.cold_bytes - stats.cold_stored_bytes) / KIB;
+	return (process_resident() + stats.cold_bytes) / KIB;
+}
+
+static size_t gauges_spilled(void)
+{
+	return heap_stats().cold_file_bytes / KIB;
 }
 
 static size_t gauges_addresses(void)
@@ -37,7 +42,10 @@ static size_t gauges_addresses(void)
 
 static size_t gauges_descriptors(void)
 {
-	return gauges_count_entries("/proc/self/fd");
+	const size_t count = gauges_count_entries("/proc/self/fd");
+
+	ASSERT_LT(0, count);
+	return count;
 }
 
 static size_t gauges_helpers_descriptors(void)
@@ -65,6 +73,7 @@ static const struct gauge {
 	size_t slack; /* beyond a tenth */
 } gauges[] = {
 	{ "memory, KiB", gauges_memory, 0 },
+	{ "cold file, KiB", gauges_spilled, 4 * KIB },
 	{ "addresses, KiB", gauges_addresses, 0 },
 	{ "mappings", process_mappings, 10 },
 	{ "descriptors", gauges_descriptors, 1 },
@@ -83,12 +92,8 @@ void gauges_read(size_t period)
 
 void gauges_expect_flat(void)
 {
-	for (size_t period = 0; period < GAUGES_PERIODS; period++) {
-		if (readings[period] < READINGS_LEAST) {
-			TH_LOG("too short a run to judge growth");
-			return;
-		}
-	}
+	for (size_t period = 0; period < GAUGES_PERIODS; period++)
+		ASSERT_LE(READINGS_LEAST, readings[period]);
 	for (size_t i = 0; i < ARRAY_SIZE(gauges); i++) {
 		size_t means[GAUGES_PERIODS];
 

@@ -69,3 +69,13 @@ void snapshots_work(struct worker *worker)
 	while (soak_step(worker, snapshots_step(&worker->random)))
 		continue;
 }
+
+void snapshots_check_file(uint64_t *random)
+{
+	struct fallow_heap *heap;
+	struct fallow_thread *thread = table_open_heap((struct fallow_heap_options){ 0 }, &heap);
+
+	ASSERT_NE(NULL, thread);
+	ASSERT_TRUE(!saved_lists || snapshots_restore(thread, random));
+	table_close_heap(thread, heap);
+}

@@ -46,4 +46,7 @@ void functions_check_first(void);
 
 void snapshots_work(struct worker *worker);
 
+/* While no worker runs and nothing fails. */
+void snapshots_check_file(uint64_t *random);
+
 #endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Remembers what could not be unmapped, with no lock: any thread may come here, the keeper too. */
+#include "base/dispose.h"
+
+#include <unistd.h>
+
+#include "base/fork.h"
+#include "base/sys.h"
+
+#define LEFTOVERS_MAX 32
+
+enum leftover_state {
+	LEFTOVER_NONE,
+	LEFTOVER_BUSY,
+	LEFTOVER_WAITING
+};
+
+static struct leftover {
+	_Atomic(enum leftover_state) state;
+	/* A child may not have inherited it, and may have something else there. */
+	pid_t owner;
+	unsigned int forks;
+	struct span mapping;
+} leftovers[LEFTOVERS_MAX];
+
+static bool leftover_take(struct leftover *leftover, enum leftover_state state)
+{
+	return relaxed_load(&leftover->state) == state &&
+	       atomic_compare_exchange_strong(&leftover->state, &state, LEFTOVER_BUSY);
+}
+
+static void dispose_of_leftovers(void)
+{
+	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
+		if (!leftover_take(each, LEFTOVER_WAITING))
+			continue;
+		if (each->owner == getpid() && each->forks == fork_count &&
+		    sys_unmap(each->mapping))
+			each->state = LEFTOVER_WAITING;
+		else
+			each->state = LEFTOVER_NONE;
+	}
+}
+
+void dispose(struct span mapping)
+{
+	if (!mapping.size)
+		return;
+	if (!sys_unmap(mapping)) {
+		dispose_of_leftovers();
+		return;
+	}
+	sys_advise(mapping, MADV_DONTNEED);
+	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
+		if (leftover_take(each, LEFTOVER_NONE)) {
+			each->owner = getpid();
+			each->forks = fork_count;
+			each->mapping = mapping;
+			each->state = LEFTOVER_WAITING;
+			return;
+		}
+	}
+}
