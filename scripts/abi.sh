@@ -39,8 +39,8 @@ write_stand_in() {
 	sed -n 's/^#define \(FALLOW_[A-Z_]*\) [(0-9].*/enum of_\1 { value_of_\1 = (long)\1 } constant_\1;/p' \
 		"$include"/fallow/*.h
 	inline_code | while read -r code; do
-		name=${code%%(*}
-		echo "char code_of_${name##*[!A-Za-z_]}_$(echo "$code" | cksum | cut -d' ' -f1);"
+		name=$(echo "${code%%(*}" | sed -E 's/.*(fallow_|FALLOW_)/\1/')
+		echo "char code_of_${name}_$(echo "$code" | cksum | cut -d' ' -f1);"
 	done
 }
 

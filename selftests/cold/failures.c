@@ -86,7 +86,8 @@ TEST_F_TIMEOUT(call, failure_loses_nothing, 120)
 	EXPECT_LT(0, fallow_injected(variant->call));
 	/* And it has not given up. */
 	pattern_fill(block, CHILL_SIZE, 2);
-	chill(block);
+	chill_trim();
+	EXPECT_GT(CHILL_SIZE, process_resident_in(block, CHILL_SIZE));
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 2));
 }
 

@@ -160,8 +160,11 @@ TEST_F(restored, any_call_may_fail_and_nothing_is_wrong)
 	}
 	fallow_inject(INJECT_MMAP, 1, ENOMEM);
 	EXPECT_NULL(TRY_OPEN(PATH));
-	EXPECT_MATCH(PATH ": cannot reserve 8388608 bytes for it: Cannot allocate memory",
-		     error.message);
+	EXPECT_STREQ("no memory for zstd", error.message);
+	fallow_inject(INJECT_MMAP, 0, 0);
+	fallow_inject(INJECT_MPROTECT, 1, ENOMEM);
+	EXPECT_NULL(TRY_OPEN(PATH, .eager = true));
+	EXPECT_MATCH(PATH ": cannot *: Cannot allocate memory", error.message);
 }
 
 static void kill_on_rings_and_userfaultfd(void)

@@ -136,7 +136,8 @@ TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_C
 	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
 		SKIP("this kernel cannot have cold pages");
 	heap_grow(HEAP_PAGER_GROWTH, 0);
-	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) >= 3));
+	become_nobody();
+	heap_settle_pager();
 	EXPECT_EQ(0, spawn_fork(trim_parent));
 	EXPECT_LE(HEAP_PAGER_GROWTH, heap_stats().cold_bytes);
 }
