@@ -118,11 +118,20 @@ static void server_answer(struct server *server, size_t chunk)
 	server_step(server);
 }
 
+/* A page that was there already has woken nobody. */
+static void server_wake(const struct server *server, char *address)
+{
+	const struct span page = span_around((struct span){ address, 1 }, geometry_page());
+
+	for (unsigned int tries = 1; uffd_wake(&server->uffd, page) && server_may_try_again(tries);)
+		tries++;
+}
+
 static void server_serve(struct server *server)
 {
 	struct pollfd faults = { .fd = server->uffd.descriptor, .events = POLLIN };
 
-	while (!server->is_stopping) {
+	for (unsigned int failures = 0; !server->is_stopping;) {
 		char *address = NULL;
 		int result = uffd_read_fault(&server->uffd, &address);
 
@@ -132,16 +141,15 @@ static void server_serve(struct server *server)
 			counter_add(COUNTER_PAGER_FAULTS, 1);
 			server_answer(server, (size_t)(address - server->range.span.start) /
 						      server_chunk(server));
-			/* A page that was there already has woken nobody. */
-			uffd_wake(&server->uffd,
-				  span_around((struct span){ address, 1 }, geometry_page()));
+			server_wake(server, address);
 			pager_time_fault(address, heard_at);
 		} else if (result == -EAGAIN && server->next_ahead < server->end_ahead) {
 			server_step(server);
 		} else if (result == -EAGAIN) {
 			result = (int)sys_call(SYS_ppoll, &faults, 1, NULL, NULL, 0);
 		}
-		if (result < 0 && result != -EAGAIN && result != -EINTR)
+		failures = result < 0 && result != -EAGAIN && result != -EINTR ? failures + 1 : 0;
+		if (failures && !server_may_try_again(failures))
 			server_fail("hear of faults", server->range.span.start, result);
 	}
 }

@@ -253,6 +253,8 @@ TEST(failures_that_pass_lose_nothing)
 	files_require_laziness();
 	fallow_inject(INJECT_READ, 3, EIO);
 	fallow_inject(INJECT_UFFD_COPY, 3, ENOMEM);
+	fallow_inject(INJECT_UFFD_READ, 3, ENOMEM);
+	fallow_inject(INJECT_UFFD_WAKE, 3, ENOMEM);
 	EXPECT_EQ(NODES, list_check(0, 1));
 	EXPECT_LT(0, fallow_injected(INJECT_READ));
 	EXPECT_LT(0, fallow_injected(INJECT_UFFD_COPY));

@@ -14,6 +14,7 @@
 
 #include "base/sys.h"
 #include "dump/envoy.h"
+#include "region/loan.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -135,11 +136,10 @@ TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_C
 	heap_grow(HEAP_PAGER_GROWTH, 0);
 	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
 		SKIP("this kernel cannot have cold pages");
-	heap_grow(HEAP_PAGER_GROWTH, 0);
 	become_nobody();
 	heap_settle_pager();
 	EXPECT_EQ(0, spawn_fork(trim_parent));
-	EXPECT_LE(HEAP_PAGER_GROWTH, heap_stats().cold_bytes);
+	EXPECT_EQ(2, loan_desk.trims_done);
 }
 
 static void expect_parents_profile(void)
