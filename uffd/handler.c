@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/retry.h"
 #include "base/sys.h"
 #include "uffd/claim.h"
 #include "uffd/pager.h"
@@ -148,7 +149,7 @@ static void handler_run(struct helper *thread)
 		{ .fd = handler->uffd.descriptor, .events = POLLIN },
 	};
 
-	while (!events[0].revents) {
+	for (unsigned int failures = 0; !events[0].revents;) {
 		char *address;
 		int error = uffd_read_fault(&handler->uffd, &address);
 
@@ -156,12 +157,15 @@ static void handler_run(struct helper *thread)
 			const uint64_t heard_at = clock_now();
 
 			counter_add(COUNTER_PAGER_FAULTS, 1);
-			error = handler_answer(handler, address);
+			while ((error = handler_answer(handler, address)) &&
+			       retry_after(++failures))
+				continue;
 			pager_time_fault(address, heard_at);
 		} else if (error == -EAGAIN) {
 			error = (int)sys_call(SYS_ppoll, events, ARRAY_SIZE(events), NULL, NULL, 0);
 		}
-		if (error < 0 && error != -EINTR) {
+		failures = error < 0 && error != -EINTR ? failures + 1 : 0;
+		if (failures && !retry_after(failures)) {
 			handler_give_up(handler);
 			pager_publish();
 			break;

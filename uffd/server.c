@@ -16,12 +16,12 @@
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/proc.h"
+#include "base/retry.h"
 #include "base/sys.h"
 #include "uffd/mode.h"
 #include "uffd/pager.h"
 
 #define AHEAD_MAX (8 * MIB)
-#define TRIES_MAX 16
 
 /* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
 #define HUGE_MAX (2 * MIB)
@@ -50,14 +50,6 @@ static _Noreturn void server_fail(const char *action, const void *address, int c
 	message_abort_plainly(error.message, NULL);
 }
 
-bool server_may_try_again(unsigned int tries)
-{
-	if (tries == TRIES_MAX)
-		return false;
-	clock_sleep(tries * MILLISECOND);
-	return true;
-}
-
 static void server_supply(struct server *server, size_t first, size_t count)
 {
 	const bool is_huge = count > 1;
@@ -74,7 +66,7 @@ static void server_supply(struct server *server, size_t first, size_t count)
 				  first + count;
 	for (unsigned int tries = 1; (result = stage_supply(stage, &server->uffd, &part, is_huge));
 	     tries++) {
-		if (!server_may_try_again(tries))
+		if (!retry_after(tries))
 			server_fail("supply the pages", part.span.start, result);
 	}
 }
@@ -123,7 +115,7 @@ static void server_wake(const struct server *server, char *address)
 {
 	const struct span page = span_around((struct span){ address, 1 }, geometry_page());
 
-	for (unsigned int tries = 1; uffd_wake(&server->uffd, page) && server_may_try_again(tries);)
+	for (unsigned int tries = 1; uffd_wake(&server->uffd, page) && retry_after(tries);)
 		tries++;
 }
 
@@ -149,7 +141,7 @@ static void server_serve(struct server *server)
 			result = (int)sys_call(SYS_ppoll, &faults, 1, NULL, NULL, 0);
 		}
 		failures = result < 0 && result != -EAGAIN && result != -EINTR ? failures + 1 : 0;
-		if (failures && !server_may_try_again(failures))
+		if (failures && !retry_after(failures))
 			server_fail("hear of faults", server->range.span.start, result);
 	}
 }

@@ -49,9 +49,6 @@ int server_start(struct server *server);
 /* For a child that can have no thread: writes all that is missing from the calling one, or aborts. */
 void server_supply_here(struct server *server);
 
-/* For its thread, after a failure that would stop the process. It pauses first. */
-bool server_may_try_again(unsigned int tries);
-
 /* What is still missing reads as zeros afterwards. */
 void server_stop(struct server *server);
 

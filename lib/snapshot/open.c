@@ -6,6 +6,7 @@
 #include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/message.h"
+#include "base/retry.h"
 #include "base/sized.h"
 #include "base/sys.h"
 #include "heap/stop.h"
@@ -44,7 +45,7 @@ static int snapshot_read(const struct page_source *source, struct span chunks, c
 		     decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
 				  staging + i * FORMAT_CHUNK, &error);
 		     tries++) {
-			if (!server_may_try_again(tries))
+			if (!retry_after(tries))
 				message_abort_plainly(error.message, NULL);
 		}
 	}

@@ -211,4 +211,17 @@ TEST_F(uffd, failure_loses_nothing)
 	heap_release(ballast);
 }
 
+TEST_WITH(passing_failure_leaves_uffd_mode_on, .env = { "FALLOW_PAGER=uffd" }, .user = USER_ROOT,
+	  .before_exec = modes_before_exec)
+{
+	fallow_inject(INJECT_UFFD_READ, 2, ENOMEM);
+	heap_grow(HEAP_PAGER_GROWTH, 0);
+	for (int round = 0; round < 20 && !fallow_injected(INJECT_UFFD_READ); round++)
+		heap_grow(HEAP_PAGER_GROWTH, 0);
+	if (!fallow_injected(INJECT_UFFD_READ))
+		SKIP("the program never overtook the pager");
+	heap_exercise();
+	heap_await_mode(FALLOW_PAGER_UFFD);
+}
+
 TEST_HARNESS_MAIN

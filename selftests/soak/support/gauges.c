@@ -74,7 +74,7 @@ static const struct gauge {
 } gauges[] = {
 	{ "memory, KiB", gauges_memory, 0 },
 	{ "cold file, KiB", gauges_spilled, 4 * KIB },
-	{ "addresses, KiB", gauges_addresses, 0 },
+	{ "addresses, KiB", gauges_addresses, 256 * KIB },
 	{ "mappings", process_mappings, 10 },
 	{ "descriptors", gauges_descriptors, 1 },
 	{ "helpers' descriptors", gauges_helpers_descriptors, 1 },

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* For a helper thread that has much to lose by a failure, which may only be passing. */
+#ifndef FALLOW_BASE_RETRY_H
+#define FALLOW_BASE_RETRY_H
+
+#include "base/clock.h"
+
+#define RETRY_TRIES 16
+
+/* Whether to make another try after @tries have failed. If so, it has paused. */
+static inline bool retry_after(unsigned int tries)
+{
+	if (tries >= RETRY_TRIES)
+		return false;
+	clock_sleep(tries * MILLISECOND);
+	return true;
+}
+
+#endif
