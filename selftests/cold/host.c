@@ -38,7 +38,8 @@ CHILL_ADD(host, huge_pages, true, ON_DEMAND);
 static bool collapse(char *block)
 {
 	return !madvise(block, CHILL_SIZE, MADV_HUGEPAGE) &&
-	       EVENTUALLY(!madvise(block, CHILL_SIZE, MADV_COLLAPSE) || (errno != EAGAIN && errno != EBUSY)) &&
+	       EVENTUALLY(!madvise(block, CHILL_SIZE, MADV_COLLAPSE) ||
+			  (errno != EAGAIN && errno != EBUSY)) &&
 	       !madvise(block, CHILL_SIZE, MADV_COLLAPSE);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Young collections find what old objects were given, however it got there. */
 #include <fcntl.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
