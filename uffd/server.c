@@ -64,11 +64,9 @@ static void server_supply(struct server *server, size_t first, size_t count)
 	server->horizon = first >= server->next_ahead && first < server->end_ahead ?
 				  size_max(server->end_ahead, first + count) :
 				  first + count;
-	for (unsigned int tries = 1; (result = stage_supply(stage, &server->uffd, &part, is_huge));
-	     tries++) {
-		if (!retry_after(tries))
-			server_fail("supply the pages", part.span.start, result);
-	}
+	result = stage_supply(stage, &server->uffd, &part, is_huge);
+	if (result)
+		server_fail("supply the pages", part.span.start, result);
 }
 
 /* Supplies the next of the run: a whole unit, if it has one that is all missing. */

@@ -8,6 +8,7 @@
 #include "base/dispose.h"
 #include "base/geometry.h"
 #include "base/message.h"
+#include "base/retry.h"
 #include "base/sys.h"
 #include "uffd/residency.h"
 
@@ -49,16 +50,19 @@ static bool stage_take_huge_page(const struct stage *stage)
 	return residency_read(last, &residency) || residency.written;
 }
 
-static int stage_copy(const struct uffd *uffd, struct span to, char *from)
+/* The kernel can supply zeros as well, so only other bytes are worth trying again. */
+static int stage_copy(const struct uffd *uffd, struct span to, char *from, bool insists)
 {
-	while (to.size) {
+	for (unsigned int failures = 0; to.size;) {
 		size_t done;
-		int error = uffd_copy(uffd, to, from, &done);
+		const int error = uffd_copy(uffd, to, from, &done);
 
 		counter_add(COUNTER_PAGER_COPIED_BYTES, done);
-		if (error != -EEXIST)
+		failures = error && error != -EEXIST ? failures + 1 : 0;
+		if (failures && !(insists && retry_after(failures)))
 			return error;
-		done += geometry_page();
+		/* A page that is there already stays. */
+		done += error == -EEXIST ? geometry_page() : 0;
 		to = span_between(to.start + done, span_end(to));
 		from += done;
 	}
@@ -97,7 +101,7 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 			return 0;
 	}
 	error = stage_copy(uffd, span_between(chunk.start + moved, span_end(chunk)),
-			   stage->unit + moved);
+			   stage->unit + moved, source->read);
 	if (source->read && !move)
 		memset(stage->unit, 0, chunk.size);
 	/* Small pages leave a page table behind, which would shut huge ones out for good. */

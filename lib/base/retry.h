@@ -5,14 +5,14 @@
 
 #include "base/clock.h"
 
-#define RETRY_TRIES 16
+#define RETRY_TRIES 64
 
 /* Whether to make another try after @tries have failed. If so, it has paused. */
 static inline bool retry_after(unsigned int tries)
 {
 	if (tries >= RETRY_TRIES)
 		return false;
-	clock_sleep(tries * MILLISECOND);
+	clock_sleep(100 * MICROSECOND * tries);
 	return true;
 }
 

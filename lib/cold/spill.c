@@ -12,12 +12,12 @@
 #include "base/error.h"
 #include "base/inject.h"
 #include "base/message.h"
+#include "base/retry.h"
 #include "base/settings.h"
 #include "base/sys.h"
 #include "store/ring.h"
 #include "uffd/pager.h"
 
-#define READ_TRIES 3
 #define REST_AFTER_FAILURE (5 * SECOND)
 
 static struct {
@@ -151,7 +151,7 @@ int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes)
 	if (offset < spill.read.offset || end > spill.read.offset + spill.read.bytes.size)
 		result = spill_fill_buffer(offset, horizon);
 	/* The fault may pass, or may lie in what nobody has asked for. */
-	for (unsigned int tries = 1; result && tries < READ_TRIES; tries++)
+	for (unsigned int tries = 1; result && retry_after(tries); tries++)
 		result = spill_fill_buffer(offset, end);
 	if (!result)
 		bytes->start = spill.buffer.start + (offset - spill.read.offset);

@@ -109,8 +109,8 @@ TEST_F_WITH(failing, refused_memory_calls_lose_nothing, QUICK_UPKEEP)
 	heap_release(ballast);
 }
 
-/* The pager can then neither fill a registered range, nor unregister it, nor wake a thread. */
-TEST_F(failing, refused_ioctl_leaves_no_thread_waiting)
+/* The pager can then neither fill a registered range, nor unregister it, nor wake a thread. No cold page could return. */
+TEST_F_WITH(failing, refused_ioctl_leaves_no_thread_waiting, .env = { "FALLOW_COLD=off" })
 {
 	struct chain *ballast = heap_start_pager();
 	const size_t half = 24 * MIB;

@@ -256,6 +256,10 @@ TEST(failures_that_pass_lose_nothing)
 	fallow_inject(INJECT_UFFD_READ, 3, ENOMEM);
 	fallow_inject(INJECT_UFFD_WAKE, 3, ENOMEM);
 	EXPECT_EQ(NODES, list_check(0, 1));
+	/* Its chunk's other pages are there, and each takes a call to pass. */
+	ASSERT_EQ(0, madvise((void *)(world.roots[0] & -process_page_size()), process_page_size(),
+			     MADV_DONTNEED));
+	EXPECT_EQ(NODES, list_check(0, 1));
 	EXPECT_LT(0, fallow_injected(INJECT_READ));
 	EXPECT_LT(0, fallow_injected(INJECT_UFFD_COPY));
 }
