@@ -45,10 +45,10 @@ int claim_register_if_free(const struct uffd *uffd, struct span span)
 	int result;
 
 	if (!lock_try(&claims.lock))
-		return -EBUSY;
+		return -EAGAIN;
 	for (size_t i = 0; i < claims.count; i++)
 		is_free &= !span_overlaps(claims.spans[i], span);
-	result = is_free ? uffd_register(uffd, span) : -EBUSY;
+	result = is_free ? uffd_register(uffd, span) : -EAGAIN;
 	lock_release(&claims.lock);
 	return result;
 }

@@ -12,7 +12,7 @@
 int claim_make(struct span span);
 void claim_drop(struct span span);
 
-/* As uffd_register(), but -EBUSY if any of @span is claimed. It waits for no lock. */
+/* As uffd_register(), but -EAGAIN if any of @span is claimed. It waits for no lock. */
 int claim_register_if_free(const struct uffd *uffd, struct span span);
 
 void claims_reset_in_child(void);

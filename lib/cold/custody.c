@@ -68,7 +68,7 @@ static int custody_register(struct parcel *parcel)
 	if (custody.runs >= RUNS_MAX && !custody_neighbours(parcel))
 		return -ENOSPC;
 	if (!loan_begin(parcel->start))
-		return -EBUSY;
+		return -EAGAIN;
 	result = claim_register_if_free(&custody.uffd, parcel_span(parcel));
 	/* For want of memory it can fail half way. */
 	if (result && result != -ENOMEM)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A step is one probe or one chunk, so that no fault waits long. A trim is a round that waits for nothing. */
+/* A step is one probe or one chunk, so that no fault waits long. A trim is a round without the delay. */
 #include "cold/patrol.h"
 
 #include "base/clock.h"
@@ -20,6 +20,9 @@
 /* A trim stays with a unit until nothing is left to take, or it has probed this often. */
 #define TRIM_PROBES 3
 
+/* Probes that another thread hinders are not counted, up to this many in a row. It may be waiting for a core. */
+#define TRIM_HINDRANCES 500
+
 static struct {
 	bool is_under_way;
 	size_t reservation;
@@ -29,6 +32,8 @@ static struct {
 	uint64_t looking;    /* time in this round */
 	size_t heap_size;    /* found in this round */
 	unsigned int probes; /* of this unit */
+	unsigned int hindrances;
+	bool has_sized_unit;
 	bool is_trim;
 } patrol;
 
@@ -47,6 +52,7 @@ static void patrol_leave_unit(void)
 {
 	patrol.offset += geometry_unit();
 	patrol.probes = 0;
+	patrol.has_sized_unit = false;
 	loan_desk.progress++;
 }
 
@@ -119,6 +125,11 @@ static bool patrol_may_probe(const struct parcel *parcel, const struct pagesets 
 	return patrol.is_trim ? patrol.probes < TRIM_PROBES : thrift_state() == THRIFT_SOLVENT;
 }
 
+static bool patrol_is_hindered(void)
+{
+	return patrol.is_trim && patrol.hindrances && patrol.hindrances <= TRIM_HINDRANCES;
+}
+
 /* Returns whether it has tried a probe. */
 static bool patrol_inspect(struct survey *survey)
 {
@@ -128,9 +139,10 @@ static bool patrol_inspect(struct survey *survey)
 
 	if ((!parcel && !pagesets_size(&survey->pages)) || presence_read(&presence, survey->unit))
 		return false;
-	if (!patrol.probes)
+	if (!patrol.has_sized_unit)
 		patrol.heap_size +=
 			pagesets_size(&presence.own) + (parcel ? parcel_away_size(parcel) : 0);
+	patrol.has_sized_unit = true;
 	thrift_note_heap(patrol.heap_size);
 	patrol_choose(parcel, &presence, &survey->pages);
 	patrol.looking += clock_now() - began;
@@ -143,13 +155,14 @@ static bool patrol_inspect(struct survey *survey)
 	}
 	if (!patrol_may_probe(parcel, &survey->pages) || !(parcel = parcel_make(survey->unit)))
 		return false;
-	shadow_fill(parcel, &survey->pages, &presence);
-	patrol.probes++;
+	patrol.hindrances =
+		shadow_fill(parcel, &survey->pages, &presence) ? 0 : patrol.hindrances + 1;
+	patrol.probes += !patrol_is_hindered();
 	return true;
 }
 
-/* Returns false if the pool's lock is in the way. */
-static bool patrol_visit(char *unit)
+/* Returns when to take the next step. */
+static uint64_t patrol_visit(char *unit)
 {
 	struct parcel *parcel = parcel_find(unit);
 	struct survey survey = { .unit = unit };
@@ -158,15 +171,15 @@ static bool patrol_visit(char *unit)
 	if (parcel && parcel->shadow &&
 	    (patrol.is_trim || clock_now() - parcel->probe_start >= thrift_delay()) &&
 	    patrol_freeze(parcel))
-		return true;
+		return 0;
 	if (!loan_survey((struct span){ unit, geometry_unit() }, &cursor, patrol_note_malloc,
 			 &survey))
-		return false;
-	if (!patrol_inspect(&survey) || !patrol.is_trim) {
-		patrol.cursor = cursor;
-		patrol_leave_unit();
-	}
-	return true;
+		return clock_now() + MOMENT;
+	if (patrol_inspect(&survey) && patrol.is_trim)
+		return patrol_is_hindered() ? clock_now() + MILLISECOND : 0;
+	patrol.cursor = cursor;
+	patrol_leave_unit();
+	return 0;
 }
 
 static void patrol_end_round(void)
@@ -204,8 +217,8 @@ uint64_t patrol_step(void)
 	} else if (patrol.offset >= reservation_span(reservation).size) {
 		patrol.reservation++;
 		patrol.offset = 0;
-	} else if (!patrol_visit(reservation->base + patrol.offset)) {
-		return clock_now() + MOMENT;
+	} else {
+		return patrol_visit(reservation->base + patrol.offset);
 	}
 	return 0;
 }

@@ -116,7 +116,7 @@ static int shadow_take_chunk(struct parcel *parcel, size_t index, pageset wanted
 	return 0;
 }
 
-static void shadow_take(struct parcel *parcel, const struct pagesets *wanted)
+static int shadow_take(struct parcel *parcel, const struct pagesets *wanted)
 {
 	const uint64_t began = clock_now();
 	size_t taken = 0;
@@ -133,20 +133,24 @@ static void shadow_take(struct parcel *parcel, const struct pagesets *wanted)
 	PROBE2(cold_probe, parcel->start, taken);
 	/* Each move interrupts the program's cores, for a part of the time that it takes. */
 	thrift_charge((clock_now() - began) / 4);
+	return result;
 }
 
-void shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
+bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
 		 const struct presence *presence)
 {
+	int result;
+
 	if (!parcel->is_registered) {
 		shadow_claim_pages(parcel, presence);
 		parcel->shared_size = presence->shared_size;
 	}
-	if (!shadow_open(parcel) && !custody_take(parcel))
-		shadow_take(parcel, wanted);
+	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel)))
+		result = shadow_take(parcel, wanted);
 	shadow_unregister(parcel);
 	parcel->was_full &= parcel_has_any_waiting(parcel);
 	shadow_settle(parcel);
+	return result != -EAGAIN;
 }
 
 void shadow_settle(struct parcel *parcel)

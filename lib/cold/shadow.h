@@ -6,8 +6,11 @@
 #include "cold/parcel.h"
 #include "cold/presence.h"
 
-/* Takes what it can of @wanted, whose pages @presence shows to be the process's own. */
-void shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
+/*
+ * Takes what it can of @wanted, whose pages @presence shows to be the process's own. Returns false if
+ * another thread was in the way, so that more may be had in a moment.
+ */
+bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
 		 const struct presence *presence);
 
 /* Gives up whichever of its shadow and its custody @parcel no longer needs. */

@@ -29,8 +29,6 @@ TEST_F(cold, trim_returns_the_memory_of_small_blocks)
 	struct chain *chain = heap_grow(64 * MIB, 0);
 	const size_t before = process_resident();
 
-	/* The pager has a hold on what it is still filling. */
-	heap_settle_pager();
 	chill_trim();
 	EXPECT_LE(48 * MIB, heap_stats().cold_bytes);
 	EXPECT_GE(before / (variant->has_file ? 8 : 3), process_resident());
@@ -88,7 +86,10 @@ TEST_F(cold, holes_between_cold_pages_stay_zero)
 	ASSERT_EQ(0, madvise(block, CHILL_SIZE, MADV_NOHUGEPAGE));
 	for (size_t at = 0; at < CHILL_SIZE; at += 3 * page)
 		pattern_fill(block + at, page, at);
-	chill(block);
+	chill_trim();
+	/* The holes may have the page of zeros, which counts as resident. */
+	for (size_t at = 0; at < CHILL_SIZE; at += 3 * page)
+		ASSERT_EQ(0, process_resident_in(block + at, page));
 	for (size_t at = CHILL_SIZE; at;) {
 		at -= page;
 		ASSERT_TRUE(at % (3 * page) ? pattern_is_zero(block + at, page) :

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/geometry.h"
 #include "base/inject.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
@@ -89,6 +90,21 @@ TEST_F_TIMEOUT(call, failure_loses_nothing, 120)
 	chill_trim();
 	EXPECT_GT(CHILL_SIZE, process_resident_in(block, CHILL_SIZE));
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 2));
+}
+
+/* So the kernel answers until a thread that has discarded pages gets a core again. */
+TEST_WITH(trim_waits_out_moves_that_are_put_off, CHILL_OPTIONS(ON_DEMAND))
+{
+	char *block;
+
+	chill_start();
+	block = chill_warm_block(1);
+	/* A unit with a hole takes many moves. */
+	for (size_t at = 0; at < CHILL_SIZE; at += geometry_unit())
+		ASSERT_EQ(0, madvise(block + at, geometry_page(), MADV_DONTNEED));
+	fallow_inject(INJECT_UFFD_MOVE, 2, EAGAIN);
+	chill_trim();
+	EXPECT_EQ(0, process_resident_in(block, CHILL_SIZE));
 }
 
 FIXTURE(disk){};

@@ -37,10 +37,12 @@ CHILL_ADD(host, huge_pages, true, ON_DEMAND);
 
 static bool collapse(char *block)
 {
-	return !madvise(block, CHILL_SIZE, MADV_HUGEPAGE) &&
-	       EVENTUALLY(!madvise(block, CHILL_SIZE, MADV_COLLAPSE) ||
-			  (errno != EAGAIN && errno != EBUSY)) &&
-	       !madvise(block, CHILL_SIZE, MADV_COLLAPSE);
+	int result = madvise(block, CHILL_SIZE, MADV_HUGEPAGE);
+
+	if (!result)
+		(void)EVENTUALLY(!(result = madvise(block, CHILL_SIZE, MADV_COLLAPSE)) ||
+				 (errno != EAGAIN && errno != EBUSY));
+	return !result;
 }
 
 FIXTURE_SETUP(host)
@@ -199,8 +201,7 @@ static void *trim_until_over(void *unused)
 	return unused;
 }
 
-TEST_F_WITH(host, discard_that_races_with_eviction_still_zeroes, .env = { CONSTANTLY },
-	    .timeout = 120)
+TEST_F_TIMEOUT(host, discard_that_races_with_eviction_still_zeroes, 120)
 {
 	const pthread_t trimmer = process_start_thread(trim_until_over, NULL);
 	const size_t page = process_page_size();

@@ -53,7 +53,7 @@ char *chill_warm_block(uint64_t seed)
 
 void chill(char *block)
 {
-	/* The pager may still have a hold on fresh memory. */
+	/* The kernel may have a hold on a page for a moment. */
 	(void)EVENTUALLY((chill_trim(), process_resident_in(block, CHILL_SIZE) == 0));
 	ASSERT_EQ(0, process_resident_in(block, CHILL_SIZE));
 }

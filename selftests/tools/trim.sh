@@ -2,12 +2,13 @@
 # SPDX-License-Identifier: MIT
 # fallowctl trim, and the options of fallowctl run for cold pages.
 # shellcheck source=selftests/tools/common.sh
-. "$(dirname "$0")/../tools/common.sh"
+. "$(dirname "$0")/common.sh"
 
 need_cold_pages() {
 	export FALLOW_PAGER=uffd
-	run "$fallowctl" run --cold 1h "$server"
-	[ -z "$err" ] || skip "$err"
+	run "$fallowctl" run --cold 1h "$blocks" wait </dev/null
+	case $err in *'FALLOW_COLD is off'*) skip "$err" ;; esac
+	assert_ended 0 ''
 }
 
 has_trimmed() {
