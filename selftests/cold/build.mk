@@ -12,4 +12,5 @@ COLD_EVICTIONS ?= 1000000
 test-cold:
 	@scripts/packages.sh test
 	@$(MAKE) --no-print-directory selftests
-	@sh selftests/cold/constantly.sh $(COLD_EVICTIONS) -b $(BUILD) $(COLD_TESTS:%=-t '%')
+	@sh selftests/cold/constantly.sh $(COLD_EVICTIONS) -b $(BUILD) -j $(TEST_JOBS) \
+		$(COLD_TESTS:%=-t '%')

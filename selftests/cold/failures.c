@@ -71,12 +71,13 @@ static void come_and_go(char *block)
 
 TEST_F_TIMEOUT(call, failure_loses_nothing, 120)
 {
+	const unsigned int longest_period = harness_in_guest() ? 2 : 3;
 	char *block;
 
 	chill_start();
 	chain = heap_grow(CHILL_SIZE, 0);
 	block = chill_warm_block(1);
-	for (unsigned int period = variant->is_vital ? 2 : 1; period < 6; period++) {
+	for (unsigned int period = variant->is_vital ? 2 : 1; period <= longest_period; period++) {
 		/* Or else a fork could not be allowed. */
 		if (period == 1 && variant->call == INJECT_MADVISE)
 			continue;

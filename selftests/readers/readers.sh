@@ -59,7 +59,8 @@ memlab_finds_planted_objects() {
 }
 
 readelf_lists_the_probes() {
-	assert_eq 'collection_begin collection_end out_of_memory pager_fault pager_fill region_populate region_return' \
+	probes='cold_fault cold_probe collection_begin collection_end out_of_memory'
+	assert_eq "$probes pager_fault pager_fill region_populate region_return" \
 		"$(readelf -n "$SELFTEST_BUILD/libfallow.so" | grep -A1 'Provider: fallow$' |
 			sed -n 's/.*Name: //p' | sort -u | xargs)"
 }

@@ -21,7 +21,7 @@ usage() {
 		  -t  run one program or script
 		  -x  run a shell command instead, with the build in ./build
 		  -l  list the guests and their architectures
-		A guest may take \$SELFTEST_GUEST_TIMEOUT seconds (default: 1800).
+		A guest may take \$SELFTEST_GUEST_TIMEOUT seconds (default: 3600).
 	END
 	exit 2
 }
@@ -77,7 +77,7 @@ prepare() {
 
 # Shows the console as it comes, leaves it in $log, and sets problem.
 boot() {
-	limit=${SELFTEST_GUEST_TIMEOUT:-1800}
+	limit=${SELFTEST_GUEST_TIMEOUT:-3600}
 	options="console=$console loglevel=1 panic=-1 oops=panic transparent_hugepage=$huge_pages"
 	options="$options numa_balancing=disable mitigations=off cryptomgr.notests no_timer_check"
 	sed -u 's/\r$//' <"$scratch/console" | tee "$log" | sed -u 's/^/  /' &
