@@ -100,7 +100,8 @@ TEST_WITH(trim_waits_out_moves_that_are_put_off, CHILL_OPTIONS(ON_DEMAND))
 
 	chill_start();
 	block = chill_warm_block(1);
-	/* A unit with a hole takes many moves. */
+	/* A unit with a hole takes many moves. The pager would fill one that it had yet to reach. */
+	heap_settle_pager();
 	for (size_t at = 0; at < CHILL_SIZE; at += geometry_unit())
 		ASSERT_EQ(0, madvise(block + at, geometry_page(), MADV_DONTNEED));
 	fallow_inject(INJECT_UFFD_MOVE, 2, EAGAIN);
