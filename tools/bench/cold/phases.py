@@ -30,8 +30,8 @@ def serve(pid, seconds, step):
     return elapsed * 1e9 / done, sum(sizes) / len(sizes)
 
 
-def report_serving(pid, settling, seconds, step):
-    report("settling_ns_per_op", serve(pid, settling, step)[0])
+def report_serving(pid, seconds, step):
+    report("settling_ns_per_op", serve(pid, 2 * seconds, step)[0])
     time_each, size = serve(pid, seconds, step)
     report("ns_per_op", time_each)
     report("idle_rss_mib", size)

@@ -95,9 +95,9 @@ def measure(client, pid, count, seconds, saves):
 
     fill(client, values)
     if saves:
-        phases.serve(pid, seconds / 2, step)
+        phases.serve(pid, seconds, step)
         save(client, pid)
-    phases.report_serving(pid, seconds, seconds, step)
+    phases.report_serving(pid, seconds, step)
     phases.report_touches(TOUCHES, lambda index: client.expect(*strays[index]))
     phases.report_scan(lambda: [client.expect(*batch) for batch in everything])
 

@@ -43,8 +43,7 @@ def main(one_in, seconds):
             ast.unparse(tree)
         return len(hot)
 
-    # Its collector has scanned the heap while it grew, and what was missed then is still resting.
-    phases.report_serving(os.getpid(), 2.5 * seconds, seconds, step)
+    phases.report_serving(os.getpid(), seconds, step)
     phases.report_touches(TOUCHES, strays.__getitem__)
     if phases.report_scan(lambda: digest(trees)) != expected:
         sys.exit("syntax.py: the trees have changed")

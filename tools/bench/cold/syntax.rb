@@ -37,7 +37,7 @@ def serve(seconds)
 end
 
 def report_serving(seconds, &step)
-  report("settling_ns_per_op", serve(seconds, &step).first)
+  report("settling_ns_per_op", serve(2 * seconds, &step).first)
   time_each, size = serve(seconds, &step)
   report("ns_per_op", time_each)
   report("idle_rss_mib", size)

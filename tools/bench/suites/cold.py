@@ -9,7 +9,7 @@ from driver.suite import Subject, Target, Workload
 
 NOTES = """
 FALLOW_COLD is 0.5 s. Each program loads its data, and then works flat out on a small hot set: for
-4 s while it settles (Python for 10), and for 4 s more, in which the hot set is probed again. ns_per_op and
+8 s while it settles, and for 4 s more, in which the hot set is probed again. ns_per_op and
 idle_rss_mib are means over those. Then come 300 stray touches, and a scan that checks
 everything. redis-saved has first gone cold and made a BGSAVE. The peers are not timed, and run side
 by side.
