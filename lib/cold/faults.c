@@ -40,6 +40,7 @@ static struct {
 	struct scan scans[SCANS_MAX];
 	size_t next_victim;
 	uint64_t last_thaw;
+	uint64_t last_answer;
 	uint64_t deaf_since;	/* a fault may have been waiting from then on */
 	struct span unanswered; /* around the faults that could not be, whose threads still sleep */
 } faults;
@@ -264,7 +265,8 @@ bool faults_answer_one(void)
 
 	if (!result && message.event == UFFD_FAULTED) {
 		faults_answer(message.span);
-		thrift_charge(clock_now() - faults.deaf_since + ROUND_TRIP);
+		faults.last_answer = clock_now();
+		thrift_charge(faults.last_answer - faults.deaf_since + ROUND_TRIP);
 	} else if (!result) {
 		faults_hear_change(&message);
 	} else if (result != -EAGAIN) {
@@ -274,6 +276,11 @@ bool faults_answer_one(void)
 	}
 	faults_note_listening();
 	return !is_quiet;
+}
+
+uint64_t faults_last_answer(void)
+{
+	return faults.last_answer;
 }
 
 void faults_note_listening(void)

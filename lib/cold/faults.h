@@ -4,6 +4,7 @@
 #define FALLOW_COLD_FAULTS_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Answers one, or else restores a chunk ahead of a scan. Returns false if there was nothing to do. */
 bool faults_step(void);
@@ -15,5 +16,7 @@ bool faults_answer_one(void);
 void faults_note_listening(void);
 
 void faults_reset(void);
+
+uint64_t faults_last_answer(void);
 
 #endif

@@ -3,6 +3,7 @@
 #include "cold/patrol.h"
 
 #include "base/clock.h"
+#include "cold/faults.h"
 #include "cold/freezer.h"
 #include "cold/restore.h"
 #include "cold/shadow.h"
@@ -14,6 +15,11 @@
 #define ROUNDS_PER_DELAY 4
 #define LOOKING_SHARE 100
 #define LOOKING_FREE MILLISECOND
+
+/* A round pauses after a fault for this share of a delay, until it has lasted for this many delays. */
+#define CALM_SHARE 128
+#define CALM_MAX (4 * MILLISECOND)
+#define CALM_DELAYS 16
 
 #define MOMENT (100 * MICROSECOND)
 
@@ -28,6 +34,7 @@ static struct {
 	size_t reservation;
 	size_t offset;
 	char *cursor; /* see loan_survey() */
+	uint64_t began;
 	uint64_t next_round;
 	uint64_t looking;    /* time in this round */
 	size_t heap_size;    /* found in this round */
@@ -44,7 +51,7 @@ void patrol_init(void)
 
 static void patrol_begin_round(bool is_trim)
 {
-	patrol = (typeof(patrol)){ .is_under_way = true, .is_trim = is_trim };
+	patrol = (typeof(patrol)){ .is_under_way = true, .began = clock_now(), .is_trim = is_trim };
 	loan_desk.trims_begun += is_trim;
 }
 
@@ -143,7 +150,6 @@ static bool patrol_inspect(struct survey *survey)
 		patrol.heap_size +=
 			pagesets_size(&presence.own) + (parcel ? parcel_away_size(parcel) : 0);
 	patrol.has_sized_unit = true;
-	thrift_note_heap(patrol.heap_size);
 	patrol_choose(parcel, &presence, &survey->pages);
 	patrol.looking += clock_now() - began;
 	if (parcel) {
@@ -186,11 +192,21 @@ static void patrol_end_round(void)
 {
 	const uint64_t pause = size_excess(patrol.looking, LOOKING_FREE) * LOOKING_SHARE;
 
+	thrift_note_heap(patrol.heap_size, clock_now());
 	patrol.is_under_way = false;
 	patrol.next_round = clock_now() + size_max(thrift_delay() / ROUNDS_PER_DELAY, pause);
 	if (patrol.is_trim)
 		loan_desk.trims_done = loan_desk.trims_begun;
 	patrol.is_trim = false;
+}
+
+/* Faults come in runs. Each would wait behind a step, which might well freeze what the next one wants. */
+static uint64_t patrol_calm_time(void)
+{
+	const uint64_t pause = size_min(thrift_delay() / CALM_SHARE, CALM_MAX);
+
+	return clock_earlier(faults_last_answer() + pause,
+			     patrol.began + CALM_DELAYS * thrift_delay());
 }
 
 uint64_t patrol_step(void)
@@ -205,6 +221,8 @@ uint64_t patrol_step(void)
 		return patrol.next_round;
 	if (!patrol.is_under_way)
 		patrol_begin_round(false);
+	if (!patrol.is_trim && clock_now() < patrol_calm_time())
+		return patrol_calm_time();
 
 	reservation = &reservations[patrol.reservation];
 	if (reservation == reservations_end()) {

@@ -14,8 +14,12 @@
 #define SHARE 50
 #define SAVINGS_LEAST (500 * MILLISECOND)
 
-/* About what it takes to restore everything twice, so that one fork or scan does not stop the probes. */
-#define SAVINGS_FOR_A_MIB (4 * MILLISECOND)
+/* Enough for a slow core to take and restore everything, so that one fork or scan does not stop the probes. */
+#define SAVINGS_FOR_A_MIB (16 * MILLISECOND)
+
+/* A heap is steady when it has grown by less than this share in this many delays. */
+#define STEADY_SHARE 32
+#define STEADY_DELAYS 2
 
 /* So short a delay is a test's, which wants pages to come and go all the time. */
 #define TESTING_DELAY (10 * MILLISECOND)
@@ -24,8 +28,15 @@
 static struct {
 	int64_t balance;
 	int64_t most;
-	uint64_t time; /* up to which it has been earned */
+	int64_t granted; /* the part of that which did not have to be earned */
+	uint64_t time;	 /* up to which it has been earned */
 } allowance;
+
+/* When the heap was last seen to grow, and to what. */
+static struct {
+	uint64_t time;
+	size_t size;
+} growth;
 
 static uint64_t thrift_share(void)
 {
@@ -34,7 +45,8 @@ static uint64_t thrift_share(void)
 
 void thrift_init(void)
 {
-	allowance = (typeof(allowance)){ SAVINGS_LEAST, SAVINGS_LEAST, clock_now() };
+	allowance = (typeof(allowance)){ SAVINGS_LEAST, SAVINGS_LEAST, SAVINGS_LEAST, clock_now() };
+	growth = (typeof(growth)){ 0 };
 }
 
 uint64_t thrift_delay(void)
@@ -82,13 +94,23 @@ static int64_t thrift_balance(void)
 	return allowance.balance;
 }
 
-void thrift_note_heap(size_t size)
+static bool thrift_is_steady(size_t size, uint64_t now)
 {
-	const int64_t most = (int64_t)(SAVINGS_LEAST + size / MIB * SAVINGS_FOR_A_MIB);
+	if (size > growth.size + growth.size / STEADY_SHARE)
+		growth = (typeof(growth)){ now, size };
+	return now - growth.time >= STEADY_DELAYS * thrift_delay();
+}
 
-	if (most > allowance.most) {
-		allowance.balance += most - allowance.most;
-		allowance.most = most;
+/* A growing heap is rehashed and scanned all over, and probes would waste the grant on that. */
+void thrift_note_heap(size_t size, uint64_t now)
+{
+	const int64_t savings = (int64_t)(SAVINGS_LEAST + size / MIB * SAVINGS_FOR_A_MIB);
+
+	if (savings > allowance.most)
+		allowance.most = savings;
+	if (thrift_is_steady(size, now) && savings > allowance.granted) {
+		allowance.balance += savings - allowance.granted;
+		allowance.granted = savings;
 	}
 }
 

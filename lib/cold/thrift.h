@@ -26,8 +26,8 @@ enum thrift_state {
 	THRIFT_THRASHING,
 };
 
-/* The larger the heap has been, the more of the allowance can be saved up. */
-void thrift_note_heap(size_t size);
+/* The larger the heap has been, the more can be saved up. That much is granted once, when it stops growing. */
+void thrift_note_heap(size_t size, uint64_t now);
 
 void thrift_charge(uint64_t time);
 enum thrift_state thrift_state(void);

@@ -54,12 +54,27 @@ TEST_WITH(lost_time_stops_the_probes, HOURLY)
 TEST_WITH(large_heap_may_lose_more_but_only_once, HOURLY)
 {
 	thrift_init();
-	thrift_note_heap(10 * GIB);
-	thrift_charge(40 * SECOND);
+	thrift_note_heap(10 * GIB, DELAY);
+	thrift_note_heap(10 * GIB, 3 * DELAY);
+	thrift_charge(160 * SECOND);
 	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
-	thrift_note_heap(10 * GIB);
+	thrift_note_heap(10 * GIB, 9 * DELAY);
 	thrift_charge(40 * SECOND);
 	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+}
+
+TEST_WITH(growing_heap_is_granted_nothing_until_it_stops, HOURLY)
+{
+	thrift_init();
+	thrift_charge(40 * SECOND);
+	for (size_t size = 1; size <= 10; size++) {
+		thrift_note_heap(size * GIB, 3 * size * DELAY);
+		EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+	}
+	thrift_note_heap(10 * GIB, 31 * DELAY);
+	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+	thrift_note_heap(10 * GIB + MIB, 32 * DELAY);
+	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
 }
 
 TEST_HARNESS_MAIN
