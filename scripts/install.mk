@@ -83,6 +83,8 @@ install: all
 	printf '%s\n' $(PC_LINES) >$(call staged,$(PKGCONFIGDIR)/fallow.pc)
 	chmod 644 $(call staged,$(PKGCONFIGDIR)/fallow.pc)
 	$(foreach page,$(MAN_PAGES),$(INSTALL) -m 644 $(page) $(call man_directory,$(page)) &&) true
+	awk -f scripts/man-settings.awk Documentation/settings.md Documentation/man/fallow.7 \
+		>$(call man_directory,.7)/fallow.7
 	$(foreach header,$(MAN_HEADERS),$(call install_man_page,$(header)))
 	$(refresh_loader_cache)
 	echo 'Installed Fallow $(VERSION) under' $(call staged,$(PREFIX))

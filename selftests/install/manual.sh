@@ -37,6 +37,15 @@ every_public_field_is_described() {
 	done
 }
 
+every_setting_is_described() {
+	install_here
+	settings=$(grep -o '{ "FALLOW_[A-Z_]*"' "$SELFTEST_SOURCE/lib/base/settings.c" | cut -d'"' -f2)
+	assert_match '*FALLOW_PAGER*' "$settings"
+	for setting in $settings; do
+		grep -qF "\\fB$setting\\fP (" "$pages/man7/fallow.7" || fail "$setting is not described"
+	done
+}
+
 commented_macros_are_described() {
 	install_here
 	grep -q '^.SS FALLOW_SLOT(type, member)$' "$pages/man3/fallow-object.3"
@@ -47,4 +56,5 @@ ktap_main \
 	pages_render_without_warnings \
 	every_public_function_has_an_installed_page \
 	every_public_field_is_described \
+	every_setting_is_described \
 	commented_macros_are_described
