@@ -40,7 +40,7 @@ static struct {
 	struct scan scans[SCANS_MAX];
 	size_t next_victim;
 	uint64_t last_thaw;
-	uint64_t last_answer;
+	uint64_t last_miss;
 	uint64_t deaf_since;	/* a fault may have been waiting from then on */
 	struct span unanswered; /* around the faults that could not be, whose threads still sleep */
 } faults;
@@ -194,6 +194,8 @@ static void faults_answer(struct span page)
 
 		result = is_away ? faults_restore(parcel, page) : faults_fill_holes(parcel, page);
 		faults_settle(parcel);
+		if (is_away)
+			faults.last_miss = clock_now();
 	}
 	if (result == -EEXIST || result == -ENOENT)
 		result = 0;
@@ -265,8 +267,7 @@ bool faults_answer_one(void)
 
 	if (!result && message.event == UFFD_FAULTED) {
 		faults_answer(message.span);
-		faults.last_answer = clock_now();
-		thrift_charge(faults.last_answer - faults.deaf_since + ROUND_TRIP);
+		thrift_charge(clock_now() - faults.deaf_since + ROUND_TRIP);
 	} else if (!result) {
 		faults_hear_change(&message);
 	} else if (result != -EAGAIN) {
@@ -278,9 +279,9 @@ bool faults_answer_one(void)
 	return !is_quiet;
 }
 
-uint64_t faults_last_answer(void)
+uint64_t faults_last_miss(void)
 {
-	return faults.last_answer;
+	return faults.last_miss;
 }
 
 void faults_note_listening(void)

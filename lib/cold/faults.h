@@ -17,6 +17,7 @@ void faults_note_listening(void);
 
 void faults_reset(void);
 
-uint64_t faults_last_answer(void);
+/* When a fault on a page that was away was last answered. */
+uint64_t faults_last_miss(void);
 
 #endif

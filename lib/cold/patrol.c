@@ -16,42 +16,44 @@
 #define LOOKING_SHARE 100
 #define LOOKING_FREE MILLISECOND
 
-/* A round pauses after a fault for this share of a delay, until it has lasted for this many delays. */
+/* A round pauses after a fault for this share of a delay. */
 #define CALM_SHARE 128
 #define CALM_MAX (4 * MILLISECOND)
-#define CALM_DELAYS 16
 
 #define MOMENT (100 * MICROSECOND)
 
 /* A trim stays with a unit until nothing is left to take, or it has probed this often. */
 #define TRIM_PROBES 3
 
-/* Probes that another thread hinders are not counted, up to this many in a row. It may be waiting for a core. */
-#define TRIM_HINDRANCES 500
+/* A probe that another thread hinders is not counted, but retried. That thread may be waiting for a core. */
+#define TRIM_RETRY_INTERVAL MILLISECOND
+#define TRIM_RETRIES_IN_A_ROW 500
+#define TRIM_RETRIES_MAX 10000
 
 static struct {
 	bool is_under_way;
 	size_t reservation;
 	size_t offset;
 	char *cursor; /* see loan_survey() */
-	uint64_t began;
-	uint64_t next_round;
-	uint64_t looking;    /* time in this round */
-	size_t heap_size;    /* found in this round */
-	unsigned int probes; /* of this unit */
-	unsigned int hindrances;
+	uint64_t last_step;
+	uint64_t next_step;
+	uint64_t looking;	 /* time in this round */
+	size_t heap_size;	 /* found in this round */
+	unsigned int probes;	 /* of this unit */
+	unsigned int hindrances; /* in a row */
+	unsigned int retries;
 	bool has_sized_unit;
 	bool is_trim;
 } patrol;
 
 void patrol_init(void)
 {
-	patrol = (typeof(patrol)){ .next_round = clock_now() + thrift_delay() / ROUNDS_PER_DELAY };
+	patrol = (typeof(patrol)){ .next_step = clock_now() + thrift_delay() / ROUNDS_PER_DELAY };
 }
 
 static void patrol_begin_round(bool is_trim)
 {
-	patrol = (typeof(patrol)){ .is_under_way = true, .began = clock_now(), .is_trim = is_trim };
+	patrol = (typeof(patrol)){ .is_under_way = true, .is_trim = is_trim };
 	loan_desk.trims_begun += is_trim;
 }
 
@@ -134,7 +136,8 @@ static bool patrol_may_probe(const struct parcel *parcel, const struct pagesets 
 
 static bool patrol_is_hindered(void)
 {
-	return patrol.is_trim && patrol.hindrances && patrol.hindrances <= TRIM_HINDRANCES;
+	return patrol.is_trim && patrol.hindrances && patrol.hindrances <= TRIM_RETRIES_IN_A_ROW &&
+	       patrol.retries < TRIM_RETRIES_MAX;
 }
 
 /* Returns whether it has tried a probe. */
@@ -163,7 +166,10 @@ static bool patrol_inspect(struct survey *survey)
 		return false;
 	patrol.hindrances =
 		shadow_fill(parcel, &survey->pages, &presence) ? 0 : patrol.hindrances + 1;
-	patrol.probes += !patrol_is_hindered();
+	if (patrol_is_hindered())
+		patrol.retries++;
+	else
+		patrol.probes++;
 	return true;
 }
 
@@ -182,7 +188,7 @@ static uint64_t patrol_visit(char *unit)
 			 &survey))
 		return clock_now() + MOMENT;
 	if (patrol_inspect(&survey) && patrol.is_trim)
-		return patrol_is_hindered() ? clock_now() + MILLISECOND : 0;
+		return patrol_is_hindered() ? clock_now() + TRIM_RETRY_INTERVAL : 0;
 	patrol.cursor = cursor;
 	patrol_leave_unit();
 	return 0;
@@ -194,7 +200,7 @@ static void patrol_end_round(void)
 
 	thrift_note_heap(patrol.heap_size, clock_now());
 	patrol.is_under_way = false;
-	patrol.next_round = clock_now() + size_max(thrift_delay() / ROUNDS_PER_DELAY, pause);
+	patrol.next_step = clock_now() + size_max(thrift_delay() / ROUNDS_PER_DELAY, pause);
 	if (patrol.is_trim)
 		loan_desk.trims_done = loan_desk.trims_begun;
 	patrol.is_trim = false;
@@ -205,8 +211,8 @@ static uint64_t patrol_calm_time(void)
 {
 	const uint64_t pause = size_min(thrift_delay() / CALM_SHARE, CALM_MAX);
 
-	return clock_earlier(faults_last_answer() + pause,
-			     patrol.began + CALM_DELAYS * thrift_delay());
+	/* A run may never end. */
+	return clock_earlier(faults_last_miss() + pause, patrol.last_step + 2 * pause);
 }
 
 uint64_t patrol_step(void)
@@ -217,12 +223,13 @@ uint64_t patrol_step(void)
 		loan_desk.is_trim_wanted = false;
 		patrol_begin_round(true);
 	}
-	if (!patrol.is_under_way && clock_now() < patrol.next_round)
-		return patrol.next_round;
+	if (clock_now() < patrol.next_step)
+		return patrol.next_step;
 	if (!patrol.is_under_way)
 		patrol_begin_round(false);
 	if (!patrol.is_trim && clock_now() < patrol_calm_time())
 		return patrol_calm_time();
+	patrol.last_step = clock_now();
 
 	reservation = &reservations[patrol.reservation];
 	if (reservation == reservations_end()) {
@@ -236,7 +243,7 @@ uint64_t patrol_step(void)
 		patrol.reservation++;
 		patrol.offset = 0;
 	} else {
-		return patrol_visit(reservation->base + patrol.offset);
+		patrol.next_step = patrol_visit(reservation->base + patrol.offset);
 	}
-	return 0;
+	return patrol.next_step;
 }

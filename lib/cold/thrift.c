@@ -98,6 +98,9 @@ static bool thrift_is_steady(size_t size, uint64_t now)
 {
 	if (size > growth.size + growth.size / STEADY_SHARE)
 		growth = (typeof(growth)){ now, size };
+	/* A heap that only swings is steady, but one that has been emptied can grow anew. */
+	if (size < growth.size / 2)
+		growth.size = size;
 	return now - growth.time >= STEADY_DELAYS * thrift_delay();
 }
 

@@ -77,4 +77,17 @@ TEST_WITH(growing_heap_is_granted_nothing_until_it_stops, HOURLY)
 	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
 }
 
+TEST_WITH(growth_below_an_earlier_peak_is_growth, HOURLY)
+{
+	thrift_init();
+	thrift_charge(40 * SECOND);
+	thrift_note_heap(10 * GIB, DELAY);
+	thrift_note_heap(100 * MIB, 2 * DELAY);
+	thrift_note_heap(8 * GIB, 9 * DELAY);
+	EXPECT_EQ(THRIFT_THRASHING, thrift_state());
+	thrift_note_heap(7 * GIB, 10 * DELAY);
+	thrift_note_heap(8 * GIB, 11 * DELAY);
+	EXPECT_EQ(THRIFT_SOLVENT, thrift_state());
+}
+
 TEST_HARNESS_MAIN
