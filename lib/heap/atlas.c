@@ -3,6 +3,7 @@
 #include "heap/atlas.h"
 
 #include "base/dispose.h"
+#include "base/geometry.h"
 #include "base/sys.h"
 
 struct atlas_sheet **atlas;
@@ -26,9 +27,46 @@ static int atlas_map(void **place, size_t size)
 	return 0;
 }
 
+static struct atlas_sheet *atlas_find_sheet(uintptr_t address)
+{
+	if (address >> ATLAS_SHEET_SHIFT >= ATLAS_SHEETS)
+		return NULL;
+	return __atomic_load_n(&atlas[address >> ATLAS_SHEET_SHIFT], __ATOMIC_ACQUIRE);
+}
+
+static void atlas_return_bitmap(uint64_t *words, struct span places)
+{
+	const struct span bits = { (char *)words, places.size / WORD / 64 * sizeof(*words) };
+	const struct span pages = span_inside(bits, geometry_page());
+
+	if (pages.size)
+		sys_advise(pages, MADV_DONTNEED);
+}
+
+/* Otherwise the bitmaps would stay resident for every place that has ever held a tract. */
+static void atlas_forget(struct span freed)
+{
+	const size_t reach = (size_t)1 << ATLAS_SHEET_SHIFT;
+	const struct span sheets = span_around(freed, reach);
+
+	for (char *at = sheets.start; at < span_end(sheets); at += reach) {
+		const struct span places =
+			span_inside(span_common(freed, (struct span){ at, reach }), TRACT_SIZE);
+
+		if (!places.size || !atlas_find_sheet((uintptr_t)at))
+			continue;
+		atlas_return_bitmap(atlas_marks(places.start), places);
+		atlas_return_bitmap(atlas_starts(places.start), places);
+	}
+}
+
 int atlas_open(void)
 {
-	return atlas_map((void **)&atlas, ATLAS_SHEETS * sizeof(void *));
+	const int error = atlas_map((void **)&atlas, ATLAS_SHEETS * sizeof(void *));
+
+	if (!error)
+		region_on_reclaim(atlas_forget);
+	return error;
 }
 
 int atlas_cover(struct span span)
@@ -44,11 +82,9 @@ int atlas_cover(struct span span)
 
 struct tract *atlas_find(const struct fallow_heap *heap, uintptr_t address)
 {
-	struct atlas_sheet *sheet = NULL;
+	struct atlas_sheet *sheet = atlas_find_sheet(address);
 	struct tract *tract;
 
-	if (address >> ATLAS_SHEET_SHIFT < ATLAS_SHEETS)
-		sheet = __atomic_load_n(&atlas[address >> ATLAS_SHEET_SHIFT], __ATOMIC_ACQUIRE);
 	if (!sheet)
 		return NULL;
 	tract = &sheet->tracts[atlas_tract_index((void *)address)];

@@ -24,6 +24,7 @@ static struct list in_flight = LIST_EMPTY_AT(in_flight);
 static struct list refused = LIST_EMPTY_AT(refused);
 
 static bool address_space_is_limited;
+static void (*listener)(struct span piece);
 
 STARTUP_LAYER static void reclaim_init(void)
 {
@@ -73,6 +74,11 @@ bool region_return_pages(struct span pages)
 	return true;
 }
 
+void region_on_reclaim(void (*hear)(struct span piece))
+{
+	__atomic_store_n(&listener, hear, __ATOMIC_RELEASE);
+}
+
 static void reclaim_add_clean(struct span piece)
 {
 	struct span clean = extent_add(piece, EXTENT_CLEAN);
@@ -91,6 +97,7 @@ static void reclaim_add_clean(struct span piece)
 /* Drops the pool's lock for a while. */
 static void reclaim_piece(struct span piece, bool whole_units)
 {
+	const typeof(listener) hear = __atomic_load_n(&listener, __ATOMIC_ACQUIRE);
 	struct region *held = pool_hold(piece);
 	bool returned;
 
@@ -99,6 +106,8 @@ static void reclaim_piece(struct span piece, bool whole_units)
 	if (!whole_units)
 		region_split_huge_pages(piece);
 	returned = region_return_pages(piece);
+	if (hear)
+		hear(piece);
 	lock_acquire(&pool.lock);
 	list_remove(&held->link);
 

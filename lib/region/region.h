@@ -107,6 +107,12 @@ void region_split_huge_pages(struct span span);
 /* Gives the kernel back pages inside a region, whose contents the owner no longer needs. */
 bool region_return_pages(struct span pages);
 
+/*
+ * Names the one function that hears when free memory is given back, so that a layer above can drop
+ * its tables for it. It runs on any thread, and nothing can take @piece until it returns.
+ */
+void region_on_reclaim(void (*hear)(struct span piece));
+
 struct region_usage {
 	size_t used;
 	size_t peak_used;

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The managed heap, through its public interface. Only pacing the pager needs to see inside.
+# The managed heap, through its public interface. Only these need to see inside.
 
+LINKAGE.heap/atlas := objects
 LINKAGE.heap/population := objects
