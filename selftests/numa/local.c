@@ -109,8 +109,9 @@ TEST_F(local, counters_show_bytes_by_node_and_space)
 	const size_t before = fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, 0);
 	struct chain *chain = heap_grow(GROWTH, GROWTH);
 
-	EXPECT_LE(HEAP_PAGER_GROWTH, before);
-	EXPECT_EQ(before, fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, 0));
+	/* Node 0 gains nothing and keeps what is live, but an empty slab may go at any time. */
+	EXPECT_LE(fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, 0), before);
+	EXPECT_LE(HEAP_PAGER_GROWTH, fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, 0));
 	EXPECT_LE(GROWTH, fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, 1));
 	EXPECT_EQ(0, fallow_numa_used_bytes(FALLOW_SPACE_YOUNG, 1));
 	EXPECT_EQ(1, fallow_numa_node_of(chain));
