@@ -125,10 +125,24 @@ bool sys_is_mapped(struct span span)
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
+/* Asks for it to grow in place, which the kernel refuses with EFAULT before it looks for room. */
+static bool sys_is_one_mapping(struct span span)
+{
+	const size_t larger = span.size + geometry_page();
+	const long result = sys_call(SYS_mremap, span.start, span.size, larger, 0);
+
+	if (result >= 0)
+		sys_call(SYS_mremap, span.start, larger, span.size, 0);
+	return result != -EFAULT;
+}
+
 int sys_move(struct span from, char *to)
 {
 	long result = inject_failure(INJECT_MREMAP);
 
+	/* Since Linux 6.17 it would move the first of several, and might then fail. */
+	if (!result && !sys_is_one_mapping(from))
+		result = -EFAULT;
 	if (!result)
 		result = sys_call(SYS_mremap, from.start, from.size, from.size,
 				  MREMAP_MAYMOVE | MREMAP_FIXED, to);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Moves a range's contents by moving its pages, a unit at a time. A longer range may be several
- * mappings, of which mremap() would move some and then fail.
+ * Moves a range's contents by moving its pages. It goes a unit at a time, since a longer range is
+ * often several mappings and a unit seldom is. From one that will not move, the rest is copied.
  */
 #include "region/remap.h"
 
