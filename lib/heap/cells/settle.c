@@ -4,9 +4,7 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
 #include "base/settings.h"
-#include "base/sys.h"
 #include "heap/cells/supply.h"
 #include "heap/cells/written.h"
 
@@ -100,15 +98,6 @@ struct cells_census settle_count(void)
 	return census;
 }
 
-static void settle_return_marks(const struct tract *tract)
-{
-	const struct span marks = { (char *)atlas_marks(tract->span.start),
-				    TRACT_MARK_WORDS * sizeof(uint64_t) };
-
-	if (marks.size >= geometry_page())
-		sys_advise(marks, MADV_DONTNEED);
-}
-
 void settle_reopen(bool has_shrunk)
 {
 	supply_forget();
@@ -116,8 +105,6 @@ void settle_reopen(bool has_shrunk)
 		struct plot *plot = plot_of(tract);
 
 		if (!plot->blocks) {
-			if (has_shrunk)
-				settle_return_marks(tract);
 			plot_release(tract);
 			continue;
 		}
