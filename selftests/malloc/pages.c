@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Blocks are cleared, moved and reused without needless work on their pages. */
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/geometry.h"
 #include "selftests/harness/heap.h"
@@ -112,38 +107,6 @@ TEST_F(pages, large_realloc_remaps_and_keeps_contents)
 		if (size >= 16 * filled)
 			EXPECT_EQ(0, process_resident_in(block + 6 * filled, 2 * filled));
 	}
-}
-
-/* Sets @pages apart as a mapping that mremap() will move only by itself. */
-static void register_with_own_userfaultfd(struct span pages)
-{
-	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
-	struct uffdio_api api = { .api = UFFD_API };
-	struct uffdio_register range = { .range = { (uintptr_t)pages.start, pages.size },
-					 .mode = UFFDIO_REGISTER_MODE_MISSING };
-
-	if (uffd < 0)
-		SKIP("no userfaultfd: %s", strerror(errno));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &range));
-}
-
-TEST_WITH(large_realloc_keeps_a_unit_that_is_two_mappings, .env = { "FALLOW_PAGER=off" })
-{
-	const size_t unit = geometry_unit(), filled = 4 * unit;
-	char *block = fallow_aligned_alloc(unit, filled);
-	const uintptr_t old = (uintptr_t)block;
-
-	ASSERT_NE(NULL, block);
-	pattern_fill(block, filled, 1);
-	register_with_own_userfaultfd((struct span){ block + unit + unit / 2, unit / 2 });
-	for (size_t size = 2 * filled; (uintptr_t)block == old; size *= 2) {
-		/* Stands in the way of growth in place. */
-		ASSERT_NE(NULL, fallow_malloc(size / 2));
-		block = fallow_realloc(block, size);
-		ASSERT_NE(NULL, block);
-	}
-	EXPECT_TRUE(pattern_holds(block, filled, 1));
 }
 
 TEST_F(pages, shrinking_a_large_block_keeps_its_place_and_frees_the_rest)

@@ -11,6 +11,12 @@ shift 2
 case $workload/$BENCH_SUBJECT in
 local-heaps/fallow) exec "$programs/fallow/churn" local 2 "$@" ;;
 local-heaps/fallow:one-thread) exec "$programs/fallow/churn" local 1 "$@" ;;
+local-heaps/fallow:crowded)
+	env -u COMPARE_METRICS "$programs/fallow/churn" local 1 "$@" >/dev/null &
+	"$programs/fallow/churn" local 1 "$@"
+	wait $!
+	exit
+	;;
 shared-heap/*) exec "$programs/$BENCH_SUBJECT/churn" shared 2 "$@" ;;
 old-heap/fallow) exec "$programs/fallow/old-heap" local "$@" ;;
 old-heap/fallow:barrier-free) exec "$programs/fallow/old-heap" barrier-free "$@" ;;
