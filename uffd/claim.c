@@ -14,6 +14,8 @@ static struct {
 	struct span spans[CLAIMS_MAX];
 } claims;
 
+static struct lock mappings_lock;
+
 int claim_make(struct span span)
 {
 	int result = -ENOSPC;
@@ -53,8 +55,19 @@ int claim_register_if_free(const struct uffd *uffd, struct span span)
 	return result;
 }
 
+bool claim_mappings(void)
+{
+	return lock_try(&mappings_lock);
+}
+
+void claim_drop_mappings(void)
+{
+	lock_release(&mappings_lock);
+}
+
 void claims_reset_in_child(void)
 {
+	lock_break(&mappings_lock);
 	if (lock_break(&claims.lock) || claims.count)
 		claims.count = 0;
 }

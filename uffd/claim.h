@@ -15,6 +15,13 @@ void claim_drop(struct span span);
 /* As uffd_register(), but -EAGAIN if any of @span is claimed. It waits for no lock. */
 int claim_register_if_free(const struct uffd *uffd, struct span span);
 
+/*
+ * A handler that releases a single page splits its unit's mapping, which must not happen to a unit that is
+ * being remapped. Each takes this first. Neither waits for it, and false means that the other has it.
+ */
+bool claim_mappings(void);
+void claim_drop_mappings(void);
+
 void claims_reset_in_child(void);
 
 #endif

@@ -99,11 +99,20 @@ static int handler_release(struct handler *handler, struct span span)
 	return uffd_wake(&handler->uffd, span);
 }
 
-/* The page may be another userfaultfd's by now, and then registering it is refused. */
+/*
+ * The page may be another userfaultfd's by now, and then registering it is refused. A thread that is only
+ * woken faults again if it still has to.
+ */
 static int handler_release_stray(struct handler *handler, struct span page)
 {
-	return uffd_register(&handler->uffd, page) ? uffd_wake(&handler->uffd, page) :
-						     handler_release(handler, page);
+	int error;
+
+	if (!claim_mappings())
+		return uffd_wake(&handler->uffd, page);
+	error = uffd_register(&handler->uffd, page) ? uffd_wake(&handler->uffd, page) :
+						      handler_release(handler, page);
+	claim_drop_mappings();
+	return error;
 }
 
 static int handler_answer(struct handler *handler, char *address)

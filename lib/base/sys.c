@@ -125,7 +125,7 @@ bool sys_is_mapped(struct span span)
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
-/* Asks for it to grow in place, which the kernel refuses with EFAULT before it looks for room. */
+/* Asks for it to grow in place. If it is several, the kernel says EFAULT before it looks for room. */
 static bool sys_is_one_mapping(struct span span)
 {
 	const size_t larger = span.size + geometry_page();

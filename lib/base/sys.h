@@ -60,7 +60,7 @@ bool sys_is_mapped(struct span span);
 /* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */
 void sys_restore_defaults(struct span span);
 
-/* Moves @from's pages over those at @to, and leaves @from unmapped. It must lie in one mapping. */
+/* Moves @from's pages over those at @to, and leaves it unmapped. -EFAULT unless it is one mapping. */
 int sys_move(struct span from, char *to);
 
 /* Sleeps while *@word is @expected, until clock_now() reaches @deadline. May return early. */

@@ -106,7 +106,7 @@ static void reclaim_piece(struct span piece, bool whole_units)
 	if (!whole_units)
 		region_split_huge_pages(piece);
 	returned = region_return_pages(piece);
-	if (returned && hear)
+	if (hear)
 		hear(piece);
 	lock_acquire(&pool.lock);
 	list_remove(&held->link);

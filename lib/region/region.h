@@ -108,8 +108,8 @@ void region_split_huge_pages(struct span span);
 bool region_return_pages(struct span pages);
 
 /*
- * Names the one function that hears when free memory is given back, so that a layer above can drop
- * its tables for it. It runs on any thread, and nothing can take @piece until it returns.
+ * Names the one function that hears when free memory is offered back to the kernel, so that a layer
+ * above can drop its tables for it. It runs on any thread, and nothing can take @piece until it returns.
  */
 void region_on_reclaim(void (*hear)(struct span piece));
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Moves a range's contents by moving its pages. It goes a unit at a time, since a longer range is
- * often several mappings and a unit seldom is. From one that will not move, the rest is copied.
+ * often several mappings and a unit seldom is. One that will not move is copied.
  */
 #include "region/remap.h"
 
@@ -11,6 +11,7 @@
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
+#include "uffd/claim.h"
 
 /* The kernel clears the destination before it finds out whether it can move anything there. */
 static void remap_recover(struct span from, struct span to, int error)
@@ -21,6 +22,21 @@ static void remap_recover(struct span from, struct span to, int error)
 		      message_error(error));
 }
 
+static bool remap_unit(struct span from, char *to)
+{
+	int error;
+
+	if (!claim_mappings())
+		return false;
+	error = sys_move(from, to);
+	claim_drop_mappings();
+	if (error)
+		remap_recover(from, (struct span){ to, from.size }, error);
+	else
+		counter_add(COUNTER_REMAPPED_BYTES, from.size);
+	return !error;
+}
+
 struct span remap_contents(struct span from, char *to)
 {
 	const size_t unit = geometry_unit();
@@ -29,16 +45,15 @@ struct span remap_contents(struct span from, char *to)
 	size_t head = (size_t)(units.start - from.start);
 
 	for (; moved.size < units.size; moved.size += unit) {
-		struct span source = { span_end(moved), unit };
-		struct span destination = { to + head + moved.size, unit };
-		int error = sys_move(source, destination.start);
+		const struct span source = { span_end(moved), unit };
+		char *const destination = to + head + moved.size;
 
-		if (error) {
-			remap_recover(source, destination, error);
+		if (remap_unit(source, destination))
+			continue;
+		memcpy(destination, source.start, unit);
+		if (sys_unmap(source))
 			break;
-		}
 	}
-	counter_add(COUNTER_REMAPPED_BYTES, moved.size);
 	memcpy(to, from.start, head);
 	memcpy(to + head + moved.size, span_end(moved), from.size - head - moved.size);
 	return moved;

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/* A unit that cannot safely be remapped is copied, and no other is. */
+#include "region/remap.h"
+
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/geometry.h"
+#include "base/sys.h"
+#include "selftests/harness/heap.h"
+#include "uffd/claim.h"
+
+#define UNITS 4
+
+FIXTURE(units)
+{
+	struct span from;
+	char *to;
+};
+
+FIXTURE_SETUP(units)
+{
+	const size_t size = UNITS * geometry_unit();
+	struct span both = { .size = 2 * size + geometry_unit() };
+
+	ASSERT_EQ(0, sys_map(&both, SYS_PLACE_ANYWHERE));
+	self->to = address_up(both.start, geometry_unit());
+	self->from = (struct span){ self->to + size, size };
+	pattern_fill(self->from.start, size, 1);
+}
+
+static void expect_moved(struct span from, char *to, size_t copied_units)
+{
+	const struct span unmapped = remap_contents(from, to);
+
+	EXPECT_EQ(from.size, unmapped.size);
+	EXPECT_TRUE(pattern_holds(to, from.size, 1));
+	EXPECT_EQ((UNITS - copied_units) * geometry_unit(), heap_stats().remapped_bytes);
+	for (size_t at = 0; at < from.size; at += geometry_page())
+		ASSERT_FALSE(sys_is_mapped((struct span){ from.start + at, geometry_page() }));
+}
+
+/* Sets @pages apart as a mapping that mremap() will move only by itself. */
+static void register_with_userfaultfd(struct span pages)
+{
+	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	struct uffdio_api api = { .api = UFFD_API };
+	struct uffdio_register range = { .range = { (uintptr_t)pages.start, pages.size },
+					 .mode = UFFDIO_REGISTER_MODE_MISSING };
+
+	if (uffd < 0)
+		SKIP("no userfaultfd: %s", strerror(errno));
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &range));
+}
+
+TEST_F(units, one_that_is_two_mappings_is_copied)
+{
+	const size_t half = geometry_unit() / 2;
+
+	register_with_userfaultfd((struct span){ self->from.start + 3 * half, half });
+	expect_moved(self->from, self->to, 1);
+}
+
+TEST_F(units, all_are_copied_while_a_handler_may_split_one)
+{
+	ASSERT_TRUE(claim_mappings());
+	expect_moved(self->from, self->to, UNITS);
+}
+
+TEST_F(units, hole_after_the_last_stays_a_hole)
+{
+	const struct span hole = { span_end(self->from), geometry_page() };
+
+	ASSERT_EQ(0, sys_unmap(hole));
+	expect_moved(self->from, self->to, 0);
+	EXPECT_FALSE(sys_is_mapped(hole));
+}
+
+TEST_HARNESS_MAIN
