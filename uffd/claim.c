@@ -14,7 +14,8 @@ static struct {
 	struct span spans[CLAIMS_MAX];
 } claims;
 
-static struct lock mappings_lock;
+/* Not a lock, since a forking thread passes for the holder of all of those. */
+static atomic_flag mappings_are_claimed = ATOMIC_FLAG_INIT;
 
 int claim_make(struct span span)
 {
@@ -57,17 +58,17 @@ int claim_register_if_free(const struct uffd *uffd, struct span span)
 
 bool claim_mappings(void)
 {
-	return lock_try(&mappings_lock);
+	return !atomic_flag_test_and_set(&mappings_are_claimed);
 }
 
 void claim_drop_mappings(void)
 {
-	lock_release(&mappings_lock);
+	atomic_flag_clear(&mappings_are_claimed);
 }
 
 void claims_reset_in_child(void)
 {
-	lock_break(&mappings_lock);
+	claim_drop_mappings();
 	if (lock_break(&claims.lock) || claims.count)
 		claims.count = 0;
 }

@@ -17,7 +17,7 @@ int claim_register_if_free(const struct uffd *uffd, struct span span);
 
 /*
  * A handler that releases a single page splits its unit's mapping, which must not happen to a unit that is
- * being remapped. Each takes this first. Neither waits for it, and false means that the other has it.
+ * being remapped. Each takes this first. Neither waits for it, and false means that it is taken.
  */
 bool claim_mappings(void);
 void claim_drop_mappings(void);

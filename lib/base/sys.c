@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/geometry.h"
@@ -125,15 +126,15 @@ bool sys_is_mapped(struct span span)
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
-/* Asks for it to grow in place. If it is several, the kernel says EFAULT before it looks for room. */
+/*
+ * Asks for it to grow in place over the first thread's stack, for which there cannot be room. If it is
+ * several, the kernel says EFAULT before it looks.
+ */
 static bool sys_is_one_mapping(struct span span)
 {
-	const size_t larger = span.size + geometry_page();
-	const long result = sys_call(SYS_mremap, span.start, span.size, larger, 0);
+	const size_t too_large = getauxval(AT_RANDOM) + 1 - (uintptr_t)span.start;
 
-	if (result >= 0)
-		sys_call(SYS_mremap, span.start, larger, span.size, 0);
-	return result != -EFAULT;
+	return sys_call(SYS_mremap, span.start, span.size, too_large, 0) != -EFAULT;
 }
 
 int sys_move(struct span from, char *to)

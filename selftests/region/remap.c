@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 
 #include "base/geometry.h"
+#include "base/lock.h"
 #include "base/sys.h"
 #include "selftests/harness/heap.h"
 #include "uffd/claim.h"
@@ -43,9 +44,9 @@ static void expect_moved(struct span from, char *to, size_t copied_units)
 }
 
 /* Sets @pages apart as a mapping that mremap() will move only by itself. */
-static void register_with_userfaultfd(struct span pages)
+static void register_with_userfaultfd(struct span pages, int flags)
 {
-	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | flags);
 	struct uffdio_api api = { .api = UFFD_API };
 	struct uffdio_register range = { .range = { (uintptr_t)pages.start, pages.size },
 					 .mode = UFFDIO_REGISTER_MODE_MISSING };
@@ -60,7 +61,8 @@ TEST_F(units, one_that_is_two_mappings_is_copied)
 {
 	const size_t half = geometry_unit() / 2;
 
-	register_with_userfaultfd((struct span){ self->from.start + 3 * half, half });
+	register_with_userfaultfd((struct span){ self->from.start + 3 * half, half },
+				  UFFD_USER_MODE_ONLY);
 	expect_moved(self->from, self->to, 1);
 }
 
@@ -70,13 +72,28 @@ TEST_F(units, all_are_copied_while_a_handler_may_split_one)
 	expect_moved(self->from, self->to, UNITS);
 }
 
-TEST_F(units, hole_after_the_last_stays_a_hole)
+/* A prepare handler that is older than Fallow's runs while that holds every lock. */
+TEST(claim_holds_against_a_forking_thread)
 {
-	const struct span hole = { span_end(self->from), geometry_page() };
+	bool was_claimed_twice;
 
-	ASSERT_EQ(0, sys_unmap(hole));
-	expect_moved(self->from, self->to, 0);
-	EXPECT_FALSE(sys_is_mapped(hole));
+	ASSERT_TRUE(claim_mappings());
+	lock_holding_all = true;
+	was_claimed_twice = claim_mappings();
+	lock_holding_all = false;
+	EXPECT_FALSE(was_claimed_twice);
+}
+
+/* Were it to grow into the hole, the kernel would fault there and wait for a handler. */
+TEST_F(units, locked_page_before_a_hole_moves_without_a_fault)
+{
+	const struct span page = { self->from.start, geometry_page() };
+
+	ASSERT_EQ(0, sys_unmap((struct span){ span_end(page), page.size }));
+	ASSERT_EQ(0, mlock(page.start, page.size));
+	register_with_userfaultfd(page, 0);
+	ASSERT_EQ(0, sys_move(page, self->to));
+	EXPECT_TRUE(pattern_holds(self->to, page.size, 1));
 }
 
 TEST_HARNESS_MAIN
