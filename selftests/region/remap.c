@@ -2,10 +2,7 @@
 /* A unit that cannot safely be remapped is copied, and no other is. */
 #include "region/remap.h"
 
-#include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "base/geometry.h"
 #include "base/lock.h"
@@ -44,25 +41,21 @@ static void expect_moved(struct span from, char *to, size_t copied_units)
 }
 
 /* Sets @pages apart as a mapping that mremap() will move only by itself. */
-static void register_with_userfaultfd(struct span pages, int flags)
+static void register_with(int (*open_uffd)(struct uffd *uffd), struct span pages)
 {
-	const int uffd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | flags);
-	struct uffdio_api api = { .api = UFFD_API };
-	struct uffdio_register range = { .range = { (uintptr_t)pages.start, pages.size },
-					 .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct uffd uffd;
+	const int error = open_uffd(&uffd);
 
-	if (uffd < 0)
-		SKIP("no userfaultfd: %s", strerror(errno));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &range));
+	if (error)
+		SKIP("no userfaultfd: %s", strerror(-error));
+	ASSERT_EQ(0, uffd_register(&uffd, pages));
 }
 
 TEST_F(units, one_that_is_two_mappings_is_copied)
 {
 	const size_t half = geometry_unit() / 2;
 
-	register_with_userfaultfd((struct span){ self->from.start + 3 * half, half },
-				  UFFD_USER_MODE_ONLY);
+	register_with(uffd_open_unattended, (struct span){ self->from.start + 3 * half, half });
 	expect_moved(self->from, self->to, 1);
 }
 
@@ -91,7 +84,7 @@ TEST_F(units, locked_page_before_a_hole_moves_without_a_fault)
 
 	ASSERT_EQ(0, sys_unmap((struct span){ span_end(page), page.size }));
 	ASSERT_EQ(0, mlock(page.start, page.size));
-	register_with_userfaultfd(page, 0);
+	register_with(uffd_open, page);
 	ASSERT_EQ(0, sys_move(page, self->to));
 	EXPECT_TRUE(pattern_holds(self->to, page.size, 1));
 }

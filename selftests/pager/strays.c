@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* A stray is a fault on a page that is registered, but in none of the handler's ranges. */
+#include <pthread.h>
+#include <string.h>
+
+#include "base/geometry.h"
+#include "base/sys.h"
+#include "selftests/harness/heap.h"
+#include "uffd/claim.h"
+#include "uffd/handler.h"
+
+static struct span page;
+
+static void *touch(void *unused)
+{
+	*(volatile char *)page.start = 1;
+	return unused;
+}
+
+TEST(stray_is_not_released_while_a_unit_is_being_remapped)
+{
+	static struct handler handler;
+	const int error = handler_start(&handler, false);
+	pthread_t toucher;
+
+	if (error == -EPERM || error == -ENOSYS)
+		SKIP("no userfaultfd: %s", strerror(-error));
+	ASSERT_EQ(0, error);
+	page.size = geometry_page();
+	ASSERT_EQ(0, sys_map(&page, SYS_PLACE_ANYWHERE));
+	ASSERT_EQ(0, uffd_register(&handler.uffd, page));
+
+	ASSERT_TRUE(claim_mappings());
+	ASSERT_EQ(0, pthread_create(&toucher, NULL, touch, NULL));
+	/* Once released, it would not fault again. */
+	EXPECT_TRUE(EVENTUALLY(heap_stats().pager_faults > 2));
+	claim_drop_mappings();
+	ASSERT_EQ(0, pthread_join(toucher, NULL));
+	EXPECT_EQ(1, *page.start);
+}
+
+TEST_HARNESS_MAIN
