@@ -50,15 +50,27 @@ TEST_WITH(stray_touch_brings_back_one_page, CHILL_OPTIONS(ON_DEMAND))
 	EXPECT_EQ(process_page_size(), process_resident_in(block, CHILL_SIZE));
 }
 
+/* Goes a page further. A fault alone brings back no more than its chunk of 16. */
+static bool is_overtaken(char **scan, char *end)
+{
+	char *const beyond = *scan + 16 * process_page_size();
+
+	ASSERT_LT(beyond, end);
+	touch(*scan);
+	*scan += process_page_size();
+	return process_resident_in(beyond, (size_t)(end - beyond)) > 0;
+}
+
 TEST_WITH(scan_is_met_ahead, CHILL_OPTIONS(ON_DEMAND))
 {
-	char *block;
+	char *block, *scan;
 
 	chill_start();
 	block = chill_block(1);
-	for (size_t at = 0; at < CHILL_SIZE / 2; at += process_page_size())
-		touch(block + at);
-	EXPECT_TRUE(EVENTUALLY(process_resident_in(block + CHILL_SIZE / 2, CHILL_SIZE / 2) > 0));
+	for (scan = block; scan < block + CHILL_SIZE / 2; scan += process_page_size())
+		touch(scan);
+	/* What has been restored ahead may end just here, until the next fault. */
+	EXPECT_TRUE(EVENTUALLY(is_overtaken(&scan, block + CHILL_SIZE)));
 }
 
 TEST_HARNESS_MAIN

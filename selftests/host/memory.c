@@ -93,6 +93,9 @@ TEST_F(memory, futex_on_untouched_page_sees_zero)
 
 TEST_F(memory, host_can_populate_an_untouched_block)
 {
+	/* Under `make test-cold`, only a locked page stays long enough to be counted. */
+	if (getenv("FALLOW_COLD"))
+		ASSERT_EQ(0, mlock2(self->block, LARGE, MLOCK_ONFAULT));
 	EXPECT_EQ(0, madvise(self->block, LARGE, MADV_POPULATE_WRITE));
 	EXPECT_EQ(LARGE, process_resident_in(self->block, LARGE));
 }
