@@ -15,7 +15,7 @@ static struct {
 } claims;
 
 /* Not a lock, since a forking thread passes for the holder of all of those. */
-static atomic_flag mappings_are_claimed = ATOMIC_FLAG_INIT;
+static _Atomic bool mappings_are_claimed;
 
 int claim_make(struct span span)
 {
@@ -58,17 +58,18 @@ int claim_register_if_free(const struct uffd *uffd, struct span span)
 
 bool claim_mappings(void)
 {
-	return !atomic_flag_test_and_set(&mappings_are_claimed);
+	return !atomic_exchange(&mappings_are_claimed, true);
 }
 
 void claim_drop_mappings(void)
 {
-	atomic_flag_clear(&mappings_are_claimed);
+	mappings_are_claimed = false;
 }
 
 void claims_reset_in_child(void)
 {
-	claim_drop_mappings();
+	if (mappings_are_claimed)
+		claim_drop_mappings();
 	if (lock_break(&claims.lock) || claims.count)
 		claims.count = 0;
 }

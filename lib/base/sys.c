@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
-#include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/geometry.h"
@@ -126,24 +125,17 @@ bool sys_is_mapped(struct span span)
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
-/*
- * Asks for it to grow in place over the first thread's stack, for which there cannot be room. If it is
- * several, the kernel says EFAULT before it looks.
- */
-static bool sys_is_one_mapping(struct span span)
+/* Asks for it to grow in place. If it is several, the kernel says EFAULT before it looks for room. */
+bool sys_is_one_mapping(struct span span)
 {
-	const size_t too_large = getauxval(AT_RANDOM) + 1 - (uintptr_t)span.start;
-
-	return sys_call(SYS_mremap, span.start, span.size, too_large, 0) != -EFAULT;
+	return sys_call(SYS_mremap, span.start, span.size, span.size + geometry_page(), 0) !=
+	       -EFAULT;
 }
 
 int sys_move(struct span from, char *to)
 {
 	long result = inject_failure(INJECT_MREMAP);
 
-	/* Since Linux 6.17 it would move the first of several, and might then fail. */
-	if (!result && !sys_is_one_mapping(from))
-		result = -EFAULT;
 	if (!result)
 		result = sys_call(SYS_mremap, from.start, from.size, from.size,
 				  MREMAP_MAYMOVE | MREMAP_FIXED, to);

@@ -60,7 +60,13 @@ bool sys_is_mapped(struct span span);
 /* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */
 void sys_restore_defaults(struct span span);
 
-/* Moves @from's pages over those at @to, and leaves it unmapped. -EFAULT unless it is one mapping. */
+/* The page after @span must be mapped, and stay so. */
+bool sys_is_one_mapping(struct span span);
+
+/*
+ * Moves @from's pages over those at @to, and leaves it unmapped. It must be one mapping: since
+ * Linux 6.17 the kernel moves the first of several, and may then fail.
+ */
 int sys_move(struct span from, char *to);
 
 /* Sleeps while *@word is @expected, until clock_now() reaches @deadline. May return early. */

@@ -5,12 +5,14 @@
  */
 #include "region/remap.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/sys.h"
+#include "region/unit.h"
 #include "uffd/claim.h"
 
 /* The kernel clears the destination before it finds out whether it can move anything there. */
@@ -28,7 +30,7 @@ static bool remap_unit(struct span from, char *to)
 
 	if (!claim_mappings())
 		return false;
-	error = sys_move(from, to);
+	error = sys_is_one_mapping(from) ? sys_move(from, to) : -EFAULT;
 	claim_drop_mappings();
 	if (error)
 		remap_recover(from, (struct span){ to, from.size }, error);
@@ -37,10 +39,19 @@ static bool remap_unit(struct span from, char *to)
 	return !error;
 }
 
+/* The whole units of @from that have a page of Fallow's after them, for sys_is_one_mapping(). */
+static struct span remap_candidates(struct span from)
+{
+	const char *const end = span_end(from);
+	const bool is_followed = reservation_of(end) && unit_is_mapped(end);
+
+	return span_inside(span_between(from.start, is_followed ? end : end - 1), geometry_unit());
+}
+
 struct span remap_contents(struct span from, char *to)
 {
 	const size_t unit = geometry_unit();
-	struct span units = span_inside(from, unit);
+	struct span units = remap_candidates(from);
 	struct span moved = { units.start, 0 };
 	size_t head = (size_t)(units.start - from.start);
 

@@ -8,6 +8,7 @@
 /*
  * Makes the bytes of @from appear at @to, which lies at the same place within a unit. Whole units
  * are remapped and the rest is copied. Returns the units of @from that are now unmapped.
+ * The caller holds the pool's lock.
  */
 struct span remap_contents(struct span from, char *to);
 

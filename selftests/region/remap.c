@@ -12,6 +12,7 @@
 
 #define UNITS 4
 
+/* The source ends a page after its units. */
 FIXTURE(units)
 {
 	struct span from;
@@ -21,22 +22,22 @@ FIXTURE(units)
 FIXTURE_SETUP(units)
 {
 	const size_t size = UNITS * geometry_unit();
-	struct span both = { .size = 2 * size + geometry_unit() };
+	struct span both = { .size = 2 * (size + geometry_unit()) };
 
 	ASSERT_EQ(0, sys_map(&both, SYS_PLACE_ANYWHERE));
 	self->to = address_up(both.start, geometry_unit());
-	self->from = (struct span){ self->to + size, size };
-	pattern_fill(self->from.start, size, 1);
+	self->from = (struct span){ self->to + size + geometry_unit(), size + geometry_page() };
+	pattern_fill(self->from.start, self->from.size, 1);
 }
 
 static void expect_moved(struct span from, char *to, size_t copied_units)
 {
 	const struct span unmapped = remap_contents(from, to);
 
-	EXPECT_EQ(from.size, unmapped.size);
+	EXPECT_EQ(UNITS * geometry_unit(), unmapped.size);
 	EXPECT_TRUE(pattern_holds(to, from.size, 1));
 	EXPECT_EQ((UNITS - copied_units) * geometry_unit(), heap_stats().remapped_bytes);
-	for (size_t at = 0; at < from.size; at += geometry_page())
+	for (size_t at = 0; at < unmapped.size; at += geometry_page())
 		ASSERT_FALSE(sys_is_mapped((struct span){ from.start + at, geometry_page() }));
 }
 
@@ -78,15 +79,15 @@ TEST(claim_holds_against_a_forking_thread)
 }
 
 /* Were it to grow into the hole, the kernel would fault there and wait for a handler. */
-TEST_F(units, locked_page_before_a_hole_moves_without_a_fault)
+TEST_F(units, locked_one_before_a_hole_is_copied_without_a_fault)
 {
-	const struct span page = { self->from.start, geometry_page() };
+	const struct span unit = { self->from.start, geometry_unit() };
 
-	ASSERT_EQ(0, sys_unmap((struct span){ span_end(page), page.size }));
-	ASSERT_EQ(0, mlock(page.start, page.size));
-	register_with(uffd_open, page);
-	ASSERT_EQ(0, sys_move(page, self->to));
-	EXPECT_TRUE(pattern_holds(self->to, page.size, 1));
+	ASSERT_EQ(0, sys_unmap((struct span){ span_end(unit), geometry_page() }));
+	register_with(uffd_open, unit);
+	ASSERT_EQ(0, mlock(unit.start, unit.size));
+	EXPECT_EQ(0, remap_contents(unit, self->to).size);
+	EXPECT_TRUE(pattern_holds(self->to, unit.size, 1));
 }
 
 TEST_HARNESS_MAIN
