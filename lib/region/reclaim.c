@@ -12,6 +12,7 @@
 #include "region/loan.h"
 #include "region/pool.h"
 #include "region/unit.h"
+#include "uffd/pager.h"
 
 /* A clean stretch this long is unmapped, so that it no longer counts as committed memory. */
 #define UNMAP_MIN (32 * MIB)
@@ -103,6 +104,9 @@ static void reclaim_piece(struct span piece, bool whole_units)
 
 	list_push_back(&in_flight, &held->link);
 	lock_release(&pool.lock);
+	/* A pager that the program has overtaken may have yet to fill them. */
+	if (whole_units && pager_is_running())
+		pager_forget(piece);
 	if (!whole_units)
 		region_split_huge_pages(piece);
 	returned = region_return_pages(piece);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/inject.h"
+#include "numa/policy.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/mode.h"
 #include "uffd/pager.h"
@@ -185,6 +186,33 @@ TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)
 		resident += process_resident_in(stack, STEP);
 	}
 	EXPECT_LE(resident, 1000 * (geometry_page() + STEP / 16));
+}
+
+/* As when the program has overtaken a pager that was held up. */
+static void trim_beside_a_late_fill(void)
+{
+	/* Were the free stretch longer, it would be unmapped. */
+	struct span block = { .size = size_max(16 * MIB, geometry_unit()) };
+
+	block.start = fallow_aligned_alloc(geometry_unit(), block.size);
+	ASSERT_TRUE(block.start);
+	ASSERT_TRUE(fallow_aligned_alloc(geometry_unit(), block.size));
+	fallow_free(block.start);
+	heap_settle_pager();
+	ASSERT_TRUE(EVENTUALLY(pace_has_time()));
+	pager_fill(block, policy_target(FALLOW_SPACE_MALLOC, NODE_NONE));
+	fallow_trim();
+	heap_settle_pager();
+	/* One may have been under way. */
+	EXPECT_LE(process_resident_if_mapped(block.start, block.size), geometry_unit());
+}
+
+TEST_F_WITH(growth, late_fill_does_not_undo_a_trim,
+	    .env = { "FALLOW_RETURN_AFTER=1h", "FALLOW_NUMA=off" })
+{
+	pace_start();
+	for (int round = 0; round < 20; round++)
+		trim_beside_a_late_fill();
 }
 
 TEST_HARNESS_MAIN
