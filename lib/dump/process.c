@@ -38,20 +38,22 @@ int process_open_file(const struct process *process, const char *name)
 	return sys_open(path, O_RDONLY);
 }
 
-/* An envoy's silence does not say why. */
 static bool process_has_gone(const struct process *process)
 {
 	struct proc_sizes sizes;
 
-	return process->through_envoy &&
-	       (proc_read_sizes(process->reader, &sizes) || !sizes.mapped);
+	return proc_read_sizes(process->reader, &sizes) || !sizes.mapped;
 }
 
 int process_blame(const struct process *process, int code, struct fallow_error *error)
 {
-	if (code == -ENOENT || code == -ESRCH || process_has_gone(process))
+	const bool is_refused = code == -EACCES || code == -EPERM;
+
+	/* The files of a process that has exited are root's, and an envoy's silence does not say why. */
+	if (code == -ENOENT || code == -ESRCH ||
+	    ((is_refused || process->through_envoy) && process_has_gone(process)))
 		return error_set(error, -ESRCH, "there is no process %d", (int)process->pid);
-	if (code == -EACCES || code == -EPERM)
+	if (is_refused)
 		return error_set(
 			error, -EPERM,
 			"reading process %d takes the right to debug it: be root, or its own user "
@@ -160,7 +162,12 @@ static int process_search_maps(struct process *process)
 	}
 	free(line);
 	(void)fclose(maps);
-	return best ? 0 : result ? result : -ENOEXEC;
+	if (best)
+		return 0;
+	if (result && result != -ENOEXEC)
+		return result;
+	/* An exit cuts the list short. */
+	return process_has_gone(process) ? -ENODATA : -ENOEXEC;
 }
 
 static int process_search_threads(struct process *process)

@@ -183,6 +183,22 @@ TEST_F(seen, heap_that_is_changing_gives_sane_figures)
 	process_join_thread(churner);
 }
 
+TEST_F(seen, process_that_exits_while_it_is_read_has_gone)
+{
+	for (useconds_t life = 0; life < 3000; life += 10) {
+		const pid_t child = fork();
+		int result;
+
+		if (!child)
+			_exit(usleep(life));
+		do
+			result = fallow_inspect(child, NULL, NULL, NULL, NULL);
+		while (!result);
+		ASSERT_EQ(-ESRCH, result);
+		ASSERT_EQ(0, spawn_wait(child));
+	}
+}
+
 TEST(bad_arguments_are_refused)
 {
 	struct fallow_stats stats = { 0 };
