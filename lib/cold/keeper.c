@@ -146,12 +146,13 @@ static void keeper_serve(void)
 
 static void keeper_complain(int result)
 {
-	loan_desk.state = LOAN_IMPOSSIBLE;
 	message_warn("FALLOW_COLD is off: its thread could not be set up: %s%s",
 		     message_error(result),
 		     result == -EPERM || result == -EACCES ?
 			     "; a program that gives up root must first grow its heap past 8 MiB" :
 			     "");
+	/* Only now, since whoever reads this is told to look for the message. */
+	loan_desk.state = LOAN_IMPOSSIBLE;
 }
 
 static void keeper_run(struct helper *thread)
