@@ -88,8 +88,10 @@ TEST_F(cold, holes_between_cold_pages_stay_zero)
 		pattern_fill(block + at, page, at);
 	chill_trim();
 	/* The holes may have the page of zeros, which counts as resident. */
-	for (size_t at = 0; at < CHILL_SIZE; at += 3 * page)
-		ASSERT_EQ(0, process_resident_in(block + at, page));
+	for (size_t at = 0; at < CHILL_SIZE; at += 3 * page) {
+		if (process_resident_in(block + at, page))
+			chill_all_but(0, block + at, page);
+	}
 	for (size_t at = CHILL_SIZE; at;) {
 		at -= page;
 		ASSERT_TRUE(at % (3 * page) ? pattern_is_zero(block + at, page) :
@@ -195,9 +197,12 @@ TEST_F_WITH(cold, locale_and_thread_data_may_be_cold, .env = { CONSTANTLY })
 	}
 }
 
+static pthread_t main_thread;
+
 static void *outlive_main(void *block)
 {
 	/* The keeper leaves with the main thread, and growth brings another. */
+	process_join_thread(main_thread);
 	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 0));
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
 	heap_grow(2 * HEAP_PAGER_GROWTH, 0);
@@ -211,6 +216,7 @@ static void *outlive_main(void *block)
 SUBPROGRAM(end_with_pthread_exit)
 {
 	chill_start();
+	main_thread = pthread_self();
 	process_start_thread(outlive_main, chill_block(1));
 	pthread_exit(NULL);
 }

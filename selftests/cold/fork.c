@@ -60,8 +60,7 @@ TEST_F(forking, shared_pages_stay_until_the_child_has_gone)
 		_exit(pause());
 	/* This much is the parent's own again, so that the rest is in a unit that is being kept. */
 	pattern_fill(block, 256 * KIB, 1);
-	chill_trim();
-	EXPECT_EQ(CHILL_SIZE - 256 * KIB, process_resident_in(block, CHILL_SIZE));
+	chill_all_but(CHILL_SIZE - 256 * KIB, block, CHILL_SIZE);
 	ASSERT_EQ(0, kill(child, SIGKILL));
 	ASSERT_EQ(-SIGKILL, spawn_wait(child));
 	chill(block);

@@ -70,9 +70,9 @@ FIXTURE_TEARDOWN(host)
 static void expect_only_part_stays(const FIXTURE_DATA(host) * self)
 {
 	chill_trim();
-	EXPECT_EQ(PART_SIZE, process_resident_in(self->part, PART_SIZE));
 	if (process_page_size() == 4 * KIB)
-		EXPECT_EQ(0, process_resident_in(self->block + CHILL_SIZE / 2, CHILL_SIZE / 2));
+		chill_all_but(0, self->block + CHILL_SIZE / 2, CHILL_SIZE / 2);
+	EXPECT_EQ(PART_SIZE, process_resident_in(self->part, PART_SIZE));
 }
 
 TEST_F(host, locked_pages_stay)
@@ -154,9 +154,8 @@ TEST_F(host, incompressible_pages_stay)
 	for (size_t i = 0; i < CHILL_SIZE / 2 / sizeof(random); i++)
 		((uint64_t *)self->mirror)[i] = pattern_random(&random);
 	memcpy(self->block, self->mirror, CHILL_SIZE);
-	chill_trim();
+	chill_all_but(0, self->block + CHILL_SIZE / 2, CHILL_SIZE / 2);
 	EXPECT_EQ(CHILL_SIZE / 2, process_resident_in(self->block, CHILL_SIZE / 2));
-	EXPECT_EQ(0, process_resident_in(self->block + CHILL_SIZE / 2, CHILL_SIZE / 2));
 }
 
 TEST_F(host, discarded_cold_pages_are_zero)

@@ -28,8 +28,7 @@ TEST_WITH(late_fill_harms_nothing, CHILL_OPTIONS(ON_DEMAND))
 	EXPECT_TRUE(pattern_holds(range.span.start, range.span.size, 1));
 
 	handler_detach(&handler, range.span);
-	chill_trim();
-	EXPECT_EQ(0, process_resident_in(range.span.start, range.span.size));
+	chill_all_but(0, range.span.start, range.span.size);
 }
 
 TEST_HARNESS_MAIN

@@ -70,6 +70,16 @@ size_t process_resident_huge(void)
 	return read_number("/proc/thread-self/smaps_rollup", "AnonHugePages:", 10) * 1024;
 }
 
+unsigned long long process_huge_page_failures(void)
+{
+	static char text[16384];
+	const char *line;
+
+	process_read_file("/proc/vmstat", text, sizeof(text));
+	line = strstr(text, "thp_fault_fallback ");
+	return line ? strtoull(strchr(line, ' '), NULL, 10) : 0;
+}
+
 static size_t count_resident(void *block, size_t size, bool must_be_mapped)
 {
 	size_t page = process_page_size();

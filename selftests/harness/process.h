@@ -24,6 +24,9 @@ size_t process_resident_in(void *block, size_t size);
 /* The same for a few pages that may have been unmapped, which counts as not resident. */
 size_t process_resident_if_mapped(void *pages, size_t size);
 
+/* How often the kernel has had no huge page for a fault, in any process. */
+unsigned long long process_huge_page_failures(void);
+
 size_t process_mappings(void);
 
 /* Counts the threads named fallow-*, and stores their ids if @ids is not NULL. */

@@ -22,6 +22,8 @@ FIXTURE_SETUP(child)
 	WORLD_OPEN(.mark_threads = 2);
 	list_grow(0, NODES, FALLOW_SPACE_YOUNG);
 	world_collect(FALLOW_COLLECT_FULL);
+	/* A fill that came after the fork would count as a write. */
+	heap_settle_pager();
 }
 
 static void grow_and_collect(void)

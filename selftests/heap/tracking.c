@@ -60,7 +60,8 @@ static size_t count_descriptors(void)
 	return count;
 }
 
-TEST_F(lost, tracking_rests_while_most_pages_are_written)
+/* A late fill by the pager would count as writes, and bring a rest of its own. */
+TEST_F_WITH(lost, tracking_rests_while_most_pages_are_written, .env = { "FALLOW_PAGER=off" })
 {
 	struct bytes *pages[200];
 

@@ -183,6 +183,7 @@ TEST_F_WITH(idle, memory_stays_until_its_time_or_a_trim, .env = { "FALLOW_RETURN
 {
 	heap_release(grow(&self->footprint, HEAP / 2, 0));
 	heap_await_mode(modes_expected());
+	heap_settle_pager();
 	EXPECT_LE(HEAP / 2, resident(&self->footprint));
 	EXPECT_LE(HEAP / 4, fallow_trim());
 	EXPECT_GE(HEAP / 16, resident(&self->footprint));

@@ -90,6 +90,8 @@ TEST_F(pages, large_realloc_remaps_and_keeps_contents)
 	block = fallow_aligned_alloc(geometry_unit(), filled);
 	ASSERT_NE(NULL, block);
 	pattern_fill(block, filled, 1);
+	/* So is a unit while the pager deals with a stray fault. */
+	heap_settle_pager();
 	for (size_t size = 2 * filled; size <= 16 * filled || !moves; size *= 2) {
 		uint64_t remapped = heap_stats().remapped_bytes;
 		uintptr_t old = (uintptr_t)block;

@@ -158,25 +158,15 @@ static size_t grow_densely(void)
 	return size_excess(process_resident_huge(), before);
 }
 
-static unsigned long long huge_page_failures(void)
-{
-	static char text[16384];
-	const char *line;
-
-	process_read_file("/proc/vmstat", text, sizeof(text));
-	line = strstr(text, "thp_fault_fallback ");
-	return line ? strtoull(strchr(line, ' '), NULL, 10) : 0;
-}
-
 TEST_F(mode, dense_heap_gets_huge_pages)
 {
-	unsigned long long failures = huge_page_failures();
+	unsigned long long failures = process_huge_page_failures();
 	size_t huge;
 
 	if (!fallow_pager_probe().huge_page_size)
 		SKIP("the kernel offers no huge pages of a size that Fallow uses");
 	huge = grow_densely();
-	if (!huge && huge_page_failures() != failures)
+	if (!huge && process_huge_page_failures() != failures)
 		SKIP("the kernel has no huge page free");
 	EXPECT_LT(0, huge);
 }

@@ -24,6 +24,7 @@ static struct spread grow_far_from_the_pager(void)
 	where_run_on(0, 0);
 	heap_start_pager();
 	where_grow(GROWTH / 4, 0);
+	heap_settle_pager();
 	for (size_t count = process_helpers(helpers); count--;)
 		where_run_on(1, helpers[count]);
 	return where_chain(where_grow(GROWTH, 0));

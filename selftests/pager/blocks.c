@@ -26,6 +26,8 @@ static struct span fresh_block(void)
 FIXTURE_SETUP(block)
 {
 	pace_start();
+	heap_settle_pager();
+	ASSERT_TRUE(EVENTUALLY(pace_has_time()));
 	self->before = heap_stats();
 	self->units = fresh_block();
 }

@@ -85,6 +85,7 @@ static void expect_supplied(struct outcome outcome)
 
 TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 {
+	const unsigned long long failures = process_huge_page_failures();
 	struct mode_outlook outlook;
 	struct outcome outcome;
 	struct fallow_stats stats;
@@ -96,10 +97,12 @@ TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 	outlook = fallow_pager_probe();
 	if (variant->asked == FALLOW_PAGER_THREAD)
 		EXPECT_EQ(0, stats.pager_moved_bytes + stats.pager_copied_bytes);
-	else if (outlook.can_move && outlook.huge_page_size)
+	else if (!outlook.can_move || !outlook.huge_page_size)
+		EXPECT_GE(stats.pager_copied_bytes, outcome.fresh / 2);
+	else if (process_huge_page_failures() == failures)
 		EXPECT_GE(stats.pager_moved_bytes, outcome.fresh / 2);
 	else
-		EXPECT_GE(stats.pager_copied_bytes, outcome.fresh / 2);
+		EXPECT_GE(stats.pager_moved_bytes + stats.pager_copied_bytes, outcome.fresh / 2);
 }
 
 /* Without huge pages, every page that the pager missed would be a fault of the program's. */

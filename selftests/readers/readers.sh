@@ -74,7 +74,7 @@ render() {
 }
 
 chromium_renders_the_report_with_pprofs_figures() {
-	"$fallowctl" profile -o profile "$blocks" leak '<img src=x>'
+	"$fallowctl" profile -o profile --interval 64K "$blocks" leak '<img src=x>'
 	"$fallowctl" report profile
 	render --dump-dom --window-size=1100,1000 --screenshot=report.png >dom
 	top

@@ -130,6 +130,7 @@ TEST_F(restored, closing_leaves_no_thread_descriptor_or_mapping)
 {
 	size_t mappings = 0;
 
+	heap_start_pager();
 	for (size_t round = 0; round < 12; round++) {
 		world_close();
 		if (round == 4)

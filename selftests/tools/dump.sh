@@ -27,7 +27,8 @@ shared_heaps_dump_has_its_local_heaps() {
 dump_takes_little_memory_and_may_go_to_a_pipe() {
 	mkfifo pipe
 	wc -c <pipe >bytes &
-	run "$objects" dump-large pipe
+	# What a pager made ready meanwhile would be charged to the dump.
+	run env FALLOW_PAGER=off "$objects" dump-large pipe
 	wait
 	[ "$(cat bytes)" -gt $((64 * MIB)) ] || fail "only $(cat bytes) bytes"
 	[ "$out" -lt 4096 ] || fail "the peak rose by $out KiB"

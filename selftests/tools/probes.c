@@ -113,6 +113,7 @@ TEST_F(traced, regions_are_seen_to_be_populated_and_returned)
 static uint64_t fills_after_growing(void)
 {
 	heap_release(heap_grow(HEAP_PAGER_GROWTH + 2 * geometry_unit(), 0));
+	ASSERT_TRUE(EVENTUALLY(heap_stats().pager_mode != FALLOW_PAGER_OFF));
 	heap_settle_pager();
 	fallow_trim();
 	return hits("pager_fill");

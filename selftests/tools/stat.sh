@@ -16,6 +16,9 @@ expect_the_leak() {
 process_is_read_in_every_mode_and_leaves_nothing_behind() {
 	for mode in thread off; do
 		start "$fallowctl" run --pager "$mode" "$blocks" wait
+		while "$fallowctl" stat --json "$pid" | grep -q 'the pager is starting'; do
+			sleep 0.01
+		done
 		expect_the_leak "$fallowctl"
 		assert_eq "$mode FALLOW_PAGER is $mode" \
 			"$(json reading 'j["pager_mode"] + " " + j["pager_reason"]')"

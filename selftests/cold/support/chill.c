@@ -51,11 +51,16 @@ char *chill_warm_block(uint64_t seed)
 	return block;
 }
 
-void chill(char *block)
+void chill_all_but(size_t staying, char *start, size_t size)
 {
 	/* The kernel may have a hold on a page for a moment. */
-	(void)EVENTUALLY((chill_trim(), process_resident_in(block, CHILL_SIZE) == 0));
-	ASSERT_EQ(0, process_resident_in(block, CHILL_SIZE));
+	(void)EVENTUALLY((chill_trim(), process_resident_in(start, size) <= staying));
+	ASSERT_EQ(staying, process_resident_in(start, size));
+}
+
+void chill(char *block)
+{
+	chill_all_but(0, block, CHILL_SIZE);
 }
 
 char *chill_block(uint64_t seed)

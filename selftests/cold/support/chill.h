@@ -43,8 +43,9 @@ void chill_trim(void);
 char *chill_warm_block(uint64_t seed);
 char *chill_block(uint64_t seed);
 
-/* Trims, and demands that all of @block has gone. */
+/* These trim, and demand that all of @block has gone, or all but @staying bytes of a range. */
 void chill(char *block);
+void chill_all_but(size_t staying, char *start, size_t size);
 
 /* Where /proc shows the spill file. */
 const char *chill_spill_path(void);

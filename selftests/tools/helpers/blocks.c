@@ -156,12 +156,15 @@ static void scene_workers(void)
 	leak_middling();
 }
 
+/* Allocates nothing once it is ready, as getchar() would. */
 static void scene_wait(void)
 {
+	char byte;
+
 	leak_records();
 	puts("ready");
 	fflush(stdout);
-	while (getchar() != EOF)
+	while (read(STDIN_FILENO, &byte, 1) > 0)
 		;
 }
 
