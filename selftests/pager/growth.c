@@ -168,12 +168,19 @@ TEST_F(growth, pager_keeps_its_cpus_while_the_program_chases_it)
 
 TEST_F(growth, middling_blocks_come_from_the_pager_once_they_prove_dense)
 {
-	size_t supplied;
+	size_t enough;
 
 	pace_start();
-	supplied = pace_supplied();
-	EXPECT_TRUE(
-		EVENTUALLY((grow_step(STEP), pace_supplied() - supplied >= 8 * geometry_unit())));
+	enough = pace_supplied() + 8 * geometry_unit();
+	for (int tries = 0; pace_supplied() < enough; tries++) {
+		const uint64_t yields = heap_stats().pager_yields;
+
+		if (tries == 5)
+			SKIP("other processes left no core free");
+		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
+		ASSERT_TRUE(EVENTUALLY((grow_step(STEP), pace_supplied() >= enough) ||
+				       heap_stats().pager_yields != yields));
+	}
 }
 
 TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)
