@@ -95,5 +95,5 @@ int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
 		return result;
 	sizes->mapped = strtoull(text, &next, 10) * geometry_page();
 	sizes->resident = strtoull(next, NULL, 10) * geometry_page();
-	return 0;
+	return sizes->mapped ? 0 : -ESRCH;
 }

@@ -35,7 +35,10 @@ struct proc_sizes {
 	uint64_t resident;
 };
 
-/* In bytes, for the process that has the thread @thread; 0 is the calling one. Returns 0 or an errno. */
+/*
+ * In bytes, for the process that has the thread @thread; 0 is the calling one. Returns 0 or an errno,
+ * which is -ENOENT or -ESRCH if the thread has exited.
+ */
 int proc_read_sizes(pid_t thread, struct proc_sizes *sizes);
 
 #endif

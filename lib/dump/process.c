@@ -41,8 +41,9 @@ int process_open_file(const struct process *process, const char *name)
 static bool process_has_gone(const struct process *process)
 {
 	struct proc_sizes sizes;
+	const int result = proc_read_sizes(process->reader, &sizes);
 
-	return proc_read_sizes(process->reader, &sizes) || !sizes.mapped;
+	return result == -ENOENT || result == -ESRCH;
 }
 
 int process_blame(const struct process *process, int code, struct fallow_error *error)

@@ -2,8 +2,10 @@
 /* fallow_inspect(), against what the process itself knows. */
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/geometry.h"
+#include "selftests/harness/filter.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/heap/support/world.h"
 
@@ -197,6 +199,13 @@ TEST_F(seen, process_that_exits_while_it_is_read_has_gone)
 		ASSERT_EQ(-ESRCH, result);
 		ASSERT_EQ(0, spawn_wait(child));
 	}
+}
+
+TEST(process_whose_files_are_refused_has_not_gone)
+{
+	filter_call(SYS_openat, SECCOMP_RET_ERRNO | EACCES, 0);
+	EXPECT_EQ(-EPERM, fallow_inspect(0, NULL, NULL, NULL, NULL));
+	EXPECT_EQ(-EPERM, fallow_inspect(getppid(), NULL, NULL, NULL, NULL));
 }
 
 TEST(bad_arguments_are_refused)
