@@ -7,12 +7,36 @@
 
 #include <string.h>
 
+#include "base/atomic.h"
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/probe.h"
 #include "base/sys.h"
 
+#define CANCELLATION_SLOTS 256
+
 static const struct page_source zeros = { 0 };
+
+/*
+ * When each unit's fills were last cancelled. A message would be too late for a crew that is held
+ * up. Units that share a slot cancel each other's, which only leaves them to the kernel.
+ */
+static _Atomic uint64_t cancelled_at[CANCELLATION_SLOTS];
+
+static _Atomic uint64_t *fill_cancellation_of(const char *unit)
+{
+	return &cancelled_at[(uintptr_t)unit / geometry_unit() % CANCELLATION_SLOTS];
+}
+
+void pager_cancel_fills(struct span span)
+{
+	const struct span units = span_around(span, geometry_unit());
+	const size_t size = size_min(units.size, CANCELLATION_SLOTS * geometry_unit());
+	const uint64_t now = clock_now();
+
+	for (size_t done = 0; done < size; done += geometry_unit())
+		relaxed_store(fill_cancellation_of(units.start + done), now);
+}
 
 void fill_init(struct fills *fills, struct handler *handler, const struct target *target)
 {
@@ -59,6 +83,7 @@ void fill_add(struct fills *fills, const struct request *request)
 	fills->queue[fills->count++] = (struct fill){
 		.units = range.span,
 		.target = range.target,
+		.requested_at = request->made_at,
 		.attached = target_allows_staging(range.target) &&
 			    !handler_attach(fills->handler, &range),
 	};
@@ -68,6 +93,8 @@ static int fill_unit(struct fills *fills, const struct fill *fill, struct span u
 {
 	int error;
 
+	if (relaxed_load(fill_cancellation_of(unit.start)) >= fill->requested_at)
+		return 0;
 	if (!target_is_reached_from_here(fill->target))
 		return -EXDEV;
 	if (fill->attached)

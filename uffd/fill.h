@@ -12,6 +12,7 @@
 struct fill {
 	struct span units;
 	const struct target *target;
+	uint64_t requested_at;
 	size_t done;
 	bool attached;
 };

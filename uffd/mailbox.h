@@ -21,8 +21,9 @@ struct request {
 	enum request_kind kind;
 	struct span span;
 	const struct target *target; /* FILL and WATCH */
+	int cpu;		     /* FILL: where the program was running, or -1 */
 	union {
-		int cpu;	       /* FILL: where the program was running, or -1 */
+		uint64_t made_at;      /* FILL */
 		size_t written_before; /* WATCH */
 	};
 };

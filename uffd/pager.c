@@ -175,7 +175,12 @@ static void pager_post(const struct request *request)
 void pager_fill(struct span units, const struct target *target)
 {
 	pager_post(&(struct request){
-		.kind = REQUEST_FILL, .span = units, .target = target, .cpu = sched_getcpu() });
+		.kind = REQUEST_FILL,
+		.span = units,
+		.target = target,
+		.cpu = sched_getcpu(),
+		.made_at = clock_now(),
+	});
 }
 
 void pager_prefault(struct span pages)

@@ -57,6 +57,9 @@ bool pager_memory_is_tight(void);
 /* Populates whole units that the program is about to write. */
 void pager_fill(struct span units, const struct target *target);
 
+/* No unit that overlaps @span is filled on a request made before now, unless it is under way. */
+void pager_cancel_fills(struct span span);
+
 /* Populates a few small pages, such as those of a table that describes units being filled. */
 void pager_prefault(struct span pages);
 

@@ -177,7 +177,12 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 		    watch->target->node != NODE_NONE)
 			sys_advise(watch_probe(watch), MADV_COLLAPSE);
 		crews_fill(&(struct request){
-			.kind = REQUEST_FILL, .span = window, .target = watch->target, .cpu = -1 });
+			.kind = REQUEST_FILL,
+			.span = window,
+			.target = watch->target,
+			.cpu = -1,
+			.made_at = clock_now(),
+		});
 	}
 	watch_advance(watch, span_end(window), now);
 	watch->window = is_filled ? window.size : 0;

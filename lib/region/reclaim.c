@@ -69,6 +69,8 @@ static void reclaim_count(struct span returned)
 
 bool region_return_pages(struct span pages)
 {
+	/* A pager that the program has overtaken may have yet to fill them. */
+	pager_cancel_fills(pages);
 	if (loan_discard(pages))
 		return false;
 	reclaim_count(pages);
@@ -104,9 +106,6 @@ static void reclaim_piece(struct span piece, bool whole_units)
 
 	list_push_back(&in_flight, &held->link);
 	lock_release(&pool.lock);
-	/* A pager that the program has overtaken may have yet to fill them. */
-	if (whole_units && pager_is_running())
-		pager_forget(piece);
 	if (!whole_units)
 		region_split_huge_pages(piece);
 	returned = region_return_pages(piece);
