@@ -35,7 +35,19 @@ void pager_cancel_fills(struct span span)
 	const uint64_t now = clock_now();
 
 	for (size_t done = 0; done < size; done += geometry_unit())
-		relaxed_store(fill_cancellation_of(units.start + done), now);
+		relaxed_raise(fill_cancellation_of(units.start + done), now);
+}
+
+static bool fill_is_cancelled(const char *unit, uint64_t requested_at)
+{
+	return relaxed_load(fill_cancellation_of(unit)) >= requested_at;
+}
+
+/* A child in another time namespace may have an earlier clock. */
+void fill_reset_in_child(void)
+{
+	for (size_t i = 0; i < CANCELLATION_SLOTS; i++)
+		relaxed_store(&cancelled_at[i], 0);
 }
 
 void fill_init(struct fills *fills, struct handler *handler, const struct target *target)
@@ -77,7 +89,8 @@ void fill_add(struct fills *fills, const struct request *request)
 	const struct attachment range = { request->span, &zeros, request->target };
 
 	load_note_program_on(&fills->load, request->cpu);
-	if (fills->count == FILLS_MAX || !pager_has_time(request->target))
+	if (fills->count == FILLS_MAX || !pager_has_time(request->target) ||
+	    fill_is_cancelled(range.span.start, request->made_at))
 		return;
 	fill_forget(fills, range.span);
 	fills->queue[fills->count++] = (struct fill){
@@ -93,7 +106,7 @@ static int fill_unit(struct fills *fills, const struct fill *fill, struct span u
 {
 	int error;
 
-	if (relaxed_load(fill_cancellation_of(unit.start)) >= fill->requested_at)
+	if (fill_is_cancelled(unit.start, fill->requested_at))
 		return 0;
 	if (!target_is_reached_from_here(fill->target))
 		return -EXDEV;

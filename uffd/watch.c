@@ -181,7 +181,7 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 			.span = window,
 			.target = watch->target,
 			.cpu = -1,
-			.made_at = clock_now(),
+			.made_at = now,
 		});
 	}
 	watch_advance(watch, span_end(window), now);

@@ -24,10 +24,7 @@ void counter_subtract(enum counter counter, uint64_t amount)
 
 void counter_raise(enum counter counter, uint64_t value)
 {
-	uint64_t old = counter_read(counter);
-
-	while (old < value && !atomic_compare_exchange_weak(&counters.values[counter], &old, value))
-		;
+	relaxed_raise(&counters.values[counter], value);
 }
 
 uint64_t counter_read(enum counter counter)
