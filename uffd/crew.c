@@ -161,5 +161,4 @@ void crews_reset_in_child(void)
 	crews_drop_others();
 	handler_reset_in_child(&crews.handler);
 	claims_reset_in_child();
-	fill_reset_in_child();
 }

@@ -38,16 +38,22 @@ void pager_cancel_fills(struct span span)
 		relaxed_raise(fill_cancellation_of(units.start + done), now);
 }
 
-static bool fill_is_cancelled(const char *unit, uint64_t requested_at)
+bool fill_is_cancelled(const char *unit, uint64_t requested_at)
 {
 	return relaxed_load(fill_cancellation_of(unit)) >= requested_at;
 }
 
-/* A child in another time namespace may have an earlier clock. */
-void fill_reset_in_child(void)
+/* The clock goes back on entering a time namespace, which only a process with no pager can do. */
+static void fill_expire_cancellations(void)
 {
-	for (size_t i = 0; i < CANCELLATION_SLOTS; i++)
-		relaxed_store(&cancelled_at[i], 0);
+	for (size_t i = 0; i < CANCELLATION_SLOTS; i++) {
+		uint64_t time = atomic_load(&cancelled_at[i]);
+
+		/* The second reading covers a cancellation that the old time has just swallowed. */
+		if (time && time > clock_now() &&
+		    atomic_compare_exchange_strong(&cancelled_at[i], &time, 0))
+			relaxed_raise(&cancelled_at[i], clock_now());
+	}
 }
 
 void fill_init(struct fills *fills, struct handler *handler, const struct target *target)
@@ -56,6 +62,7 @@ void fill_init(struct fills *fills, struct handler *handler, const struct target
 	fills->stage = (struct stage){ 0 };
 	fills->count = 0;
 	load_init(&fills->load, target);
+	fill_expire_cancellations();
 }
 
 static void fill_remove(struct fills *fills, size_t index)

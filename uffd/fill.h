@@ -36,6 +36,6 @@ void fill_forget(struct fills *fills, struct span span);
 /* Fills one unit. Returns false if there was none. */
 bool fill_step(struct fills *fills);
 
-void fill_reset_in_child(void);
+bool fill_is_cancelled(const char *unit, uint64_t requested_at);
 
 #endif

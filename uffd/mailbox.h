@@ -28,6 +28,19 @@ struct request {
 	};
 };
 
+/* Pages that are returned after @made_at are left out. */
+static inline struct request request_to_fill(struct span units, const struct target *target,
+					     int cpu, uint64_t made_at)
+{
+	return (struct request){
+		.kind = REQUEST_FILL,
+		.span = units,
+		.target = target,
+		.cpu = cpu,
+		.made_at = made_at,
+	};
+}
+
 struct mailbox {
 	struct lock lock;
 	_Atomic unsigned int bell;

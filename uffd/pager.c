@@ -174,13 +174,9 @@ static void pager_post(const struct request *request)
 
 void pager_fill(struct span units, const struct target *target)
 {
-	pager_post(&(struct request){
-		.kind = REQUEST_FILL,
-		.span = units,
-		.target = target,
-		.cpu = sched_getcpu(),
-		.made_at = clock_now(),
-	});
+	const struct request request = request_to_fill(units, target, sched_getcpu(), clock_now());
+
+	pager_post(&request);
 }
 
 void pager_prefault(struct span pages)

@@ -168,6 +168,8 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 	window.size = size_min(window.size, align_up(earned, unit));
 	is_filled = window.size && load_has_room(window.size);
 	if (is_filled) {
+		const struct request request = request_to_fill(window, watch->target, -1, now);
+
 		/* From the block's start, so that all it has proved stays one mapping. */
 		if (watches.huge_pages)
 			sys_advise(span_between(watch->units.start, span_end(window)),
@@ -176,13 +178,7 @@ static void watch_open_window(struct watch *watch, uint64_t now)
 		if (watches.huge_pages && watch->written < unit / 2 &&
 		    watch->target->node != NODE_NONE)
 			sys_advise(watch_probe(watch), MADV_COLLAPSE);
-		crews_fill(&(struct request){
-			.kind = REQUEST_FILL,
-			.span = window,
-			.target = watch->target,
-			.cpu = -1,
-			.made_at = now,
-		});
+		crews_fill(&request);
 	}
 	watch_advance(watch, span_end(window), now);
 	watch->window = is_filled ? window.size : 0;

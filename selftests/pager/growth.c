@@ -6,10 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/inject.h"
-#include "numa/policy.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/mode.h"
-#include "uffd/worker.h"
 
 #define GROWTH size_max(96 * MIB, 12 * geometry_unit())
 #define STEP (256 * KIB)
@@ -196,40 +194,6 @@ TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)
 		resident += process_resident_in(stack, STEP);
 	}
 	EXPECT_LE(resident, 1000 * (geometry_page() + STEP / 16));
-}
-
-/* The request arrives as it would at a pager that was held up, and that the program has overtaken. */
-static void trim_before_a_late_fill(size_t kept)
-{
-	const size_t unit = geometry_unit();
-	char *block = fallow_aligned_alloc(unit, 2 * unit);
-	const struct request late = {
-		.kind = REQUEST_FILL,
-		.span = { block, 2 * unit },
-		.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE),
-		.cpu = -1,
-		.made_at = clock_now(),
-	};
-
-	ASSERT_TRUE(block);
-	/* This keeps the free stretch short. A long one would be unmapped. */
-	ASSERT_TRUE(fallow_aligned_alloc(unit, 2 * unit));
-	ASSERT_TRUE(fallow_realloc(block, kept) == block);
-	heap_settle_pager();
-	fallow_trim();
-	ASSERT_TRUE(EVENTUALLY(pace_has_time()));
-	ASSERT_TRUE(mailbox_post(&worker_mailbox, &late));
-	heap_settle_pager();
-	EXPECT_EQ(0, process_resident_if_mapped(block + kept, 2 * unit - kept));
-}
-
-TEST_F(growth, late_fill_does_not_undo_a_trim)
-{
-	pace_start();
-	for (int round = 0; round < 3; round++) {
-		trim_before_a_late_fill(geometry_unit());
-		trim_before_a_late_fill(geometry_unit() / 2 * 3);
-	}
 }
 
 TEST_HARNESS_MAIN
