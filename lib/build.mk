@@ -6,6 +6,8 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/regi
 	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
+# These keep no state, so the preloads and the selftests have their own copies.
+STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,clock.c exports.c libc.c syscall.c))
 
 LIB_SHARED := $(BUILD)/libfallow.so
 LIB_STATIC := $(BUILD)/libfallow.a
@@ -42,12 +44,12 @@ $(LIB_STATIC): $(LIB_OBJECTS)
 		$(OBJCOPY) --localize-hidden $(BUILD)/obj/fallow.o && \
 		rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/fallow.o
 
-$(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(LIB_SHARED)
+$(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(STATELESS_OBJECTS) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
-		$(ALL_LDFLAGS) -o $@ $(PRELOAD_OBJECTS) $(LIB_SHARED)
+		$(ALL_LDFLAGS) -o $@ $^
 
 # Not under libgc's soname, or ldconfig would put it in libgc's place for every program.
-$(LIB_GC): $(GC_OBJECTS) $(call objects,lib/base/parse.c) $(LIB_SHARED)
+$(LIB_GC): $(GC_OBJECTS) $(STATELESS_OBJECTS) $(call objects,lib/base/parse.c) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		-Wl,-Bsymbolic-functions $(ALL_LDFLAGS) -o $@ $^
 

@@ -39,12 +39,12 @@ $(BUILD)/obj/selftests/%.o: ALL_CFLAGS += -fno-builtin -fPIC
 $(BUILD)/obj/selftests/%.o: ALL_CXXFLAGS += -fno-builtin -fPIC
 
 link_with.none :=
-link_with.shared := $(LIB_SHARED)
-link_with.preload := $(call objects,selftests/harness/preload.c) $(LIB_SHARED)
+link_with.shared := $(STATELESS_OBJECTS) $(LIB_SHARED)
+link_with.preload := $(call objects,selftests/harness/preload.c) $(link_with.shared)
 link_with.objects := $(LIB_OBJECTS)
 link_with.static := $(LIB_STATIC)
 WORLD_OBJECTS := $(call objects,$(addprefix selftests/heap/support/,world.c list.c))
-link_with.world := $(WORLD_OBJECTS) $(LIB_SHARED)
+link_with.world := $(WORLD_OBJECTS) $(link_with.shared)
 link_with.inner-world := $(WORLD_OBJECTS) $(LIB_OBJECTS)
 
 # These take a source file.

@@ -11,13 +11,7 @@
 #define SECOND (1000 * MILLISECOND)
 #define NEVER UINT64_MAX
 
-static inline uint64_t clock_read(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
+uint64_t clock_read(clockid_t clock);
 
 static inline uint64_t clock_now(void)
 {
@@ -30,11 +24,8 @@ static inline uint64_t clock_roughly_now(void)
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
-/* For less than a second. */
-static inline void clock_sleep(uint64_t time)
-{
-	clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){ 0, (long)time }, NULL);
-}
+/* A signal may cut it short. */
+void clock_sleep(uint64_t time);
 
 static inline uint64_t clock_earlier(uint64_t a, uint64_t b)
 {

@@ -13,7 +13,7 @@ static inline size_t geometry_page(void)
 #ifdef __x86_64__
 	return 4 * KIB;
 #else
-	return (size_t)getpagesize();
+	return (size_t)__getpagesize();
 #endif
 }
 

@@ -37,6 +37,7 @@ static bool settings_read_pager(const char *value)
 	static const char *const words[] = {
 		[SETTINGS_PAGER_AUTO] = "auto",
 		[SETTINGS_PAGER_UFFD] = "uffd|userfaultfd",
+		[SETTINGS_PAGER_FAULTS] = "faults",
 		[SETTINGS_PAGER_THREAD] = "thread",
 		[SETTINGS_PAGER_OFF] = "off",
 	};
@@ -183,7 +184,7 @@ static const struct setting {
 	bool (*read)(const char *value);
 	const char *expected;
 } known[] = {
-	{ "FALLOW_PAGER", settings_read_pager, "auto, uffd, thread or off" },
+	{ "FALLOW_PAGER", settings_read_pager, "auto, uffd, faults, thread or off" },
 	{ "FALLOW_LIMIT", settings_read_limit, "a size from 1M up, such as 512M, or none" },
 	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
 	{ "FALLOW_COLD", settings_read_cold, "a time such as 30s, or off" },

@@ -11,6 +11,7 @@
 #include "base/geometry.h"
 #include "base/helper.h"
 #include "base/inject.h"
+#include "base/libc.h"
 
 int sys_map(struct span *span, enum sys_placement placement)
 {
@@ -32,11 +33,11 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
 		flags |= MAP_FIXED;
 
 	/* Through the C library, where a sanitizer can turn down a hint that it has no shadow for. */
-	start = mmap(wanted, span->size, protection, flags, -1, 0);
+	start = LIBC(mmap)(wanted, span->size, protection, flags, -1, 0);
 	if (start == MAP_FAILED) {
 		error = -errno;
 	} else if (wanted && start != wanted) {
-		munmap(start, span->size);
+		sys_call(SYS_munmap, start, span->size);
 		error = -EEXIST;
 	} else {
 		span->start = start;

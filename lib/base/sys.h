@@ -22,15 +22,9 @@
 #define MADV_DONTNEED_LOCKED 24
 #endif
 
-#define sys_call(...)                                   \
-	({                                              \
-		int sys_errno = errno;                  \
-		long sys_result = syscall(__VA_ARGS__); \
-		if (sys_result < 0)                     \
-			sys_result = -errno;            \
-		errno = sys_errno;                      \
-		sys_result;                             \
-	})
+#define SYS_ARGUMENTS_MAX 6
+
+long sys_call(long number, ...);
 
 enum sys_placement {
 	SYS_PLACE_ANYWHERE, /* the start is ignored, and receives the kernel's choice */
