@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
-LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
+LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c lib/service/*.c numa/*.c uffd/*.c lib/region/*.c \
 	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/heap/cells/*.c lib/malloc/*.c \
 	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
+WRAPPER_OBJECTS := $(call objects,$(wildcard lib/service/preload/*.c))
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 # These keep no state, so the preloads and the selftests have their own copies.
 STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,clock.c exports.c libc.c syscall.c))
@@ -16,7 +17,7 @@ LIB_GC := $(BUILD)/libfallow-gc.so
 
 # Without -fno-builtin-malloc the compiler may turn the inside of calloc into a call to calloc.
 LIB_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
-$(LIB_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
+$(LIB_OBJECTS) $(WRAPPER_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
 # bad_alloc unwinds through the C++ operators, and a program may replace those that others call.
 $(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions -fsemantic-interposition
 # Handlers of memory exhaustion throw, and threads exit, through libgc's functions.
@@ -44,12 +45,13 @@ $(LIB_STATIC): $(LIB_OBJECTS)
 		$(OBJCOPY) --localize-hidden $(BUILD)/obj/fallow.o && \
 		rm -f $@ && $(AR) rcs $@ $(BUILD)/obj/fallow.o
 
-$(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(STATELESS_OBJECTS) $(LIB_SHARED)
+$(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		$(ALL_LDFLAGS) -o $@ $^
 
 # Not under libgc's soname, or ldconfig would put it in libgc's place for every program.
-$(LIB_GC): $(GC_OBJECTS) $(STATELESS_OBJECTS) $(call objects,lib/base/parse.c) $(LIB_SHARED)
+$(LIB_GC): $(GC_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) \
+		$(call objects,lib/base/parse.c) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		-Wl,-Bsymbolic-functions $(ALL_LDFLAGS) -o $@ $^
 

@@ -151,14 +151,15 @@ int fallow_numa_set_policy(enum fallow_space space, enum fallow_numa_policy poli
 	return result;
 }
 
-static void policy_enter_child(void)
+static void policy_recover(enum fork_kind kind)
 {
+	(void)kind;
 	lock_break(&policies.lock);
 }
 
 STARTUP_LAYER static void policy_init(void)
 {
-	static const struct fork_hooks hooks = { .child = policy_enter_child };
+	static const struct fork_hooks hooks = { .recover = policy_recover };
 
 	fork_register(FORK_POLICIES, &hooks);
 }

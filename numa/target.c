@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/inject.h"
+#include "base/libc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
 #include "numa/libnuma.h"
@@ -88,11 +89,11 @@ void target_attract_thread(const struct target *target)
 	cpu_set_t cpus, allowed;
 
 	if (!CPU_COUNT(&target->cpus) || seccomp_has_tightened() ||
-	    sched_getaffinity(getpid(), sizeof(allowed), &allowed))
+	    LIBC(sched_getaffinity)((pid_t)sys_call(SYS_getpid), sizeof(allowed), &allowed))
 		return;
 	/* If the main thread is kept off this node, it is the program that chooses where others run. */
 	CPU_AND(&cpus, &allowed, &target->cpus);
-	sched_setaffinity(0, sizeof(cpus), CPU_COUNT(&cpus) ? &cpus : &target->cpus);
+	LIBC(sched_setaffinity)(0, sizeof(cpus), CPU_COUNT(&cpus) ? &cpus : &target->cpus);
 }
 
 size_t target_share(const struct target *target, size_t size, int node)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/libc.h"
 #include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
@@ -106,15 +107,23 @@ void topology_discover(enum topology_wish wish)
 	}
 }
 
+#ifdef __x86_64__
+#define GETCPU_ENTERS_KERNEL false
+#else
+#define GETCPU_ENTERS_KERNEL true
+#endif
+
 int topology_current_node(void)
 {
-	/* Each holds one more than its CPU's node. On arm64 getcpu() is a real system call. */
+	/* Each holds one more than its CPU's node. */
 	static _Atomic uint16_t known[CPUS_MAX];
-	unsigned int cpu = (unsigned int)sched_getcpu() % CPUS_MAX, node = 0;
+	unsigned int cpu = (unsigned int)LIBC(sched_getcpu)() % CPUS_MAX, node = 0;
 
 	if (likely(relaxed_load(&known[cpu])))
 		return relaxed_load(&known[cpu]) - 1;
-	if (!getcpu(&cpu, &node))
+	if (GETCPU_ENTERS_KERNEL && seccomp_is_expected())
+		return nodes_next(&topology.usable, NODE_NONE);
+	if (!LIBC(getcpu)(&cpu, &node))
 		relaxed_store(&known[cpu % CPUS_MAX], (uint16_t)(node % NODES_MAX + 1));
 	return (int)(node % NODES_MAX);
 }

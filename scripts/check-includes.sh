@@ -7,6 +7,7 @@ set -u
 # One layer a line, the lowest first.
 layers='lib/include
 lib/base
+lib/service
 numa
 uffd
 lib/region

@@ -4,13 +4,12 @@
 
 #include "base/dispose.h"
 #include "base/geometry.h"
-#include "base/seccomp.h"
 #include "base/sys.h"
 #include "uffd/claim.h"
 #include "uffd/fill.h"
 
 struct crew {
-	struct helper thread;
+	struct service_thread thread;
 	const struct target *target; /* the first that it was needed for */
 	_Atomic bool stopping;
 	struct mailbox mailbox;
@@ -22,6 +21,7 @@ static struct {
 	bool huge_pages;
 	bool with_handlers;
 	bool has_others;
+	struct mover mover;
 	struct fills fills;
 	struct handler handler;
 	struct crew *others[TARGETS_MAX];
@@ -31,13 +31,16 @@ void crews_init(bool huge_pages)
 {
 	crews.huge_pages = huge_pages;
 	crews.with_handlers = false;
-	fill_init(&crews.fills, &crews.handler, TARGET_ANYWHERE);
+	fill_init(&crews.fills, &crews.handler, &crews.mover, TARGET_ANYWHERE);
 }
 
-int crews_start_handler(void)
+int crews_start(enum fallow_pager_mode mode)
 {
-	int error = handler_start(&crews.handler, crews.huge_pages);
+	int error;
 
+	if (mode == FALLOW_PAGER_UFFD)
+		return mover_open(&crews.mover, crews.huge_pages);
+	error = handler_start(&crews.handler, crews.huge_pages);
 	crews.with_handlers = !error;
 	return error;
 }
@@ -47,14 +50,13 @@ struct handler *crews_handler(void)
 	return &crews.handler;
 }
 
-static void crew_run(struct helper *thread)
+static void crew_run(struct service_thread *thread)
 {
 	struct crew *crew = container_of(thread, struct crew, thread);
 	struct request request;
 
 	target_attract_thread(crew->target);
-	fill_init(&crew->fills, &crew->handler, crew->target);
-	/* Without a handler, it populates through madvise(). */
+	fill_init(&crew->fills, &crew->handler, &crews.mover, crew->target);
 	if (crews.with_handlers)
 		handler_start(&crew->handler, crews.huge_pages);
 	for (;;) {
@@ -84,13 +86,13 @@ static struct crew *crew_start(const struct target *target)
 	struct span mapping = crew_mapping(NULL);
 	struct crew *crew;
 
-	if (seccomp_has_tightened() || sys_map(&mapping, SYS_PLACE_ANYWHERE))
+	if (sys_map(&mapping, SYS_PLACE_ANYWHERE))
 		return NULL;
 	sys_advise(mapping, MADV_DONTFORK);
 	crew = (struct crew *)mapping.start;
-	crew->thread = (struct helper){ .name = "fallow-node", .run = crew_run };
+	crew->thread = (struct service_thread){ .name = "fallow-node", .run = crew_run };
 	crew->target = target;
-	if (helper_start(&crew->thread)) {
+	if (service_thread_start(&crew->thread)) {
 		dispose(mapping);
 		return NULL;
 	}
@@ -148,17 +150,19 @@ void crews_stop(void)
 			continue;
 		relaxed_store(&crew->stopping, true);
 		mailbox_ring(&crew->mailbox);
-		helper_join(&crew->thread);
+		service_thread_join(&crew->thread);
 		dispose(crew_mapping(crew));
 	}
 	crews_drop_others();
 	fill_finish(&crews.fills);
 	handler_stop(&crews.handler);
+	mover_close(&crews.mover);
 }
 
 void crews_reset_in_child(void)
 {
 	crews_drop_others();
 	handler_reset_in_child(&crews.handler);
+	crews.mover.is_open = false;
 	claims_reset_in_child();
 }

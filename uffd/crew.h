@@ -13,10 +13,10 @@
 /* Prepares the worker's own crew. */
 void crews_init(bool huge_pages);
 
-/* Gives that crew a fault handler, and so every later one too. */
-int crews_start_handler(void);
+/* Has that crew and every later one work in uffd or faults mode. Otherwise they use madvise(). */
+int crews_start(enum fallow_pager_mode mode);
 
-/* The first crew's. Any thread may ask whether it is serving. */
+/* The first crew's. Any thread may ask whether it has given up. */
 struct handler *crews_handler(void);
 
 /* Hands a REQUEST_FILL to the crew for its target, if there is memory to spare. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Fills units with zeros ahead of the program. In uffd mode a range is registered while it is in
+ * Fills units with zeros ahead of the program. In faults mode a range is registered while it is in
  * the queue and no longer, so a program that overtakes the queue is served by the handler.
  */
 #include "uffd/fill.h"
@@ -11,6 +11,7 @@
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/probe.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
 
 #define CANCELLATION_SLOTS 256
@@ -32,8 +33,12 @@ void pager_cancel_fills(struct span span)
 {
 	const struct span units = span_around(span, geometry_unit());
 	const size_t size = size_min(units.size, CANCELLATION_SLOTS * geometry_unit());
-	const uint64_t now = clock_now();
+	uint64_t now;
 
+	/* There is no pager, and a filter may forbid reading the clock. */
+	if (seccomp_is_expected())
+		return;
+	now = clock_now();
 	for (size_t done = 0; done < size; done += geometry_unit())
 		relaxed_raise(fill_cancellation_of(units.start + done), now);
 }
@@ -56,8 +61,10 @@ static void fill_expire_cancellations(void)
 	}
 }
 
-void fill_init(struct fills *fills, struct handler *handler, const struct target *target)
+void fill_init(struct fills *fills, struct handler *handler, const struct mover *mover,
+	       const struct target *target)
 {
+	fills->mover = mover;
 	fills->handler = handler;
 	fills->stage = (struct stage){ 0 };
 	fills->count = 0;
@@ -111,6 +118,7 @@ void fill_add(struct fills *fills, const struct request *request)
 
 static int fill_unit(struct fills *fills, const struct fill *fill, struct span unit)
 {
+	const struct attachment chunk = { unit, &zeros, fill->target };
 	int error;
 
 	if (fill_is_cancelled(unit.start, fill->requested_at))
@@ -118,8 +126,12 @@ static int fill_unit(struct fills *fills, const struct fill *fill, struct span u
 	if (!target_is_reached_from_here(fill->target))
 		return -EXDEV;
 	if (fill->attached)
-		return handler_supply_ahead(fills->handler, &fills->stage,
-					    &(struct attachment){ unit, &zeros, fill->target });
+		return handler_supply_ahead(fills->handler, &fills->stage, &chunk);
+	if (fills->mover->is_open && target_allows_staging(fill->target)) {
+		error = mover_supply(fills->mover, &fills->stage, &chunk);
+		if (!error || error == -EBUSY)
+			return error;
+	}
 	error = sys_advise(unit, MADV_POPULATE_WRITE);
 	if (!error)
 		counter_add(COUNTER_PAGER_POPULATED_BYTES, unit.size);

@@ -6,6 +6,7 @@
 #include "uffd/handler.h"
 #include "uffd/load.h"
 #include "uffd/mailbox.h"
+#include "uffd/mover.h"
 
 #define FILLS_MAX 64
 
@@ -19,6 +20,7 @@ struct fill {
 
 struct fills {
 	struct handler *handler;
+	const struct mover *mover;
 	struct load load;
 	struct stage stage;
 	size_t count;
@@ -26,7 +28,8 @@ struct fills {
 };
 
 /* On the thread that will work it, which serves the node of @target. */
-void fill_init(struct fills *fills, struct handler *handler, const struct target *target);
+void fill_init(struct fills *fills, struct handler *handler, const struct mover *mover,
+	       const struct target *target);
 void fill_finish(struct fills *fills);
 
 /* Leaves the units to the kernel's faults if there is no core or queue space to spare. */

@@ -16,6 +16,11 @@
 #include "uffd/claim.h"
 #include "uffd/pager.h"
 
+static bool handler_is_serving(const struct handler *handler)
+{
+	return relaxed_load(&handler->serving);
+}
+
 /* The caller holds ranges_lock. */
 static struct attachment *handler_find(struct handler *handler, const char *address)
 {
@@ -141,7 +146,7 @@ static int handler_answer(struct handler *handler, char *address)
 	return error;
 }
 
-static void handler_give_up(struct handler *handler)
+static void handler_close(struct handler *handler)
 {
 	lock_acquire(&handler->ranges_lock);
 	relaxed_store(&handler->serving, false);
@@ -150,7 +155,7 @@ static void handler_give_up(struct handler *handler)
 	lock_release(&handler->ranges_lock);
 }
 
-static void handler_run(struct helper *thread)
+static void handler_run(struct service_thread *thread)
 {
 	struct handler *handler = container_of(thread, struct handler, thread);
 	struct pollfd events[] = {
@@ -175,7 +180,8 @@ static void handler_run(struct helper *thread)
 		}
 		failures = error < 0 && error != -EINTR ? failures + 1 : 0;
 		if (failures && !retry_after(failures)) {
-			handler_give_up(handler);
+			handler_close(handler);
+			handler->has_given_up = true;
 			pager_publish();
 			break;
 		}
@@ -192,13 +198,15 @@ int handler_start(struct handler *handler, bool huge_pages)
 
 	if (error)
 		return error;
-	handler->thread = (struct helper){ .name = "fallow-faults", .run = handler_run };
+	handler->thread = (struct service_thread){ .name = "fallow-faults", .run = handler_run };
 	handler->huge_pages = huge_pages;
 	handler->range_count = 0;
 	handler->stopping = 0;
+	handler->has_given_up = false;
 	handler->stop_event = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);
 	relaxed_store(&handler->serving, true);
-	error = handler->stop_event < 0 ? handler->stop_event : helper_start(&handler->thread);
+	error = handler->stop_event < 0 ? handler->stop_event :
+					  service_thread_start(&handler->thread);
 	handler->started = !error;
 	if (error) {
 		relaxed_store(&handler->serving, false);
@@ -217,15 +225,16 @@ void handler_stop(struct handler *handler)
 	handler->stopping = 1;
 	sys_futex_wake(&handler->stopping);
 	sys_write_all(handler->stop_event, (const char *)&one, sizeof(one));
-	helper_join(&handler->thread);
+	service_thread_join(&handler->thread);
+	sys_close(handler->stop_event);
 	if (handler_is_serving(handler))
-		handler_give_up(handler);
+		handler_close(handler);
 	handler->started = false;
 }
 
-bool handler_is_serving(const struct handler *handler)
+bool handler_has_given_up(const struct handler *handler)
 {
-	return relaxed_load(&handler->serving);
+	return handler->has_given_up;
 }
 
 void handler_reset_in_child(struct handler *handler)

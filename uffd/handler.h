@@ -1,26 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A userfaultfd, the ranges of zeros registered with it, and the thread that answers their faults.
- * Only its crew's thread calls these: the descriptor is in the pager's table alone.
+ * Only its crew's thread calls these: the descriptor is in the supervisor's table alone.
  */
 #ifndef FALLOW_UFFD_HANDLER_H
 #define FALLOW_UFFD_HANDLER_H
 
-#include "base/helper.h"
 #include "base/lock.h"
+#include "service/thread.h"
 #include "uffd/stage.h"
 
 #define HANDLER_RANGES_MAX 192
 
 /* All zeros is one that has not been started. */
 struct handler {
-	struct helper thread;
+	struct service_thread thread;
 	struct uffd uffd;
 	int stop_event;
 	_Atomic unsigned int stopping;
 	bool started;
 	bool huge_pages;
 	_Atomic bool serving;
+	_Atomic bool has_given_up;
 	struct stage stage;
 
 	/* The crew's thread holds this while it supplies the chunk at @ahead. */
@@ -35,8 +36,8 @@ struct handler {
 int handler_start(struct handler *handler, bool huge_pages);
 void handler_stop(struct handler *handler);
 
-/* Any thread may ask. It turns false if the kernel stops honouring the descriptor. */
-bool handler_is_serving(const struct handler *handler);
+/* Any thread may ask whether the kernel has stopped honouring the descriptor. */
+bool handler_has_given_up(const struct handler *handler);
 
 /* Takes on a range of zeros, which is whole units and overlaps no other. */
 int handler_attach(struct handler *handler, const struct attachment *range);

@@ -19,8 +19,10 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/libc.h"
 #include "base/proc.h"
 #include "base/seccomp.h"
+#include "service/service.h"
 #include "uffd/pager.h"
 
 #define CROWDED_LOOKS_TO_YIELD 3
@@ -34,7 +36,8 @@
 
 static struct {
 	_Atomic uint64_t tight_until;
-	bool needs_room;
+	_Atomic bool needs_room;
+	_Atomic bool never_yields;
 	_Atomic uint64_t yield_until[TARGETS_MAX]; /* by crew */
 } verdicts;
 
@@ -90,21 +93,21 @@ static void load_hop(struct load *load, int from)
 	cpu_set_t allowed, others, now_allowed;
 
 	if (now - load->last_hop < HOP_EVERY || seccomp_is_active() ||
-	    sched_getaffinity(0, sizeof(allowed), &allowed))
+	    LIBC(sched_getaffinity)(0, sizeof(allowed), &allowed))
 		return;
 	load->last_hop = now;
 	others = allowed;
 	CPU_CLR((size_t)from, &others);
 	/* Unless someone has set another mask meanwhile. */
-	if (!sched_setaffinity(0, sizeof(others), &others) &&
-	    !sched_getaffinity(0, sizeof(now_allowed), &now_allowed) &&
+	if (!LIBC(sched_setaffinity)(0, sizeof(others), &others) &&
+	    !LIBC(sched_getaffinity)(0, sizeof(now_allowed), &now_allowed) &&
 	    CPU_EQUAL(&now_allowed, &others))
-		sched_setaffinity(0, sizeof(allowed), &allowed);
+		LIBC(sched_setaffinity)(0, sizeof(allowed), &allowed);
 }
 
 static bool load_is_crowded(struct load *load)
 {
-	const int own = sched_getcpu();
+	const int own = LIBC(sched_getcpu)();
 
 	if (!load_has_seen_program_on(load, own))
 		return false;
@@ -115,8 +118,16 @@ static bool load_is_crowded(struct load *load)
 	return false;
 }
 
+void fallow_pager_never_yield(void)
+{
+	verdicts.never_yields = true;
+	load_forget_verdicts();
+}
+
 bool load_core_is_free(struct load *load)
 {
+	if (verdicts.never_yields)
+		return true;
 	if (load->cpus == 1) {
 		load->crowded_looks = CROWDED_LOOKS_TO_YIELD;
 	} else if (!load_is_crowded(load)) {
@@ -141,17 +152,17 @@ bool load_has_room(size_t size)
 	/* The margin covers what is queued, and what the program takes before the next look. */
 	if (cgroup_has_room(&cgroup, 2 * size + 8 * geometry_unit()))
 		return true;
-	verdicts.needs_room |= !pager_memory_is_tight();
+	if (!pager_memory_is_tight()) {
+		verdicts.needs_room = true;
+		service_request();
+	}
 	relaxed_store(&verdicts.tight_until, clock_now() + TIGHT_FOR);
 	return false;
 }
 
-bool load_take_need_for_room(void)
+bool pager_take_need_for_room(void)
 {
-	bool needed = verdicts.needs_room;
-
-	verdicts.needs_room = false;
-	return needed;
+	return atomic_exchange(&verdicts.needs_room, false);
 }
 
 static bool load_still_before(_Atomic uint64_t *deadline)
@@ -163,7 +174,7 @@ static bool load_still_before(_Atomic uint64_t *deadline)
 
 bool pager_has_time(const struct target *target)
 {
-	return pager_is_running() && !load_still_before(&verdicts.yield_until[target->crew]);
+	return pager_is_at_hand() && !load_still_before(&verdicts.yield_until[target->crew]);
 }
 
 bool pager_memory_is_tight(void)
@@ -171,7 +182,7 @@ bool pager_memory_is_tight(void)
 	return load_still_before(&verdicts.tight_until);
 }
 
-void load_reset_in_child(void)
+void load_forget_verdicts(void)
 {
 	for (size_t crew = 0; crew < TARGETS_MAX; crew++)
 		relaxed_store(&verdicts.yield_until[crew], 0);

@@ -29,15 +29,13 @@ bool load_core_is_free(struct load *load);
 /* When to look for the program's next request unasked, or NEVER if none is expected soon. */
 uint64_t load_nap_end(const struct load *load);
 
-/* The next three are the worker's. */
+/* The next two are the worker's. */
 void load_find_memory_limit(void);
 
 /* Whether @size more bytes leave the cgroup well short of its limit. */
 bool load_has_room(size_t size);
 
-/* True once after load_has_room() has said no. */
-bool load_take_need_for_room(void);
-
-void load_reset_in_child(void);
+/* For a pager that has gone, whose times may not be on the next one's clock. */
+void load_forget_verdicts(void);
 
 #endif

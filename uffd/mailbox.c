@@ -74,6 +74,8 @@ void mailbox_reset_in_child(struct mailbox *mailbox)
 {
 	lock_break(&mailbox->lock);
 	relaxed_store(&mailbox->bell, BELL_QUIET);
+	if (lock_is_mine(&mailbox->lock))
+		return;
 	mailbox->taken = mailbox->posted;
 	mailbox->forget_everything = false;
 }

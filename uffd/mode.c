@@ -13,30 +13,49 @@
 #include "uffd/pager.h"
 #include "uffd/uffd.h"
 
-struct mode_choice mode_allowed(void)
+static struct mode_choice mode_allowed(void)
 {
 	if (settings.pager == SETTINGS_PAGER_OFF)
-		return (struct mode_choice){ FALLOW_PAGER_OFF, "FALLOW_PAGER is off" };
+		return MODE_TURNED_OFF;
 	if (seccomp_has_tightened())
-		return (struct mode_choice){ FALLOW_PAGER_OFF,
-					     "a seccomp filter arrived after the program started" };
+		return (struct mode_choice){ FALLOW_PAGER_OFF, SECCOMP_OBSTACLE };
 	if (settings.pager == SETTINGS_PAGER_THREAD)
 		return (struct mode_choice){ FALLOW_PAGER_THREAD, "FALLOW_PAGER is thread" };
-	if (settings.pager == SETTINGS_PAGER_AUTO && seccomp_is_active())
+	if (settings.pager == SETTINGS_PAGER_FAULTS)
+		return (struct mode_choice){ FALLOW_PAGER_FAULTS, "FALLOW_PAGER is faults" };
+	if (!uffd_is_allowed())
 		return (struct mode_choice){ FALLOW_PAGER_THREAD,
 					     "a seccomp filter might kill on userfaultfd" };
-	return (struct mode_choice){ FALLOW_PAGER_UFFD, "this process may handle kernel faults" };
+	return (struct mode_choice){ FALLOW_PAGER_UFFD, "userfaultfd can move pages" };
 }
 
-struct mode_choice mode_after_refusal(int error)
+/* What is left to try when setting up @mode has failed with @error. */
+static struct mode_choice mode_after_refusal(enum fallow_pager_mode mode, int error)
 {
+	const bool is_forbidden = error == -EPERM || error == -EACCES;
 	const char *reason = "setting up userfaultfd failed";
 
-	if (error == -EPERM || error == -EACCES)
-		reason = "this process may not handle kernel faults";
+	if (mode == FALLOW_PAGER_FAULTS)
+		return (struct mode_choice){ FALLOW_PAGER_UFFD,
+					     is_forbidden ?
+						     "this process may not handle kernel faults" :
+						     "setting up the fault handler failed" };
+	if (is_forbidden)
+		reason = "this process may not use userfaultfd";
+	if (error == -EINVAL)
+		reason = "the kernel's userfaultfd cannot move pages";
 	if (error == -ENOSYS)
 		reason = "the kernel lacks userfaultfd or close_range";
 	return (struct mode_choice){ FALLOW_PAGER_THREAD, reason };
+}
+
+struct mode_choice mode_choose(int (*set_up)(enum fallow_pager_mode mode))
+{
+	struct mode_choice choice = mode_allowed();
+
+	for (int error; choice.mode >= FALLOW_PAGER_UFFD && (error = set_up(choice.mode));)
+		choice = mode_after_refusal(choice.mode, error);
+	return choice;
 }
 
 bool mode_has_huge_pages(void)
@@ -52,47 +71,52 @@ bool mode_has_huge_pages(void)
 	return !strstr(enabled, "[never]");
 }
 
-static struct mode_outlook mode_probe(void)
+static int mode_try(enum fallow_pager_mode mode)
 {
-	struct mode_outlook probe = { .seccomp = seccomp_is_active() };
-	struct mode_choice choice = mode_allowed();
 	struct uffd uffd;
+	const int error =
+		mode == FALLOW_PAGER_FAULTS ? uffd_open(&uffd) : uffd_open_for_moving(&uffd);
 
-	if (choice.mode == FALLOW_PAGER_UFFD) {
-		probe.uffd_error = -uffd_open(&uffd);
-		if (probe.uffd_error) {
-			choice = mode_after_refusal(-probe.uffd_error);
-		} else {
-			probe.can_move = uffd.can_move;
-			sys_close(uffd.descriptor);
-		}
-	}
-	probe.mode = choice.mode;
-	probe.reason = choice.reason;
-	probe.huge_page_size = mode_has_huge_pages() ? geometry_huge_page() : 0;
-	return probe;
+	if (!error)
+		sys_close(uffd.descriptor);
+	return error;
 }
 
 void fallow_announce(void)
 {
 	static atomic_flag announced = ATOMIC_FLAG_INIT;
-	struct mode_outlook outlook;
+	const enum fallow_pager_mode asked =
+		settings.pager == SETTINGS_PAGER_FAULTS ? FALLOW_PAGER_FAULTS : FALLOW_PAGER_UFFD;
+	struct mode_choice choice;
 
 	if (atomic_flag_test_and_set(&announced))
 		return;
 	settings_complain();
-	if (settings.pager != SETTINGS_PAGER_UFFD)
+	if (settings.pager != SETTINGS_PAGER_UFFD && settings.pager != SETTINGS_PAGER_FAULTS)
 		return;
-	outlook = mode_probe();
-	if (outlook.uffd_error)
-		message_warn("FALLOW_PAGER=uffd: %s (%s); using thread mode", outlook.reason,
-			     message_error(-outlook.uffd_error));
+	choice = mode_choose(mode_try);
+	if (choice.mode != asked && choice.mode != FALLOW_PAGER_OFF)
+		message_warn("FALLOW_PAGER=%s: %s (%s); using %s mode",
+			     fallow_pager_mode_name(asked), choice.reason,
+			     message_error(mode_try(asked)), fallow_pager_mode_name(choice.mode));
 }
 
 struct mode_outlook fallow_pager_probe(void)
 {
+	struct mode_outlook outlook = { .seccomp = seccomp_is_active() };
+	struct mode_choice choice;
+
 	fallow_announce();
-	return mode_probe();
+	choice = mode_choose(mode_try);
+	outlook.mode = choice.mode;
+	outlook.reason = choice.reason;
+	outlook.huge_page_size = mode_has_huge_pages() ? geometry_huge_page() : 0;
+	if (mode_allowed().mode >= FALLOW_PAGER_UFFD) {
+		outlook.uffd_error = -mode_try(FALLOW_PAGER_UFFD);
+		outlook.faults_error = -mode_try(FALLOW_PAGER_FAULTS);
+		outlook.can_move = !outlook.uffd_error;
+	}
+	return outlook;
 }
 
 const char *fallow_pager_mode_name(enum fallow_pager_mode mode)
@@ -104,6 +128,8 @@ const char *fallow_pager_mode_name(enum fallow_pager_mode mode)
 		return "thread";
 	case FALLOW_PAGER_UFFD:
 		return "uffd";
+	case FALLOW_PAGER_FAULTS:
+		return "faults";
 	}
 	return NULL;
 }

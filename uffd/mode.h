@@ -15,11 +15,13 @@ struct mode_choice {
 	const char *reason;
 };
 
-/* The most that the calling thread may attempt. */
-struct mode_choice mode_allowed(void);
+#define MODE_TURNED_OFF ((struct mode_choice){ FALLOW_PAGER_OFF, "FALLOW_PAGER is off" })
 
-/* What is left of uffd mode when setting it up has failed with @error. */
-struct mode_choice mode_after_refusal(int error);
+/*
+ * The best mode that the settings allow the calling thread. Those that need a userfaultfd are offered to
+ * @set_up in turn, which returns 0 or a negative errno.
+ */
+struct mode_choice mode_choose(int (*set_up)(enum fallow_pager_mode mode));
 
 /* Whether the pager should ask for huge pages, and would get them. */
 bool mode_has_huge_pages(void);
@@ -30,9 +32,10 @@ bool mode_has_huge_pages(void);
  * @reason: Why, as a static phrase.
  * @huge_page_size: Bytes in the huge pages it would use; 0 if the kernel, PR_SET_THP_DISABLE or
  *	FALLOW_HUGE_PAGES rules them out.
- * @uffd_error: The errno with which a userfaultfd for kernel faults was refused; 0 if one was
- *	granted or none was asked for.
- * @can_move: Whether that userfaultfd has UFFDIO_MOVE.
+ * @uffd_error: The errno with which a userfaultfd that can move pages was refused; 0 if one was
+ *	granted, or if the settings or a filter rule out asking.
+ * @faults_error: Likewise for one that is told of the kernel's own faults.
+ * @can_move: Whether the first was granted.
  * @seccomp: Whether a seccomp filter binds the calling thread.
  */
 struct mode_outlook {
@@ -40,6 +43,7 @@ struct mode_outlook {
 	const char *reason;
 	size_t huge_page_size;
 	int uffd_error;
+	int faults_error;
 	bool can_move;
 	bool seccomp;
 };

@@ -17,23 +17,13 @@
  */
 PRIVATE_API void fallow_announce(void);
 
-/* Whether pager_start() has yet to be tried. */
-bool pager_is_unstarted(void);
-bool pager_is_running(void);
+/* Whether a request would be acted on soon, by a thread that is there or that would be started. */
+bool pager_is_at_hand(void);
 
-/*
- * Starts the pager if this process may have one. The caller holds no lock, is not the loader, and
- * has yet to run its thread-specific destructors.
- */
-void pager_start(void);
+/* For tests: from now on the pager fills ahead whether or not a core is free. */
+PRIVATE_API void fallow_pager_never_yield(void);
 
-/*
- * Makes sure that a host thread anchors the pager, and has that call @release as it exits: no thread of
- * Fallow's may outlive the host's last. There is one such function. Returns false if it cannot.
- */
-bool pager_hold_anchor(void (*release)(void));
-
-/* The mode in effect, and why. */
+/* The mode in effect, and why. It stands while the pager is away for want of work. */
 enum fallow_pager_mode pager_mode(const char **reason);
 
 /* The same, kept for other processes to read. Whatever may have changed it calls pager_publish(). */
@@ -53,6 +43,9 @@ bool pager_has_time(const struct target *target);
 
 /* Whether the cgroup's limit was too close, when last looked at, to hold memory in reserve. */
 bool pager_memory_is_tight(void);
+
+/* True once after it has become so. The service is asked to attend to that. */
+bool pager_take_need_for_room(void);
 
 /* Populates whole units that the program is about to write. */
 void pager_fill(struct span units, const struct target *target);
@@ -81,36 +74,5 @@ enum pager_verdict {
 /* Asks whether most of @span has been written. The answer can be taken once, when it has come. */
 void pager_sample(struct span span);
 enum pager_verdict pager_take_verdict(void);
-
-/* Recurring work. There is one chore, which a layer above owns. */
-struct pager_chore {
-	/* When it is next due, by clock_now(), or NEVER. Call pager_wake() if that comes forward. */
-	uint64_t (*due)(void);
-	void (*run)(void);
-	/* Run instead of filling when memory is tight. */
-	void (*make_room)(void);
-};
-
-void pager_set_chore(const struct pager_chore *chore);
-void pager_wake(void);
-
-enum pager_role {
-	PAGER_ENVOY,
-	PAGER_KEEPER,
-	PAGER_ROLE_COUNT,
-};
-
-/* A helper that lives as long as the pager, and shares its descriptors. */
-struct pager_companion {
-	void (*prepare)(void); /* or NULL */
-	void (*start)(void);   /* this and the rest run on the pager's thread */
-	void (*stop)(void);
-	void (*speak)(void); /* or NULL; after pager_wake(), for one that must not block */
-};
-
-void pager_set_companion(enum pager_role role, const struct pager_companion *companion);
-
-/* Has them open their libraries. It may be called again, and never by the loader. */
-PRIVATE_API void fallow_prepare_companions(void);
 
 #endif

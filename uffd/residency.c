@@ -5,31 +5,18 @@
  */
 #include "uffd/residency.h"
 
-#include <fcntl.h>
-
 #include "base/geometry.h"
 #include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
+#include "service/supervisor.h"
 
 #define BATCH 512
-
-/* In the pager's own table. It outlasts a setuid(), after which it could not be opened. */
-static int pagemap = -EBADF;
-
-void residency_open(void)
-{
-	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
-}
-
-int residency_pagemap(void)
-{
-	return pagemap;
-}
 
 static int residency_read_batch(char *start, size_t pages, unsigned char written[BATCH])
 {
 	const uint64_t wanted = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
+	const int pagemap = supervisor_pagemap();
 	uint64_t entries[BATCH];
 	int error;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which pages of a range the program has written. Only the pager's threads may ask. */
+/* Which pages of a range the program has written. Only Fallow's threads may ask. */
 #ifndef FALLOW_UFFD_RESIDENCY_H
 #define FALLOW_UFFD_RESIDENCY_H
 
@@ -9,11 +9,6 @@ struct residency {
 	size_t written; /* bytes of pages that have been written */
 	size_t reach;	/* bytes from the start to the end of the last such page */
 };
-
-void residency_open(void);
-
-/* The page map's descriptor, or the negative errno with which it was refused. */
-int residency_pagemap(void);
 
 int residency_read(struct span span, struct residency *residency);
 

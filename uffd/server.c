@@ -147,7 +147,7 @@ static void server_serve(struct server *server)
 /* The range is registered before it is accessible, so that not even mlockall() fills it with zeros. */
 static int server_prepare(struct server *server)
 {
-	int result = helper_leave_host_descriptors_but(server->file.number);
+	int result = service_thread_leave_host_descriptors(ROLE_ISOLATED, server->file.number);
 
 	if (!result)
 		result = uffd_open_for_user_code(&server->uffd);
@@ -164,7 +164,7 @@ static int server_prepare(struct server *server)
 	return result;
 }
 
-static void server_run(struct helper *thread)
+static void server_run(struct service_thread *thread)
 {
 	struct server *server = container_of(thread, struct server, thread);
 	const int result = server_prepare(server);
@@ -187,7 +187,7 @@ int server_start(struct server *server)
 {
 	int result;
 
-	server->thread = (struct helper){ .name = "fallow-snapshot", .run = server_run };
+	server->thread = (struct service_thread){ .name = "fallow-snapshot", .run = server_run };
 	server->uffd.descriptor = -1;
 	server->huge_pages = geometry_unit() <= HUGE_MAX && mode_has_huge_pages() &&
 			     target_allows_staging(server->range.target);
@@ -195,13 +195,13 @@ int server_start(struct server *server)
 	server->next_ahead = server->end_ahead = 0;
 	server->has_started = false;
 	server->is_stopping = false;
-	result = helper_start(&server->thread);
+	result = service_thread_start(&server->thread);
 	if (result)
 		return result;
 	while (!server->has_started)
 		sys_futex_wait(&server->has_started, false, NEVER);
 	if (server->start_result)
-		helper_join(&server->thread);
+		service_thread_join(&server->thread);
 	return server->start_result;
 }
 
@@ -251,5 +251,5 @@ void server_stop(struct server *server)
 	if (result)
 		message_abort("cannot wake a snapshot's pager: %s", message_error((int)result));
 	(void)*(volatile char *)doorbell.start;
-	helper_join(&server->thread);
+	service_thread_join(&server->thread);
 }

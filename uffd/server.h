@@ -9,8 +9,8 @@
 
 #include "base/atomic.h"
 #include "base/descriptor.h"
-#include "base/helper.h"
 #include "base/list.h"
+#include "service/thread.h"
 #include "uffd/stage.h"
 
 #define CHUNK_PAGES_MAX 16
@@ -26,7 +26,7 @@ struct server {
 	/* For the source: it is likely to be asked next for the chunks up to this one. */
 	size_t horizon;
 
-	struct helper thread;
+	struct service_thread thread;
 	struct uffd uffd;
 	bool huge_pages;
 	struct stage small_stage;

@@ -13,13 +13,12 @@
 #include "base/message.h"
 #include "base/startup.h"
 #include "base/sys.h"
-#include "uffd/pager.h"
+#include "service/lifetime.h"
 
 static struct {
-	struct lock lock;
-	struct list all; /* that have a thread */
-	unsigned int generation;
-	bool has_fork_handlers;
+	struct lock lock; /* it comes after the service's */
+	struct list all;  /* that have a thread */
+	_Atomic size_t count;
 } servers = { .all = LIST_EMPTY_AT(servers.all) };
 
 /* The body may remove the server. */
@@ -54,17 +53,9 @@ static void servers_unlink(struct server *server, const char *why)
 {
 	list_remove(&server->link);
 	server->finished_because = why;
-}
-
-static void servers_lock(void)
-{
-	fork_notice();
-	if (servers.generation != fork_generation()) {
-		servers.generation = fork_generation();
-		lock_break(&servers.lock);
-		list_init(&servers.all);
-	}
-	lock_acquire(&servers.lock);
+	servers.count--;
+	if (service_is_running())
+		service_request();
 }
 
 /* Has all the rest supplied, after which the range is ordinary memory. */
@@ -76,25 +67,31 @@ static void servers_finish(struct server *server, const char *why)
 	servers_unlink(server, why);
 }
 
-static void servers_lose_anchor(void)
+static enum service_need servers_need(void)
 {
-	servers_lock();
+	return servers.count ? SERVICE_VITAL : SERVICE_IDLE;
+}
+
+static void servers_stop(void)
+{
+	lock_acquire(&servers.lock);
 	servers_for_each(server)
-		servers_finish(server, "the thread that the pager lasts as long as has exited");
+		servers_finish(server, "Fallow's threads had to leave the process");
 	lock_release(&servers.lock);
 }
 
 const char *servers_add(struct server *server)
 {
-	const char *refusal = NULL;
+	const char *refusal;
 
 	if (!uffd_is_allowed())
 		return "FALLOW_PAGER or a seccomp filter rules out userfaultfd";
-	servers_lock();
-	if (!fork_is_known_to_libc() || !servers.has_fork_handlers ||
-	    !pager_hold_anchor(servers_lose_anchor) || fork_arm() ||
-	    sys_advise(servers_whole(server), MADV_DONTFORK))
-		refusal = "this process cannot safely have another thread";
+	refusal = service_enter(SERVICE_WAIT);
+	if (refusal)
+		return refusal;
+	lock_acquire(&servers.lock);
+	if (sys_advise(servers_whole(server), MADV_DONTFORK))
+		refusal = "it could not be kept from raw forks";
 	else if (server_start(server))
 		refusal = "a userfaultfd or a thread was refused";
 	if (refusal) {
@@ -102,8 +99,10 @@ const char *servers_add(struct server *server)
 	} else {
 		server->generation = fork_generation();
 		list_push_back(&servers.all, &server->link);
+		servers.count++;
 	}
 	lock_release(&servers.lock);
+	service_leave();
 	return refusal;
 }
 
@@ -111,11 +110,12 @@ bool servers_remove(struct server *server)
 {
 	bool is_mapped;
 
-	servers_lock();
+	fork_notice();
+	lock_acquire(&servers.lock);
 	is_mapped = server->finished_because || server->generation == fork_generation();
 	if (is_mapped && !server->finished_because) {
 		server_stop(server);
-		list_remove(&server->link);
+		servers_unlink(server, NULL);
 	}
 	lock_release(&servers.lock);
 	return is_mapped;
@@ -123,7 +123,7 @@ bool servers_remove(struct server *server)
 
 static void servers_before_fork(void)
 {
-	servers_lock();
+	fork_take_lock(&servers.lock);
 	servers_for_each(server) {
 		if (!descriptor_is_intact(&server->file))
 			servers_finish(server, "the host closed its file and then forked");
@@ -140,7 +140,7 @@ static void servers_in_parent(void)
 		if (sys_advise(servers_whole(server), MADV_DONTFORK))
 			servers_finish(server, "it could not be kept from raw forks");
 	}
-	lock_release(&servers.lock);
+	lock_release_after_fork(&servers.lock);
 }
 
 /* A page that an earlier fork handler, or a signal handler, has touched holds zeros for good. */
@@ -166,11 +166,14 @@ static bool servers_was_touched(const struct server *server)
 
 static void servers_restart(struct server *server)
 {
-	int result = pager_hold_anchor(servers_lose_anchor) ? 0 : -ENOMEM;
+	int result = service_enter(SERVICE_TRY) ? -EAGAIN : 0;
 
 	server->generation = fork_generation();
-	if (!result && !(result = sys_advise(servers_whole(server), MADV_DONTFORK)))
-		result = server_start(server);
+	if (!result) {
+		if (!(result = sys_advise(servers_whole(server), MADV_DONTFORK)))
+			result = server_start(server);
+		service_leave();
+	}
 	if (servers_was_touched(server))
 		message_abort(
 			"the snapshot at %p was touched inside fork(), before this child could load it",
@@ -184,16 +187,31 @@ static void servers_restart(struct server *server)
 	servers_unlink(server, "this child could not start a thread for it");
 }
 
+/* The child of a raw fork has none of the ranges. */
+static void servers_recover(enum fork_kind kind)
+{
+	if (kind == FORK_BY_LIBC)
+		return;
+	lock_break(&servers.lock);
+	list_init(&servers.all);
+	servers.count = 0;
+}
+
 static void servers_in_child(void)
 {
-	servers.generation = fork_generation();
 	servers_for_each(server)
 		servers_restart(server);
-	lock_release(&servers.lock);
+	lock_release_after_fork(&servers.lock);
 }
 
 STARTUP_LAYER static void servers_init(void)
 {
-	servers.has_fork_handlers =
-		!pthread_atfork(servers_before_fork, servers_in_parent, servers_in_child);
+	static const struct fork_hooks hooks = { .prepare = servers_before_fork,
+						 .parent = servers_in_parent,
+						 .recover = servers_recover,
+						 .child = servers_in_child };
+	static const struct service_client client = { .need = servers_need, .stop = servers_stop };
+
+	fork_register(FORK_SNAPSHOTS, &hooks);
+	service_register(SERVICE_SNAPSHOTS, &client);
 }

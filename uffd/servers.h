@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps every server's range right through forks, and through the end of the pager's anchor. */
+/* Keeps every server's range right through forks, and whenever Fallow's threads must leave. */
 #ifndef FALLOW_UFFD_SERVERS_H
 #define FALLOW_UFFD_SERVERS_H
 

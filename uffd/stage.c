@@ -69,14 +69,11 @@ static int stage_copy(const struct uffd *uffd, struct span to, char *from, bool 
 	return 0;
 }
 
-int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *attached,
-		 bool huge)
+int stage_load(struct stage *stage, const struct uffd *uffd, const struct attachment *attached,
+	       bool huge)
 {
 	const struct page_source *source = attached->source;
-	const struct span chunk = attached->span;
-	const bool move = huge && uffd->can_move && chunk.size == geometry_unit();
-	size_t moved = 0;
-	bool has_huge_page;
+	const bool move = huge && uffd->can_move && attached->span.size == geometry_unit();
 	int error;
 
 	if (move && stage->target != attached->target)
@@ -84,15 +81,22 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 	error = stage->unit ? 0 : stage_open(stage, attached->target, move);
 	if (error)
 		return error;
-	has_huge_page = move && stage_take_huge_page(stage);
-	if (source->read) {
-		error = source->read(source, chunk, stage->unit);
-		if (error)
-			message_abort("cannot read the pages at %p from their source: %s",
-				      (void *)chunk.start, message_error(error));
-	}
+	stage->will_move = move;
+	stage->loaded = move && (stage->loaded || stage_take_huge_page(stage));
+	if (source->read && (error = source->read(source, attached->span, stage->unit)))
+		message_abort("cannot read the pages at %p from their source: %s",
+			      (void *)attached->span.start, message_error(error));
+	return 0;
+}
 
-	if (has_huge_page) {
+int stage_deliver(struct stage *stage, const struct uffd *uffd, const struct attachment *attached)
+{
+	const struct page_source *source = attached->source;
+	const struct span chunk = attached->span;
+	size_t moved = 0;
+	int error;
+
+	if (stage->loaded) {
 		error = uffd_move(uffd, chunk, stage->unit, &moved);
 		counter_add(COUNTER_PAGER_MOVED_BYTES, moved);
 		/* When the unit had its page already, staged zeros serve the next. */
@@ -102,10 +106,18 @@ int stage_supply(struct stage *stage, const struct uffd *uffd, const struct atta
 	}
 	error = stage_copy(uffd, span_between(chunk.start + moved, span_end(chunk)),
 			   stage->unit + moved, source->read);
-	if (source->read && !move)
+	if (source->read && !stage->will_move)
 		memset(stage->unit, 0, chunk.size);
 	/* Small pages leave a page table behind, which would shut huge ones out for good. */
-	if (move)
+	if (stage->will_move)
 		stage_close(stage);
 	return error;
+}
+
+int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *attached,
+		 bool huge)
+{
+	const int error = stage_load(stage, uffd, attached, huge);
+
+	return error ? error : stage_deliver(stage, uffd, attached);
 }

@@ -11,7 +11,8 @@ struct stage {
 	struct span mapping;
 	char *unit;
 	const struct target *target;
-	bool loaded; /* it is holding a huge page that found no taker */
+	bool will_move; /* it was last loaded for a move, and so is advised for huge pages */
+	bool loaded;	/* it is holding a huge page */
 };
 
 /* For a caller that must know in advance that there is room for it. */
@@ -23,6 +24,11 @@ int stage_open(struct stage *stage, const struct target *target, bool huge);
  */
 int stage_supply(struct stage *stage, const struct uffd *uffd, const struct attachment *chunk,
 		 bool huge);
+
+/* Its two halves. The first is the slow one, and the range need only be registered for the second. */
+int stage_load(struct stage *stage, const struct uffd *uffd, const struct attachment *chunk,
+	       bool huge);
+int stage_deliver(struct stage *stage, const struct uffd *uffd, const struct attachment *chunk);
 
 /* Gives up the stage's pages. The next stage_supply() opens it again. */
 void stage_close(struct stage *stage);

@@ -52,8 +52,9 @@ static int tracker_open_pagemap(struct tracker *tracker)
 /* A filter may kill the process for any of these calls. */
 static bool tracker_is_allowed(void)
 {
-	return settings.tracking == SETTINGS_AUTO ? !seccomp_is_active() :
-						    settings.tracking == SETTINGS_ON;
+	return settings.tracking == SETTINGS_AUTO ?
+		       !seccomp_is_active() :
+		       settings.tracking == SETTINGS_ON && !seccomp_is_expected();
 }
 
 int tracker_open(struct tracker *tracker)
@@ -63,12 +64,14 @@ int tracker_open(struct tracker *tracker)
 
 	if (!tracker_is_allowed() || seccomp_has_tightened())
 		return -EOPNOTSUPP;
-	error = uffd_open_for_tracking(&uffd);
+	error = fork_arm();
+	if (!error)
+		error = uffd_open_for_tracking(&uffd);
 	if (!error)
 		error = descriptor_adopt(&tracker->uffd, uffd.descriptor);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
-	tracker->owner = getpid();
+	tracker->is_open = true;
 	tracker->generation = fork_generation();
 	if (error)
 		tracker_close(tracker);
@@ -78,15 +81,19 @@ int tracker_open(struct tracker *tracker)
 /* In a child the descriptors would act on the parent. */
 bool tracker_is_sound(const struct tracker *tracker)
 {
-	return tracker->owner == getpid() && tracker->generation == fork_generation() &&
+	fork_notice();
+	return tracker->is_open && tracker->generation == fork_generation() &&
 	       tracker_is_allowed() && descriptor_is_intact(&tracker->uffd) &&
 	       descriptor_is_intact(&tracker->pagemap);
 }
 
 void tracker_close(struct tracker *tracker)
 {
-	descriptor_close(&tracker->uffd);
-	descriptor_close(&tracker->pagemap);
+	/* Under a new filter they stay open. The kernel goes on noting writes, to no harm. */
+	if (!seccomp_is_expected()) {
+		descriptor_close(&tracker->uffd);
+		descriptor_close(&tracker->pagemap);
+	}
 	*tracker = (struct tracker){ 0 };
 }
 

@@ -6,15 +6,13 @@
 #ifndef FALLOW_UFFD_TRACKER_H
 #define FALLOW_UFFD_TRACKER_H
 
-#include <sys/types.h>
-
 #include "base/descriptor.h"
 #include "base/span.h"
 
 /* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
 struct tracker {
-	pid_t owner;
-	unsigned int generation; /* a child in a new namespace may have its parent's number */
+	bool is_open;
+	unsigned int generation; /* of the process that opened it */
 	struct descriptor uffd;
 	struct descriptor pagemap;
 };

@@ -36,7 +36,7 @@ static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned l
 
 bool uffd_is_allowed(void)
 {
-	if (settings.pager == SETTINGS_PAGER_UFFD)
+	if (settings.pager == SETTINGS_PAGER_UFFD || settings.pager == SETTINGS_PAGER_FAULTS)
 		return !seccomp_has_tightened();
 	return settings.pager != SETTINGS_PAGER_OFF && !seccomp_is_active();
 }
@@ -89,6 +89,12 @@ int uffd_open(struct uffd *uffd)
 	return uffd_open_moving(uffd, OPEN_FLAGS);
 }
 
+int uffd_open_for_moving(struct uffd *uffd)
+{
+	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY,
+			      UFFD_FEATURE_MOVE | UFFD_FEATURE_PAGEFAULT_FLAG_WP);
+}
+
 int uffd_open_with_events(struct uffd *uffd)
 {
 	return uffd_open_with(uffd, OPEN_FLAGS,
@@ -119,22 +125,27 @@ static struct uffdio_range uffd_range(struct span span)
 	return (struct uffdio_range){ .start = (uintptr_t)span.start, .len = span.size };
 }
 
-int uffd_register(const struct uffd *uffd, struct span span)
+static int uffd_register_in_mode(const struct uffd *uffd, struct span span, uint64_t mode)
 {
-	struct uffdio_register request = {
-		.range = uffd_range(span),
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
+	struct uffdio_register request = { .range = uffd_range(span), .mode = mode };
 
 	return uffd_ioctl(uffd, INJECT_UFFD_REGISTER, UFFDIO_REGISTER, &request);
 }
 
+int uffd_register(const struct uffd *uffd, struct span span)
+{
+	return uffd_register_in_mode(uffd, span, UFFDIO_REGISTER_MODE_MISSING);
+}
+
+int uffd_register_for_moving(const struct uffd *uffd, struct span span)
+{
+	return uffd_register_in_mode(uffd, span, UFFDIO_REGISTER_MODE_WP);
+}
+
 int uffd_protect(const struct uffd *uffd, struct span span)
 {
-	struct uffdio_register request = { .range = uffd_range(span),
-					   .mode = UFFDIO_REGISTER_MODE_WP };
-	struct uffdio_writeprotect protection = { request.range, UFFDIO_WRITEPROTECT_MODE_WP };
-	int error = uffd_ioctl(uffd, INJECT_UFFD_REGISTER, UFFDIO_REGISTER, &request);
+	struct uffdio_writeprotect protection = { uffd_range(span), UFFDIO_WRITEPROTECT_MODE_WP };
+	int error = uffd_register_in_mode(uffd, span, UFFDIO_REGISTER_MODE_WP);
 
 	if (error)
 		return error;

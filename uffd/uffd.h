@@ -22,6 +22,9 @@ int uffd_open_with_events(struct uffd *uffd);
 /* As uffd_open() if that is allowed and FALLOW_PAGER is not thread; or else one that only hears of user code's. */
 int uffd_open_for_user_code(struct uffd *uffd);
 
+/* Opens one that needs no privilege and can move; -EINVAL if the kernel has no such thing. */
+int uffd_open_for_moving(struct uffd *uffd);
+
 /* Opens one that needs no privilege, and with which the kernel notes writes by itself. */
 int uffd_open_for_tracking(struct uffd *uffd);
 
@@ -29,6 +32,8 @@ int uffd_open_for_tracking(struct uffd *uffd);
 int uffd_open_unattended(struct uffd *uffd);
 
 int uffd_register(const struct uffd *uffd, struct span span);
+/* Makes @span a destination for moves and copies, and leaves its faults to the kernel. */
+int uffd_register_for_moving(const struct uffd *uffd, struct span span);
 /* Registers @span with one for tracking, and marks its pages as unwritten. */
 int uffd_protect(const struct uffd *uffd, struct span span);
 int uffd_unregister(const struct uffd *uffd, struct span span);

@@ -1,52 +1,42 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The pager's working thread: it takes requests, fills and watches ranges, and does the chore.
- * It sleeps on a futex, which the host's threads can reach. They cannot reach its descriptors, so
- * waiting for faults takes a second thread.
+ * The pager's working thread: it takes requests, and fills and watches ranges. It sleeps on a futex, which
+ * the host's threads can reach, and leaves when it has had nothing to do for a while.
  */
 #include "uffd/worker.h"
 
 #include "base/atomic.h"
 #include "base/clock.h"
-#include "base/helper.h"
-#include "base/seccomp.h"
 #include "base/sys.h"
+#include "service/thread.h"
 #include "uffd/crew.h"
 #include "uffd/load.h"
-#include "uffd/mailbox.h"
 #include "uffd/residency.h"
 #include "uffd/watch.h"
 
+#define LINGER (2 * SECOND)
+#define RETRY_AFTER SECOND
+
+#define STARTING "the pager is starting"
+
 static struct {
-	struct mode_choice choice; /* the worker's own until it sets @settled */
-	_Atomic bool settled;
-	_Atomic bool stopping;
+	_Atomic(enum fallow_pager_mode) mode;
+	const char *_Atomic reason; /* or NULL before its first start */
+	_Atomic bool is_listening;  /* it will see whatever is posted now */
+	_Atomic bool is_wanted;	    /* something has been posted while it was not */
+	_Atomic bool is_stopping;
+	_Atomic uint64_t failed_at; /* or 0 */
 	_Atomic(enum pager_verdict) verdict;
-	const struct pager_chore *chore;
-	const struct pager_companion *_Atomic companions[PAGER_ROLE_COUNT];
-	const struct pager_companion *started[PAGER_ROLE_COUNT];
 } worker;
 
 struct mailbox worker_mailbox;
 
-void pager_set_chore(const struct pager_chore *chore)
+void worker_post(const struct request *request)
 {
-	worker.chore = chore;
-}
-
-void pager_set_companion(enum pager_role role, const struct pager_companion *companion)
-{
-	worker.companions[role] = companion;
-}
-
-void fallow_prepare_companions(void)
-{
-	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
-		const struct pager_companion *companion = worker.companions[role];
-
-		if (companion && companion->prepare)
-			companion->prepare();
-	}
+	mailbox_post(&worker_mailbox, request);
+	/* The thread lowers the flag and then takes the mailbox's lock, so one of the two sees the other. */
+	if (!worker.is_listening && !atomic_exchange(&worker.is_wanted, true) && service_is_open())
+		service_request();
 }
 
 enum pager_verdict pager_take_verdict(void)
@@ -63,11 +53,13 @@ static void worker_sample(struct span span)
 	relaxed_store(&worker.verdict, dense ? PAGER_VERDICT_DENSE : PAGER_VERDICT_SPARSE);
 }
 
-static void worker_take_requests(void)
+/* Returns whether there were any. */
+static bool worker_take_requests(void)
 {
 	struct request request;
+	bool found = false;
 
-	while (mailbox_take(&worker_mailbox, &request)) {
+	for (; mailbox_take(&worker_mailbox, &request); found = true) {
 		switch (request.kind) {
 		case REQUEST_FILL:
 			crews_fill(&request);
@@ -87,111 +79,145 @@ static void worker_take_requests(void)
 			break;
 		}
 	}
+	return found;
 }
 
-static void worker_settle(void)
+static int worker_set_up(enum fallow_pager_mode mode)
 {
-	int error = helper_leave_host_descriptors();
-	const bool has_own_descriptors = !error;
-	bool huge_pages = mode_has_huge_pages();
+	/* In the host's table a descriptor could be closed, or its number reused. */
+	return role_current == ROLE_SERVICE ? crews_start(mode) : -ENOSYS;
+}
 
-	residency_open();
-	load_find_memory_limit();
-	crews_init(huge_pages);
-	watch_init(huge_pages);
-	/* A filter for all threads may have arrived since the choice was made. */
-	if (worker.choice.mode == FALLOW_PAGER_UFFD && seccomp_has_tightened())
-		worker.choice =
-			(struct mode_choice){ FALLOW_PAGER_THREAD,
-					      "a seccomp filter arrived as the pager started" };
-	if (worker.choice.mode == FALLOW_PAGER_UFFD) {
-		if (!error)
-			error = crews_start_handler();
-		if (error)
-			worker.choice = mode_after_refusal(error);
-	}
-	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
-		worker.started[role] = has_own_descriptors ? worker.companions[role] : NULL;
-		if (worker.started[role])
-			worker.started[role]->start();
-	}
-	/* Pairs with the acquire in worker_mode(). */
-	atomic_store_explicit(&worker.settled, true, memory_order_release);
+static void worker_publish(struct mode_choice choice)
+{
+	worker.reason = choice.reason;
+	worker.mode = choice.mode;
 	pager_publish();
 }
 
-static void worker_let_companions_speak(void)
+static void worker_begin(void)
 {
-	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
-		if (worker.started[role] && worker.started[role]->speak)
-			worker.started[role]->speak();
-	}
+	const bool huge_pages = mode_has_huge_pages();
+
+	load_find_memory_limit();
+	crews_init(huge_pages);
+	watch_init(huge_pages);
+	worker_publish(mode_choose(worker_set_up));
 }
 
-static void worker_run(struct helper *thread)
+/* A fault handler's descriptor could not be had again after a setuid(). */
+static bool worker_is_resident(void)
 {
+	return worker.mode == FALLOW_PAGER_FAULTS;
+}
+
+static bool worker_may_retire(void)
+{
+	worker.is_listening = false;
+	worker.is_listening = worker_take_requests();
+	return !worker.is_listening;
+}
+
+static void worker_run(struct service_thread *thread)
+{
+	uint64_t retire_at = clock_now() + LINGER;
+
 	(void)thread;
-	worker_settle();
+	worker_begin();
 	for (;;) {
-		uint64_t next_look;
+		uint64_t deadline;
+		bool was_asked;
 
 		mailbox_listen(&worker_mailbox);
-		if (relaxed_load(&worker.stopping))
+		if (relaxed_load(&worker.is_stopping))
 			break;
-		worker_take_requests();
-		worker_let_companions_speak();
-		next_look = watch_step();
-		/* Nothing is filled after the chore until the requests that it made are taken. */
-		if (load_take_need_for_room())
-			worker.chore->make_room();
-		else if (worker.chore->due() <= clock_now())
-			worker.chore->run();
-		else if (!crews_step())
-			mailbox_sleep(&worker_mailbox,
-				      clock_earlier(next_look, worker.chore->due()),
-				      crews_nap_end());
-	}
-	for (enum pager_role role = 0; role < PAGER_ROLE_COUNT; role++) {
-		if (worker.started[role])
-			worker.started[role]->stop();
+		was_asked = worker_take_requests();
+		deadline = watch_step();
+		if (was_asked || deadline != NEVER)
+			retire_at = clock_now() + LINGER;
+		if (crews_step())
+			continue;
+		if (deadline == NEVER && !worker_is_resident())
+			deadline = retire_at;
+		if (deadline != retire_at || clock_now() < retire_at)
+			mailbox_sleep(&worker_mailbox, deadline, crews_nap_end());
+		else if (worker_may_retire())
+			break;
 	}
 	crews_stop();
 }
 
-static struct helper worker_thread = { .name = "fallow-pager", .run = worker_run };
+static struct service_thread worker_thread = { .name = "fallow-pager", .run = worker_run };
 
-int worker_start(struct mode_choice allowed)
+static bool worker_is_needed(void)
 {
-	relaxed_store(&worker.settled, false);
-	relaxed_store(&worker.stopping, false);
-	worker.choice = allowed;
-	return helper_start(&worker_thread);
+	return service_is_open() && (worker.is_wanted || !worker.reason || worker_is_resident());
 }
 
-bool worker_is_current(void)
+enum service_need worker_need(void)
 {
-	return helper_current() == &worker_thread;
+	if (service_is_open() && worker_is_resident())
+		return SERVICE_RESIDENT;
+	return worker_thread.is_started || worker_is_needed() ? SERVICE_BUSY : SERVICE_IDLE;
+}
+
+uint64_t worker_tend(void)
+{
+	if (service_thread_has_finished(&worker_thread))
+		service_thread_join(&worker_thread);
+	if (worker_thread.is_started || !worker_is_needed())
+		return NEVER;
+	if (worker.failed_at && clock_now() - worker.failed_at < RETRY_AFTER)
+		return worker.failed_at + RETRY_AFTER;
+	worker.is_stopping = false;
+	worker.is_listening = true;
+	worker.is_wanted = false;
+	worker.failed_at = service_thread_start(&worker_thread) ? clock_roughly_now() : 0;
+	if (worker.failed_at) {
+		worker.is_listening = false;
+		worker_publish((struct mode_choice){ FALLOW_PAGER_OFF, SERVICE_NO_THREAD });
+	}
+	return NEVER;
 }
 
 void worker_stop(void)
 {
-	relaxed_store(&worker.stopping, true);
+	struct request request;
+
+	worker.is_stopping = true;
 	mailbox_ring(&worker_mailbox);
-	helper_join(&worker_thread);
+	service_thread_join(&worker_thread);
+	worker.is_listening = false;
+	worker.is_wanted = false;
+	worker.failed_at = 0;
+	/* They are hints, and may be stale by the time that there is another thread. */
+	while (mailbox_take(&worker_mailbox, &request))
+		continue;
+	load_forget_verdicts();
 }
 
 struct mode_choice worker_mode(void)
 {
-	if (!atomic_load_explicit(&worker.settled, memory_order_acquire))
-		return (struct mode_choice){ FALLOW_PAGER_OFF, "the pager is starting" };
-	if (worker.choice.mode == FALLOW_PAGER_UFFD && !handler_is_serving(crews_handler()))
+	const enum fallow_pager_mode mode = worker.mode;
+	const char *reason = worker.reason;
+
+	if (mode == FALLOW_PAGER_FAULTS && handler_has_given_up(crews_handler()))
 		return (struct mode_choice){ FALLOW_PAGER_THREAD, "userfaultfd stopped working" };
-	return worker.choice;
+	return (struct mode_choice){ mode, reason ? reason : STARTING };
+}
+
+bool worker_has_failed(void)
+{
+	const uint64_t time = relaxed_load(&worker.failed_at);
+
+	return time && clock_roughly_now() - time < RETRY_AFTER;
 }
 
 void worker_reset_in_child(void)
 {
+	worker = (typeof(worker)){ 0 };
+	worker_thread.is_started = false;
 	mailbox_reset_in_child(&worker_mailbox);
 	crews_reset_in_child();
-	load_reset_in_child();
+	load_forget_verdicts();
 }

@@ -15,7 +15,7 @@ uint64_t clock_read(clockid_t clock)
 
 void clock_sleep(uint64_t time)
 {
-	const struct timespec length = { (time_t)(time / SECOND), (long)(time % SECOND) };
+	const struct timespec length = clock_timespec(time);
 
 	sys_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, NULL);
 }

@@ -24,6 +24,11 @@ static inline uint64_t clock_roughly_now(void)
 	return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+static inline struct timespec clock_timespec(uint64_t time)
+{
+	return (struct timespec){ (time_t)(time / SECOND), (long)(time % SECOND) };
+}
+
 /* A signal may cut it short. */
 void clock_sleep(uint64_t time);
 

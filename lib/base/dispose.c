@@ -2,8 +2,6 @@
 /* Remembers what could not be unmapped, with no lock: any thread may come here, the keeper too. */
 #include "base/dispose.h"
 
-#include <unistd.h>
-
 #include "base/fork.h"
 #include "base/sys.h"
 
@@ -18,7 +16,6 @@ enum leftover_state {
 static struct leftover {
 	_Atomic(enum leftover_state) state;
 	/* A child may not have inherited it, and may have something else there. */
-	pid_t owner;
 	unsigned int forks;
 	struct span mapping;
 } leftovers[LEFTOVERS_MAX];
@@ -34,8 +31,8 @@ static void dispose_of_leftovers(void)
 	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
 		if (!leftover_take(each, LEFTOVER_WAITING))
 			continue;
-		if (each->owner == getpid() && each->forks == fork_count &&
-		    sys_unmap(each->mapping))
+		fork_notice();
+		if (each->forks == fork_generation() && sys_unmap(each->mapping))
 			each->state = LEFTOVER_WAITING;
 		else
 			each->state = LEFTOVER_NONE;
@@ -51,10 +48,11 @@ void dispose(struct span mapping)
 		return;
 	}
 	sys_advise(mapping, MADV_DONTNEED);
+	if (fork_arm())
+		return;
 	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
 		if (leftover_take(each, LEFTOVER_NONE)) {
-			each->owner = getpid();
-			each->forks = fork_count;
+			each->forks = fork_generation();
 			each->mapping = mapping;
 			each->state = LEFTOVER_WAITING;
 			return;

@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Takes every part through fork in one order, and notices forks that skip the C library. */
+/* The one fork handler, which takes every part through fork; and the one way to notice a child. */
 #ifndef FALLOW_BASE_FORK_H
 #define FALLOW_BASE_FORK_H
 
 #include <stdbool.h>
 
-#include "base/atomic.h"
-#include "base/compiler.h"
+#include "base/lock.h"
 
 /* The lock order: a thread that holds one part's lock may take only those of later parts. */
 enum fork_part {
+	FORK_SERVICE,
+	FORK_CELLS,
+	FORK_WORLDS,
+	FORK_CODE,
+	FORK_SNAPSHOTS,
 	FORK_COLD,
 	FORK_UNWINDER,
 	FORK_WORKERS,
@@ -19,28 +23,51 @@ enum fork_part {
 	FORK_REGIONS,
 	FORK_PAGER,
 	FORK_ARCHIVE,
+	FORK_STATS,
 	FORK_COLD_CHILD, /* no lock: a child must learn first that it lacks pages */
 	FORK_PART_COUNT,
 };
 
+enum fork_kind {
+	FORK_BY_LIBC,
+	FORK_RAW, /* by a bare system call or _Fork(), which run no handlers */
+};
+
+typedef void lock_visitor(struct lock *lock);
+
+/* Any of them may be NULL. They run in this order: before the fork by rising parts, and after it falling. */
 struct fork_hooks {
-	/* Both NULL for a part that fork does not wait for. */
-	void (*lock)(void);
-	void (*unlock)(void);
+	/* Brings the part's threads or data to rest. It may allocate. */
+	void (*prepare)(void);
+	/* Lists the locks that fork holds, in their order, in a process that has ever had threads. */
+	void (*visit_locks)(lock_visitor *visit);
+	void (*parent)(void);
 	/*
-	 * Runs in the child, later parts first. After fork() all locks are free by then. After a raw
-	 * fork one may be held by a thread that no longer exists: what it guards must be given up.
+	 * Runs in any child that may have lost threads, and must not allocate. A lock that lock_break()
+	 * frees guards something that has to be given up. One that lock_is_mine() is held by the call that a
+	 * signal has interrupted, which will go on: what that guards must be left alone.
 	 */
+	void (*recover)(enum fork_kind kind);
+	/* Runs in the child of fork() alone, once every part has recovered. It may allocate. */
 	void (*child)(void);
 };
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks);
+
+/* For a prepare hook that needs its lock early. lock_release_after_fork() gives it back. */
+void fork_take_lock(struct lock *lock);
+
+/* Returns once every critical section that was under way, behind the locks of fork, has ended. */
+void fork_await_lock_holders(void);
 
 /* Makes fork_notice() work from now on. Fallow must call this before it starts a thread. */
 int fork_arm(void);
 
 /* False in the child of a raw fork or vfork, where the C library cannot safely start a thread. */
 bool fork_is_known_to_libc(void);
+
+/* Whether this is known to be a child that runs in its parent's memory, as after vfork(). */
+bool fork_shares_memory(void);
 
 /* How many forks that Fallow has noticed lie behind this process. */
 extern unsigned int fork_count;
@@ -62,7 +89,7 @@ enum fork_sentinel_state {
 /* Every entry from the host calls this before it takes a lock. */
 static inline void fork_notice(void)
 {
-	/* The acquires pair with the releases in fork_arm() and fork_enter_child(). */
+	/* The acquires pair with the releases in fork_arm() and fork_recover_parts(). */
 	_Atomic unsigned char *sentinel =
 		atomic_load_explicit(&fork_sentinel, memory_order_acquire);
 

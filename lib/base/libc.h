@@ -7,6 +7,8 @@
 #ifndef FALLOW_BASE_LIBC_H
 #define FALLOW_BASE_LIBC_H
 
+#include <sys/types.h>
+
 #include "base/atomic.h"
 #include "base/compiler.h"
 
@@ -27,5 +29,8 @@
  * beside a sanitizer, which must see the threads and mappings that Fallow makes.
  */
 COLD void *libc_find(const char *name, void *linked);
+
+/* gettid() with no system call, which a filter may forbid. After a raw fork it is still the parent's. */
+pid_t libc_thread_id(void);
 
 #endif

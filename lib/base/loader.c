@@ -7,7 +7,9 @@
 #include <pthread.h>
 #include <sys/single_threaded.h>
 
-#include "base/sys.h"
+#include "base/exports.h"
+#include "base/libc.h"
+#include "base/span.h"
 
 bool loader_is_caller(struct caller caller)
 {
@@ -22,7 +24,7 @@ bool loader_is_caller(struct caller caller)
 __attribute__((no_sanitize("thread"))) static bool loader_data_has_own_mutex(struct span data)
 {
 	const struct span aligned = span_inside(data, _Alignof(pthread_mutex_t));
-	const int self = (int)sys_call(SYS_gettid);
+	const int self = libc_thread_id();
 
 	for (char *at = aligned.start; at + sizeof(pthread_mutex_t) <= span_end(aligned);
 	     at += _Alignof(pthread_mutex_t)) {
@@ -36,12 +38,12 @@ __attribute__((no_sanitize("thread"))) static bool loader_data_has_own_mutex(str
 }
 
 /* The loader exports no way to ask, but its locks are recursive mutexes in a few pages of data. */
-bool loader_is_locked_here(void)
+static bool loader_has_own_mutex(void)
 {
 	char *base = (char *)_r_debug.r_ldbase;
 	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)base;
 
-	if (!base || __libc_single_threaded)
+	if (!base)
 		return false;
 	for (size_t i = 0; i < header->e_phnum; i++) {
 		const ElfW(Phdr) *segment = (ElfW(Phdr) *)(base + header->e_phoff) + i;
@@ -52,4 +54,28 @@ bool loader_is_locked_here(void)
 			return true;
 	}
 	return false;
+}
+
+bool loader_is_locked_here(void)
+{
+	return !__libc_single_threaded && loader_has_own_mutex();
+}
+
+bool loader_may_unload(void)
+{
+	const struct link_map *own = exports_object_at(loader_may_unload);
+
+	if (!own || !own->l_name[0])
+		return false;
+	for (const ElfW(Dyn) *entry = own->l_ld; entry->d_tag; entry++) {
+		if (entry->d_tag == DT_FLAGS_1 && (entry->d_un.d_val & DF_1_NODELETE))
+			return false;
+	}
+	return true;
+}
+
+/* dlclose() runs destructors with its lock held, and exit() does not. */
+bool loader_is_unloading(void)
+{
+	return loader_may_unload() && loader_has_own_mutex();
 }

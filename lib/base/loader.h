@@ -24,4 +24,10 @@ bool loader_is_caller(struct caller caller);
  */
 bool loader_is_locked_here(void);
 
+/* Whether this copy of Fallow is part of a plug-in that dlclose() can take away. */
+bool loader_may_unload(void);
+
+/* For a destructor: whether that is happening, and the process will go on without this code. */
+bool loader_is_unloading(void);
+
 #endif

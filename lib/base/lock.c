@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: MIT */
+// SPDX-License-Identifier: MIT
 /* The contended paths of the lock. */
 #include "base/lock.h"
 
@@ -10,17 +10,32 @@
 #define TIME_TO_WAKE (100 * MICROSECOND)
 
 THREAD_LOCAL bool lock_holding_all;
+THREAD_LOCAL unsigned char lock_depth;
+
+/* Gives the lock the state @mine, unless @deadline comes first. */
+static void lock_wait_until(struct lock *lock, unsigned int mine, uint64_t deadline)
+{
+	for (unsigned int spin = 0; spin < SPINS; spin++) {
+		if (relaxed_load(&lock->state) == LOCK_FREE && lock_take_if_free(lock, mine))
+			return;
+		lock_pause();
+	}
+	/* Others may be asleep too, so a thread that has slept leaves the flag that wakes one. */
+	while (!lock_take_if_free(lock, mine | LOCK_AWAITED)) {
+		unsigned int state = relaxed_load(&lock->state);
+
+		if (state == LOCK_FREE ||
+		    !atomic_compare_exchange_strong(&lock->state, &state, state | LOCK_AWAITED))
+			continue;
+		if (deadline != NEVER && clock_now() >= deadline)
+			return;
+		sys_futex_wait(&lock->state, state | LOCK_AWAITED, deadline);
+	}
+}
 
 void lock_wait(struct lock *lock)
 {
-	for (unsigned int spin = 0; spin < SPINS; spin++) {
-		lock_pause();
-		if (relaxed_load(&lock->state) == LOCK_FREE && lock_try(lock))
-			return;
-	}
-	while (atomic_exchange_explicit(&lock->state, LOCK_AWAITED, memory_order_acquire) !=
-	       LOCK_FREE)
-		sys_futex_wait(&lock->state, LOCK_AWAITED, NEVER);
+	lock_wait_until(lock, lock_own_state(), NEVER);
 }
 
 void lock_wake(struct lock *lock)
@@ -30,7 +45,7 @@ void lock_wake(struct lock *lock)
 
 void lock_release_fairly(struct lock *lock)
 {
-	bool awaited = relaxed_load(&lock->state) == LOCK_AWAITED;
+	bool awaited = relaxed_load(&lock->state) & LOCK_AWAITED;
 	_Atomic unsigned int never_woken = 0;
 
 	lock_release(lock);
@@ -38,9 +53,23 @@ void lock_release_fairly(struct lock *lock)
 		sys_futex_wait(&never_woken, 0, clock_now() + TIME_TO_WAKE);
 }
 
+void lock_acquire_for_fork(struct lock *lock, uint64_t deadline)
+{
+	if (!lock_is_mine(lock))
+		lock_wait_until(lock, lock_own_state() | LOCK_FOR_FORK, deadline);
+}
+
+void lock_release_after_fork(struct lock *lock)
+{
+	if (lock_is_mine(lock) && (relaxed_load(&lock->state) & LOCK_FOR_FORK) &&
+	    (atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) &
+	     LOCK_AWAITED))
+		lock_wake(lock);
+}
+
 bool lock_break(struct lock *lock)
 {
-	if (relaxed_load(&lock->state) == LOCK_FREE)
+	if (relaxed_load(&lock->state) == LOCK_FREE || lock_is_mine(lock))
 		return false;
 	relaxed_store(&lock->state, LOCK_FREE);
 	return true;

@@ -2,6 +2,7 @@
 /* One-line messages on the host's stderr. */
 #include "base/message.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,8 +10,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/helper.h"
+#include "base/libc.h"
 #include "base/lock.h"
+#include "base/role.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
 
@@ -18,10 +20,32 @@
 #define LINE_SIZE 512
 #define LAST_WORDS_SECONDS 5
 
+/* For a thread that has none of the host's descriptors. Returns a new one, or a negative errno. */
+static int message_open_host_stderr(void)
+{
+	char path[48] = "/proc/self/task/", digits[16] = "";
+	char *first = &digits[sizeof(digits) - 1];
+
+	/* Only pidfd_getfd() shares the host's file offset, but service filters kill on it. */
+	if (!seccomp_is_active()) {
+		int process = (int)sys_call(SYS_pidfd_open, sys_call(SYS_getpid), 0);
+		int descriptor = (int)sys_call(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+
+		sys_close(process);
+		if (descriptor >= 0)
+			return descriptor;
+	}
+	/* Those and /proc/self/fd are the main thread's, which may have exited. See message.h on printf(). */
+	for (pid_t rest = role_anchor; rest; rest /= 10)
+		*--first = (char)('0' + rest % 10);
+	stpcpy(stpcpy(path + strlen(path), first), "/fd/2");
+	return sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
+}
+
 static void message_send(char line[LINE_SIZE])
 {
-	bool borrowed = helper_current() && !helper_shares_descriptors();
-	int descriptor = borrowed ? helper_open_host_stderr() : STDERR_FILENO;
+	bool borrowed = role_current == ROLE_SERVICE || role_current == ROLE_ISOLATED;
+	int descriptor = borrowed ? message_open_host_stderr() : STDERR_FILENO;
 	size_t length = 0;
 
 	if (descriptor < 0)
@@ -41,7 +65,7 @@ __attribute__((format(printf, 1, 0))) static void message_write(const char *form
 {
 	char line[LINE_SIZE] = PREFIX;
 
-	(void)vsnprintf(line + strlen(PREFIX), sizeof(line) - strlen(PREFIX), format, values);
+	(void)LIBC(vsnprintf)(line + strlen(PREFIX), sizeof(line) - strlen(PREFIX), format, values);
 	message_send(line);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/geometry.h"
 #include "base/inject.h"
+#include "base/libc.h"
 #include "base/sys.h"
 
 #define TEXT_MAX (4 * KIB)
@@ -47,8 +48,23 @@ bool proc_read_number(const char *path, const char *key, uint64_t *number)
 	value = proc_find_line(text, key);
 	if (!value)
 		return false;
-	*number = strtoull(value, &end, 10);
+	*number = LIBC(strtoull)(value, &end, 10);
 	return end != value;
+}
+
+bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *number)
+{
+	char text[KIB + KIB / 2];
+	const char *value;
+
+	/* The second field is the thread's name, which may hold anything. */
+	if (sys_read_text(path, text, sizeof(text)) || !(value = strrchr(text, ')')))
+		return false;
+	for (unsigned int place = 2; value && place < field; place++)
+		value = strchr(value + 1, ' ');
+	if (value)
+		*number = LIBC(strtoull)(value, NULL, 10);
+	return value;
 }
 
 unsigned int proc_allowed_cpus(void)
@@ -63,7 +79,7 @@ unsigned int proc_allowed_cpus(void)
 	/* The mask is hexadecimal words with commas between. */
 	for (word = proc_find_line(text, "Cpus_allowed:"); word;
 	     word = *end == ',' ? end + 1 : NULL)
-		count += (unsigned int)__builtin_popcountl(strtoul(word, &end, 16));
+		count += (unsigned int)__builtin_popcountl(LIBC(strtoul)(word, &end, 16));
 	return count;
 }
 
@@ -80,7 +96,7 @@ unsigned int proc_runnable_threads(void)
 		return UINT_MAX;
 	*slash = '\0';
 	slash = strrchr(text, ' ');
-	return slash ? (unsigned int)strtoul(slash, NULL, 10) : UINT_MAX;
+	return slash ? (unsigned int)LIBC(strtoul)(slash, NULL, 10) : UINT_MAX;
 }
 
 int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
@@ -89,11 +105,11 @@ int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
 	int result;
 
 	if (thread)
-		(void)snprintf(path, sizeof(path), "/proc/%d/statm", (int)thread);
+		(void)LIBC(snprintf)(path, sizeof(path), "/proc/%d/statm", (int)thread);
 	result = sys_read_text(path, text, sizeof(text));
 	if (result)
 		return result;
-	sizes->mapped = strtoull(text, &next, 10) * geometry_page();
-	sizes->resident = strtoull(next, NULL, 10) * geometry_page();
+	sizes->mapped = LIBC(strtoull)(text, &next, 10) * geometry_page();
+	sizes->resident = LIBC(strtoull)(next, NULL, 10) * geometry_page();
 	return sizes->mapped ? 0 : -ESRCH;
 }

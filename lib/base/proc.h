@@ -24,6 +24,15 @@ const char *proc_find_line(const char *text, const char *key);
 /* Reads the number after @key at the start of a line. An empty key reads a file of one number. */
 bool proc_read_number(const char *path, const char *key, uint64_t *number);
 
+/* Places in a stat file, as proc(5) numbers them. */
+enum proc_stat_field {
+	PROC_STAT_THREADS = 20,
+	PROC_STAT_POLICY = 41,
+	PROC_STAT_EXIT_CODE = 52,
+};
+
+bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *number);
+
 /* How many CPUs the calling thread may run on, or 0 if /proc will not say. */
 unsigned int proc_allowed_cpus(void);
 

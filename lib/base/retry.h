@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For a helper thread that has much to lose by a failure, which may only be passing. */
+/* For a service thread that has much to lose by a failure, which may only be passing. */
 #ifndef FALLOW_BASE_RETRY_H
 #define FALLOW_BASE_RETRY_H
 

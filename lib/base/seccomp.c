@@ -10,9 +10,11 @@
 
 #define FILTERS_UNKNOWN UINT64_MAX
 
+_Atomic(enum seccomp_news) seccomp_news;
+
 static uint64_t filters_at_start;
 
-bool seccomp_is_active(void)
+static bool seccomp_ask(void)
 {
 	long mode = sys_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
 
@@ -31,14 +33,36 @@ static uint64_t seccomp_count_filters(void)
 
 STARTUP_BASE static void seccomp_init(void)
 {
-	if (seccomp_is_active())
+	if (seccomp_ask())
 		filters_at_start = seccomp_count_filters();
+}
+
+bool seccomp_has_arrived(void)
+{
+	if (seccomp_news == SECCOMP_ARRIVED)
+		return true;
+	/* A first filter shows without opening a file, which it might not allow. */
+	if (!seccomp_ask())
+		return false;
+	if (filters_at_start) {
+		const uint64_t count = seccomp_count_filters();
+
+		if (count == filters_at_start)
+			return false;
+		/* The process may only be out of descriptors. */
+		if (count == FILTERS_UNKNOWN)
+			return true;
+	}
+	seccomp_news = SECCOMP_ARRIVED;
+	return true;
+}
+
+bool seccomp_is_active(void)
+{
+	return filters_at_start || seccomp_has_tightened();
 }
 
 bool seccomp_has_tightened(void)
 {
-	if (!seccomp_is_active())
-		return false;
-	/* A first filter shows without opening a file, which it might not allow. */
-	return !filters_at_start || seccomp_count_filters() != filters_at_start;
+	return seccomp_is_expected() || seccomp_has_arrived();
 }

@@ -9,9 +9,10 @@
 
 #include "base/clock.h"
 #include "base/geometry.h"
-#include "base/helper.h"
 #include "base/inject.h"
 #include "base/libc.h"
+#include "base/role.h"
+#include "base/seccomp.h"
 
 int sys_map(struct span *span, enum sys_placement placement)
 {
@@ -27,7 +28,8 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
 
 	if (error)
 		return error;
-	if (placement == SYS_PLACE_VACANT)
+	/* Filters may list the flags that they allow. A bare hint is taken if the place is vacant. */
+	if (placement == SYS_PLACE_VACANT && !seccomp_is_expected())
 		flags |= MAP_FIXED_NOREPLACE;
 	if (placement == SYS_PLACE_OVER)
 		flags |= MAP_FIXED;
@@ -91,10 +93,19 @@ int sys_unmap(struct span span)
 	return error ? error : (int)sys_call(SYS_munmap, span.start, span.size);
 }
 
+/* Whether @advice changes only how fast pages come and go. */
+static bool sys_advice_is_hint(int advice)
+{
+	return advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE || advice == MADV_COLD ||
+	       advice == MADV_COLLAPSE || advice == MADV_POPULATE_WRITE;
+}
+
 int sys_advise(struct span span, int advice)
 {
 	int error = inject_failure(INJECT_MADVISE);
 
+	if (seccomp_is_expected() && sys_advice_is_hint(advice))
+		return -EINVAL;
 	return error ? error : (int)sys_call(SYS_madvise, span.start, span.size, advice);
 }
 
@@ -123,6 +134,10 @@ void sys_restore_defaults(struct span span)
 
 bool sys_is_mapped(struct span span)
 {
+	/* The C library's malloc makes this call, but it looks at the first page alone. */
+	if (seccomp_is_expected())
+		return sys_call(SYS_mremap, span.start, geometry_page(), geometry_page(),
+				MREMAP_MAYMOVE) != -EFAULT;
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
@@ -145,10 +160,11 @@ int sys_move(struct span from, char *to)
 
 void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline)
 {
-	const struct timespec time = { (time_t)(deadline / SECOND), (long)(deadline % SECOND) };
+	const struct timespec length =
+		clock_timespec(deadline == NEVER ? 0 : size_excess(deadline, clock_now()));
 
-	sys_call(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-		 deadline == NEVER ? NULL : &time, NULL, FUTEX_BITSET_MATCH_ANY);
+	/* The operation that the C library's locks use, which a filter is sure to allow. */
+	sys_call(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, deadline == NEVER ? NULL : &length);
 }
 
 void sys_futex_wake_all(_Atomic unsigned int *word)
@@ -177,6 +193,8 @@ static int sys_membarrier(enum membarrier_cmd command, enum membarrier_cmd regis
 
 int sys_fence_threads(void)
 {
+	if (seccomp_is_expected())
+		return -EPERM;
 	return sys_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED,
 			      MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 }
@@ -189,7 +207,7 @@ int sys_synchronise_cores(void)
 
 int sys_open(const char *path, int flags)
 {
-	if (helper_shares_descriptors())
+	if (role_current == ROLE_BESIDE_HOST)
 		return -EMFILE;
 	return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
 }

@@ -38,7 +38,7 @@ int sys_map(struct span *span, enum sys_placement placement);
 int sys_map_as(struct span *span, enum sys_placement placement, int protection, int flags);
 
 /*
- * Makes a helper's own @mapping, which may be empty and may move, at least @size long. It is on small
+ * Makes a service thread's own @mapping, which may be empty and may move, at least @size long. It is on small
  * pages, and no child inherits it.
  */
 int sys_grow(struct span *mapping, size_t size);
@@ -46,6 +46,8 @@ int sys_grow(struct span *mapping, size_t size);
 /* Maps the pages of a shared mapping again, wherever the kernel likes. */
 int sys_alias(struct span shared, char **alias);
 int sys_unmap(struct span span);
+
+/* Once a filter is expected, a hint on huge pages or population gets -EINVAL and no call. */
 int sys_advise(struct span span, int advice);
 int sys_protect(struct span span, int protection);
 int sys_protect_with_key(struct span span, int protection, int key);
@@ -74,7 +76,7 @@ int sys_fence_threads(void);
 /* Likewise, and has dropped the instructions that it had fetched. */
 int sys_synchronise_cores(void);
 
-/* Always with O_CLOEXEC. Refused to a helper that has no descriptor table of its own. */
+/* Always with O_CLOEXEC. Refused to a thread of Fallow's that uses the host's descriptors. */
 int sys_open(const char *path, int flags);
 void sys_close(int descriptor);
 int sys_write_all(int descriptor, const char *bytes, size_t size);

@@ -5,9 +5,9 @@
 #include <fallow/code.h>
 
 #include "base/atomic.h"
-#include "base/helper.h"
 #include "base/inject.h"
 #include "base/sys.h"
+#include "service/thread.h"
 
 #define KEY_NONE (-1)
 
@@ -31,8 +31,8 @@ int key_get(void)
 		return -ENOSYS;
 	}
 	relaxed_store(&key, fresh);
-	/* A collection or an allocation inside a scope may start one. */
-	helper_set_preamble(fallow_code_allow_reads);
+	/* A collection or an allocation inside a scope may start a thread. */
+	service_threads_honour_key(fresh);
 	return fresh;
 }
 

@@ -97,7 +97,7 @@ uint64_t patch_read_word(const struct fallow_code *code, size_t offset)
 	const struct fallow_code_space *space = block_of(code)->space;
 	uint64_t word;
 
-	registry_notice_fork();
+	fork_notice();
 	if (space->loss && space->area.mode == FALLOW_CODE_DUAL)
 		return 0;
 	if (space->area.mode == FALLOW_CODE_KEY)

@@ -5,7 +5,6 @@
  */
 #include "code/registry.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include "base/error.h"
@@ -21,12 +20,9 @@
 static struct {
 	struct lock lock;
 	_Atomic unsigned int searches;
-	bool has_fork_handlers;
-	bool is_locked_for_fork;
 } registry;
 
 struct fallow_code_space *_Atomic registry_first;
-_Atomic unsigned int registry_generation;
 
 #define registry_for_each(space) \
 	for (struct fallow_code_space *space = registry_first; space; (space) = (space)->next)
@@ -38,9 +34,10 @@ static void registry_lose(struct fallow_code_space *space, const char *why)
 }
 
 /* The child of a raw fork has one thread, since the C library could not safely start another. */
-void registry_recover(void)
+static void registry_recover(enum fork_kind kind)
 {
-	relaxed_store(&registry_generation, fork_generation());
+	if (kind != FORK_RAW)
+		return;
 	registry.searches = 0;
 	lock_break(&registry.lock);
 	perf_stop();
@@ -59,9 +56,9 @@ int registry_lock(struct fallow_error *error)
 {
 	int result;
 
-	registry_notice_fork();
+	fork_notice();
 	lock_acquire(&registry.lock);
-	result = registry.has_fork_handlers ? fork_arm() : -ENOMEM;
+	result = fork_arm();
 	if (!result)
 		return 0;
 	lock_release(&registry.lock);
@@ -83,7 +80,7 @@ void registry_remove(struct fallow_code_space *space)
 {
 	struct fallow_code_space *_Atomic *link = &registry_first;
 
-	registry_notice_fork();
+	fork_notice();
 	lock_acquire(&registry.lock);
 	while (*link != space)
 		link = &(*link)->next;
@@ -126,15 +123,9 @@ static void registry_copy(struct fallow_code_space *space)
 
 static void registry_before_fork(void)
 {
-	registry_notice_fork();
-	/* A lone thread may fork from a signal handler, with locks held that it will go back to. */
-	if (!__libc_single_threaded) {
-		lock_acquire(&registry.lock);
-		registry.is_locked_for_fork = true;
-	}
+	fork_take_lock(&registry.lock);
 	registry_for_each(space) {
-		if (registry.is_locked_for_fork)
-			lock_acquire(&space->lock);
+		fork_take_lock(&space->lock);
 		if (registry_needs_copy(space))
 			registry_copy(space);
 	}
@@ -142,12 +133,9 @@ static void registry_before_fork(void)
 
 static void registry_unlock_all(void)
 {
-	if (!registry.is_locked_for_fork)
-		return;
-	registry.is_locked_for_fork = false;
 	registry_for_each(space)
-		lock_release(&space->lock);
-	lock_release(&registry.lock);
+		lock_release_after_fork(&space->lock);
+	lock_release_after_fork(&registry.lock);
 }
 
 static void registry_in_parent(void)
@@ -181,7 +169,6 @@ static void registry_take_copy(struct fallow_code_space *space)
 
 static void registry_in_child(void)
 {
-	relaxed_store(&registry_generation, fork_generation());
 	registry.searches = 0;
 	perf_stop();
 	if (registry_first)
@@ -200,9 +187,12 @@ static void registry_in_child(void)
 	registry_unlock_all();
 }
 
-/* After the handlers of the layers below, whose locks are taken under these. */
-STARTUP_CODE static void registry_init(void)
+STARTUP_LAYER static void registry_init(void)
 {
-	registry.has_fork_handlers =
-		!pthread_atfork(registry_before_fork, registry_in_parent, registry_in_child);
+	static const struct fork_hooks hooks = { .prepare = registry_before_fork,
+						 .parent = registry_in_parent,
+						 .recover = registry_recover,
+						 .child = registry_in_child };
+
+	fork_register(FORK_CODE, &hooks);
 }

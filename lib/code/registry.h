@@ -8,16 +8,6 @@
 #include "base/fork.h"
 
 extern struct fallow_code_space *_Atomic registry_first;
-extern _Atomic unsigned int registry_generation;
-COLD void registry_recover(void);
-
-/* Mends the spaces in the child of a raw fork. Every entry calls this before it takes a lock. */
-static inline void registry_notice_fork(void)
-{
-	fork_notice();
-	if (unlikely(relaxed_load(&registry_generation) != fork_generation()))
-		registry_recover();
-}
 
 /* Its lock comes before any space's. It is not taken if forks cannot be followed. */
 int registry_lock(struct fallow_error *error);

@@ -70,14 +70,14 @@ struct fallow_code_scope {
 /* A lone thread takes no lock. If a malloc() meanwhile starts the pager, that never asks for it. */
 static inline void space_lock(struct fallow_code_space *space)
 {
-	registry_notice_fork();
+	fork_notice();
 	if (!__libc_single_threaded)
 		lock_acquire(&space->lock);
 }
 
 static inline void space_unlock(struct fallow_code_space *space)
 {
-	if (relaxed_load(&space->lock.state) != LOCK_FREE)
+	if (lock_is_mine(&space->lock))
 		lock_release(&space->lock);
 }
 

@@ -5,8 +5,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/helper.h"
-#include "base/lock.h"
+#include "base/fork.h"
 #include "base/message.h"
 #include "base/sys.h"
 #include "cold/custody.h"
@@ -19,7 +18,8 @@
 #include "cold/spill.h"
 #include "cold/thrift.h"
 #include "region/loan.h"
-#include "uffd/residency.h"
+#include "service/supervisor.h"
+#include "service/thread.h"
 
 /* It looks this often at its desk, at a fork in progress, and at a write. */
 #define SLEEP_MAX (100 * MILLISECOND)
@@ -27,8 +27,7 @@
 #define SLEEP_WHILE_WRITING (200 * MICROSECOND)
 
 static struct {
-	struct helper thread;
-	bool is_started;
+	struct service_thread thread;
 	_Atomic bool is_stopping;
 	struct lock fork_lock;
 	int identity_changes;
@@ -54,8 +53,8 @@ static int keeper_open(void)
 	struct span doorbell = { 0 };
 	int result = custody_open();
 
-	if (!result && residency_pagemap() < 0)
-		result = residency_pagemap();
+	if (!result && supervisor_pagemap() < 0)
+		result = supervisor_pagemap();
 	keeper.identity_changes = identity_hold_changes();
 	if (!result && !keeper.doorbell && !(result = sys_grow(&doorbell, geometry_page())))
 		keeper.doorbell = doorbell.start;
@@ -155,7 +154,7 @@ static void keeper_complain(int result)
 	loan_desk.state = LOAN_IMPOSSIBLE;
 }
 
-static void keeper_run(struct helper *thread)
+static void keeper_run(struct service_thread *thread)
 {
 	const int result = keeper_open();
 
@@ -170,33 +169,35 @@ static void keeper_run(struct helper *thread)
 	keeper_close();
 }
 
-void keeper_start(void)
+void keeper_tend(void)
 {
-	int result;
+	int result = -EMFILE;
 
-	if (loan_desk.state != LOAN_UNATTENDED)
+	if (service_thread_has_finished(&keeper.thread))
+		service_thread_join(&keeper.thread);
+	if (keeper.thread.is_started || loan_desk.state != LOAN_UNATTENDED)
 		return;
-	keeper.thread = (struct helper){ .name = "fallow-cold", .run = keeper_run };
+	keeper.thread = (struct service_thread){ .name = "fallow-cold", .run = keeper_run };
 	keeper.is_stopping = false;
-	result = helper_start(&keeper.thread);
-	keeper.is_started = !result;
+	/* In the host's table its userfaultfd could be closed, and pages would turn to zeros. */
+	if (role_current == ROLE_SERVICE)
+		result = service_thread_start(&keeper.thread);
 	if (result)
 		keeper_complain(result);
 }
 
 void keeper_stop(void)
 {
-	if (!keeper.is_started)
+	if (!keeper.thread.is_started)
 		return;
 	keeper.is_stopping = true;
 	keeper_ring();
-	helper_join(&keeper.thread);
-	keeper.is_started = false;
+	service_thread_join(&keeper.thread);
 }
 
 void keeper_pause(void)
 {
-	lock_acquire(&keeper.fork_lock);
+	fork_take_lock(&keeper.fork_lock);
 	if (atomic_fetch_or(&custody.withheld, CUSTODY_FORKING))
 		keeper_ring();
 	for (unsigned int withheld; (withheld = custody.withheld) != CUSTODY_FORKING;)
@@ -206,7 +207,7 @@ void keeper_pause(void)
 void keeper_resume(void)
 {
 	custody.withheld &= ~CUSTODY_FORKING;
-	lock_release(&keeper.fork_lock);
+	lock_release_after_fork(&keeper.fork_lock);
 }
 
 void keeper_check_child(void)

@@ -6,8 +6,8 @@
 #ifndef FALLOW_COLD_KEEPER_H
 #define FALLOW_COLD_KEEPER_H
 
-/* On the pager's thread. If the first fails it says why. The second restores everything. */
-void keeper_start(void);
+/* On the supervisor. The first starts it if it may be, or says why not. The second restores everything. */
+void keeper_tend(void);
 void keeper_stop(void);
 
 /* Around a fork(). The first returns once nothing is away, and a child would get all of the heap. */

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads the pager's page map. */
+/* Reads the supervisor's page map. */
 #include "cold/presence.h"
 
 #include "base/proc.h"
-#include "uffd/residency.h"
+#include "service/supervisor.h"
 
 int presence_read(struct presence *presence, char *unit)
 {
 	const uint64_t own = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
 	uint64_t entries[CHUNKS_MAX * CHUNK_PAGES];
-	const int result = proc_read_pagemap(residency_pagemap(),
+	const int result = proc_read_pagemap(supervisor_pagemap(),
 					     (struct span){ unit, geometry_unit() }, entries);
 
 	*presence = (struct presence){ 0 };
@@ -30,7 +30,7 @@ bool presence_has_page(char *page)
 {
 	uint64_t entry;
 
-	return !proc_read_pagemap(residency_pagemap(), (struct span){ page, geometry_page() },
+	return !proc_read_pagemap(supervisor_pagemap(), (struct span){ page, geometry_page() },
 				  &entry) &&
 	       (entry & PAGEMAP_PRESENT);
 }

@@ -15,8 +15,8 @@
 #include "base/retry.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "service/service.h"
 #include "store/ring.h"
-#include "uffd/pager.h"
 
 #define REST_AFTER_FAILURE (5 * SECOND)
 
@@ -30,7 +30,7 @@ static struct {
 	struct transfer read; /* which is still in the buffer, unless its size is 0 */
 } spill;
 
-/* A negative errno for the pager to tell of. */
+/* A negative errno for the supervisor to tell of. */
 static _Atomic int complaint;
 
 static int spill_create(const char *directory)
@@ -110,7 +110,7 @@ int spill_finish_write(void)
 		return 0;
 	if (!spill.has_complained) {
 		complaint = result;
-		pager_wake();
+		service_request();
 	}
 	spill.has_complained = true;
 	spill.rest_end = clock_now() + REST_AFTER_FAILURE;

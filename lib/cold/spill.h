@@ -24,7 +24,7 @@ void spill_start_write(uint64_t offset, struct span pages);
 bool spill_is_writing(void);
 int spill_finish_write(void);
 
-/* For the pager: tells of the first write that failed. The keeper could block on standard error. */
+/* For the supervisor: tells of the first write that failed. The keeper could block on standard error. */
 void spill_complain(void);
 
 /* Points @bytes at as many from @offset, until the next call here. It may read up to @horizon. */

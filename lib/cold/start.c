@@ -8,10 +8,10 @@
 #include "cold/keeper.h"
 #include "cold/spill.h"
 #include "region/loan.h"
+#include "service/service.h"
 #include "store/codec.h"
 #include "store/ring.h"
 #include "uffd/mode.h"
-#include "uffd/pager.h"
 
 /* With the remedy; or NULL. */
 static const char *start_find_obstacle(void)
@@ -21,12 +21,14 @@ static const char *start_find_obstacle(void)
 	if (settings.pager == SETTINGS_PAGER_OFF || settings.pager == SETTINGS_PAGER_THREAD)
 		return "it needs userfaultfd, which FALLOW_PAGER rules out; set that to uffd";
 	outlook = fallow_pager_probe();
-	if (outlook.uffd_error)
+	if (outlook.faults_error)
 		return "it needs a userfaultfd for kernel faults; run as root, or with CAP_SYS_PTRACE or "
 		       "access to /dev/userfaultfd, or set vm.unprivileged_userfaultfd=1";
-	if (outlook.mode != FALLOW_PAGER_UFFD)
+	if (outlook.uffd_error)
+		return "it needs UFFDIO_MOVE, from Linux 6.8";
+	if (!outlook.can_move)
 		return "a seccomp filter might kill on userfaultfd; if it allows that, set FALLOW_PAGER=uffd";
-	return outlook.can_move ? NULL : "it needs UFFDIO_MOVE, from Linux 6.8";
+	return NULL;
 }
 
 static void start_prepare(void)
@@ -55,20 +57,54 @@ static void start_mention_directory(void)
 		message_warn("ignoring FALLOW_COLD_DIR: it needs FALLOW_COLD too");
 }
 
+static enum service_need start_need(void)
+{
+	const enum loan_state state = loan_desk.state;
+
+	return service_is_open() && (state == LOAN_UNATTENDED || state == LOAN_ATTENDED) ?
+		       SERVICE_RESIDENT :
+		       SERVICE_IDLE;
+}
+
+static uint64_t start_tend(void)
+{
+	if (service_is_open())
+		keeper_tend();
+	spill_complain();
+	return NEVER;
+}
+
+static void start_recover(enum fork_kind kind)
+{
+	(void)kind;
+	keeper_enter_child();
+}
+
+static void start_check_child(enum fork_kind kind)
+{
+	(void)kind;
+	keeper_check_child();
+}
+
 STARTUP_LAYER static void start_init(void)
 {
-	static const struct pager_companion keeper = { start_prepare, keeper_start, keeper_stop,
-						       spill_complain };
-	static const struct pager_companion idle = { start_mention_directory, keeper_start,
-						     keeper_stop, NULL };
-	static const struct fork_hooks hooks = { keeper_pause, keeper_resume, keeper_enter_child };
-	static const struct fork_hooks check = { .child = keeper_check_child };
+	static const struct service_client keeper = { .prepare = start_prepare,
+						      .need = start_need,
+						      .tend = start_tend,
+						      .stop = keeper_stop };
+	static const struct service_client idle = { .prepare = start_mention_directory,
+						    .need = start_need };
+	static const struct fork_hooks hooks = { .prepare = keeper_pause,
+						 .parent = keeper_resume,
+						 .recover = start_recover,
+						 .child = keeper_resume };
+	static const struct fork_hooks check = { .recover = start_check_child };
 
 	if (settings.cold != NEVER) {
 		fork_register(FORK_COLD, &hooks);
 		fork_register(FORK_COLD_CHILD, &check);
-		pager_set_companion(PAGER_KEEPER, &keeper);
+		service_register(SERVICE_COLD, &keeper);
 	} else if (settings.cold_directory.text) {
-		pager_set_companion(PAGER_KEEPER, &idle);
+		service_register(SERVICE_COLD, &idle);
 	}
 }

@@ -1,19 +1,41 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The envoy: a thread that gives a process's figures to its own user where Yama forbids reading them.
- * A connection carries one question, and then a status and the answer. No answer has the program's data.
+ * No answer has the program's data.
+ *
+ * It is reached through two pipes, by their names under /proc. Yama leaves those open, and the kernel
+ * admits to them only those whom it would otherwise let debug the process. So nobody else can even wake it.
  */
 #ifndef FALLOW_DUMP_ENVOY_H
 #define FALLOW_DUMP_ENVOY_H
 
 #include <errno.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <sys/types.h>
 
 #include "base/span.h"
 
-/* The first, and its answer, are the same in every release. */
-enum __attribute__((packed)) envoy_question {
+#define ENVOY_NAME "fallow-envoy"
+
+/* Its descriptors. An asker locks the second, and the envoy puts a new pipe there before it answers. */
+enum envoy_pipe {
+	ENVOY_QUESTIONS = 30,
+	ENVOY_ANSWER,
+};
+
+struct envoy_request {
+	uint64_t ticket;
+	uint64_t answer_pipe; /* its inode */
+	uint64_t question;
+};
+
+/* The answer follows if the status is 0. */
+struct envoy_reply {
+	uint64_t ticket;
+	int64_t status;
+};
+
+/* The first and its answer, and all the above, stay the same in every later release. */
+enum envoy_question {
 	ENVOY_RELEASE,	  /* a struct release */
 	ENVOY_INSPECTION, /* a struct inspection */
 	ENVOY_ARCHIVE,	  /* a struct archive, and the bytes that it uses */
@@ -26,9 +48,6 @@ static inline int envoy_vet(int status)
 {
 	return status <= 0 && status > -4096 ? status : -EBADMSG;
 }
-
-/* It is in the abstract namespace, and so goes when the process does. Returns its length. */
-socklen_t envoy_address(pid_t pid, struct sockaddr_un *address);
 
 /*
  * Returns a connection that has the answer, or a negative errno: -EPERM if @pid has no envoy for this

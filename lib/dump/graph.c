@@ -289,7 +289,7 @@ static void graph_dump_at_exhaustion(struct thread *thread)
 		message_warn("a heap has run out of memory, and is dumped in %.300s", path);
 }
 
-STARTUP_HEAP static void graph_init(void)
+STARTUP_LAYER static void graph_init(void)
 {
 	if (settings.heap_dump.text)
 		allocate_on_exhaustion = graph_dump_at_exhaustion;

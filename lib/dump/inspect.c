@@ -52,7 +52,7 @@ int inspection_take(struct inspection *inspection, const struct process *process
 		return result;
 	inspection->ledger_result = envoy_vet(inspection->ledger_result);
 	stats->size = sizeof(*stats);
-	if (stats->pager_mode > FALLOW_PAGER_UFFD)
+	if (stats->pager_mode > FALLOW_PAGER_FAULTS)
 		stats->pager_mode = FALLOW_PAGER_OFF;
 	/* It is another user's text, and may be bound for root's terminal. */
 	while (length < sizeof(stats->pager_reason) - 1 && reason[length] >= ' ' &&

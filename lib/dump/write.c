@@ -128,7 +128,7 @@ __attribute__((destructor(101))) static void write_at_exit(void)
 	if (!sampler_is_on() || !fork_is_known_to_libc() ||
 	    atomic_exchange(&written_by, getpid()) == getpid())
 		return;
-	if (seccomp_has_tightened())
+	if (seccomp_has_arrived())
 		obstacle = "a seccomp filter has arrived; use fallowctl profile --pid";
 	else if (sampler_was_interrupted())
 		obstacle = "the process is exiting from a signal that interrupted Fallow";
@@ -138,7 +138,7 @@ __attribute__((destructor(101))) static void write_at_exit(void)
 		message_warn("no profile is written: %s", obstacle);
 }
 
-STARTUP_HEAP static void write_init(void)
+STARTUP_LAYER static void write_init(void)
 {
 	sampler_finish = write_at_exit;
 }

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/libc.h"
+#include "base/loader.h"
 #include "base/message.h"
 #include "base/startup.h"
 #include "heap/buffer.h"
@@ -172,7 +174,13 @@ static void attach_thread_exits(void *round)
 
 STARTUP_LAYER static void attach_init(void)
 {
-	has_exit_key = !pthread_key_create(&exit_key, attach_thread_exits);
+	has_exit_key = !LIBC(pthread_key_create)(&exit_key, attach_thread_exits);
+}
+
+UNLOAD_THREADS static void attach_unload(void)
+{
+	if (has_exit_key && loader_is_unloading())
+		LIBC(pthread_key_delete)(exit_key);
 }
 
 const struct fallow_error *fallow_last_error(const struct fallow_thread *thread)

@@ -22,6 +22,7 @@
 #include "heap/sweep.h"
 #include "heap/verify.h"
 #include "heap/weak.h"
+#include "region/upkeep.h"
 #include "trace/timeline.h"
 
 /* A thread is worth waking for about this much of a heap. */
@@ -203,6 +204,7 @@ void collect_finish(struct thread *thread)
 
 	stop_end(thread);
 	records_dispose(remains);
+	upkeep_poll(CALLER, true);
 }
 
 void collect(struct thread *thread, enum fallow_collection kind, uint64_t collections)

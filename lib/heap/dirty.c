@@ -56,16 +56,16 @@ static void dirty_lose_track(struct fallow_heap *heap, bool sound)
 
 bool dirty_check_tracker(struct fallow_heap *heap)
 {
-	if (heap->tracker.owner && !tracker_is_sound(&heap->tracker))
+	if (heap->tracker.is_open && !tracker_is_sound(&heap->tracker))
 		dirty_lose_track(heap, false);
-	return heap->tracker.owner;
+	return heap->tracker.is_open;
 }
 
 bool dirty_open_tracker(struct fallow_heap *heap)
 {
-	if (!heap->tracker.owner && !heap->cannot_track)
+	if (!heap->tracker.is_open && !heap->cannot_track)
 		heap->cannot_track = tracker_open(&heap->tracker) == -EOPNOTSUPP;
-	return heap->tracker.owner;
+	return heap->tracker.is_open;
 }
 
 static void dirty_judge(struct fallow_heap *heap, size_t written)
@@ -93,7 +93,7 @@ void dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 			break;
 		if (run.size && tracker_scan(&heap->tracker, run, dirty_note, &heap->written))
 			dirty_lose_track(heap, true);
-		heap->has_forgotten = !heap->tracker.owner ||
+		heap->has_forgotten = !heap->tracker.is_open ||
 				      (!tract->is_tracked && dirty_may_hold_young(tract) &&
 				       !dirty_note(tract->span, &heap->written));
 	}
@@ -195,6 +195,6 @@ void dirty_forget(struct tract *tract)
 
 void dirty_destroy(struct fallow_heap *heap)
 {
-	dirty_lose_track(heap, heap->tracker.owner && tracker_is_sound(&heap->tracker));
+	dirty_lose_track(heap, heap->tracker.is_open && tracker_is_sound(&heap->tracker));
 	vector_free(&heap->written);
 }

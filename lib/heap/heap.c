@@ -19,6 +19,7 @@
 #include "heap/sizing.h"
 #include "heap/spares.h"
 #include "numa/policy.h"
+#include "region/upkeep.h"
 #include "uffd/pager.h"
 
 /* The bits that no address of an object has set. */
@@ -127,4 +128,5 @@ void fallow_heap_destroy(struct fallow_heap *heap)
 	fork_notice();
 	shared_leave(heap);
 	heap_free(heap);
+	upkeep_poll(CALLER, false);
 }

@@ -191,7 +191,7 @@ static inline void heap_unlock(struct fallow_heap *heap)
 
 static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 {
-	return heap->watch || (heap->tracker.owner && !heap->tracking_rest);
+	return heap->watch || (heap->tracker.is_open && !heap->tracking_rest);
 }
 
 static inline uint64_t heap_collections(const struct fallow_heap *heap)

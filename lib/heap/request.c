@@ -9,6 +9,7 @@
 #include "heap/spares.h"
 #include "heap/stop.h"
 #include "region/reclaim.h"
+#include "region/upkeep.h"
 
 /* Until a kind of collection has been timed, it is taken to get through this much a microsecond. */
 #define ASSUMED_SPEED 500
@@ -58,7 +59,7 @@ static size_t request_choose(const struct fallow_heap *heap, uint64_t nanosecond
 	return HEAP_COLLECTION_KINDS;
 }
 
-bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
+static bool request_use_idle_time(struct fallow_thread *thread, uint64_t nanoseconds)
 {
 	struct fallow_heap *heap = thread_of(thread)->heap;
 	bool could_do_more;
@@ -77,4 +78,12 @@ bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
 	else if (heap_has_young_collections(heap))
 		sizing_rest(heap);
 	return kind != FALLOW_COLLECT_FULL;
+}
+
+bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
+{
+	const bool could_do_more = request_use_idle_time(thread, nanoseconds);
+
+	upkeep_poll(CALLER, true);
+	return could_do_more;
 }

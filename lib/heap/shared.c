@@ -3,11 +3,11 @@
 #include "heap/shared.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/message.h"
 #include "base/startup.h"
 #include "heap/attach.h"
@@ -16,7 +16,6 @@
 static struct {
 	struct lock lock; /* a thread waits for it only while it is still in every world */
 	struct list all;
-	bool has_fork_handlers;
 } worlds = { .all = LIST_EMPTY_AT(worlds.all) };
 
 static struct world *shared_world(struct list *link)
@@ -99,31 +98,28 @@ static void shared_enter_child(void)
 	shared_after_fork();
 }
 
-/* After Fallow's others and before the host's: the threads stop between their prepare handlers. */
-STARTUP_HEAP static void shared_init(void)
+STARTUP_LAYER static void shared_init(void)
 {
-	worlds.has_fork_handlers =
-		!pthread_atfork(shared_before_fork, shared_after_fork, shared_enter_child);
+	static const struct fork_hooks hooks = { .prepare = shared_before_fork,
+						 .parent = shared_after_fork,
+						 .child = shared_enter_child };
+
+	fork_register(FORK_WORLDS, &hooks);
 }
 
 static int shared_create_world(struct fallow_heap *heap, struct fallow_error *error)
 {
 	struct world *world = calloc(1, sizeof(*world));
-	bool made;
 
+	if (!world)
+		return error_set(error, -ENOMEM, "no memory for a shared heap's tables");
 	shared_lock_worlds();
-	made = world && worlds.has_fork_handlers;
-	if (made) {
-		world->shared = heap;
-		heap->world = world;
-		list_init(&world->runners);
-		list_push_back(&worlds.all, &world->link);
-	}
+	world->shared = heap;
+	heap->world = world;
+	list_init(&world->runners);
+	list_push_back(&worlds.all, &world->link);
 	shared_unlock_worlds();
-	if (made)
-		return 0;
-	free(world);
-	return error_set(error, -ENOMEM, "no memory for a shared heap's tables");
+	return 0;
 }
 
 int shared_join(struct fallow_heap *heap, struct fallow_error *error)

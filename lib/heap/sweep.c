@@ -85,7 +85,7 @@ static struct tract *sweep_next_tract(struct fallow_heap *heap, const struct swe
 	if (!young && least <= SWEEP_SMALL_MAX)
 		tract = sweep_dequeue(&space->holed, least, TRIES_BEFORE_GROWING);
 	if (!tract && least <= TRACT_SIZE / 16 &&
-	    (!young || (tracts_may_be_promoted(heap) && !heap->tracker.owner)))
+	    (!young || (tracts_may_be_promoted(heap) && !heap->tracker.is_open)))
 		tract = sweep_dequeue(&space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !tract;
 	if (!tract)

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The collector's helper threads. They leave when idle, so they never keep a process alive. */
+/* The markers: a client of the service. They run the host's callbacks, and so share its descriptors. */
 #include "heap/workers.h"
 
 #include "base/clock.h"
 #include "base/fork.h"
-#include "base/helper.h"
-#include "base/loader.h"
 #include "base/lock.h"
 #include "base/proc.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
 #include "base/sys.h"
+#include "service/lifetime.h"
+#include "service/thread.h"
 
 #define WORKERS_DEFAULT_MAX 8
 #define LINGER SECOND
@@ -25,7 +25,12 @@ static struct {
 	size_t wanted;
 	size_t joined;
 	size_t alive;
+	bool are_dismissed;
+	_Atomic size_t unjoined;
 } workers;
+
+/* Any is started under the service's lock, and joined by the supervisor. */
+static struct service_thread markers[WORKERS_MAX];
 
 /* Returns with the lock held. */
 static void workers_join(void)
@@ -42,15 +47,14 @@ static void workers_join(void)
 	lock_acquire(&workers.lock);
 }
 
-static void workers_serve(struct helper *helper)
+static void workers_serve(struct service_thread *thread)
 {
 	uint64_t deadline = clock_now() + LINGER;
 	unsigned int served = 0;
 
-	(void)helper;
-	pthread_detach(pthread_self());
+	(void)thread;
 	lock_acquire(&workers.lock);
-	while (clock_now() < deadline) {
+	while (!workers.are_dismissed && clock_now() < deadline) {
 		const unsigned int bell = workers.bell;
 
 		if (workers.job && bell != served && workers.joined < workers.wanted) {
@@ -78,18 +82,21 @@ size_t workers_available(size_t most, size_t useful)
 
 static void workers_hire(size_t missing)
 {
-	static struct helper helper = { .name = "fallow-marker",
-					.run = workers_serve,
-					.shares_descriptors = true };
-	size_t hired = 0;
-
-	if (missing && fork_is_known_to_libc() && !seccomp_has_tightened() &&
-	    !loader_is_locked_here() && !fork_arm()) {
-		while (hired < missing && !helper_start(&helper))
-			hired++;
+	if (missing && !service_enter(SERVICE_TRY)) {
+		for (size_t i = 0; missing && i < WORKERS_MAX; i++) {
+			if (markers[i].is_started)
+				continue;
+			markers[i].name = "fallow-marker";
+			markers[i].run = workers_serve;
+			if (service_thread_start(&markers[i]))
+				break;
+			workers.unjoined++;
+			missing--;
+		}
+		service_leave();
 	}
 	lock_acquire(&workers.lock);
-	workers.alive -= missing - hired;
+	workers.alive -= missing;
 	lock_release(&workers.lock);
 }
 
@@ -137,14 +144,67 @@ void workers_run(struct workers_job *job, size_t count)
 		workers_close();
 }
 
-static void workers_enter_child(void)
+static enum service_need workers_need(void)
 {
-	workers = (typeof(workers)){ 0 };
+	return workers.unjoined ? SERVICE_BUSY : SERVICE_IDLE;
+}
+
+static void workers_reap(bool wants_all)
+{
+	for (size_t i = 0; workers.unjoined && i < WORKERS_MAX; i++) {
+		if (wants_all ? markers[i].is_started : service_thread_has_finished(&markers[i])) {
+			service_thread_join(&markers[i]);
+			workers.unjoined--;
+		}
+	}
+}
+
+static uint64_t workers_tend(void)
+{
+	workers_reap(false);
+	return NEVER;
+}
+
+static void workers_set_dismissed(bool are_dismissed)
+{
+	lock_acquire(&workers.lock);
+	workers.are_dismissed = are_dismissed;
+	workers.bell += are_dismissed;
+	lock_release(&workers.lock);
+}
+
+/* One that is in a job finishes that first. */
+static void workers_stop(void)
+{
+	if (!workers.unjoined)
+		return;
+	workers_set_dismissed(true);
+	sys_futex_wake_all(&workers.bell);
+	workers_reap(true);
+	workers_set_dismissed(false);
+}
+
+static void workers_recover(enum fork_kind kind)
+{
+	(void)kind;
+	for (size_t i = 0; i < WORKERS_MAX; i++) {
+		if (markers[i].is_started)
+			markers[i].is_started = false;
+	}
+	/* A collection that a signal has interrupted goes on, and will close its job. */
+	if (lock_is_mine(&workers.lock))
+		workers.alive = workers.unjoined = workers.running = 0;
+	else
+		workers = (typeof(workers)){ 0 };
 }
 
 STARTUP_LAYER static void workers_init(void)
 {
-	static const struct fork_hooks hooks = { .child = workers_enter_child };
+	static const struct fork_hooks hooks = { .recover = workers_recover };
+	static const struct service_client client = { .need = workers_need,
+						      .tend = workers_tend,
+						      .stop = workers_stop };
 
 	fork_register(FORK_WORKERS, &hooks);
+	service_register(SERVICE_MARKERS, &client);
 }

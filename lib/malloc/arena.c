@@ -161,37 +161,26 @@ void arenas_check(void)
 	arenas_visit(shelf_check);
 }
 
-static void arena_lock_shelf(struct shelf *shelf)
+static void arenas_visit_locks(lock_visitor *visit)
 {
-	lock_acquire(&shelf->lock);
+	visit(&arenas.lock);
+	for (size_t i = 0; i < arenas_count(); i++) {
+		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
+			visit(&arena_shelf(arenas.all[i], class)->lock);
+	}
 }
 
-static void arena_unlock_shelf(struct shelf *shelf)
+static void arenas_recover(enum fork_kind kind)
 {
-	lock_release(&shelf->lock);
-}
-
-static void arenas_lock(void)
-{
-	lock_acquire(&arenas.lock);
-	arenas_visit(arena_lock_shelf);
-}
-
-static void arenas_unlock(void)
-{
-	arenas_visit(arena_unlock_shelf);
-	lock_release(&arenas.lock);
-}
-
-static void arenas_enter_child(void)
-{
+	(void)kind;
 	lock_break(&arenas.lock);
 	arenas_visit(shelf_enter_child);
 }
 
 STARTUP_LAYER static void arenas_init(void)
 {
-	static const struct fork_hooks hooks = { arenas_lock, arenas_unlock, arenas_enter_child };
+	static const struct fork_hooks hooks = { .visit_locks = arenas_visit_locks,
+						 .recover = arenas_recover };
 
 	fork_register(FORK_ARENAS, &hooks);
 }

@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "malloc/misuse.h"
 #include "malloc/supply.h"
+#include "service/lifetime.h"
 
 /* The most that a class may hold, within bounds on the count. */
 #define SLAB_CLASS_BYTES (64 * KIB)
@@ -58,7 +59,8 @@ size_t cache_count(const struct cache *cache, size_t class)
 static void cache_set_floor(struct cache *cache, size_t class, int32_t floor)
 {
 	relaxed_store(&cache->floor[class], floor);
-	relaxed_store(&cache->bar[class], sampler_is_on() ? INT32_MAX : floor);
+	relaxed_store(&cache->bar[class],
+		      sampler_is_on() || service_wants_polls() ? INT32_MAX : floor);
 }
 
 void cache_raise_bars(struct cache *cache)
@@ -245,10 +247,8 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 	cache->stocked = !fenced;
 }
 
-void cache_enter_child(struct cache *cache)
+void cache_enter_child(struct cache *cache, bool sound)
 {
-	bool sound = !lock_break(&cache->lock);
-
 	if (!sound)
 		cache->stray_count = 0;
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {

@@ -8,7 +8,7 @@
  * the floor. So either upkeep sees that a block has gone, or the pop sees that it may not have it.
  *
  * The fast path reads the floor's copy, the bar. While the profiler samples, that is out of reach, so
- * every pop goes on to cache_pop_counted().
+ * every pop goes on to cache_pop_counted(). So it is while the service wants to be polled.
  */
 #ifndef FALLOW_MALLOC_CACHE_H
 #define FALLOW_MALLOC_CACHE_H
@@ -137,8 +137,8 @@ void cache_drain(struct cache *cache, enum cache_owner owner);
 /* Sets the bars for sampling. The caller holds the cache's lock. */
 void cache_raise_bars(struct cache *cache);
 
-/* In a child, for a cache whose owner is gone or whose lock was held. */
-void cache_enter_child(struct cache *cache);
+/* In a child, for a cache whose owner is gone or that is not @sound because its lock was held. */
+void cache_enter_child(struct cache *cache, bool sound);
 
 size_t cache_count(const struct cache *cache, size_t class);
 void cache_check(struct cache *cache);

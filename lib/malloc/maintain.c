@@ -7,6 +7,7 @@
 #include "base/startup.h"
 #include "malloc/arena.h"
 #include "malloc/threads.h"
+#include "region/unload.h"
 
 /* A busy thread loses only one refill of each class to this, so no cache is asked its age. */
 static bool maintain_upkeep(enum upkeep_depth depth, bool may_fence)
@@ -38,4 +39,14 @@ STARTUP_LAYER static void maintain_init(void)
 	static const struct upkeep_client client = { maintain_upkeep };
 
 	upkeep_register(REGION_SPACE_MALLOC, &client);
+}
+
+/* What the plug-in has handed out and not freed stays where it is. */
+UNLOAD_MEMORY static void maintain_unload(void)
+{
+	if (!loader_is_unloading())
+		return;
+	threads_unload();
+	upkeep_trim();
+	unload_regions();
 }

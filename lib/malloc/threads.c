@@ -5,12 +5,14 @@
 #include <pthread.h>
 
 #include "base/fork.h"
-#include "base/helper.h"
+#include "base/libc.h"
+#include "base/role.h"
 #include "base/startup.h"
 #include "malloc/arena.h"
 #include "malloc/sampled.h"
 #include "malloc/slow.h"
 #include "numa/policy.h"
+#include "service/lifetime.h"
 #include "uffd/pager.h"
 
 /* The C library makes a few frees for a thread whose destructors have already run. */
@@ -117,7 +119,7 @@ static struct cache *threads_attach_first(void)
 	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
 		fallow_sampled_start();
-		fallow_prepare_companions();
+		fallow_service_prepare();
 	}
 	if (threads_cache())
 		return threads_cache();
@@ -131,16 +133,14 @@ static struct cache *threads_attach_first(void)
 		threads_park(cache);
 		cache = NULL;
 	}
-	if (cache)
+	if (cache) {
 		relaxed_add(&cache->arena->threads, 1);
+		fallow_thread_cache = cache;
+	}
 	lock_release(&threads.lock);
-	if (!cache)
-		return NULL;
-
 	/* Setting the key may allocate, so the cache must be in place first. */
-	fallow_thread_cache = cache;
-	if (threads.has_key)
-		pthread_setspecific(threads.key, cache);
+	if (cache && threads.has_key)
+		LIBC(pthread_setspecific)(threads.key, cache);
 	return cache;
 }
 
@@ -150,7 +150,7 @@ struct cache *threads_attach(void)
 	const struct target *target;
 
 	if (unlikely(!cache))
-		return exiting || helper_current() ? NULL : threads_attach_first();
+		return exiting || role_current != ROLE_HOST ? NULL : threads_attach_first();
 	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	if (unlikely(target != cache->arena->target))
 		threads_follow(cache, target);
@@ -175,8 +175,8 @@ static void threads_detach(void *value)
 
 	fork_notice();
 	exiting = true;
-	fallow_thread_cache = &no_cache;
 	lock_acquire(&threads.lock);
+	fallow_thread_cache = &no_cache;
 	relaxed_sub(&cache->arena->threads, 1);
 	threads_park(cache);
 	lock_release(&threads.lock);
@@ -228,32 +228,43 @@ void threads_check(void)
 		cache_check(cache);
 }
 
-static void threads_lock(void)
+static void threads_visit_locks(lock_visitor *visit)
 {
-	lock_acquire(&threads.lock);
+	visit(&threads.lock);
 	for (struct cache *cache = threads_first(); cache; cache = cache->next)
-		lock_acquire(&cache->lock);
+		visit(&cache->lock);
 }
 
-static void threads_unlock(void)
+static void threads_after_fork(void)
 {
-	for (struct cache *cache = threads_first(); cache; cache = cache->next)
-		lock_release(&cache->lock);
-	lock_release(&threads.lock);
+	if (service_wants_polls() && !lock_any_is_held())
+		threads_bar_caches();
 }
 
-static void threads_enter_child(void)
+static void threads_recover(enum fork_kind kind)
 {
 	struct cache *own = threads_cache();
 
+	(void)kind;
 	lock_break(&threads.lock);
+	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+		const bool is_sound = !lock_break(&cache->lock);
+
+		/* A signal's handler may have forked in the middle of a pop. */
+		if (!is_sound || (cache != own && !lock_is_mine(&cache->lock)))
+			cache_enter_child(cache, is_sound);
+	}
+	if (lock_is_mine(&threads.lock))
+		return;
 	threads.parked = NULL;
 	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
-		cache_enter_child(cache);
 		if (cache->arena)
 			relaxed_store(&cache->arena->threads, 0);
-		if (cache != own)
-			threads_park(cache);
+		if (cache == own)
+			continue;
+		cache->parked = true;
+		cache->next_parked = threads.parked;
+		threads.parked = cache;
 	}
 	if (own)
 		relaxed_store(&own->arena->threads, 1);
@@ -261,14 +272,23 @@ static void threads_enter_child(void)
 
 STARTUP_LAYER static void threads_init(void)
 {
-	static const struct fork_hooks hooks = { threads_lock, threads_unlock,
-						 threads_enter_child };
+	static const struct fork_hooks hooks = { .visit_locks = threads_visit_locks,
+						 .parent = threads_after_fork,
+						 .recover = threads_recover };
 
 	fork_register(FORK_CACHES, &hooks);
-	threads.has_key = !pthread_key_create(&threads.key, threads_detach);
+	threads.has_key = !LIBC(pthread_key_create)(&threads.key, threads_detach);
 	/* An earlier constructor has allocated already. */
 	if (threads.has_key && threads_cache()) {
-		pthread_setspecific(threads.key, threads_cache());
+		LIBC(pthread_setspecific)(threads.key, threads_cache());
 		fallow_announce();
 	}
+}
+
+void threads_unload(void)
+{
+	if (threads.has_key)
+		LIBC(pthread_key_delete)(threads.key);
+	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+		threads_set_parked(cache, true);
 }

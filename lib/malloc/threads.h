@@ -29,4 +29,7 @@ size_t threads_cached_blocks(size_t class);
 void threads_return_strays(void);
 void threads_check(void);
 
+/* No thread will use its cache again, or must be told that it has one. */
+void threads_unload(void);
+
 #endif

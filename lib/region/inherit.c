@@ -3,18 +3,15 @@
 #include "base/fork.h"
 #include "base/startup.h"
 #include "region/frontier.h"
+#include "region/pressure.h"
 #include "region/reclaim.h"
 #include "region/reservation.h"
 #include "region/upkeep.h"
 
-static void inherit_lock(void)
+static void inherit_visit_locks(lock_visitor *visit)
 {
-	lock_acquire(&pool.lock);
-}
-
-static void inherit_unlock(void)
-{
-	lock_release(&pool.lock);
+	visit(&pressure_lock);
+	visit(&pool.lock);
 }
 
 /*
@@ -32,20 +29,24 @@ static void inherit_retire_reservations(void)
 	pool.dirty_low = 0;
 }
 
-static void inherit_enter_child(void)
+static void inherit_recover(enum fork_kind kind)
 {
-	bool sound = !lock_break(&pool.lock);
+	const bool sound = !lock_break(&pool.lock);
 
+	(void)kind;
+	lock_break(&pressure_lock);
 	if (!sound)
 		inherit_retire_reservations();
-	reclaim_enter_child(sound);
+	/* A call that a signal has interrupted may be in the middle of giving pages back. */
+	if (!sound || !lock_any_is_held())
+		reclaim_enter_child(sound);
 	upkeep_enter_child();
 }
 
 STARTUP_LAYER static void inherit_init(void)
 {
-	static const struct fork_hooks hooks = { inherit_lock, inherit_unlock,
-						 inherit_enter_child };
+	static const struct fork_hooks hooks = { .visit_locks = inherit_visit_locks,
+						 .recover = inherit_recover };
 
 	fork_register(FORK_REGIONS, &hooks);
 }

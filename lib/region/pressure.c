@@ -12,32 +12,39 @@
 #define FOOTPRINT_MIN (8 * MIB)
 #define LOOK_EVERY (2 * MIB)
 
+struct lock pressure_lock;
+
 static struct {
 	_Atomic size_t unseen;
-	_Atomic bool sought;
-	_Atomic bool limited; /* its release publishes @cgroup */
+	bool sought; /* this and @cgroup are under the lock */
+	_Atomic bool is_unlimited;
 	struct cgroup cgroup;
 } pressure;
 
-static bool pressure_is_limited(void)
+static bool pressure_has_room(size_t size)
 {
-	if (!relaxed_load(&pressure.sought) && !atomic_exchange(&pressure.sought, true) &&
-	    !seccomp_has_tightened()) {
+	if (seccomp_has_tightened())
+		return true;
+	if (!pressure.sought) {
 		cgroup_find(&pressure.cgroup);
-		atomic_store_explicit(&pressure.limited, pressure.cgroup.files != NULL,
-				      memory_order_release);
+		pressure.sought = true;
+		relaxed_store(&pressure.is_unlimited, !pressure.cgroup.files);
 	}
-	return atomic_load_explicit(&pressure.limited, memory_order_acquire);
+	return cgroup_has_room(&pressure.cgroup, size + LOOK_EVERY + 2 * geometry_unit());
 }
 
 void pressure_note_fresh(size_t size)
 {
-	if (relaxed_load(&pool.footprint) < FOOTPRINT_MIN || !pressure_is_limited() ||
+	bool has_room;
+
+	if (relaxed_load(&pool.footprint) < FOOTPRINT_MIN || relaxed_load(&pressure.is_unlimited) ||
 	    atomic_fetch_add(&pressure.unseen, size) + size < LOOK_EVERY)
 		return;
 	relaxed_store(&pressure.unseen, 0);
-	if (seccomp_has_tightened() ||
-	    cgroup_has_room(&pressure.cgroup, size + LOOK_EVERY + 2 * geometry_unit()))
+	lock_acquire(&pressure_lock);
+	has_room = pressure_has_room(size);
+	lock_release(&pressure_lock);
+	if (has_room)
 		return;
 	lock_acquire(&pool.lock);
 	frontier_release(NULL);

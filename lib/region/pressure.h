@@ -3,7 +3,10 @@
 #ifndef FALLOW_REGION_PRESSURE_H
 #define FALLOW_REGION_PRESSURE_H
 
-#include <stddef.h>
+#include "base/lock.h"
+
+/* Held while the cgroup's files are read, so that a new filter can wait for that. */
+extern struct lock pressure_lock;
 
 /* Called without the pool's lock, before the program can touch @size fresh bytes. */
 void pressure_note_fresh(size_t size);

@@ -1,23 +1,25 @@
 /* SPDX-License-Identifier: MIT */
-/* When idle memory goes back to the kernel, and when the heap has come to need a pager. */
+/* When idle memory goes back to the kernel, and when the heap has come to be worth a thread. */
 #include "region/upkeep.h"
 
 #include <sys/single_threaded.h>
 
 #include "base/clock.h"
+#include "base/counters.h"
 #include "base/geometry.h"
-#include "base/helper.h"
+#include "base/role.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/startup.h"
 #include "region/frontier.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
+#include "service/lifetime.h"
 #include "uffd/pager.h"
 
 /* A child must also do some work of its own, so that one about to exec starts no thread. */
-#define PAGER_FOOTPRINT_MIN (8 * MIB)
-#define PAGER_ACTIVITY_MIN (4 * MIB)
+#define SERVICE_FOOTPRINT_MIN (8 * MIB)
+#define SERVICE_ACTIVITY_MIN (4 * MIB)
 
 /* A heap smaller than this is not worth reading the clock for. */
 #define FOOTPRINT_MIN MIB
@@ -30,11 +32,20 @@
 /* Scraps below this share of the heap are not worth the huge pages that they would break. */
 #define SCRAPS_SHARE 32
 
+/* Without a thread, what is free beyond an allowance goes back at once. These are its bounds. */
+#define ALLOWANCE_MIN (2 * MIB)
+#define ALLOWANCE_MAX (64 * MIB)
+#define RETURN_MIN (128 * KIB)
+
 static struct {
 	_Atomic uint64_t due;
 	_Atomic size_t activity;
 	const struct upkeep_client *clients[REGION_SPACE_COUNT];
-} upkeep = { .due = NEVER };
+
+	_Atomic size_t allowance;
+	_Atomic uint64_t fresh_at_return; /* the count of fresh bytes when it was last passed */
+	_Atomic uint64_t returned_at;
+} upkeep = { .due = NEVER, .allowance = ALLOWANCE_MIN };
 
 void upkeep_register(enum region_space space, const struct upkeep_client *client)
 {
@@ -44,6 +55,12 @@ void upkeep_register(enum region_space space, const struct upkeep_client *client
 static uint64_t upkeep_period(void)
 {
 	return settings.return_after < PERIOD_MIN ? PERIOD_MIN : settings.return_after;
+}
+
+/* A filter may forbid reading the exact clock. */
+static uint64_t upkeep_now(void)
+{
+	return seccomp_is_expected() ? clock_roughly_now() : clock_now();
 }
 
 /*
@@ -56,13 +73,14 @@ void upkeep_request(void)
 
 	if (relaxed_load(&upkeep.due) == NEVER && settings.return_after != NEVER &&
 	    relaxed_load(&pool.footprint) >= FOOTPRINT_MIN &&
-	    atomic_compare_exchange_strong(&upkeep.due, &none, clock_now() + upkeep_period()))
-		pager_wake();
+	    atomic_compare_exchange_strong(&upkeep.due, &none, upkeep_now() + upkeep_period()) &&
+	    service_is_open())
+		service_request();
 }
 
 void upkeep_note_activity(size_t size)
 {
-	if (relaxed_load(&upkeep.activity) < PAGER_ACTIVITY_MIN)
+	if (relaxed_load(&upkeep.activity) < SERVICE_ACTIVITY_MIN)
 		relaxed_add(&upkeep.activity, size);
 }
 
@@ -104,37 +122,78 @@ static void upkeep_round(enum upkeep_depth depth, bool may_fence)
 		upkeep_request();
 }
 
-/*
- * A host's thread may be under a filter that allows only what the C library's malloc calls, so it
- * leaves other threads' caches alone.
- */
-static void upkeep_stand_in(void)
+static void upkeep_catch_up(uint64_t rounds, bool may_fence)
+{
+	while (rounds--) {
+		atomic_store(&upkeep.due, NEVER);
+		upkeep_round(UPKEEP_IDLE, may_fence);
+	}
+}
+
+/* Takes the time of the next round, if that has come. Returns how many are owed. */
+static uint64_t upkeep_take_turn(uint64_t now)
 {
 	uint64_t due = relaxed_load(&upkeep.due);
-	uint64_t now = due == NEVER ? 0 : clock_roughly_now();
+	/* The clock goes back on entering a time namespace. */
+	const bool is_early = now < due && due - now <= upkeep_period() + SECOND;
 
-	if (now < due || !atomic_compare_exchange_strong(&upkeep.due, &due, NEVER))
-		return;
+	if (due == NEVER || is_early || !atomic_compare_exchange_strong(&upkeep.due, &due, NEVER))
+		return 0;
 	/* Rounds that were missed would have found the heap just as it is. */
-	for (uint64_t rounds = size_min((now - due) / upkeep_period() + 1, ROUNDS_TO_SETTLE);
-	     rounds--;)
-		upkeep_round(UPKEEP_IDLE, false);
+	return size_min(size_excess(now, due) / upkeep_period() + 1, ROUNDS_TO_SETTLE);
 }
 
-static bool upkeep_needs_pager(void)
+/*
+ * Nothing will return memory once the program is idle, so it goes as it is freed. A program that soon
+ * takes fresh pages again would fault them in over and over, and is allowed to keep more.
+ */
+static void upkeep_return_excess(void)
 {
-	return relaxed_load(&pool.footprint) >= PAGER_FOOTPRINT_MIN &&
-	       relaxed_load(&upkeep.activity) >= PAGER_ACTIVITY_MIN && pager_is_unstarted();
-}
+	const uint64_t fresh = counter_read(COUNTER_FRESH_BYTES), now = clock_roughly_now();
+	const struct region_usage usage = region_usage();
+	size_t allowance = upkeep.allowance;
 
-void upkeep_poll(struct caller caller, bool may_start_thread)
-{
-	if (likely(pager_is_running()) || helper_current())
+	if (usage.idle <= allowance || settings.return_after == NEVER)
 		return;
-	if (may_start_thread && upkeep_needs_pager() && !loader_is_caller(caller))
-		pager_start();
-	if (!pager_is_running())
-		upkeep_stand_in();
+	if (now - upkeep.returned_at > upkeep_period())
+		allowance = ALLOWANCE_MIN;
+	else if (fresh - upkeep.fresh_at_return >= allowance)
+		allowance = size_min(2 * allowance, ALLOWANCE_MAX);
+	upkeep.allowance = allowance;
+	upkeep.fresh_at_return = fresh;
+	upkeep.returned_at = now;
+	reclaim_dirty(size_excess(usage.idle, allowance), RETURN_MIN);
+}
+
+static void upkeep_heed_activity(void)
+{
+	if (service_is_open() ? relaxed_load(&service.is_paused) :
+				relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN)
+		service_open();
+	if (relaxed_load(&service.obstacle)) {
+		relaxed_store(&upkeep.activity, 0);
+		upkeep_return_excess();
+	}
+}
+
+static bool upkeep_is_served(void)
+{
+	return service_is_running() && service_is_open();
+}
+
+void upkeep_poll(struct caller caller, bool may_anchor)
+{
+	if (likely(upkeep_is_served()) || role_current != ROLE_HOST)
+		return;
+	if (relaxed_load(&upkeep.activity) >= SERVICE_ACTIVITY_MIN)
+		upkeep_heed_activity();
+	service_poll(caller, may_anchor);
+	/*
+	 * A host's thread may be under a filter that allows only what the C library's malloc calls, so it
+	 * leaves other threads' caches alone.
+	 */
+	if (relaxed_load(&upkeep.due) != NEVER && !upkeep_is_served())
+		upkeep_catch_up(upkeep_take_turn(clock_roughly_now()), false);
 }
 
 static bool upkeep_host_may_fence(void)
@@ -161,26 +220,35 @@ void upkeep_enter_child(void)
 	upkeep_request();
 }
 
-static uint64_t upkeep_chore_due(void)
+static enum service_need upkeep_need(void)
 {
-	return relaxed_load(&upkeep.due);
+	return service_is_open() && upkeep.due != NEVER ? SERVICE_BUSY : SERVICE_IDLE;
 }
 
-static void upkeep_chore_run(void)
+static uint64_t upkeep_tend(void)
 {
-	atomic_store(&upkeep.due, NEVER);
-	upkeep_round(UPKEEP_IDLE, true);
+	if (!service_is_open())
+		return NEVER;
+	if (pager_take_need_for_room())
+		upkeep_round(UPKEEP_REGIONS, true);
+	if (upkeep_take_turn(clock_now()))
+		upkeep_round(UPKEEP_IDLE, true);
+	return upkeep.due;
 }
 
-static void upkeep_chore_make_room(void)
+/* The program may be about to idle, with no thread to do what these rounds do. */
+static void upkeep_settle(void)
 {
-	upkeep_round(UPKEEP_REGIONS, true);
+	relaxed_store(&upkeep.activity, 0);
+	if (upkeep.due != NEVER && service_is_open())
+		upkeep_catch_up(ROUNDS_TO_SETTLE, false);
 }
 
 STARTUP_LAYER static void upkeep_init(void)
 {
-	static const struct pager_chore chore = { upkeep_chore_due, upkeep_chore_run,
-						  upkeep_chore_make_room };
+	static const struct service_client client = { .need = upkeep_need,
+						      .tend = upkeep_tend,
+						      .settle = upkeep_settle };
 
-	pager_set_chore(&chore);
+	service_register(SERVICE_PURGE, &client);
 }

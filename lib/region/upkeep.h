@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Upkeep: the rounds, one every FALLOW_RETURN_AFTER, in which idle memory goes back to the kernel.
- * The pager runs them if there is one, and allocator calls do if not. They stop when nothing is left.
+ * The supervisor runs them if there is one, and allocator calls do if not. They stop when nothing is left.
  */
 #ifndef FALLOW_REGION_UPKEEP_H
 #define FALLOW_REGION_UPKEEP_H
@@ -26,13 +26,16 @@ void upkeep_register(enum region_space space, const struct upkeep_client *client
 /* Asks for a round, unless one is coming. Call it after making anything free. */
 void upkeep_request(void);
 
-/* Counts bytes newly taken or freed towards the need for a pager. */
+/* Counts bytes newly taken or freed towards the need for a thread. */
 void upkeep_note_activity(size_t size);
 
 /* The rest are called with no lock held. */
 
-/* Ends an allocator's slow path: starts the pager if it is needed, or stands in for it. */
-void upkeep_poll(struct caller caller, bool may_start_thread);
+/*
+ * Ends any call that may have taken or freed regions: starts the supervisor if it is needed, or stands in
+ * for it. @may_anchor is as for service_poll().
+ */
+void upkeep_poll(struct caller caller, bool may_anchor);
 
 /* Gives back everything that is free. */
 void upkeep_trim(void);

@@ -107,26 +107,22 @@ static bool sampler_upkeep(enum upkeep_depth depth, bool may_fence)
 	return false;
 }
 
-static void sampler_lock(void)
+static void sampler_visit_locks(lock_visitor *visit)
 {
-	lock_acquire(&archive.lock);
+	visit(&archive.lock);
 }
 
-static void sampler_unlock(void)
+static void sampler_recover(enum fork_kind kind)
 {
-	lock_release(&archive.lock);
-}
-
-static void sampler_enter_child(void)
-{
+	(void)kind;
 	lock_break(&archive.lock);
 	relaxed_store(&archive.next_moment_at, 0);
 }
 
 void sampler_start(void)
 {
-	static const struct fork_hooks hooks = { sampler_lock, sampler_unlock,
-						 sampler_enter_child };
+	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
+						 .recover = sampler_recover };
 	static const struct upkeep_client client = { sampler_upkeep };
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
 	const struct library_import imports[] = { LIBRARY_IMPORT(libm, log),

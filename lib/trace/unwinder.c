@@ -86,8 +86,9 @@ static void unwinder_enter_child(void)
 
 int unwinder_open(struct fallow_error *error)
 {
-	static const struct fork_hooks hooks = { unwinder_before_fork, unwinder_after_fork,
-						 unwinder_enter_child };
+	static const struct fork_hooks hooks = { .prepare = unwinder_before_fork,
+						 .parent = unwinder_after_fork,
+						 .child = unwinder_enter_child };
 	const struct library_import imports[] = {
 		{ "unw_backtrace", &libunwind.backtrace },
 		{ "_UL" LIBUNWIND_TARGET "_local_addr_space", &libunwind.local_space },

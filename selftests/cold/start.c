@@ -29,7 +29,7 @@ TEST(off_by_default)
 
 static void skip_if_permitted(void)
 {
-	if (modes_uffd_permitted())
+	if (modes_faults_permitted())
 		SKIP("this kernel gives every user a full userfaultfd");
 }
 

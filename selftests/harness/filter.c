@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -33,7 +35,10 @@ static struct sock_filter *compile(struct sock_filter *code, const struct filter
 	return code;
 }
 
-void filter_install(const struct filter_rule *rules, size_t count, unsigned int flags)
+long (*filter_enter_kernel)(long number, ...) = syscall;
+
+static void install(const struct filter_rule *rules, size_t count, uint32_t otherwise,
+		    unsigned int flags)
 {
 	struct sock_filter code[RULES_MAX * RULE_LENGTH + 1], *end = code;
 	struct sock_fprog program = { .filter = code };
@@ -41,10 +46,42 @@ void filter_install(const struct filter_rule *rules, size_t count, unsigned int 
 	ASSERT_GE(RULES_MAX, count);
 	for (size_t i = 0; i < count; i++)
 		end = compile(end, &rules[i]);
-	*end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	*end++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, otherwise);
 	program.len = (unsigned short)(end - code);
-	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	ASSERT_EQ(0, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+	ASSERT_EQ(0, filter_enter_kernel(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
+	ASSERT_EQ(0, filter_enter_kernel(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program));
+}
+
+void filter_install(const struct filter_rule *rules, size_t count, unsigned int flags)
+{
+	install(rules, count, SECCOMP_RET_ALLOW, flags);
+}
+
+void filter_like_glibc_malloc(const uint32_t *others, size_t count)
+{
+	struct filter_rule rules[RULES_MAX] = {
+		{ .call = SYS_brk },
+		{ SYS_mmap, 0, 3, ~(uint32_t)(MAP_FIXED | MAP_NORESERVE),
+		  MAP_PRIVATE | MAP_ANONYMOUS },
+		{ .call = SYS_munmap },
+		{ .call = SYS_mprotect },
+		{ SYS_mremap, 0, 3, UINT32_MAX, MREMAP_MAYMOVE },
+		{ SYS_madvise, 0, 2, UINT32_MAX, MADV_DONTNEED },
+		{ SYS_futex, 0, 1, UINT32_MAX, FUTEX_WAIT_PRIVATE },
+		{ SYS_futex, 0, 1, UINT32_MAX, FUTEX_WAKE_PRIVATE },
+		{ .call = SYS_write },
+		{ .call = SYS_exit_group },
+	};
+	size_t used = 1;
+
+	while (rules[used].call)
+		used++;
+	ASSERT_GE(RULES_MAX, used + count);
+	for (size_t i = 0; i < count; i++)
+		rules[used++].call = others[i];
+	for (size_t i = 0; i < used; i++)
+		rules[i].action = SECCOMP_RET_ALLOW;
+	install(rules, used, FILTER_KILL, SECCOMP_FILTER_FLAG_TSYNC);
 }
 
 void filter_call(uint32_t call, uint32_t action, unsigned int flags)

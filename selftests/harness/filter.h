@@ -20,9 +20,15 @@ struct filter_rule {
 	uint32_t value;
 };
 
+/* How filters are installed: through syscall(), unless a test wants them unseen by a preload. */
+extern long (*filter_enter_kernel)(long number, ...);
+
 /* @flags is 0 for the calling thread, or SECCOMP_FILTER_FLAG_TSYNC for every thread. */
 void filter_install(const struct filter_rule *rules, size_t count, unsigned int flags);
 void filter_call(uint32_t call, uint32_t action, unsigned int flags);
+
+/* Kills, on any thread, for all but what glibc's malloc calls, write, exit_group and @others. */
+void filter_like_glibc_malloc(const uint32_t *others, size_t count);
 
 /* Covers both ways to a userfaultfd: the system call and /dev/userfaultfd. */
 void filter_userfaultfd(uint32_t action);

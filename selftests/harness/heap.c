@@ -76,7 +76,8 @@ void heap_await_mode(enum fallow_pager_mode mode)
 	if (!EVENTUALLY(heap_stats().pager_mode == mode))
 		FAIL("the mode is %s (%s), not %s", fallow_pager_mode_name(heap_stats().pager_mode),
 		     heap_stats().pager_reason, fallow_pager_mode_name(mode));
-	ASSERT_TRUE(EVENTUALLY((process_helpers(NULL) == 0) == (mode == FALLOW_PAGER_OFF)));
+	if (mode == FALLOW_PAGER_OFF)
+		ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 0));
 }
 
 struct chain *heap_start_pager(void)
@@ -86,6 +87,8 @@ struct chain *heap_start_pager(void)
 	/* Also shows that the blocks came from Fallow. */
 	ASSERT_LE(HEAP_PAGER_GROWTH, heap_stats().used_bytes);
 	heap_await_mode(modes_expected());
+	if (modes_expected() != FALLOW_PAGER_OFF)
+		ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) > 0));
 	return chain;
 }
 
@@ -162,19 +165,17 @@ void heap_stop_churning(void)
 		process_join_thread(churners[i]);
 }
 
+/* One that was awake may have started another. */
 static bool helpers_sleep(void)
 {
 	pid_t ids[PROCESS_HELPERS_MAX];
+	const size_t count = process_helpers(ids);
 
-	for (size_t count = process_helpers(ids); count--;) {
-		char path[64], status[4 * KIB];
-
-		snprintf(path, sizeof(path), "/proc/self/task/%d/status", ids[count]);
-		process_read_file(path, status, sizeof(status));
-		if (!strstr(status, "State:\tS"))
+	for (size_t i = 0; i < count; i++) {
+		if (!process_thread_sleeps(ids[i]))
 			return false;
 	}
-	return true;
+	return process_helpers(NULL) == count;
 }
 
 void heap_settle_pager(void)

@@ -33,7 +33,7 @@ void heap_verify(const struct chain *chain);
 /* Verifies and frees. */
 void heap_release(struct chain *chain);
 
-/* Waits until the figures, and the threads that exist, both show @mode. */
+/* Waits until the figures show @mode, and if that is off until Fallow has no thread. */
 void heap_await_mode(enum fallow_pager_mode mode);
 
 /* Grows the heap until it has the pager of modes_expected(). Return: the blocks that took. */

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* Works out which population mode a test must get, before any filter of the test's own is in place. */
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/compiler.h"
 #include "selftests/harness/modes.h"
 
 #define EXPECTED_MODE "SELFTEST_EXPECTED_MODE"
 
-bool modes_uffd_permitted(void)
+static const char *const names[] = {
+	[FALLOW_PAGER_OFF] = "off",
+	[FALLOW_PAGER_THREAD] = "thread",
+	[FALLOW_PAGER_UFFD] = "uffd",
+	[FALLOW_PAGER_FAULTS] = "faults",
+};
+
+/* From Linux 6.8, which may be newer than the headers. */
+#define FEATURE_MOVE (1 << 16)
+
+bool modes_faults_permitted(void)
 {
 	int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC);
 
@@ -21,6 +34,39 @@ bool modes_uffd_permitted(void)
 		return false;
 	close(fd);
 	return true;
+}
+
+bool modes_moves_permitted(void)
+{
+	struct uffdio_api api = { .api = UFFD_API,
+				  .features = FEATURE_MOVE | UFFD_FEATURE_PAGEFAULT_FLAG_WP };
+	const int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+	const bool is_permitted = fd >= 0 && !ioctl(fd, UFFDIO_API, &api);
+
+	if (fd >= 0)
+		close(fd);
+	return is_permitted;
+}
+
+enum fallow_pager_mode modes_granted(enum fallow_pager_mode asked)
+{
+	if (asked == FALLOW_PAGER_FAULTS && !modes_faults_permitted())
+		asked = FALLOW_PAGER_UFFD;
+	return asked == FALLOW_PAGER_UFFD && !modes_moves_permitted() ? FALLOW_PAGER_THREAD : asked;
+}
+
+const char *modes_name(enum fallow_pager_mode mode)
+{
+	return names[mode];
+}
+
+enum fallow_pager_mode modes_named(const char *name)
+{
+	for (enum fallow_pager_mode mode = 0; name && mode < ARRAY_SIZE(names); mode++) {
+		if (strcmp(name, names[mode]) == 0)
+			return mode;
+	}
+	return FALLOW_PAGER_UFFD;
 }
 
 /* SELFTEST_COLD names a directory, in which processes leave their figures. */
@@ -36,17 +82,13 @@ static void modes_ask_for_cold_pages(void)
 
 void modes_before_exec(void)
 {
-	const char *mode = getenv("FALLOW_PAGER");
+	const enum fallow_pager_mode asked = modes_named(getenv("FALLOW_PAGER"));
+	const enum fallow_pager_mode mode = modes_granted(asked);
 
-	if (!mode || strcmp(mode, "auto") == 0) {
-		mode = modes_uffd_permitted() ? "uffd" : "thread";
-	} else if (strcmp(mode, "uffd") == 0 && !modes_uffd_permitted()) {
-		if (geteuid() == 0)
-			SKIP("the kernel refuses userfaultfd even to root");
-		mode = "thread";
-	}
-	ASSERT_EQ(0, setenv(EXPECTED_MODE, mode, 1));
-	if (getenv("SELFTEST_COLD") && strcmp(mode, "uffd") == 0)
+	if (asked == FALLOW_PAGER_FAULTS && mode != asked && geteuid() == 0)
+		SKIP("the kernel refuses userfaultfd even to root");
+	ASSERT_EQ(0, setenv(EXPECTED_MODE, names[mode], 1));
+	if (getenv("SELFTEST_COLD") && mode >= FALLOW_PAGER_UFFD && modes_faults_permitted())
 		modes_ask_for_cold_pages();
 }
 
@@ -56,7 +98,5 @@ enum fallow_pager_mode modes_expected(void)
 
 	if (!mode)
 		FAIL("the test was not started through modes_before_exec()");
-	if (strcmp(mode, "uffd") == 0)
-		return FALLOW_PAGER_UFFD;
-	return strcmp(mode, "thread") == 0 ? FALLOW_PAGER_THREAD : FALLOW_PAGER_OFF;
+	return modes_named(mode);
 }

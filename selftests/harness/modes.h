@@ -11,14 +11,19 @@
 extern "C" {
 #endif
 
-/*
- * The mode that the pager must run in once it has started: the one asked for, but thread for an
- * ordinary user whom the kernel refuses userfaultfd. Found out without Fallow's help.
- */
+/* As FALLOW_PAGER spells them. Any other name, or NULL, stands for what auto tries first. */
+const char *modes_name(enum fallow_pager_mode mode);
+enum fallow_pager_mode modes_named(const char *name);
+
+/* The mode that the caller gets for asking, found out without Fallow's help. */
+enum fallow_pager_mode modes_granted(enum fallow_pager_mode asked);
+
+/* That for FALLOW_PAGER, as the test began: what the pager must run in once it has started. */
 enum fallow_pager_mode modes_expected(void);
 
-/* Whether the kernel lets the caller handle faults taken in the kernel. */
-bool modes_uffd_permitted(void);
+/* Whether the kernel lets the caller handle faults taken in the kernel, and move pages. */
+bool modes_faults_permitted(void);
+bool modes_moves_permitted(void);
 
 void modes_before_exec(void);
 
@@ -40,6 +45,7 @@ void modes_before_exec(void);
 		enum fallow_pager_mode asked;                                          \
 		enum harness_user user;                                                \
 	};                                                                             \
+	MODES_ADD(fixture, faults_root, "faults", FALLOW_PAGER_FAULTS, USER_ROOT);     \
 	MODES_ADD(fixture, uffd_root, "uffd", FALLOW_PAGER_UFFD, USER_ROOT);           \
 	MODES_ADD(fixture, thread_root, "thread", FALLOW_PAGER_THREAD, USER_ROOT);     \
 	MODES_ADD(fixture, off_root, "off", FALLOW_PAGER_OFF, USER_ROOT);              \

@@ -172,6 +172,19 @@ unsigned long long process_thread_status(pid_t thread, const char *label, int ba
 	return read_number(path, label, base);
 }
 
+bool process_thread_sleeps(pid_t thread)
+{
+	char path[64], status[512];
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/status", thread);
+	return try_read(path, status, sizeof(status)) && strstr(status, "State:\tS");
+}
+
+size_t process_threads(void)
+{
+	return read_number("/proc/self/status", "Threads:", 10);
+}
+
 pthread_t process_start_thread(void *(*run)(void *), void *argument)
 {
 	pthread_t thread;

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#define PROCESS_HELPERS_MAX 8
+#define PROCESS_HELPERS_MAX 16
 
 size_t process_page_size(void);
 bool process_has_ubsan(void);
@@ -34,6 +34,12 @@ size_t process_helpers(pid_t ids[PROCESS_HELPERS_MAX]);
 
 /* The first number after @label in a thread's status file. */
 unsigned long long process_thread_status(pid_t thread, const char *label, int base);
+
+/* False too if it has gone. */
+bool process_thread_sleeps(pid_t thread);
+
+/* All of them, as the kernel counts. */
+size_t process_threads(void);
 
 pthread_t process_start_thread(void *(*run)(void *), void *argument);
 void *process_join_thread(pthread_t thread);

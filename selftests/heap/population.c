@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* In uffd mode the pager populates each space as it grows. */
-#include <sched.h>
 #include <string.h>
 
 #include "base/geometry.h"
-#include "numa/policy.h"
 #include "selftests/heap/support/world.h"
 #include "uffd/pager.h"
 
 #define GROWTH size_max(128 * MIB, 12 * geometry_unit())
-#define TRIES 5
 
 FIXTURE(growing){};
 FIXTURE_VARIANT(growing)
@@ -18,22 +15,17 @@ FIXTURE_VARIANT(growing)
 	size_t size;
 };
 
-#define GROWING(name, space, size)                                                                 \
-	FIXTURE_VARIANT_ADD_WITH(growing, name, .env = { "FALLOW_PAGER=uffd" }, .user = USER_ROOT, \
-				 .before_exec = modes_before_exec)                                 \
-	{                                                                                          \
-		(space), (size)                                                                    \
+#define GROWING(name, space, size)                                                        \
+	FIXTURE_VARIANT_ADD_WITH(growing, name, .env = { "FALLOW_PAGER=uffd" },           \
+				 .user = USER_ORDINARY, .before_exec = modes_before_exec) \
+	{                                                                                 \
+		(space), (size)                                                           \
 	}
 
 GROWING(young, FALLOW_SPACE_YOUNG, 4 * KIB);
 GROWING(old, FALLOW_SPACE_OLD, 4 * KIB);
 GROWING(huge, FALLOW_SPACE_OLD, REGION);
 GROWING(very_huge, FALLOW_SPACE_OLD, 128 * MIB);
-
-static bool has_time(enum fallow_space space)
-{
-	return pager_has_time(policy_target(space, NODE_NONE));
-}
 
 static size_t supplied(void)
 {
@@ -43,7 +35,7 @@ static size_t supplied(void)
 }
 
 /* In a very large object the pager waits for a probe to be written, and then runs on past it. */
-static void write_behind_pager(char *at, const char *end, enum fallow_space space, uint64_t yields)
+static void write_behind_pager(char *at, const char *end)
 {
 	char *page = (char *)align_down((uintptr_t)at, geometry_page());
 	char *next = (char *)align_up((uintptr_t)at + 1, geometry_unit());
@@ -52,15 +44,13 @@ static void write_behind_pager(char *at, const char *end, enum fallow_space spac
 	if (!is_probe)
 		return;
 	memset(at, 1, (size_t)(next - at));
-	ASSERT_TRUE(EVENTUALLY(process_resident_in(next, 1) || !has_time(space) ||
-			       heap_stats().pager_yields != yields));
+	ASSERT_TRUE(EVENTUALLY(process_resident_in(next, 1)));
 }
 
-/* Grows no faster than the pager keeps up. Returns false if it yielded to other work instead. */
-static bool grow_behind_pager(enum fallow_space space, size_t size)
+/* Grows no faster than the pager keeps up. */
+static void grow_behind_pager(enum fallow_space space, size_t size)
 {
 	const size_t length = size - sizeof(struct bytes);
-	const uint64_t yields = heap_stats().pager_yields;
 	char *at = NULL, *end = NULL;
 
 	for (size_t done = 0; done < GROWTH; done += 2 * KIB) {
@@ -69,25 +59,21 @@ static bool grow_behind_pager(enum fallow_space space, size_t size)
 			end = at + length;
 		}
 		if ((uintptr_t)at % geometry_unit() < 2 * KIB)
-			write_behind_pager(at, end, space, yields);
+			write_behind_pager(at, end);
 		*at = 1;
 		at += 2 * KIB;
-		if (done % REGION)
-			continue;
-		heap_settle_pager();
-		if (heap_stats().pager_yields != yields)
-			return false;
+		if (done % REGION == 0)
+			heap_settle_pager();
 	}
-	return true;
 }
 
 TEST_F(growing, space_is_supplied_by_the_pager)
 {
-	cpu_set_t cpus;
+	size_t before;
 
-	ASSERT_EQ(0, sched_getaffinity(0, sizeof(cpus), &cpus));
-	if (CPU_COUNT(&cpus) < 2)
-		SKIP("the pager runs ahead only on a second CPU");
+	if (!modes_moves_permitted())
+		SKIP("the kernel cannot move pages");
+	fallow_pager_never_yield();
 	WORLD_OPEN(0);
 	fallow_forbid_collection(world.thread);
 	/* The managed heap's growth alone must start the pager. */
@@ -95,18 +81,10 @@ TEST_F(growing, space_is_supplied_by_the_pager)
 		memset(((struct bytes *)world_new(world.bytes, variant->size, variant->space))
 			       ->data,
 		       1, variant->size);
-	heap_await_mode(FALLOW_PAGER_UFFD);
-	for (int tries = 0; tries < TRIES; tries++) {
-		size_t before;
-
-		ASSERT_TRUE(EVENTUALLY(has_time(variant->space)));
-		before = supplied();
-		if (grow_behind_pager(variant->space, variant->size)) {
-			EXPECT_GE(supplied() - before, GROWTH / 4 * 3);
-			return;
-		}
-	}
-	SKIP("other processes left no core free");
+	heap_await_mode(modes_expected());
+	before = supplied();
+	grow_behind_pager(variant->space, variant->size);
+	EXPECT_GE(supplied() - before, GROWTH / 4 * 3);
 }
 
 TEST_HARNESS_MAIN

@@ -2,6 +2,10 @@
 # What real programs do to an allocator and its pager, under the real preload.
 
 LINKAGE.host := preload
+LINKAGE.host/linked := world
+LINKAGE.host/standing := shared
+LINKAGE.host/helpers/libcarrier := static
 LINKAGE.host/helpers/static_host := static
 
 $(addprefix $(TEST_BUILD)/host/helpers/,early_host dlopen_host static_host): $(HARNESS)
+$(TEST_BUILD)/host/helpers/libcarrier.so: TEST_LDFLAGS := -Wl,-Bsymbolic

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "base/inject.h"
+#include "base/sys.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
+#include "uffd/pager.h"
 
 #define QUICK_UPKEEP .env = { "FALLOW_RETURN_AFTER=1ms" }
 
@@ -61,6 +63,7 @@ TEST_F(failing, refused_mmap_gives_enomem)
 	struct chain *ballast = heap_start_pager();
 	struct chain *kept = heap_grow(1, 6 * MIB);
 
+	filter_enter_kernel = sys_call;
 	filter_call(SYS_mmap, FILTER_REFUSE(EPERM), SECCOMP_FILTER_FLAG_TSYNC);
 	allocate_until_refused(kept);
 	heap_release(ballast);
@@ -102,6 +105,7 @@ TEST_F_WITH(failing, refused_memory_calls_lose_nothing, QUICK_UPKEEP)
 	struct chain *ballast = heap_start_pager();
 
 	heap_start_churning();
+	filter_enter_kernel = sys_call;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		filter_call(calls[i], FILTER_REFUSE(EPERM), SECCOMP_FILTER_FLAG_TSYNC);
 	exercise_twice();
@@ -117,6 +121,7 @@ TEST_F_WITH(failing, refused_ioctl_leaves_no_thread_waiting, .env = { "FALLOW_CO
 	char *block = malloc(2 * half);
 
 	pattern_fill(block, half, 1);
+	filter_enter_kernel = sys_call;
 	filter_call(SYS_ioctl, FILTER_REFUSE(EPERM), SECCOMP_FILTER_FLAG_TSYNC);
 	pattern_fill(block + half, half, 2);
 	exercise_twice();
@@ -135,7 +140,7 @@ TEST_F_WITH(failing, refused_close_range_rules_out_userfaultfd, .before_exec = r
 {
 	heap_grow(HEAP_PAGER_GROWTH, 0);
 	exercise_twice();
-	EXPECT_NE(FALLOW_PAGER_UFFD, heap_stats().pager_mode);
+	EXPECT_LT(heap_stats().pager_mode, FALLOW_PAGER_UFFD);
 }
 
 TEST_F(failing, failure_to_start_a_thread_leaves_mode_off)
@@ -147,7 +152,7 @@ TEST_F(failing, failure_to_start_a_thread_leaves_mode_off)
 	heap_await_mode(FALLOW_PAGER_OFF);
 }
 
-/* The calls of uffd mode, which only root gets. */
+/* The calls of the two modes that use a userfaultfd. */
 FIXTURE(uffd){};
 
 FIXTURE_VARIANT(uffd)
@@ -158,12 +163,15 @@ FIXTURE_VARIANT(uffd)
 };
 
 #define CALL(name) (1U << INJECT_UFFD_##name)
-#define FAILURE(name, ...)                                                                      \
-	FIXTURE_VARIANT_ADD_WITH(uffd, name, .env = { "FALLOW_PAGER=uffd" }, .user = USER_ROOT, \
-				 .before_exec = modes_before_exec)                              \
-	{                                                                                       \
-		__VA_ARGS__                                                                     \
+#define FAILURE_IN(mode, who, name, ...)                                                \
+	FIXTURE_VARIANT_ADD_WITH(uffd, mode##_##name, .env = { "FALLOW_PAGER=" #mode }, \
+				 .user = (who), .before_exec = modes_before_exec)       \
+	{                                                                               \
+		__VA_ARGS__                                                             \
 	}
+#define FAILURE(...)                                \
+	FAILURE_IN(uffd, USER_CALLER, __VA_ARGS__); \
+	FAILURE_IN(faults, USER_ROOT, __VA_ARGS__)
 
 FAILURE(open, CALL(OPEN), 1, EMFILE);
 FAILURE(register, CALL(REGISTER), 1, ENOMEM);
@@ -184,7 +192,7 @@ static unsigned int count_failures(void)
 	return count;
 }
 
-/* The pager stands aside while no core is free, so it may take several rounds to reach a call. */
+/* The program may get everywhere first, so it can take several rounds to reach a call. */
 static bool exercise_until_failure(void)
 {
 	heap_release(heap_grow(24 * MIB, 24 * MIB));
@@ -197,31 +205,35 @@ TEST_F(uffd, failure_loses_nothing)
 {
 	struct chain *ballast;
 
+	if (!modes_moves_permitted())
+		SKIP("the kernel cannot move pages");
+	fallow_pager_never_yield();
 	for (enum inject_call call = 0; call < INJECT_CALL_COUNT; call++) {
 		if (variant->calls & 1U << call)
 			fallow_inject(call, variant->period, variant->error);
 	}
 	ballast = heap_grow(HEAP_PAGER_GROWTH, 0);
 	ASSERT_TRUE(EVENTUALLY(heap_stats().pager_mode != FALLOW_PAGER_OFF));
-	for (int round = 0; !exercise_until_failure(); round++) {
-		if (round == 20)
-			SKIP("the pager never made the call: no core was free, or the kernel lacks it");
-	}
+	ASSERT_TRUE(EVENTUALLY(exercise_until_failure()));
 	exercise_until_failure();
 	heap_release(ballast);
 }
 
-TEST_WITH(passing_failure_leaves_uffd_mode_on, .env = { "FALLOW_PAGER=uffd" }, .user = USER_ROOT,
-	  .before_exec = modes_before_exec)
+static bool outrun_pager(void)
 {
+	heap_release(heap_grow(HEAP_PAGER_GROWTH, 0));
+	malloc_trim(0);
+	return fallow_injected(INJECT_UFFD_READ) > 0;
+}
+
+TEST_WITH(passing_failure_leaves_faults_mode_on, .env = { "FALLOW_PAGER=faults" },
+	  .user = USER_ROOT, .before_exec = modes_before_exec)
+{
+	fallow_pager_never_yield();
 	fallow_inject(INJECT_UFFD_READ, 2, ENOMEM);
-	heap_grow(HEAP_PAGER_GROWTH, 0);
-	for (int round = 0; round < 20 && !fallow_injected(INJECT_UFFD_READ); round++)
-		heap_grow(HEAP_PAGER_GROWTH, 0);
-	if (!fallow_injected(INJECT_UFFD_READ))
-		SKIP("the program never overtook the pager");
+	ASSERT_TRUE(EVENTUALLY(outrun_pager()));
 	heap_exercise();
-	heap_await_mode(FALLOW_PAGER_UFFD);
+	heap_await_mode(FALLOW_PAGER_FAULTS);
 }
 
 TEST_HARNESS_MAIN

@@ -73,6 +73,37 @@ static void grow_until_there_is_a_pager(void)
 	heap_release(ballast);
 }
 
+/* A resident fault handler or keeper of cold pages stays, but for a host that is known to look. */
+TEST_F_WITH(forking, lone_host_has_one_thread_after_it_and_still_returns_idle_memory,
+	    .env = { "FALLOW_COLD=off", "FALLOW_RETURN_AFTER=500ms" })
+{
+	struct chain *before_fork = heap_grow(2 * HEAP_PAGER_GROWTH, 0);
+	struct chain *after_fork = heap_grow(2 * HEAP_PAGER_GROWTH, 0);
+	const size_t resident = process_resident();
+
+	heap_release(before_fork);
+	EXPECT_EQ(0, spawn_fork(allocate_a_little));
+	(void)fclose(fopen("/proc/self/stat", "r"));
+	if (variant->asked != FALLOW_PAGER_FAULTS)
+		EXPECT_EQ(1, process_threads());
+	if (variant->asked == FALLOW_PAGER_OFF)
+		return;
+	EXPECT_FALLS_TO(process_resident(), resident - HEAP_PAGER_GROWTH);
+	heap_release(after_fork);
+	EXPECT_FALLS_TO(process_resident(), resident - 3 * HEAP_PAGER_GROWTH);
+}
+
+TEST_F_WITH(forking, python_has_one_thread_after_it_and_then_gets_resident_ones_back,
+	    .env = { "FALLOW_RETURN_AFTER=never" })
+{
+	ASSERT_NE(NULL, dlopen(harness_helper_path("libpython.so"), RTLD_NOW));
+	EXPECT_EQ(0, spawn_fork(allocate_a_little));
+	(void)fclose(fopen("/proc/self/stat", "r"));
+	EXPECT_EQ(1, process_threads());
+	if (variant->asked == FALLOW_PAGER_FAULTS)
+		EXPECT_TRUE(EVENTUALLY((free(malloc(1)), process_threads() > 1)));
+}
+
 TEST_F(forking, child_gets_its_own_pager_once_its_heap_grows)
 {
 	EXPECT_EQ(0, spawn_fork(grow_until_there_is_a_pager));

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/sys.h"
+#include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -141,6 +143,57 @@ TEST_F(lifetime, exit_while_other_threads_allocate_is_clean)
 	expect_output("exit_amid_churn", "atexit");
 }
 
+SUBPROGRAM(main_exits_alone)
+{
+	heap_start_pager();
+	sys_call(SYS_exit, 42);
+}
+
+TEST_F_WITH(lifetime, process_ends_with_the_status_of_a_thread_that_exits_unseen,
+	    .env = { "FALLOW_RETURN_AFTER=1h" })
+{
+	EXPECT_EQ(42, spawn_run(&(struct spawn){ .subprogram = "main_exits_alone" }));
+}
+
+SUBPROGRAM(main_is_killed_alone)
+{
+	heap_start_pager();
+	filter_enter_kernel = argument ? sys_call : syscall;
+	filter_call(SYS_getppid, SECCOMP_RET_KILL_THREAD, 0);
+	getppid();
+}
+
+TEST_F_WITH(lifetime, process_ends_when_a_filter_kills_its_only_thread,
+	    .env = { "FALLOW_RETURN_AFTER=1h" })
+{
+	EXPECT_EQ(-SIGSYS, spawn_run(&(struct spawn){ .subprogram = "main_is_killed_alone" }));
+	EXPECT_EQ(-SIGSYS, spawn_run(&(struct spawn){ .subprogram = "main_is_killed_alone",
+						      .argument = "unseen" }));
+}
+
+static void *release(void *chain)
+{
+	heap_release(chain);
+	return NULL;
+}
+
+/* The thread that frees has no cache, and is gone before the memory is due. */
+TEST_F_WITH(lifetime, threads_leave_when_idle_and_return_for_a_free,
+	    .env = { "FALLOW_RETURN_AFTER=10ms", "FALLOW_COLD=off" })
+{
+	struct chain *block = heap_grow(24 * MIB, 24 * MIB);
+	size_t before;
+
+	heap_start_pager();
+	if (variant->asked != FALLOW_PAGER_FAULTS)
+		ASSERT_TRUE(EVENTUALLY(process_threads() == 1));
+	EXPECT_EQ(modes_expected(), heap_stats().pager_mode);
+	before = process_resident();
+	process_join_thread(process_start_thread(release, block));
+	if (variant->asked != FALLOW_PAGER_OFF)
+		EXPECT_FALLS_TO(process_resident(), before - 20 * MIB);
+}
+
 static void try_user_namespace(void)
 {
 	_exit(unshare(CLONE_NEWUSER) != 0);
@@ -202,13 +255,9 @@ TEST_F(lifetime, setuid_reaches_the_pager_and_leaves_it_working)
 
 TEST_F(lifetime, pager_started_after_setuid_gets_the_new_users_mode)
 {
-	enum fallow_pager_mode mode = variant->asked;
-
 	drop_privileges();
-	if (mode == FALLOW_PAGER_UFFD && !modes_uffd_permitted())
-		mode = FALLOW_PAGER_THREAD;
 	heap_grow(HEAP_PAGER_GROWTH, 0);
-	heap_await_mode(mode);
+	heap_await_mode(modes_granted(variant->asked));
 	heap_exercise();
 }
 

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The host runs under seccomp filters, from its start or from later on. */
 #include <errno.h>
+#include <linux/filter.h>
+#include <malloc.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/sys.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -86,13 +91,130 @@ TEST_F_WITH(filtered, later_filter_on_top_of_a_first_starts_no_thread,
 	work_without_a_pager();
 }
 
-TEST_F_WITH(filtered, later_filter_spares_a_running_pager_and_its_child_starts_none,
+TEST_F_WITH(filtered, later_filter_ends_a_running_pager_and_its_child_starts_none,
 	    .env = { QUICK_UPKEEP })
 {
 	heap_release(heap_start_pager());
 	kill_on_threads(SECCOMP_FILTER_FLAG_TSYNC);
-	work_in_mode(modes_expected());
+	EXPECT_EQ(1, process_threads());
+	work_without_a_pager();
 	EXPECT_EQ(0, spawn_fork(work_without_a_pager));
+}
+
+static void *allocate_beside_main(void *barrier)
+{
+	pthread_barrier_wait(barrier);
+	heap_churn((uintptr_t)&barrier, 5000);
+	pthread_barrier_wait(barrier);
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+static void use_every_path(void)
+{
+	struct chain *chain = heap_grow(4 * HEAP_PAGER_GROWTH, 0);
+	char *block = malloc(40 * MIB);
+
+	ASSERT_NE(NULL, block);
+	ASSERT_TRUE(heap_extend(&chain, 24 * MIB));
+	pattern_fill(block, 40 * MIB, 1);
+	block = realloc(block, 200 * MIB);
+	ASSERT_TRUE(block && pattern_holds(block, 40 * MIB, 1));
+	free(block);
+	heap_exercise();
+	heap_release(chain);
+	malloc_trim(0);
+	heap_exercise();
+}
+
+/* More threads than a small process has arenas for make their first calls under the filter. */
+SUBPROGRAM(confined)
+{
+	static const uint32_t forking[] = { SYS_clone, SYS_set_robust_list, SYS_wait4, SYS_futex };
+	const size_t threads = strchr(argument, 't') ? 12 : 0;
+	pthread_barrier_t barrier;
+	pid_t child;
+
+	pthread_barrier_init(&barrier, NULL, (unsigned int)threads + 1);
+	for (size_t i = 0; i < threads; i++)
+		process_start_thread(allocate_beside_main, &barrier);
+	if (strchr(argument, 'p'))
+		heap_start_pager();
+	filter_like_glibc_malloc(forking, ARRAY_SIZE(forking) - !threads);
+	pthread_barrier_wait(&barrier);
+	use_every_path();
+	pthread_barrier_wait(&barrier);
+	child = fork();
+	if (!child) {
+		heap_exercise();
+		_exit(0);
+	}
+	_exit(spawn_wait(child));
+}
+
+TEST_F(filtered, later_filter_need_allow_only_what_glibcs_malloc_calls)
+{
+	static const char *const hosts[] = { "-", "p", "t", "pt" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
+		EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "confined",
+							.argument = hosts[i],
+							.env = { QUICK_UPKEEP } }));
+}
+
+SUBPROGRAM(confined_inline)
+{
+	heap_start_pager();
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	filter_enter_kernel = sys_call;
+	filter_like_glibc_malloc(NULL, 0);
+	use_every_path();
+	_exit(0);
+}
+
+TEST_F(filtered, no_new_privileges_announces_a_filter_that_comes_unseen)
+{
+	EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "confined_inline" }));
+}
+
+/* The strict mode also forbids reading the processor's clock. */
+SUBPROGRAM(strict)
+{
+	struct chain *chain = heap_start_pager();
+
+	ASSERT_EQ(0, prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+	heap_verify(chain);
+	free(chain);
+	syscall(SYS_exit, 7);
+}
+
+TEST_F(filtered, strict_mode_finds_no_thread_and_meets_no_call)
+{
+	if (prctl(PR_GET_SECCOMP))
+		SKIP("this machine has a filter on every process");
+	EXPECT_EQ(7, spawn_run(&(struct spawn){ .subprogram = "strict" }));
+}
+
+TEST_F(filtered, filter_that_is_refused_leaves_the_threads)
+{
+	const struct sock_fprog empty = { 0 };
+
+	heap_start_pager();
+	ASSERT_EQ(-1, syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &empty));
+	EXPECT_EQ(EINVAL, errno);
+	heap_start_pager();
+}
+
+TEST_F_WITH(filtered, memory_comes_back_as_it_is_freed_once_there_can_be_no_thread,
+	    .env = { "FALLOW_RETURN_AFTER=1h" })
+{
+	struct chain *chain = heap_grow(8 * HEAP_PAGER_GROWTH, 0);
+	size_t before;
+
+	filter_like_docker();
+	before = process_resident();
+	heap_release(chain);
+	EXPECT_LE(process_resident(), before - 6 * HEAP_PAGER_GROWTH);
 }
 
 static void refuse_threads(void)

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What hosts do in signal handlers, and the C library's malloc lets them. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -41,6 +43,79 @@ TEST_F(handler, lone_thread_forks_in_the_middle_of_an_allocation)
 		free(malloc(300 * KIB));
 	fallow_malloc_check();
 	EXPECT_EQ(0, process_helpers(NULL));
+}
+
+static volatile sig_atomic_t is_child;
+
+static void fork_and_go_on(int number)
+{
+	const int saved_errno = errno;
+	const pid_t child = fork();
+
+	(void)number;
+	is_child = !child;
+	if (child) {
+		ASSERT_EQ(0, spawn_wait(child));
+		if (++forks < FORKS)
+			set_timer(50 + forks * 7);
+	}
+	errno = saved_errno;
+}
+
+static void leave_if_child(void)
+{
+	if (!is_child)
+		return;
+	heap_churn(1, 200);
+	fallow_malloc_check();
+	_exit(0);
+}
+
+/* The purge wants the locks that the interrupted call holds, and each child finishes that call. */
+TEST_F_WITH(handler, lone_thread_forks_beside_fallows_threads_and_the_child_goes_on,
+	    .env = { "FALLOW_RETURN_AFTER=1ms" })
+{
+	struct chain *ballast = heap_start_pager();
+
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = fork_and_go_on }, NULL);
+	set_timer(100);
+	for (size_t round = 0; forks < FORKS; round++) {
+		void *blocks[300];
+
+		for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+			blocks[i] = malloc((size_t)100 << round % 13);
+		for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+			free(blocks[i]);
+		leave_if_child();
+	}
+	leave_if_child();
+	heap_release(ballast);
+	fallow_malloc_check();
+}
+
+static void fork_while_signals_fork(void)
+{
+	sigaction(SIGALRM,
+		  &(struct sigaction){ .sa_handler = fork_and_wait, .sa_flags = SA_RESTART }, NULL);
+	set_timer(100);
+	while (forks < FORKS) {
+		const pid_t child = fork();
+
+		if (!child)
+			_exit(0);
+		ASSERT_EQ(0, spawn_wait(child));
+	}
+}
+
+TEST_F(handler, lone_thread_forks_in_the_middle_of_a_fork)
+{
+	fork_while_signals_fork();
+	heap_start_pager();
+	forks = 0;
+	fork_while_signals_fork();
+	filter_call(SYS_rt_sigprocmask, FILTER_KILL, 0);
+	forks = 0;
+	fork_while_signals_fork();
 }
 
 static void report_crash(int number)

@@ -58,7 +58,7 @@ TEST(values_are_read_as_people_type_them)
 {
 	expect_accepted("FALLOW_PAGER=OFF", "off *");
 	expect_accepted("FALLOW_PAGER=Thread", "thread *");
-	expect_accepted("FALLOW_PAGER=auto", modes_uffd_permitted() ? "uffd *" : "thread *");
+	expect_accepted("FALLOW_PAGER=auto", modes_moves_permitted() ? "uffd *" : "thread *");
 	expect_accepted("FALLOW_HUGE_PAGES=Off", "* huge:0 *");
 	expect_accepted("FALLOW_LIMIT=128M", "* limit:128");
 	expect_accepted("FALLOW_LIMIT=128MiB", "* limit:128");

@@ -126,9 +126,9 @@ TEST_F(local, each_node_in_use_has_its_own_pager_threads)
 	where_grow(GROWTH, 0);
 	for (size_t count = process_helpers(helpers); count--;)
 		on_node_1 += !(process_thread_status(helpers[count], "Cpus_allowed:", 16) & 1);
-	/* One fills, and in uffd mode another answers faults. */
-	EXPECT_EQ(modes_expected() == FALLOW_PAGER_UFFD ? 2 :
-							  modes_expected() == FALLOW_PAGER_THREAD,
+	/* One fills, and in faults mode another answers faults. */
+	EXPECT_EQ((modes_expected() != FALLOW_PAGER_OFF) +
+			  (modes_expected() == FALLOW_PAGER_FAULTS),
 		  on_node_1);
 	EXPECT_EQ(variant->asked != FALLOW_PAGER_OFF, supplied() > before);
 }

@@ -27,7 +27,6 @@ FIXTURE_SETUP(block)
 {
 	pace_start();
 	heap_settle_pager();
-	ASSERT_TRUE(EVENTUALLY(pace_has_time()));
 	self->before = heap_stats();
 	self->units = fresh_block();
 }
@@ -57,14 +56,12 @@ static bool write_behind_pager(struct span block, size_t *supplied)
 		ready = resident((struct span){ at, unit });
 		if (!pattern_is_zero(at, ready ? unit : 0))
 			FAIL("the pager supplied something other than zeros");
-		if (heap_stats().pager_yields != before.pager_yields || was_handed_back(&before))
+		if (was_handed_back(&before))
 			return false;
 		memset(at, 1, unit);
 		*supplied += ready;
 		if (!ready)
-			ASSERT_TRUE(EVENTUALLY(resident(next) || !pace_has_time() ||
-					       heap_stats().pager_yields != before.pager_yields ||
-					       was_handed_back(&before)));
+			ASSERT_TRUE(EVENTUALLY(resident(next) || was_handed_back(&before)));
 	}
 	return true;
 }
@@ -74,10 +71,8 @@ TEST_F(block, written_in_order_is_mostly_supplied_ahead)
 	size_t supplied;
 
 	for (int tries = 1; !write_behind_pager(self->units, &supplied); tries++) {
-		if (tries == 5 && heap_stats().pager_yields)
-			SKIP("other processes left no core free");
+		/* The pager lets go of a writer that the machine has held up for seconds. */
 		ASSERT_LT(tries, 5);
-		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
 		self->units = fresh_block();
 	}
 	EXPECT_GE(supplied, self->units.size / 2);
@@ -111,8 +106,7 @@ TEST_F(block, window_that_its_writer_never_leaves_is_wasted)
 
 	memset(self->units.start, 1, geometry_unit());
 	ASSERT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
-	if (!resident(window))
-		SKIP("other processes left no core free");
+	EXPECT_EQ(window.size, resident(window));
 	EXPECT_GE(heap_stats().pager_wasted_bytes - self->before.pager_wasted_bytes, window.size);
 }
 

@@ -30,8 +30,7 @@ static void fill_late(struct span units, uint64_t made_at)
 	const struct target *target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	const struct request request = request_to_fill(units, target, -1, made_at);
 
-	ASSERT_TRUE(EVENTUALLY(pace_has_time()));
-	ASSERT_TRUE(mailbox_post(&worker_mailbox, &request));
+	worker_post(&request);
 	heap_settle_pager();
 }
 
@@ -58,12 +57,11 @@ TEST_F(late, fill_does_not_undo_a_trim)
 	}
 }
 
-/* Returns false if the pager yielded to other work. */
+/* Returns false if a purge has returned a unit that shares the first one's slot. */
 static bool fill_first_unit_only(void)
 {
 	const struct span block = two_units();
 	const struct span second = span_between(block.start + geometry_unit(), span_end(block));
-	const uint64_t yields = heap_stats().pager_yields;
 	uint64_t made_at;
 
 	heap_settle_pager();
@@ -74,7 +72,7 @@ static bool fill_first_unit_only(void)
 	pager_cancel_fills(second);
 	fill_late(block, made_at);
 	EXPECT_EQ(0, process_resident_in(second.start, second.size));
-	if (heap_stats().pager_yields != yields || fill_is_cancelled(block.start, made_at))
+	if (fill_is_cancelled(block.start, made_at))
 		return false;
 	EXPECT_EQ(geometry_unit(), process_resident_in(block.start, geometry_unit()));
 	return true;
@@ -83,11 +81,8 @@ static bool fill_first_unit_only(void)
 TEST_F(late, fill_stops_at_a_unit_that_was_cancelled)
 {
 	pace_start();
-	for (int tries = 0; tries < 5; tries++) {
-		if (fill_first_unit_only())
-			return;
-	}
-	SKIP("other processes left no core free");
+	for (int tries = 1; !fill_first_unit_only(); tries++)
+		ASSERT_LT(tries, 5);
 }
 
 static const char cancelled_byte;

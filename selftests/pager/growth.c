@@ -7,6 +7,7 @@
 
 #include "base/inject.h"
 #include "selftests/pager/support/pace.h"
+#include "uffd/load.h"
 #include "uffd/mode.h"
 
 #define GROWTH size_max(96 * MIB, 12 * geometry_unit())
@@ -39,37 +40,23 @@ static void grow_step(size_t block_size)
 	}
 }
 
-/* Grows no faster than the pager keeps up. Returns false if it yielded to other work instead. */
-static bool grow_behind_pager(struct outcome *outcome)
+/* Grows no faster than the pager keeps up. */
+static struct outcome grow_behind_pager(void)
 {
 	const struct fallow_stats before = heap_stats();
 	const size_t supplied = pace_supplied();
+	struct outcome outcome = { 0 };
 
-	*outcome = (struct outcome){ 0 };
-	while (outcome->fresh < GROWTH) {
+	while (outcome.fresh < GROWTH) {
 		size_t faults = own_faults();
 
 		grow_step(4 * KIB);
-		outcome->faults += own_faults() - faults;
-		outcome->fresh = heap_stats().fresh_bytes - before.fresh_bytes;
+		outcome.faults += own_faults() - faults;
+		outcome.fresh = heap_stats().fresh_bytes - before.fresh_bytes;
 		heap_settle_pager();
-		if (heap_stats().pager_yields != before.pager_yields)
-			return false;
 	}
-	outcome->supplied = pace_supplied() - supplied;
-	return true;
-}
-
-static struct outcome grow_with_a_core_free(void)
-{
-	struct outcome outcome;
-
-	for (int tries = 0; tries < 5; tries++) {
-		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
-		if (grow_behind_pager(&outcome))
-			return outcome;
-	}
-	SKIP("other processes left no core free");
+	outcome.supplied = pace_supplied() - supplied;
+	return outcome;
 }
 
 static void expect_supplied(struct outcome outcome)
@@ -89,13 +76,15 @@ TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 	struct fallow_stats stats;
 
 	pace_start();
-	outcome = grow_with_a_core_free();
+	outcome = grow_behind_pager();
 	expect_supplied(outcome);
 	stats = heap_stats();
 	outlook = fallow_pager_probe();
-	if (variant->asked == FALLOW_PAGER_THREAD)
+	if (modes_expected() != FALLOW_PAGER_FAULTS)
+		EXPECT_EQ(0, stats.pager_faults);
+	if (modes_expected() == FALLOW_PAGER_THREAD)
 		EXPECT_EQ(0, stats.pager_moved_bytes + stats.pager_copied_bytes);
-	else if (!outlook.can_move || !outlook.huge_page_size)
+	else if (!modes_moves_permitted() || !outlook.huge_page_size)
 		EXPECT_GE(stats.pager_copied_bytes, outcome.fresh / 2);
 	else if (process_huge_page_failures() == failures)
 		EXPECT_GE(stats.pager_moved_bytes, outcome.fresh / 2);
@@ -107,20 +96,20 @@ TEST_F(growth, pager_supplies_nine_tenths_in_the_way_of_its_mode)
 TEST_F_WITH(growth, small_pages_are_supplied_too, .env = { "FALLOW_HUGE_PAGES=off" })
 {
 	pace_start();
-	expect_supplied(grow_with_a_core_free());
+	expect_supplied(grow_behind_pager());
 	EXPECT_EQ(0, heap_stats().pager_moved_bytes);
 }
 
-TEST_WITH(pages_are_copied_when_they_cannot_be_moved, .env = { "FALLOW_PAGER=uffd" },
-	  .user = USER_ROOT, .before_exec = modes_before_exec)
+TEST_F(growth, pages_are_supplied_when_they_cannot_be_moved)
 {
 	struct outcome outcome;
 
 	fallow_inject(INJECT_UFFD_MOVE, 1, EBUSY);
 	pace_start();
-	outcome = grow_with_a_core_free();
+	outcome = grow_behind_pager();
 	expect_supplied(outcome);
-	EXPECT_GE(heap_stats().pager_copied_bytes, outcome.fresh / 10 * 9);
+	if (modes_expected() != FALLOW_PAGER_THREAD)
+		EXPECT_GE(heap_stats().pager_copied_bytes, outcome.fresh / 10 * 9);
 }
 
 TEST_F(growth, pager_stands_aside_on_one_cpu)
@@ -134,6 +123,19 @@ TEST_F(growth, pager_stands_aside_on_one_cpu)
 	heap_release(heap_grow(GROWTH, 0));
 	EXPECT_TRUE(EVENTUALLY((grow_step(4 * KIB), heap_stats().pager_yields)));
 	EXPECT_EQ(0, heap_stats().pager_populated_bytes);
+}
+
+/* The other tests forbid it to stand aside, and so do not show that it ever judges a core free. */
+TEST(core_that_the_program_is_not_on_counts_as_free)
+{
+	struct load load;
+
+	load_init(&load, TARGET_ANYWHERE);
+	load.cpus = 2;
+	load_note_program_on(&load, CPU_SETSIZE);
+	for (int look = 0; look < 10; look++)
+		EXPECT_TRUE(load_core_is_free(&load));
+	EXPECT_EQ(0, heap_stats().pager_yields);
 }
 
 static bool may_run_on(pid_t thread, const cpu_set_t *cpus)
@@ -170,15 +172,7 @@ TEST_F(growth, middling_blocks_come_from_the_pager_once_they_prove_dense)
 
 	pace_start();
 	enough = pace_supplied() + 8 * geometry_unit();
-	for (int tries = 0; pace_supplied() < enough; tries++) {
-		const uint64_t yields = heap_stats().pager_yields;
-
-		if (tries == 5)
-			SKIP("other processes left no core free");
-		ASSERT_TRUE(EVENTUALLY(pace_has_time()));
-		ASSERT_TRUE(EVENTUALLY((grow_step(STEP), pace_supplied() >= enough) ||
-				       heap_stats().pager_yields != yields));
-	}
+	EXPECT_TRUE(EVENTUALLY((grow_step(STEP), pace_supplied() >= enough)));
 }
 
 TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A stray is a fault on a page that is registered, but in none of the handler's ranges. */
 #include <pthread.h>
-#include <string.h>
 
 #include "base/geometry.h"
 #include "base/sys.h"
@@ -20,12 +19,11 @@ static void *touch(void *unused)
 TEST(stray_is_not_released_while_a_unit_is_being_remapped)
 {
 	static struct handler handler;
-	const int error = handler_start(&handler, false);
 	pthread_t toucher;
 
-	if (error == -EPERM || error == -ENOSYS)
-		SKIP("no userfaultfd: %s", strerror(-error));
-	ASSERT_EQ(0, error);
+	if (!modes_faults_permitted())
+		SKIP("this user may not handle kernel faults");
+	ASSERT_EQ(0, handler_start(&handler, false));
 	page.size = geometry_page();
 	ASSERT_EQ(0, sys_map(&page, SYS_PLACE_ANYWHERE));
 	ASSERT_EQ(0, uffd_register(&handler.uffd, page));

@@ -3,6 +3,7 @@
 # with the slow and the timed ones that `make test` leaves out.
 
 LINKAGE.programs/helpers/granted_mode := shared
+$(TEST_BUILD)/programs/helpers/granted_mode: $(HARNESS)
 
 .PHONY: test-python
 test-python:

@@ -78,7 +78,7 @@ assert_same_as_glibc() {
 		skip "ThreadSanitizer must own malloc"
 	fi
 	granted=$(FALLOW_PAGER=$1 "$SELFTEST_BUILD/selftests/programs/helpers/granted_mode")
-	[ "${granted%%:*}" = "$1" ] || skip "this user gets $granted"
+	[ "$granted" = "$1" ] || skip "the kernel gives this user $granted mode"
 
 	# One run on glibc serves all of a script's tests.
 	expected=$ktap_directory/glibc.out
@@ -99,6 +99,10 @@ assert_same_as_glibc() {
 	[ -z "${SELFTEST_COLD:-}" ] || assert_evicted
 }
 
+same_as_glibc_in_faults_mode() {
+	assert_same_as_glibc faults
+}
+
 same_as_glibc_in_uffd_mode() {
 	assert_same_as_glibc uffd
 }
@@ -112,7 +116,7 @@ same_as_glibc_in_off_mode() {
 }
 
 modes_main() {
-	for name in ${SELFTEST_MODES:-uffd thread off}; do
+	for name in ${SELFTEST_MODES:-faults uffd thread off}; do
 		set -- "$@" "same_as_glibc_in_${name}_mode"
 	done
 	ktap_main "$@"

@@ -170,7 +170,7 @@ FIXTURE_MODES(soak);
 
 static void ask_for_cold_pages(void)
 {
-	if (modes_expected() == FALLOW_PAGER_UFFD) {
+	if (modes_expected() >= FALLOW_PAGER_UFFD && modes_faults_permitted()) {
 		setenv("FALLOW_COLD", "5ms", 1);
 		setenv("FALLOW_COLD_DIR", ".", 1);
 	}

@@ -4,6 +4,7 @@
  * for its setting, and a filter on the reader for its refusal.
  */
 #include <fcntl.h>
+#include <glob.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 #include <sys/uio.h>
 
 #include "base/sys.h"
+#include "dump/beacon.h"
 #include "dump/envoy.h"
 #include "region/loan.h"
 #include "selftests/harness/filter.h"
@@ -78,6 +80,21 @@ static NOINLINE void grow(void)
 	heap_settle_pager();
 }
 
+static bool has_envoy(void)
+{
+	pid_t helpers[PROCESS_HELPERS_MAX];
+	bool is_found = false;
+
+	for (size_t count = process_helpers(helpers); count--;) {
+		char path[64], name[32];
+
+		snprintf(path, sizeof(path), "/proc/self/task/%d/comm", helpers[count]);
+		is_found |=
+			!sys_read_text(path, name, sizeof(name)) && !strcmp(name, ENVOY_NAME "\n");
+	}
+	return is_found;
+}
+
 static void lose_the_right_to_read_parent(void)
 {
 	char byte = 0;
@@ -134,8 +151,9 @@ static void trim_parent(void)
 TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_COLD=1h" })
 {
 	heap_grow(HEAP_PAGER_GROWTH, 0);
-	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
-		SKIP("this kernel cannot have cold pages");
+	if (!modes_faults_permitted() || !modes_moves_permitted())
+		SKIP("the kernel gives this user no cold pages");
+	ASSERT_TRUE(EVENTUALLY(fallow_cold_trim(0, NULL) == 0));
 	become_nobody();
 	heap_settle_pager();
 	EXPECT_EQ(0, spawn_fork(trim_parent));
@@ -225,7 +243,7 @@ TEST_F(shielded, there_is_no_envoy_in_a_user_namespace)
 	if (unshare(CLONE_NEWUSER))
 		SKIP("user namespaces are not allowed here");
 	grow();
-	EXPECT_EQ(1, process_helpers(NULL));
+	EXPECT_FALSE(has_envoy());
 }
 
 TEST_F(shielded, process_that_is_not_dumpable_refuses_its_own_user)
@@ -240,18 +258,18 @@ TEST_F(shielded, there_is_no_envoy_where_none_is_needed)
 {
 	set_scope("0");
 	grow();
-	EXPECT_EQ(1, process_helpers(NULL));
+	EXPECT_FALSE(has_envoy());
 }
 
-static void forbid_sockets(void)
+static void forbid_pipes(void)
 {
-	filter_call(SYS_socket, FILTER_KILL, 0);
+	filter_call(SYS_pipe2, FILTER_KILL, 0);
 }
 
-TEST_F_WITH(shielded, there_is_no_envoy_under_a_filter, .before_exec = forbid_sockets)
+TEST_F_WITH(shielded, there_is_no_envoy_under_a_filter, .before_exec = forbid_pipes)
 {
 	grow();
-	EXPECT_EQ(1, process_helpers(NULL));
+	EXPECT_FALSE(has_envoy());
 }
 
 static void expect_refusal_from_a_sandbox(void)
@@ -273,25 +291,90 @@ TEST_F(shielded, filter_that_arrives_later_ends_the_envoy_and_not_the_process)
 	become_nobody();
 	grow();
 	ASSERT_EQ(0, ask(getpid()));
-	filter_call(SYS_accept4, FILTER_KILL, SECCOMP_FILTER_FLAG_TSYNC);
+	filter_call(SYS_pipe2, FILTER_KILL, SECCOMP_FILTER_FLAG_TSYNC);
 	EXPECT_EQ(0, spawn_fork(expect_refusal));
-	EXPECT_TRUE(EVENTUALLY(process_helpers(NULL) == 1));
+	EXPECT_TRUE(EVENTUALLY(!has_envoy()));
 }
 
-static void take_parents_name(void)
+TEST_F(shielded, thread_with_the_name_and_a_file_is_not_written_to)
 {
-	const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
-	struct sockaddr_un address;
-	const socklen_t length = envoy_address(getppid(), &address);
+	const int file = open("file", O_RDWR | O_CREAT, 0600);
+	struct stat status;
 
-	ASSERT_EQ(0, bind(listener, (struct sockaddr *)&address, length));
-	ASSERT_EQ(0, listen(listener, 1));
-	expect_refusal();
+	ASSERT_EQ(ENVOY_QUESTIONS, dup2(file, ENVOY_QUESTIONS));
+	ASSERT_EQ(ENVOY_ANSWER, dup2(file, ENVOY_ANSWER));
+	ASSERT_EQ(0, prctl(PR_SET_NAME, ENVOY_NAME));
+	EXPECT_EQ(0, spawn_fork(expect_refusal));
+	ASSERT_EQ(0, fstat(file, &status));
+	EXPECT_EQ(0, status.st_size);
 }
 
-TEST_F(shielded, another_process_with_the_name_is_not_believed)
+/* The kernel refuses the pipes, so the envoy does not run. */
+TEST_F(shielded, another_user_cannot_wake_the_envoy)
 {
-	EXPECT_EQ(0, spawn_fork(take_parents_name));
+	const pid_t pid = start_nobodys_process(become_nobody);
+	char pattern[64], before[4 * KIB], after[4 * KIB];
+	size_t envoys = 0;
+	glob_t threads;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", pid);
+	ASSERT_EQ(0, glob(pattern, 0, NULL, &threads));
+	for (size_t i = 0; i < threads.gl_pathc; i++) {
+		if (sys_read_text(threads.gl_pathv[i], before, sizeof(before)) ||
+		    !strstr(before, ENVOY_NAME))
+			continue;
+		envoys++;
+		EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY - 1, HARNESS_NOBODY, pid));
+		process_read_file(threads.gl_pathv[i], after, sizeof(after));
+		EXPECT_STREQ(strstr(before, "voluntary_ctxt"), strstr(after, "voluntary_ctxt"));
+	}
+	EXPECT_EQ(1, envoys);
+	kill(pid, SIGKILL);
+}
+
+static void *ask_often(void *unused)
+{
+	for (int i = 0; i < 50; i++) {
+		struct release release = { 0 };
+
+		EXPECT_EQ(0, envoy_fetch(getppid(), ENVOY_RELEASE, SPAN_OF(&release)));
+		EXPECT_STREQ(FALLOW_VERSION, release.version);
+		/* This one hangs up on a long answer. */
+		close(envoy_ask(getppid(), ENVOY_INSPECTION));
+	}
+	return unused;
+}
+
+static void ask_from_two_threads(void)
+{
+	const pthread_t other = process_start_thread(ask_often, NULL);
+
+	ask_often(NULL);
+	process_join_thread(other);
+}
+
+TEST_F(shielded, askers_at_once_each_get_their_own_answer)
+{
+	become_nobody();
+	grow();
+	EXPECT_EQ(0, spawn_fork(ask_from_two_threads));
+}
+
+static long do_nothing(void *unused HARNESS_UNUSED)
+{
+	return 0;
+}
+
+TEST_F_WITH(shielded, envoy_outlasts_the_pager_and_a_change_of_privileges,
+	    .env = { "FALLOW_RETURN_AFTER=1ms" })
+{
+	become_nobody();
+	grow();
+	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 2));
+	EXPECT_EQ(0, spawn_fork(expect_parents_figures));
+	fallow_call_without_threads(FALLOW_CHANGE_PRIVILEGES, do_nothing, NULL);
+	ASSERT_TRUE(EVENTUALLY(has_envoy()));
+	EXPECT_EQ(0, spawn_fork(expect_parents_figures));
 }
 
 SUBPROGRAM(leave)

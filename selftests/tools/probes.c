@@ -10,6 +10,7 @@
 #include "base/proc.h"
 #include "base/sys.h"
 #include "selftests/heap/support/world.h"
+#include "uffd/pager.h"
 
 #define PLACES_MAX 64
 
@@ -121,22 +122,19 @@ static uint64_t fills_after_growing(void)
 
 TEST_F(traced, pager_is_seen_to_fill)
 {
-	if (proc_allowed_cpus() < 2)
-		SKIP("the pager runs ahead only on a second CPU");
+	fallow_pager_never_yield();
 	EXPECT_EQ(0, hits("pager_fill"));
-	for (int tries = 1; !fills_after_growing(); tries++) {
-		if (tries == 20 && heap_stats().pager_yields)
-			SKIP("other processes left no core free");
+	for (int tries = 1; !fills_after_growing(); tries++)
 		ASSERT_LT(tries, 20);
-	}
 }
 
 TEST_F_WITH(traced, cold_pages_are_seen_to_go_and_return, .env = { "FALLOW_COLD=1h" })
 {
 	struct chain *chain = heap_grow(HEAP_PAGER_GROWTH, 0);
 
-	if (!EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN) || !heap_stats().cold_bytes)
-		SKIP("this process cannot have cold pages");
+	if (!modes_faults_permitted() || !modes_moves_permitted())
+		SKIP("the kernel gives this user no cold pages");
+	ASSERT_TRUE(EVENTUALLY(fallow_cold_trim(0, NULL) == 0));
 	EXPECT_GE(hits("cold_probe"), 1);
 	heap_release(chain);
 	EXPECT_GE(hits("cold_fault"), 1);

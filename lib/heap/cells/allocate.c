@@ -133,4 +133,5 @@ void fallow_cells_free(void *address)
 	fallow_cells_lock();
 	supply_take_back(&cell);
 	fallow_cells_unlock();
+	upkeep_poll(CALLER, false);
 }

@@ -22,7 +22,7 @@
 #include "heap/dirty.h"
 #include "heap/workers.h"
 #include "region/upkeep.h"
-#include "uffd/pager.h"
+#include "service/service.h"
 
 /* A thread is worth waking for about this much marking. */
 #define WORK_PER_MARKER (300 * MICROSECOND)
@@ -196,8 +196,8 @@ bool fallow_cells_collect(enum cells_request request, struct caller caller)
 	}
 	fallow_cells_unlock();
 	upkeep_poll(caller, true);
-	/* Without a pager, nothing would happen until the program allocates again. */
-	if (request == CELLS_FULL_AND_TRIM || (cycle.has_shrunk && !pager_is_running()))
+	/* Without a thread, nothing would happen until the program allocates again. */
+	if (request == CELLS_FULL_AND_TRIM || (cycle.has_shrunk && !service_is_at_hand()))
 		upkeep_trim();
 	return has_run;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/geometry.h"
+#include "base/libc.h"
 #include "base/message.h"
 #include "base/sys.h"
 #include "heap/cells/supply.h"
@@ -50,7 +51,7 @@ void fallow_cells_attach(char *bottom)
 		message_abort("no memory to register a thread with the collector");
 	self->own_bottom = bottom;
 	self->stack.bottom = &self->own_bottom;
-	self->id = gettid();
+	self->id = libc_thread_id();
 	fallow_cells_lock();
 	suspend_admit(!list_is_empty(&mutators));
 	list_push_back(&mutators, &self->link);
@@ -95,7 +96,7 @@ void mutators_enter_child(void)
 
 		next = link->next;
 		if (mutator == self)
-			mutator->id = gettid();
+			mutator->id = libc_thread_id();
 		else
 			mutator_destroy(mutator);
 	}

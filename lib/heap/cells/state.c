@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/fork.h"
 #include "base/message.h"
+#include "base/role.h"
+#include "base/startup.h"
 #include "base/sys.h"
 #include "heap/cells/mutator.h"
 #include "heap/cells/pace.h"
@@ -19,6 +21,7 @@ static struct {
 	struct lock lock;
 	_Atomic pthread_t owner;
 	size_t depth;
+	bool is_held_for_fork;
 	_Atomic unsigned int builders;
 } gate;
 
@@ -65,16 +68,37 @@ void cells_await_builders(void)
 	gate.builders = 0;
 }
 
+/* A host with one thread has no other to wait for, and may be forking from a signal's handler. */
 static void cells_prepare_fork(void)
 {
+	if (role_host_is_alone())
+		return;
 	fallow_cells_lock();
 	cells_await_builders();
+	gate.is_held_for_fork = true;
+}
+
+static void cells_end_fork(void)
+{
+	if (!gate.is_held_for_fork || !fallow_cells_holds_lock())
+		return;
+	gate.is_held_for_fork = false;
+	fallow_cells_unlock();
 }
 
 static void cells_enter_child(void)
 {
 	mutators_enter_child();
-	fallow_cells_unlock();
+	cells_end_fork();
+}
+
+STARTUP_LAYER static void cells_init(void)
+{
+	static const struct fork_hooks hooks = { .prepare = cells_prepare_fork,
+						 .parent = cells_end_fork,
+						 .child = cells_enter_child };
+
+	fork_register(FORK_CELLS, &hooks);
 }
 
 void fallow_cells_start(const struct cells_client *client)
@@ -85,8 +109,6 @@ void fallow_cells_start(const struct cells_client *client)
 	cells.heap = fallow_heap_create(NULL, &error);
 	if (!cells.heap)
 		message_abort("cannot start the collector: %s", error.message);
-	if (pthread_atfork(cells_prepare_fork, fallow_cells_unlock, cells_enter_child))
-		message_abort("cannot start the collector: no memory for its fork handlers");
 	cell_map.atlas = atlas;
 	plots_init();
 	pace_init();

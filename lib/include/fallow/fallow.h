@@ -12,6 +12,7 @@
 #include <fallow/malloc.h>
 #include <fallow/numa.h>
 #include <fallow/pager.h>
+#include <fallow/privilege.h>
 #include <fallow/profile.h>
 #include <fallow/refs.h>
 #include <fallow/snapshot.h>

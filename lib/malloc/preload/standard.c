@@ -2,14 +2,15 @@
 /* The allocation functions of C, POSIX and the GNU C library, with the latter's edge cases. */
 #include <malloc.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/geometry.h"
+#include "base/sys.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/sampled.h"
 #include "numa/policy.h"
+#include "service/service.h"
 #include "uffd/pager.h"
 
 /* C23's, which the C library may not declare yet. */
@@ -21,7 +22,7 @@ __attribute__((constructor)) static void standard_init(void)
 	fallow_announce();
 	fallow_numa_start();
 	fallow_sampled_start();
-	fallow_prepare_companions();
+	fallow_service_prepare();
 }
 
 /* Many a server's children leave this way, and so run no destructor. */
@@ -29,7 +30,7 @@ EXPORT void _exit(int status)
 {
 	fallow_sampler_exit();
 	for (;;)
-		syscall(SYS_exit_group, status);
+		sys_call(SYS_exit_group, status);
 }
 
 EXPORT void *malloc(size_t size)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the pager's tests share: its figures, and starting it on a machine where it can help. */
+/* What the pager's tests share: its figures, and starting it. */
 #ifndef SELFTESTS_PAGER_PACE_H
 #define SELFTESTS_PAGER_PACE_H
 
@@ -14,6 +14,8 @@
 		enum fallow_pager_mode asked;                                      \
 		enum harness_user user;                                            \
 	};                                                                         \
+	MODES_ADD(fixture, faults_root, "faults", FALLOW_PAGER_FAULTS, USER_ROOT); \
+	MODES_ADD(fixture, uffd_user, "uffd", FALLOW_PAGER_UFFD, USER_ORDINARY);   \
 	MODES_ADD(fixture, uffd_root, "uffd", FALLOW_PAGER_UFFD, USER_ROOT);       \
 	MODES_ADD(fixture, thread_root, "thread", FALLOW_PAGER_THREAD, USER_ROOT); \
 	MODES_ADD(fixture, thread_user, "thread", FALLOW_PAGER_THREAD, USER_ORDINARY)
@@ -21,10 +23,7 @@
 /* Bytes that the pager has supplied, in whatever way. */
 size_t pace_supplied(void);
 
-/* Starts the pager. Skips the test if there is no second CPU for it. */
+/* Starts the pager, and forbids it to stand aside for other work. */
 void pace_start(void);
-
-/* Whether the pager would run ahead of this thread now. */
-bool pace_has_time(void);
 
 #endif

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Prints the pager mode that this environment would get, and why. */
+/* Prints the pager mode that the kernel would let this user have for FALLOW_PAGER. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "uffd/mode.h"
+#include "selftests/harness/modes.h"
 
 int main(void)
 {
-	const struct mode_outlook probe = fallow_pager_probe();
-
-	printf("%s: %s\n", fallow_pager_mode_name(probe.mode), probe.reason);
+	puts(modes_name(modes_granted(modes_named(getenv("FALLOW_PAGER")))));
 	return EXIT_SUCCESS;
 }

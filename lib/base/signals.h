@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the host's signal handlers out of work that a fork or a change of privileges must not cut. */
+#ifndef FALLOW_BASE_SIGNALS_H
+#define FALLOW_BASE_SIGNALS_H
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+
+struct held_signals {
+	bool are_held;
+	uint64_t mask_before;
+};
+
+/*
+ * Blocks every signal if the host has one thread, which is when its handlers may fork. With more, a
+ * collector may be stopping this one by a signal. Under a new filter it does nothing either.
+ */
+PRIVATE_API struct held_signals fallow_signals_hold(void);
+PRIVATE_API void fallow_signals_release(struct held_signals held);
+
+#endif

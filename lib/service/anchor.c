@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* The anchor's mutex. Nobody else ever locks it, so the flag for waiters is free to be the bell. */
+#include "service/anchor.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/exports.h"
+#include "base/fork.h"
+#include "base/geometry.h"
+#include "base/libc.h"
+#include "base/loader.h"
+#include "base/role.h"
+#include "base/sys.h"
+
+/* Past a sanitizer too, which would have this mutex in every report of the host's. */
+#define UNWATCHED(name) ((typeof(name) *)(exports_address(exports_libc(), #name) ?: (void *)(name)))
+
+static pthread_mutex_t own_mutex;
+
+static struct {
+	pthread_mutex_t *_Atomic mutex;
+	_Atomic(void *) thread; /* its thread pointer, or NULL */
+	_Atomic unsigned int generation;
+} anchor = { .mutex = &own_mutex };
+
+static _Atomic unsigned int *anchor_word(void)
+{
+	return (_Atomic unsigned int *)&anchor.mutex->__data.__lock;
+}
+
+/* A thread's list of robust mutexes runs through them, and may outlast a plug-in's data. */
+static int anchor_place_mutex(void)
+{
+	struct span page = { .size = geometry_page() };
+	int error;
+
+	if (anchor.mutex != &own_mutex || !loader_may_unload())
+		return 0;
+	error = sys_map(&page, SYS_PLACE_ANYWHERE);
+	if (!error)
+		anchor.mutex = (pthread_mutex_t *)(void *)page.start;
+	return error;
+}
+
+int anchor_take(void)
+{
+	const int error = anchor_place_mutex();
+	pthread_mutexattr_t attributes;
+
+	if (error)
+		return error;
+	LIBC(pthread_mutexattr_init)(&attributes);
+	LIBC(pthread_mutexattr_setrobust)(&attributes, PTHREAD_MUTEX_ROBUST);
+	/* An emulator may have no robust futexes. A plain mutex still serves as the bell. */
+	if (UNWATCHED(pthread_mutex_init)(anchor.mutex, &attributes))
+		UNWATCHED(pthread_mutex_init)(anchor.mutex, NULL);
+	UNWATCHED(pthread_mutex_lock)(anchor.mutex);
+	role_anchor = anchor.mutex->__data.__owner;
+	anchor.generation = fork_generation();
+	anchor.thread = __builtin_thread_pointer();
+	return 0;
+}
+
+bool anchor_is_held(void)
+{
+	return anchor.thread && anchor.generation == fork_generation() &&
+	       !(*anchor_word() & FUTEX_OWNER_DIED);
+}
+
+bool anchor_is_caller(void)
+{
+	return anchor_is_held() && anchor.thread == __builtin_thread_pointer();
+}
+
+void anchor_give_up(void)
+{
+	if (!anchor_is_caller())
+		return;
+	anchor.thread = NULL;
+	UNWATCHED(pthread_mutex_unlock)(anchor.mutex);
+}
+
+/* The kernel wakes the waiters of a dead thread's futex as a shared one, so these two must too. */
+void anchor_sleep(const _Atomic unsigned int *word, unsigned int expected, uint64_t deadline)
+{
+	const struct timespec time = clock_timespec(deadline);
+	const unsigned int armed = atomic_fetch_or(anchor_word(), FUTEX_WAITERS) | FUTEX_WAITERS;
+
+	/* Both sides are sequentially consistent: a ringer that this misses sees the flag. */
+	if (!(armed & FUTEX_OWNER_DIED) && *word == expected)
+		sys_call(SYS_futex, anchor_word(), FUTEX_WAIT_BITSET, armed,
+			 deadline == NEVER ? NULL : &time, NULL, FUTEX_BITSET_MATCH_ANY);
+	atomic_fetch_and(anchor_word(), ~FUTEX_WAITERS);
+}
+
+void anchor_ring(void)
+{
+	if ((*anchor_word() & FUTEX_WAITERS) &&
+	    (atomic_fetch_and(anchor_word(), ~FUTEX_WAITERS) & FUTEX_WAITERS))
+		sys_call(SYS_futex, anchor_word(), FUTEX_WAKE, 1);
+}
+
+void anchor_unload(void)
+{
+	pthread_mutex_t *const mutex = anchor.mutex;
+
+	anchor_give_up();
+	if (mutex == &own_mutex || anchor_is_held())
+		return;
+	anchor.thread = NULL;
+	anchor.mutex = &own_mutex;
+	sys_unmap((struct span){ (char *)mutex, geometry_page() });
+}

@@ -1,0 +1,404 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Starts and dismisses the supervisor, and with it all of Fallow's threads.
+ *
+ * A thread inherits the privileges of the one that starts it. Once one of several host threads has given
+ * some up, only that one may start Fallow's, and the supervisor stays so that the others never need to.
+ */
+#include "service/lifetime.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/exports.h"
+#include "base/fork.h"
+#include "base/libc.h"
+#include "base/seccomp.h"
+#include "base/settings.h"
+#include "base/signals.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "service/anchor.h"
+#include "service/supervisor.h"
+#include "service/thread.h"
+
+#define RETRY_AFTER SECOND
+
+/* For a dismissal that may be waiting for its own caller, or that is only for appearance's sake. */
+#define PATIENCE SECOND
+
+/* A pause ends after this many polls, or this long after the first few. */
+#define PAUSE_POLLS 4096
+#define PAUSE_FIRST_POLLS 8
+#define PAUSE_TIME (50 * MILLISECOND)
+
+/* A host that changes identity for each request would spend its time on starting threads. */
+#define RETURNS_IN_A_SECOND 256
+
+#define PYTHON_3_12 0x030c0000UL
+
+static struct {
+	/* Held to start or dismiss threads. Its holder allocates, so fork does not wait for it. */
+	struct lock lock;
+	unsigned int absences;
+	uint32_t changes; /* by a host with several threads, since it last had one */
+	_Atomic uint64_t refused_at;
+
+	uint64_t second_began_at;
+	unsigned int returns; /* in that second */
+
+	_Atomic unsigned int pause_polls;
+	_Atomic uint64_t pause_time_began_at;
+	_Atomic bool pause_wants_polls;
+
+	pthread_key_t exit_key; /* set on the anchor */
+	bool has_exit_key;
+} lifetime;
+
+static THREAD_LOCAL uint32_t own_last_change;
+static THREAD_LOCAL unsigned char own_absences;
+static THREAD_LOCAL bool is_exiting;
+
+static bool lifetime_anchor_here(void)
+{
+	return lifetime.has_exit_key && !is_exiting &&
+	       !LIBC(pthread_setspecific)(lifetime.exit_key, &lifetime) && !anchor_take();
+}
+
+/* The cheap questions come first, and no system call before the one about a filter. */
+static const char *lifetime_find_obstacle(void)
+{
+	if (lifetime.changes && own_last_change != lifetime.changes && !role_host_is_alone())
+		return "another thread has given up privileges that this one may still have";
+	if (seccomp_has_tightened())
+		return SECCOMP_OBSTACLE;
+	if (!fork_is_known_to_libc())
+		return "the process was forked behind the C library's back";
+	return service_thread_find_obstacle();
+}
+
+/* Returns why not, or NULL. */
+static const char *lifetime_start_supervisor(void)
+{
+	const struct held_signals signals = fallow_signals_hold();
+	bool has_started = service.flags & SERVICE_RUNNING;
+
+	lock_assert_held(&lifetime.lock);
+	if (!has_started) {
+		supervisor_join();
+		service.obstacle = NULL;
+		service.is_paused = false;
+		has_started = (anchor_is_held() || lifetime_anchor_here()) && !fork_arm() &&
+			      !supervisor_start();
+	}
+	fallow_signals_release(signals);
+	return has_started ? NULL : SERVICE_NO_THREAD;
+}
+
+/* Returns whether the clients should settle, since that has just become impossible. */
+static bool lifetime_start_or_refuse(void)
+{
+	const bool was_possible = !service.obstacle;
+	const char *obstacle = lifetime_find_obstacle();
+
+	/* Starting a thread takes one of the loader's locks. A later call will do it. */
+	if (!obstacle && loader_is_locked_here())
+		return false;
+	if (!obstacle)
+		obstacle = lifetime_start_supervisor();
+	if (obstacle) {
+		lifetime.refused_at = clock_roughly_now();
+		service.obstacle = obstacle;
+	}
+	return obstacle && was_possible;
+}
+
+static void lifetime_pause(void)
+{
+	lifetime.pause_polls = 0;
+	lifetime.pause_wants_polls = service_find_need() == SERVICE_RESIDENT;
+	service.is_paused = true;
+}
+
+static bool lifetime_pause_goes_on(void)
+{
+	const unsigned int polls = ++lifetime.pause_polls;
+
+	if (polls <= PAUSE_FIRST_POLLS)
+		lifetime.pause_time_began_at = clock_roughly_now();
+	if (polls < PAUSE_POLLS && clock_roughly_now() - lifetime.pause_time_began_at < PAUSE_TIME)
+		return true;
+	service.is_paused = false;
+	return false;
+}
+
+bool service_wants_polls(void)
+{
+	return unlikely(relaxed_load(&service.is_paused)) &&
+	       relaxed_load(&lifetime.pause_wants_polls);
+}
+
+void service_open(void)
+{
+	if (settings.pager == SETTINGS_PAGER_OFF)
+		return;
+	service.is_open = true;
+	service.is_paused = false;
+	service_request();
+}
+
+void service_start_if_allowed(struct caller caller, bool may_anchor)
+{
+	bool should_settle = false;
+
+	if ((service.is_paused && lifetime_pause_goes_on()) ||
+	    (service.obstacle && clock_roughly_now() - lifetime.refused_at < RETRY_AFTER))
+		return;
+	/* Starting a thread allocates, and so comes back here with the lock held. */
+	if (((!may_anchor || is_exiting) && !anchor_is_held()) || loader_is_caller(caller) ||
+	    !lock_try(&lifetime.lock))
+		return;
+	if (!lifetime.absences && service.flags == SERVICE_REQUESTED)
+		should_settle = lifetime_start_or_refuse();
+	lock_release(&lifetime.lock);
+	if (should_settle && !lock_any_is_held())
+		service_settle_clients();
+}
+
+const char *service_enter(enum service_patience patience)
+{
+	const char *obstacle = "the program is changing its privileges";
+
+	fork_notice();
+	if (patience == SERVICE_WAIT)
+		lock_acquire(&lifetime.lock);
+	else if (!lock_try(&lifetime.lock))
+		return "another thread is starting or ending Fallow's";
+	if (!lifetime.absences && !(service.flags & SERVICE_DISMISSED))
+		obstacle = lifetime_find_obstacle();
+	if (!obstacle && patience == SERVICE_TRY && loader_is_locked_here())
+		obstacle = "the loader is locked";
+	/* A supervisor that is running cannot retire before it has seen this and lingered again. */
+	service.flags |= obstacle ? 0 : SERVICE_REQUESTED;
+	if (!obstacle)
+		obstacle = lifetime_start_supervisor();
+	if (obstacle)
+		lock_release(&lifetime.lock);
+	return obstacle;
+}
+
+void service_leave(void)
+{
+	service_request();
+	if (!service_is_running())
+		lifetime_start_supervisor();
+	lock_release(&lifetime.lock);
+}
+
+/* Returns whether they have all gone. */
+static bool lifetime_dismiss(uint64_t deadline, bool may_join)
+{
+	struct held_signals signals;
+	bool have_gone;
+
+	lock_assert_held(&lifetime.lock);
+	if (!service_threads)
+		return true;
+	signals = fallow_signals_hold();
+	have_gone = supervisor_dismiss(deadline);
+	if (have_gone && may_join)
+		supervisor_join();
+	/* A thread of the host's may have started some just as the anchor died. */
+	if (have_gone && may_join && service_threads)
+		service_stop_clients();
+	fallow_signals_release(signals);
+	return have_gone;
+}
+
+bool service_host_may_be_alone(void)
+{
+	/* A supervisor that has retired is counted here and may not be by the C library, which errs safely. */
+	return role_count_threads() <= service_threads + 1;
+}
+
+/* A handler that has interrupted this module can neither wait for its lock nor do without it. */
+static bool lifetime_lock_for_change(void)
+{
+	if (lock_is_mine(&lifetime.lock))
+		return false;
+	lock_acquire(&lifetime.lock);
+	return true;
+}
+
+void service_begin_absence(enum service_change change)
+{
+	const bool is_interrupting = lock_any_is_held();
+	const bool is_locked = lifetime_lock_for_change();
+
+	lifetime.absences++;
+	own_absences++;
+	if (!is_locked)
+		return;
+	/* The supervisor may be starting a thread, for which it needs a lock of the loader's. */
+	lifetime_dismiss(is_interrupting || (service_threads && loader_is_locked_here()) ?
+				 clock_now() + PATIENCE :
+				 NEVER,
+			 !is_interrupting);
+	lock_release(&lifetime.lock);
+	if (change != SERVICE_CHANGE_FILTER || seccomp_is_expected())
+		return;
+	service.obstacle = SECCOMP_OBSTACLE;
+	if (!is_interrupting)
+		service_settle_clients();
+}
+
+static void lifetime_note_change(void)
+{
+	lifetime.changes = role_host_is_alone() ? 0 : lifetime.changes + 1;
+	own_last_change = lifetime.changes;
+	supervisor_must_stay = lifetime.changes && settings.pager != SETTINGS_PAGER_OFF;
+	if (supervisor_must_stay)
+		service_request();
+}
+
+static bool lifetime_has_returned_too_often(void)
+{
+	const uint64_t now = clock_roughly_now();
+
+	if (now - lifetime.second_began_at >= SECOND) {
+		lifetime.second_began_at = now;
+		lifetime.returns = 0;
+	}
+	return ++lifetime.returns > RETURNS_IN_A_SECOND;
+}
+
+/* Returns whether the clients should settle. */
+static bool lifetime_come_back(void)
+{
+	if (seccomp_is_expected())
+		return false;
+	/* What was in the way may have been the caller's old standing, or a filter that did not come. */
+	if (atomic_exchange(&service.obstacle, NULL) && service_is_open())
+		service_request();
+	if (service.flags != SERVICE_REQUESTED || service.is_paused)
+		return false;
+	if (!lifetime_has_returned_too_often())
+		return lifetime_start_or_refuse();
+	lifetime_pause();
+	return true;
+}
+
+void service_end_absence(enum service_change change)
+{
+	const bool is_interrupting = lock_any_is_held();
+	const bool is_locked = lifetime_lock_for_change();
+	bool should_settle = false;
+
+	own_absences--;
+	if (change == SERVICE_CHANGE_THREAD)
+		lifetime_note_change();
+	if (!--lifetime.absences && !is_interrupting)
+		should_settle = lifetime_come_back();
+	if (is_locked)
+		lock_release(&lifetime.lock);
+	if (should_settle)
+		service_settle_clients();
+}
+
+/* The next thread to need a supervisor becomes the anchor. */
+static void lifetime_anchor_exits(void *unused)
+{
+	bool had_threads;
+
+	(void)unused;
+	is_exiting = true;
+	fork_notice();
+	lock_acquire(&lifetime.lock);
+	had_threads = service_threads && anchor_is_caller();
+	if (had_threads)
+		lifetime_dismiss(NEVER, true);
+	anchor_give_up();
+	lock_release(&lifetime.lock);
+	if (had_threads)
+		service_settle_clients();
+}
+
+/* From 3.12, CPython counts the process's threads as fork() returns, and warns if there are several. */
+static bool lifetime_host_counts_threads(void)
+{
+	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+		const unsigned long *version = exports_address(object, "Py_Version");
+
+		if (version)
+			return *version >= PYTHON_3_12;
+	}
+	return false;
+}
+
+/*
+ * A host with one thread forks as one. Fallow's threads cannot tell when it has stopped looking, so they
+ * come back only with its later calls. That is too late for a resident client, unless the host does look.
+ */
+static void lifetime_before_fork(void)
+{
+	enum service_need need;
+	bool has_paused = false;
+
+	if (!service_is_open() || service.obstacle || lock_any_is_held() ||
+	    !service_host_may_be_alone() || !lock_try(&lifetime.lock))
+		return;
+	need = service_find_need();
+	if (need < SERVICE_RESIDENT ||
+	    (need == SERVICE_RESIDENT && role_host_is_alone() && lifetime_host_counts_threads())) {
+		has_paused = lifetime_dismiss(clock_now() + PATIENCE, true);
+		if (has_paused)
+			lifetime_pause();
+	}
+	lock_release(&lifetime.lock);
+	if (has_paused)
+		service_settle_clients();
+}
+
+/* Its one thread has all the privileges that the child has. */
+static void lifetime_recover(enum fork_kind kind)
+{
+	lock_break(&lifetime.lock);
+	supervisor_forget_in_child();
+	lifetime.absences = own_absences;
+	lifetime.changes = own_last_change = 0;
+	service.is_open = false;
+	service.is_paused = false;
+	if (kind == FORK_BY_LIBC && !seccomp_is_expected())
+		service.obstacle = NULL;
+}
+
+static void lifetime_enter_child(void)
+{
+	if (!anchor_is_held())
+		lifetime_anchor_here();
+}
+
+STARTUP_LAYER static void lifetime_init(void)
+{
+	static const struct fork_hooks hooks = { .prepare = lifetime_before_fork,
+						 .recover = lifetime_recover,
+						 .child = lifetime_enter_child };
+
+	fork_register(FORK_SERVICE, &hooks);
+	lifetime.has_exit_key =
+		!LIBC(pthread_key_create)(&lifetime.exit_key, lifetime_anchor_exits);
+	lifetime_anchor_here();
+}
+
+UNLOAD_THREADS static void lifetime_unload(void)
+{
+	if (!loader_is_unloading())
+		return;
+	lock_acquire(&lifetime.lock);
+	lifetime.absences++;
+	lifetime_dismiss(NEVER, true);
+	anchor_unload();
+	if (lifetime.has_exit_key)
+		LIBC(pthread_key_delete)(lifetime.exit_key);
+	lock_release(&lifetime.lock);
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+/* The calls that act on one thread alone, or that the kernel refuses to a process with several. */
+#include "service/preload/classify.h"
+
+#include <linux/keyctl.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+
+/* From Linux 6.8, and the same on every architecture. */
+#ifndef SYS_lsm_set_self_attr
+#define SYS_lsm_set_self_attr 460
+#endif
+
+static enum standing_change classify_prctl(const long arguments[SYS_ARGUMENTS_MAX])
+{
+	switch ((int)arguments[0]) {
+	case PR_CAP_AMBIENT:
+		return (int)arguments[1] == PR_CAP_AMBIENT_IS_SET ? STANDING_UNCHANGED :
+								    STANDING_PRIVILEGES;
+	case PR_CAPBSET_DROP:
+	case PR_SET_KEEPCAPS:
+	case PR_SET_SECUREBITS:
+		return STANDING_PRIVILEGES;
+	case PR_SET_NO_NEW_PRIVS:
+		return STANDING_NO_NEW_PRIVILEGES;
+	case PR_SET_SECCOMP:
+		return (int)arguments[1] == SECCOMP_MODE_STRICT || arguments[2] ?
+			       STANDING_FILTER :
+			       STANDING_UNCHANGED;
+	default:
+		return STANDING_UNCHANGED;
+	}
+}
+
+/* Libraries learn what the kernel supports from calls that cannot succeed. */
+static enum standing_change classify_seccomp(const long arguments[SYS_ARGUMENTS_MAX])
+{
+	const unsigned int operation = (unsigned int)arguments[0];
+
+	if ((operation == SECCOMP_SET_MODE_STRICT && !(unsigned int)arguments[1]) ||
+	    (operation == SECCOMP_SET_MODE_FILTER && arguments[2]))
+		return STANDING_FILTER;
+	return STANDING_UNCHANGED;
+}
+
+enum standing_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX])
+{
+	switch (number) {
+	case SYS_setns:
+	case SYS_unshare:
+		return STANDING_NAMESPACES;
+	case SYS_capset:
+	case SYS_lsm_set_self_attr:
+	case SYS_setfsgid:
+	case SYS_setfsuid:
+	case SYS_setgid:
+	case SYS_setgroups:
+	case SYS_setregid:
+	case SYS_setresgid:
+	case SYS_setresuid:
+	case SYS_setreuid:
+	case SYS_setuid:
+		return STANDING_PRIVILEGES;
+	case SYS_keyctl:
+		return (int)arguments[0] == KEYCTL_JOIN_SESSION_KEYRING ? STANDING_PRIVILEGES :
+									  STANDING_UNCHANGED;
+	case SYS_landlock_restrict_self:
+		return STANDING_LANDLOCK;
+	case SYS_prctl:
+		return classify_prctl(arguments);
+	case SYS_seccomp:
+		return classify_seccomp(arguments);
+	default:
+		return STANDING_UNCHANGED;
+	}
+}
+
+bool classify_is_refused_range(long number, const long arguments[SYS_ARGUMENTS_MAX], int error)
+{
+	return number == SYS_ioctl && (unsigned int)arguments[1] == UFFDIO_REGISTER &&
+	       error == EBUSY;
+}

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The C library's functions that change a process's standing, as both preloads export them. Its setuid()
+ * family needs no wrapper: it makes the call on every thread, and Fallow's have the caller's privileges.
+ */
+#include <linux/capability.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
+
+#include "base/atomic.h"
+#include "base/exports.h"
+#include "base/signals.h"
+#include "service/preload/classify.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+int capset(cap_user_header_t header, cap_user_data_t data);
+
+/* Every wrapped function takes up to seven words, and returns one in the same register. */
+typedef long wrapped_function(long, long, long, long, long, long, long);
+
+struct wrapper {
+	const char *name;
+	wrapped_function *_Atomic next;
+};
+
+struct wrapped_call {
+	wrapped_function *function;
+	bool returns_long;
+	long words[SYS_ARGUMENTS_MAX + 1];
+};
+
+/*
+ * What dlsym(RTLD_NEXT) would find, but at any moment. The objects up to the C library never go. A preload
+ * that comes after that is called only through its own handle.
+ */
+static wrapped_function *wrapper_next(struct wrapper *wrapper)
+{
+	void *next = relaxed_load(&wrapper->next);
+
+	if (likely(next))
+		return next;
+	for (const struct link_map *object = exports_object_at(wrapper)->l_next; object && !next;
+	     object = object->l_next)
+		next = exports_address(object, wrapper->name);
+	if (!next)
+		next = exports_address(exports_libc(), wrapper->name);
+	relaxed_store(&wrapper->next, next);
+	return next;
+}
+
+static long wrapper_call(void *data)
+{
+	const struct wrapped_call *call = data;
+	const long *words = call->words;
+	const long result = call->function(words[0], words[1], words[2], words[3], words[4],
+					   words[5], words[6]);
+
+	return call->returns_long ? result : (int)result;
+}
+
+/* @arguments are those of the system call @number, which @call ends in. */
+static long wrapper_run(struct wrapped_call *call, long number, const long *arguments)
+{
+	const enum standing_change change = classify_call(number, arguments);
+	long result;
+
+	if (unlikely(change != STANDING_UNCHANGED))
+		return fallow_standing_change(change, wrapper_call, call);
+	result = wrapper_call(call);
+	if (unlikely(result < 0) && classify_is_refused_range(number, arguments, errno))
+		return fallow_standing_change(STANDING_USERFAULTFD, wrapper_call, call);
+	return result;
+}
+
+/* The body of a function that is the system call of its name, with these arguments. */
+#define WRAP(function, ...)                                                            \
+	static struct wrapper wrapper = { .name = #function };                         \
+	struct wrapped_call call = { wrapper_next(&wrapper), false, { __VA_ARGS__ } }; \
+                                                                                       \
+	return (int)wrapper_run(&call, SYS_##function, call.words)
+
+/* Callers pass fewer than there may be, and the rest are whatever the registers hold. */
+static void wrapper_take_words(long *words, size_t count, va_list values)
+{
+	for (size_t i = 0; i < count; i++)
+		words[i] = va_arg(values, long);
+}
+
+EXPORT int unshare(int flags)
+{
+	WRAP(unshare, flags);
+}
+
+EXPORT int setns(int descriptor, int kind)
+{
+	WRAP(setns, descriptor, kind);
+}
+
+EXPORT int capset(cap_user_header_t header, cap_user_data_t data)
+{
+	WRAP(capset, (long)header, (long)data);
+}
+
+EXPORT int setfsuid(uid_t user)
+{
+	WRAP(setfsuid, user);
+}
+
+EXPORT int setfsgid(gid_t group)
+{
+	WRAP(setfsgid, group);
+}
+
+EXPORT int prctl(int option, ...)
+{
+	long words[4];
+	va_list values;
+
+	va_start(values, option);
+	wrapper_take_words(words, ARRAY_SIZE(words), values);
+	va_end(values);
+	WRAP(prctl, option, words[0], words[1], words[2], words[3]);
+}
+
+EXPORT int ioctl(int descriptor, unsigned long request, ...)
+{
+	va_list values;
+	long argument;
+
+	va_start(values, request);
+	wrapper_take_words(&argument, 1, values);
+	va_end(values);
+	WRAP(ioctl, descriptor, (long)request, argument);
+}
+
+EXPORT long syscall(long number, ...)
+{
+	static struct wrapper wrapper = { .name = "syscall" };
+	struct wrapped_call call = { wrapper_next(&wrapper), true, { number } };
+	va_list values;
+
+	va_start(values, number);
+	wrapper_take_words(&call.words[1], SYS_ARGUMENTS_MAX, values);
+	va_end(values);
+	return wrapper_run(&call, number, &call.words[1]);
+}
+
+/*
+ * Once a process has had a second thread, the C library's fork() takes a lock. A signal's handler that
+ * forked meanwhile would wait for it, in a host that knows of only one thread.
+ */
+EXPORT pid_t fork(void)
+{
+	static struct wrapper wrapper = { .name = "fork" };
+	static THREAD_LOCAL bool is_forking;
+	struct wrapped_call call = { .function = wrapper_next(&wrapper) };
+	struct held_signals signals;
+	pid_t child;
+
+	if (__libc_single_threaded)
+		return (pid_t)wrapper_call(&call);
+	if (is_forking)
+		return _Fork();
+	signals = fallow_signals_hold();
+	is_forking = true;
+	child = (pid_t)wrapper_call(&call);
+	is_forking = false;
+	fallow_signals_release(signals);
+	return child;
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* The supervisor tends the clients until they are idle, it is dismissed, the anchor dies or a filter is found. */
+#include "service/supervisor.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/seccomp.h"
+#include "base/sys.h"
+#include "service/anchor.h"
+#include "service/service.h"
+#include "service/thread.h"
+
+/* So that a program which needs it now and then does not pay for a new thread each time. */
+#define LINGER SECOND
+
+_Atomic bool supervisor_must_stay;
+
+/* It outlasts a setuid(), after which it could not be opened. */
+static int pagemap;
+
+int supervisor_pagemap(void)
+{
+	return role_current == ROLE_SERVICE ? pagemap : -EBADF;
+}
+
+/* Returns false if it has retired, and true if it must stop the clients. */
+static bool supervisor_serve(void)
+{
+	uint64_t retire_at = NEVER;
+
+	for (;;) {
+		const unsigned int flags =
+			atomic_fetch_and(&service.flags, ~(unsigned int)SERVICE_REQUESTED);
+		unsigned int quiet = SERVICE_RUNNING;
+		uint64_t next;
+
+		if ((flags & SERVICE_DISMISSED) || !anchor_is_held() ||
+		    seccomp_news == SECCOMP_ARRIVED)
+			return true;
+		next = service_tend_clients();
+		if (supervisor_must_stay || service_find_need() != SERVICE_IDLE)
+			retire_at = NEVER;
+		else if (retire_at == NEVER || (flags & SERVICE_REQUESTED))
+			retire_at = clock_now() + LINGER;
+		else if (clock_now() >= retire_at &&
+			 atomic_compare_exchange_strong(&service.flags, &quiet, 0))
+			return false;
+		anchor_sleep(&service.flags, SERVICE_RUNNING, clock_earlier(next, retire_at));
+	}
+}
+
+/*
+ * A process's status is its last thread's. If the host's only one has died, by the exit system call or by
+ * a filter that kills threads, this one ends in the same way.
+ */
+static void supervisor_follow_main_thread(void)
+{
+	const long process = sys_call(SYS_getpid);
+	const uint64_t default_action[4] = { (uintptr_t)SIG_DFL };
+	uint64_t threads, status, signals;
+
+	if (role_anchor != process ||
+	    !proc_read_stat("/proc/self/stat", PROC_STAT_THREADS, &threads) || threads != 2 ||
+	    !proc_read_stat("/proc/self/stat", PROC_STAT_EXIT_CODE, &status))
+		return;
+	if (WIFSIGNALED(status)) {
+		signals = UINT64_C(1) << (WTERMSIG(status) - 1);
+		sys_call(SYS_rt_sigaction, WTERMSIG(status), default_action, NULL, sizeof(signals));
+		sys_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &signals, NULL, sizeof(signals));
+		sys_call(SYS_tgkill, process, sys_call(SYS_gettid), WTERMSIG(status));
+	}
+	sys_call(SYS_exit_group, WEXITSTATUS(status));
+}
+
+static void supervisor_run(struct service_thread *thread)
+{
+	(void)thread;
+	service_thread_leave_host_descriptors(ROLE_SERVICE, -1);
+	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	if (!supervisor_serve())
+		return;
+	service_stop_clients();
+	if (!anchor_is_held())
+		supervisor_follow_main_thread();
+	/* A client raises its need before it asks, so no request is lost here. */
+	service.flags = 0;
+	if (service_find_need() != SERVICE_IDLE)
+		service_request();
+	sys_futex_wake_all(&service.flags);
+}
+
+static struct service_thread supervisor = { .name = "fallow-service", .run = supervisor_run };
+
+int supervisor_start(void)
+{
+	int error;
+
+	service.flags |= SERVICE_RUNNING;
+	error = service_thread_start(&supervisor);
+	if (error)
+		service.flags = SERVICE_REQUESTED;
+	return error;
+}
+
+bool supervisor_dismiss(uint64_t deadline)
+{
+	for (unsigned int flags; (flags = service.flags) & SERVICE_RUNNING;) {
+		if (!atomic_compare_exchange_strong(&service.flags, &flags,
+						    flags | SERVICE_DISMISSED))
+			continue;
+		anchor_ring();
+		if (clock_now() >= deadline)
+			return false;
+		sys_futex_wait(&service.flags, flags | SERVICE_DISMISSED, deadline);
+	}
+	return true;
+}
+
+void supervisor_join(void)
+{
+	if (!(service.flags & SERVICE_RUNNING))
+		service_thread_join(&supervisor);
+}
+
+void supervisor_forget_in_child(void)
+{
+	supervisor.is_started = false;
+	supervisor_must_stay = false;
+	service.flags = 0;
+	service_threads = 0;
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Starts and joins Fallow's threads. They are ordinary pthreads so that the C library includes them when
+ * the host calls setuid(): a thread made by a bare clone would keep the identity that it gives up.
+ */
+#include "service/thread.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/inject.h"
+#include "base/libc.h"
+#include "base/proc.h"
+#include "base/seccomp.h"
+#include "base/startup.h"
+#include "base/sys.h"
+#include "service/service.h"
+
+#define NO_KEY (-1)
+
+/* A thread that finished longer ago than this has gone, and its id may be another's. */
+#define EXIT_TIME_MAX (10 * SECOND)
+
+_Atomic unsigned int service_threads;
+
+static _Atomic int read_only_key = NO_KEY;
+
+/* The C library carves a thread's static TLS out of its stack, however large the host's is. */
+static size_t stack_size = 256 * KIB;
+
+static int service_thread_make_room_for_tls(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)size;
+	(void)unused;
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		if (object->dlpi_phdr[i].p_type == PT_TLS)
+			stack_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+	}
+	return 0;
+}
+
+STARTUP_BASE static void service_thread_init(void)
+{
+	LIBC(dl_iterate_phdr)(service_thread_make_room_for_tls, NULL);
+}
+
+void service_threads_honour_key(int key)
+{
+	read_only_key = key;
+}
+
+static void *service_thread_main(void *argument)
+{
+	struct service_thread *thread = argument;
+
+	role_current = thread->role;
+	role_threads_at_work++;
+	thread->id = (pid_t)sys_call(SYS_gettid);
+	/* Its starter may have had the key unlocked. */
+	if (read_only_key != NO_KEY)
+		LIBC(pkey_set)(read_only_key, PKEY_DISABLE_WRITE);
+	sys_call(SYS_prctl, PR_SET_NAME, thread->name);
+	thread->run(thread);
+	role_threads_at_work--;
+	thread->finished_at = clock_now();
+	if (service_is_running())
+		service_request();
+	return NULL;
+}
+
+/* Service filters may kill on the scheduler's calls. */
+static int service_thread_own_policy(void)
+{
+	uint64_t policy = SCHED_OTHER;
+
+	if (!seccomp_is_active())
+		return (int)sys_call(SYS_sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK;
+	proc_read_stat("/proc/thread-self/stat", PROC_STAT_POLICY, &policy);
+	return (int)policy;
+}
+
+static bool service_thread_is_real_time(int policy)
+{
+	return policy == SCHED_FIFO || policy == SCHED_RR;
+}
+
+const char *service_thread_find_obstacle(void)
+{
+	const int policy = service_thread_own_policy();
+
+	/* At that priority it would hold up the host's mmap(). */
+	if (policy == SCHED_IDLE)
+		return "the thread that needed a pager runs at idle priority";
+	if (service_thread_is_real_time(policy) && seccomp_is_active())
+		return "a seccomp filter might kill on leaving a real-time policy";
+	return NULL;
+}
+
+static int service_thread_create(struct service_thread *thread)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	int error;
+
+	LIBC(pthread_attr_init)(&attributes);
+	LIBC(pthread_attr_setstacksize)(&attributes, align_up(stack_size, 64 * KIB));
+	if (role_current == ROLE_HOST && service_thread_is_real_time(service_thread_own_policy())) {
+		LIBC(pthread_attr_setinheritsched)(&attributes, PTHREAD_EXPLICIT_SCHED);
+		LIBC(pthread_attr_setschedpolicy)(&attributes, SCHED_OTHER);
+		LIBC(pthread_attr_setschedparam)(&attributes, &(struct sched_param){ 0 });
+	}
+	LIBC(sigfillset)(&all);
+	/* The caller goes on taking signals: a collector may be stopping it with one. */
+	error = LIBC(pthread_attr_setsigmask_np)(&attributes, &all);
+	if (!error)
+		error = LIBC(pthread_create)(&thread->handle, &attributes, service_thread_main,
+					     thread);
+	LIBC(pthread_attr_destroy)(&attributes);
+	return -error;
+}
+
+int service_thread_start(struct service_thread *thread)
+{
+	const int saved_errno = errno;
+	int error = inject_failure(INJECT_THREAD);
+
+	thread->role = role_current == ROLE_HOST ? ROLE_BESIDE_HOST : role_current;
+	thread->finished_at = 0;
+	/* A filter for all threads binds this one too. The host's have asked already. */
+	if (role_current != ROLE_HOST && seccomp_has_tightened())
+		error = -EPERM;
+	service_threads++;
+	if (!error)
+		error = service_thread_create(thread);
+	if (error)
+		service_threads--;
+	thread->is_started = !error;
+	errno = saved_errno;
+	return error;
+}
+
+/* pthread_join() returns when a thread lets go of its memory, which is early in its exit. */
+static void service_thread_await_exit(const struct service_thread *thread)
+{
+	const long process = sys_call(SYS_getpid);
+	uint64_t pending;
+
+	for (uint64_t pause = 0; clock_now() - thread->finished_at < EXIT_TIME_MAX &&
+				 !sys_call(SYS_tgkill, process, thread->id, 0);
+	     pause += MICROSECOND)
+		clock_sleep(clock_earlier(pause, MILLISECOND));
+	/* The kernel drops its id and then unlists it, both under the lock that this call takes. */
+	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
+}
+
+void service_thread_join(struct service_thread *thread)
+{
+	const int saved_errno = errno;
+	int before;
+
+	if (!thread->is_started)
+		return;
+	LIBC(pthread_setcancelstate)(PTHREAD_CANCEL_DISABLE, &before);
+	LIBC(pthread_join)(thread->handle, NULL);
+	LIBC(pthread_setcancelstate)(before, NULL);
+	service_threads--;
+	if (!seccomp_is_expected())
+		service_thread_await_exit(thread);
+	thread->is_started = false;
+	errno = saved_errno;
+}
+
+int service_thread_leave_host_descriptors(enum role role, int kept)
+{
+	/* unshare(CLONE_FILES) would copy the host's descriptors, and so hold its pipes open. */
+	int result = (int)sys_call(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE);
+
+	if (result >= 0)
+		role_current = role;
+	if (result >= 0 && kept > 0)
+		result = (int)sys_call(SYS_close_range, 0, kept - 1, 0);
+	for (int number = 0; result >= 0 && number <= STDERR_FILENO; number++)
+		result = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC | O_NONBLOCK);
+	return result < 0 ? result : 0;
+}
