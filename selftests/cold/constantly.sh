@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=sh
 # usage: constantly.sh EVICTIONS RUNNER-ARGUMENT...
-# Runs tests with FALLOW_COLD=0, and fails unless their processes evicted that many pages in all.
+# Runs tests with FALLOW_COLD=0s, and fails unless their processes evicted that many pages in all.
 set -u
 least=$1
 shift

@@ -30,7 +30,7 @@ static void modes_ask_for_cold_pages(void)
 
 	ASSERT_LT(0, asprintf(&pattern, "%s/%%p.json", getenv("SELFTEST_COLD")));
 	ASSERT_EQ(0, setenv("FALLOW_STATS", pattern, 0));
-	ASSERT_EQ(0, setenv("FALLOW_COLD", "0", 0));
+	ASSERT_EQ(0, setenv("FALLOW_COLD", "0s", 0));
 	free(pattern);
 }
 

@@ -24,7 +24,7 @@ hosted() {
 		exec env LD_PRELOAD=libc.so.6 "$@"
 	fi
 	exec env LD_PRELOAD="$SELFTEST_BUILD/libfallow-malloc.so" FALLOW_PAGER="$mode" \
-		${SELFTEST_COLD:+FALLOW_COLD=0} FALLOW_STATS="$stats/%p.json" "$@"
+		${SELFTEST_COLD:+FALLOW_COLD=0s} FALLOW_STATS="$stats/%p.json" "$@"
 }
 
 # run_job MODE OUTPUT

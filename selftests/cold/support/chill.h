@@ -11,7 +11,7 @@
 
 /* Nothing happens but by chill_trim(). */
 #define ON_DEMAND "FALLOW_COLD=1h"
-#define CONSTANTLY "FALLOW_COLD=0"
+#define CONSTANTLY "FALLOW_COLD=0s"
 #define IN_A_FILE "FALLOW_COLD_DIR=."
 
 #define CHILL_OPTIONS(...) \
