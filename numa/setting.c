@@ -19,7 +19,7 @@ static const char *const kind_words[] = {
 
 enum topology_wish setting_wish(const char *text)
 {
-	if (parse_is_one_of(text, "off|no|false|0"))
+	if (parse_is_off(text))
 		return TOPOLOGY_IGNORED;
 	return parse_is_one_of(text, "auto") ? TOPOLOGY_AS_FOUND : TOPOLOGY_ASKED_FOR;
 }

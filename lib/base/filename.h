@@ -11,7 +11,10 @@ struct filename {
 	char *text; /* the directory that it is relative to, a NUL, and then the name */
 };
 
-/* Copies @name, since servers write their titles over the environment and change directory. */
+/*
+ * Copies @name, less the space around it, since servers write their titles over the environment and
+ * change directory.
+ */
 bool filename_set(struct filename *filename, const char *name);
 
 enum filename_owner {

@@ -61,6 +61,29 @@ bool parse_is_one_of(const char *text, const char *words)
 	}
 }
 
+bool parse_is_off(const char *text)
+{
+	return parse_is_one_of(text, "0|off|no|false|none");
+}
+
+bool parse_is_zero(const char *text)
+{
+	const size_t length = parse_trim(&text);
+
+	return *text == '0' && strspn(text, "0.") == length;
+}
+
+size_t parse_trim(const char **text)
+{
+	size_t length;
+
+	*text += strspn(*text, SPACES);
+	length = strlen(*text);
+	while (length && strchr(SPACES, (*text)[length - 1]))
+		length--;
+	return length;
+}
+
 static bool parse_quantity(const char *text, const struct unit *unit, uint64_t *result)
 {
 	double digits = 0, divisor = 1;

@@ -4,11 +4,11 @@
 
 #include <limits.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/auxv.h>
 
 #include "base/clock.h"
 #include "base/geometry.h"
+#include "base/libc.h"
 #include "base/message.h"
 #include "base/parse.h"
 #include "base/startup.h"
@@ -16,7 +16,6 @@
 
 #define PREFIX "fallow_"
 #define ON_WORDS "on|yes|true|1"
-#define OFF_WORDS "off|no|false|0"
 #define QUOTED_MAX 80
 #define IGNORED_MAX 32
 
@@ -32,18 +31,25 @@ struct settings settings = {
 	.profile_interval = 512 * KIB,
 };
 
+static const char *const pager_names[] = {
+	[SETTINGS_PAGER_AUTO] = "auto",	    [SETTINGS_PAGER_UFFD] = "uffd",
+	[SETTINGS_PAGER_FAULTS] = "faults", [SETTINGS_PAGER_THREAD] = "thread",
+	[SETTINGS_PAGER_OFF] = "off",
+};
+
+const char *fallow_settings_pager(void)
+{
+	return pager_names[settings.pager];
+}
+
 static bool settings_read_pager(const char *value)
 {
-	static const char *const words[] = {
-		[SETTINGS_PAGER_AUTO] = "auto",
-		[SETTINGS_PAGER_UFFD] = "uffd|userfaultfd",
-		[SETTINGS_PAGER_FAULTS] = "faults",
-		[SETTINGS_PAGER_THREAD] = "thread",
-		[SETTINGS_PAGER_OFF] = "off",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (parse_is_one_of(value, words[i])) {
+	if (parse_is_off(value))
+		value = "off";
+	if (parse_is_one_of(value, "userfaultfd"))
+		value = "uffd";
+	for (size_t i = 0; i < ARRAY_SIZE(pager_names); i++) {
+		if (parse_is_one_of(value, pager_names[i])) {
 			settings.pager = (enum settings_pager)i;
 			return true;
 		}
@@ -53,40 +59,66 @@ static bool settings_read_pager(const char *value)
 
 static bool settings_read_limit(const char *value)
 {
-	uint64_t bytes;
+	uint64_t bytes = SIZE_MAX;
 
-	if (parse_is_one_of(value, "none|off|unlimited"))
-		return true;
-	if (!parse_size(value, &bytes) || bytes < LIMIT_MIN)
+	if (!parse_is_off(value) && !parse_is_one_of(value, "unlimited") &&
+	    (!parse_size(value, &bytes) || bytes < LIMIT_MIN))
 		return false;
 	settings.limit = bytes;
 	return true;
 }
 
+static bool settings_is_never(const char *value)
+{
+	return parse_is_off(value) || parse_is_one_of(value, "never");
+}
+
+/* Here 0 is a time like any other. */
 static bool settings_read_return_after(const char *value)
 {
-	if (!parse_is_one_of(value, "never|off"))
-		return parse_duration(value, &settings.return_after);
+	if (parse_duration(value, &settings.return_after))
+		return true;
+	if (!settings_is_never(value))
+		return false;
 	settings.return_after = NEVER;
 	return true;
 }
 
+/* No delay at all has to be asked for with a unit, as "0s". */
 static bool settings_read_cold(const char *value)
 {
-	return parse_is_one_of(value, "never|off|no|false") ||
-	       parse_duration(value, &settings.cold);
+	if (!settings_is_never(value) && !parse_is_zero(value))
+		return parse_duration(value, &settings.cold);
+	settings.cold = NEVER;
+	return true;
+}
+
+static bool settings_read_path(struct filename *filename, const char *value)
+{
+	if (!parse_is_off(value))
+		return filename_set(filename, value);
+	*filename = (struct filename){ 0 };
+	return true;
+}
+
+static bool settings_read_switch(bool *is_on, const char *value)
+{
+	if (!parse_is_off(value) && !parse_is_one_of(value, ON_WORDS))
+		return false;
+	*is_on = !parse_is_off(value);
+	return true;
 }
 
 static bool settings_read_cold_directory(const char *value)
 {
-	return filename_set(&settings.cold_directory, value);
+	return settings_read_path(&settings.cold_directory, value);
 }
 
 static bool settings_read_huge_pages(const char *value)
 {
-	if (!parse_is_one_of(value, OFF_WORDS "|never"))
-		return parse_is_one_of(value, ON_WORDS "|auto");
-	settings.huge_pages = false;
+	if (!settings_is_never(value) && !parse_is_one_of(value, ON_WORDS "|auto"))
+		return false;
+	settings.huge_pages = !settings_is_never(value) && geometry_huge_pages_fit();
 	return true;
 }
 
@@ -94,31 +126,38 @@ static bool settings_read_tracking(const char *value)
 {
 	if (parse_is_one_of(value, ON_WORDS))
 		settings.tracking = SETTINGS_ON;
-	if (parse_is_one_of(value, OFF_WORDS))
+	else if (parse_is_off(value))
 		settings.tracking = SETTINGS_OFF;
-	return settings.tracking != SETTINGS_AUTO || parse_is_one_of(value, "auto");
+	else if (parse_is_one_of(value, "auto"))
+		settings.tracking = SETTINGS_AUTO;
+	else
+		return false;
+	return true;
 }
 
 static bool settings_read_perf(const char *value)
 {
 	if (parse_is_one_of(value, "map"))
 		settings.perf = SETTINGS_PERF_MAP;
-	if (parse_is_one_of(value, "jitdump"))
+	else if (parse_is_one_of(value, "jitdump"))
 		settings.perf = SETTINGS_PERF_JITDUMP;
-	return settings.perf != SETTINGS_PERF_OFF || parse_is_one_of(value, OFF_WORDS);
+	else if (parse_is_off(value))
+		settings.perf = SETTINGS_PERF_OFF;
+	else
+		return false;
+	return true;
 }
 
 static bool settings_read_verify(const char *value)
 {
-	settings.verify = parse_is_one_of(value, ON_WORDS);
-	return settings.verify || parse_is_one_of(value, OFF_WORDS);
+	return settings_read_switch(&settings.verify, value);
 }
 
 static bool settings_read_stress(const char *value)
 {
 	uint64_t count = parse_is_one_of(value, ON_WORDS);
 
-	if (!count && !parse_is_one_of(value, OFF_WORDS) && !parse_count(value, &count))
+	if (!count && !parse_is_off(value) && !parse_count(value, &count))
 		return false;
 	settings.stress = count;
 	return true;
@@ -126,17 +165,17 @@ static bool settings_read_stress(const char *value)
 
 static bool settings_read_stats(const char *value)
 {
-	return filename_set(&settings.stats, value);
+	return settings_read_path(&settings.stats, value);
 }
 
 static bool settings_read_heap_dump(const char *value)
 {
-	return filename_set(&settings.heap_dump, value);
+	return settings_read_path(&settings.heap_dump, value);
 }
 
 static bool settings_read_profile(const char *value)
 {
-	return filename_set(&settings.profile, value);
+	return settings_read_path(&settings.profile, value);
 }
 
 static bool settings_read_profile_format(const char *value)
@@ -160,9 +199,9 @@ static bool settings_read_profile_interval(const char *value)
 
 static bool settings_read_profile_pid(const char *value)
 {
-	uint64_t pid;
+	uint64_t pid = 0;
 
-	if (!parse_count(value, &pid) || pid > INT_MAX)
+	if (!parse_is_off(value) && (!parse_count(value, &pid) || pid > INT_MAX))
 		return false;
 	settings.profile_pid = (pid_t)pid;
 	return true;
@@ -171,11 +210,12 @@ static bool settings_read_profile_pid(const char *value)
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
-	size_t size = strlen(value) + 1;
+	const size_t length = parse_trim(&value);
 
-	if (size > sizeof(text))
+	if (length >= sizeof(text))
 		return false;
-	settings.numa = memcpy(text, value, size);
+	settings.numa = memcpy(text, value, length);
+	text[length] = '\0';
 	return true;
 }
 
@@ -207,14 +247,24 @@ static const struct setting {
 static const char *ignored[IGNORED_MAX];
 static size_t ignored_count;
 
+/* Not strncasecmp(), which is a preload's to wrap and follows the locale. */
+static bool settings_has_name(const char *entry, const char *name)
+{
+	for (; *name; entry++, name++) {
+		if (*entry != *name &&
+		    !(*name >= 'A' && *name <= 'Z' && *entry == *name - 'A' + 'a'))
+			return false;
+	}
+	return !*entry || *entry == '=';
+}
+
 static const struct setting *settings_find(const char *entry, const char **value)
 {
 	size_t length = strcspn(entry, "=");
 
 	*value = entry[length] ? entry + length + 1 : "";
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		if (strlen(known[i].name) == length &&
-		    strncasecmp(entry, known[i].name, length) == 0)
+		if (settings_has_name(entry, known[i].name))
 			return &known[i];
 	}
 	return NULL;
@@ -255,7 +305,7 @@ STARTUP_BASE static void settings_init(int count, char *const *arguments, char *
 	(void)count;
 	(void)arguments;
 	settings.huge_pages = geometry_huge_pages_fit();
-	if (environment && !getauxval(AT_SECURE)) {
+	if (environment && !LIBC(getauxval)(AT_SECURE)) {
 		for (; *environment; environment++) {
 			if (parse_starts_with(*environment, PREFIX))
 				settings_read(*environment);

@@ -9,6 +9,7 @@
 
 #include <fallow/profile.h>
 
+#include "base/compiler.h"
 #include "base/filename.h"
 
 #define SETTINGS_NUMA_MAX 512
@@ -58,6 +59,9 @@ struct settings {
 };
 
 extern struct settings settings;
+
+/* What FALLOW_PAGER came to, as its plainest word. */
+PRIVATE_API const char *fallow_settings_pager(void);
 
 /* Prints a line for each FALLOW_ variable that was ignored. */
 void settings_complain(void);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/libc.h"
 #include "base/parse.h"
 #include "libgc/libgc.h"
 
@@ -13,17 +14,19 @@
 
 static void environment_refuse(const char *name, const char *wanted)
 {
-	const char *value = secure_getenv(name);
+	const char *value = LIBC(secure_getenv)(name);
 
 	libgc_complain("ignoring %s=%.*s: it must be %s", name,
 		       (int)size_min(strcspn(value, "\n"), 64), value, wanted);
 }
 
+/* To libgc a size of 0 is none at all. */
 static bool environment_size(const char *name, uint64_t *size)
 {
-	const char *value = secure_getenv(name);
+	const char *value = LIBC(secure_getenv)(name);
 
-	if (!value || parse_size(value, size))
+	*size = 0;
+	if (!value || parse_is_off(value) || parse_size(value, size))
 		return value != NULL;
 	environment_refuse(name, "a size such as 512M");
 	return false;
@@ -31,7 +34,7 @@ static bool environment_size(const char *name, uint64_t *size)
 
 static bool environment_count(const char *name, uint64_t most, uint64_t *count)
 {
-	const char *value = secure_getenv(name);
+	const char *value = LIBC(secure_getenv)(name);
 
 	if (!value)
 		return false;
@@ -53,7 +56,7 @@ static void environment_read_markers(void)
 		libgc.markers = (unsigned int)count;
 	if (libgc.markers)
 		GC_parallel = (int)size_min(libgc.markers, MARKERS_MAX) - 1;
-	else if (!sched_getaffinity(0, sizeof(cpus), &cpus))
+	else if (!LIBC(sched_getaffinity)(0, sizeof(cpus), &cpus))
 		GC_parallel = (int)size_min((size_t)CPU_COUNT(&cpus), MARKERS_DEFAULT_MAX) - 1;
 }
 
@@ -72,10 +75,10 @@ void libgc_read_environment(void)
 		environment_refuse("GC_INITIAL_HEAP_SIZE", "within the heap's limit");
 
 	/* As in libgc, these count by being set at all. */
-	if (secure_getenv("GC_FIND_LEAK"))
+	if (LIBC(secure_getenv)("GC_FIND_LEAK"))
 		libgc_refuse("GC_FIND_LEAK");
-	GC_dont_gc += secure_getenv("GC_DONT_GC") != NULL;
-	GC_all_interior_pointers |= secure_getenv("GC_ALL_INTERIOR_POINTERS") != NULL;
-	libgc.has_no_young = secure_getenv("GC_DISABLE_INCREMENTAL") != NULL;
-	libgc.logs_collections = secure_getenv("GC_PRINT_STATS") != NULL;
+	GC_dont_gc += LIBC(secure_getenv)("GC_DONT_GC") != NULL;
+	GC_all_interior_pointers |= LIBC(secure_getenv)("GC_ALL_INTERIOR_POINTERS") != NULL;
+	libgc.has_no_young = LIBC(secure_getenv)("GC_DISABLE_INCREMENTAL") != NULL;
+	libgc.logs_collections = LIBC(secure_getenv)("GC_PRINT_STATS") != NULL;
 }

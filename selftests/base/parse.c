@@ -85,4 +85,13 @@ TEST(words_match_whole_in_any_case)
 	EXPECT_FALSE(parse_is_one_of("", "on|off"));
 }
 
+TEST(space_is_trimmed_from_the_ends_alone)
+{
+	const char *text = " \ta b\r\n", *blank = " \r";
+
+	EXPECT_EQ(3, parse_trim(&text));
+	EXPECT_STREQ("a b\r\n", text);
+	EXPECT_EQ(0, parse_trim(&blank));
+}
+
 TEST_HARNESS_MAIN

@@ -34,9 +34,18 @@ mode_is_the_one_a_program_gets() {
 }
 
 settings_that_hold_fallow_back_are_named() {
-	run env FALLOW_PAGER=Off FALLOW_HUGE_PAGES=off "$fallowctl" doctor
-	assert_ended 0 ''
-	assert_match 'Mode: * off?Why*Huge pages: * not used*Unset FALLOW_PAGER*For huge pages*' "$out"
+	for word in Off 0 ' none'; do
+		run env FALLOW_PAGER="$word" FALLOW_HUGE_PAGES="$word" "$fallowctl" doctor
+		assert_ended 0 ''
+		assert_match 'Mode: * off?Why*Huge pages: * not used*Unset FALLOW_PAGER*For huge pages*' "$out"
+	done
+}
+
+requested_mode_is_read_as_the_library_reads_it() {
+	for pair in ' Faults:faults' userfaultfd:uffd no:off fast:auto; do
+		run env fallow_pager="${pair%:*}" "$fallowctl" doctor --json
+		assert_match "*\"requested_mode\": \"${pair#*:}\"*" "$out"
+	done
 }
 
 ordinary_user_is_told_how_to_get_uffd() {
@@ -76,6 +85,7 @@ ktap_main \
 	text_and_json_agree \
 	mode_is_the_one_a_program_gets \
 	settings_that_hold_fallow_back_are_named \
+	requested_mode_is_read_as_the_library_reads_it \
 	ordinary_user_is_told_how_to_get_uffd \
 	killing_filter_is_survived_and_explained \
 	single_cpu_is_noticed \

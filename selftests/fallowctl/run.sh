@@ -35,6 +35,27 @@ options_set_the_settings() {
 	assert_eq 'thread 1G 5s off stats.json' "$(echo "$out" | xargs)"
 }
 
+words_for_off_override_the_environment() {
+	for word in 0 off No FALSE "$(printf ' none\r')"; do
+		run env FALLOW_LIMIT=1M FALLOW_STATS=stats "$fallowctl" run --pager "$word" \
+			--limit "$word" --cold "$word" --cold-dir "$word" --huge-pages "$word" \
+			--return-after "$word" --stats "$word" dd if=/dev/zero of=/dev/null bs=32M \
+			count=1 status=none
+		assert_ended 0 ''
+		assert_eq '' "$(ls)"
+	done
+}
+
+file_called_off_is_reached_by_its_directory() {
+	"$fallowctl" run --stats "$(printf ' ./off \r')" "$server"
+	assert_eq off "$(ls)"
+	mkdir 100%
+	for directory in . 100%; do
+		(cd "$directory" && "$fallowctl" profile -o "$(printf ' none\r')" "$server")
+		gzip -t <"$directory/none"
+	done
+}
+
 stats_come_from_the_command_alone() {
 	FALLOW_STATS=stats.%p "$fallowctl" run "$server"
 	FALLOW_STATS=stats.%p "$fallowctl" doctor
@@ -110,6 +131,8 @@ ktap_main \
 	existing_preload_is_kept_behind_fallow \
 	nested_runs_preload_once \
 	options_set_the_settings \
+	words_for_off_override_the_environment \
+	file_called_off_is_reached_by_its_directory \
 	stats_come_from_the_command_alone \
 	missing_command_exits_with_127 \
 	unexecutable_command_exits_with_126 \

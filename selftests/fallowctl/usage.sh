@@ -41,6 +41,7 @@ mistakes_are_named_and_exit_with_2() {
 	misuse "'--limit' requires an argument" run --limit
 	misuse 'name a command' run --
 	misuse 'name a command' compare
+	misuse 'cannot be empty' compare --json ' ' true
 	misuse "unexpected argument 'now'" doctor now
 }
 

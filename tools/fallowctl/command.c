@@ -13,6 +13,7 @@
 
 #include "base/parse.h"
 #include "command.h"
+#include "util.h"
 
 static char full_name[32] = "fallowctl";
 
@@ -75,6 +76,15 @@ pid_t command_read_pid(const char *text)
 	if (!parse_count(text, &pid) || !pid || pid > INT_MAX)
 		command_misused("'%s' is not a process's id", text);
 	return (pid_t)pid;
+}
+
+char *command_read_path(const char *text)
+{
+	const size_t length = parse_trim(&text);
+
+	if (!length)
+		command_misused("a file's name cannot be empty");
+	return xformat("%.*s", (int)length, text);
 }
 
 void command_show_progress(const char *text)

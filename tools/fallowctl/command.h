@@ -45,6 +45,9 @@ int command_next_option_anywhere(int argc, char **argv, const struct option *opt
 /* Exits unless @text is a process's id. */
 pid_t command_read_pid(const char *text);
 
+/* Returns @text less the space around it, as a setting's path is read. Exits if that leaves nothing. */
+char *command_read_path(const char *text);
+
 /* Shows a line at a terminal until the next, or until any message overwrites it. NULL clears it. */
 void command_show_progress(const char *text);
 

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* fallowctl compare: reads the options, prepares the subjects and delivers the results. */
-#include <ctype.h>
 #include <err.h>
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "command.h"
 #include "preload.h"
 #include "program.h"
@@ -76,30 +75,20 @@ struct comparison {
 
 static size_t compare_parse_runs(const char *text)
 {
-	char *end;
-	unsigned long runs = strtoul(text, &end, 10);
+	uint64_t runs;
 
-	if (!isdigit((unsigned char)*text) || *end || runs < 1 || runs > MAX_RUNS)
+	if (!parse_count(text, &runs) || runs < 1 || runs > MAX_RUNS)
 		command_misused("--runs takes a number from 1 to %d, not '%s'", MAX_RUNS, text);
 	return runs;
 }
 
-/* Sizes are written as for FALLOW_LIMIT. */
 static size_t compare_parse_size(const char *text)
 {
-	static const char units[] = "kmgt";
-	char *end;
-	double size = strtod(text, &end);
-	const char *unit = *end ? strchr(units, tolower((unsigned char)*end)) : NULL;
+	uint64_t size = 0;
 
-	if (unit) {
-		size *= (double)(UINT64_C(1) << (10 * (unit - units + 1)));
-		end += tolower((unsigned char)end[1]) == 'i' ? 2 : 1;
-	}
-	if (!isdigit((unsigned char)*text) || (*end && strcasecmp(end, "b") != 0) ||
-	    size >= (double)PTRDIFF_MAX)
+	if (!parse_is_off(text) && !parse_size(text, &size))
 		command_misused("--warm-up takes a size such as 512M, not '%s'", text);
-	return (size_t)size;
+	return size;
 }
 
 static void compare_parse_options(struct comparison *comparison, int argc, char **argv)
@@ -134,7 +123,7 @@ static void compare_parse_options(struct comparison *comparison, int argc, char 
 			comparison->workload = optarg;
 			break;
 		case COMPARE_JSON:
-			comparison->json_path = optarg;
+			comparison->json_path = command_read_path(optarg);
 			break;
 		}
 	}

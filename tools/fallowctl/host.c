@@ -6,10 +6,10 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/settings.h"
 #include "command.h"
 #include "host.h"
 #include "preload.h"
@@ -31,17 +31,6 @@ static const char *host_read(const char *path, const char *prefix, char line[LIN
 	}
 	fclose(file);
 	return found;
-}
-
-static const char *host_requested_mode(void)
-{
-	const char *setting = getenv("FALLOW_PAGER");
-
-	for (enum fallow_pager_mode mode = 0; setting && fallow_pager_mode_name(mode); mode++) {
-		if (!strcasecmp(setting, fallow_pager_mode_name(mode)))
-			return fallow_pager_mode_name(mode);
-	}
-	return "auto";
 }
 
 static int host_count_cpus(void)
@@ -94,7 +83,7 @@ static void host_examine_huge_pages(struct host *host)
 void host_examine(struct host *host)
 {
 	*host = (struct host){ .probe = fallow_pager_probe() };
-	host->requested_mode = host_requested_mode();
+	host->requested_mode = fallow_settings_pager();
 	uname(&host->system);
 	host->cpus = host_count_cpus();
 	host_examine_privileges(host);

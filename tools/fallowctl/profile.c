@@ -56,12 +56,12 @@ static struct profile_plan profile_parse(int argc, char **argv)
 			plan.pid = command_read_pid(optarg);
 		else if (option == 'g')
 			plan.replaces_libgc = true;
+		else if (option == 'o')
+			plan.output = command_read_path(optarg);
 		else
-			*(option == 'o' ? &plan.output :
-			  option == 'f' ? &plan.format :
-					  &plan.interval) = optarg;
+			*(option == 'f' ? &plan.format : &plan.interval) = optarg;
 	}
-	if (!plan.output || !plan.output[0])
+	if (!plan.output)
 		command_misused("name the profile's file with -o");
 	if (!parse_is_one_of(plan.format, "pprof|folded"))
 		command_misused("--format takes pprof or folded, not '%s'", plan.format);
@@ -93,15 +93,15 @@ static void profile_require_writable(const char *path)
 	free(copy);
 }
 
-/* The command's children may start in other directories. */
+/* The command's children may start in other directories. Nor is "off" then taken for a word. */
 static char *profile_make_absolute(const char *path)
 {
-	char *directory = path[0] == '/' ? NULL : get_current_dir_name(), *whole;
+	char *directory, *whole;
 
-	if (!directory || strchr(directory, '%'))
-		whole = xformat("%s", path);
-	else
-		whole = xformat("%s/%s", directory, path);
+	if (path[0] == '/')
+		return xformat("%s", path);
+	directory = get_current_dir_name();
+	whole = xformat("%s/%s", directory && !strchr(directory, '%') ? directory : ".", path);
 	free(directory);
 	return whole;
 }

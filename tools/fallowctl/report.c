@@ -39,7 +39,7 @@ int report_main(int argc, char **argv)
 	FILE *file;
 
 	while (command_next_option_anywhere(argc, argv, options, help) != -1)
-		page = optarg;
+		page = command_read_path(optarg);
 	if (argc - optind != 1)
 		command_misused("name one profile");
 	digest = digest_read(argv[optind]);

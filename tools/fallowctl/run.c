@@ -16,7 +16,7 @@ static const char help[] =
 	"Run COMMAND, and the programs it starts, with Fallow as their malloc.\n"
 	"\n"
 	"      --gc                  and as their collector, in place of libgc\n"
-	"      --pager MODE          how pages arrive: auto, uffd, thread or off\n"
+	"      --pager MODE          how pages arrive: auto, uffd, faults, thread or off\n"
 	"      --limit SIZE          fail allocations past SIZE, such as 512M; or none\n"
 	"      --return-after TIME   give back memory idle for TIME, such as 500ms; or never\n"
 	"      --cold TIME           compress memory untouched for TIME, such as 30s\n"
@@ -26,6 +26,7 @@ static const char help[] =
 	"  -h, --help                print this help\n"
 	"\n"
 	"Each other option sets the FALLOW_ variable of the same name; see fallow(7).\n"
+	"0, off, no, false and none turn one off, except that --return-after 0 is a time.\n"
 	"The exit status is COMMAND's, or 125 if Fallow cannot be preloaded, 126 if\n"
 	"COMMAND cannot be executed and 127 if it is not found.\n";
 
