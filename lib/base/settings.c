@@ -207,6 +207,11 @@ static bool settings_read_profile_pid(const char *value)
 	return true;
 }
 
+static bool settings_read_profile_required(const char *value)
+{
+	return settings_read_switch(&settings.profile_required, value);
+}
+
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
@@ -241,6 +246,7 @@ static const struct setting {
 	{ "FALLOW_PROFILE_FORMAT", settings_read_profile_format, "pprof or folded" },
 	{ "FALLOW_PROFILE_INTERVAL", settings_read_profile_interval, "a size from 4K to 1G" },
 	{ "FALLOW_PROFILE_PID", settings_read_profile_pid, "a process's id" },
+	{ "FALLOW_PROFILE_REQUIRED", settings_read_profile_required, "on or off" },
 };
 
 /* Entries of the environment that were ignored, and have not yet been complained of. */

@@ -55,6 +55,7 @@ struct settings {
 	struct filename profile;
 	enum fallow_profile_format profile_format;
 	uint64_t profile_interval;
+	bool profile_required;
 	pid_t profile_pid; /* whose profile has the name as it stands, or 0 for any that has not forked */
 };
 

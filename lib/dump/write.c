@@ -85,6 +85,9 @@ int fallow_profile_write(pid_t pid, const char *path, enum fallow_profile_format
 	return result;
 }
 
+/* The process that could not write a profile that FALLOW_PROFILE_REQUIRED insists on. */
+static _Atomic pid_t failed_in;
+
 static void write_as_asked(void)
 {
 	const bool is_owner =
@@ -97,8 +100,11 @@ static void write_as_asked(void)
 	/* Any number may share a device such as /dev/null. */
 	if (!result && !is_owner && (stat(path, &file) || !S_ISCHR(file.st_mode)))
 		result = filename_expand(&settings.profile, FILENAME_BORROWED, path);
-	if (result || fallow_profile_write(0, path, settings.profile_format, &error))
-		message_warn("FALLOW_PROFILE: %s", error.message);
+	if (!result && !fallow_profile_write(0, path, settings.profile_format, &error))
+		return;
+	message_warn("FALLOW_PROFILE: %s", error.message);
+	if (is_owner && settings.profile_required)
+		failed_in = getpid();
 }
 
 /* elfutils needs more stack than the exiting thread or coroutine may have. */
@@ -120,7 +126,7 @@ static NOINLINE int write_on_own_stack(void)
 }
 
 /* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
-__attribute__((destructor(101))) static void write_at_exit(void)
+static void write_at_exit(void)
 {
 	static _Atomic pid_t written_by;
 	const char *obstacle = NULL;
@@ -138,7 +144,28 @@ __attribute__((destructor(101))) static void write_at_exit(void)
 		message_warn("no profile is written: %s", obstacle);
 }
 
+static int write_before_leaving(int status)
+{
+	write_at_exit();
+	return !status && failed_in && failed_in == getpid() ? EXIT_FAILURE : status;
+}
+
+/* In glibc a nested exit() goes on with the handlers that are left, and flushes the streams. */
+static void write_amend_status(int status, void *unused)
+{
+	(void)unused;
+	if (!status)
+		exit(EXIT_FAILURE);
+}
+
+/* A destructor is not told the status, but a handler that it registers is. */
+__attribute__((destructor(101))) static void write_finish(void)
+{
+	if (write_before_leaving(EXIT_SUCCESS))
+		on_exit(write_amend_status, NULL);
+}
+
 STARTUP_HEAP static void write_init(void)
 {
-	sampler_finish = write_at_exit;
+	sampler_finish = write_before_leaving;
 }

@@ -26,7 +26,7 @@ static struct {
 
 static THREAD_LOCAL bool is_paused;
 
-void (*sampler_finish)(void);
+int (*sampler_finish)(int status);
 
 static size_t sampler_draw(struct sampler *sampler)
 {
@@ -147,10 +147,9 @@ void sampler_start(void)
 	timeline_poll();
 }
 
-void fallow_sampler_exit(void)
+int fallow_sampler_exit(int status)
 {
-	if (sampler_is_on())
-		sampler_finish();
+	return sampler_is_on() ? sampler_finish(status) : status;
 }
 
 static bool sampler_is_own_code(void *address)

@@ -31,10 +31,10 @@ static inline bool sampler_is_on(void)
 void sampler_start(void);
 
 /* What writes the profile as the process exits. A layer above sets it. */
-extern void (*sampler_finish)(void);
+extern int (*sampler_finish)(int status);
 
-/* For a process that is leaving by _exit(). */
-PRIVATE_API void fallow_sampler_exit(void);
+/* For a process that is leaving by _exit(). Returns the status to leave with. */
+PRIVATE_API int fallow_sampler_exit(int status);
 
 /* Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. */
 bool sampler_was_interrupted(void);

@@ -27,7 +27,7 @@ __attribute__((constructor)) static void standard_init(void)
 /* Many a server's children leave this way, and so run no destructor. */
 EXPORT void _exit(int status)
 {
-	fallow_sampler_exit();
+	status = fallow_sampler_exit(status);
 	for (;;)
 		syscall(SYS_exit_group, status);
 }
