@@ -3,31 +3,28 @@
 #include "dump/sink.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/replace.h"
 #include "base/sys.h"
+
+static int sink_append(struct sink *sink, const char *bytes, size_t size)
+{
+	if (sink->is_stream)
+		return sys_write_all(sink->descriptor, bytes, size);
+	if (!replace_allows_size(sink->output.size + size))
+		return -EFBIG;
+	return output_append(&sink->output, bytes, size);
+}
 
 static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
 {
 	struct sink *sink = cookie;
 
 	if (!sink->result)
-		sink->result = sink->is_stream ? sys_write_all(sink->descriptor, bytes, size) :
-						 output_append(&sink->output, bytes, size);
+		sink->result = sink_append(sink, bytes, size);
 	return sink->result ? 0 : (ssize_t)size;
-}
-
-/* Whatever is behind a name such as /dev/stdout is open already, and must not be replaced. */
-static bool sink_is_stream(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) &&
-	       (!S_ISREG(status.st_mode) || strncmp(path, "/dev/std", 8) == 0 ||
-		strncmp(path, "/dev/fd/", 8) == 0);
 }
 
 int sink_open(struct sink *sink, const char *path, struct fallow_error *error)
@@ -36,7 +33,9 @@ int sink_open(struct sink *sink, const char *path, struct fallow_error *error)
 
 	if (!path)
 		return error_set(error, -EINVAL, "no file was named");
-	*sink = (struct sink){ .path = path, .descriptor = -1, .is_stream = sink_is_stream(path) };
+	*sink = (struct sink){ .path = path,
+			       .descriptor = -1,
+			       .is_stream = replace_is_stream(path) };
 	if (sink->is_stream)
 		result = sink->descriptor = sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
 	else

@@ -1,75 +1,100 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes the statistics to the file that FALLOW_STATS names, as JSON, when the process exits. */
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include <fallow/numa.h>
 #include <fallow/stats.h>
 #include <fallow/version.h>
 
+#include "base/dispose.h"
 #include "base/figures.h"
+#include "base/libc.h"
 #include "base/message.h"
+#include "base/replace.h"
+#include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/space.h"
 #include "base/sys.h"
 
-static int report_write_nodes(int descriptor)
+#define FIGURES_TEXT_MAX (4 * KIB)
+#define NODE_TEXT_MAX KIB
+
+struct report {
+	struct span room;
+	size_t length;
+};
+
+__attribute__((format(printf, 2, 3))) static void report_add(struct report *report,
+							     const char *format, ...)
+{
+	const size_t left = report->room.size - report->length;
+	va_list values;
+	int length;
+
+	va_start(values, format);
+	length = LIBC(vsnprintf)(report->room.start + report->length, left, format, values);
+	va_end(values);
+	report->length += size_min((size_t)length, left);
+}
+
+static void report_add_nodes(struct report *report)
 {
 	const char *before = ",\n  \"used_bytes_by_node\": {";
-	const char end[] = "\n  }\n}\n";
-	int error = 0;
 
-	for (int node = -1; !error && (node = fallow_numa_next_node(node)) >= 0; before = ",") {
-		char text[KIB];
-		char *next = text + snprintf(text, sizeof(text), "%s\n    \"%d\": {", before, node);
-
+	for (int node = -1; (node = fallow_numa_next_node(node)) >= 0; before = ",") {
+		report_add(report, "%s\n    \"%d\": {", before, node);
 		space_for_each(space)
-			next += snprintf(next, (size_t)(text + sizeof(text) - next),
-					 "\"%s\": %zu%s", fallow_space_name(space),
-					 fallow_numa_used_bytes(space, node),
-					 space + 1 == SPACE_COUNT ? "}" : ", ");
-		error = sys_write_all(descriptor, text, (size_t)(next - text));
+			report_add(report, "\"%s\": %zu%s", fallow_space_name(space),
+				   fallow_numa_used_bytes(space, node),
+				   space + 1 == SPACE_COUNT ? "}" : ", ");
 	}
-	return error ? error : sys_write_all(descriptor, end, sizeof(end) - 1);
+	report_add(report, "\n  }\n}\n");
 }
 
 /* The reasons are Fallow's own phrases: short, and with nothing in them to escape. */
-static int report_write(int descriptor)
+static void report_add_figures(struct report *report)
 {
 	struct fallow_stats stats = { .size = sizeof(stats) };
-	char text[2 * KIB];
-	char *next = text;
-	int error;
 
 	fallow_stats_read(&stats);
-	next += snprintf(next, sizeof(text),
-			 "{\n  \"version\": \"%s\",\n  \"pid\": %d,\n"
-			 "  \"pager_mode\": \"%s\",\n  \"pager_reason\": \"%s\"",
-			 FALLOW_VERSION, getpid(), fallow_pager_mode_name(stats.pager_mode),
-			 stats.pager_reason);
+	report_add(report,
+		   "{\n  \"version\": \"%s\",\n  \"pid\": %ld,\n"
+		   "  \"pager_mode\": \"%s\",\n  \"pager_reason\": \"%s\"",
+		   FALLOW_VERSION, sys_call(SYS_getpid), fallow_pager_mode_name(stats.pager_mode),
+		   stats.pager_reason);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		next += snprintf(next, (size_t)(text + sizeof(text) - next),
-				 ",\n  \"%s\": %" PRIu64, figures[i].name,
-				 figure_read(&figures[i], &stats));
-	error = sys_write_all(descriptor, text, (size_t)(next - text));
-	return error ? error : report_write_nodes(descriptor);
+		report_add(report, ",\n  \"%s\": %" PRIu64, figures[i].name,
+			   figure_read(&figures[i], &stats));
+}
+
+static int report_write(const char *path)
+{
+	struct report report = { .room.size = FIGURES_TEXT_MAX };
+	int result;
+
+	for (int node = -1; (node = fallow_numa_next_node(node)) >= 0;)
+		report.room.size += NODE_TEXT_MAX;
+	result = sys_map(&report.room, SYS_PLACE_ANYWHERE);
+	if (result)
+		return result;
+	report_add_figures(&report);
+	report_add_nodes(&report);
+	result = fallow_replace_file(path, report.room.start, report.length);
+	dispose(report.room);
+	return result;
 }
 
 static NOINLINE void report_save(void)
 {
-	char path[PATH_MAX];
+	/* The exiting thread's stack may be small. */
+	static char path[PATH_MAX];
 	int result = filename_expand(&settings.stats, FILENAME_OWNED, path);
 
 	if (!result)
-		result = sys_open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY);
-	if (result >= 0) {
-		int descriptor = result;
-
-		result = report_write(descriptor);
-		sys_close(descriptor);
-	}
+		result = report_write(path);
 	if (result)
 		message_warn("cannot write FALLOW_STATS to %.300s: %s", path,
 			     message_error(result));
@@ -77,6 +102,10 @@ static NOINLINE void report_save(void)
 
 __attribute__((destructor(101))) static void report_at_exit(void)
 {
-	if (settings.stats.text)
+	if (!settings.stats.text)
+		return;
+	if (seccomp_has_tightened())
+		message_warn("FALLOW_STATS is not written: a seccomp filter has arrived");
+	else
 		report_save();
 }

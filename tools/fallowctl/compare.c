@@ -9,6 +9,7 @@
 
 #include "base/parse.h"
 #include "command.h"
+#include "document.h"
 #include "preload.h"
 #include "program.h"
 #include "python.h"
@@ -181,12 +182,11 @@ static void compare_prepare(struct comparison *comparison)
 
 static void compare_save(const struct comparison *comparison, const struct results *results)
 {
-	FILE *file = fopen(comparison->json_path, "we");
+	struct document document;
 
-	if (file)
-		standings_write_json(file, comparison->workload, &comparison->plan.list, results);
-	if (!file || ferror(file) || fclose(file))
-		command_fail(EXIT_FAILURE, "cannot write %s: %m", comparison->json_path);
+	standings_write_json(document_open(&document), comparison->workload, &comparison->plan.list,
+			     results);
+	document_save(&document, comparison->json_path);
 }
 
 int compare_main(int argc, char **argv)

@@ -27,7 +27,7 @@ static const char help[] =
 	"  -h, --help            print this help\n"
 	"\n"
 	"Read it with 'go tool pprof' or 'fallowctl report'. The exit status is as for\n"
-	"'fallowctl run'; with --pid, or if FILE cannot be made, it is 1 on failure.\n";
+	"'fallowctl run', but 1 in place of 0 if FILE cannot be written.\n";
 
 struct profile_plan {
 	const char *output;
@@ -117,6 +117,7 @@ int profile_main(int argc, char **argv)
 		xsetenv("FALLOW_PROFILE", profile_make_absolute(plan.output));
 		xsetenv("FALLOW_PROFILE_FORMAT", plan.format);
 		xsetenv("FALLOW_PROFILE_PID", xformat("%d", (int)getpid()));
+		xsetenv("FALLOW_PROFILE_REQUIRED", "on");
 		if (plan.interval)
 			xsetenv("FALLOW_PROFILE_INTERVAL", plan.interval);
 		run_become(argv + optind, plan.replaces_libgc);

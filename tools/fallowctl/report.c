@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "document.h"
 #include "page.h"
 #include "util.h"
 
@@ -36,7 +37,7 @@ int report_main(int argc, char **argv)
 	};
 	const char *page = NULL;
 	struct digest digest;
-	FILE *file;
+	struct document document;
 
 	while (command_next_option_anywhere(argc, argv, options, help) != -1)
 		page = command_read_path(optarg);
@@ -50,11 +51,8 @@ int report_main(int argc, char **argv)
 	if (!page)
 		page = xformat("%s.html", argv[optind]);
 	report_refuse_to_overwrite(page, argv[optind]);
-	file = fopen(page, "we");
-	if (file)
-		page_write(file, &digest);
-	if (!file || ferror(file) || fclose(file))
-		command_fail(EXIT_FAILURE, "cannot write %s: %m", page);
+	page_write(document_open(&document), &digest);
+	document_save(&document, page);
 	warnx("wrote %s", page);
 	return EXIT_SUCCESS;
 }
