@@ -15,13 +15,17 @@
 #define LIMIT (192 * MIB)
 #define MOST (LIMIT / 10 * 9)
 
+#define BALLAST (128 * MIB)
+#define BALLAST_FILE "/dev/shm/ballast"
+
 static char group[64];
+static const char *inner = ""; /* the group inside it that is meant, if any, with a slash */
 
 static const char *group_file(const char *name)
 {
 	static char path[128];
 
-	snprintf(path, sizeof(path), "%s/%s", group, name);
+	snprintf(path, sizeof(path), "%s/%s%s", group, inner, name);
 	return path;
 }
 
@@ -138,6 +142,11 @@ FIXTURE_SETUP(limit)
 
 FIXTURE_TEARDOWN(limit)
 {
+	if (inner[0]) {
+		inner = "";
+		unlink(BALLAST_FILE);
+		EXPECT_TRUE(EVENTUALLY(rmdir(group_file("inner")) == 0));
+	}
 	EXPECT_TRUE(EVENTUALLY(rmdir(group) == 0));
 }
 
@@ -172,6 +181,37 @@ TEST_F(limit, small_and_large_blocks_together_fill_nine_tenths)
 
 TEST_F(limit, freed_small_blocks_make_room_for_large_ones)
 {
+	expect_to_fit("small_then_large_blocks", variant);
+}
+
+TEST_F(limit, program_within_memory_high_is_never_throttled)
+{
+	group_write("memory.max", 2 * LIMIT);
+	group_write("memory.high", LIMIT);
+	expect_to_fit("small_then_large_blocks", variant);
+	EXPECT_MATCH("*\nhigh 0\n*", group_read("memory.events"));
+}
+
+/* The pages of a tmpfs stay charged to the group that first had them. */
+static void leave_ballast(void)
+{
+	const int fd = open(BALLAST_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+	join_group();
+	ASSERT_EQ(0, fallocate(fd, 0, 0, BALLAST));
+}
+
+TEST_F(limit, ancestor_with_a_higher_limit_but_less_room_counts)
+{
+	FILE *control;
+
+	group_write("memory.max", LIMIT + BALLAST);
+	ASSERT_EQ(0, mkdir(group_file("inner"), 0755));
+	ASSERT_EQ(0, spawn_fork(leave_ballast));
+	control = fopen(group_file("cgroup.subtree_control"), "w");
+	inner = "inner/";
+	ASSERT_TRUE(control && fputs("+memory", control) >= 0 && !fclose(control));
+	group_write("memory.max", LIMIT + BALLAST - MIB);
 	expect_to_fit("small_then_large_blocks", variant);
 }
 
