@@ -101,6 +101,12 @@ TEST_WITH(bad_setting_is_named, .env = { "GC_MAXIMUM_HEAP_SIZE=plenty" },
 	EXPECT_GT(keep(40 * MIB), 39 * MIB);
 }
 
+TEST_WITH(limit_may_be_turned_off, .env = { "GC_MAXIMUM_HEAP_SIZE=None" })
+{
+	GC_set_max_heap_size(32 * MIB);
+	EXPECT_GT(keep(40 * MIB), 39 * MIB);
+}
+
 TEST(absurd_sizes_fail_cleanly)
 {
 	GC_set_warn_proc(GC_ignore_warn_proc);
