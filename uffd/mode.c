@@ -10,6 +10,7 @@
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "base/thp.h"
 #include "uffd/pager.h"
 #include "uffd/uffd.h"
 
@@ -41,15 +42,11 @@ struct mode_choice mode_after_refusal(int error)
 
 bool mode_has_huge_pages(void)
 {
-	char enabled[64];
-
 	/* Any other nonzero answer disables only the huge pages that nobody asked for. */
 	if (!settings.huge_pages || sys_call(SYS_prctl, PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
 		return false;
 	/* A sandbox may hide /sys. Asking for huge pages in vain does no harm. */
-	if (sys_read_text("/sys/kernel/mm/transparent_hugepage/enabled", enabled, sizeof(enabled)))
-		return true;
-	return !strstr(enabled, "[never]");
+	return strcmp(fallow_thp_read(THP_DIRECTORY).word, "never") != 0;
 }
 
 static struct mode_outlook mode_probe(void)

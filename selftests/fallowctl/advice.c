@@ -21,7 +21,7 @@ FIXTURE_SETUP(advice)
 		.requested_mode = "auto",
 		.cpus = 2,
 		.uffd_device = HOST_DEVICE_DENIED,
-		.thp_setting = "madvise",
+		.thp.word = "madvise",
 	};
 }
 
@@ -107,9 +107,11 @@ TEST_F(advice, each_reason_for_small_pages_has_its_remedy)
 	expect_only(&self->host, "*unset FALLOW_HUGE_PAGES*");
 	self->host.thp_disabled = true;
 	expect_only(&self->host, "*PR_SET_THP_DISABLE*");
-	memcpy(self->host.thp_setting, "never", sizeof("never"));
+	memcpy(self->host.thp.word, "never", sizeof("never"));
 	expect_only(&self->host, "*transparent_hugepage/enabled*");
-	self->host.thp_setting[0] = '\0';
+	self->host.thp.is_per_size = true;
+	expect_only(&self->host, "*transparent_hugepage/hugepages-[1-9]*kB/enabled*");
+	self->host.thp.word[0] = '\0';
 	expect_only(&self->host, "*CONFIG_TRANSPARENT_HUGEPAGE*");
 }
 

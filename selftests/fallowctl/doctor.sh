@@ -48,6 +48,32 @@ requested_mode_is_read_as_the_library_reads_it() {
 	done
 }
 
+# with_huge_page_settings TOP-LEVEL PER-SIZE: runs the doctor, who alone sees those.
+with_huge_page_settings() {
+	echo "[$1]" >mock/enabled
+	echo "[$2]" >"mock/$size/enabled"
+	run unshare --mount --map-root-user sh -c \
+		"mount --bind mock /sys/kernel/mm/transparent_hugepage && '$fallowctl' doctor"
+}
+
+setting_for_the_size_of_huge_pages_overrides_the_general_one() {
+	size=/sys/kernel/mm/transparent_hugepage/hpage_pmd_size
+	if [ ! -e "$size" ] || [ "$(cat "$size")" -gt 33554432 ] ||
+		grep -q '^THP_enabled:.0' /proc/self/status; then
+		skip 'the kernel offers no huge pages of a size that Fallow uses'
+	fi
+	size=hugepages-$(($(cat "$size") / 1024))kB
+	mkdir -p "mock/$size"
+	unshare --mount --map-root-user mount --bind mock mock ||
+		skip 'this user may not mount a file system'
+	with_huge_page_settings always never
+	assert_match "*Huge pages: * not used (kernel setting for $size: never)*/$size/enabled*" "$out"
+	with_huge_page_settings never madvise
+	assert_match "*Huge pages: * MiB (kernel setting for $size: madvise)*" "$out"
+	with_huge_page_settings never inherit
+	assert_match '*Huge pages: * not used (kernel setting: never)*_hugepage/enabled*' "$out"
+}
+
 ordinary_user_is_told_how_to_get_uffd() {
 	need_root
 	need setpriv
@@ -86,6 +112,7 @@ ktap_main \
 	mode_is_the_one_a_program_gets \
 	settings_that_hold_fallow_back_are_named \
 	requested_mode_is_read_as_the_library_reads_it \
+	setting_for_the_size_of_huge_pages_overrides_the_general_one \
 	ordinary_user_is_told_how_to_get_uffd \
 	killing_filter_is_survived_and_explained \
 	single_cpu_is_noticed \

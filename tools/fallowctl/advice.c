@@ -2,9 +2,11 @@
 /* Turns the facts about a host into remedies. */
 #include <assert.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "advice.h"
+#include "base/geometry.h"
 
 static void advice_add(struct advice *advice, const char *item)
 {
@@ -88,14 +90,27 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 			   "Look for a denial by SELinux or AppArmor in the kernel's log.");
 }
 
+static const char *advice_on_size_setting(void)
+{
+	static char text[256];
+
+	snprintf(text, sizeof(text),
+		 "For huge pages, write 'madvise' to " THP_DIRECTORY "/hugepages-%zukB/enabled. "
+		 "Only programs that ask for them are affected.",
+		 geometry_huge_page() / KIB);
+	return text;
+}
+
 static void advice_on_huge_pages(struct advice *advice, const struct host *host)
 {
 	if (host->probe.huge_page_size)
 		return;
-	if (!host->thp_setting[0])
+	if (!host->thp.word[0])
 		advice_add(advice,
 			   "For huge pages, use a kernel built with CONFIG_TRANSPARENT_HUGEPAGE.");
-	else if (!strcmp(host->thp_setting, "never"))
+	else if (!strcmp(host->thp.word, "never") && host->thp.is_per_size)
+		advice_add(advice, advice_on_size_setting());
+	else if (!strcmp(host->thp.word, "never"))
 		advice_add(advice,
 			   "For huge pages, write 'madvise' to "
 			   "/sys/kernel/mm/transparent_hugepage/enabled. Only programs that ask "

@@ -7,6 +7,7 @@
 #include <fallow/version.h>
 
 #include "advice.h"
+#include "base/geometry.h"
 #include "base/json.h"
 #include "command.h"
 #include "util.h"
@@ -75,9 +76,20 @@ static void doctor_print_userfaultfd(const struct host *host)
 	printf("Seccomp filter:    %s\n", yes_or_no(probe->seccomp));
 }
 
+static void doctor_print_huge_pages(const struct host *host)
+{
+	if (host->probe.huge_page_size)
+		printf("Huge pages:        %zu MiB (kernel setting",
+		       host->probe.huge_page_size / MIB);
+	else
+		printf("Huge pages:        not used (kernel setting");
+	if (host->thp.is_per_size)
+		printf(" for hugepages-%zukB", geometry_huge_page() / KIB);
+	printf(": %s)\n", host->thp.word[0] ? host->thp.word : "absent");
+}
+
 static void doctor_print_text(const struct host *host, const struct advice *advice)
 {
-	const char *thp_setting = host->thp_setting[0] ? host->thp_setting : "absent";
 	const char *numa_reason;
 	const char *numa_state = numa_states[fallow_numa_get_state(&numa_reason)];
 
@@ -89,11 +101,7 @@ static void doctor_print_text(const struct host *host, const struct advice *advi
 		printf("                   unusable: %s\n", host->preload_obstacle);
 	printf("Kernel:            %s %s\n", host->system.sysname, host->system.release);
 	printf("CPUs:              %d\n", host->cpus);
-	if (host->probe.huge_page_size)
-		printf("Huge pages:        %zu MiB (kernel setting: %s)\n",
-		       host->probe.huge_page_size / MIB, thp_setting);
-	else
-		printf("Huge pages:        not used (kernel setting: %s)\n", thp_setting);
+	doctor_print_huge_pages(host);
 	printf("NUMA placement:    %s (%s)\n", numa_state, numa_reason);
 	doctor_print_userfaultfd(host);
 
@@ -129,7 +137,8 @@ static void doctor_print_json(const struct host *host, const struct advice *advi
 	doctor_member_string("kernel", host->system.release);
 	printf("  \"cpus\": %d,\n", host->cpus);
 	printf("  \"huge_page_size\": %zu,\n", probe->huge_page_size);
-	doctor_member_string("thp_setting", host->thp_setting[0] ? host->thp_setting : NULL);
+	doctor_member_string("thp_setting", host->thp.word[0] ? host->thp.word : NULL);
+	doctor_member_bool("thp_per_size", host->thp.is_per_size);
 	doctor_member_bool("thp_disabled", host->thp_disabled);
 	doctor_member_string("uffd_error", probe->uffd_error ? strerror(probe->uffd_error) : NULL);
 	doctor_member_bool("uffd_move", probe->can_move);

@@ -70,13 +70,7 @@ static void host_examine_privileges(struct host *host)
 
 static void host_examine_huge_pages(struct host *host)
 {
-	char line[LINE_SIZE];
-	const char *text = host_read("/sys/kernel/mm/transparent_hugepage/enabled", "", line);
-
-	if (text)
-		text = strchr(text, '[');
-	if (text)
-		sscanf(text, "[%15[a-z]", host->thp_setting);
+	host->thp = fallow_thp_read(THP_DIRECTORY);
 	host->thp_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1;
 }
 

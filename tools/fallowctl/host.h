@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <sys/utsname.h>
 
+#include "base/thp.h"
 #include "uffd/mode.h"
 
 enum host_device {
@@ -27,8 +28,7 @@ struct host {
 	bool cap_sys_ptrace;
 	/* In a user namespace other than the first, capabilities do not count for userfaultfd. */
 	bool user_namespace;
-	/* The kernel's transparent huge page setting; empty if it has none. */
-	char thp_setting[16];
+	struct thp_setting thp;
 	/* By PR_SET_THP_DISABLE, which is inherited. */
 	bool thp_disabled;
 	char *preload;
