@@ -4,8 +4,9 @@
 
 usage() {
 	cat >&2 <<-END
-		usage: $0 [-l] [-b BUILD] [-j JOBS] [-c COLLECTION]... [-t COLLECTION:TEST]...
+		usage: $0 [-l] [-s] [-b BUILD] [-j JOBS] [-c COLLECTION]... [-t COLLECTION:TEST]...
 		  -l  list the tests and run none
+		  -s  fail a skip that allowed_skips.sh does not list, as \$SELFTEST_STRICT=1 does
 		  -b  the build directory (default: \$SELFTEST_BUILD, or build)
 		  -j  run this many at once, but for those in a line alone=TEST... of their "settings"
 		  -c  run a collection
@@ -67,6 +68,46 @@ execute() {
 	fi
 }
 
+# allow CASE-PATTERN REASON-PATTERN [CONDITION...]: a line of the list. Exits if it covers the skip.
+# shellcheck disable=SC2254,SC2317 # They are meant as patterns, and the list calls this.
+allow() {
+	case $skipped_case in $1) ;; *) return 0 ;; esac
+	case $skip_reason in $2) ;; *) return 0 ;; esac
+	shift 2
+	if [ $# -eq 0 ] || "$@"; then
+		exit 0
+	fi
+}
+
+# unlisted_skips COLLECTION:TEST: prints a line for each that $log has.
+unlisted_skips() {
+	if [ $((good + bad)) -eq 0 ] && ! grep -q '^ok ' "$log"; then
+		echo "(all) # SKIP $(sed -n 's/^1\.\.0 *# SKIP *//p' "$log")"
+	else
+		sed -n '/# SKIP/s/^ok [0-9]* *//p' "$log"
+	fi | while read -r line; do
+		skipped_case=${line%%"# SKIP"*}
+		skipped_case="$1 ${skipped_case% }"
+		skip_reason=${line#*"# SKIP"}
+		skip_reason=${skip_reason# }
+		(
+			# shellcheck source=selftests/allowed_skips.sh
+			. "$SELFTEST_SOURCE/selftests/allowed_skips.sh" >&2
+			exit 1
+		) </dev/null || echo "$skipped_case (unlisted skip: ${skip_reason:-no reason})"
+	done
+}
+
+# fail_unlisted_skips COLLECTION:TEST: moves them from skips to bad.
+fail_unlisted_skips() {
+	unlisted_skips "$1" >"$log.unlisted"
+	sed 's/^/# /' "$log.unlisted"
+	sed 's/^/# failed: /' "$log.unlisted" >>"$failures"
+	unlisted=$(wc -l <"$log.unlisted")
+	bad=$((bad + unlisted))
+	skips=$((skips - unlisted))
+}
+
 # run_test NUMBER COLLECTION:TEST
 run_test() {
 	log=$scratch/$1/log
@@ -84,10 +125,13 @@ run_test() {
 		:
 	elif [ "$status" -ne 0 ] && [ "$status" -ne 4 ] && [ "$bad" -eq 0 ]; then
 		problem="exit status $status"
-	elif [ "$status" -eq 4 ] && [ $((good + bad + skips)) -eq 0 ]; then
+	elif [ $((good + bad + skips)) -eq 0 ] && { [ "$status" -eq 4 ] || [ "$planned" = 0 ]; }; then
 		skips=1
 	elif [ $((good + bad + skips)) -ne "${planned:--1}" ]; then
 		problem="planned ${planned:-no} cases and reported $((good + bad + skips))"
+	fi
+	if [ "$strict" = 1 ] && [ "$skips" -gt 0 ]; then
+		fail_unlisted_skips "$2"
 	fi
 	if [ "$problem" ]; then
 		bad=$((bad + 1))
@@ -146,9 +190,11 @@ build=${SELFTEST_BUILD:-$SELFTEST_SOURCE/build}
 patterns=
 only_list=
 jobs=1
-while getopts lb:j:c:t: option; do
+strict=${SELFTEST_STRICT:-0}
+while getopts lsb:j:c:t: option; do
 	case $option in
 	l) only_list=yes ;;
+	s) strict=1 ;;
 	b) build=$OPTARG ;;
 	j) jobs=$OPTARG ;;
 	c) patterns="$patterns $OPTARG:*" ;;
@@ -158,6 +204,7 @@ while getopts lb:j:c:t: option; do
 done
 [ "$OPTIND" -gt $# ] || usage
 [ "$jobs" -ge 1 ] 2>/dev/null || usage
+[ "$strict" = 0 ] || [ "$strict" = 1 ] || die "SELFTEST_STRICT is $strict; expected 0 or 1"
 
 list=$build/selftests/kselftest-list.txt
 [ -f "$list" ] || die "$list is missing; 'make selftests' builds it"
@@ -172,6 +219,7 @@ if [ "$only_list" ]; then
 fi
 
 # The caller's settings must not reach the tests.
+unset SELFTEST_STRICT
 for name in $(env | sed -n 's/^\(FALLOW_[A-Za-z0-9_]*\)=.*/\1/p'); do
 	unset "$name"
 done

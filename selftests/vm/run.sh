@@ -22,6 +22,7 @@ usage() {
 		  -x  run a shell command instead, with the build in ./build
 		  -l  list the guests and their architectures
 		A guest may take \$SELFTEST_GUEST_TIMEOUT seconds (default: 3600).
+		With \$SELFTEST_STRICT=1, a skip that allowed_skips.sh does not list is a failure.
 	END
 	exit 2
 }
@@ -46,6 +47,7 @@ quote() {
 write_job() {
 	echo "export SELFTEST_GUEST=$1 SELFTEST_TIMEOUT_SCALE=${SELFTEST_TIMEOUT_SCALE:-5}"
 	echo "export SELFTEST_VARIANTS=$(quote "${SELFTEST_VARIANTS:-}")"
+	echo "export SELFTEST_STRICT=$(quote "${SELFTEST_STRICT:-0}")"
 	shift
 	if [ "$command" ]; then
 		printf 'sh -c %s && ' "$(quote "$command")"

@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=sh
+# The skips that `run_kselftest.sh -s` lets pass. Each line is
+#
+#	allow 'COLLECTION:TEST CASE' 'REASON' [CONDITION...]
+#
+# with two shell patterns. Only what a machine or a build lacks belongs here. Where a test has
+# Fallow's word for that, the condition asks the machine.
+
+lacks_root() {
+	[ "$(id -u)" -ne 0 ]
+}
+
+has_filter() {
+	grep -q '^Seccomp:.[12]' /proc/self/status
+}
+
+# kernel_before MAJOR MINOR
+kernel_before() {
+	uname -r | awk -F. -v major="$1" -v minor="$2" \
+		'{ exit !($1 + 0 < major || ($1 + 0 == major && $2 + 0 < minor)) }'
+}
+
+lacks_userfaultfd() {
+	[ ! -e /proc/sys/vm/unprivileged_userfaultfd ] || has_filter
+}
+
+# That right is CAP_SYS_PTRACE, bit 19, in the first user namespace.
+lacks_kernel_faults() {
+	lacks_userfaultfd || ! grep -q ' 4294967295$' /proc/self/uid_map ||
+		! grep -q '^CapEff:.*[89a-f]....$' /proc/self/status
+}
+
+lacks_cold_pages() {
+	lacks_kernel_faults || kernel_before 6 8
+}
+
+# Linux has it for x86-64 from 6.7, and for arm64 from 6.10.
+lacks_tracking() {
+	lacks_userfaultfd || kernel_before 6 7 || { [ "$(uname -m)" != x86_64 ] && kernel_before 6 10; }
+}
+
+lacks_huge_pages() {
+	set -- /sys/kernel/mm/transparent_hugepage
+	[ ! -e "$1" ] || [ "$(cat "$1/hpage_pmd_size")" -gt 33554432 ] ||
+		grep -q '^THP_enabled:.0' /proc/self/status ||
+		cat "$1/hugepages-$(($(cat "$1/hpage_pmd_size") / 1024))kB/enabled" "$1/enabled" 2>/dev/null |
+		grep -v '\[inherit]' | head -n 1 | grep -q '\[never]'
+}
+
+has_one_cpu() {
+	[ "$(nproc)" -lt 2 ]
+}
+
+is_no_guest() {
+	[ -z "${SELFTEST_GUEST:-}" ]
+}
+
+# Guests and nodes
+allow 'cgroup:*' 'creates cgroups, so it runs only in a guest*' is_no_guest
+allow 'numa:*' 'it needs * nodes, *'
+allow 'numa:*' 'it is written for the nodes of the guests *' is_no_guest
+allow 'numa:linked *' 'the kernel was built without NUMA'
+
+# The processor
+allow '*' 'this processor has no protection keys'
+allow '*' 'the pager runs ahead only on a second CPU' has_one_cpu
+allow 'pager:sources *' 'a chunk is a single page here'
+allow 'install:lisp.sh *' 'the JIT is for x86-64'
+
+# The kernel
+allow '*' 'PR_SET_MDWE needs Linux 6.3' kernel_before 6 3
+allow '*' 'the kernel lacks UFFDIO_MOVE' kernel_before 6 8
+allow '*' 'the kernel does not track writes' lacks_tracking
+allow '*' 'the kernel offers no huge pages of a size that Fallow uses' lacks_huge_pages
+allow 'malloc:settings *' 'the kernel has no huge page free'
+allow 'cold:host *' 'the block cannot have huge pages: *'
+allow 'cold:host *' 'io_uring is refused: *'
+allow 'snapshot:loading *' 'this process can have no io_uring'
+allow 'snapshot:contents *' 'the kernel will not overcommit 33 GiB'
+allow 'tools:probes *' 'the kernel has no uprobes'
+allow 'pager:cancelling *' 'the machine has just started, or its clock already has an offset'
+
+# userfaultfd
+allow '*' 'the kernel refuses userfaultfd*' lacks_kernel_faults
+allow '*' 'no userfaultfd: *' lacks_kernel_faults
+allow 'programs:*' 'this user gets *' lacks_kernel_faults
+allow 'snapshot:*' 'this process can have no userfaultfd'
+allow 'tools:probes *snapshot*' '*' lacks_kernel_faults
+allow 'tools:*' 'this * cannot have cold pages' lacks_cold_pages
+allow 'tools:trim.sh *' '*FALLOW_COLD is off*' lacks_cold_pages
+allow 'cold:start *' 'this kernel gives every user a full userfaultfd'
+allow 'fallowctl:doctor.sh *' 'the sysctl is not 0'
+allow 'fallowctl:doctor.sh *' 'anyone may open /dev/userfaultfd'
+allow 'fallowctl:subjects.sh *' 'anyone gets uffd mode' \
+	grep -qx 1 /proc/sys/vm/unprivileged_userfaultfd
+
+# Privileges, limits and containers
+allow '*' 'needs root' lacks_root
+allow '*' 'cannot become user *'
+allow '*' 'this user may not mount a file system'
+allow '*' 'this user may not create a user namespace'
+allow 'tools:envoy *' 'user namespaces are not allowed here'
+allow 'tools:envoy *' 'root may not have mounts of its own here'
+allow 'tools:envoy *' "there is no envoy under this machine's filter or in its user namespace"
+allow 'tools:probes *' 'root may not set uprobes here'
+allow 'pager:cancelling *' 'this process may not * time namespace'
+allow 'code:perf.sh *' 'this user may not run perf record'
+allow 'cold:failures *' 'under a filter no timer is set' has_filter
+allow 'host:limits *' 'RLIMIT_MEMLOCK is below 8 MiB'
+allow 'malloc:setuid *' 'a nosuid mount or no_new_privs keeps the setuid bit from working'
+allow 'fallowctl:obstacles.sh *' 'this file system has no capabilities'
+
+# Programs and data that a distribution may lack
+for program in asy crystal nix-instantiate perf poke setcap; do
+	allow '*' "$program is not installed"
+done
+allow '*' 'there is no static C library'
+allow 'cold:contents *' 'there is no locale C.UTF-8'
+allow 'fallowctl:compare.sh *' 'env cannot ignore a signal'
+allow 'fallowctl:python.sh *' 'python3 is free-threaded'
+allow 'fallowctl:python.sh *' 'python3 has no venv module'
+allow 'programs:python_regression.sh *' '* lacks its test package'
+allow 'programs:python_regression.sh *' 'cannot download *'
+allow 'install:dist.sh *' 'this is not a git checkout'
+allow 'install:dist.sh *' 'fatal: detected dubious ownership *'
+
+# The build
+allow '*' 'ThreadSanitizer *'
+allow 'install:*' 'a sanitizer build is not for installing'
+allow 'host:limits *' "the sanitizer's runtime alone is too large to lock"
+allow 'backtrace:building *' 'this is not the checked build'
+allow 'tools:stat.sh *' 'this build cannot be linked statically' \
+	grep -q -e -fsanitize "$SELFTEST_BUILD/flags"
