@@ -31,13 +31,8 @@ lacks_kernel_faults() {
 		! grep -q '^CapEff:.*[89a-f]....$' /proc/self/status
 }
 
-lacks_cold_pages() {
+lacks_faults_or_moves() {
 	lacks_kernel_faults || kernel_before 6 8
-}
-
-# Linux has it for x86-64 from 6.7, and for arm64 from 6.10.
-lacks_tracking() {
-	lacks_userfaultfd || kernel_before 6 7 || { [ "$(uname -m)" != x86_64 ] && kernel_before 6 10; }
 }
 
 lacks_huge_pages() {
@@ -71,7 +66,7 @@ allow 'install:lisp.sh *' 'the JIT is for x86-64'
 # The kernel
 allow '*' 'PR_SET_MDWE needs Linux 6.3' kernel_before 6 3
 allow '*' 'the kernel lacks UFFDIO_MOVE' kernel_before 6 8
-allow '*' 'the kernel does not track writes' lacks_tracking
+allow '*' 'the kernel does not track writes'
 allow '*' 'the kernel offers no huge pages of a size that Fallow uses' lacks_huge_pages
 allow 'malloc:settings *' 'the kernel has no huge page free'
 allow 'cold:host *' 'the block cannot have huge pages: *'
@@ -84,11 +79,11 @@ allow 'pager:cancelling *' 'the machine has just started, or its clock already h
 # userfaultfd
 allow '*' 'the kernel refuses userfaultfd*' lacks_kernel_faults
 allow '*' 'no userfaultfd: *' lacks_kernel_faults
-allow 'programs:*' 'this user gets *' lacks_kernel_faults
+allow 'programs:*' 'this user gets *' lacks_faults_or_moves
 allow 'snapshot:*' 'this process can have no userfaultfd'
 allow 'tools:probes *snapshot*' '*' lacks_kernel_faults
-allow 'tools:*' 'this * cannot have cold pages' lacks_cold_pages
-allow 'tools:trim.sh *' '*FALLOW_COLD is off*' lacks_cold_pages
+allow 'tools:*' 'this * cannot have cold pages' lacks_faults_or_moves
+allow 'tools:trim.sh *' '*FALLOW_COLD is off*' lacks_faults_or_moves
 allow 'cold:start *' 'this kernel gives every user a full userfaultfd'
 allow 'fallowctl:doctor.sh *' 'the sysctl is not 0'
 allow 'fallowctl:doctor.sh *' 'anyone may open /dev/userfaultfd'
