@@ -13,6 +13,8 @@ mkdir /dev/shm
 mount -t tmpfs tmpfs /dev/shm
 mount -t tmpfs tmpfs /tmp
 ln -s /proc/self/fd /dev/fd
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 echo '+memory +cpuset' >/sys/fs/cgroup/cgroup.subtree_control
 # The kernel rewrites its page allocator when the first cpuset comes and when the last one goes.
