@@ -9,6 +9,7 @@
 
 #include <fallow/profile.h>
 
+#include "base/compiler.h"
 #include "base/filename.h"
 
 #define SETTINGS_NUMA_MAX 512
@@ -54,10 +55,14 @@ struct settings {
 	struct filename profile;
 	enum fallow_profile_format profile_format;
 	uint64_t profile_interval;
+	bool profile_required;
 	pid_t profile_pid; /* whose profile has the name as it stands, or 0 for any that has not forked */
 };
 
 extern struct settings settings;
+
+/* What FALLOW_PAGER came to, as its plainest word. */
+PRIVATE_API const char *fallow_settings_pager(void);
 
 /* Prints a line for each FALLOW_ variable that was ignored. */
 void settings_complain(void);

@@ -34,9 +34,44 @@ mode_is_the_one_a_program_gets() {
 }
 
 settings_that_hold_fallow_back_are_named() {
-	run env FALLOW_PAGER=Off FALLOW_HUGE_PAGES=off "$fallowctl" doctor
-	assert_ended 0 ''
-	assert_match 'Mode: * off?Why*Huge pages: * not used*Unset FALLOW_PAGER*For huge pages*' "$out"
+	for word in Off 0 ' none'; do
+		run env FALLOW_PAGER="$word" FALLOW_HUGE_PAGES="$word" "$fallowctl" doctor
+		assert_ended 0 ''
+		assert_match 'Mode: * off?Why*Huge pages: * not used*Unset FALLOW_PAGER*For huge pages*' "$out"
+	done
+}
+
+requested_mode_is_read_as_the_library_reads_it() {
+	for pair in ' Faults:faults' userfaultfd:uffd no:off fast:auto; do
+		run env fallow_pager="${pair%:*}" "$fallowctl" doctor --json
+		assert_match "*\"requested_mode\": \"${pair#*:}\"*" "$out"
+	done
+}
+
+# with_huge_page_settings TOP-LEVEL PER-SIZE: runs the doctor, who alone sees those.
+with_huge_page_settings() {
+	echo "[$1]" >mock/enabled
+	echo "[$2]" >"mock/$size/enabled"
+	run unshare --mount --map-root-user sh -c \
+		"mount --bind mock /sys/kernel/mm/transparent_hugepage && '$fallowctl' doctor"
+}
+
+setting_for_the_size_of_huge_pages_overrides_the_general_one() {
+	size=/sys/kernel/mm/transparent_hugepage/hpage_pmd_size
+	if [ ! -e "$size" ] || [ "$(cat "$size")" -gt 33554432 ] ||
+		grep -q '^THP_enabled:.0' /proc/self/status; then
+		skip 'the kernel offers no huge pages of a size that Fallow uses'
+	fi
+	size=hugepages-$(($(cat "$size") / 1024))kB
+	mkdir -p "mock/$size"
+	unshare --mount --map-root-user mount --bind mock mock ||
+		skip 'this user may not mount a file system'
+	with_huge_page_settings always never
+	assert_match "*Huge pages: * not used (kernel setting for $size: never)*/$size/enabled*" "$out"
+	with_huge_page_settings never madvise
+	assert_match "*Huge pages: * MiB (kernel setting for $size: madvise)*" "$out"
+	with_huge_page_settings never inherit
+	assert_match '*Huge pages: * not used (kernel setting: never)*_hugepage/enabled*' "$out"
 }
 
 ordinary_user_is_told_how_to_get_uffd() {
@@ -76,6 +111,8 @@ ktap_main \
 	text_and_json_agree \
 	mode_is_the_one_a_program_gets \
 	settings_that_hold_fallow_back_are_named \
+	requested_mode_is_read_as_the_library_reads_it \
+	setting_for_the_size_of_huge_pages_overrides_the_general_one \
 	ordinary_user_is_told_how_to_get_uffd \
 	killing_filter_is_survived_and_explained \
 	single_cpu_is_noticed \

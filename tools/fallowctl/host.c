@@ -6,10 +6,10 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/settings.h"
 #include "command.h"
 #include "host.h"
 #include "preload.h"
@@ -31,17 +31,6 @@ static const char *host_read(const char *path, const char *prefix, char line[LIN
 	}
 	fclose(file);
 	return found;
-}
-
-static const char *host_requested_mode(void)
-{
-	const char *setting = getenv("FALLOW_PAGER");
-
-	for (enum fallow_pager_mode mode = 0; setting && fallow_pager_mode_name(mode); mode++) {
-		if (!strcasecmp(setting, fallow_pager_mode_name(mode)))
-			return fallow_pager_mode_name(mode);
-	}
-	return "auto";
 }
 
 static int host_count_cpus(void)
@@ -81,20 +70,14 @@ static void host_examine_privileges(struct host *host)
 
 static void host_examine_huge_pages(struct host *host)
 {
-	char line[LINE_SIZE];
-	const char *text = host_read("/sys/kernel/mm/transparent_hugepage/enabled", "", line);
-
-	if (text)
-		text = strchr(text, '[');
-	if (text)
-		sscanf(text, "[%15[a-z]", host->thp_setting);
+	host->thp = fallow_thp_read(THP_DIRECTORY);
 	host->thp_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1;
 }
 
 void host_examine(struct host *host)
 {
 	*host = (struct host){ .probe = fallow_pager_probe() };
-	host->requested_mode = host_requested_mode();
+	host->requested_mode = fallow_settings_pager();
 	uname(&host->system);
 	host->cpus = host_count_cpus();
 	host_examine_privileges(host);
