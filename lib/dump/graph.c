@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 #include <stdio_ext.h>
+#include <unistd.h>
 
 #include <fallow/profile.h>
 

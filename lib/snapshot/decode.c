@@ -113,10 +113,8 @@ int decode_all(struct catalog *catalog, const struct bindings *bindings, struct 
 {
 	const size_t count = catalog->header.chunk_count;
 	struct decoder decoder;
-	int result;
+	int result = decoder_open(&decoder, catalog, bindings);
 
-	ring_load();
-	result = decoder_open(&decoder, catalog, bindings);
 	if (result)
 		return catalog_blame(catalog, error, result, "there is no memory to read it");
 	for (size_t i = 0; !result && i < count; i++)

@@ -213,10 +213,8 @@ int fallow_snapshot_save(struct fallow_thread *thread, const char *path,
 		result = codec_load(&saving.fault);
 	if (!result)
 		result = codec_open(&saving.codec, &saving.fault);
-	if (!result) {
-		ring_load();
+	if (!result)
 		result = saving_write(&saving, path);
-	}
 	free(saving.tables.chunks);
 	codec_close(&saving.codec);
 	names_free(&saving.root_names);

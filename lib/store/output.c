@@ -13,6 +13,7 @@
 #include "base/dispose.h"
 #include "base/inject.h"
 #include "base/sys.h"
+#include "store/ring.h"
 
 #define BUFFER_SIZE MIB
 #define LINKS_MAX 40
@@ -51,12 +52,12 @@ static int output_open_directory(struct output *output, const char *path)
 		const int result = output_enter_directory(output);
 		const ssize_t length = result ? -1 :
 						readlinkat(output->directory, output->name,
-							   output->buffers, PATH_MAX);
+							   output->buffered.start, PATH_MAX);
 
 		if (length < 0)
 			return result;
 		free(output->path);
-		output->path = strndup(output->buffers, (size_t)length);
+		output->path = strndup(output->buffered.start, (size_t)length);
 	}
 	return output->path ? -ELOOP : -ENOMEM;
 }
@@ -94,71 +95,58 @@ static int output_create(struct output *output)
 
 int output_open(struct output *output, const char *path, size_t reserved)
 {
-	struct span buffers = { .size = RING_DEPTH * BUFFER_SIZE };
+	struct span buffer = { .size = BUFFER_SIZE };
 	int result;
 
-	*output = (struct output){ .ring.file = -1, .directory = -1, .size = reserved };
+	*output = (struct output){ .file = -1, .directory = -1, .size = reserved };
 	/* Not from malloc, since a heap is dumped just as FALLOW_LIMIT may have been reached. */
-	result = sys_map(&buffers, SYS_PLACE_ANYWHERE);
+	result = sys_map(&buffer, SYS_PLACE_ANYWHERE);
 	if (result)
 		return result;
-	output->buffers = buffers.start;
+	output->buffered.start = buffer.start;
 	result = output_open_directory(output, path);
 	if (!result)
 		result = output_create(output);
 	if (result < 0)
 		return result;
-	ring_open(&output->ring, result);
-	for (size_t i = 0; i < RING_DEPTH; i++)
-		output->writes[i] =
-			(struct transfer){ .bytes.start = output->buffers + i * BUFFER_SIZE,
-					   .offset = reserved,
-					   .is_write = true };
+	output->file = result;
 	return 0;
 }
 
-static int output_send(struct output *output)
+static int output_write(const struct output *output, struct span bytes, uint64_t offset)
 {
-	struct transfer *next = &output->writes[(output->current + 1) % RING_DEPTH];
-	int result;
+	struct transfer write = {
+		.bytes = bytes, .offset = offset, .is_write = true, .state = TRANSFER_DEFERRED
+	};
 
-	ring_start(&output->ring, &output->writes[output->current]);
-	result = ring_finish(&output->ring, next);
-	next->bytes.size = 0;
-	next->offset = output->size;
-	output->current = (size_t)(next - output->writes);
-	return result;
+	return ring_finish(&(struct ring){ .file = output->file }, &write);
+}
+
+static int output_flush(struct output *output)
+{
+	const struct span bytes = output->buffered;
+
+	output->buffered.size = 0;
+	return output_write(output, bytes, output->size - bytes.size);
 }
 
 int output_append(struct output *output, const void *bytes, size_t size)
 {
+	struct span *buffered = &output->buffered;
 	int result = 0;
 
 	while (size && !result) {
-		struct span *buffer = &output->writes[output->current].bytes;
-		const size_t part = size_min(size, BUFFER_SIZE - buffer->size);
+		const size_t part = size_min(size, BUFFER_SIZE - buffered->size);
 
-		memcpy(span_end(*buffer), bytes, part);
-		buffer->size += part;
+		memcpy(span_end(*buffered), bytes, part);
+		buffered->size += part;
 		output->size += part;
 		bytes = (const char *)bytes + part;
 		size -= part;
-		if (buffer->size == BUFFER_SIZE)
-			result = output_send(output);
+		if (buffered->size == BUFFER_SIZE)
+			result = output_flush(output);
 	}
 	return result;
-}
-
-static int output_finish_writes(struct output *output)
-{
-	int first = 0;
-
-	for (size_t i = 0; i < RING_DEPTH; i++) {
-		const int result = ring_finish(&output->ring, &output->writes[i]);
-
-		first = first ? first : result;
-	}
-	return first;
 }
 
 /* A link cannot replace a file, so it too goes by way of a temporary name. */
@@ -170,7 +158,7 @@ static int output_link(struct output *output)
 	if (output->temporary[0])
 		return 0;
 	output_choose_temporary(output);
-	(void)snprintf(own, sizeof(own), DESCRIPTORS "/%d", output->ring.file);
+	(void)snprintf(own, sizeof(own), DESCRIPTORS "/%d", output->file);
 	result = (int)sys_call(SYS_linkat, AT_FDCWD, own, output->directory, output->temporary,
 			       AT_SYMLINK_FOLLOW);
 	if (result)
@@ -187,12 +175,10 @@ static int output_sync(int file)
 
 int output_commit(struct output *output, struct span head)
 {
-	struct transfer first = { .bytes = head, .is_write = true, .state = TRANSFER_DEFERRED };
-	int result = output_send(output);
+	int result = output_flush(output);
 
-	if (result || (result = output_finish_writes(output)) ||
-	    (result = ring_finish(&output->ring, &first)) ||
-	    (result = output_sync(output->ring.file)) || (result = output_link(output)))
+	if (result || (result = output_write(output, head, 0)) ||
+	    (result = output_sync(output->file)) || (result = output_link(output)))
 		return result;
 	if (renameat(output->directory, output->temporary, output->directory, output->name))
 		return -errno;
@@ -205,18 +191,13 @@ int output_commit(struct output *output, struct span head)
 
 void output_close(struct output *output)
 {
-	for (size_t i = 0; i < RING_DEPTH; i++) {
-		if (output->writes[i].state == TRANSFER_SUBMITTED)
-			ring_finish(&output->ring, &output->writes[i]);
-	}
-	ring_close(&output->ring);
 	if (output->temporary[0])
 		sys_call(SYS_unlinkat, output->directory, output->temporary, 0);
-	if (output->ring.file >= 0)
-		sys_close(output->ring.file);
+	if (output->file >= 0)
+		sys_close(output->file);
 	if (output->directory >= 0)
 		sys_close(output->directory);
-	if (output->buffers)
-		dispose((struct span){ output->buffers, RING_DEPTH * BUFFER_SIZE });
+	if (output->buffered.start)
+		dispose((struct span){ output->buffered.start, BUFFER_SIZE });
 	free(output->path);
 }

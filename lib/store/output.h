@@ -3,19 +3,19 @@
 #ifndef FALLOW_STORE_OUTPUT_H
 #define FALLOW_STORE_OUTPUT_H
 
+#include <stdbool.h>
+
 #include <fallow/error.h>
 
-#include "store/ring.h"
+#include "base/span.h"
 
 struct output {
-	struct ring ring;
+	int file;
 	char *path; /* cut in two, at @name */
 	const char *name;
 	int directory;
-	char temporary[48]; /* its name meanwhile, if it has one */
-	char *buffers;
-	struct transfer writes[RING_DEPTH];
-	size_t current;
+	char temporary[48];   /* its name meanwhile, if it has one */
+	struct span buffered; /* the file's last bytes, which have yet to be written */
 	uint64_t size;
 	bool is_in_place; /* even if output_commit() failed: a crash may then bring back the old */
 };

@@ -3,6 +3,7 @@
 #include "store/ring.h"
 
 #include "base/atomic.h"
+#include "base/helper.h"
 #include "base/inject.h"
 #include "base/library.h"
 #include "base/message.h"
@@ -34,8 +35,12 @@ void ring_load(void)
 void ring_open(struct ring *ring, int file)
 {
 	ring->file = file;
-	/* A filter may kill a process for asking. */
-	ring->is_open = is_loaded && !seccomp_is_active() && !inject_failure(INJECT_RING_OPEN) &&
+	/*
+	 * A ring would leave a host's thread with the kernel's workers, and closing it would interrupt
+	 * that thread's next blocking call. A filter may kill a process for asking.
+	 */
+	ring->is_open = is_loaded && helper_current() && !seccomp_is_active() &&
+			!inject_failure(INJECT_RING_OPEN) &&
 			!calls.io_uring_queue_init(RING_DEPTH, &ring->uring, 0);
 	if (ring->is_open)
 		calls.io_uring_ring_dontfork(&ring->uring);

@@ -33,7 +33,7 @@ struct ring {
 /* Enters the loader. Without this, or if the kernel refuses, every transfer is deferred. */
 void ring_load(void);
 
-/* Nothing else here allocates. */
+/* On a host's thread too, every transfer is deferred. Nothing else here allocates. */
 void ring_open(struct ring *ring, int file);
 
 /* Every transfer must have been finished. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Chunks are loaded as they are touched, by whatever means this process has. */
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 
 #include "selftests/harness/filter.h"
@@ -205,6 +206,29 @@ TEST(pager_reads_through_a_ring_where_the_kernel_grants_one)
 	files_restore();
 	files_require_laziness();
 	EXPECT_GT(rings_mapped(), 0);
+}
+
+/* Closing a ring interrupts a later call of the thread that used it. The wait only gives that time. */
+static void expect_no_interruption(void)
+{
+	struct epoll_event event;
+
+	EXPECT_EQ(0, epoll_wait(epoll_create1(0), &event, 1, 200));
+}
+
+TEST(hosts_next_call_is_not_interrupted)
+{
+	files_save_list();
+	expect_no_interruption();
+	WORLD_OPEN();
+	/* This loads liburing, for its pager. */
+	files_restore();
+	EXPECT_EQ(0, fallow_snapshot_verify(PATH, NULL));
+	expect_no_interruption();
+	EXPECT_NE(NULL, TRY_OPEN(PATH, .eager = true));
+	expect_no_interruption();
+	EXPECT_EQ(0, fallow_heap_dump(world.thread, "dump", NULL));
+	expect_no_interruption();
 }
 
 #ifndef __SANITIZE_THREAD__

@@ -13,11 +13,11 @@ FIXTURE(replaced){};
 
 FIXTURE_VARIANT(replaced)
 {
-	bool is_plain; /* with neither io_uring nor O_TMPFILE */
+	bool lacks_tmpfile;
 };
 
-FIXTURE_VARIANT_ADD(replaced, ring){ false };
-FIXTURE_VARIANT_ADD(replaced, plain){ true };
+FIXTURE_VARIANT_ADD(replaced, unnamed){ false };
+FIXTURE_VARIANT_ADD(replaced, named){ true };
 
 static void save_old_file(void)
 {
@@ -28,8 +28,7 @@ static void save_old_file(void)
 
 FIXTURE_SETUP(replaced)
 {
-	fallow_inject(INJECT_RING_OPEN, variant->is_plain, EPERM);
-	fallow_inject(INJECT_TMPFILE, variant->is_plain, EOPNOTSUPP);
+	fallow_inject(INJECT_TMPFILE, variant->lacks_tmpfile, EOPNOTSUPP);
 	WORLD_OPEN();
 }
 
@@ -130,7 +129,7 @@ TEST_F(replaced, kill_leaves_the_old_file)
 
 	save_old_file();
 	EXPECT_EQ(-SIGKILL, spawn_fork(save_until_killed));
-	EXPECT_EQ(variant->is_plain || unnamed < 0 ? 2 : 1, files_count());
+	EXPECT_EQ(variant->lacks_tmpfile || unnamed < 0 ? 2 : 1, files_count());
 	expect_file(10);
 }
 
