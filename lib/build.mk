@@ -4,7 +4,8 @@
 LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c numa/*.c uffd/*.c lib/region/*.c \
 	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/heap/cells/*.c lib/malloc/*.c \
 	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
-PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
+REBIND_OBJECTS := $(call objects,$(wildcard lib/base/preload/*.c))
+PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c)) $(REBIND_OBJECTS)
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 # These keep no state, so the preloads and the selftests have their own copies.
 STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,clock.c exports.c libc.c syscall.c))
