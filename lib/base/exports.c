@@ -71,15 +71,15 @@ static bool exports_defines(const struct symbol_table *table, uint32_t index, co
 {
 	const char *its_name = table->names + table->symbols[index].st_name;
 
-	if (table->symbols[index].st_shndx == SHN_UNDEF ||
-	    (table->versions && (table->versions[index] & VERSION_HIDDEN)))
+	if (table->symbols[index].st_shndx == SHN_UNDEF)
 		return false;
 	for (; *name && *name == *its_name; name++)
 		its_name++;
 	return *name == *its_name;
 }
 
-static const ElfW(Sym) * exports_find_hashed(const struct symbol_table *table, const char *name)
+static uint32_t exports_next_hashed(const struct symbol_table *table, const char *name,
+				    uint32_t after)
 {
 	const struct gnu_hash *header = table->gnu_hash;
 	const uint32_t *buckets = (const uint32_t *)&header->bloom[header->bloom_words];
@@ -92,35 +92,91 @@ static const ElfW(Sym) * exports_find_hashed(const struct symbol_table *table, c
 	for (uint32_t index = buckets[hash % header->bucket_count]; index; index++) {
 		const uint32_t its_hash = hashes[index - header->first_hashed];
 
-		if ((its_hash | 1) == (hash | 1) && exports_defines(table, index, name))
-			return &table->symbols[index];
+		if (index > after && (its_hash | 1) == (hash | 1) &&
+		    exports_defines(table, index, name))
+			return index;
 		if (its_hash & 1)
 			break;
 	}
-	return NULL;
+	return STN_UNDEF;
+}
+
+/* The first entry past @after that defines @name in any version, or STN_UNDEF. */
+static uint32_t exports_next(const struct symbol_table *table, const char *name, uint32_t after)
+{
+	if (!table->symbols || !table->names)
+		return STN_UNDEF;
+	if (table->gnu_hash)
+		return exports_next_hashed(table, name, after);
+	for (uint32_t index = after + 1; table->sysv_hash && index < table->sysv_hash->symbol_count;
+	     index++) {
+		if (exports_defines(table, index, name))
+			return index;
+	}
+	return STN_UNDEF;
 }
 
 const ElfW(Sym) * exports_find(const struct link_map *object, const char *name)
 {
 	const struct symbol_table table = exports_table(object);
+	uint32_t index = STN_UNDEF;
 
-	if (!table.symbols || !table.names)
-		return NULL;
-	if (table.gnu_hash)
-		return exports_find_hashed(&table, name);
-	for (uint32_t index = 0; table.sysv_hash && index < table.sysv_hash->symbol_count;
-	     index++) {
-		if (exports_defines(&table, index, name))
+	while ((index = exports_next(&table, name, index))) {
+		if (!table.versions || !(table.versions[index] & VERSION_HIDDEN))
 			return &table.symbols[index];
 	}
 	return NULL;
 }
 
+const ElfW(Sym) * exports_find_version(const struct link_map *object, const char *name,
+				       const ElfW(Sym) * after)
+{
+	const struct symbol_table table = exports_table(object);
+	const uint32_t index =
+		exports_next(&table, name, after ? (uint32_t)(after - table.symbols) : 0);
+
+	return index ? &table.symbols[index] : NULL;
+}
+
+/*
+ * A redirected entry keeps its first value, negated, as its size. Every copy of this file can read
+ * that, and dladdr() sees a function that ends before it begins.
+ */
+static bool exports_is_redirected(const ElfW(Sym) * symbol)
+{
+	return (int64_t)__atomic_load_n(&symbol->st_size, __ATOMIC_RELAXED) < 0;
+}
+
+void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const void *function)
+{
+	if (!exports_is_redirected(symbol))
+		__atomic_store_n(&symbol->st_size, -symbol->st_value, __ATOMIC_RELAXED);
+	/* Pairs with the acquire in exports_address(). */
+	__atomic_store_n(&symbol->st_value, (uintptr_t)function - object->l_addr, __ATOMIC_RELEASE);
+}
+
 void *exports_address(const struct link_map *object, const char *name)
 {
 	const ElfW(Sym) *symbol = exports_find(object, name);
+	ElfW(Addr) value;
 
 	if (!symbol || ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
 		return NULL;
-	return (void *)(object->l_addr + symbol->st_value);
+	value = __atomic_load_n(&symbol->st_value, __ATOMIC_ACQUIRE);
+	return (void *)(object->l_addr +
+			(exports_is_redirected(symbol) ? -symbol->st_size : value));
+}
+
+/* From the C library backwards, the list has only objects that came with the program, and stay. */
+const struct link_map *exports_next_definer(const struct link_map *object, const char *name)
+{
+	const struct link_map *libc = exports_libc(), *next = libc;
+
+	for (const struct link_map *each = libc; each; each = each->l_prev) {
+		if (each == object)
+			return each == libc ? NULL : next;
+		if (each != libc && exports_find(each, name))
+			next = each;
+	}
+	return NULL;
 }

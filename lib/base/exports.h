@@ -19,7 +19,23 @@ const struct link_map *exports_libc(void);
 /* The entry of @object's symbol table that defines @name in its default version, or NULL. */
 const ElfW(Sym) * exports_find(const struct link_map *object, const char *name);
 
-/* Where that definition is. NULL too for an indirect function, which only the loader may resolve. */
+/* The entries that define it in any version, in turn. @after is NULL for the first. */
+const ElfW(Sym) * exports_find_version(const struct link_map *object, const char *name,
+				       const ElfW(Sym) * after);
+
+/*
+ * Where @object's own default definition is, even if its entry has been redirected. NULL too for an
+ * indirect function, which only the loader may resolve.
+ */
 void *exports_address(const struct link_map *object, const char *name);
+
+/* Makes the loader find @function through @object's @symbol, which the caller has made writable. */
+void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const void *function);
+
+/*
+ * Where the loader finds @name after @object: in a later preload or library, or else in the C library.
+ * NULL if @object does not come before the C library.
+ */
+const struct link_map *exports_next_definer(const struct link_map *object, const char *name);
 
 #endif

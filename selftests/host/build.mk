@@ -5,3 +5,5 @@ LINKAGE.host := preload
 LINKAGE.host/helpers/static_host := static
 
 $(addprefix $(TEST_BUILD)/host/helpers/,early_host dlopen_host static_host): $(HARNESS)
+$(TEST_BUILD)/host/helpers/plugin_host: $(HARNESS) $(STATELESS_OBJECTS)
+$(TEST_BUILD)/host/helpers/libopener.so: TEST_LDFLAGS := -Wl,--enable-new-dtags,-rpath,'$$ORIGIN'

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/exports.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -102,29 +103,48 @@ TEST_F_TIMEOUT(loader, heap_can_grow_inside_dl_iterate_phdr_while_another_thread
 	heap_release(chain);
 }
 
+static size_t glibc_in_use(void)
+{
+	const struct mallinfo2 info =
+		((typeof(mallinfo2) *)exports_address(exports_libc(), "mallinfo2"))();
+
+	return info.uordblks + info.hblkhd;
+}
+
 TEST_F(loader, block_from_glibcs_malloc_is_passed_on_to_glibc)
 {
-	void *library = open_library("libdeep.so", RTLD_DEEPBIND);
-	void *(*deep_malloc)(size_t) = dlsym(library, "deep_malloc");
-	size_t (*deep_in_use)(void) = dlsym(library, "deep_in_use");
+	typeof(malloc) *glibc_malloc = exports_address(exports_libc(), "malloc");
 	struct chain *ballast = heap_start_pager();
 
 	/* glibc's first call allocates its own cache. It counts cached blocks as in use. */
-	free(deep_malloc(1));
+	free(glibc_malloc(1));
 	for (size_t size = 2 * KIB; size <= 8 * MIB; size *= 8) {
-		size_t before = deep_in_use();
-		char *block = deep_malloc(size);
+		size_t before = glibc_in_use();
+		char *block = glibc_malloc(size);
 
-		ASSERT_LE(before + size, deep_in_use());
+		ASSERT_LE(before + size, glibc_in_use());
 		EXPECT_LE(size, malloc_usable_size(block));
 		pattern_fill(block, size, size);
 		block = realloc(block, 2 * size);
 		ASSERT_NE(NULL, block);
 		EXPECT_TRUE(pattern_holds(block, size, size));
 		free(block);
-		EXPECT_EQ(before, deep_in_use());
+		EXPECT_EQ(before, glibc_in_use());
 	}
 	heap_release(ballast);
+}
+
+TEST_F(loader, block_from_another_namespace_can_be_resized_and_freed)
+{
+	void *library = dlmopen(LM_ID_NEWLM, harness_helper_path("libdeep.so"), RTLD_NOW);
+	char *block;
+
+	ASSERT_NE(NULL, library);
+	block = ((typeof(malloc) *)dlsym(library, "deep_malloc"))(MIB);
+	pattern_fill(block, MIB, 1);
+	block = realloc(block, 2 * MIB);
+	EXPECT_TRUE(pattern_holds(block, MIB, 1));
+	free(block);
 }
 
 TEST_HARNESS_MAIN

@@ -3,11 +3,13 @@
  * C++'s twenty allocation operators, under their linker names.
  *
  * A program may replace the four basic ones and count on the standard's rule that the other sixteen
- * call them. So those make real calls, to whichever definitions the loader has chosen.
+ * call them. So those make real calls, to whichever definitions the loader has chosen. The basic ones
+ * in turn call a malloc() and a free() that come before Fallow's, as the C++ runtime's would.
  */
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/runtime.h"
+#include "malloc/preload/standard.h"
 
 #define NEW_NOTHROW "_ZnwmRKSt9nothrow_t"
 #define NEW_ARRAY_NOTHROW "_ZnamRKSt9nothrow_t"
@@ -25,9 +27,24 @@ EXPORT void delete_array(void *block) __asm__("_ZdaPv");
 EXPORT void delete_aligned(void *block, size_t alignment) __asm__("_ZdlPvSt11align_val_t");
 EXPORT void delete_array_aligned(void *block, size_t alignment) __asm__("_ZdaPvSt11align_val_t");
 
+/* The alignment of the forms that take none. */
+#define UNALIGNED 1
+
+static ALWAYS_INLINE void *operator_try_unaligned(size_t size, struct caller caller)
+{
+	return likely(STANDARD_IS_OWN(malloc)) ? fast_malloc(size, caller) :
+						 malloc(size ? size : 1);
+}
+
 static void *operator_try(size_t size, size_t alignment, struct caller caller)
 {
-	return fast_is_power_of_two(alignment) ? fast_aligned(alignment, size, caller) : NULL;
+	if (alignment == UNALIGNED)
+		return operator_try_unaligned(size, caller);
+	if (!fast_is_power_of_two(alignment) || size > SIZE_MAX - alignment)
+		return NULL;
+	if (likely(STANDARD_IS_OWN(aligned_alloc)))
+		return fast_aligned(alignment, size, caller);
+	return aligned_alloc(alignment, align_up(size ? size : 1, alignment));
 }
 
 static COLD void *operator_persist(size_t size, size_t alignment, struct caller caller)
@@ -55,15 +72,15 @@ static NOINLINE void *operator_refill(size_t size, size_t class, struct caller c
 
 	if (!cache_pop_counted(fallow_thread_cache, class, size, &block))
 		block = fallow_slow_refill(size, class, caller);
-	return likely(block) ? block : operator_persist(size, 1, caller);
+	return likely(block) ? block : operator_persist(size, UNALIGNED, caller);
 }
 
 static void *own_new_object(size_t size)
 {
 	void *block;
 
-	if (unlikely(size > CLASS_TABLE_MAX))
-		return operator_new_slowly(size, 1, CALLER);
+	if (unlikely(size > CLASS_TABLE_MAX || !STANDARD_IS_OWN(malloc)))
+		return operator_new_slowly(size, UNALIGNED, CALLER);
 	if (likely(cache_pop(fallow_thread_cache, class_from_table(size), &block)))
 		return block;
 	return operator_refill(size, class_from_table(size), CALLER);
@@ -94,18 +111,18 @@ void *new_array_aligned(size_t size, size_t alignment)
  * The nothrow forms must catch what a new-handler or a replacement throws, which C cannot. Unless
  * the first try succeeds, they go through the runtime's own forms, which call the plain ones.
  */
-#define DEFINE_NOTHROW(name, symbol, unreplaced, plain)                            \
-	EXPORT void *name(size_t size, const struct nothrow *tag) __asm__(symbol); \
-	void *name(size_t size, const struct nothrow *tag)                         \
-	{                                                                          \
-		static void *_Atomic cached;                                       \
-		void *block = (unreplaced) ? fast_malloc(size, CALLER) : NULL;     \
-                                                                                   \
-		if (likely(block))                                                 \
-			return block;                                              \
-		if (runtime_find(&cached, symbol))                                 \
-			return ((__typeof__(name) *)cached)(size, tag);            \
-		return (unreplaced) ? NULL : plain(size);                          \
+#define DEFINE_NOTHROW(name, symbol, unreplaced, plain)                                   \
+	EXPORT void *name(size_t size, const struct nothrow *tag) __asm__(symbol);        \
+	void *name(size_t size, const struct nothrow *tag)                                \
+	{                                                                                 \
+		static void *_Atomic cached;                                              \
+		void *block = (unreplaced) ? operator_try_unaligned(size, CALLER) : NULL; \
+                                                                                          \
+		if (likely(block))                                                        \
+			return block;                                                     \
+		if (runtime_find(&cached, symbol))                                        \
+			return ((__typeof__(name) *)cached)(size, tag);                   \
+		return (unreplaced) ? NULL : plain(size);                                 \
 	}
 
 #define DEFINE_ALIGNED_NOTHROW(name, symbol, unreplaced, plain)                            \
@@ -135,13 +152,13 @@ DEFINE_ALIGNED_NOTHROW(new_array_aligned_nothrow, NEW_ARRAY_ALIGNED_NOTHROW,
 
 void delete_object(void *block)
 {
-	fast_free(block, CALLER);
+	standard_release(block, CALLER);
 }
 
 void delete_aligned(void *block, size_t alignment)
 {
 	(void)alignment;
-	fast_free(block, CALLER);
+	standard_release(block, CALLER);
 }
 
 void delete_array(void *block)

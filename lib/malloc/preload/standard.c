@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/geometry.h"
+#include "base/preload/rebind.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
+#include "malloc/preload/standard.h"
 #include "malloc/sampled.h"
 #include "numa/policy.h"
 #include "uffd/pager.h"
@@ -45,14 +47,14 @@ EXPORT void free(void *block)
 EXPORT void free_sized(void *block, size_t size)
 {
 	(void)size;
-	fast_free(block, CALLER);
+	standard_release(block, CALLER);
 }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
 	(void)alignment;
 	(void)size;
-	fast_free(block, CALLER);
+	standard_release(block, CALLER);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -67,7 +69,14 @@ EXPORT void *realloc(void *block, size_t size)
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-	return fast_realloc(block, fast_product(count, size), CALLER);
+	const size_t product = fast_product(count, size);
+
+	if (likely(STANDARD_IS_OWN(realloc)))
+		return fast_realloc(block, product, CALLER);
+	if (product != SIZE_MAX)
+		return realloc(block, product);
+	errno = ENOMEM;
+	return NULL;
 }
 
 /* An alignment that is not a power of two is rounded up to one. */
@@ -123,6 +132,11 @@ EXPORT size_t malloc_usable_size(void *block)
 	return fast_usable_size(block);
 }
 
+STANDARD_DEFINE_OWN(malloc);
+STANDARD_DEFINE_OWN(free);
+STANDARD_DEFINE_OWN(realloc);
+STANDARD_DEFINE_OWN(aligned_alloc);
+
 EXPORT_ALIAS("_Exit", _exit);
 EXPORT_ALIAS("cfree", free);
 EXPORT_ALIAS("pvalloc", valloc);
@@ -135,3 +149,12 @@ EXPORT_ALIAS("__libc_memalign", memalign);
 EXPORT_ALIAS("__libc_valloc", valloc);
 EXPORT_ALIAS("__libc_pvalloc", valloc);
 EXPORT_ALIAS("__posix_memalign", posix_memalign);
+
+/* With the names that inspect.c defines. */
+REBIND_REPLACEMENTS("malloc", "free", "free_sized", "free_aligned_sized", "calloc", "realloc",
+		    "reallocarray", "memalign", "aligned_alloc", "posix_memalign", "valloc",
+		    "pvalloc", "malloc_usable_size", "cfree", "__libc_malloc", "__libc_free",
+		    "__libc_calloc", "__libc_realloc", "__libc_reallocarray", "__libc_memalign",
+		    "__libc_valloc", "__libc_pvalloc", "__posix_memalign", "malloc_trim", "mallopt",
+		    "mallinfo", "mallinfo2", "malloc_stats", "malloc_info", "__libc_mallinfo",
+		    "__libc_mallopt", "_exit", "_Exit");

@@ -1,18 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* Opened with RTLD_DEEPBIND, this library calls glibc's own malloc whatever is preloaded. */
-#include <malloc.h>
+/* A plug-in. With RTLD_DEEPBIND it binds to the C library's names first, whatever is preloaded. */
+#include <stdlib.h>
+#include <string.h>
 
 void *deep_malloc(size_t size);
-size_t deep_in_use(void);
+void deep_free(void *block);
+
+/* The C library allocates this with the program's malloc(). */
+__attribute__((constructor)) static void deep_start(void)
+{
+	free(strdup("from the constructor"));
+}
 
 void *deep_malloc(size_t size)
 {
 	return malloc(size);
 }
 
-size_t deep_in_use(void)
+void deep_free(void *block)
 {
-	struct mallinfo2 info = mallinfo2();
-
-	return info.uordblks + info.hblkhd;
+	free(block);
 }
