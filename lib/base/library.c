@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/fork.h"
+#include "base/orphan.h"
 
 /*
  * Only the first caller writes, since other threads may be calling through the pointer. ThreadSanitizer
@@ -30,6 +32,11 @@ int library_open(const char *soname, const struct library_import *imports, size_
 
 	if (!open)
 		return error_set(error, -ELIBACC, "a static program cannot load %s", soname);
+	if (fork_generation() && !orphan_recover_loader())
+		return error_set(
+			error, -ELIBACC,
+			"cannot load %s: the process was forked while another thread was loading a library",
+			soname);
 	library = open(soname, RTLD_NOW | RTLD_LOCAL);
 	for (size_t i = 0; library && i < count; i++) {
 		/* A host may export its own copy, and the library's inner calls then go to that. */

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <ucontext.h>
 
 #include <fallow/profile.h>
 
+#include "base/detour.h"
 #include "base/dispose.h"
 #include "base/error.h"
 #include "base/fork.h"
@@ -101,41 +101,37 @@ static void write_as_asked(void)
 		message_warn("FALLOW_PROFILE: %s", error.message);
 }
 
-/* elfutils needs more stack than the exiting thread or coroutine may have. */
-static NOINLINE int write_on_own_stack(void)
-{
-	static ucontext_t here, there;
-	struct span stack = { .size = STACK_SIZE };
-	int result = sys_map(&stack, SYS_PLACE_ANYWHERE);
-
-	if (result)
-		return result;
-	result = getcontext(&there);
-	there.uc_stack = (stack_t){ .ss_sp = stack.start, .ss_size = stack.size };
-	there.uc_link = &here;
-	makecontext(&there, write_as_asked, 0);
-	result = result || swapcontext(&here, &there) ? -errno : 0;
-	dispose(stack);
-	return result;
-}
-
-/* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
-__attribute__((destructor(101))) static void write_at_exit(void)
+/* Under a new filter even a warning might kill the process. */
+static void write_if_safe(void *unused)
 {
 	static _Atomic pid_t written_by;
-	const char *obstacle = NULL;
 
-	if (!sampler_is_on() || !fork_is_known_to_libc() ||
+	(void)unused;
+	/* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
+	if (seccomp_has_tightened() || !fork_is_known_to_libc() ||
 	    atomic_exchange(&written_by, getpid()) == getpid())
 		return;
-	if (seccomp_has_tightened())
-		obstacle = "a seccomp filter has arrived; use fallowctl profile --pid";
-	else if (sampler_was_interrupted())
-		obstacle = "the process is exiting from a signal that interrupted Fallow";
-	else if (write_on_own_stack())
-		obstacle = "there is no memory to write it";
-	if (obstacle)
-		message_warn("no profile is written: %s", obstacle);
+	if (sampler_was_interrupted())
+		message_warn(
+			"no profile is written: the process is exiting from a signal that interrupted Fallow");
+	else
+		write_as_asked();
+}
+
+/* The exiting thread or coroutine may have next to no stack left, and elfutils needs a large one. */
+__attribute__((destructor(101))) static void write_at_exit(void)
+{
+	struct span stack = { .size = STACK_SIZE };
+
+	if (!sampler_is_on())
+		return;
+	if (sys_map(&stack, SYS_PLACE_ANYWHERE)) {
+		if (!seccomp_has_tightened())
+			message_warn("no profile is written: there is no memory to write it");
+		return;
+	}
+	detour_call(NULL, write_if_safe, span_end(stack));
+	dispose(stack);
 }
 
 STARTUP_HEAP static void write_init(void)

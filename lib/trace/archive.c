@@ -12,6 +12,9 @@
 
 struct archive archive;
 
+/* How many of this thread's calls are between archive_lock() and the end of archive_unlock(). */
+static THREAD_LOCAL unsigned char lock_depth;
+
 int archive_open(void)
 {
 	archive.mapping.size = FIRST_SIZE;
@@ -19,22 +22,57 @@ int archive_open(void)
 	return sys_map(&archive.mapping, SYS_PLACE_ANYWHERE);
 }
 
+void archive_lock(void)
+{
+	lock_depth++;
+	atomic_signal_fence(memory_order_seq_cst);
+	lock_acquire(&archive.lock);
+}
+
+void archive_unlock(void)
+{
+	lock_release(&archive.lock);
+	atomic_signal_fence(memory_order_seq_cst);
+	lock_depth--;
+}
+
+/* A signal's handler may fork while this thread has the lock, or is about to. */
+void archive_lock_for_fork(void)
+{
+	if (!lock_depth)
+		lock_acquire(&archive.lock);
+}
+
+void archive_unlock_after_fork(void)
+{
+	if (!lock_depth)
+		lock_release(&archive.lock);
+}
+
+/* By copying: a fork that did not wait could find the mapping moved, and its address not yet stored. */
+static int archive_grow(void)
+{
+	const struct span old = archive.mapping;
+	struct span grown = { .size = 2 * old.size };
+	const int result =
+		old.size == ARCHIVE_SIZE_MAX ? -ENOMEM : sys_map(&grown, SYS_PLACE_ANYWHERE);
+
+	if (result)
+		return result;
+	memcpy(grown.start, old.start, archive.used);
+	__atomic_store_n(&archive.mapping.start, grown.start, __ATOMIC_RELEASE);
+	__atomic_store_n(&archive.mapping.size, grown.size, __ATOMIC_RELEASE);
+	sys_unmap(old);
+	return 0;
+}
+
 /* Room for an entry, of zeros, just past the others. */
 static struct entry *archive_draft(enum entry_kind kind, size_t key_size)
 {
 	struct entry *draft;
 
-	if (archive.used + entry_size(key_size) > archive.mapping.size) {
-		const long moved =
-			archive.mapping.size == ARCHIVE_SIZE_MAX ?
-				-ENOMEM :
-				sys_call(SYS_mremap, archive.mapping.start, archive.mapping.size,
-					 2 * archive.mapping.size, MREMAP_MAYMOVE);
-
-		if (moved < 0)
-			return NULL;
-		archive.mapping = (struct span){ (char *)moved, 2 * archive.mapping.size };
-	}
+	if (archive.used + entry_size(key_size) > archive.mapping.size && archive_grow())
+		return NULL;
 	draft = memset(archive_entry(&archive, (uint32_t)archive.used), 0, entry_size(key_size));
 	draft->kind = kind;
 	draft->key_size = (uint16_t)key_size;
@@ -43,6 +81,7 @@ static struct entry *archive_draft(enum entry_kind kind, size_t key_size)
 
 static uint32_t archive_keep(struct entry *draft)
 {
+	const uint32_t end = (uint32_t)archive.used;
 	uint64_t hash = 0;
 	uint32_t *bucket;
 
@@ -57,11 +96,10 @@ static uint32_t archive_keep(struct entry *draft)
 			return offset;
 	}
 	draft->next = *bucket;
-	*bucket = (uint32_t)archive.used;
-	/* A reader in another process must not see the size before the entry. */
-	__atomic_store_n(&archive.used, archive.used + entry_size(draft->key_size),
-			 __ATOMIC_RELEASE);
-	return *bucket;
+	/* Another process must see the entry before the size, and a child the size before the link. */
+	__atomic_store_n(&archive.used, end + entry_size(draft->key_size), __ATOMIC_RELEASE);
+	__atomic_store_n(bucket, end, __ATOMIC_RELEASE);
+	return end;
 }
 
 uint32_t archive_intern(enum entry_kind kind, struct span head, struct span tail)

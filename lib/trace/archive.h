@@ -104,6 +104,13 @@ static inline int64_t site_peak_bytes(const struct archive *from, const struct s
 
 int archive_open(void);
 
+void archive_lock(void);
+void archive_unlock(void);
+
+/* A fork cannot always wait for the lock, so every store leaves an archive that a child can add to. */
+void archive_lock_for_fork(void);
+void archive_unlock_after_fork(void);
+
 /* The rest need the lock. They may move the mapping, and return 0 if there is no room. */
 
 /* Finds the entry whose key is @head and then @tail, or adds it with a value of zeros. */

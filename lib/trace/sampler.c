@@ -76,10 +76,10 @@ void sample_resize(struct sample *sample, size_t size)
 	before = sample_weigh(sample->size);
 	sample->size = (float)size;
 	after = sample_weigh(sample->size);
-	lock_acquire(&archive.lock);
+	archive_lock();
 	archive_count(sample->site, (struct amount){ after.objects - before.objects,
 						     after.bytes - before.bytes });
-	lock_release(&archive.lock);
+	archive_unlock();
 	timeline_poll();
 	errno = saved_errno;
 }
@@ -107,16 +107,6 @@ static bool sampler_upkeep(enum upkeep_depth depth, bool may_fence)
 	return false;
 }
 
-static void sampler_lock(void)
-{
-	lock_acquire(&archive.lock);
-}
-
-static void sampler_unlock(void)
-{
-	lock_release(&archive.lock);
-}
-
 static void sampler_enter_child(void)
 {
 	lock_break(&archive.lock);
@@ -125,7 +115,7 @@ static void sampler_enter_child(void)
 
 void sampler_start(void)
 {
-	static const struct fork_hooks hooks = { sampler_lock, sampler_unlock,
+	static const struct fork_hooks hooks = { archive_lock_for_fork, archive_unlock_after_fork,
 						 sampler_enter_child };
 	static const struct upkeep_client client = { sampler_upkeep };
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
@@ -135,11 +125,11 @@ void sampler_start(void)
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
-	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
-	    unwinder_open(&error) || archive_open()) {
+	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) || archive_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 		return;
 	}
+	stack_note_program();
 	fork_register(FORK_ARCHIVE, &hooks);
 	upkeep_register(REGION_SPACE_METADATA, &client);
 	archive.began_at = clock_now();
@@ -164,6 +154,7 @@ static bool sampler_is_own_code(void *address)
 /* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
 NOINLINE bool sampler_was_interrupted(void)
 {
+	struct unwinder unwinder = { 0 };
 	struct returns returns;
 	uint64_t blocked = 0;
 	size_t depth = 0;
@@ -171,9 +162,7 @@ NOINLINE bool sampler_was_interrupted(void)
 	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
 	if (is_paused || !blocked)
 		return is_paused;
-	is_paused = true;
-	unwinder_walk(CALLER, &returns);
-	is_paused = false;
+	unwinder_walk(&unwinder, CALLER, &returns);
 	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
 		depth++;
 	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))

@@ -36,7 +36,10 @@ extern void (*sampler_finish)(void);
 /* For a process that is leaving by _exit(). */
 PRIVATE_API void fallow_sampler_exit(void);
 
-/* Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. */
+/*
+ * Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. It
+ * takes a large stack, and a system call that a new filter may forbid.
+ */
 bool sampler_was_interrupted(void);
 
 /* Whether an allocation of @size is to be sampled. Sampling must be on. */

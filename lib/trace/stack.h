@@ -7,7 +7,10 @@
 
 #include "base/loader.h"
 
-/* @class_name is NULL for a block from malloc. Returns 0 if the archive is full. */
+/* Finds the program's file now, since a filter may have arrived by the first sample. */
+void stack_note_program(void);
+
+/* @class_name is NULL for a block from malloc. Returns 0 if there is no room. */
 uint32_t stack_find_site(struct caller caller, const char *class_name);
 
 #endif

@@ -8,21 +8,27 @@
 
 #define FIRST_PERIOD (10 * MILLISECOND)
 
-struct moment timeline_moment(const struct archive *of, const struct counters *counted,
-			      uint64_t resident_bytes)
+static struct moment timeline_measure(const struct archive *of, const struct counters *counted,
+				      uint64_t resident_bytes, struct fallow_stats *stats)
 {
-	struct fallow_stats stats;
-
-	counters_export(counted, &stats);
+	counters_export(counted, stats);
 	return (struct moment){
 		.time = size_excess(clock_now(), of->began_at),
 		.live_bytes = (uint64_t)of->live_bytes,
 		.resident_bytes = resident_bytes,
 		.collections =
-			stats.young_collections + stats.old_collections + stats.full_collections,
-		.pager_bytes = stats.pager_moved_bytes + stats.pager_copied_bytes +
-			       stats.pager_populated_bytes,
+			stats->young_collections + stats->old_collections + stats->full_collections,
+		.pager_bytes = stats->pager_moved_bytes + stats->pager_copied_bytes +
+			       stats->pager_populated_bytes,
 	};
+}
+
+struct moment timeline_moment(const struct archive *of, const struct counters *counted,
+			      uint64_t resident_bytes)
+{
+	struct fallow_stats stats;
+
+	return timeline_measure(of, counted, resident_bytes, &stats);
 }
 
 static void timeline_thin(void)
@@ -35,6 +41,8 @@ static void timeline_thin(void)
 
 void timeline_poll(void)
 {
+	/* Under the archive's lock. The host's stack may have no room for it. */
+	static struct fallow_stats stats;
 	uint64_t due = relaxed_load(&archive.next_moment_at);
 	struct proc_sizes sizes = { 0 };
 
@@ -43,12 +51,12 @@ void timeline_poll(void)
 		return;
 	if (!seccomp_has_tightened())
 		proc_read_sizes(0, &sizes);
-	lock_acquire(&archive.lock);
+	archive_lock();
 	if (archive.moment_count == ARCHIVE_MOMENTS)
 		timeline_thin();
 	archive.moments[archive.moment_count] =
-		timeline_moment(&archive, &counters, sizes.resident);
+		timeline_measure(&archive, &counters, sizes.resident, &stats);
 	archive.moment_count++;
 	relaxed_store(&archive.next_moment_at, clock_now() + (FIRST_PERIOD << archive.thinnings));
-	lock_release(&archive.lock);
+	archive_unlock();
 }

@@ -5,3 +5,7 @@ LINKAGE.tools := world
 LINKAGE.tools/envoy := objects
 LINKAGE.tools/probes := inner-world
 LINKAGE.tools/helpers/objects := emitter
+LINKAGE.tools/helpers/straits := shared
+
+# Lazy binding takes more stack than the profiler may.
+$(TEST_BUILD)/tools/helpers/straits: TEST_LDFLAGS := -Wl,-z,now

@@ -4,6 +4,8 @@
 # shellcheck source=selftests/tools/common.sh
 . "$(dirname "$0")/common.sh"
 
+straits=$helpers/straits
+
 every_shape_of_allocation_weighs_what_it_holds() {
 	sample "$blocks" shapes
 	for site in ';leak_awkward ' ';leak_tiny;leak_inlined ' ';leak_middling ' ';leak_grown ' \
@@ -111,6 +113,46 @@ fork_beside_sampling_threads_is_safe() {
 	sample --interval 4K "$blocks" forks
 }
 
+child_has_whole_stacks_though_the_loaders_lock_is_lost() {
+	sample "$straits" listing
+	assert_eq $((16 * MIB)) "$(live ';main;scene_listing;leak_16_mib ' stacks.[0-9]*)"
+}
+
+child_of_a_fork_in_the_middle_of_dlopen_exits_as_it_asked() {
+	need cc
+	cc -shared -o needed.so -x c /dev/null
+	cc -shared -o plugin.so -Wl,--no-as-needed ./needed.so
+	rm needed.so
+	mkfifo needed.so
+	run "$fallowctl" profile -o profile "$straits" loading
+	assert_ended 0 '*forked while another thread was loading a library'
+}
+
+fork_from_a_handler_that_has_interrupted_a_sample_goes_on_in_both() {
+	sample "$straits" forking_handler
+	assert_eq "$((16 * MIB)) $((16 * MIB))" "$(live leak_16_mib) $(live leak_16_mib stacks.[0-9]*)"
+}
+
+# Starting the pager's thread takes more stack, with or without the profiler.
+two_kib_of_stack_are_enough_to_allocate_and_to_exit() {
+	export FALLOW_PAGER=off
+	sample "$straits" cramped
+	assert_eq $((16 * MIB)) "$(live 'work_and_leave;leak_16_mib ')"
+}
+
+new_filter_is_not_provoked_and_stacks_stay_whole() {
+	start env FALLOW_PAGER=off "$fallowctl" profile -o at-exit --interval 16K "$straits" filtered
+	"$fallowctl" profile --format folded --pid "$pid" -o stacks
+	finish
+	assert_eq $((4 * MIB)) "$(live ';main;scene_filtered ')"
+}
+
+stacks_cross_signals_realigned_frames_and_the_c_library() {
+	sample "$straits" frames
+	assert_match '_start;*;main;*;compare_by_raising;raise_from_a_realigned_frame*;leak_in_handler;leak_16_mib 16777216' \
+		"$(grep leak_16_mib stacks)"
+}
+
 signal_handler_writes_one_unless_it_has_interrupted_fallow() {
 	run "$fallowctl" profile -o stacks "$blocks" interrupt
 	assert_ended 0 'fallow: no profile is written: *a signal that interrupted Fallow'
@@ -148,6 +190,12 @@ ktap_main \
 	exceptions_and_the_loader_are_safe_and_names_are_demangled \
 	host_with_its_own_zlib_gets_a_profile \
 	fork_beside_sampling_threads_is_safe \
+	child_has_whole_stacks_though_the_loaders_lock_is_lost \
+	fork_from_a_handler_that_has_interrupted_a_sample_goes_on_in_both \
+	child_of_a_fork_in_the_middle_of_dlopen_exits_as_it_asked \
+	two_kib_of_stack_are_enough_to_allocate_and_to_exit \
+	new_filter_is_not_provoked_and_stacks_stay_whole \
+	stacks_cross_signals_realigned_frames_and_the_c_library \
 	child_adds_no_id_to_a_device \
 	signal_handler_writes_one_unless_it_has_interrupted_fallow \
 	bad_arguments_are_refused_before_the_command_runs
