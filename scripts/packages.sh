@@ -12,7 +12,7 @@ toolchain='gcc=cc make=make binutils=objcopy libc6-dev=/usr/include/stdlib.h'
 toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include/zstd.h"
 toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
 toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
-toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
+toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h"
 toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
@@ -21,6 +21,8 @@ peers='libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4,libtcmalloc-minimal4t64'
 jdk='default-jdk-headless=javac'
 # Some of the programs that link libgc. The group runtimes has the rest.
 on_libgc='w3m=w3m ecl=ecl guile-3.0=guile'
+# These open their modules with RTLD_DEEPBIND.
+with_plugins='php-cli=php php-xml php-mbstring php-sqlite3 ldb-tools=ldbsearch'
 asmjit='libasmjit-dev=/usr/include/asmjit/core.h'
 
 group_entries() {
@@ -29,7 +31,7 @@ group_entries() {
 	demo) echo "$toolchain $python" ;;
 	bench) echo "$toolchain $programs $peers $jdk $asmjit heaptrack=heaptrack" ;;
 	test)
-		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc" \
+		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	runtimes)

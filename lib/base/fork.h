@@ -11,7 +11,6 @@
 /* The lock order: a thread that holds one part's lock may take only those of later parts. */
 enum fork_part {
 	FORK_COLD,
-	FORK_UNWINDER,
 	FORK_WORKERS,
 	FORK_POLICIES,
 	FORK_CACHES,
