@@ -3,6 +3,7 @@
 #include "region/pressure.h"
 
 #include "base/cgroup.h"
+#include "base/detour.h"
 #include "base/geometry.h"
 #include "base/seccomp.h"
 #include "region/frontier.h"
@@ -19,11 +20,36 @@ static struct {
 	struct cgroup cgroup;
 } pressure;
 
+/* Reading the cgroup's files takes more stack than a caller of malloc may have. */
+static void pressure_find_cgroup(void *cgroup)
+{
+	cgroup_find(cgroup);
+}
+
+struct room_query {
+	size_t size;
+	bool has_room;
+};
+
+static void pressure_ask_for_room(void *argument)
+{
+	struct room_query *query = argument;
+
+	query->has_room = cgroup_has_room(&pressure.cgroup, query->size);
+}
+
+static bool pressure_has_room(size_t size)
+{
+	struct room_query query = { .size = size };
+
+	return !detour_run(pressure_ask_for_room, &query) && query.has_room;
+}
+
 static bool pressure_is_limited(void)
 {
 	if (!relaxed_load(&pressure.sought) && !atomic_exchange(&pressure.sought, true) &&
 	    !seccomp_has_tightened()) {
-		cgroup_find(&pressure.cgroup);
+		detour_run(pressure_find_cgroup, &pressure.cgroup);
 		atomic_store_explicit(&pressure.limited, pressure.cgroup.files != NULL,
 				      memory_order_release);
 	}
@@ -36,8 +62,7 @@ void pressure_note_fresh(size_t size)
 	    atomic_fetch_add(&pressure.unseen, size) + size < LOOK_EVERY)
 		return;
 	relaxed_store(&pressure.unseen, 0);
-	if (seccomp_has_tightened() ||
-	    cgroup_has_room(&pressure.cgroup, size + LOOK_EVERY + 2 * geometry_unit()))
+	if (seccomp_has_tightened() || pressure_has_room(size + LOOK_EVERY + 2 * geometry_unit()))
 		return;
 	lock_acquire(&pool.lock);
 	frontier_release(NULL);
