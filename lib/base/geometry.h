@@ -8,12 +8,15 @@
 
 #include "base/span.h"
 
+/* The name that no preload wraps. Only <sys/shm.h> declares it. */
+int geometry_ask_page(void) __asm__("__getpagesize");
+
 static inline size_t geometry_page(void)
 {
 #ifdef __x86_64__
 	return 4 * KIB;
 #else
-	return (size_t)__getpagesize();
+	return (size_t)geometry_ask_page();
 #endif
 }
 
