@@ -39,9 +39,9 @@ static const uint8_t dwarf_numbers[] = {
 
 static enum cfi_register cfi_register_of(uint64_t number)
 {
-	for (enum cfi_register each = CFI_SP; each < CFI_REGISTERS; each++) {
+	for (unsigned int each = CFI_SP; each < CFI_REGISTERS; each++) {
 		if (dwarf_numbers[each] == number)
-			return each;
+			return (enum cfi_register)each;
 	}
 	return CFI_OTHER;
 }

@@ -199,7 +199,7 @@ static void scene_forking_handler(void)
 	pthread_create(&thread, NULL, do_nothing, NULL);
 	pthread_join(thread, NULL);
 	unreadable_name = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	signal(SIGSEGV, fork_and_mend);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = fork_and_mend }, NULL);
 	fallow_profile_set_describer(describe_by_an_unreadable_name);
 	leak_16_mib();
 }
