@@ -30,6 +30,9 @@ EXPORT void delete_array_aligned(void *block, size_t alignment) __asm__("_ZdaPvS
 /* The alignment of the forms that take none. */
 #define UNALIGNED 1
 
+/* Once the constructor has seen that nothing they call is replaced, the common forms call nothing. */
+static bool is_all_own;
+
 static ALWAYS_INLINE void *operator_try_unaligned(size_t size, struct caller caller)
 {
 	return likely(STANDARD_IS_OWN(malloc)) ? fast_malloc(size, caller) :
@@ -75,20 +78,25 @@ static NOINLINE void *operator_refill(size_t size, size_t class, struct caller c
 	return likely(block) ? block : operator_persist(size, UNALIGNED, caller);
 }
 
-static void *own_new_object(size_t size)
+static ALWAYS_INLINE void *operator_new(size_t size)
 {
 	void *block;
 
-	if (unlikely(size > CLASS_TABLE_MAX || !STANDARD_IS_OWN(malloc)))
+	if (unlikely(size > CLASS_TABLE_MAX || !is_all_own))
 		return operator_new_slowly(size, UNALIGNED, CALLER);
 	if (likely(cache_pop(fallow_thread_cache, class_from_table(size), &block)))
 		return block;
 	return operator_refill(size, class_from_table(size), CALLER);
 }
 
+static void *own_new_object(size_t size)
+{
+	return operator_new(size);
+}
+
 static void *own_new_array(size_t size)
 {
-	return new_object(size);
+	return likely(is_all_own) ? operator_new(size) : new_object(size);
 }
 
 static void *own_new_aligned(size_t size, size_t alignment)
@@ -150,20 +158,32 @@ DEFINE_ALIGNED_NOTHROW(new_aligned_nothrow, NEW_ALIGNED_NOTHROW, IS_OWN(new_alig
 DEFINE_ALIGNED_NOTHROW(new_array_aligned_nothrow, NEW_ARRAY_ALIGNED_NOTHROW,
 		       IS_OWN(new_aligned) && IS_OWN(new_array_aligned), new_array_aligned)
 
-void delete_object(void *block)
+/* Frees the block here, or else makes the @call that the standard asks for. */
+#define FREE_OR(call) (likely(is_all_own) ? fast_free(block, CALLER) : (call))
+
+static void own_delete_object(void *block)
 {
-	standard_release(block, CALLER);
+	FREE_OR(standard_release(block, CALLER));
+}
+
+static void own_delete_array(void *block)
+{
+	FREE_OR(delete_object(block));
+}
+
+void delete_object(void *block) __attribute__((alias("own_delete_object")));
+void delete_array(void *block) __attribute__((alias("own_delete_array")));
+
+__attribute__((constructor)) static void operators_init(void)
+{
+	is_all_own = STANDARD_IS_OWN(malloc) && STANDARD_IS_OWN(free) && IS_OWN(new_object) &&
+		     IS_OWN(delete_object) && IS_OWN(delete_array);
 }
 
 void delete_aligned(void *block, size_t alignment)
 {
 	(void)alignment;
 	standard_release(block, CALLER);
-}
-
-void delete_array(void *block)
-{
-	delete_object(block);
 }
 
 void delete_array_aligned(void *block, size_t alignment)
@@ -179,8 +199,8 @@ void delete_array_aligned(void *block, size_t alignment)
 		call;                                               \
 	}
 
-DEFINE_DELETE(delete_sized, "_ZdlPvm", delete_object(block), UNUSED size_t size)
-DEFINE_DELETE(delete_array_sized, "_ZdaPvm", delete_array(block), UNUSED size_t size)
+DEFINE_DELETE(delete_sized, "_ZdlPvm", FREE_OR(delete_object(block)), UNUSED size_t size)
+DEFINE_DELETE(delete_array_sized, "_ZdaPvm", FREE_OR(delete_array(block)), UNUSED size_t size)
 DEFINE_DELETE(delete_nothrow, "_ZdlPvRKSt9nothrow_t", delete_object(block),
 	      UNUSED const struct nothrow *tag)
 DEFINE_DELETE(delete_array_nothrow, "_ZdaPvRKSt9nothrow_t", delete_array(block),
