@@ -2,6 +2,7 @@
 /* Figures from the kernel's text files. */
 #include "base/proc.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,24 +38,50 @@ const char *proc_find_line(const char *text, const char *key)
 	return text + length;
 }
 
+/* Where a search for a key at the start of a line has got to. */
+struct search {
+	const char *key;
+	const char *unmatched; /* of the key; NULL in a line that starts otherwise */
+	size_t length;
+	char value[32];
+};
+
+/* Returns whether the line with the key has ended. */
+static bool proc_search(struct search *search, char next)
+{
+	const bool is_found = search->unmatched && !*search->unmatched;
+
+	if (next == '\n')
+		search->unmatched = is_found ? search->unmatched : search->key;
+	else if (is_found && search->length < sizeof(search->value) - 1)
+		search->value[search->length++] = next;
+	else if (!is_found && search->unmatched)
+		search->unmatched = *search->unmatched == next ? search->unmatched + 1 : NULL;
+	return is_found && next == '\n';
+}
+
+/* It reads a little at a time, since it runs inside malloc on whatever stack the host has. */
 bool proc_read_number(const char *path, const char *key, uint64_t *number)
 {
-	char text[TEXT_MAX];
-	const char *value;
-	char *end;
+	struct search search = { .key = key, .unmatched = key };
+	const int descriptor = sys_open(path, O_RDONLY);
+	bool is_over = descriptor < 0;
+	char text[256], *end;
 
-	if (sys_read_text(path, text, sizeof(text)))
-		return false;
-	value = proc_find_line(text, key);
-	if (!value)
-		return false;
-	*number = LIBC(strtoull)(value, &end, 10);
-	return end != value;
+	for (long got;
+	     !is_over && (got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0;) {
+		for (long i = 0; !is_over && i < got; i++)
+			is_over = proc_search(&search, text[i]);
+	}
+	if (descriptor >= 0)
+		sys_close(descriptor);
+	*number = LIBC(strtoull)(search.value, &end, 10);
+	return end != search.value;
 }
 
 bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *number)
 {
-	char text[KIB + KIB / 2];
+	char text[640];
 	const char *value;
 
 	/* The second field is the thread's name, which may hold anything. */

@@ -3,6 +3,7 @@
 #include "region/pressure.h"
 
 #include "base/cgroup.h"
+#include "base/detour.h"
 #include "base/geometry.h"
 #include "base/seccomp.h"
 #include "region/frontier.h"
@@ -21,12 +22,17 @@ static struct {
 	struct cgroup cgroup;
 } pressure;
 
+static void pressure_find_cgroup(void *cgroup)
+{
+	cgroup_find(cgroup);
+}
+
 static bool pressure_has_room(size_t size)
 {
 	if (seccomp_has_tightened())
 		return true;
-	if (!pressure.sought) {
-		cgroup_find(&pressure.cgroup);
+	/* That takes more stack than a caller of malloc may have. */
+	if (!pressure.sought && !detour_run(pressure_find_cgroup, &pressure.cgroup)) {
 		pressure.sought = true;
 		relaxed_store(&pressure.is_unlimited, !pressure.cgroup.files);
 	}

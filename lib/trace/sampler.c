@@ -131,11 +131,11 @@ void sampler_start(void)
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
-	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
-	    unwinder_open(&error) || archive_open()) {
+	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) || archive_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 		return;
 	}
+	stack_note_program();
 	fork_register(FORK_ARCHIVE, &hooks);
 	upkeep_register(REGION_SPACE_METADATA, &client);
 	archive.began_at = clock_now();
@@ -159,6 +159,7 @@ static bool sampler_is_own_code(void *address)
 /* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
 NOINLINE bool sampler_was_interrupted(void)
 {
+	struct unwinder unwinder = { 0 };
 	struct returns returns;
 	uint64_t blocked = 0;
 	size_t depth = 0;
@@ -166,9 +167,7 @@ NOINLINE bool sampler_was_interrupted(void)
 	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
 	if (is_paused || !blocked)
 		return is_paused;
-	is_paused = true;
-	unwinder_walk(CALLER, &returns);
-	is_paused = false;
+	unwinder_walk(&unwinder, CALLER, &returns);
 	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
 		depth++;
 	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))

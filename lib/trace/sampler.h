@@ -36,7 +36,10 @@ extern int (*sampler_finish)(int status);
 /* For a process that is leaving by _exit(). Returns the status to leave with. */
 PRIVATE_API int fallow_sampler_exit(int status);
 
-/* Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. */
+/*
+ * Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. It
+ * takes a large stack, and a system call that a new filter may forbid.
+ */
 bool sampler_was_interrupted(void);
 
 /* Whether an allocation of @size is to be sampled. Sampling must be on. */

@@ -13,12 +13,16 @@
 
 #include "base/atomic.h"
 #include "base/exports.h"
+#include "base/preload/rebind.h"
 #include "base/signals.h"
 #include "service/preload/classify.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 int capset(cap_user_header_t header, cap_user_data_t data);
+
+REBIND_WRAPPERS("capset", "fork", "ioctl", "prctl", "setfsgid", "setfsuid", "setns", "syscall",
+		"unshare");
 
 /* Every wrapped function takes up to seven words, and returns one in the same register. */
 typedef long wrapped_function(long, long, long, long, long, long, long);
@@ -34,19 +38,15 @@ struct wrapped_call {
 	long words[SYS_ARGUMENTS_MAX + 1];
 };
 
-/*
- * What dlsym(RTLD_NEXT) would find, but at any moment. The objects up to the C library never go. A preload
- * that comes after that is called only through its own handle.
- */
+/* A preload that comes after the C library has no next definer, and is called only through its handle. */
 static wrapped_function *wrapper_next(struct wrapper *wrapper)
 {
 	void *next = relaxed_load(&wrapper->next);
 
 	if (likely(next))
 		return next;
-	for (const struct link_map *object = exports_object_at(wrapper)->l_next; object && !next;
-	     object = object->l_next)
-		next = exports_address(object, wrapper->name);
+	next = exports_address(exports_next_definer(exports_object_at(wrapper), wrapper->name),
+			       wrapper->name);
 	if (!next)
 		next = exports_address(exports_libc(), wrapper->name);
 	relaxed_store(&wrapper->next, next);
