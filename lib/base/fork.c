@@ -87,6 +87,11 @@ static void fork_visit_locks(lock_visitor *visit)
 	}
 }
 
+bool fork_is_interrupting(void)
+{
+	return current.nesting ? current.is_interrupting : lock_any_is_held();
+}
+
 void fork_take_lock(struct lock *lock)
 {
 	if (!lock_holding_all)

@@ -56,6 +56,9 @@ void fork_register(enum fork_part part, const struct fork_hooks *hooks);
 /* For a prepare hook that needs its lock early. lock_release_after_fork() gives it back. */
 void fork_take_lock(struct lock *lock);
 
+/* For a hook: whether the fork came from a handler or a callback, with some of Fallow's locks held. */
+bool fork_is_interrupting(void);
+
 /* Returns once every critical section that was under way, behind the locks of fork, has ended. */
 void fork_await_lock_holders(void);
 

@@ -8,6 +8,7 @@
 #include "heap/sizing.h"
 
 #include "base/clock.h"
+#include "base/seccomp.h"
 #include "base/settings.h"
 #include "region/reclaim.h"
 
@@ -114,7 +115,7 @@ static bool sizing_cgroup_allows(struct sizing *sizing, size_t committed, size_t
 {
 	const size_t step = CGROUP_STEP + committed / 64;
 
-	if (committed + size <= sizing->cgroup_checked_to)
+	if (committed + size <= sizing->cgroup_checked_to || seccomp_is_expected())
 		return true;
 	if (!sizing->cgroup.directory[0] && sizing->cgroup_checked_to == CGROUP_STEP)
 		cgroup_find(&sizing->cgroup);

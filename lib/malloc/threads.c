@@ -237,7 +237,7 @@ static void threads_visit_locks(lock_visitor *visit)
 
 static void threads_after_fork(void)
 {
-	if (service_wants_polls() && !lock_any_is_held())
+	if (service_wants_polls() && !fork_is_interrupting())
 		threads_bar_caches();
 }
 

@@ -38,7 +38,7 @@ static void inherit_recover(enum fork_kind kind)
 	if (!sound)
 		inherit_retire_reservations();
 	/* A call that a signal has interrupted may be in the middle of giving pages back. */
-	if (!sound || !lock_any_is_held())
+	if (!sound || !fork_is_interrupting())
 		reclaim_enter_child(sound);
 	upkeep_enter_child();
 }

@@ -344,7 +344,7 @@ static void lifetime_before_fork(void)
 	enum service_need need;
 	bool has_paused = false;
 
-	if (!service_is_open() || service.obstacle || lock_any_is_held() ||
+	if (!service_is_open() || service.obstacle || fork_is_interrupting() ||
 	    !service_host_may_be_alone() || !lock_try(&lifetime.lock))
 		return;
 	need = service_find_need();

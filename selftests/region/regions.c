@@ -160,7 +160,8 @@ TEST(raw_child_that_finds_the_pool_locked_keeps_its_regions_and_gets_more)
 	pattern_fill(kept->span.start, MIB, 1);
 	region_free(allocate(MIB));
 	ASSERT_EQ(0, fork_arm());
-	lock_acquire(&pool.lock);
+	/* As if by another thread. */
+	pool.lock.state = LOCK_HELD;
 	child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 	if (!child) {
 		fork_notice();
@@ -171,7 +172,7 @@ TEST(raw_child_that_finds_the_pool_locked_keeps_its_regions_and_gets_more)
 		region_check();
 		_exit(0);
 	}
-	lock_release(&pool.lock);
+	pool.lock.state = LOCK_FREE;
 	ASSERT_EQ(child, waitpid(child, &status, 0));
 	EXPECT_EQ(0, status);
 }
