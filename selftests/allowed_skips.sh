@@ -4,8 +4,8 @@
 #
 #	allow 'COLLECTION:TEST CASE' 'REASON' [CONDITION...]
 #
-# with two shell patterns. Only what a machine or a build lacks belongs here. Where a test has
-# Fallow's word for that, the condition asks the machine.
+# with two shell patterns. Only what a machine or a build lacks belongs here. A condition asks the
+# machine a second time, so that a test which asks wrongly does not pass unnoticed.
 
 lacks_root() {
 	[ "$(id -u)" -ne 0 ]
@@ -31,8 +31,16 @@ lacks_kernel_faults() {
 		! grep -q '^CapEff:.*[89a-f]....$' /proc/self/status
 }
 
+lacks_moves() {
+	lacks_userfaultfd || kernel_before 6 8
+}
+
 lacks_faults_or_moves() {
-	lacks_kernel_faults || kernel_before 6 8
+	lacks_kernel_faults || lacks_moves
+}
+
+lacks_write_tracking() {
+	lacks_userfaultfd || kernel_before 6 7
 }
 
 lacks_huge_pages() {
@@ -41,10 +49,6 @@ lacks_huge_pages() {
 		grep -q '^THP_enabled:.0' /proc/self/status ||
 		cat "$1/hugepages-$(($(cat "$1/hpage_pmd_size") / 1024))kB/enabled" "$1/enabled" 2>/dev/null |
 		grep -v '\[inherit]' | head -n 1 | grep -q '\[never]'
-}
-
-has_one_cpu() {
-	[ "$(nproc)" -lt 2 ]
 }
 
 is_no_guest() {
@@ -59,42 +63,44 @@ allow 'numa:linked *' 'the kernel was built without NUMA'
 
 # The processor
 allow '*' 'this processor has no protection keys'
-allow '*' 'the pager runs ahead only on a second CPU' has_one_cpu
 allow 'pager:sources *' 'a chunk is a single page here'
 allow 'install:lisp.sh *' 'the JIT is for x86-64'
 
 # The kernel
 allow '*' 'PR_SET_MDWE needs Linux 6.3' kernel_before 6 3
 allow '*' 'the kernel lacks UFFDIO_MOVE' kernel_before 6 8
-allow '*' 'the kernel does not track writes'
+allow '*' 'the kernel does not track writes' lacks_write_tracking
 allow '*' 'the kernel offers no huge pages of a size that Fallow uses' lacks_huge_pages
 allow 'malloc:settings *' 'the kernel has no huge page free'
 allow 'cold:host *' 'the block cannot have huge pages: *'
 allow 'cold:host *' 'io_uring is refused: *'
 allow 'snapshot:loading *' 'this process can have no io_uring'
 allow 'snapshot:contents *' 'the kernel will not overcommit 33 GiB'
+allow 'host:standing *' 'the kernel has no Landlock'
 allow 'tools:probes *' 'the kernel has no uprobes'
 allow 'pager:cancelling *' 'the machine has just started, or its clock already has an offset'
 
 # userfaultfd
-allow '*' 'the kernel refuses userfaultfd*' lacks_kernel_faults
-allow '*' 'no userfaultfd: *' lacks_kernel_faults
-allow 'programs:*' 'this user gets *' lacks_faults_or_moves
-allow 'snapshot:*' 'this process can have no userfaultfd'
-allow 'tools:probes *snapshot*' '*' lacks_kernel_faults
-allow 'tools:*' 'this * cannot have cold pages' lacks_faults_or_moves
-allow 'tools:trim.sh *' '*FALLOW_COLD is off*' lacks_faults_or_moves
+allow '*' 'the kernel refuses userfaultfd to this user' lacks_userfaultfd
+allow '*' 'the kernel refuses userfaultfd even to root' lacks_kernel_faults
+allow 'cold:*' 'the kernel refuses userfaultfd' lacks_kernel_faults
+allow '*' 'this user may not handle kernel faults' lacks_kernel_faults
+allow '*' 'the kernel cannot move pages' lacks_moves
+allow '*' 'the kernel gives this user thread mode' lacks_moves
+allow '*' 'the kernel gives this user uffd mode' lacks_kernel_faults
+allow '*' 'the kernel gives this user no cold pages' lacks_faults_or_moves
 allow 'cold:start *' 'this kernel gives every user a full userfaultfd'
-allow 'fallowctl:doctor.sh *' 'the sysctl is not 0'
-allow 'fallowctl:doctor.sh *' 'anyone may open /dev/userfaultfd'
-allow 'fallowctl:subjects.sh *' 'anyone gets uffd mode' \
-	grep -qx 1 /proc/sys/vm/unprivileged_userfaultfd
+allow 'fallowctl:*' 'the sysctl is not 0'
+allow 'fallowctl:*' 'anyone may open /dev/userfaultfd'
 
 # Privileges, limits and containers
 allow '*' 'needs root' lacks_root
 allow '*' 'cannot become user *'
 allow '*' 'this user may not mount a file system'
 allow '*' 'this user may not create a user namespace'
+allow 'host:standing *' 'this user may not create these namespaces'
+allow 'host:standing *' 'root may not have a real-time policy here'
+allow 'host:seccomp *' 'this machine has a filter on every process' has_filter
 allow 'tools:envoy *' 'user namespaces are not allowed here'
 allow 'tools:envoy *' 'root may not have mounts of its own here'
 allow 'tools:envoy *' "there is no envoy under this machine's filter or in its user namespace"

@@ -15,9 +15,10 @@ FIXTURE(advice)
 FIXTURE_SETUP(advice)
 {
 	self->host = (struct host){
-		.probe = { .mode = FALLOW_PAGER_THREAD,
+		.probe = { .mode = FALLOW_PAGER_UFFD,
 			   .huge_page_size = 2 << 20,
-			   .uffd_error = EPERM },
+			   .can_move = true,
+			   .faults_error = EPERM },
 		.requested_mode = "auto",
 		.cpus = 2,
 		.uffd_device = HOST_DEVICE_DENIED,
@@ -27,10 +28,15 @@ FIXTURE_SETUP(advice)
 
 static void grant_uffd(struct host *host)
 {
-	host->probe.mode = FALLOW_PAGER_UFFD;
-	host->probe.uffd_error = 0;
-	host->probe.can_move = true;
+	host->probe.faults_error = 0;
 	host->cap_sys_ptrace = true;
+}
+
+static void refuse_moves(struct host *host, int error)
+{
+	host->probe.mode = FALLOW_PAGER_THREAD;
+	host->probe.can_move = false;
+	host->probe.uffd_error = error;
 }
 
 static void expect_only(const struct host *host, const char *pattern)
@@ -72,14 +78,13 @@ TEST_F(advice, capability_in_a_user_namespace_does_not_count)
 
 TEST_F(advice, old_kernel_lacks_move)
 {
-	grant_uffd(&self->host);
-	self->host.probe.can_move = false;
-	expect_only(&self->host, "Linux 6.8*UFFDIO_MOVE*");
+	refuse_moves(&self->host, EINVAL);
+	expect_only(&self->host, "*Linux 6.8*UFFDIO_MOVE*");
 }
 
 TEST_F(advice, no_privilege_helps_a_kernel_without_userfaultfd)
 {
-	self->host.probe.uffd_error = ENOSYS;
+	refuse_moves(&self->host, ENOSYS);
 	expect_only(&self->host, "*CONFIG_USERFAULTFD*");
 }
 
@@ -93,7 +98,7 @@ TEST_F(advice, filter_needs_the_setting_and_then_a_rule)
 {
 	self->host.cap_sys_ptrace = true;
 	self->host.probe.seccomp = true;
-	self->host.probe.uffd_error = 0;
+	refuse_moves(&self->host, 0);
 	expect_only(&self->host, "*set FALLOW_PAGER=uffd*");
 	self->host.requested_mode = "uffd";
 	self->host.probe.uffd_error = EPERM;

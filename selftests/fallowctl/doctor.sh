@@ -74,15 +74,17 @@ setting_for_the_size_of_huge_pages_overrides_the_general_one() {
 	assert_match '*Huge pages: * not used (kernel setting: never)*_hugepage/enabled*' "$out"
 }
 
-ordinary_user_is_told_how_to_get_uffd() {
+ordinary_user_gets_uffd_and_is_told_how_to_get_faults() {
 	need_root
 	need setpriv
 	[ "$(cat /proc/sys/vm/unprivileged_userfaultfd)" = 0 ] || skip 'the sysctl is not 0'
 	! as_nobody test -w /dev/userfaultfd || skip 'anyone may open /dev/userfaultfd'
+	need_mode uffd
 	copy_build copy
 	run as_nobody copy/fallowctl doctor
 	assert_ended 0 ''
-	assert_match 'Mode: * thread?Why*CAP_SYS_PTRACE: * no?*To unlock more:*' "$out"
+	assert_match 'Mode: * uffd?Why*CAP_SYS_PTRACE: * no?*To unlock more:*' "$out"
+	assert_match '*uffd *(available)*faults *(Operation not permitted)*thread *off *' "$out"
 	assert_match '*unlock*/dev/userfaultfd*CAP_SYS_PTRACE*vm.unprivileged_userfaultfd=1*' "$out"
 }
 
@@ -113,7 +115,7 @@ ktap_main \
 	settings_that_hold_fallow_back_are_named \
 	requested_mode_is_read_as_the_library_reads_it \
 	setting_for_the_size_of_huge_pages_overrides_the_general_one \
-	ordinary_user_is_told_how_to_get_uffd \
+	ordinary_user_gets_uffd_and_is_told_how_to_get_faults \
 	killing_filter_is_survived_and_explained \
 	single_cpu_is_noticed \
 	missing_library_is_a_failure

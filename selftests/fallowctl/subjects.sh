@@ -99,9 +99,10 @@ mode_out_of_reach_is_left_out() {
 	need_root
 	need setpriv
 	copy_build copy
-	! as_nobody copy/fallowctl doctor | grep -q '^Mode: *uffd' || skip 'anyone gets uffd mode'
-	run as_nobody copy/fallowctl compare --runs 1 --subjects glibc,fallow:uffd true
-	assert_ended 0 '*leaving out fallow:uffd: it would run in thread mode: *'
+	[ "$(cat /proc/sys/vm/unprivileged_userfaultfd)" = 0 ] || skip 'the sysctl is not 0'
+	! as_nobody test -w /dev/userfaultfd || skip 'anyone may open /dev/userfaultfd'
+	run as_nobody copy/fallowctl compare --runs 1 --subjects glibc,fallow:faults true
+	assert_ended 0 '*leaving out fallow:faults: it would run in * mode: *'
 }
 
 defined_subjects_add_to_their_base() {

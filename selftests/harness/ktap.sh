@@ -41,6 +41,12 @@ need() {
 	done
 }
 
+# need_mode MODE: skips the test unless the kernel would let this user have that pager mode.
+need_mode() {
+	ktap_mode=$(FALLOW_PAGER=$1 "$SELFTEST_BUILD/selftests/programs/helpers/granted_mode")
+	[ "$ktap_mode" = "$1" ] || skip "the kernel gives this user $ktap_mode mode"
+}
+
 # run COMMAND...: sets status, out and err.
 # shellcheck disable=SC2034 # The caller reads them.
 run() {

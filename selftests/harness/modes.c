@@ -24,6 +24,15 @@ static const char *const names[] = {
 /* From Linux 6.8, which may be newer than the headers. */
 #define FEATURE_MOVE (1 << 16)
 
+bool modes_userfaultfd_permitted(void)
+{
+	const int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
 bool modes_faults_permitted(void)
 {
 	int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC);

@@ -21,7 +21,8 @@ enum fallow_pager_mode modes_granted(enum fallow_pager_mode asked);
 /* That for FALLOW_PAGER, as the test began: what the pager must run in once it has started. */
 enum fallow_pager_mode modes_expected(void);
 
-/* Whether the kernel lets the caller handle faults taken in the kernel, and move pages. */
+/* Whether the caller may have a userfaultfd, handle faults taken in the kernel, and move pages. */
+bool modes_userfaultfd_permitted(void);
 bool modes_faults_permitted(void);
 bool modes_moves_permitted(void);
 

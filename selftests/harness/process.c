@@ -2,12 +2,15 @@
 /* Reads /proc without allocating, so that looking at the heap does not disturb it. */
 #include "selftests/harness/process.h"
 
+#define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -68,6 +71,24 @@ size_t process_resident(void)
 size_t process_resident_huge(void)
 {
 	return read_number("/proc/thread-self/smaps_rollup", "AnonHugePages:", 10) * 1024;
+}
+
+bool process_may_have_huge_pages(void)
+{
+	char path[128];
+	char text[64];
+	unsigned long size;
+
+	if (access(HUGE_PAGES "/hpage_pmd_size", R_OK) || prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0))
+		return false;
+	process_read_file(HUGE_PAGES "/hpage_pmd_size", text, sizeof(text));
+	size = strtoul(text, NULL, 10);
+	snprintf(path, sizeof(path), HUGE_PAGES "/hugepages-%lukB/enabled", size >> 10);
+	if (!access(path, R_OK))
+		process_read_file(path, text, sizeof(text));
+	if (access(path, R_OK) || strstr(text, "[inherit]"))
+		process_read_file(HUGE_PAGES "/enabled", text, sizeof(text));
+	return size <= 32 << 20 && !strstr(text, "[never]");
 }
 
 unsigned long long process_huge_page_failures(void)

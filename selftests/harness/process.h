@@ -24,6 +24,9 @@ size_t process_resident_in(void *block, size_t size);
 /* The same for a few pages that may have been unmapped, which counts as not resident. */
 size_t process_resident_if_mapped(void *pages, size_t size);
 
+/* Whether the kernel's settings allow it huge pages, of 32 MiB at most, where it asks for them. */
+bool process_may_have_huge_pages(void);
+
 /* How often the kernel has had no huge page for a fault, in any process. */
 unsigned long long process_huge_page_failures(void);
 

@@ -62,7 +62,7 @@ TEST(tracer_before_or_after_fallow_keeps_its_place)
 TEST(process_need_not_be_able_to_make_memory_executable)
 {
 	if (prctl(PR_SET_MDWE, PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0))
-		SKIP("this kernel has no PR_SET_MDWE");
+		SKIP("PR_SET_MDWE needs Linux 6.3");
 	expect_host_prints("traded", "noexec", NULL, NULL);
 }
 

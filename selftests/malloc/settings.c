@@ -163,7 +163,7 @@ TEST_F(mode, dense_heap_gets_huge_pages)
 	unsigned long long failures = process_huge_page_failures();
 	size_t huge;
 
-	if (!fallow_pager_probe().huge_page_size)
+	if (!process_may_have_huge_pages())
 		SKIP("the kernel offers no huge pages of a size that Fallow uses");
 	huge = grow_densely();
 	if (!huge && process_huge_page_failures() != failures)

@@ -77,8 +77,7 @@ assert_same_as_glibc() {
 	if grep -q -e -fsanitize=thread "$SELFTEST_BUILD/flags"; then
 		skip "ThreadSanitizer must own malloc"
 	fi
-	granted=$(FALLOW_PAGER=$1 "$SELFTEST_BUILD/selftests/programs/helpers/granted_mode")
-	[ "$granted" = "$1" ] || skip "the kernel gives this user $granted mode"
+	need_mode "$1"
 
 	# One run on glibc serves all of a script's tests.
 	expected=$ktap_directory/glibc.out

@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "base/sys.h"
 #include "selftests/harness/heap.h"
+#include "selftests/harness/modes.h"
 #include "uffd/claim.h"
 
 #define UNITS 4
@@ -45,10 +46,8 @@ static void expect_moved(struct span from, char *to, size_t copied_units)
 static void register_with(int (*open_uffd)(struct uffd *uffd), struct span pages)
 {
 	struct uffd uffd;
-	const int error = open_uffd(&uffd);
 
-	if (error)
-		SKIP("no userfaultfd: %s", strerror(-error));
+	ASSERT_EQ(0, open_uffd(&uffd));
 	ASSERT_EQ(0, uffd_register(&uffd, pages));
 }
 
@@ -56,6 +55,8 @@ TEST_F(units, one_that_is_two_mappings_is_copied)
 {
 	const size_t half = geometry_unit() / 2;
 
+	if (!modes_userfaultfd_permitted())
+		SKIP("the kernel refuses userfaultfd to this user");
 	register_with(uffd_open_unattended, (struct span){ self->from.start + 3 * half, half });
 	expect_moved(self->from, self->to, 1);
 }
@@ -84,6 +85,8 @@ TEST_F(units, locked_one_before_a_hole_is_copied_without_a_fault)
 	const struct span unit = { self->from.start, geometry_unit() };
 
 	ASSERT_EQ(0, sys_unmap((struct span){ span_end(unit), geometry_page() }));
+	if (!modes_faults_permitted())
+		SKIP("this user may not handle kernel faults");
 	register_with(uffd_open, unit);
 	ASSERT_EQ(0, mlock(unit.start, unit.size));
 	EXPECT_EQ(0, remap_contents(unit, self->to).size);

@@ -157,8 +157,9 @@ TEST_F(traced, fault_on_a_snapshot_is_seen)
 	snapshot = fallow_snapshot_open(world.thread, "file", &options, NULL);
 	ASSERT_NE(NULL, snapshot);
 	ASSERT_EQ(0, fallow_snapshot_info_read(snapshot, &info));
-	if (info.eager_reason)
-		SKIP("%s", info.eager_reason);
+	if (!modes_userfaultfd_permitted())
+		SKIP("the kernel refuses userfaultfd to this user");
+	ASSERT_EQ(NULL, info.eager_reason);
 	ASSERT_EQ(0, fallow_snapshot_find(snapshot, "list", &world.roots[1]));
 	EXPECT_NE(0, ((struct node *)world_root(1))->number);
 	EXPECT_TRUE(EVENTUALLY(hits("pager_fault") > 0));

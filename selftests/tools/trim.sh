@@ -4,11 +4,10 @@
 # shellcheck source=selftests/tools/common.sh
 . "$(dirname "$0")/common.sh"
 
+# They need what faults mode does.
 need_cold_pages() {
+	need_mode faults
 	export FALLOW_PAGER=uffd
-	run "$fallowctl" run --cold 1h "$blocks" wait </dev/null
-	case $err in *'FALLOW_COLD is off'*) skip "$err" ;; esac
-	assert_ended 0 ''
 }
 
 has_trimmed() {

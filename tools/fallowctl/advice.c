@@ -38,13 +38,16 @@ static void advice_on_seccomp(struct advice *advice, const struct host *host)
 static void advice_on_privilege(struct advice *advice, const struct host *host)
 {
 	if (host->uffd_device == HOST_DEVICE_DENIED)
-		advice_add(advice, "For uffd mode, give this user read and write access to "
-				   "/dev/userfaultfd. That is the narrowest grant.");
+		advice_add(
+			advice,
+			"For cold pages and faults mode, give this user read and write access to "
+			"/dev/userfaultfd. That is the narrowest grant.");
 	else
-		advice_add(advice,
-			   "For uffd mode, make /dev/userfaultfd (Linux 6.1 and later) available "
-			   "to this user; a container needs --device /dev/userfaultfd. That is "
-			   "the narrowest grant.");
+		advice_add(
+			advice,
+			"For cold pages and faults mode, make /dev/userfaultfd (Linux 6.1 and later) available "
+			"to this user; a container needs --device /dev/userfaultfd. That is "
+			"the narrowest grant.");
 	if (host->user_namespace)
 		advice_add(advice,
 			   "Or run outside this user namespace with CAP_SYS_PTRACE, which does "
@@ -64,30 +67,22 @@ static void advice_on_mode(struct advice *advice, const struct host *host)
 {
 	const struct mode_outlook *probe = &host->probe;
 
-	if (probe->mode == FALLOW_PAGER_UFFD) {
-		if (!probe->can_move)
-			advice_add(advice,
-				   "Linux 6.8 and later have UFFDIO_MOVE, which lets the pager "
-				   "move huge pages in rather than copy small ones.");
-		return;
-	}
 	if (!strcmp(host->requested_mode, "thread") || !strcmp(host->requested_mode, "off")) {
 		advice_add(advice, "Unset FALLOW_PAGER to let Fallow choose the best mode.");
 		return;
 	}
-	if (probe->seccomp) {
+	if (probe->uffd_error == EINVAL || (probe->uffd_error == ENOSYS && !probe->seccomp)) {
+		advice_add(advice,
+			   "For uffd mode and cold pages, use Linux 6.8 or later, built with "
+			   "CONFIG_USERFAULTFD. They need its UFFDIO_MOVE.");
+	} else if (probe->seccomp && !probe->can_move) {
 		advice_on_seccomp(advice, host);
-	} else if (probe->uffd_error == ENOSYS) {
-		advice_add(advice,
-			   "For uffd mode, use Linux 5.9 or later, built with CONFIG_USERFAULTFD.");
-		return;
-	}
-	if (!advice_is_privileged(host))
+	} else if (probe->faults_error && !probe->uffd_error && !advice_is_privileged(host)) {
 		advice_on_privilege(advice, host);
-	else if (probe->uffd_error && !probe->seccomp)
-		advice_add(advice,
-			   "This user has the privilege for userfaultfd and was still refused. "
-			   "Look for a denial by SELinux or AppArmor in the kernel's log.");
+	} else if (probe->faults_error || probe->uffd_error) {
+		advice_add(advice, "This user should have userfaultfd and was still refused. "
+				   "Look for a denial by SELinux or AppArmor in the kernel's log.");
+	}
 }
 
 static const char *advice_on_size_setting(void)

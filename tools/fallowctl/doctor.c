@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* fallowctl doctor: prints the facts about this host and the advice that follows from them. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -57,17 +58,31 @@ static void doctor_print_item(const char *text)
 	}
 }
 
-static void doctor_print_userfaultfd(const struct host *host)
+/* What the kernel said to a userfaultfd of one kind. */
+static const char *doctor_answer(const struct mode_outlook *probe, int error)
+{
+	if (error == EINVAL)
+		return "not in this kernel";
+	if (error)
+		return strerror(error);
+	return probe->can_move || probe->uffd_error ? "available" : "not asked for";
+}
+
+static void doctor_print_modes(const struct mode_outlook *probe)
+{
+	printf("\nHow pages arrive in each mode; FALLOW_PAGER=auto takes uffd, or else thread:\n"
+	       "  uffd     moved in ahead through userfaultfd, with no privilege (%s)\n"
+	       "  faults   the same, and a handler serves a thread that gets there first\n"
+	       "           (%s)\n"
+	       "  thread   populated ahead through madvise\n"
+	       "  off      by the kernel's faults, with no thread\n",
+	       doctor_answer(probe, probe->uffd_error), doctor_answer(probe, probe->faults_error));
+}
+
+static void doctor_print_privileges(const struct host *host)
 {
 	const struct mode_outlook *probe = &host->probe;
 
-	if (probe->mode == FALLOW_PAGER_UFFD)
-		printf("userfaultfd:       granted, %s UFFDIO_MOVE\n",
-		       probe->can_move ? "with" : "without");
-	else if (probe->uffd_error)
-		printf("userfaultfd:       refused (%s)\n", strerror(probe->uffd_error));
-	else
-		printf("userfaultfd:       not asked for\n");
 	printf("/dev/userfaultfd:  %s\n", device_states[host->uffd_device]);
 	printf("CAP_SYS_PTRACE:    %s%s\n", yes_or_no(host->cap_sys_ptrace),
 	       host->user_namespace ? ", in a user namespace" : "");
@@ -103,7 +118,8 @@ static void doctor_print_text(const struct host *host, const struct advice *advi
 	printf("CPUs:              %d\n", host->cpus);
 	doctor_print_huge_pages(host);
 	printf("NUMA placement:    %s (%s)\n", numa_state, numa_reason);
-	doctor_print_userfaultfd(host);
+	doctor_print_privileges(host);
+	doctor_print_modes(&host->probe);
 
 	puts(advice->count ? "\nTo unlock more:" : "\nThere is nothing more to unlock.");
 	for (size_t i = 0; i < advice->count; i++)
@@ -141,6 +157,8 @@ static void doctor_print_json(const struct host *host, const struct advice *advi
 	doctor_member_bool("thp_per_size", host->thp.is_per_size);
 	doctor_member_bool("thp_disabled", host->thp_disabled);
 	doctor_member_string("uffd_error", probe->uffd_error ? strerror(probe->uffd_error) : NULL);
+	doctor_member_string("faults_error",
+			     probe->faults_error ? strerror(probe->faults_error) : NULL);
 	doctor_member_bool("uffd_move", probe->can_move);
 	doctor_member_string("uffd_device", device_states[host->uffd_device]);
 	doctor_member_bool("uffd_unprivileged", host->uffd_sysctl == 1);

@@ -68,7 +68,7 @@ static void subject_add_setting(struct subject *subject, char *setting)
 
 void subject_add_built_in(struct subject_list *known)
 {
-	static const char *const modes[] = { "uffd", "thread", "off" };
+	static const char *const modes[] = { "uffd", "faults", "thread", "off" };
 	struct subject glibc = { .name = "glibc", .library = SUBJECT_GLIBC_LIBRARY };
 	struct subject fallow = { .name = "fallow", .library = preload_locate(PRELOAD_MALLOC) };
 	struct subject pymalloc = { .name = "pymalloc", .library = SUBJECT_GLIBC_LIBRARY };

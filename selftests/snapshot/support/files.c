@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the snapshot tests share. */
 #include "selftests/snapshot/support/files.h"
+#include "selftests/harness/modes.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -67,8 +68,8 @@ void files_require_laziness(void)
 {
 	const char *reason = files_info().eager_reason;
 
-	if (reason && syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY) < 0)
-		SKIP("this process can have no userfaultfd");
+	if (!modes_userfaultfd_permitted())
+		SKIP("the kernel refuses userfaultfd to this user");
 	if (reason)
 		FAIL("it was loaded eagerly: %s", reason);
 }
