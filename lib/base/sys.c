@@ -116,9 +116,9 @@ int sys_protect_with_key(struct span span, int protection, int key)
 void sys_restore_defaults(struct span span)
 {
 	sys_call(SYS_mprotect, span.start, span.size, PROT_READ | PROT_WRITE);
-	sys_call(SYS_madvise, span.start, span.size, MADV_DOFORK);
-	sys_call(SYS_madvise, span.start, span.size, MADV_KEEPONFORK);
-	sys_call(SYS_madvise, span.start, span.size, MADV_DODUMP);
+	sys_advise(span, MADV_DOFORK);
+	sys_advise(span, MADV_KEEPONFORK);
+	sys_advise(span, MADV_DODUMP);
 }
 
 bool sys_is_mapped(struct span span)
@@ -129,8 +129,11 @@ bool sys_is_mapped(struct span span)
 /* Asks for it to grow in place. If it is several, the kernel says EFAULT before it looks for room. */
 bool sys_is_one_mapping(struct span span)
 {
-	return sys_call(SYS_mremap, span.start, span.size, span.size + geometry_page(), 0) !=
-	       -EFAULT;
+	const long error =
+		sys_call(SYS_mremap, span.start, span.size, span.size + geometry_page(), 0);
+
+	/* A sealed or hugetlb mapping at the start is refused before its length is looked at. */
+	return error == -ENOMEM || error == -EAGAIN;
 }
 
 int sys_move(struct span from, char *to)
