@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/geometry.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 
@@ -135,10 +136,13 @@ TEST_F(cold, realloc_keeps_the_bytes)
 	char *block = chill_block(1);
 	/* So that it cannot grow where it is. */
 	char *const neighbour = chill_block(2);
+	struct span units;
 
 	block = realloc(block, 40 * CHILL_SIZE);
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
-	chill(block);
+	/* It is no longer aligned, and a few pages alone in their unit stay. */
+	units = span_inside((struct span){ block, CHILL_SIZE }, geometry_unit());
+	chill_all_but(0, units.start, units.size);
 	block = realloc(block, CHILL_SIZE / 2 + 100);
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE / 2 + 100, 1));
 	chill_trim();

@@ -272,10 +272,10 @@ static void scene_signal(void)
 /* Fallow faults as it copies the block, in the middle of a slow path. */
 static void scene_interrupt(void)
 {
-	char *block = checked(aligned_alloc(MIB, MIB));
+	char *block = checked(valloc(MIB / 16));
 
 	signal(SIGSEGV, leave);
-	mprotect(block, MIB, PROT_NONE);
+	mprotect(block, MIB / 16, PROT_NONE);
 	checked(realloc(block, 64));
 }
 
