@@ -3,25 +3,28 @@
 #include "malloc/arena.h"
 
 #include <errno.h>
-#include <sys/sysinfo.h>
 
 #include "base/fork.h"
+#include "base/proc.h"
+#include "base/seccomp.h"
 #include "base/startup.h"
 #include "numa/policy.h"
 
 #define ARENAS_MIN 8
 #define ARENAS_PER_CPU 2
-#define ARENAS_MAX (256 + TARGETS_MAX)
+#define ARENAS_SHARED_MAX 256
+#define ARENAS_MAX (ARENAS_SHARED_MAX + TARGETS_MAX)
 
 /* Free blocks below this share of the heap are not worth the huge pages that they would break. */
 #define SPARE_SHARE 16
 
 static struct {
 	struct lock lock; /* held to add one */
-	size_t limit;
+	size_t limit;	  /* 0 until the CPUs have been counted, or the host has named one */
+	size_t untested;  /* how many there may be before they are counted */
 	_Atomic size_t count;
 	struct arena *all[ARENAS_MAX];
-} arenas;
+} arenas = { .untested = ARENAS_MIN };
 
 /* Pairs with the release in arena_add(). */
 static size_t arenas_count(void)
@@ -42,6 +45,29 @@ static void arenas_visit(void (*visit)(struct shelf *shelf))
 	}
 }
 
+static size_t arenas_limit_for_cpus(void)
+{
+	const int saved_errno = errno;
+	const size_t cpus = seccomp_has_tightened() ? 0 : proc_allowed_cpus();
+
+	errno = saved_errno;
+	return size_clamp(cpus * ARENAS_PER_CPU, ARENAS_MIN, ARENAS_SHARED_MAX);
+}
+
+void arenas_set_limit(size_t count)
+{
+	lock_acquire(&arenas.lock);
+	arenas.limit = size_min(count, ARENAS_SHARED_MAX);
+	lock_release(&arenas.lock);
+}
+
+void arenas_set_untested(size_t count)
+{
+	lock_acquire(&arenas.lock);
+	arenas.untested = size_min(count, ARENAS_SHARED_MAX);
+	lock_release(&arenas.lock);
+}
+
 static struct arena *arena_add(const struct target *target, bool first_of_target)
 {
 	const struct region_request request = { .size = sizeof(struct arena),
@@ -52,14 +78,9 @@ static struct arena *arena_add(const struct target *target, bool first_of_target
 	struct arena *arena;
 
 	/* Counting CPUs reads a file, which a program with few threads is spared. */
-	if (count >= ARENAS_MIN && !arenas.limit) {
-		int saved_errno = errno;
-
-		arenas.limit =
-			size_min((size_t)get_nprocs() * ARENAS_PER_CPU, ARENAS_MAX - TARGETS_MAX);
-		errno = saved_errno;
-	}
-	if (!first_of_target && count >= size_max(arenas.limit, ARENAS_MIN))
+	if (count >= arenas.untested && !arenas.limit)
+		arenas.limit = arenas_limit_for_cpus();
+	if (!first_of_target && arenas.limit && count >= arenas.limit)
 		return NULL;
 	region = region_allocate(&request);
 	if (!region)
@@ -139,7 +160,7 @@ static bool arenas_have_much_spare(void)
 
 	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
 		free_bytes += arenas_usage(class).free_blocks * class_size(class);
-	return free_bytes >= region_usage().used / SPARE_SHARE;
+	return free_bytes >= region_usage().used / SPARE_SHARE && !region_keeps(free_bytes);
 }
 
 bool arenas_upkeep(enum upkeep_depth depth)

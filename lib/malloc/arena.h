@@ -23,6 +23,10 @@ struct arena *arena_common(void);
 /* Stores up to @count blocks downwards from just below @end. Returns 0 if memory has run out. */
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
 
+/* Arenas that exist already stay, and each target has one whatever the limit. Neither takes 0. */
+void arenas_set_limit(size_t count);
+void arenas_set_untested(size_t count);
+
 struct arena_usage {
 	size_t taken_blocks;
 	size_t free_blocks;

@@ -8,6 +8,7 @@
 
 #include "malloc/cache.h"
 #include "malloc/slow.h"
+#include "malloc/threshold.h"
 
 static ALWAYS_INLINE void *fast_take(size_t size, size_t class, struct caller caller)
 {
@@ -67,7 +68,8 @@ static ALWAYS_INLINE void *fast_calloc(size_t size, struct caller caller)
 static ALWAYS_INLINE void *fast_aligned(size_t alignment, size_t size, struct caller caller)
 {
 	/* A size that is a multiple of the alignment has a class whose stride is one too. */
-	if (alignment <= REGION_GRAIN && size <= CLASS_SIZE_MAX)
+	if (alignment < REGION_GRAIN ? size <= CLASS_SIZE_MAX :
+				       alignment == REGION_GRAIN && size <= THRESHOLD_ALIGNED_MIN)
 		return fast_malloc(align_up(size ? size : 1, alignment), caller);
 	return fallow_slow_allocate(size, alignment, LARGE_AS_FOUND, caller);
 }

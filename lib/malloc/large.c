@@ -5,14 +5,31 @@
 #include <string.h>
 
 #include "base/atomic.h"
+#include "base/seccomp.h"
 #include "malloc/misuse.h"
+#include "malloc/threshold.h"
 #include "numa/policy.h"
 #include "region/reservation.h"
+#include "region/witness.h"
 
 /* A block that grows gets this share more, untouched, so that the pager has room to run ahead. */
 #define HEADROOM_SHARE 4
 
+/* The witness's pages leave room for this in the notes. */
+struct large_witnessed {
+	struct large large;
+	size_t asked; /* by the last malloc or realloc */
+};
+
+_Static_assert(sizeof(struct large_witnessed) <= (size_t)2 * REGION_NOTE_BYTES, "it fits");
+
 static _Atomic size_t total_bytes;
+
+static size_t *large_asked(struct region *region)
+{
+	DEEP_REQUIRE(region->witnessed);
+	return &container_of(region, struct large_witnessed, large.region)->asked;
+}
 
 struct region *large_region(const void *block)
 {
@@ -42,22 +59,34 @@ static size_t large_size(size_t class, size_t region_size)
 	return class == CLASS_LARGE ? region_size : class_size(class);
 }
 
+/* Leaves the sample and the count of bytes to the caller. */
+static struct region *large_take(struct region_request request)
+{
+	request.size = request.size ? request.size : 1;
+	request.space = REGION_SPACE_MALLOC;
+	request.use = REGION_USE_UNKNOWN;
+	request.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
+	return region_allocate(&request);
+}
+
 static void *large_make(size_t size, size_t alignment, uint8_t tag, size_t bytes_to_zero)
 {
-	struct region *region = region_allocate(&(struct region_request){
-		.size = size ? size : 1,
+	const bool witnessed = threshold_is_reached(size, alignment);
+	struct region *region = large_take((struct region_request){
+		.size = size,
 		.alignment = alignment,
-		.space = REGION_SPACE_MALLOC,
-		.use = REGION_USE_UNKNOWN,
-		.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE),
-		.tag = tag,
+		.tag = witnessed ? CLASS_LARGE : tag,
 		.prefer_zeroed = bytes_to_zero,
+		.witnessed = witnessed,
 	});
 
 	if (!region)
 		return NULL;
 	*large_sample(region) = (struct sample){ 0 };
-	relaxed_add(&total_bytes, large_size(tag, region->span.size));
+	if (witnessed)
+		*large_asked(region) = size;
+	relaxed_add(&total_bytes,
+		    large_size(witnessed ? CLASS_LARGE : tag, region_usable_size(region)));
 	if (!region->zeroed)
 		memset(region->span.start, 0, bytes_to_zero);
 	return region->span.start;
@@ -78,24 +107,57 @@ void *large_allocate_unclassed(size_t size, size_t alignment, enum large_content
 
 void large_free(void *block, size_t class)
 {
-	size_t size;
+	struct region *region = large_region(block);
+	const size_t asked = region->witnessed ? *large_asked(region) : 0;
+	struct region_freed freed;
 
 	if (sampler_is_on())
-		sample_release(*large_sample(large_region(block)));
-	size = region_free_tagged(block, (uint8_t) class);
-	if (!size)
+		sample_release(*large_sample(region));
+	freed = region_free_tagged(block, (uint8_t) class);
+	if (!freed.usable_size)
 		misuse_double_free(block);
-	relaxed_sub(&total_bytes, large_size(class, size));
+	relaxed_sub(&total_bytes, large_size(class, freed.usable_size));
+	/* Under a new filter no block can be cleared, and all would be mapped afresh for ever. */
+	if (freed.was_cleared || (asked && seccomp_has_tightened()))
+		threshold_note_free(asked);
+}
+
+/* The C library would have remapped it, so its threshold does not hear of this. */
+static struct region *large_copy_witnessed(struct region *region, size_t size)
+{
+	const struct span old = { region->span.start, region_usable_size(region) };
+	struct region *grown = large_take(
+		(struct region_request){ .size = size, .tag = CLASS_LARGE, .witnessed = true });
+
+	if (!grown)
+		return NULL;
+	witness_remove_guards(old);
+	memcpy(grown->span.start, old.start, old.size);
+	region_free(region);
+	return grown;
+}
+
+/* As in the C library, a block that has once reached the threshold counts as such at any size. */
+static struct region *large_resize_witnessed(struct region *region, size_t size)
+{
+	if (size <= region_usable_size(region) ? region_resize(region, size, CLASS_LARGE) :
+						 region_grow_witnessed(region, size, CLASS_LARGE))
+		return region;
+	if (region->span.size >= region_large_size())
+		return region_move(region, size, CLASS_LARGE, true);
+	return region->witnessed ? large_copy_witnessed(region, size) : NULL;
 }
 
 static struct region *large_resize_exactly(struct region *region, size_t size)
 {
 	const bool may_move = region->span.size >= region_large_size();
-	uint8_t tag = large_classify(&size);
+	const uint8_t tag = large_classify(&size);
 
+	if (region->witnessed || (size > region->span.size && threshold_is_reached(size, 0)))
+		return large_resize_witnessed(region, size);
 	if (region_resize(region, size, tag))
 		return region;
-	return may_move ? region_move(region, size, tag) : NULL;
+	return may_move ? region_move(region, size, tag, false) : NULL;
 }
 
 void *large_resize(struct region *region, size_t old_size, size_t size)
@@ -103,6 +165,7 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
 	const struct sample sample = *large_sample(region);
 	struct region *resized = NULL;
+	size_t class;
 
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
 		return region->span.start;
@@ -113,7 +176,34 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 	if (!resized)
 		return NULL;
 	*large_sample(resized) = sample;
-	size = large_size(large_classify(&size), resized->span.size);
-	relaxed_add(&total_bytes, size - old_size);
+	class = large_classify(&size);
+	if (resized->witnessed) {
+		*large_asked(resized) = size;
+		class = CLASS_LARGE;
+	}
+	relaxed_add(&total_bytes, large_size(class, region_usable_size(resized)) - old_size);
 	return resized->span.start;
+}
+
+bool large_cut_leftovers(struct region *region, size_t size)
+{
+	const size_t old_size = region_usable_size(region);
+	bool shrinks;
+
+	if (!region->witnessed || size > old_size)
+		return false;
+	shrinks = align_up(size, geometry_page()) < *large_asked(region);
+	*large_asked(region) = size;
+	if (!shrinks || !region_cut_leftovers(region, size))
+		return false;
+	relaxed_sub(&total_bytes, old_size - region_usable_size(region));
+	if (sampler_is_on())
+		sample_resize(large_sample(region), size);
+	return true;
+}
+
+void large_prepare_to_copy(struct region *region)
+{
+	if (region->witnessed)
+		witness_remove_guards(region->span);
 }

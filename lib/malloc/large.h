@@ -33,7 +33,16 @@ void *large_allocate_unclassed(size_t size, size_t alignment, enum large_content
 
 void large_free(void *block, size_t class);
 
-/* Resizes the block without copying it, or returns NULL and leaves it as it was. */
+/*
+ * Every realloc of a block of CLASS_LARGE starts here. Returns true if that is all it needs: the host may
+ * have left something on the block, which has therefore been shrunk where it is.
+ */
+bool large_cut_leftovers(struct region *region, size_t size);
+
+/* Comes before a block of CLASS_LARGE is copied. */
+void large_prepare_to_copy(struct region *region);
+
+/* Resizes the block, or returns NULL and leaves it as it was for the caller to copy. */
 void *large_resize(struct region *region, size_t old_size, size_t size) __attribute__((nonnull));
 
 /* Bytes in all such blocks, those in thread caches included. */

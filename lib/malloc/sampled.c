@@ -46,7 +46,8 @@ size_t sampled_usable_size(struct region *region)
 {
 	const size_t asked = (size_t)large_sample(region)->size;
 
-	return asked && asked <= CLASS_SIZE_MAX ? sampled_round(asked) : region->span.size;
+	return size_min(asked && asked <= CLASS_SIZE_MAX ? sampled_round(asked) : SIZE_MAX,
+			region_usable_size(region));
 }
 
 void *sampled_resize(struct region *region, size_t old_size, size_t size, struct caller caller)
@@ -60,12 +61,12 @@ void *sampled_resize(struct region *region, size_t old_size, size_t size, struct
 	if (size <= CLASS_SIZE_MAX)
 		return NULL;
 	if (large_sample(region)->size > 0)
-		old_size = region->span.size;
+		old_size = region_usable_size(region);
 	resized = large_resize(region, old_size, size);
 	if (!resized)
 		return NULL;
 	sample = large_sample(large_region(resized));
-	if (large_region(resized)->span.size == old_size) {
+	if (region_usable_size(large_region(resized)) == old_size) {
 		sample_resize(sample, size);
 		return resized;
 	}

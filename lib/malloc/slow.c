@@ -9,9 +9,11 @@
 #include "base/settings.h"
 #include "malloc/fast.h"
 #include "malloc/misuse.h"
+#include "malloc/perturb.h"
 #include "malloc/sampled.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
+#include "malloc/threshold.h"
 #include "region/zone.h"
 
 static const struct foreign_allocator *const foreign = &fallow_foreign_allocator;
@@ -44,6 +46,11 @@ static size_t slow_size_of(struct found found, const void *block)
 	return class_size(found.class);
 }
 
+static bool slow_is_witnessed(struct found found, const void *block)
+{
+	return found.class == CLASS_LARGE && reservation_note(found.reservation, block)->witnessed;
+}
+
 static void *slow_finish(void *block, size_t size, struct caller caller)
 {
 	upkeep_poll(caller, threads_cache() != NULL);
@@ -54,13 +61,20 @@ static void *slow_finish(void *block, size_t size, struct caller caller)
 	return NULL;
 }
 
+/* A class that no slow path opens stays closed, so the fast paths need not ask. */
+static bool slow_may_cache(size_t class)
+{
+	return !perturb_is_on() &&
+	       (class < CLASS_SLAB_END || !threshold_is_reached(class_size(class), 0));
+}
+
 static void *slow_take(struct cache *cache, size_t class)
 {
 	void *block = NULL;
 
-	if (cache)
+	if (cache && slow_may_cache(class))
 		return cache_take(cache, class);
-	supply_take(arena_common(), class, &block + 1, 1);
+	supply_take(cache ? cache->arena : arena_common(), class, &block + 1, 1);
 	return block;
 }
 
@@ -79,6 +93,7 @@ void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 		upkeep_make_room();
 		block = slow_take(cache, class);
 	}
+	perturb_allocated(block, size);
 	return slow_finish(block, size, caller);
 }
 
@@ -103,6 +118,8 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 		upkeep_make_room();
 		block = large_allocate(size, alignment, contents);
 	}
+	if (contents == LARGE_AS_FOUND)
+		perturb_allocated(block, size);
 	return slow_finish(block, size, caller);
 }
 
@@ -123,7 +140,7 @@ static void slow_free_in_class(struct found found, void *block, struct caller ca
 		slow_require_in_use(cache, found.class, block);
 	/* A block from another node goes back there, and is not for this thread to reuse. */
 	stray = cache && found.reservation->zone->target != cache->arena->target;
-	if (!cache || (stray && found.class >= CLASS_SLAB_END)) {
+	if (!cache || !slow_may_cache(found.class) || (stray && found.class >= CLASS_SLAB_END)) {
 		supply_put(found.class, &block, 1);
 		return;
 	}
@@ -145,6 +162,8 @@ void fallow_slow_free(void *block, struct caller caller)
 		return;
 	fork_notice();
 	found = slow_find(block);
+	if (unlikely(perturb_is_on()) && found.reservation && !slow_is_witnessed(found, block))
+		perturb_freed(block, slow_size_of(found, block));
 	if (!found.reservation)
 		foreign->free(block);
 	else if (found.class == CLASS_LARGE)
@@ -166,6 +185,8 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 		return foreign->realloc(block, size);
 	if (!slow_could_fit(size))
 		return slow_finish(NULL, size, caller);
+	if (found.class == CLASS_LARGE && large_cut_leftovers(large_region(block), size))
+		return slow_finish(block, size, caller);
 	old_size = slow_size_of(found, block);
 
 	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
@@ -175,6 +196,8 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 		if (resized)
 			return slow_finish(resized, size, caller);
 	}
+	if (found.class == CLASS_LARGE)
+		large_prepare_to_copy(large_region(block));
 	resized = fast_move(block, old_size, size, caller);
 	/* That failure has made room, perhaps enough for the growth alone. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)

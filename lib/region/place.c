@@ -9,6 +9,7 @@
 #include "base/geometry.h"
 #include "base/settings.h"
 #include "region/frontier.h"
+#include "region/retain.h"
 #include "region/unit.h"
 #include "region/upkeep.h"
 #include "uffd/pager.h"
@@ -174,7 +175,7 @@ struct placement place_anywhere(const struct region_request *request,
 {
 	struct placement placement = { 0 };
 
-	if (!request->prefer_zeroed || shape->size < ZEROING_MAX)
+	if (!request->prefer_zeroed || shape->size < ZEROING_MAX || retain_covers(shape->size))
 		placement = place_claimed(pool_claim_dirty(shape));
 	if (placement.span.size)
 		return placement;

@@ -5,11 +5,14 @@
 #include <errno.h>
 
 #include "base/geometry.h"
+#include "region/retain.h"
 #include "region/unit.h"
 
 /* Mapping waits for the kernel's address-space lock, so it is done rarely and in proportion. */
 #define GROWTH_SHARE 2
 #define GROWTH_MAX (128 * MIB)
+
+#define PAD_MAX (2 * GIB)
 
 struct pool pool;
 
@@ -49,9 +52,10 @@ char *pool_end(const struct zone *zone)
 
 static size_t pool_growth(size_t needed)
 {
+	size_t pad = size_min(retain_tuning.top_pad, PAD_MAX);
 	size_t share = size_min(relaxed_load(&pool.footprint) / GROWTH_SHARE, GROWTH_MAX);
 
-	return align_up(size_max(needed, share), geometry_unit());
+	return align_up(size_max(needed + pad, share), geometry_unit());
 }
 
 /* Returns the clean extent that now ends the reservation, or an empty span. */

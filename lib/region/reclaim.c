@@ -11,11 +11,21 @@
 #include "base/sys.h"
 #include "region/loan.h"
 #include "region/pool.h"
+#include "region/retain.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
 
 /* A clean stretch this long is unmapped, so that it no longer counts as committed memory. */
 #define UNMAP_MIN (32 * MIB)
+
+/* From this length its notes are too. */
+#define UNMAP_NOTES_MIN (4 * UNMAP_MIN)
+
+/* What lies further from a piece than this was seen to when it became clean. */
+#define UNMAP_REACH (2 * UNMAP_NOTES_MIN)
+
+/* Where the host expects an unmapping, this many units do. Shorter holes would cost too many mappings. */
+#define UNMAP_SOON_UNITS 3
 
 /* Shorter clean extents cover no whole page of any table. */
 #define TABLES_MIN (256 * KIB)
@@ -29,9 +39,7 @@ static void (*listener)(struct span piece);
 
 STARTUP_LAYER static void reclaim_init(void)
 {
-	struct rlimit limit;
-
-	address_space_is_limited = !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
+	address_space_is_limited = retain_has_limit(RLIMIT_AS);
 }
 
 bool reclaim_address_space_is_limited(void)
@@ -61,7 +69,7 @@ void region_split_huge_pages(struct span span)
 	}
 }
 
-static void reclaim_count(struct span returned)
+void reclaim_count(struct span returned)
 {
 	counter_add(COUNTER_RETURNED_BYTES, returned.size);
 	PROBE2(region_return, returned.start, returned.size);
@@ -82,7 +90,22 @@ void region_on_reclaim(void (*hear)(struct span piece))
 	__atomic_store_n(&listener, hear, __ATOMIC_RELEASE);
 }
 
-static void reclaim_add_clean(struct span piece)
+static size_t reclaim_shortest_hole(bool soon)
+{
+	if (address_space_is_limited || retain_charge_is_limited())
+		return geometry_unit();
+	return soon ? size_min(UNMAP_SOON_UNITS * geometry_unit(), UNMAP_MIN) : UNMAP_MIN;
+}
+
+static void reclaim_unmap_near(struct span units, struct span piece)
+{
+	const struct span near = span_around(span_widen(piece, UNMAP_REACH), geometry_unit());
+
+	if (!unit_unmap(span_common(units, near)) && units.size >= UNMAP_NOTES_MIN)
+		unit_unmap_notes(span_common(units, near));
+}
+
+void reclaim_add_clean(struct span piece, bool unmap_soon)
 {
 	struct span clean = extent_add(piece, EXTENT_CLEAN);
 	struct span units = span_inside(clean, geometry_unit());
@@ -91,26 +114,35 @@ static void reclaim_add_clean(struct span piece)
 	relaxed_sub(&pool.footprint, piece.size);
 	if (clean.size >= TABLES_MIN)
 		reservation_return_tables(clean, piece);
-	if (emptied.size && (units.size >= UNMAP_MIN || address_space_is_limited))
-		unit_unmap(units);
+	if (emptied.size && units.size >= reclaim_shortest_hole(unmap_soon))
+		reclaim_unmap_near(units, piece);
 	else if (emptied.size)
 		unit_renew(emptied);
 }
 
-/* Drops the pool's lock for a while. */
-static void reclaim_piece(struct span piece, bool whole_units)
+void reclaim_announce(struct span piece)
 {
 	const typeof(listener) hear = __atomic_load_n(&listener, __ATOMIC_ACQUIRE);
-	struct region *held = pool_hold(piece);
+
+	if (hear)
+		hear(piece);
+}
+
+/* Whether @piece of the dirty @extent has gone back. Drops the pool's lock for a while. */
+static bool reclaim_piece(struct span extent, struct span piece, bool whole_units, bool unmap_soon)
+{
+	struct region *held;
 	bool returned;
 
+	extent_take(extent, piece, EXTENT_DIRTY);
+	pool.dirty_low = size_excess(pool.dirty_low, piece.size);
+	held = pool_hold(piece);
 	list_push_back(&in_flight, &held->link);
 	lock_release(&pool.lock);
 	if (!whole_units)
 		region_split_huge_pages(piece);
 	returned = region_return_pages(piece);
-	if (hear)
-		hear(piece);
+	reclaim_announce(piece);
 	lock_acquire(&pool.lock);
 	list_remove(&held->link);
 
@@ -120,12 +152,13 @@ static void reclaim_piece(struct span piece, bool whole_units)
 		returned = true;
 	}
 	if (returned) {
-		reclaim_add_clean(piece);
-		return;
+		reclaim_add_clean(piece, unmap_soon);
+		return true;
 	}
 	list_push_back(&refused, &held->link);
 	/* It is as idle as before, and must not pass for newly freed and keep the rounds going. */
 	pool.dirty_low += piece.size;
+	return false;
 }
 
 static void reclaim_put_back(struct list *held)
@@ -142,9 +175,8 @@ static void reclaim_put_back(struct list *held)
 	}
 }
 
-void reclaim_dirty(size_t size, size_t shortest)
+static void reclaim_dirty_locked(size_t size, size_t shortest)
 {
-	lock_acquire(&pool.lock);
 	while (size) {
 		struct span extent = extent_largest(NULL, EXTENT_DIRTY);
 		struct span piece = span_inside(extent, geometry_unit());
@@ -159,13 +191,56 @@ void reclaim_dirty(size_t size, size_t shortest)
 		keep = align_down(size_excess(piece.size, size),
 				  whole_units ? geometry_unit() : geometry_page());
 		piece = (struct span){ piece.start + keep, piece.size - keep };
-		extent_take(extent, piece, EXTENT_DIRTY);
-		pool.dirty_low = size_excess(pool.dirty_low, piece.size);
-		reclaim_piece(piece, whole_units);
+		reclaim_piece(extent, piece, whole_units, false);
 		size = size_excess(size, piece.size);
 	}
 	reclaim_put_back(&refused);
+}
+
+void reclaim_dirty(size_t size, size_t shortest)
+{
+	lock_acquire(&pool.lock);
+	reclaim_dirty_locked(size, shortest);
 	lock_release(&pool.lock);
+}
+
+void reclaim_spare(size_t size, size_t shortest)
+{
+	lock_acquire(&pool.lock);
+	/* Pieces are rounded up to units, which must not eat into what is kept. */
+	if (retain_covers(0))
+		size = size_min(size, align_down(retain_spare(), geometry_unit()));
+	reclaim_dirty_locked(size, shortest);
+	lock_release(&pool.lock);
+}
+
+/* Dirty pages would keep the unit beside a hole mapped, however clean the rest of it is. */
+static size_t reclaim_edge(struct span edge)
+{
+	if (!edge.size || edge.size >= geometry_unit())
+		return 0;
+	return reclaim_piece(edge, edge, false, true) ? edge.size : 0;
+}
+
+size_t reclaim_charge(struct span extent, size_t size)
+{
+	struct span piece = span_inside(extent, geometry_unit());
+	const size_t keep = align_down(size_excess(piece.size, size), geometry_unit());
+	size_t returned = 0;
+	enum extent_kind kind;
+	struct span after;
+
+	piece = (struct span){ piece.start + keep, piece.size - keep };
+	if (piece.size && reclaim_piece(extent, piece, true, true))
+		returned = piece.size;
+	if (returned >= reclaim_shortest_hole(true)) {
+		returned += reclaim_edge(extent_ending_at(piece.start, EXTENT_DIRTY));
+		/* The lock has been dropped, but whatever this finds is still a whole free extent. */
+		after = extent_starting_at(span_end(piece), &kind);
+		returned += kind == EXTENT_DIRTY ? reclaim_edge(after) : 0;
+	}
+	reclaim_put_back(&refused);
+	return returned;
 }
 
 static void reclaim_unmap_inside(struct span extent)

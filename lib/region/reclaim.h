@@ -13,6 +13,9 @@
  */
 void reclaim_dirty(size_t size, size_t shortest);
 
+/* Likewise, but leaves what the host has asked to be kept. For whatever no limit or trim demands. */
+void reclaim_spare(size_t size, size_t shortest);
+
 /* Unmaps every unit that is wholly clean. */
 void reclaim_address_space(void);
 
@@ -21,5 +24,20 @@ bool reclaim_address_space_is_limited(void);
 
 /* In a child, what other threads were giving back becomes dirty again, if the pool is @sound. */
 void reclaim_enter_child(bool sound);
+
+/* For pages that have gone back some other way: counts them, and tells region_on_reclaim()'s function. */
+void reclaim_count(struct span returned);
+void reclaim_announce(struct span piece);
+
+/* These two need the pool's lock. */
+
+/* Frees @piece, which has gone back. @unmap_soon is for memory that the host takes to be unmapped. */
+void reclaim_add_clean(struct span piece, bool unmap_soon);
+
+/*
+ * Gives back about @size bytes of the dirty @extent, mostly whole units, with their commit charge. Returns how
+ * many. Drops the lock for a while.
+ */
+size_t reclaim_charge(struct span extent, size_t size);
 
 #endif

@@ -8,13 +8,16 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "region/leftovers.h"
 #include "region/loan.h"
 #include "region/place.h"
 #include "region/pressure.h"
 #include "region/reclaim.h"
 #include "region/remap.h"
+#include "region/retain.h"
 #include "region/unit.h"
 #include "region/upkeep.h"
+#include "region/witness.h"
 #include "uffd/pager.h"
 
 /* Dirty pages that fit nothing may carry the footprint this far past the recent peak. */
@@ -29,12 +32,36 @@
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
 
-/* The C library unmaps every block of this size, so hosts free them with their advice still on. */
+/* A region of this size costs so much more than undoing a host's advice that all have it undone. */
 #define RESTORE_MIN (32 * MIB)
+
+/* What is known of pages that lose their owner. */
+enum region_state {
+	REGION_UNEXAMINED,
+	REGION_CLEARED,
+	REGION_SUSPECT,
+};
 
 size_t region_large_size(void)
 {
 	return 2 * geometry_unit();
+}
+
+static size_t region_span_size(size_t usable_size, bool witnessed)
+{
+	return align_up(usable_size, geometry_page()) + (witnessed ? witness_size() : 0);
+}
+
+size_t region_usable_size(const struct region *region)
+{
+	return region->span.size - region_span_size(0, region->witnessed);
+}
+
+void region_tune(struct region_tuning tuning)
+{
+	lock_acquire(&pool.lock);
+	retain_tuning = tuning;
+	lock_release(&pool.lock);
 }
 
 static void region_set_tag(const struct reservation *reservation, const struct region *region,
@@ -84,7 +111,7 @@ static void region_unlock_after_growth(const struct placement *placement)
 	if (placement->fresh && over_limit)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
 	else if (placement->fresh && over_peak)
-		reclaim_dirty(over_peak, shortest);
+		reclaim_spare(over_peak, shortest);
 	if (!placement->fresh)
 		return;
 	PROBE2(region_populate, placement->span.start, placement->span.size);
@@ -115,6 +142,7 @@ static struct region *region_describe(const struct region_request *request,
 		.zeroed = placement->zeroed,
 		.watched = placement->filling,
 		.indexed = request->indexed,
+		.witnessed = request->witnessed,
 		.node = (int16_t)reservation->zone->target->node,
 	};
 	region_set_tag(reservation, region, request->tag);
@@ -124,14 +152,17 @@ static struct region *region_describe(const struct region_request *request,
 struct region *region_allocate(const struct region_request *request)
 {
 	struct extent_shape shape = {
-		.size = align_up(request->size, geometry_page()),
+		.size = region_span_size(request->size, request->witnessed),
 		.alignment = size_max(request->alignment, geometry_page()),
 	};
 	struct placement placement = { 0 };
 	struct region *region;
+	size_t dirty;
 
-	DEEP_REQUIRE(!request->indexed || shape.size <= REGION_INDEXED_MAX);
+	DEEP_REQUIRE(!request->indexed ||
+		     (shape.size <= REGION_INDEXED_MAX && !request->witnessed));
 	lock_acquire(&pool.lock);
+	dirty = extent_bytes(EXTENT_DIRTY);
 	shape.zone = zone_for(request->target ? request->target : TARGET_ANYWHERE);
 	if (shape.zone && region_fits_limit(shape.size))
 		placement = place_anywhere(request, &shape);
@@ -141,92 +172,162 @@ struct region *region_allocate(const struct region_request *request)
 	}
 	region = region_describe(request, &placement);
 	region_account(region, shape.size, 0);
+	if (request->witnessed)
+		retain_note_taken(shape.size, size_excess(dirty, extent_bytes(EXTENT_DIRTY)));
 	if (request->use != REGION_USE_SPARSE)
 		region_watch(region, placement.untouched, 0);
 	region_unlock_after_growth(&placement);
 	return region;
 }
 
-/* The pages lose their owner, but its accounts are the caller's to settle. */
-static void region_release(const struct reservation *reservation, struct span span)
+/* Called without the pool's lock, since it may take a while. */
+static enum region_state region_examine(const struct region *region, struct span given_up)
 {
-	if (!span.size || reservation->retired)
-		return;
+	if (!region->witnessed)
+		return REGION_UNEXAMINED;
+	if (region_tuning().drops_witnessed || !witness_clears(region->span, given_up))
+		return REGION_SUSPECT;
+	return REGION_CLEARED;
+}
+
+/*
+ * The pages lose their owner, but its accounts are the caller's to settle, and then leftovers_purge()
+ * is the caller's to call. Returns the dirty extent that they became part of, if any.
+ */
+static struct span region_release(struct span span, enum region_state state)
+{
+	const struct reservation *reservation = span.size ? reservation_of(span.start) : NULL;
+
+	if (!reservation || reservation->retired)
+		return (struct span){ 0 };
+	if (state == REGION_SUSPECT) {
+		leftovers_add(span);
+		return (struct span){ 0 };
+	}
 	if (settings.cold != NEVER)
 		loan_drop(span);
-	if (span.size >= RESTORE_MIN) {
+	if (state == REGION_UNEXAMINED && span.size >= RESTORE_MIN) {
 		sys_restore_defaults(span);
 		target_bind(reservation->zone->target, span);
 	}
-	extent_add(span, EXTENT_DIRTY);
+	return extent_add(span, EXTENT_DIRTY);
 }
 
-static void region_unlock_after_freeing(size_t size)
+/* Starts with @extent, which has just been freed. */
+static void region_drop_excess(struct span extent, size_t excess)
 {
+	if (!excess)
+		return;
+	retain_note_dropped(reclaim_charge(extent, excess));
+	/* The allowance shrinks with the heap, so earlier frees may be over it now. */
+	while ((excess = retain_excess()) >= geometry_unit()) {
+		const size_t dropped = reclaim_charge(extent_largest(NULL, EXTENT_DIRTY), excess);
+
+		retain_note_dropped(dropped);
+		if (!dropped)
+			return;
+	}
+}
+
+/* Gives up @part of @region. That may be all of it, descriptor included. */
+static void region_release_and_unlock(const struct region *region, struct span part,
+				      enum region_state state)
+{
+	const bool is_block = region->space == REGION_SPACE_MALLOC && !region->indexed;
+	const bool trims = region->space == REGION_SPACE_MALLOC && retain_tuning.trims_on_free;
+	struct span extent;
+
+	region_account(region, 0, part.size);
+	extent = region_release(part, state);
+	if (extent.size && state == REGION_CLEARED)
+		region_drop_excess(extent, retain_note_witnessed(part.size));
+	else if (extent.size && is_block)
+		reclaim_charge(extent, retain_note_plain(part.size, extent.size));
+	if (state == REGION_SUSPECT)
+		leftovers_purge();
 	lock_release(&pool.lock);
-	if (size > KEEP_MAX || (size >= region_large_size() && reclaim_address_space_is_limited()))
-		reclaim_dirty(size, geometry_unit());
-	upkeep_note_activity(size);
+
+	if (trims && extent.size >= geometry_unit())
+		reclaim_spare(SIZE_MAX, geometry_unit());
+	else if (state == REGION_UNEXAMINED &&
+		 (part.size > KEEP_MAX ||
+		  (part.size >= region_large_size() && reclaim_address_space_is_limited())))
+		reclaim_spare(part.size, geometry_unit());
+	upkeep_note_activity(part.size);
 	upkeep_request();
 }
 
-static size_t region_free_and_unlock(const struct reservation *reservation, struct region *region)
+static struct region_freed region_free_and_unlock(struct region *region, enum region_state state)
 {
-	struct span span = region->span;
+	const struct span span = region->span;
+	const size_t usable_size = region_usable_size(region);
 
 	if (region->watched)
 		pager_forget(span);
-	region_set_tag(reservation, region, REGION_TAG_NONE);
-	region_account(region, 0, span.size);
-	region_release(reservation, span);
-	region_unlock_after_freeing(span.size);
-	return span.size;
+	region_set_tag(reservation_of(span.start), region, REGION_TAG_NONE);
+	region_release_and_unlock(region, span, state);
+	return (struct region_freed){ usable_size, state == REGION_CLEARED };
 }
 
 void region_free(struct region *region)
 {
+	const enum region_state state = region_examine(region, region->span);
+
 	lock_acquire(&pool.lock);
-	region_free_and_unlock(reservation_of(region->span.start), region);
+	region_free_and_unlock(region, state);
 }
 
-size_t region_free_tagged(char *start, uint8_t tag)
+struct region_freed region_free_tagged(char *start, uint8_t tag)
 {
 	const struct reservation *reservation = reservation_of(start);
+	struct region *region = reservation_note(reservation, start);
+	const enum region_state state = region_examine(region, region->span);
 
 	lock_acquire(&pool.lock);
 	if (reservation_entry(reservation, start)->tag == tag)
-		return region_free_and_unlock(reservation, reservation_note(reservation, start));
+		return region_free_and_unlock(region, state);
 	lock_release(&pool.lock);
-	return 0;
+	return (struct region_freed){ 0 };
 }
 
-static void region_shrink_and_unlock(const struct reservation *reservation, struct region *region,
-				     size_t size)
+static void region_shrink_and_unlock(struct region *region, size_t span_size,
+				     enum region_state state)
 {
-	struct span tail = span_between(region->span.start + size, span_end(region->span));
+	struct span tail = span_between(region->span.start + span_size, span_end(region->span));
 
 	if (region->watched && tail.size)
 		pager_forget(tail);
-	region->span.size = size;
-	region_account(region, 0, tail.size);
-	region_release(reservation, tail);
-	region_unlock_after_freeing(tail.size);
+	region->span.size = span_size;
+	region_release_and_unlock(region, tail, state);
 }
 
-bool region_resize(struct region *region, size_t size, uint8_t tag)
+bool region_cut_leftovers(struct region *region, size_t size)
+{
+	const struct span witness = { region->span.start + region_span_size(size, false),
+				      witness_size() };
+	const struct span past = span_between(witness.start, span_end(region->span));
+
+	DEEP_REQUIRE(region->witnessed && size <= region_usable_size(region));
+	if (region_examine(region, past) == REGION_CLEARED)
+		return false;
+	lock_acquire(&pool.lock);
+	/* Without a new witness it can only stay as it is, until it is freed. */
+	if (leftovers_replace(witness))
+		lock_release(&pool.lock);
+	else
+		region_shrink_and_unlock(region, region_span_size(size, true), REGION_SUSPECT);
+	return true;
+}
+
+static bool region_grow(struct region *region, size_t size, uint8_t tag, bool witnessed)
 {
 	const struct reservation *reservation = reservation_of(region->span.start);
+	const struct span more = span_between(
+		span_end(region->span), region->span.start + region_span_size(size, witnessed));
 	struct placement placement = { 0 };
-	struct span more;
 
-	size = align_up(size, geometry_page());
-	more = span_between(span_end(region->span), region->span.start + size);
+	DEEP_REQUIRE(size > region_usable_size(region));
 	lock_acquire(&pool.lock);
-	if (!more.size) {
-		region_set_tag(reservation, region, tag);
-		region_shrink_and_unlock(reservation, region, size);
-		return true;
-	}
 	if (!reservation->retired && region_fits_limit(more.size))
 		placement = place_at(more);
 	if (!placement.span.size) {
@@ -235,9 +336,26 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	}
 	region_set_tag(reservation, region, tag);
 	region_watch(region, placement.untouched, region->span.size);
-	region->span.size = size;
+	region->span.size += more.size;
+	region->witnessed = witnessed;
 	region_account(region, more.size, 0);
 	region_unlock_after_growth(&placement);
+	return true;
+}
+
+bool region_grow_witnessed(struct region *region, size_t size, uint8_t tag)
+{
+	return region_grow(region, size, tag, true);
+}
+
+bool region_resize(struct region *region, size_t size, uint8_t tag)
+{
+	if (size > region_usable_size(region))
+		return region_grow(region, size, tag, region->witnessed);
+	lock_acquire(&pool.lock);
+	region_set_tag(reservation_of(region->span.start), region, tag);
+	region_shrink_and_unlock(region, region_span_size(size, region->witnessed),
+				 region->witnessed ? REGION_CLEARED : REGION_UNEXAMINED);
 	return true;
 }
 
@@ -251,7 +369,7 @@ void region_change_space(struct region *region, enum region_space space)
 }
 
 /* Frees what was a region, whose units @moved have been remapped to somewhere else. */
-static void region_release_moved(struct span span, struct span moved)
+static void region_release_moved(struct span span, struct span moved, enum region_state state)
 {
 	const struct reservation *reservation = reservation_of(span.start);
 
@@ -259,27 +377,30 @@ static void region_release_moved(struct span span, struct span moved)
 		unit_disown(moved);
 	if (reservation->retired)
 		return;
-	region_release(reservation, span_between(span.start, moved.start));
-	region_release(reservation, span_between(span_end(moved), span_end(span)));
+	region_release(span_between(span.start, moved.start), state);
+	region_release(span_between(span_end(moved), span_end(span)), state);
 	if (moved.size) {
 		extent_add(moved, EXTENT_CLEAN);
 		relaxed_sub(&pool.footprint, moved.size);
 	}
 }
 
-struct region *region_move(struct region *region, size_t size, uint8_t tag)
+struct region *region_move(struct region *region, size_t size, uint8_t tag, bool witnessed)
 {
 	const struct span old = region->span;
 	const struct region_request request = { .space = region->space,
 						.use = REGION_USE_UNKNOWN,
-						.tag = tag };
-	const struct extent_shape shape = { align_up(size, geometry_page()), geometry_unit(),
+						.tag = tag,
+						.witnessed = witnessed };
+	const struct extent_shape shape = { region_span_size(size, witnessed), geometry_unit(),
 					    (uintptr_t)old.start % geometry_unit(),
 					    reservation_of(old.start)->zone };
 	struct placement placement = { 0 };
 	struct span moved, beyond;
+	const enum region_state state = region_examine(region, (struct span){ 0 });
 	struct region *grown;
 
+	DEEP_REQUIRE(size > region_usable_size(region) && witnessed >= region->witnessed);
 	lock_acquire(&pool.lock);
 	if (region_fits_limit(shape.size - old.size) && !loan_covers_any(old))
 		placement = place_anywhere(&request, &shape);
@@ -293,15 +414,20 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag)
 	region_account(grown, shape.size, 0);
 
 	/* The lock stays held: between the two steps a fork would find units that are not there. */
-	moved = remap_contents(old, grown->span.start);
+	if (region->witnessed)
+		witness_remove_guards(old);
+	moved = state == REGION_SUSPECT ? remap_suspect_contents(old, grown->span.start) :
+					  remap_contents(old, grown->span.start);
 	region_set_tag(reservation_of(old.start), region, REGION_TAG_NONE);
 	region_account(grown, 0, old.size);
-	region_release_moved(old, moved);
+	region_release_moved(old, moved, state);
 
 	beyond = span_between(grown->span.start + old.size, span_end(grown->span));
 	unit_note_unknown((struct span){ grown->span.start, old.size });
 	region_watch(grown, span_common(placement.untouched, beyond), old.size);
 	placement.fresh = true;
+	if (state == REGION_SUSPECT)
+		leftovers_purge();
 	region_unlock_after_growth(&placement);
 	upkeep_request();
 	return grown;

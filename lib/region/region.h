@@ -37,7 +37,8 @@ struct region {
 	bool zeroed;  /* held only zeros when it was allocated */
 	bool watched; /* the pager may be following it */
 	bool indexed;
-	int16_t node; /* that its pages are meant for, or NODE_NONE if they are spread */
+	bool witnessed; /* its last pages are a witness: see witness.h */
+	int16_t node;	/* that its pages are meant for, or NODE_NONE if they are spread */
 };
 
 #define REGION_GRAIN_SHIFT 12
@@ -81,25 +82,43 @@ struct region_request {
 	uint8_t tag;
 	bool indexed; /* tag every page and not only the first */
 	bool prefer_zeroed;
+	bool witnessed; /* add a witness, so that nothing the host sets on the region outlives it */
 };
 
 /* NULL if the limit or the kernel forbids it. */
 struct region *region_allocate(const struct region_request *request);
 void region_free(struct region *region);
 
+/* Its size less any witness. Sizes in requests mean the same. */
+size_t region_usable_size(const struct region *region);
+
+struct region_freed {
+	size_t usable_size;
+	bool was_cleared; /* by its witness */
+};
+
 /*
  * Frees the region at @start unless its tag is no longer @tag, which only a program's double free
- * can bring about. Returns its size, or 0.
+ * can bring about. Then the size is 0.
  */
-size_t region_free_tagged(char *start, uint8_t tag);
+struct region_freed region_free_tagged(char *start, uint8_t tag);
 
 /* Changes the size of a region that is not indexed, and its tag, without moving it. */
 bool region_resize(struct region *region, size_t size, uint8_t tag);
 
+/* Likewise to a larger size, and gives it a witness if it has none. */
+bool region_grow_witnessed(struct region *region, size_t size, uint8_t tag);
+
+/*
+ * Must come before a region with a witness is shrunk to @size. If the host may have left anything on
+ * it, shrinks it now and returns true.
+ */
+bool region_cut_leftovers(struct region *region, size_t size);
+
 void region_change_space(struct region *region, enum region_space space);
 
 /* Grows a large region by remapping its pages into a new one, which it returns; or NULL. */
-struct region *region_move(struct region *region, size_t size, uint8_t tag);
+struct region *region_move(struct region *region, size_t size, uint8_t tag, bool witnessed);
 
 /* Breaks up any huge pages under @span, so that parts of them can really be freed. Takes a while. */
 void region_split_huge_pages(struct span span);
@@ -112,6 +131,20 @@ bool region_return_pages(struct span pages);
  * above can drop its tables for it. It runs on any thread, and nothing can take @piece until it returns.
  */
 void region_on_reclaim(void (*hear)(struct span piece));
+
+/* What the host has asked of malloc. All zeros leaves the layer to its own judgement. */
+struct region_tuning {
+	size_t trim_threshold; /* free bytes that only a trim or a limit takes away */
+	size_t top_pad;	       /* likewise, and mapped ahead whenever the heap grows */
+	bool trims_on_free;    /* whole units beyond both go back without waiting */
+	bool drops_witnessed;  /* the pages of a region with a witness are never kept */
+};
+
+struct region_tuning region_tuning(void);
+void region_tune(struct region_tuning tuning);
+
+/* Whether the host has asked for the pool's free memory to be kept, and @more bytes besides. */
+bool region_keeps(size_t more);
 
 struct region_usage {
 	size_t used;

@@ -11,6 +11,7 @@
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/message.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
 #include "region/unit.h"
 #include "uffd/claim.h"
@@ -68,4 +69,21 @@ struct span remap_contents(struct span from, char *to)
 	memcpy(to, from.start, head);
 	memcpy(to + head + moved.size, span_end(moved), from.size - head - moved.size);
 	return moved;
+}
+
+/* Whether @from is private anonymous memory, now as writable and as inheritable as a copy would be. */
+static bool remap_make_plain(struct span from)
+{
+	/* The kernel takes MADV_WIPEONFORK for no other kind. */
+	return !seccomp_has_tightened() && !sys_advise(from, MADV_WIPEONFORK) &&
+	       !sys_advise(from, MADV_KEEPONFORK) && !sys_advise(from, MADV_DOFORK) &&
+	       !sys_protect(from, PROT_READ | PROT_WRITE);
+}
+
+struct span remap_suspect_contents(struct span from, char *to)
+{
+	if (remap_make_plain(from))
+		return remap_contents(from, to);
+	memcpy(to, from.start, from.size);
+	return (struct span){ from.start, 0 };
 }

@@ -12,4 +12,7 @@
  */
 struct span remap_contents(struct span from, char *to);
 
+/* Likewise where the host may have set anything. No file, protection or advice on forks goes along. */
+struct span remap_suspect_contents(struct span from, char *to);
+
 #endif

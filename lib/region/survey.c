@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "numa/policy.h"
 #include "region/pool.h"
+#include "region/retain.h"
 #include "region/unit.h"
 
 struct region_usage region_usage(void)
@@ -22,6 +23,26 @@ struct region_usage region_usage(void)
 		usage.by_space[space] = zones_used_by(space);
 	lock_release(&pool.lock);
 	return usage;
+}
+
+struct region_tuning region_tuning(void)
+{
+	struct region_tuning tuning;
+
+	lock_acquire(&pool.lock);
+	tuning = retain_tuning;
+	lock_release(&pool.lock);
+	return tuning;
+}
+
+bool region_keeps(size_t more)
+{
+	bool keeps;
+
+	lock_acquire(&pool.lock);
+	keeps = retain_covers(extent_bytes(EXTENT_DIRTY) + more);
+	lock_release(&pool.lock);
+	return keeps;
 }
 
 size_t fallow_numa_used_bytes(enum fallow_space space, int node)

@@ -3,6 +3,7 @@
 #include "region/unit.h"
 
 #include "base/geometry.h"
+#include "base/message.h"
 #include "base/sys.h"
 #include "region/zone.h"
 
@@ -65,6 +66,16 @@ static bool unit_test_unmapped(const struct unit *unit)
 	return !unit->mapped;
 }
 
+static bool unit_test_lacks_notes(const struct unit *unit)
+{
+	return unit->lacks_notes;
+}
+
+static bool unit_test_has_notes(const struct unit *unit)
+{
+	return !unit->lacks_notes;
+}
+
 static bool unit_test_touched(const struct unit *unit)
 {
 	return unit->mapped && unit->touched;
@@ -124,13 +135,57 @@ void unit_disown(struct span units)
 	}
 }
 
+/* The neighbours' notes come too: what is left of the extent that @units are taken from ends there. */
+static int unit_map_notes(struct span units)
+{
+	struct reservation *reservation = reservation_of(units.start);
+	struct unit_run run, rest = unit_run_under(span_common(span_widen(units, geometry_unit()),
+							       reservation_span(reservation)));
+
+	while (unit_run_next(&rest, unit_test_lacks_notes, &run)) {
+		struct span notes = reservation_notes_of(run.span);
+		const int error = sys_map(&notes, SYS_PLACE_VACANT);
+
+		if (error)
+			return error;
+		target_bind(reservation->zone->target, notes);
+		sys_advise(notes, MADV_NOHUGEPAGE);
+		for (size_t i = 0; i < run.count; i++)
+			run.first[i].lacks_notes = false;
+	}
+	return 0;
+}
+
+void unit_unmap_notes(struct span units)
+{
+	struct unit_run rest, run;
+
+	if (units.size <= 2 * geometry_unit())
+		return;
+	rest = unit_run_under(
+		span_between(units.start + geometry_unit(), span_end(units) - geometry_unit()));
+	while (unit_run_next(&rest, unit_test_has_notes, &run)) {
+		const struct span notes = reservation_notes_of(run.span);
+
+		DEEP_REQUIRE(span_inside(notes, geometry_page()).size == notes.size);
+		if (sys_unmap(notes))
+			return;
+		for (size_t i = 0; i < run.count; i++) {
+			DEEP_REQUIRE(!run.first[i].mapped);
+			run.first[i].lacks_notes = true;
+		}
+	}
+}
+
 int unit_map(struct span span)
 {
 	struct unit_run rest = unit_run_under(span), run;
 
 	while (unit_run_next(&rest, unit_test_unmapped, &run)) {
-		int error = sys_map(&run.span, SYS_PLACE_VACANT);
+		int error = unit_map_notes(run.span);
 
+		if (!error)
+			error = sys_map(&run.span, SYS_PLACE_VACANT);
 		if (error)
 			return error;
 		unit_adopt(reservation_of(span.start), run.span);
@@ -163,6 +218,14 @@ void unit_advise(struct span span, enum unit_advice advice)
 
 	while (unit_run_next(
 		&rest, advice == UNIT_ADVICE_HUGE ? unit_test_not_huge : unit_test_not_small, &run))
+		unit_run_advise(&run, advice);
+}
+
+void unit_advise_anew(struct span span, enum unit_advice advice)
+{
+	struct unit_run rest = unit_run_under(span), run;
+
+	while (unit_run_next(&rest, unit_test_mapped, &run))
 		unit_run_advise(&run, advice);
 }
 

@@ -19,6 +19,7 @@ struct unit {
 	bool mapped : 1;
 	bool touched : 1; /* may have a page table, which would shut out a huge page */
 	bool maybe_huge : 1;
+	bool lacks_notes : 1; /* they are unmapped, as are this unit and both its neighbours */
 
 	/* See loan.h. */
 	_Atomic bool is_lent;
@@ -38,8 +39,17 @@ int unit_map(struct span span);
 int unit_unmap(struct span units);
 bool unit_is_mapped(const char *address);
 
+/*
+ * Unmaps the notes on @units, which are unmapped and in one extent. Those on the first and last stay, since
+ * an extent is described at its ends.
+ */
+void unit_unmap_notes(struct span units);
+
 /* Advises the units under @span, if they need it. */
 void unit_advise(struct span span, enum unit_advice advice);
+
+/* Likewise whether they need it or not: the host or the pager may have advised otherwise. */
+void unit_advise_anew(struct span span, enum unit_advice advice);
 bool unit_has_advice(const char *address, enum unit_advice advice);
 
 /* Records that the units under @span are about to be used, or that others may change them too. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The GNU C library's calls for tuning and inspecting malloc, answered for Fallow's heap. */
+/* The GNU C library's calls for trimming and inspecting malloc, answered for Fallow's heap. */
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
@@ -9,19 +9,12 @@
 
 #include "malloc/census.h"
 #include "malloc/preload/export.h"
+#include "malloc/preload/options.h"
 
 EXPORT int malloc_trim(size_t pad)
 {
 	(void)pad;
 	return fallow_trim() != 0;
-}
-
-/* The parameters describe the C library's own design. Like it, accept those that do not apply. */
-EXPORT int mallopt(int parameter, int value)
-{
-	(void)parameter;
-	(void)value;
-	return 1;
 }
 
 static struct fallow_stats inspect_stats(void)
@@ -43,15 +36,21 @@ static struct mallinfo2 inspect_summary(const struct census *census,
 {
 	struct mallinfo2 info = {
 		.arena = inspect_held(stats),
-		.fsmblks = census->cached_bytes,
 		.uordblks = stats->live_bytes,
 		.fordblks = inspect_held(stats) - stats->live_bytes,
 		.keepcost = stats->idle_bytes,
 	};
 
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
+		const size_t cached = census->classes[class].cached;
+
 		info.ordblks += census->classes[class].shelved;
-		info.smblks += census->classes[class].cached;
+		if (class_size(class) > options_fast_max()) {
+			info.ordblks += cached;
+			continue;
+		}
+		info.smblks += cached;
+		info.fsmblks += cached * class_size(class);
 	}
 	return info;
 }
@@ -144,4 +143,3 @@ EXPORT int malloc_info(int options, FILE *stream)
 }
 
 EXPORT_ALIAS("__libc_mallinfo", mallinfo);
-EXPORT_ALIAS("__libc_mallopt", mallopt);
