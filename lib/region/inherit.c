@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/startup.h"
 #include "region/frontier.h"
+#include "region/leftovers.h"
 #include "region/reclaim.h"
 #include "region/reservation.h"
 #include "region/upkeep.h"
@@ -39,6 +40,7 @@ static void inherit_enter_child(void)
 	if (!sound)
 		inherit_retire_reservations();
 	reclaim_enter_child(sound);
+	leftovers_enter_child(sound);
 	upkeep_enter_child();
 }
 

@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/startup.h"
 #include "region/frontier.h"
+#include "region/leftovers.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
@@ -84,9 +85,13 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
 
-	reclaim_dirty(idle, shortest);
+	if (depth == UPKEEP_IDLE)
+		reclaim_spare(idle, shortest);
+	else
+		reclaim_dirty(idle, shortest);
 
 	lock_acquire(&pool.lock);
+	leftovers_purge();
 	unit_merge_mappings();
 	lock_release(&pool.lock);
 	return growing || dirty > idle;
