@@ -71,8 +71,14 @@ static void audit_read(const struct audit *audit, struct window *window, struct 
 	memset(to.start, 0, to.size);
 	if (span_common(window->covered, wanted).size != wanted.size) {
 		window->covered = span_common(table, (struct span){ wanted.start, WINDOW_SIZE });
-		process_read(audit->process, (struct span){ window->bytes, window->covered.size },
-			     wanted.start);
+		/* The notes on a long free extent are unmapped, and may begin within the window. */
+		if (process_read(audit->process,
+				 (struct span){ window->bytes, window->covered.size },
+				 wanted.start)) {
+			window->covered = wanted;
+			process_read(audit->process, (struct span){ window->bytes, wanted.size },
+				     wanted.start);
+		}
 	}
 	if (wanted.size)
 		memcpy(to.start, window->bytes + (wanted.start - window->covered.start),
@@ -141,17 +147,24 @@ static void audit_region(struct audit *audit, const struct slab *note, size_t ta
 {
 	const struct region *region = &note->region;
 	struct account account = { region->space, 0, node };
+	struct span span = region->span;
 	size_t live = 0;
 
+	if (region->witnessed)
+		span.size = size_min(region_usable_size(region), span.size);
 	if (region->space == REGION_SPACE_MALLOC && tag >= CLASS_LARGE && tag < CLASS_END) {
 		account.class = tag;
-		live = tag == CLASS_LARGE ? region->span.size : class_size(tag);
+		live = tag == CLASS_LARGE ? span.size : class_size(tag);
 		if (tag != CLASS_LARGE && tag < CLASS_SLAB_END)
 			live *= size_excess(note->capacity, note->free_count);
 	} else if (region->space >= REGION_SPACE_FIRST_PUBLIC) {
 		live = audit_tract_live(audit, region->span.start);
 	}
-	audit_span(audit, account, region->span, live);
+	audit_span(audit, account, span, live);
+	/* A witness belongs to the space, but to no class. */
+	if (region->witnessed)
+		audit_span(audit, (struct account){ region->space, 0, node },
+			   span_between(span_end(span), span_end(region->span)), 0);
 }
 
 /* A descriptor that is being changed does not name its own place, and its page is passed over. */

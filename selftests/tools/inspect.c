@@ -51,6 +51,17 @@ FIXTURE_SETUP(seen)
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 1));
 }
 
+/* The notes on such an extent are unmapped, from just past those on the block before it. */
+TEST_F(seen, block_before_a_long_free_extent_is_counted)
+{
+	const size_t size = 4 * geometry_unit() - 8 * geometry_page();
+
+	ASSERT_NE(NULL, fallow_aligned_alloc(geometry_unit(), size));
+	fallow_free(fallow_malloc(GIB));
+	EXPECT_EQ(size, usage_of(FALLOW_USAGE_SIZE_CLASS, "large").live_bytes);
+	EXPECT_LE(GIB, usage_of(FALLOW_USAGE_TOTAL, "fallow").reserved_bytes);
+}
+
 TEST_F(seen, blocks_count_in_their_class_and_cached_ones_do_not)
 {
 	static void *blocks[10000];
