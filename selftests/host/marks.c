@@ -129,7 +129,9 @@ static void read_smaps(char *text, size_t capacity)
 /* Counts the mappings under @start that the kernel describes as other than plain. Never allocates. */
 static size_t count_marked_mappings(uintptr_t start, size_t size)
 {
-	static const char *const flags[] = { " lo", " dc", " wf", " dd", " sh", " ms" };
+	static const char *const flags[] = { " dc", " lo", " wf", " dd", " sh", " ms" };
+	/* Under `make test-cold`, Fallow itself keeps cold pages from children. */
+	const size_t first_flag = getenv("FALLOW_COLD") ? 1 : 0;
 	static char text[2 * MIB];
 	bool is_under = false;
 	size_t count = 0;
@@ -146,7 +148,7 @@ static size_t count_marked_mappings(uintptr_t start, size_t size)
 		} else if (is_under && !strncmp(line, "ProtectionKey:", 14)) {
 			count += strtoul(line + 14, NULL, 10) != 0;
 		} else if (is_under && !strncmp(line, "VmFlags:", 8)) {
-			for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+			for (size_t i = first_flag; i < ARRAY_SIZE(flags); i++)
 				count += strstr(line, flags[i]) != NULL;
 		}
 	}
