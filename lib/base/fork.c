@@ -177,6 +177,7 @@ static void fork_recover_parts(enum fork_kind kind)
 	fork_count++;
 	forks.origin = kind;
 	role_threads_at_work = 0;
+	seccomp_forget_calls();
 	if (kind == FORK_BY_LIBC)
 		forks.pid = libc_thread_id();
 	else if (!seccomp_is_expected())

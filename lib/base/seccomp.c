@@ -7,12 +7,18 @@
 #include "base/proc.h"
 #include "base/startup.h"
 #include "base/sys.h"
+#include "base/clock.h"
+#include "base/lock.h"
 
 #define FILTERS_UNKNOWN UINT64_MAX
+
+/* A caller may be stopped, or have been jumped out of by a signal's handler. */
+#define PATIENCE SECOND
 
 _Atomic(enum seccomp_news) seccomp_news;
 
 static uint64_t filters_at_start;
+static _Atomic int callers;
 
 static bool seccomp_ask(void)
 {
@@ -64,5 +70,42 @@ bool seccomp_is_active(void)
 
 bool seccomp_has_tightened(void)
 {
-	return seccomp_is_expected() || seccomp_has_arrived();
+	bool has_arrived;
+
+	if (!seccomp_begin_calls())
+		return true;
+	has_arrived = seccomp_has_arrived();
+	seccomp_end_calls();
+	return has_arrived;
+}
+
+bool seccomp_begin_calls(void)
+{
+	lock_section_begin();
+	callers++;
+	if (!seccomp_is_expected())
+		return true;
+	seccomp_end_calls();
+	return false;
+}
+
+void seccomp_end_calls(void)
+{
+	/* A child that was forked from a handler has forgotten the interrupted call. */
+	if (--callers < 0)
+		callers++;
+	lock_section_end();
+}
+
+void seccomp_await_calls(void)
+{
+	const uint64_t deadline = clock_now() + PATIENCE;
+
+	while (callers > 0 && clock_now() < deadline)
+		clock_sleep(10 * MICROSECOND);
+}
+
+void seccomp_forget_calls(void)
+{
+	callers = 0;
 }

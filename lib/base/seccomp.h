@@ -33,6 +33,19 @@ bool seccomp_is_active(void);
 /* Whether a new one may. */
 bool seccomp_has_tightened(void);
 
+/*
+ * Brackets system calls that the C library's malloc would not make, where no lock is held. Another thread
+ * that is about to install a filter for all waits for them. The first fails if there is news.
+ */
+bool seccomp_begin_calls(void);
+void seccomp_end_calls(void);
+
+/* Follows an announcement, on a thread that holds no lock. */
+void seccomp_await_calls(void);
+
+/* In a child, whose other threads have vanished. */
+void seccomp_forget_calls(void);
+
 /* For work that the user has asked for: it asks the kernel whether an announced filter has come. */
 bool seccomp_has_arrived(void);
 

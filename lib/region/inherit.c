@@ -3,6 +3,7 @@
 #include "base/fork.h"
 #include "base/startup.h"
 #include "region/frontier.h"
+#include "region/leftovers.h"
 #include "region/pressure.h"
 #include "region/reclaim.h"
 #include "region/reservation.h"
@@ -38,8 +39,10 @@ static void inherit_recover(enum fork_kind kind)
 	if (!sound)
 		inherit_retire_reservations();
 	/* A call that a signal has interrupted may be in the middle of giving pages back. */
-	if (!sound || !fork_is_interrupting())
+	if (!sound || !fork_is_interrupting()) {
 		reclaim_enter_child(sound);
+		leftovers_enter_child(sound);
+	}
 	upkeep_enter_child();
 }
 

@@ -39,4 +39,17 @@ char *pool_end(const struct zone *zone);
 /* Writes a descriptor of no space and no tag, by which the layer holds @span out of the bins. */
 struct region *pool_hold(struct span span);
 
+/* For slow system calls on held pages. A fork from a signal's handler must know that they are not done. */
+static inline void pool_step_out(void)
+{
+	lock_section_begin();
+	lock_release(&pool.lock);
+}
+
+static inline void pool_step_in(void)
+{
+	lock_acquire(&pool.lock);
+	lock_section_end();
+}
+
 #endif

@@ -11,6 +11,9 @@
 #define CAPACITY_MIN (128 * geometry_unit())
 #define PLACES_TO_TRY 4
 
+/* Each copy of the library that was ever loaded may have left blocks behind in one. */
+#define SMALLEST_PLACES_TO_TRY 4096
+
 /* The tables lie below the base, and together take less than this share of the capacity. */
 #define TABLES_SHARE 16
 
@@ -132,7 +135,10 @@ static int reservation_find_place(struct reservation *reservation, size_t size)
 	int error = -EEXIST;
 
 	for (; capacity >= size_max(size, CAPACITY_MIN); capacity /= 4) {
-		for (size_t try = 1; try <= PLACES_TO_TRY + reservation_count; try++) {
+		const bool is_last = capacity / 4 < size_max(size, CAPACITY_MIN);
+		const size_t tries = is_last ? SMALLEST_PLACES_TO_TRY : PLACES_TO_TRY;
+
+		for (size_t try = 1; try <= tries + reservation_count; try++) {
 			size_t distance = 2 * capacity * try;
 			bool below = libraries > distance + capacity;
 

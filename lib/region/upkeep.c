@@ -12,6 +12,7 @@
 #include "base/settings.h"
 #include "base/startup.h"
 #include "region/frontier.h"
+#include "region/leftovers.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
 #include "service/lifetime.h"
@@ -102,9 +103,13 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
 
-	reclaim_dirty(idle, shortest);
+	if (depth == UPKEEP_IDLE)
+		reclaim_spare(idle, shortest);
+	else
+		reclaim_dirty(idle, shortest);
 
 	lock_acquire(&pool.lock);
+	leftovers_purge();
 	unit_merge_mappings();
 	lock_release(&pool.lock);
 	return growing || dirty > idle;
@@ -162,7 +167,7 @@ static void upkeep_return_excess(void)
 	upkeep.allowance = allowance;
 	upkeep.fresh_at_return = fresh;
 	upkeep.returned_at = now;
-	reclaim_dirty(size_excess(usage.idle, allowance), RETURN_MIN);
+	reclaim_spare(size_excess(usage.idle, allowance), RETURN_MIN);
 }
 
 static void upkeep_heed_activity(void)

@@ -45,8 +45,10 @@ static bool standing_announce_filter(void)
 	if (seccomp_is_expected())
 		return false;
 	standing_replace_news(SECCOMP_NO_NEWS, SECCOMP_ANNOUNCED);
-	if (!lock_any_is_held())
+	if (!lock_any_is_held()) {
 		fork_await_lock_holders();
+		seccomp_await_calls();
+	}
 	return true;
 }
 
