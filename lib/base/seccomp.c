@@ -4,11 +4,11 @@
 
 #include <sys/prctl.h>
 
+#include "base/clock.h"
+#include "base/lock.h"
 #include "base/proc.h"
 #include "base/startup.h"
 #include "base/sys.h"
-#include "base/clock.h"
-#include "base/lock.h"
 
 #define FILTERS_UNKNOWN UINT64_MAX
 

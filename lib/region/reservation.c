@@ -92,11 +92,30 @@ int reservation_extend(struct reservation *reservation, size_t size, struct span
 	return 0;
 }
 
+static int reservation_probe(char *page)
+{
+	struct span probe = { page, geometry_page() };
+	const int error = sys_map(&probe, SYS_PLACE_OFFERED);
+
+	if (!error)
+		sys_unmap(probe);
+	return error;
+}
+
+/* Another copy of the library may have had a reservation here, of another capacity. */
+static int reservation_probe_rest(const struct reservation *reservation)
+{
+	int error = reservation_probe(reservation->base);
+
+	for (enum reservation_table table = 1; !error && table < RESERVATION_TABLE_COUNT; table++)
+		error = reservation_probe(reservation->tables[table].start);
+	return error;
+}
+
 static int reservation_place(struct reservation *reservation, uintptr_t base, size_t capacity)
 {
 	struct span whole = { (char *)base - capacity / TABLES_SHARE,
 			      capacity + capacity / TABLES_SHARE };
-	struct span first_page = { whole.start, geometry_page() };
 	char *next_table = whole.start;
 	struct reservation *other;
 	int error;
@@ -107,10 +126,9 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 		if (span_overlaps(whole, span_between(start, other->base + other->capacity)))
 			return -EEXIST;
 	}
-	error = sys_map(&first_page, SYS_PLACE_OFFERED);
+	error = reservation_probe(whole.start);
 	if (error)
 		return error;
-	sys_unmap(first_page);
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
 	for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++) {
@@ -145,6 +163,8 @@ static int reservation_find_place(struct reservation *reservation, size_t size)
 			error = reservation_place(
 				reservation, below ? libraries - distance : libraries + distance,
 				capacity);
+			if (!error && capacity < CAPACITY_WANTED)
+				error = reservation_probe_rest(reservation);
 			if (error != -EEXIST)
 				return error;
 		}

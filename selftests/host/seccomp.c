@@ -104,6 +104,7 @@ TEST_F_WITH(filtered, later_filter_ends_a_running_pager_and_its_child_starts_non
 static void *allocate_beside_main(void *barrier)
 {
 	pthread_barrier_wait(barrier);
+	pthread_barrier_wait(barrier);
 	heap_churn((uintptr_t)&barrier, 5000);
 	pthread_barrier_wait(barrier);
 	pthread_barrier_wait(barrier);
@@ -138,6 +139,8 @@ SUBPROGRAM(confined)
 	pthread_barrier_init(&barrier, NULL, (unsigned int)threads + 1);
 	for (size_t i = 0; i < threads; i++)
 		process_start_thread(allocate_beside_main, &barrier);
+	/* A thread makes calls of the C library's own as it starts. */
+	pthread_barrier_wait(&barrier);
 	if (strchr(argument, 'p'))
 		heap_start_pager();
 	filter_like_glibc_malloc(forking, ARRAY_SIZE(forking) - !threads);
@@ -160,6 +163,33 @@ TEST_F(filtered, later_filter_need_allow_only_what_glibcs_malloc_calls)
 		EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "confined",
 							.argument = hosts[i],
 							.env = { QUICK_UPKEEP } }));
+}
+
+static void *free_large_blocks(void *barrier)
+{
+	free(malloc(MIB));
+	pthread_barrier_wait(barrier);
+	for (;;)
+		free(aligned_alloc(4 * KIB, MIB));
+	return NULL;
+}
+
+static void confine_a_busy_thread(void)
+{
+	pthread_barrier_t barrier;
+
+	pthread_barrier_init(&barrier, NULL, 2);
+	process_start_thread(free_large_blocks, &barrier);
+	pthread_barrier_wait(&barrier);
+	filter_like_glibc_malloc(NULL, 0);
+	heap_exercise();
+	_exit(0);
+}
+
+TEST(filter_for_all_threads_catches_none_in_the_middle_of_a_call)
+{
+	for (int round = 0; round < 20; round++)
+		ASSERT_EQ(0, spawn_fork(confine_a_busy_thread));
 }
 
 SUBPROGRAM(confined_inline)
