@@ -12,7 +12,7 @@ toolchain='gcc=cc make=make binutils=objcopy libc6-dev=/usr/include/stdlib.h'
 toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include/zstd.h"
 toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
 toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
-toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h"
+toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
 toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.

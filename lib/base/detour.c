@@ -6,8 +6,6 @@
 
 #include "base/sys.h"
 
-#define STACK_SIZE (64 * KIB)
-
 /* The frame pointer keeps the way back, for this code and for unwinders. */
 __asm__(".pushsection .text\n"
 	".balign 16\n"
@@ -53,7 +51,7 @@ __asm__(".pushsection .text\n"
 int detour_run(void (*function)(void *argument), void *argument)
 {
 	static char *_Atomic spare;
-	struct span stack = { atomic_exchange(&spare, NULL), STACK_SIZE };
+	struct span stack = { atomic_exchange(&spare, NULL), DETOUR_STACK_SIZE };
 	const int result = stack.start ? 0 : sys_map(&stack, SYS_PLACE_ANYWHERE);
 	uint64_t signals = UINT64_MAX, blocked;
 

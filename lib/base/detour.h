@@ -3,11 +3,15 @@
 #ifndef FALLOW_BASE_DETOUR_H
 #define FALLOW_BASE_DETOUR_H
 
+#include "base/compiler.h"
+
+#define DETOUR_STACK_SIZE (64 * KIB)
+
 /* Makes no system call. @stack_end is aligned to 16 bytes. */
 void detour_call(void *argument, void (*function)(void *argument), void *stack_end);
 
 /*
- * On a stack of 64 KiB. Signals are blocked meanwhile, or a collector that stops the thread would scan
+ * On a stack of that size. Signals are blocked meanwhile, or a collector that stops the thread would scan
  * from there. So @function must not wait for another thread, and no new filter may have arrived.
  * Returns a negative errno, without the call, if there is no memory.
  */

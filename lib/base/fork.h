@@ -9,6 +9,7 @@
 
 /* The lock order: a thread that holds one part's lock may take only those of later parts. */
 enum fork_part {
+	FORK_UNWINDER, /* first, since it waits for threads that may need any other */
 	FORK_SERVICE,
 	FORK_CELLS,
 	FORK_WORLDS,

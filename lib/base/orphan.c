@@ -5,10 +5,13 @@
 #include <link.h>
 #include <pthread.h>
 
+#include "base/libc.h"
 #include "base/sys.h"
 
 /* Linux's PID_MAX_LIMIT */
 #define THREAD_ID_MAX (1 << 22)
+
+static pthread_mutex_t *list_lock;
 
 __attribute__((no_sanitize("thread"))) static bool
 orphan_is_held_mutex(const volatile pthread_mutex_t *mutex)
@@ -53,18 +56,76 @@ static bool orphan_list_is_whole(void)
 	return __atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_CONSISTENT;
 }
 
-bool orphan_recover_loader(void)
+/* Returns whether @visit returned true for any of the loader's data. */
+static bool orphan_visit_data(bool (*visit)(struct span data))
 {
 	char *base = (char *)_r_debug.r_ldbase;
 	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)base;
-	bool is_usable = orphan_list_is_whole();
+	bool any = false;
 
 	for (size_t i = 0; base && i < header->e_phnum; i++) {
 		const ElfW(Phdr) *segment = (ElfW(Phdr) *)(base + header->e_phoff) + i;
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W))
-			is_usable |= orphan_free_mutexes(
-				(struct span){ base + segment->p_vaddr, segment->p_memsz });
+			any |= visit((struct span){ base + segment->p_vaddr, segment->p_memsz });
 	}
-	return is_usable || orphan_list_is_whole();
+	return any;
+}
+
+bool orphan_recover_loader(void)
+{
+	const bool was_whole = orphan_list_is_whole();
+
+	return orphan_visit_data(orphan_free_mutexes) || was_whole || orphan_list_is_whole();
+}
+
+static int orphan_read_depth(struct dl_phdr_info *object, size_t size, void *mutex)
+{
+	(void)object;
+	(void)size;
+	return (int)((pthread_mutex_t *)mutex)->__data.__count;
+}
+
+/* This thread may hold others too, but only the list's is held once more in a nested callback. */
+__attribute__((no_sanitize("thread"))) static bool orphan_pick_list_lock(struct span data)
+{
+	const struct span aligned = span_inside(data, _Alignof(pthread_mutex_t));
+	const pid_t self = libc_thread_id();
+
+	for (char *at = aligned.start; at + sizeof(pthread_mutex_t) <= span_end(aligned);
+	     at += _Alignof(pthread_mutex_t)) {
+		volatile pthread_mutex_t *mutex = (pthread_mutex_t *)at;
+
+		if (mutex->__data.__owner == self && orphan_is_held_mutex(mutex) &&
+		    LIBC(dl_iterate_phdr)(orphan_read_depth, at) > (int)mutex->__data.__count) {
+			list_lock = (pthread_mutex_t *)at;
+			return true;
+		}
+	}
+	return false;
+}
+
+static int orphan_search_while_listing(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)object;
+	(void)size;
+	(void)unused;
+	orphan_visit_data(orphan_pick_list_lock);
+	return 1;
+}
+
+void orphan_find_list_lock(void)
+{
+	LIBC(dl_iterate_phdr)(orphan_search_while_listing, NULL);
+}
+
+bool orphan_free_list_lock(void)
+{
+	if (!list_lock)
+		return false;
+	list_lock->__data.__owner = 0;
+	list_lock->__data.__count = 0;
+	list_lock->__data.__nusers = 0;
+	list_lock->__data.__lock = 0;
+	return _r_debug.r_state != RT_DELETE;
 }

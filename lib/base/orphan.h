@@ -12,4 +12,13 @@
  */
 bool orphan_recover_loader(void);
 
+/* Learns which of them dl_iterate_phdr() takes. It enters the loader. */
+void orphan_find_list_lock(void);
+
+/*
+ * For a child that still has one thread: frees that lock, in whatever state the fork caught it, with no
+ * system call. Returns false if it is not known, or if the list may name a library that is unmapped.
+ */
+bool orphan_free_list_lock(void);
+
 #endif

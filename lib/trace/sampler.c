@@ -131,7 +131,8 @@ void sampler_start(void)
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
-	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) || archive_open()) {
+	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
+	    unwinder_open(&error) || archive_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 		return;
 	}
@@ -159,7 +160,6 @@ static bool sampler_is_own_code(void *address)
 /* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
 NOINLINE bool sampler_was_interrupted(void)
 {
-	struct unwinder unwinder = { 0 };
 	struct returns returns;
 	uint64_t blocked = 0;
 	size_t depth = 0;
@@ -167,7 +167,11 @@ NOINLINE bool sampler_was_interrupted(void)
 	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
 	if (is_paused || !blocked)
 		return is_paused;
-	unwinder_walk(&unwinder, CALLER, &returns);
+	if (lock_any_is_held())
+		return true;
+	is_paused = true;
+	unwinder_walk(CALLER, &returns);
+	is_paused = false;
 	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
 		depth++;
 	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))

@@ -2,6 +2,7 @@
 /* Whatever may be gone by the time of the report is noted now: JIT names, and which library is where. */
 #include "trace/stack.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -11,6 +12,7 @@
 #include <fallow/code.h>
 #include <fallow/profile.h>
 
+#include "base/libc.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
 #include "trace/archive.h"
@@ -25,15 +27,15 @@ struct fallow_stack {
 };
 
 /*
- * What a sample needs room for, since the host's stack may have none. Changing stacks would mislead a
- * collector that stops this thread. There are as many as there have been samples at once.
+ * What a sample needs room for, since the host's stack may have none and a detour must not wait for
+ * the archive's lock. There are as many as there have been samples at once.
  */
 struct workspace {
 	struct workspace *next;
 	_Atomic bool is_taken;
 	struct returns returns;
 	struct fallow_stack stack;
-	struct unwinder unwinder;
+	struct dl_find_object object;
 };
 
 static struct workspace *_Atomic workspaces;
@@ -85,14 +87,14 @@ static uint32_t stack_find_module(const struct link_map *map)
 		ENTRY_MODULE, (struct span){ (char *)&map->l_addr, sizeof(uintptr_t) },
 		(struct span){ map->l_name, strnlen(map->l_name, PATH_MAX) + 1 });
 	struct module module;
-	bool has_tightened;
+	bool is_filtered;
 
 	if (!offset || archive_entry(&archive, offset)->module.path)
 		return offset;
 	lock_release(&archive.lock);
-	has_tightened = seccomp_has_tightened();
+	is_filtered = seccomp_has_arrived();
 	lock_acquire(&archive.lock);
-	module = stack_identify(map->l_name, !has_tightened);
+	module = stack_identify(map->l_name, !is_filtered);
 	archive_entry(&archive, offset)->module = module;
 	return offset;
 }
@@ -117,21 +119,23 @@ static struct frame stack_name_code(const char *address)
 static NOINLINE void stack_add_native(struct workspace *workspace)
 {
 	const struct returns *returns = &workspace->returns;
-	struct dl_find_object *object = &workspace->unwinder.object;
-	const struct link_map *map = NULL;
+	struct dl_find_object *object = &workspace->object;
 	uint32_t module = 0;
 
 	lock_acquire(&archive.lock);
 	for (size_t i = 0; i < returns->count; i++) {
 		char *call = (char *)returns->addresses[i] - 1;
 
-		if (!unwinder_find_object(&workspace->unwinder, call))
-			module = 0;
-		else if (!module || object->dlfo_link_map != map)
-			module = stack_find_module(map = object->dlfo_link_map);
+		if (!module ||
+		    !span_contains(span_between(object->dlfo_map_start, object->dlfo_map_end),
+				   call))
+			module = LIBC(_dl_find_object)(call, object) ?
+					 0 :
+					 stack_find_module(object->dlfo_link_map);
 		workspace->stack.frames[i] =
 			module ? (struct frame){ module,
-						 (uint32_t)((uintptr_t)call - map->l_addr) } :
+						 (uint32_t)((uintptr_t)call -
+							    object->dlfo_link_map->l_addr) } :
 				 stack_name_code(call);
 	}
 	lock_release(&archive.lock);
@@ -181,7 +185,7 @@ uint32_t stack_find_site(struct caller caller, const char *class_name)
 
 	if (!workspace)
 		return 0;
-	unwinder_walk(&workspace->unwinder, caller, &workspace->returns);
+	unwinder_walk(caller, &workspace->returns);
 	stack_add_native(workspace);
 	if (describe && !loader_is_caller(caller))
 		describe(&workspace->stack);

@@ -1,215 +1,145 @@
 /* SPDX-License-Identifier: MIT */
-/* Steps from frame to frame. Tables and frame pointers may be wrong, so every load is tested first. */
+/*
+ * Makes libunwind safe to call from inside malloc, in a host that knows nothing of it.
+ *
+ * libunwind needs 8 KiB of stack, so it runs on a detour, with signals blocked. It must not wait there
+ * for a thread that a collector has stopped, or for the collector. So whatever it would wait for, the
+ * loader's recursive lock and its own thread-local storage, is taken first, with signals open.
+ */
 #include "trace/unwinder.h"
 
-#include <linux/futex.h>
+#include <dlfcn.h>
+#include <link.h>
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 
-#include "base/geometry.h"
+#include "base/detour.h"
+#include "base/error.h"
+#include "base/exports.h"
+#include "base/fork.h"
 #include "base/libc.h"
+#include "base/library.h"
+#include "base/orphan.h"
+#include "base/seccomp.h"
 #include "base/sys.h"
-#include "base/table.h"
+#include "trace/gate.h"
 
-/* More frames than Fallow ever has below its caller. */
-#define OWN_FRAMES_MAX 32
+/* Its header is packaged for one architecture at a time, and this much is the same on all. */
+#ifdef __x86_64__
+#define LIBUNWIND_TARGET "x86_64"
+#define INSTRUCTION_ALIGNMENT 1
+#else
+#define LIBUNWIND_TARGET "aarch64"
+#define INSTRUCTION_ALIGNMENT 4
+#endif
+#define LIBUNWIND_CACHE_NONE 0
+#define LIBUNWIND_INVALID (-8)
+
+struct libunwind_space;
+
+struct libunwind_accessors {
+	void (*others[3])(void);
+	int (*access_memory)(struct libunwind_space *space, uintptr_t *address, uintptr_t *word,
+			     int is_write, void *argument);
+};
+
+/* The ELF ABI's name for a thread-local variable. */
+struct tls_index {
+	size_t module;
+	size_t offset;
+};
+
+static struct {
+	int (*backtrace)(void **addresses, int capacity);
+	struct libunwind_space *const *local_space;
+	struct libunwind_accessors *(*accessors)(struct libunwind_space *space);
+	int (*set_caching)(struct libunwind_space *space, int policy);
+	void *(*find_tls)(struct tls_index *index);
+	struct tls_index tls;
+} libunwind;
+
+struct walk {
+	struct returns *returns;
+	pid_t thread; /* as it was before the loader's lock was taken */
+	bool must_retry;
+};
 
 static struct span hidden;
 
-/* A wait reads its word. It then ends at once, even if the word has this unlikely value. */
-static bool unwinder_can_read(struct unwinder *unwinder, uintptr_t address)
-{
-	static const struct timespec no_time;
-	const uintptr_t page = align_down(address, geometry_page());
-	long result;
+/* The outermost frame on the detour, during a walk. */
+static _Atomic uintptr_t walk_frame;
 
-	if (page && page == unwinder->readable_page)
-		return true;
-	result = sys_call(SYS_futex, align_down(address, sizeof(uint32_t)), FUTEX_WAIT_PRIVATE,
-			  0x9e3779b9, &no_time);
-	if (result != -EAGAIN && result != -ETIMEDOUT)
-		return false;
-	unwinder->readable_page = page;
-	return true;
+/* Each walk reads its registers from there. The host's own calls to libunwind are on other stacks. */
+static bool unwinder_is_on_detour(const void *address)
+{
+	const uintptr_t low = (uintptr_t)__builtin_frame_address(0),
+			high = relaxed_load(&walk_frame);
+
+	return high - low < DETOUR_STACK_SIZE / 2 && (uintptr_t)address - low < high - low;
 }
 
-__attribute__((no_sanitize("address", "thread"))) static bool
-unwinder_load(struct unwinder *unwinder, uintptr_t address, uintptr_t *word)
+/*
+ * libunwind's own tests addresses by writing them to a pipe, whose numbers may be the host's files by
+ * now. This call reads its argument before it refuses the rest, and a walk makes it anyway.
+ */
+__attribute__((no_sanitize("address", "thread", "undefined"))) static int
+unwinder_access(struct libunwind_space *space, uintptr_t *address, uintptr_t *word, int is_write,
+		void *argument)
 {
-	if (address % sizeof(*word) || !unwinder_can_read(unwinder, address))
-		return false;
-	*word = *(const uintptr_t *)address;
-	return true;
+	(void)space;
+	(void)argument;
+	if (!address || (!unwinder_is_on_detour(address) &&
+			 sys_call(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) == -EFAULT))
+		return LIBUNWIND_INVALID;
+	if (is_write)
+		*address = *word;
+	else
+		*word = *address;
+	return 0;
 }
 
-#if defined(__x86_64__)
-/* A function's frame pointer is no farther above its stack pointer than this. */
-#define GUESSED_FRAME_MAX (64 * KIB)
-
-static ALWAYS_INLINE void unwinder_capture(uintptr_t registers[CFI_REGISTERS])
+/*
+ * The process's first use of libunwind's TLS waits for any dlopen(), which may be waiting for a
+ * dl_iterate_phdr() callback that allocates.
+ */
+static void unwinder_walk_first(void)
 {
-	__asm__ volatile("mov %%rsp, %0\n"
-			 "mov %%rbp, %1\n"
-			 "mov %%rbx, %2\n"
-			 "lea (%%rip), %%rax\n"
-			 "mov %%rax, %3"
-			 : "=m"(registers[CFI_SP]), "=m"(registers[CFI_FP]),
-			   "=m"(registers[CFI_EXTRA]), "=m"(registers[CFI_PC])
-			 :
-			 : "rax");
+	void *addresses[2];
+
+	/*
+	 * The host may use it too, and would hold that cache's lock while it waits for the loader's.
+	 * unw_backtrace() has a cache for each thread besides.
+	 */
+	libunwind.set_caching(*libunwind.local_space, LIBUNWIND_CACHE_NONE);
+	libunwind.accessors(*libunwind.local_space)->access_memory = unwinder_access;
+	libunwind.backtrace(addresses, ARRAY_SIZE(addresses));
 }
 
-/* For code that has no table, and may keep a frame pointer. */
-static const struct cfi_row *unwinder_guess(struct unwinder *unwinder)
+static int unwinder_note_tls(struct dl_phdr_info *object, size_t size, void *library)
 {
-	static const struct cfi_row row = { .rules = {
-						    [CFI_SP] = { CFI_VALUE, CFI_FP, 16 },
-						    [CFI_FP] = { CFI_SAVED, CFI_FP, 0 },
-						    [CFI_PC] = { CFI_SAVED, CFI_FP, 8 },
-					    } };
-
-	return unwinder->registers[CFI_FP] - unwinder->registers[CFI_SP] <= GUESSED_FRAME_MAX ?
-		       &row :
-		       NULL;
+	(void)size;
+	if (object->dlpi_addr == ((const struct link_map *)library)->l_addr)
+		libunwind.tls.module = object->dlpi_tls_modid;
+	return 0;
 }
 
-/* The C library's own has a table. */
-static const struct cfi_row *unwinder_match_signal_return(struct unwinder *unwinder)
+int unwinder_open(struct fallow_error *error)
 {
-	(void)unwinder;
-	return NULL;
-}
-
-static uintptr_t unwinder_strip(uintptr_t address)
-{
-	return address;
-}
-#elif defined(__aarch64__)
-static ALWAYS_INLINE void unwinder_capture(uintptr_t registers[CFI_REGISTERS])
-{
-	__asm__ volatile("mov x16, sp\n"
-			 "str x16, %0\n"
-			 "str x29, %1\n"
-			 "str x30, %2\n"
-			 "adr x16, .\n"
-			 "str x16, %3"
-			 : "=m"(registers[CFI_SP]), "=m"(registers[CFI_FP]),
-			   "=m"(registers[CFI_EXTRA]), "=m"(registers[CFI_PC])
-			 :
-			 : "x16");
-}
-
-/* A frame pointer does not say where its frame ends, which the caller's table would need. */
-static const struct cfi_row *unwinder_guess(struct unwinder *unwinder)
-{
-	(void)unwinder;
-	return NULL;
-}
-
-#define IN_CONTEXT(member)                                                                      \
-	{                                                                                       \
-		CFI_SAVED, CFI_SP, sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.member) \
-	}
-
-/* The kernel's has no table, or one that leaves out the interrupted function. */
-static const struct cfi_row *unwinder_match_signal_return(struct unwinder *unwinder)
-{
-	static const uint32_t code[] = { 0xd2800008 | SYS_rt_sigreturn << 5, /* mov x8, ... */
-					 0xd4000001 /* svc 0 */ };
-	static const struct cfi_row row = {
-		{ [CFI_SP] = IN_CONTEXT(sp),
-		  [CFI_FP] = IN_CONTEXT(regs[29]),
-		  [CFI_EXTRA] = IN_CONTEXT(regs[30]),
-		  [CFI_PC] = IN_CONTEXT(pc) },
-		.is_signal = true,
+	const struct library_import imports[] = {
+		{ "unw_backtrace", &libunwind.backtrace },
+		{ "_UL" LIBUNWIND_TARGET "_local_addr_space", &libunwind.local_space },
+		{ "_U" LIBUNWIND_TARGET "_get_accessors", &libunwind.accessors },
+		{ "_UL" LIBUNWIND_TARGET "_set_caching_policy", &libunwind.set_caching },
+		{ "__tls_get_addr", &libunwind.find_tls },
 	};
-	const uintptr_t address = unwinder->registers[CFI_PC];
+	const int result = library_open("libunwind.so.8", imports, ARRAY_SIZE(imports), error);
 
-	if (!unwinder_can_read(unwinder, address) ||
-	    !unwinder_can_read(unwinder, address + sizeof(code) - 1))
-		return NULL;
-	return memcmp((const void *)address, code, sizeof(code)) == 0 ? &row : NULL;
-}
-
-/* Removes a signature, by xpaclri, which older processors ignore. */
-static uintptr_t unwinder_strip(uintptr_t address)
-{
-	register uintptr_t link __asm__("x30") = address;
-
-	__asm__("hint 7" : "+r"(link));
-	return link;
-}
-#else
-#error "say how to begin a walk on this architecture"
-#endif
-
-bool unwinder_find_object(struct unwinder *unwinder, const void *address)
-{
-	struct dl_find_object *object = &unwinder->object;
-
-	if (span_contains(span_between(object->dlfo_map_start, object->dlfo_map_end), address) ||
-	    !LIBC(_dl_find_object)((void *)address, object))
-		return true;
-	object->dlfo_map_start = object->dlfo_map_end = NULL;
-	return false;
-}
-
-static const struct cfi_row *unwinder_find_row(struct unwinder *unwinder)
-{
-	const uintptr_t instruction = unwinder->registers[CFI_PC] - !unwinder->is_interrupted;
-	struct unwinder_cached *cached = &unwinder->cache[table_mix(instruction) % UNWINDER_CACHED];
-	const void *index = unwinder_find_object(unwinder, (void *)instruction) ?
-				    unwinder->object.dlfo_eh_frame :
-				    NULL;
-	const struct cfi_row *row;
-
-	if (index && cached->instruction == instruction && cached->index == index)
-		return &cached->row;
-	row = unwinder_match_signal_return(unwinder);
-	if (!row)
-		row = cfi_find(&unwinder->machine, index, instruction);
-	if (!row)
-		return unwinder_guess(unwinder);
-	cached->instruction = instruction;
-	cached->index = index;
-	cached->row = *row;
-	return row;
-}
-
-/* Zero stands for a value that is not known. */
-static uintptr_t unwinder_apply(struct unwinder *unwinder, struct cfi_rule rule,
-				uintptr_t caller_sp)
-{
-	const uintptr_t base = rule.base < CFI_REGISTERS  ? unwinder->registers[rule.base] :
-			       rule.base == CFI_CALLER_SP ? caller_sp :
-							    0;
-	uintptr_t value = base + (uintptr_t)rule.offset;
-
-	if (!base || rule.kind == CFI_UNKNOWN ||
-	    (rule.kind == CFI_SAVED && !unwinder_load(unwinder, value, &value)))
-		return 0;
-	return value;
-}
-
-/* Goes to the caller's frame, and returns its address; or NULL at the stack's end. */
-static void *unwinder_step(struct unwinder *unwinder)
-{
-	const struct cfi_row *row = unwinder_find_row(unwinder);
-	uintptr_t next[CFI_REGISTERS] = { 0 };
-
-	if (!row)
-		return NULL;
-	for (size_t i = CFI_SP; i < CFI_REGISTERS; i++)
-		next[i] = unwinder_apply(unwinder, row->rules[i], next[CFI_SP]);
-	next[CFI_PC] = unwinder_strip(next[CFI_PC]);
-	if (!next[CFI_SP] || next[CFI_PC] < geometry_page() ||
-	    (next[CFI_SP] == unwinder->registers[CFI_SP] &&
-	     next[CFI_PC] == unwinder->registers[CFI_PC]))
-		return NULL;
-	memcpy(unwinder->registers, next, sizeof(next));
-	unwinder->is_interrupted = row->is_signal;
-	return (void *)next[CFI_PC];
+	if (result)
+		return result;
+	LIBC(dl_iterate_phdr)(unwinder_note_tls, (void *)exports_object_at(libunwind.backtrace));
+	if (gate_open(unwinder_walk_first))
+		return error_set(error, -EAGAIN, "the process has no thread-specific key left");
+	return 0;
 }
 
 void unwinder_hide(const void *address)
@@ -220,26 +150,78 @@ void unwinder_hide(const void *address)
 		hidden = span_between(found.dlfo_map_start, found.dlfo_map_end);
 }
 
-NOINLINE void unwinder_walk(struct unwinder *unwinder, struct caller caller,
-			    struct returns *returns)
+static void unwinder_walk_on_detour(void *argument)
 {
-	void *address;
-	size_t own = 0;
+	struct walk *walk = argument;
+	struct returns *returns = walk->returns;
 
-	unwinder_capture(unwinder->registers);
-	unwinder->is_interrupted = true;
-	unwinder->readable_page = align_down(unwinder->registers[CFI_SP], geometry_page());
-	unwinder->object.dlfo_map_start = unwinder->object.dlfo_map_end = NULL;
+	walk->must_retry = walk->thread != libc_thread_id() || !gate_try_enter();
+	if (walk->must_retry)
+		return;
+	relaxed_store(&walk_frame, (uintptr_t)__builtin_frame_address(0));
+	returns->count =
+		(size_t)libunwind.backtrace(returns->addresses, ARRAY_SIZE(returns->addresses));
+	relaxed_store(&walk_frame, 0);
+	gate_leave();
+}
+
+static int unwinder_walk_locked(struct dl_phdr_info *object, size_t size, void *walk)
+{
+	(void)object;
+	(void)size;
+	detour_run(unwinder_walk_on_detour, walk);
+	return 1;
+}
+
+/* Returns false if a fork was in the way. Nobody waits for one while holding the loader's lock. */
+static bool unwinder_try_walk(struct returns *returns)
+{
+	struct walk walk = { .returns = returns, .thread = libc_thread_id() };
+
+	LIBC(dl_iterate_phdr)(unwinder_walk_locked, &walk);
+	/* A signal's handler has forked, and this child may have taken the lock in its parent's name. */
+	if (walk.thread != libc_thread_id())
+		orphan_free_list_lock();
+	return !walk.must_retry;
+}
+
+/* Asking costs a quarter of a sample, so without news that is left to timeline_poll(). */
+static bool unwinder_is_filtered(void)
+{
+	return seccomp_is_expected() && seccomp_has_arrived();
+}
+
+/*
+ * The loader may be half way through this thread's TLS tables. And its lock's holder may be waiting for
+ * one of Fallow's, which another library's fork handler holds as it allocates.
+ */
+static void unwinder_fill(struct caller caller, struct returns *returns)
+{
+	returns->count = 0;
+	if (loader_is_caller(caller) || lock_any_is_held() || unwinder_is_filtered())
+		return;
+	fork_notice();
+	if (libunwind.tls.module)
+		libunwind.find_tls(&libunwind.tls);
+	gate_cover_thread_exit();
+	while (!gate_is_shut() && !unwinder_try_walk(returns))
+		gate_await();
+}
+
+void unwinder_walk(struct caller caller, struct returns *returns)
+{
+	size_t found, first = 0;
+
+	unwinder_fill(caller, returns);
+	found = returns->count;
+	/* On arm64, libunwind 1.6 gives the byte before each return address. */
+	for (size_t i = 0; i < found; i++)
+		returns->addresses[i] = address_up(returns->addresses[i], INSTRUCTION_ALIGNMENT);
+	while (first < found && returns->addresses[first] != caller.address)
+		first++;
+	while (first + 1 < found && span_contains(hidden, caller.address))
+		caller.address = returns->addresses[++first];
+	memmove(returns->addresses, returns->addresses + first, (found - first) * sizeof(void *));
 	returns->addresses[0] = caller.address;
-	returns->count = 1;
-	do {
-		address = unwinder_step(unwinder);
-		if (!address || ++own == OWN_FRAMES_MAX)
-			return;
-	} while (address != caller.address);
-	while (span_contains(hidden, address) && ++own < OWN_FRAMES_MAX &&
-	       (address = unwinder_step(unwinder)))
-		returns->addresses[0] = address;
-	while (address && returns->count < UNWINDER_DEPTH && (address = unwinder_step(unwinder)))
-		returns->addresses[returns->count++] = address;
+	returns->count = size_min(size_max(found - first, 1), UNWINDER_DEPTH);
 }

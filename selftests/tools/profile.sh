@@ -116,6 +116,9 @@ fork_beside_sampling_threads_is_safe() {
 child_has_whole_stacks_though_the_loaders_lock_is_lost() {
 	sample "$straits" listing
 	assert_eq $((16 * MIB)) "$(live ';main;scene_listing;leak_16_mib ' stacks.[0-9]*)"
+	rm stacks*
+	sample "$straits" holding
+	assert_eq $((16 * MIB)) "$(live ';main;scene_holding;' stacks.[0-9]*)"
 }
 
 child_of_a_fork_in_the_middle_of_dlopen_exits_as_it_asked() {
@@ -129,22 +132,32 @@ child_of_a_fork_in_the_middle_of_dlopen_exits_as_it_asked() {
 }
 
 fork_from_a_handler_that_has_interrupted_a_sample_goes_on_in_both() {
-	sample "$straits" forking_handler
-	assert_eq "$((16 * MIB)) $((16 * MIB))" "$(live leak_16_mib) $(live leak_16_mib stacks.[0-9]*)"
+	for scene in forking_handler waiting; do
+		sample "$straits" "$scene"
+		assert_eq "$((16 * MIB)) $((16 * MIB))" "$(live ';leak_16_mib') $(live ';leak_16_mib' stacks.[0-9]*)"
+		rm stacks*
+	done
 }
 
 # Starting the pager's thread takes more stack, with or without the profiler.
 two_kib_of_stack_are_enough_to_allocate_and_to_exit() {
 	export FALLOW_PAGER=off
-	sample "$straits" cramped
-	assert_eq $((16 * MIB)) "$(live 'work_and_leave;leak_16_mib ')"
+	for scene in cramped cramped_thread; do
+		sample "$straits" "$scene"
+		assert_eq $((16 * MIB)) "$(live 'work_and_leave;leak_16_mib ')"
+	done
 }
 
-new_filter_is_not_provoked_and_stacks_stay_whole() {
-	start env FALLOW_PAGER=off "$fallowctl" profile -o at-exit --interval 16K "$straits" filtered
+giving_up_new_privileges_costs_neither_stacks_nor_the_profile() {
+	sample "$straits" unprivileged
+	assert_eq $((16 * MIB)) "$(live ';main;scene_unprivileged;leak_16_mib ')"
+}
+
+new_filter_is_not_provoked_and_callers_are_still_known() {
+	start "$fallowctl" profile -o at-exit --interval 16K "$straits" filtered
 	"$fallowctl" profile --format folded --pid "$pid" -o stacks
 	finish
-	assert_eq $((4 * MIB)) "$(live ';main;scene_filtered ')"
+	assert_eq $((4 * MIB)) "$(live 'scene_filtered ')"
 }
 
 stacks_cross_signals_realigned_frames_and_the_c_library() {
@@ -194,7 +207,8 @@ ktap_main \
 	fork_from_a_handler_that_has_interrupted_a_sample_goes_on_in_both \
 	child_of_a_fork_in_the_middle_of_dlopen_exits_as_it_asked \
 	two_kib_of_stack_are_enough_to_allocate_and_to_exit \
-	new_filter_is_not_provoked_and_stacks_stay_whole \
+	giving_up_new_privileges_costs_neither_stacks_nor_the_profile \
+	new_filter_is_not_provoked_and_callers_are_still_known \
 	stacks_cross_signals_realigned_frames_and_the_c_library \
 	child_adds_no_id_to_a_device \
 	signal_handler_writes_one_unless_it_has_interrupted_fallow \

@@ -15,7 +15,7 @@ shift 4
 
 # Opened at run time, so that no program's header names them. glibc unwinds through libgcc_s.
 OPENED_PACKAGES='libnuma1 libzstd1 libxxhash0 liburing2'
-OPENED_PACKAGES="$OPENED_PACKAGES libdw1 libelf1 zlib1g liblzma5 libbz2-1.0"
+OPENED_PACKAGES="$OPENED_PACKAGES libunwind8 libdw1 libelf1 zlib1g liblzma5 libbz2-1.0"
 OPENED_LIBRARIES='libgcc_s.so.1'
 
 add_packages() {

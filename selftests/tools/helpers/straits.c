@@ -2,10 +2,12 @@
 /* Allocates where a profiler has little room: straits SCENE. Every scene works on glibc. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -87,6 +89,84 @@ static void scene_listing(void)
 	await_child(child);
 }
 
+static _Atomic bool is_allocating;
+static volatile pid_t handlers_child = -1;
+
+static void fork_and_await(int number)
+{
+	(void)number;
+	handlers_child = fork();
+	if (handlers_child)
+		await_child(handlers_child);
+	sem_post(&has_forked);
+}
+
+static bool main_thread_is_asleep(void)
+{
+	const int file = open("/proc/self/stat", O_RDONLY);
+	char text[128] = { 0 };
+
+	require(read(file, text, sizeof(text) - 1) > 0 && !close(file));
+	return strstr(text, ") S ");
+}
+
+static int interrupt_a_waiter(struct dl_phdr_info *object, size_t size, void *waiter)
+{
+	(void)object;
+	(void)size;
+	sem_post(&is_listing);
+	while (!is_allocating || !main_thread_is_asleep())
+		sched_yield();
+	pthread_kill(*(pthread_t *)waiter, SIGUSR1);
+	sem_wait(&has_forked);
+	return 1;
+}
+
+static void *list_and_interrupt(void *waiter)
+{
+	dl_iterate_phdr(interrupt_a_waiter, waiter);
+	return NULL;
+}
+
+/* A handler forks while a sample is waiting for the loader's lock. Both processes finish the sample. */
+static void scene_waiting(void)
+{
+	pthread_t self = pthread_self(), lister;
+
+	sem_init(&is_listing, 0, 0);
+	sem_init(&has_forked, 0, 0);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = fork_and_await }, NULL);
+	pthread_create(&lister, NULL, list_and_interrupt, &self);
+	sem_wait(&is_listing);
+	is_allocating = true;
+	leak_16_mib();
+	while (handlers_child < 0)
+		usleep(1000);
+	if (handlers_child)
+		pthread_join(lister, NULL);
+}
+
+static int fork_and_leak(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	const pid_t child = fork();
+
+	(void)object;
+	(void)size;
+	(void)unused;
+	if (!child) {
+		leak_16_mib();
+		_exit(0);
+	}
+	await_child(child);
+	return 1;
+}
+
+/* The child has one thread as its parent had, but not the id that the loader's lock is held in. */
+static void scene_holding(void)
+{
+	require(dl_iterate_phdr(fork_and_leak, NULL) == 1);
+}
+
 static void *open_plugin(void *path)
 {
 	return dlopen(path, RTLD_NOW);
@@ -134,6 +214,31 @@ static void scene_cramped(void)
 	setcontext(&coroutine);
 }
 
+static void *enter_cramped(void *unused)
+{
+	scene_cramped();
+	return unused;
+}
+
+/* A new thread has yet to be given its share of libunwind's storage. */
+static void scene_cramped_thread(void)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	require(!pthread_attr_init(&attributes) &&
+		!pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN));
+	require(!pthread_create(&thread, &attributes, enter_cramped, NULL));
+	pthread_join(thread, NULL);
+}
+
+static void scene_unprivileged(void)
+{
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	leak_16_mib();
+	sink = NULL;
+}
+
 #define ALLOW(call)                                            \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
@@ -154,7 +259,6 @@ static void scene_filtered(void)
 		ALLOW(read),
 		ALLOW(write),
 		ALLOW(exit_group),
-		ALLOW(prctl),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 	};
 	const struct sock_fprog filter = { sizeof(rules) / sizeof(rules[0]), rules };
@@ -245,9 +349,16 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "listing", scene_listing },	{ "cramped", scene_cramped },
-		{ "filtered", scene_filtered }, { "forking_handler", scene_forking_handler },
-		{ "frames", scene_frames },	{ "loading", scene_loading },
+		{ "listing", scene_listing },
+		{ "cramped", scene_cramped },
+		{ "filtered", scene_filtered },
+		{ "forking_handler", scene_forking_handler },
+		{ "frames", scene_frames },
+		{ "loading", scene_loading },
+		{ "waiting", scene_waiting },
+		{ "holding", scene_holding },
+		{ "cramped_thread", scene_cramped_thread },
+		{ "unprivileged", scene_unprivileged },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(scenes[0]); i++) {
