@@ -101,8 +101,8 @@ static struct span freezer_gather(const struct chunk *chunk, char *shadow)
 	const struct span pages = freezer_buffer(FREEZER_GATHERED, pageset_size(away));
 
 	for_each_run(run, chunk->waiting)
-		memcpy(pages.start + pageset_offset(run, away), pageset_span(run, shadow).start,
-		       pageset_size(run));
+		memcpy(pages.start + pageset_offset(run, away),
+		       shadow + pageset_offset(run, chunk->taken), pageset_size(run));
 	for_each_run(run, chunk->frozen)
 		memcpy(pages.start + pageset_offset(run, away),
 		       freezer_unpack(chunk, VAULT_STRAY) + pageset_offset(run, chunk->stored),
@@ -117,6 +117,7 @@ int freezer_freeze(struct chunk *chunk, char *shadow)
 	struct span packed = freezer_buffer(FREEZER_PACKED, pages.size - pages.size / SAVED_SHARE);
 	struct deposit deposit;
 
+	DEEP_REQUIRE(!chunk->may_be_held);
 	packed.size = codec_compress(&freezer.codec, packed, pages);
 	if (!packed.size)
 		return -E2BIG;

@@ -11,6 +11,8 @@
 #include "cold/vault.h"
 
 struct chunk {
+	pageset taken;	  /* by the last probe, and packed together in the shadow */
+	bool may_be_held; /* by the kernel, so that those pages must be moved back and not copied */
 	pageset waiting;
 	pageset frozen;
 	pageset stored; /* in the deposit, where those that are no longer frozen are stale */

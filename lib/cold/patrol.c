@@ -73,7 +73,7 @@ static bool patrol_freeze(struct parcel *parcel)
 
 		if (!chunk->waiting)
 			continue;
-		if (!freezer_freeze(chunk, shadow_of_chunk(parcel, index))) {
+		if (!chunk->may_be_held && !freezer_freeze(chunk, shadow_of_chunk(parcel, index))) {
 			parcel->was_full = false;
 			return true;
 		}
@@ -140,6 +140,20 @@ static bool patrol_is_hindered(void)
 	       patrol.retries < TRIM_RETRIES_MAX;
 }
 
+/* At once, while the host is unlikely to have locked or protected their place. */
+static void patrol_return_held(struct parcel *parcel)
+{
+	for_each_chunk(index) {
+		struct chunk *chunk = &parcel->chunks[index];
+
+		if (!chunk->may_be_held)
+			continue;
+		thrift_note_hot(chunk, chunk->waiting);
+		restore_pages(parcel, index, chunk->waiting, VAULT_STRAY);
+	}
+	shadow_settle(parcel);
+}
+
 /* Returns whether it has tried a probe. */
 static bool patrol_inspect(struct survey *survey)
 {
@@ -166,6 +180,7 @@ static bool patrol_inspect(struct survey *survey)
 		return false;
 	patrol.hindrances =
 		shadow_fill(parcel, &survey->pages, &presence) ? 0 : patrol.hindrances + 1;
+	patrol_return_held(parcel);
 	if (patrol_is_hindered())
 		patrol.retries++;
 	else

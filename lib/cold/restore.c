@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/message.h"
+#include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/freezer.h"
 #include "cold/shadow.h"
@@ -15,6 +16,9 @@
 #define QUICK_TRIES 16
 #define TRIES_MAX 40000
 #define TRY_INTERVAL (200 * MICROSECOND)
+
+/* For how long after its probe a page that may be held is not copied, though it cannot be moved. */
+#define HELD_PATIENCE SECOND
 
 static unsigned int failures;
 
@@ -36,14 +40,37 @@ static void restore_expect_guard(char *page)
 		message_abort_plainly("a cold page has been replaced behind Fallow's back", NULL);
 }
 
+/* Pages move only between mappings that are both locked, or both not. */
+static void restore_move_locked(struct span to, char *from, size_t *done)
+{
+	if (sys_call(SYS_mlock2, from, to.size, MLOCK_ONFAULT))
+		return;
+	uffd_move(&custody.uffd, to, from, done);
+	sys_call(SYS_munlock, from, to.size);
+}
+
+/* Returns 0 if what is left after *@done bytes should be copied. */
+static int restore_move(const struct parcel *parcel, size_t index, struct span to, char *from,
+			size_t *done)
+{
+	if (!uffd_move(&custody.uffd, to, from, done) || !parcel->chunks[index].may_be_held)
+		return 0;
+	/* It may lie in several mappings. */
+	for (size_t moved = 1; moved && *done < to.size; *done += moved) {
+		const struct span page = { to.start + *done, geometry_page() };
+
+		if (uffd_move(&custody.uffd, page, from + *done, &moved) == -EINVAL)
+			restore_move_locked(page, from + *done, &moved);
+	}
+	return *done < to.size && clock_now() - parcel->probe_start < HELD_PATIENCE ? -EAGAIN : 0;
+}
+
 static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,
 		       bool may_move)
 {
 	size_t done = 0, most = to.size;
-	int result = 0;
+	int result = may_move ? restore_move(parcel, index, to, from, &done) : 0;
 
-	if (may_move)
-		uffd_move(&custody.uffd, to, from, &done);
 	while (!result && done < to.size) {
 		const struct span part = { to.start + done, size_min(to.size - done, most) };
 		size_t copied;
@@ -71,8 +98,9 @@ int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault
 	int result;
 
 	for_each_run(run, chunk->waiting & pages) {
-		result = restore_run(parcel, index, pageset_span(run, start),
-				     pageset_span(run, shadow_of_chunk(parcel, index)).start, true);
+		result = restore_run(
+			parcel, index, pageset_span(run, start),
+			shadow_of_chunk(parcel, index) + pageset_offset(run, chunk->taken), true);
 		if (result)
 			return result;
 	}
@@ -86,25 +114,10 @@ int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault
 	return 0;
 }
 
-/* One move keeps a huge page whole. */
-static void restore_at_once(struct parcel *parcel)
-{
-	struct span back = parcel_span(parcel);
-
-	for_each_chunk(index) {
-		if (parcel->chunks[index].waiting != PAGESET_ALL)
-			return;
-	}
-	uffd_move(&custody.uffd, back, parcel->shadow, &back.size);
-	for_each_chunk(index)
-		restore_note(parcel, index, back);
-}
-
 int restore_parcel(struct parcel *parcel)
 {
 	int result = 0;
 
-	restore_at_once(parcel);
 	for (size_t index = 0; !result && index < chunk_count(); index++)
 		result = restore_pages(parcel, index, PAGESET_ALL, VAULT_IN_ORDER);
 	return result;

@@ -2,6 +2,9 @@
 /*
  * Opens, fills and closes shadows. The kernel moves no page that is pinned or shared, nor between mappings
  * that differ in their locks or protection. So those stay where they are with no question asked.
+ *
+ * A shadow is two units long. The pages of each half of a parcel are packed at the start of one, which is
+ * how holds_are_absent() wants them.
  */
 #include "cold/shadow.h"
 
@@ -9,9 +12,11 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/message.h"
 #include "base/probe.h"
 #include "base/sys.h"
 #include "cold/custody.h"
+#include "cold/holds.h"
 #include "cold/thrift.h"
 
 /* Each may be a mapping. */
@@ -20,7 +25,29 @@
 /* Of a limit on address space, which the host needs for its heap. */
 #define LIMIT_SHARE 16
 
+#define HALVES 2
+
 static size_t shadow_count;
+
+static size_t shadow_size(void)
+{
+	return HALVES * geometry_unit();
+}
+
+static size_t shadow_half_chunks(void)
+{
+	return chunk_count() / HALVES;
+}
+
+char *shadow_of_chunk(const struct parcel *parcel, size_t index)
+{
+	const size_t half = index / shadow_half_chunks();
+	char *pages = parcel->shadow + half * geometry_unit();
+
+	for (size_t before = half * shadow_half_chunks(); before < index; before++)
+		pages += pageset_size(parcel->chunks[before].taken);
+	return pages;
+}
 
 static bool shadow_has_room(void)
 {
@@ -29,13 +56,12 @@ static bool shadow_has_room(void)
 	sys_call(SYS_prlimit64, 0, RLIMIT_AS, NULL, &all);
 	sys_call(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
 	return shadow_count < SHADOWS_MAX &&
-	       shadow_count * geometry_unit() <=
-		       size_min(all.rlim_cur, data.rlim_cur) / LIMIT_SHARE;
+	       shadow_count * shadow_size() <= size_min(all.rlim_cur, data.rlim_cur) / LIMIT_SHARE;
 }
 
 static struct span shadow_span(const struct parcel *parcel)
 {
-	return (struct span){ parcel->shadow, geometry_unit() };
+	return (struct span){ parcel->shadow, shadow_size() };
 }
 
 /* It is registered only to be moved into: the keeper would wait on itself to read or unmap it. */
@@ -45,21 +71,28 @@ static void shadow_unregister(struct parcel *parcel)
 		parcel->shadow_is_registered = uffd_unregister(&custody.uffd, shadow_span(parcel));
 }
 
-/* The kernel aligns a mapping of this size, so a huge page arrives whole. */
+/* The kernel aligns a mapping of this size. */
 static int shadow_open(struct parcel *parcel)
 {
-	struct span shadow = { 0 };
-	int result = shadow_has_room() ? sys_grow(&shadow, geometry_unit()) : -ENOSPC;
+	struct span shadow = { .size = shadow_size() };
+	int result = -ENOSPC;
 
+	if (shadow_has_room())
+		result = sys_map_as(&shadow, SYS_PLACE_ANYWHERE, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
 	if (result)
 		return result;
 	shadow_count++;
 	parcel->shadow = shadow.start;
 	parcel->probe_start = clock_now();
+	for_each_chunk(index)
+		parcel->chunks[index].taken = 0;
 	/* After mlockall() it would match locked pages, and be full of zeros. */
 	result = (int)sys_call(SYS_munlock, shadow.start, shadow.size);
 	if (!result)
 		result = sys_advise(shadow, MADV_DONTNEED);
+	if (!result)
+		result = sys_advise(shadow, MADV_DONTFORK);
 	if (!result)
 		result = uffd_register(&custody.uffd, shadow);
 	parcel->shadow_is_registered = !result;
@@ -85,24 +118,29 @@ static void shadow_claim_pages(const struct parcel *parcel, const struct presenc
 	}
 }
 
-static int shadow_move(struct parcel *parcel, struct span pages)
+/* Moves pages of one half to the end of those that it has in the shadow, which is *@end. */
+static int shadow_move(struct parcel *parcel, struct span pages, char **end)
 {
-	const struct span to = { parcel->shadow + (pages.start - parcel->start), pages.size };
+	const struct span to = { *end, pages.size };
 	const int result = uffd_move(&custody.uffd, to, pages.start, &pages.size);
 
-	for_each_chunk(index)
-		parcel->chunks[index].waiting |=
-			pageset_within(pages, parcel_chunk_start(parcel, index));
+	*end += pages.size;
+	for_each_chunk(index) {
+		struct chunk *chunk = &parcel->chunks[index];
+
+		chunk->taken |= pageset_within(pages, parcel_chunk_start(parcel, index));
+		chunk->waiting = chunk->taken;
+	}
 	return result;
 }
 
-static int shadow_take_chunk(struct parcel *parcel, size_t index, pageset wanted)
+static int shadow_take_chunk(struct parcel *parcel, size_t index, pageset wanted, char **end)
 {
 	struct chunk *chunk = &parcel->chunks[index];
 
 	for (pageset run; (run = pageset_first_run(pageset_without(wanted, chunk->waiting)));) {
-		const int result =
-			shadow_move(parcel, pageset_span(run, parcel_chunk_start(parcel, index)));
+		const int result = shadow_move(
+			parcel, pageset_span(run, parcel_chunk_start(parcel, index)), end);
 
 		if (result == -EAGAIN)
 			return result;
@@ -116,19 +154,59 @@ static int shadow_take_chunk(struct parcel *parcel, size_t index, pageset wanted
 	return 0;
 }
 
-static int shadow_take(struct parcel *parcel, const struct pagesets *wanted)
+static int shadow_take_half(struct parcel *parcel, size_t half, const struct pagesets *wanted,
+			    const struct holds_check *check)
+{
+	const size_t first = half * shadow_half_chunks(), last = first + shadow_half_chunks() - 1;
+	const struct span all = { parcel_chunk_start(parcel, first), geometry_unit() / HALVES };
+	char *const start = shadow_of_chunk(parcel, first);
+	char *end = start;
+	bool may_be_held;
+	int result = 0;
+
+	if (pagesets_size(wanted) == geometry_unit())
+		result = shadow_move(parcel, all, &end);
+	for (size_t index = first; result != -EAGAIN && index <= last; index++)
+		result = shadow_take_chunk(parcel, index, wanted->of[index], &end);
+	DEEP_REQUIRE(end ==
+		     shadow_of_chunk(parcel, last) + pageset_size(parcel->chunks[last].taken));
+	may_be_held = end > start && !holds_are_absent(check, span_between(start, end));
+	for (size_t index = first; index <= last; index++)
+		parcel->chunks[index].may_be_held = may_be_held;
+	return result;
+}
+
+/*
+ * Moving part of a huge page splits it, and puts the page of zeros wherever it was blank. So that is done
+ * first, to leave those behind. The kernel does not split one that it holds, nor then move any of it.
+ */
+static int shadow_split_source(struct parcel *parcel, struct pagesets *wanted)
+{
+	struct presence presence;
+	int result;
+
+	sys_advise((struct span){ parcel->start, geometry_page() }, MADV_COLD);
+	result = presence_read(&presence, parcel->start);
+	for_each_chunk(index)
+		wanted->of[index] &= presence.own.of[index];
+	return result;
+}
+
+static int shadow_take(struct parcel *parcel, struct pagesets *wanted,
+		       const struct holds_check *check)
 {
 	const uint64_t began = clock_now();
 	size_t taken = 0;
 	int result;
 
 	parcel->was_full = pagesets_size(wanted) == geometry_unit();
-	result = parcel->was_full ? shadow_move(parcel, parcel_span(parcel)) : 0;
-	for_each_chunk(index) {
-		if (result != -EAGAIN)
-			result = shadow_take_chunk(parcel, index, wanted->of[index]);
+	result = shadow_split_source(parcel, wanted);
+	for (size_t half = 0; !result && half < HALVES; half++)
+		result = shadow_take_half(parcel, half, wanted, check);
+	/* Or khugepaged might fill its holes. */
+	sys_advise(shadow_span(parcel), MADV_NOHUGEPAGE);
+	for_each_chunk(index)
 		taken += pageset_size(parcel->chunks[index].waiting);
-	}
 	counter_add(COUNTER_COLD_PROBED_BYTES, taken);
 	PROBE2(cold_probe, parcel->start, taken);
 	/* Each move interrupts the program's cores, for a part of the time that it takes. */
@@ -136,17 +214,19 @@ static int shadow_take(struct parcel *parcel, const struct pagesets *wanted)
 	return result;
 }
 
-bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
-		 const struct presence *presence)
+bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct presence *presence)
 {
+	const struct holds_check *check = holds_choose_check();
 	int result;
 
+	if (!check)
+		return true;
 	if (!parcel->is_registered) {
 		shadow_claim_pages(parcel, presence);
 		parcel->shared_size = presence->shared_size;
 	}
 	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel)))
-		result = shadow_take(parcel, wanted);
+		result = shadow_take(parcel, wanted, check);
 	shadow_unregister(parcel);
 	parcel->was_full &= parcel_has_any_waiting(parcel);
 	shadow_settle(parcel);

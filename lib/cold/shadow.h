@@ -8,19 +8,17 @@
 
 /*
  * Takes what it can of @wanted, whose pages @presence shows to be the process's own. Returns false if
- * another thread was in the way, so that more may be had in a moment.
+ * another thread was in the way, so that more may be had in a moment. The caller sends back any chunk that
+ * may be held.
  */
-bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
-		 const struct presence *presence);
+bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct presence *presence);
 
 /* Gives up whichever of its shadow and its custody @parcel no longer needs. */
 void shadow_settle(struct parcel *parcel);
 
 void shadows_reset_in_child(void);
 
-static inline char *shadow_of_chunk(const struct parcel *parcel, size_t index)
-{
-	return parcel->shadow + index * chunk_size();
-}
+/* Where the chunk's taken pages are. */
+char *shadow_of_chunk(const struct parcel *parcel, size_t index);
 
 #endif

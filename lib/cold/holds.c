@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/*
+ * No call reports a page's references, but collapsing and migrating both refuse a page that has too many.
+ * Neither promises that, so each is first tried on a page that is known to be held.
+ */
+#include "cold/holds.h"
+
+#include <fcntl.h>
+#include <linux/mempolicy.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+#include "base/dispose.h"
+#include "base/message.h"
+#include "base/seccomp.h"
+#include "base/sys.h"
+#include "cold/custody.h"
+#include "cold/presence.h"
+#include "numa/nodes.h"
+
+/* What PR_GET_THP_DISABLE gives if not even MADV_COLLAPSE is allowed. */
+#define HUGE_PAGES_DISABLED 1
+
+enum holds_answer {
+	HOLDS_UNKNOWN,
+	HOLDS_NONE,
+	HOLDS_SOME,
+};
+
+struct holds_check {
+	enum holds_answer (*look)(struct span pages);
+	enum holds_answer trial; /* what it said of the page that was held */
+};
+
+/*
+ * The kernel inspects the pages in order before it collapses any, and gives up at the first hole in a
+ * registered range. So nothing is allocated or copied, and the error tells how far it got.
+ */
+static enum holds_answer holds_look_by_collapsing(struct span pages)
+{
+	const long result = sys_call(SYS_madvise, pages.start, geometry_unit(), MADV_COLLAPSE);
+
+	return result == -EBUSY ? HOLDS_NONE : result == -EAGAIN ? HOLDS_SOME : HOLDS_UNKNOWN;
+}
+
+/*
+ * mbind() migrates the pages whose nodes are not in the mask as it is written. A relative mask counts round
+ * and round the allowed nodes, so a number beyond them all can stand for the node that @page is on.
+ */
+static bool holds_disguise_node(char *page, struct nodes *mask)
+{
+	struct nodes allowed = { 0 };
+	int node = 0, alias = 0, last = 0;
+
+	if (sys_call(SYS_get_mempolicy, NULL, allowed.words, NODES_MAX + 1UL, NULL,
+		     (long)MPOL_F_MEMS_ALLOWED) ||
+	    sys_call(SYS_get_mempolicy, &node, NULL, 0UL, page, (long)(MPOL_F_NODE | MPOL_F_ADDR)))
+		return false;
+	nodes_for_each(member, &allowed) {
+		alias += member < node;
+		last = member;
+	}
+	while (alias <= last || alias == node)
+		alias += (int)nodes_count(&allowed);
+	if (alias < NODES_MAX)
+		nodes_add(mask, alias);
+	return alias < NODES_MAX;
+}
+
+static enum holds_answer holds_look_by_migrating(struct span pages)
+{
+	struct nodes mask = { 0 };
+	long result;
+
+	if (!holds_disguise_node(pages.start, &mask))
+		return HOLDS_UNKNOWN;
+	result = sys_call(SYS_mbind, pages.start, pages.size,
+			  (long)(MPOL_PREFERRED | MPOL_F_RELATIVE_NODES), mask.words,
+			  NODES_MAX + 1UL, (long)(MPOL_MF_MOVE | MPOL_MF_STRICT));
+	return !result ? HOLDS_NONE : result == -EIO ? HOLDS_SOME : HOLDS_UNKNOWN;
+}
+
+static struct holds_check collapsing = { holds_look_by_collapsing, HOLDS_UNKNOWN };
+static struct holds_check migrating = { holds_look_by_migrating, HOLDS_UNKNOWN };
+
+/* A pipe holds the pages that are spliced into it. */
+static enum holds_answer holds_look_while_holding(const struct holds_check *check, struct span page)
+{
+	const struct iovec vector = { page.start, page.size };
+	enum holds_answer answer = HOLDS_UNKNOWN;
+	int ends[2];
+
+	if (sys_call(SYS_pipe2, ends, O_CLOEXEC))
+		return answer;
+	if (sys_call(SYS_vmsplice, ends[1], &vector, 1UL, SPLICE_F_NONBLOCK) == (long)page.size)
+		answer = check->look(page);
+	sys_close(ends[0]);
+	sys_close(ends[1]);
+	return answer;
+}
+
+static enum holds_answer holds_try(const struct holds_check *check)
+{
+	struct span unit = { .size = geometry_unit() }, page;
+	enum holds_answer answer = HOLDS_UNKNOWN;
+	size_t done;
+
+	if (sys_map(&unit, SYS_PLACE_ANYWHERE))
+		return answer;
+	page = (struct span){ unit.start, geometry_page() };
+	/* After mlockall() it is full. A write to it as it is then left might get a huge page. */
+	if (!sys_advise(unit, MADV_DONTFORK) && !sys_advise(unit, MADV_DONTNEED_LOCKED) &&
+	    !uffd_register(&custody.spare, unit) && !uffd_zero(&custody.spare, page, &done) &&
+	    !sys_advise(page, MADV_POPULATE_WRITE))
+		answer = holds_look_while_holding(check, page);
+	/* Nobody reads the spare's messages, so this is what wakes a thread that has faulted here. */
+	uffd_unregister(&custody.spare, unit);
+	dispose(unit);
+	return answer;
+}
+
+static bool holds_is_proven(struct holds_check *check)
+{
+	if (check->trial == HOLDS_UNKNOWN)
+		check->trial = holds_try(check);
+	return check->trial == HOLDS_SOME;
+}
+
+const struct holds_check *holds_choose_check(void)
+{
+	const bool may_collapse =
+		sys_call(SYS_prctl, PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) != HUGE_PAGES_DISABLED;
+
+	/* A filter might kill on mbind(), or on the calls of a trial. */
+	if (seccomp_is_active())
+		return may_collapse && collapsing.trial != HOLDS_NONE ? &collapsing : NULL;
+	if (may_collapse && holds_is_proven(&collapsing))
+		return &collapsing;
+	return holds_is_proven(&migrating) ? &migrating : NULL;
+}
+
+/* Both ways pass over a page that is swapped out, and collapsing stops early at the page of zeros. */
+static bool holds_saw_all(struct span pages)
+{
+	struct presence presence;
+
+	if (presence_read(&presence, pages.start))
+		return false;
+	for_each_chunk(index) {
+		if (presence.own.of[index] !=
+		    pageset_within(pages, pages.start + index * chunk_size()))
+			return false;
+	}
+	return true;
+}
+
+bool holds_are_absent(const struct holds_check *check, struct span pages)
+{
+	DEEP_REQUIRE(pages.size && pages.size < geometry_unit());
+	return check->look(pages) == HOLDS_NONE && holds_saw_all(pages);
+}
