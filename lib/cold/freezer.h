@@ -14,7 +14,7 @@ void freezer_reset_in_child(void);
  * Freezes the chunk's waiting pages, which are at @shadow. Returns 0; or with nothing changed, -E2BIG if
  * they hardly compress, or -ENOMEM.
  */
-int freezer_freeze(struct chunk *chunk, char *shadow);
+int freezer_freeze(struct chunk *chunk, const char *shadow);
 
 /* Its stored pages, packed together, until the next call here. It aborts if they have been lost. */
 char *freezer_unpack(const struct chunk *chunk, enum vault_access access);

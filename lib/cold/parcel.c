@@ -6,7 +6,7 @@
 
 #include "base/counters.h"
 #include "base/dispose.h"
-#include "base/sys.h"
+#include "cold/secrecy.h"
 #include "region/loan.h"
 #include "region/reservation.h"
 
@@ -48,7 +48,8 @@ struct parcel *parcel_make(char *address)
 	struct span *array = &arrays[reservation - reservations];
 	struct parcel *parcel;
 
-	if (sys_grow(array, offset + parcel_size()))
+	/* A checksum would let a guess at a page be confirmed. */
+	if (secrecy_grow(array, offset + parcel_size()))
 		return NULL;
 	parcel = (struct parcel *)(void *)(array->start + offset);
 	parcel->start = address_down(address, geometry_unit());

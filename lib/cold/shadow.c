@@ -17,6 +17,7 @@
 #include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/holds.h"
+#include "cold/secrecy.h"
 #include "cold/thrift.h"
 
 /* Each may be a mapping. */
@@ -92,7 +93,7 @@ static int shadow_open(struct parcel *parcel)
 	if (!result)
 		result = sys_advise(shadow, MADV_DONTNEED);
 	if (!result)
-		result = sys_advise(shadow, MADV_DONTFORK);
+		result = secrecy_hide(shadow);
 	if (!result)
 		result = uffd_register(&custody.uffd, shadow);
 	parcel->shadow_is_registered = !result;

@@ -15,6 +15,7 @@
 #include "base/retry.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "cold/secrecy.h"
 #include "store/ring.h"
 #include "uffd/pager.h"
 
@@ -54,7 +55,7 @@ void spill_open(void)
 		return;
 	result = filename_expand(&settings.cold_directory, FILENAME_OWNED, directory);
 	if (!result)
-		result = sys_grow(&spill.buffer, spill_segment_size());
+		result = secrecy_grow(&spill.buffer, spill_segment_size());
 	if (!result)
 		result = spill_create(directory);
 	if (result < 0) {

@@ -8,6 +8,7 @@
 #include "base/dispose.h"
 #include "base/sys.h"
 #include "cold/pageset.h"
+#include "cold/secrecy.h"
 #include "cold/spill.h"
 
 enum segment_state {
@@ -104,7 +105,7 @@ static bool vault_begin_segment(void)
 	    vault_has(vault.spilling, SEGMENT_SPILLING))
 		vault_finish_spilling();
 	if (sys_grow(&vault.table, (index + 1) * sizeof(struct segment)) ||
-	    sys_grow(&vault.memory, (index + 1) * spill_segment_size()))
+	    secrecy_grow(&vault.memory, (index + 1) * spill_segment_size()))
 		return false;
 	vault.count = size_max(vault.count, index + 1);
 	vault.first_free += index == vault.first_free;
