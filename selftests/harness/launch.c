@@ -73,12 +73,13 @@ void launch_case(const struct test_case *test_case, const char *directory, int r
 {
 	const struct harness_options *variant = &test_case->variant->options;
 	const struct harness_options *test = &test_case->test->options;
-	const struct rlimit no_core = { 0, 0 };
+	struct rlimit core;
 	char index[16];
 
 	ASSERT_EQ(0, setpgid(0, 0));
 	ASSERT_EQ(0, chdir(directory));
-	ASSERT_EQ(0, setrlimit(RLIMIT_CORE, &no_core));
+	ASSERT_EQ(0, getrlimit(RLIMIT_CORE, &core));
+	ASSERT_EQ(0, setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, core.rlim_max }));
 	reset_signals();
 	arrange_descriptors(report_fd, output_fd);
 	become(test->user != USER_CALLER ? test->user : variant->user);
