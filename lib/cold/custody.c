@@ -3,7 +3,9 @@
 #include "cold/custody.h"
 
 #include "base/clock.h"
+#include "base/message.h"
 #include "base/sys.h"
+#include "cold/advice.h"
 #include "region/loan.h"
 #include "uffd/claim.h"
 
@@ -78,40 +80,32 @@ static int custody_register(struct parcel *parcel)
 	return result;
 }
 
-int custody_take(struct parcel *parcel)
+int custody_take(struct parcel *parcel, struct pagesets *wanted)
 {
 	unsigned int withheld = custody.withheld & ~CUSTODY_FORKING;
 	int result = 0;
 
+	DEEP_REQUIRE(parcels_are_locked());
 	if (parcel->is_spoiled || !atomic_compare_exchange_strong(&custody.withheld, &withheld,
 								  withheld + !parcel->is_withheld))
 		return -EBUSY;
 	parcel->is_withheld = true;
 	if (!parcel->is_registered)
 		result = custody_register(parcel);
-	if (!parcel->is_registered)
-		custody_end_withholding(parcel);
-	/* Every time, in case the host has undone it. */
-	return result ? result : sys_advise(parcel_span(parcel), MADV_DONTFORK);
-}
-
-/* ENOMEM is also how it says that it has skipped a hole. */
-static bool custody_let_inherit(struct span span)
-{
-	const int result = sys_advise(span, MADV_DOFORK);
-
-	return !result || (result == -ENOMEM && !sys_is_mapped(span));
+	return result ? result : advice_borrow(parcel, wanted);
 }
 
 void custody_release(struct parcel *parcel)
 {
-	if (clock_now() < parcel->held_until ||
-	    (parcel->is_withheld && !custody_let_inherit(parcel_span(parcel))))
+	if (clock_now() < parcel->held_until || !lock_try(&parcels_lock))
 		return;
-	/* One that stays registered only goes on faulting. */
-	if (parcel->is_registered && !uffd_unregister(&custody.uffd, parcel_span(parcel)))
-		custody_note_registered(parcel, false);
-	custody_end_withholding(parcel);
+	if (advice_lift(parcel)) {
+		/* One that stays registered only goes on faulting. */
+		if (parcel->is_registered && !uffd_unregister(&custody.uffd, parcel_span(parcel)))
+			custody_note_registered(parcel, false);
+		custody_end_withholding(parcel);
+	}
+	lock_release(&parcels_lock);
 }
 
 /*
@@ -136,10 +130,17 @@ void custody_lose(struct parcel *parcel, struct span span)
 	custody_release(parcel);
 }
 
-void custody_disown(struct span span)
+void custody_disown(struct span span, char *destination)
 {
-	custody_let_inherit(span);
-	uffd_unregister(&custody.uffd, span);
+	const struct span units = span_around(span, geometry_unit());
+
+	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
+		const struct parcel *parcel = parcel_find(unit);
+
+		if (parcel)
+			advice_lift_remapped(parcel, span, destination);
+	}
+	uffd_unregister(&custody.uffd, (struct span){ destination, span.size });
 }
 
 /*

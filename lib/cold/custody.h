@@ -29,8 +29,11 @@ extern struct custody custody;
 int custody_open(void);
 void custody_close(void);
 
-/* Makes it safe to take pages from @parcel, until the next message is read. */
-int custody_take(struct parcel *parcel);
+/*
+ * With parcels_lock held. Makes it safe to take what it leaves in @wanted, until the next message is read. Even
+ * if it fails, the parcel has to be released.
+ */
+int custody_take(struct parcel *parcel, struct pagesets *wanted);
 
 /* Hands back one that has nothing away, as far as the kernel will have it. */
 void custody_release(struct parcel *parcel);
@@ -41,8 +44,8 @@ void custody_hold_for_discard(struct parcel *parcel);
 /* Records that @span, in @parcel, has been unmapped or mapped over. Nothing of it is away. */
 void custody_lose(struct parcel *parcel, struct span span);
 
-/* Hands back a range that the host has remapped from a parcel. */
-void custody_disown(struct span span);
+/* Hands back @span, which the host has remapped to @destination. Its parcels have yet to lose it. */
+void custody_disown(struct span span, char *destination);
 
 /* As uffd_copy() and uffd_zero(), but unread changes do not hold them up, and they may wake nobody. */
 int custody_copy(struct span to, char *from, size_t *done);

@@ -91,16 +91,6 @@ static struct span faults_advance(struct scan *scan)
 	return part;
 }
 
-/* A unit that has proved hot all over gets its huge page again, unless it is advised against one. */
-static void faults_settle(struct parcel *parcel)
-{
-	shadow_settle(parcel);
-	if (parcel->was_full && !parcel->is_registered) {
-		parcel->was_full = false;
-		sys_advise(parcel_span(parcel), MADV_COLLAPSE);
-	}
-}
-
 static bool faults_is_probe_lost(const struct parcel *parcel, const struct chunk *chunk)
 {
 	size_t hot = 0;
@@ -193,7 +183,7 @@ static void faults_answer(struct span page)
 				     pageset_within(page, parcel_chunk_start(parcel, index));
 
 		result = is_away ? faults_restore(parcel, page) : faults_fill_holes(parcel, page);
-		faults_settle(parcel);
+		shadow_settle_and_collapse(parcel);
 		if (is_away)
 			faults.last_miss = clock_now();
 	}
@@ -238,14 +228,14 @@ static void faults_hear_change(const struct uffd_message *message)
 {
 	const struct span units = span_around(message->span, geometry_unit());
 
+	if (message->event == UFFD_REMAPPED)
+		custody_disown(message->span, message->destination);
 	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
 		struct parcel *parcel = parcel_find(unit);
 
 		if (parcel)
 			faults_note_change(parcel, message);
 	}
-	if (message->event == UFFD_REMAPPED)
-		custody_disown((struct span){ message->destination, message->span.size });
 }
 
 /* They fault again. */
@@ -305,7 +295,7 @@ static void faults_restore_ahead(struct scan *scan)
 		return;
 	thrift_note_hot(&parcel->chunks[index], pages);
 	restore_pages(parcel, index, pages, VAULT_IN_ORDER);
-	faults_settle(parcel);
+	shadow_settle_and_collapse(parcel);
 	/* A scan is seldom slower than this, and so waits for it. */
 	thrift_charge(clock_now() - faults.deaf_since);
 	faults_note_listening();

@@ -78,6 +78,22 @@ static inline pageset pageset_within(struct span pages, char *chunk)
 			 << (size_t)(pages.start - chunk) / geometry_page());
 }
 
+/* These are of the unit at @unit, and ignore any of @pages that are outside it. */
+static inline void pagesets_add(struct pagesets *sets, char *unit, struct span pages)
+{
+	for_each_chunk(index)
+		sets->of[index] |= pageset_within(pages, unit + index * chunk_size());
+}
+
+static inline bool pagesets_have_any(const struct pagesets *sets, char *unit, struct span pages)
+{
+	for_each_chunk(index) {
+		if (sets->of[index] & pageset_within(pages, unit + index * chunk_size()))
+			return true;
+	}
+	return false;
+}
+
 static inline size_t pagesets_size(const struct pagesets *sets)
 {
 	size_t size = 0;

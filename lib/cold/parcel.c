@@ -6,10 +6,12 @@
 
 #include "base/counters.h"
 #include "base/dispose.h"
+#include "base/message.h"
 #include "cold/secrecy.h"
 #include "region/loan.h"
 #include "region/reservation.h"
 
+struct lock parcels_lock;
 static struct span arrays[RESERVATIONS_MAX];
 
 static size_t parcel_size(void)
@@ -48,6 +50,7 @@ struct parcel *parcel_make(char *address)
 	struct span *array = &arrays[reservation - reservations];
 	struct parcel *parcel;
 
+	DEEP_REQUIRE(parcels_are_locked());
 	/* A checksum would let a guess at a page be confirmed. */
 	if (secrecy_grow(array, offset + parcel_size()))
 		return NULL;
@@ -77,12 +80,13 @@ void parcels_close(void)
 {
 	for (size_t i = 0; i < RESERVATIONS_MAX; i++) {
 		dispose(arrays[i]);
+		arrays[i] = (struct span){ 0 };
 	}
-	parcels_reset_in_child();
 }
 
 void parcels_reset_in_child(void)
 {
+	lock_break(&parcels_lock);
 	memset(arrays, 0, sizeof(arrays));
 }
 

@@ -2,11 +2,13 @@
 /*
  * Parcels: what the keeper knows of each unit. A page that it has taken is "away". It first waits as it
  * is, in the parcel's shadow, in case the program misses it. After that it is frozen: compressed with
- * its chunk's others into a deposit. Only the keeper's thread uses any of lib/cold/ but keeper.c.
+ * its chunk's others into a deposit. Only the keeper's thread uses any of lib/cold/ but keeper.c,
+ * and what host.c reaches under parcels_lock.
  */
 #ifndef FALLOW_COLD_PARCEL_H
 #define FALLOW_COLD_PARCEL_H
 
+#include "base/lock.h"
 #include "cold/pageset.h"
 #include "cold/vault.h"
 
@@ -21,6 +23,7 @@ struct chunk {
 	 * miss a page that was taken in between. The doubt ends when the page is seen to be missing.
 	 */
 	pageset doubtful;
+	_Atomic pageset borrowed; /* see advice.h */
 
 	/* See thrift.h. */
 	pageset hot;
@@ -40,10 +43,21 @@ struct parcel {
 	bool is_registered;
 	bool is_withheld; /* from children */
 	bool is_spoiled;  /* part of it is no longer registered */
-	bool was_full;	  /* its last probe took every page */
+	bool was_full;	  /* its last probe was of every page */
 	bool shadow_is_registered;
 	struct chunk chunks[];
 };
+
+/*
+ * For changing which parcels there are, which are withheld, and what is borrowed; and held throughout a probe.
+ * The keeper only tries it, since its holder's stack may be cold.
+ */
+extern struct lock parcels_lock;
+
+static inline bool parcels_are_locked(void)
+{
+	return relaxed_load(&parcels_lock.state) != LOCK_FREE || lock_holding_all;
+}
 
 /* For the unit at @address. The first gives NULL if there is none, and the second may move the others. */
 struct parcel *parcel_find(const char *address);

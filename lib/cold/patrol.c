@@ -151,7 +151,24 @@ static void patrol_return_held(struct parcel *parcel)
 		thrift_note_hot(chunk, chunk->waiting);
 		restore_pages(parcel, index, chunk->waiting, VAULT_STRAY);
 	}
-	shadow_settle(parcel);
+}
+
+/* Returns false if another thread was in the way. */
+static bool patrol_probe(struct survey *survey, const struct presence *presence)
+{
+	struct parcel *parcel;
+	bool is_done;
+
+	if (!lock_try(&parcels_lock))
+		return false;
+	parcel = parcel_make(survey->unit);
+	is_done = !parcel || shadow_fill(parcel, &survey->pages, presence);
+	lock_release(&parcels_lock);
+	if (parcel) {
+		patrol_return_held(parcel);
+		shadow_settle_and_collapse(parcel);
+	}
+	return is_done;
 }
 
 /* Returns whether it has tried a probe. */
@@ -176,11 +193,9 @@ static bool patrol_inspect(struct survey *survey)
 			freezer_tidy(&parcel->chunks[index]);
 		shadow_settle(parcel);
 	}
-	if (!patrol_may_probe(parcel, &survey->pages) || !(parcel = parcel_make(survey->unit)))
+	if (!patrol_may_probe(parcel, &survey->pages))
 		return false;
-	patrol.hindrances =
-		shadow_fill(parcel, &survey->pages, &presence) ? 0 : patrol.hindrances + 1;
-	patrol_return_held(parcel);
+	patrol.hindrances = patrol_probe(survey, &presence) ? 0 : patrol.hindrances + 1;
 	if (patrol_is_hindered())
 		patrol.retries++;
 	else

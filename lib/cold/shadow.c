@@ -178,16 +178,14 @@ static int shadow_take_half(struct parcel *parcel, size_t half, const struct pag
 }
 
 /*
- * Moving part of a huge page splits it, and puts the page of zeros wherever it was blank. So that is done
- * first, to leave those behind. The kernel does not split one that it holds, nor then move any of it.
+ * Taking custody has split any huge page, which puts the page of zeros wherever that was blank. Those are
+ * left behind. The kernel does not split one that it holds, nor then move any of it.
  */
-static int shadow_split_source(struct parcel *parcel, struct pagesets *wanted)
+static int shadow_keep_own(const struct parcel *parcel, struct pagesets *wanted)
 {
 	struct presence presence;
-	int result;
+	const int result = presence_read(&presence, parcel->start);
 
-	sys_advise((struct span){ parcel->start, geometry_page() }, MADV_COLD);
-	result = presence_read(&presence, parcel->start);
 	for_each_chunk(index)
 		wanted->of[index] &= presence.own.of[index];
 	return result;
@@ -200,8 +198,7 @@ static int shadow_take(struct parcel *parcel, struct pagesets *wanted,
 	size_t taken = 0;
 	int result;
 
-	parcel->was_full = pagesets_size(wanted) == geometry_unit();
-	result = shadow_split_source(parcel, wanted);
+	result = shadow_keep_own(parcel, wanted);
 	for (size_t half = 0; !result && half < HALVES; half++)
 		result = shadow_take_half(parcel, half, wanted, check);
 	/* Or khugepaged might fill its holes. */
@@ -220,17 +217,18 @@ bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct pr
 	const struct holds_check *check = holds_choose_check();
 	int result;
 
+	parcel->was_full = false;
 	if (!check)
 		return true;
 	if (!parcel->is_registered) {
 		shadow_claim_pages(parcel, presence);
 		parcel->shared_size = presence->shared_size;
 	}
-	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel)))
+	parcel->was_full = pagesets_size(wanted) == geometry_unit();
+	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel, wanted)))
 		result = shadow_take(parcel, wanted, check);
 	shadow_unregister(parcel);
-	parcel->was_full &= parcel_has_any_waiting(parcel);
-	shadow_settle(parcel);
+	parcel->was_full &= !result || parcel_has_any_waiting(parcel);
 	return result != -EAGAIN;
 }
 
@@ -246,6 +244,15 @@ void shadow_settle(struct parcel *parcel)
 	}
 	if ((parcel->is_registered || parcel->is_withheld) && !parcel_away_size(parcel))
 		custody_release(parcel);
+}
+
+void shadow_settle_and_collapse(struct parcel *parcel)
+{
+	shadow_settle(parcel);
+	if (parcel->was_full && !parcel->is_registered) {
+		parcel->was_full = false;
+		sys_advise(parcel_span(parcel), MADV_COLLAPSE);
+	}
 }
 
 void shadows_reset_in_child(void)

@@ -8,13 +8,16 @@
 
 /*
  * Takes what it can of @wanted, whose pages @presence shows to be the process's own. Returns false if
- * another thread was in the way, so that more may be had in a moment. The caller sends back any chunk that
- * may be held.
+ * another thread was in the way, so that more may be had in a moment. The caller holds parcels_lock. Afterwards it
+ * sends back any chunk that may be held, and settles the parcel.
  */
 bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct presence *presence);
 
 /* Gives up whichever of its shadow and its custody @parcel no longer needs. */
 void shadow_settle(struct parcel *parcel);
+
+/* Likewise. A unit of which a probe could keep nothing gets its huge page again, unless it is advised against one. */
+void shadow_settle_and_collapse(struct parcel *parcel);
 
 void shadows_reset_in_child(void);
 
