@@ -28,6 +28,12 @@ void loan_end(const char *unit);
 /* MADV_DONTNEED. Where there can be loans it is a unit at a time, which no split of a mapping cuts short. */
 int loan_discard(struct span pages);
 
+/*
+ * The host's madvise(), for a preload to call on any thread or in a signal handler: the kernel does not tell
+ * the keeper of advice. It returns as sys_call() does, and is in lib/cold/host.c.
+ */
+PRIVATE_API long fallow_cold_madvise(void *start, size_t size, int advice);
+
 /* This layer's own, with the pool's lock held. */
 
 bool loan_covers_any(struct span span);

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/* Advice on forks and cores is given between the keeper's probes, and noted where it meets the keeper's own. */
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/fork.h"
+#include "base/settings.h"
+#include "base/sys.h"
+#include "cold/advice.h"
+#include "cold/custody.h"
+#include "region/loan.h"
+
+#define for_each_unit(unit, pages)                                                                \
+	for (char *unit = address_down((pages).start, geometry_unit()); (unit) < span_end(pages); \
+	     (unit) += geometry_unit())
+
+static struct parcel *host_find_withheld(const char *unit)
+{
+	struct parcel *parcel = parcel_find(unit);
+
+	return parcel && parcel->is_withheld ? parcel : NULL;
+}
+
+static long host_advise(struct span pages, int advice)
+{
+	return sys_call(SYS_madvise, pages.start, pages.size, advice);
+}
+
+static long host_keep_from_children(struct span pages)
+{
+	const long result = host_advise(pages, MADV_DONTFORK);
+
+	/* With ENOMEM it has only skipped holes. */
+	if (result && result != -ENOMEM)
+		return result;
+	for_each_unit(unit, pages) {
+		struct parcel *parcel = host_find_withheld(unit);
+
+		if (parcel)
+			advice_note(parcel, pages, false);
+	}
+	return result;
+}
+
+/* Where pages may be away it is put off until they are back, or a raw fork's child would find zeros. */
+static long host_give_to_children(struct span pages)
+{
+	char *rest = pages.start;
+	long error = 0, result;
+
+	for_each_unit(unit, pages) {
+		struct parcel *parcel = host_find_withheld(unit);
+
+		if (!parcel)
+			continue;
+		result = host_advise(span_between(rest, unit), MADV_DOFORK);
+		error = error ? error : result;
+		advice_note(parcel, pages, true);
+		rest = span_end(parcel_span(parcel));
+	}
+	result = host_advise(span_between(rest, span_end(pages)), MADV_DOFORK);
+	return error ? error : result;
+}
+
+static long host_advise_locked(struct span pages, int advice)
+{
+	/* Otherwise the keeper may be getting rid of its parcels. */
+	const bool is_any_withheld = custody.withheld & ~CUSTODY_FORKING;
+
+	if (is_any_withheld && advice == MADV_DONTFORK)
+		return host_keep_from_children(pages);
+	if (is_any_withheld && advice == MADV_DOFORK)
+		return host_give_to_children(pages);
+	return host_advise(pages, advice);
+}
+
+static bool host_may_meet_keeper(struct span pages, int advice)
+{
+	if (advice != MADV_DONTFORK && advice != MADV_DOFORK && advice != MADV_DONTDUMP &&
+	    advice != MADV_DODUMP)
+		return false;
+	/* A raw fork's child has no keeper, but may have the lock as that left it. */
+	return settings.cold != NEVER && *fork_sentinel == FORK_SENTINEL_INTACT &&
+	       !((uintptr_t)pages.start % geometry_page()) && pages.size &&
+	       pages.size <= PTRDIFF_MAX && (uintptr_t)pages.start <= PTRDIFF_MAX - pages.size;
+}
+
+long fallow_cold_madvise(void *start, size_t size, int advice)
+{
+	const struct span pages = { start, align_up(size, geometry_page()) };
+	const uint64_t all = UINT64_MAX;
+	uint64_t blocked = 0;
+	long result;
+
+	if (!host_may_meet_keeper(pages, advice))
+		return host_advise((struct span){ start, size }, advice);
+	/* A handler might come back here, or fork and so wait for the keeper to get the lock. */
+	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
+	lock_acquire(&parcels_lock);
+	result = host_advise_locked(pages, advice);
+	lock_release(&parcels_lock);
+	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
+	return result;
+}
