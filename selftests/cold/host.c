@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What the host does to its own blocks keeps its meaning, and some pages are left alone. */
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <stdatomic.h>
@@ -11,7 +10,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/sys.h"
 #include "selftests/cold/support/chill.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -35,23 +33,13 @@ FIXTURE_VARIANT(host)
 CHILL_ADD(host, small_pages, false, ON_DEMAND, "FALLOW_HUGE_PAGES=off");
 CHILL_ADD(host, huge_pages, true, ON_DEMAND);
 
-static bool collapse(char *block)
-{
-	int result = madvise(block, CHILL_SIZE, MADV_HUGEPAGE);
-
-	if (!result)
-		(void)EVENTUALLY(!(result = madvise(block, CHILL_SIZE, MADV_COLLAPSE)) ||
-				 (errno != EAGAIN && errno != EBUSY));
-	return !result;
-}
-
 FIXTURE_SETUP(host)
 {
 	chill_start();
 	self->block = chill_warm_block(1);
 	heap_settle_pager();
-	if (variant->is_huge && !collapse(self->block))
-		SKIP("the block cannot have huge pages: %m");
+	if (variant->is_huge)
+		chill_collapse(self->block);
 	self->part = self->block + PART_OFFSET;
 	self->mirror = mmap(NULL, CHILL_SIZE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	pattern_fill(self->mirror, CHILL_SIZE, 1);

@@ -2,6 +2,7 @@
 /* Gives a test cold pages. */
 #include "selftests/cold/support/chill.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/userfaultfd.h>
@@ -11,6 +12,9 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/geometry.h"
+#include "base/sys.h"
 
 #define FEATURE_MOVE (1U << 16)
 
@@ -49,6 +53,37 @@ char *chill_warm_block(uint64_t seed)
 	ASSERT_NE(NULL, block);
 	pattern_fill(block, CHILL_SIZE, seed);
 	return block;
+}
+
+static bool collapse(char *block)
+{
+	/* Some of it may have gone cold. */
+	geometry_touch((struct span){ block, CHILL_SIZE });
+	return !madvise(block, CHILL_SIZE, MADV_HUGEPAGE) &&
+	       !madvise(block, CHILL_SIZE, MADV_COLLAPSE);
+}
+
+static void skip_without_huge_pages(void)
+{
+	char *const mapping = mmap(NULL, 2 * CHILL_SIZE, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *const block = address_up(mapping, CHILL_SIZE);
+	bool has_collapsed;
+
+	if (geometry_huge_page() > CHILL_SIZE)
+		SKIP("a huge page is larger than the block");
+	ASSERT_NE(MAP_FAILED, mapping);
+	memset(block, 1, CHILL_SIZE);
+	(void)EVENTUALLY((has_collapsed = collapse(block)) || (errno != EAGAIN && errno != EBUSY));
+	if (!has_collapsed)
+		SKIP("the kernel gives no huge pages: %m");
+	ASSERT_EQ(0, munmap(mapping, 2 * CHILL_SIZE));
+}
+
+void chill_collapse(char *block)
+{
+	skip_without_huge_pages();
+	ASSERT_TRUE(EVENTUALLY(collapse(block)));
 }
 
 void chill_all_but(size_t staying, char *start, size_t size)

@@ -43,6 +43,9 @@ void chill_trim(void);
 char *chill_warm_block(uint64_t seed);
 char *chill_block(uint64_t seed);
 
+/* Puts such a block on huge pages. It skips the test if a mapping of the test's own cannot have them. */
+void chill_collapse(char *block);
+
 /* These trim, and demand that all of @block has gone, or all but @staying bytes of a range. */
 void chill(char *block);
 void chill_all_but(size_t staying, char *start, size_t size);
