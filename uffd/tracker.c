@@ -3,42 +3,14 @@
 #include "uffd/tracker.h"
 
 #include <fcntl.h>
-#include <sys/ioctl.h>
 
 #include "base/fork.h"
 #include "base/inject.h"
 #include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "uffd/scan.h"
 #include "uffd/uffd.h"
-
-/* These may be newer than the headers. */
-#define SCAN_REARM 1
-#define SCAN_REQUIRE_TRACKING 2
-#define PAGE_WRITTEN 2
-
-struct scan_run {
-	uint64_t start;
-	uint64_t end;
-	uint64_t categories;
-};
-
-struct scan_request {
-	uint64_t size;
-	uint64_t flags;
-	uint64_t start;
-	uint64_t end;
-	uint64_t stopped_at;
-	uint64_t runs;
-	uint64_t run_count;
-	uint64_t most_pages;
-	uint64_t inverted;
-	uint64_t required;
-	uint64_t any_of;
-	uint64_t reported;
-};
-
-#define SCAN _IOWR('f', 16, struct scan_request)
 
 /* The host, or another heap, may open the same pagemap under the same number. Scans ignore offsets. */
 static int tracker_open_pagemap(struct tracker *tracker)
