@@ -130,11 +130,6 @@ static int advice_borrow_mapping(struct parcel *parcel, struct span mapping,
 {
 	int result = 0;
 
-	/* It splits a huge page, and is refused if that is locked. Locked pages cannot be taken. */
-	if (sys_advise((struct span){ mapping.start, geometry_page() }, MADV_COLD) == -EINVAL) {
-		parcel->was_full = false;
-		return 0;
-	}
 	if (!advice_is_dumped(mapping, &result))
 		return result;
 	for_each_alike(run, parcel, mapping) {

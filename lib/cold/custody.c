@@ -80,19 +80,16 @@ static int custody_register(struct parcel *parcel)
 	return result;
 }
 
-int custody_take(struct parcel *parcel, struct pagesets *wanted)
+int custody_take(struct parcel *parcel)
 {
 	unsigned int withheld = custody.withheld & ~CUSTODY_FORKING;
-	int result = 0;
 
 	DEEP_REQUIRE(parcels_are_locked());
 	if (parcel->is_spoiled || !atomic_compare_exchange_strong(&custody.withheld, &withheld,
 								  withheld + !parcel->is_withheld))
 		return -EBUSY;
 	parcel->is_withheld = true;
-	if (!parcel->is_registered)
-		result = custody_register(parcel);
-	return result ? result : advice_borrow(parcel, wanted);
+	return parcel->is_registered ? 0 : custody_register(parcel);
 }
 
 void custody_release(struct parcel *parcel)

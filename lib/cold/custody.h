@@ -30,10 +30,10 @@ int custody_open(void);
 void custody_close(void);
 
 /*
- * With parcels_lock held. Makes it safe to take what it leaves in @wanted, until the next message is read. Even
- * if it fails, the parcel has to be released.
+ * With parcels_lock held. Makes it safe to borrow pages of @parcel and take them, until the next message is
+ * read. Even if it fails, the parcel has to be released.
  */
-int custody_take(struct parcel *parcel, struct pagesets *wanted);
+int custody_take(struct parcel *parcel);
 
 /* Hands back one that has nothing away, as far as the kernel will have it. */
 void custody_release(struct parcel *parcel);

@@ -3,7 +3,9 @@
 #include "cold/presence.h"
 
 #include "base/proc.h"
+#include "base/sys.h"
 #include "uffd/residency.h"
+#include "uffd/scan.h"
 
 int presence_read(struct presence *presence, char *unit)
 {
@@ -33,4 +35,20 @@ bool presence_has_page(char *page)
 	return !proc_read_pagemap(residency_pagemap(), (struct span){ page, geometry_page() },
 				  &entry) &&
 	       (entry & PAGEMAP_PRESENT);
+}
+
+bool presence_is_huge(const char *page)
+{
+	struct scan_run run;
+	struct scan_request request = {
+		.size = sizeof(request),
+		.start = (uintptr_t)page,
+		.end = (uintptr_t)page + geometry_page(),
+		.runs = (uintptr_t)&run,
+		.run_count = 1,
+		.required = PAGE_HUGE,
+		.reported = PAGE_HUGE,
+	};
+
+	return sys_call(SYS_ioctl, residency_pagemap(), SCAN, &request) > 0;
 }

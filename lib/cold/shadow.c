@@ -15,6 +15,7 @@
 #include "base/message.h"
 #include "base/probe.h"
 #include "base/sys.h"
+#include "cold/advice.h"
 #include "cold/custody.h"
 #include "cold/holds.h"
 #include "cold/secrecy.h"
@@ -178,29 +179,39 @@ static int shadow_take_half(struct parcel *parcel, size_t half, const struct pag
 }
 
 /*
- * Taking custody has split any huge page, which puts the page of zeros wherever that was blank. Those are
- * left behind. The kernel does not split one that it holds, nor then move any of it.
+ * A probe takes small pages. The kernel does not split a huge one that is held, pinned, shared or locked, and
+ * that is then left whole. Splitting puts the page of zeros wherever it was blank, and those are left too.
  */
-static int shadow_keep_own(const struct parcel *parcel, struct pagesets *wanted)
+static int shadow_split_source(struct parcel *parcel, struct pagesets *wanted)
 {
-	struct presence presence;
-	const int result = presence_read(&presence, parcel->start);
+	struct presence presence = { 0 };
+	int result = 0;
 
+	/* It is locked, and so must not be collapsed afterwards either. */
+	if (sys_advise((struct span){ parcel->start, geometry_page() }, MADV_COLD) == -EINVAL)
+		parcel->was_full = false;
+	if (!presence_is_huge(parcel->start))
+		result = presence_read(&presence, parcel->start);
 	for_each_chunk(index)
 		wanted->of[index] &= presence.own.of[index];
 	return result;
 }
 
-static int shadow_take(struct parcel *parcel, struct pagesets *wanted,
+static int shadow_take(struct parcel *parcel, const struct pagesets *wanted,
 		       const struct holds_check *check)
 {
 	const uint64_t began = clock_now();
+	struct pagesets allowed = *wanted;
 	size_t taken = 0;
-	int result;
+	int result = shadow_split_source(parcel, &allowed);
 
-	result = shadow_keep_own(parcel, wanted);
+	if (!result)
+		result = advice_borrow(parcel, &allowed);
+	for (size_t index = 0; !result && index < chunk_count(); index++)
+		thrift_note_hot(&parcel->chunks[index],
+				pageset_without(wanted->of[index], allowed.of[index]));
 	for (size_t half = 0; !result && half < HALVES; half++)
-		result = shadow_take_half(parcel, half, wanted, check);
+		result = shadow_take_half(parcel, half, &allowed, check);
 	/* Or khugepaged might fill its holes. */
 	sys_advise(shadow_span(parcel), MADV_NOHUGEPAGE);
 	for_each_chunk(index)
@@ -212,7 +223,8 @@ static int shadow_take(struct parcel *parcel, struct pagesets *wanted,
 	return result;
 }
 
-bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct presence *presence)
+bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
+		 const struct presence *presence)
 {
 	const struct holds_check *check = holds_choose_check();
 	int result;
@@ -225,7 +237,7 @@ bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct pr
 		parcel->shared_size = presence->shared_size;
 	}
 	parcel->was_full = pagesets_size(wanted) == geometry_unit();
-	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel, wanted)))
+	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel)))
 		result = shadow_take(parcel, wanted, check);
 	shadow_unregister(parcel);
 	parcel->was_full &= !result || parcel_has_any_waiting(parcel);

@@ -11,7 +11,8 @@
  * another thread was in the way, so that more may be had in a moment. The caller holds parcels_lock. Afterwards it
  * sends back any chunk that may be held, and settles the parcel.
  */
-bool shadow_fill(struct parcel *parcel, struct pagesets *wanted, const struct presence *presence);
+bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
+		 const struct presence *presence);
 
 /* Gives up whichever of its shadow and its custody @parcel no longer needs. */
 void shadow_settle(struct parcel *parcel);

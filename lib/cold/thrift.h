@@ -14,7 +14,7 @@ void thrift_init(void);
 /* FALLOW_COLD's time, but never 0. */
 uint64_t thrift_delay(void);
 
-/* Also for pages that turn out to be pinned, locked, protected or incompressible. */
+/* Also for pages that turn out to be pinned, held, locked, protected or incompressible. */
 void thrift_note_hot(struct chunk *chunk, pageset pages);
 
 /* Those that are not to be probed yet. */
