@@ -22,6 +22,9 @@
 
 #define MOMENT (100 * MICROSECOND)
 
+/* After this many, pages that may be held and will not move back are left for the next round. */
+#define RETURNS_MAX 5000
+
 /* A trim stays with a unit until nothing is left to take, or it has probed this often. */
 #define TRIM_PROBES 3
 
@@ -40,6 +43,7 @@ static struct {
 	uint64_t looking;	 /* time in this round */
 	size_t heap_size;	 /* found in this round */
 	unsigned int probes;	 /* of this unit */
+	unsigned int returns;	 /* likewise, failed tries at moving back what may be held */
 	unsigned int hindrances; /* in a row */
 	unsigned int retries;
 	bool has_sized_unit;
@@ -61,6 +65,7 @@ static void patrol_leave_unit(void)
 {
 	patrol.offset += geometry_unit();
 	patrol.probes = 0;
+	patrol.returns = 0;
 	patrol.has_sized_unit = false;
 	loan_desk.progress++;
 }
@@ -71,9 +76,9 @@ static bool patrol_freeze(struct parcel *parcel)
 	for_each_chunk(index) {
 		struct chunk *chunk = &parcel->chunks[index];
 
-		if (!chunk->waiting)
+		if (!chunk->waiting || chunk->may_be_held)
 			continue;
-		if (!chunk->may_be_held && !freezer_freeze(chunk, shadow_of_chunk(parcel, index))) {
+		if (!freezer_freeze(chunk, shadow_of_chunk(parcel, index))) {
 			parcel->was_full = false;
 			return true;
 		}
@@ -140,17 +145,20 @@ static bool patrol_is_hindered(void)
 	       patrol.retries < TRIM_RETRIES_MAX;
 }
 
-/* At once, while the host is unlikely to have locked or protected their place. */
-static void patrol_return_held(struct parcel *parcel)
+/* At once, while the host is unlikely to have locked or protected their place. False if some are left. */
+static bool patrol_return_held(struct parcel *parcel)
 {
+	bool is_done = true;
+
 	for_each_chunk(index) {
 		struct chunk *chunk = &parcel->chunks[index];
 
-		if (!chunk->may_be_held)
-			continue;
-		thrift_note_hot(chunk, chunk->waiting);
-		restore_pages(parcel, index, chunk->waiting, VAULT_STRAY);
+		if (chunk->may_be_held)
+			thrift_note_hot(chunk, chunk->waiting);
+		is_done &= restore_held(parcel, index);
 	}
+	shadow_settle_and_collapse(parcel);
+	return is_done;
 }
 
 /* Returns false if another thread was in the way. */
@@ -164,10 +172,8 @@ static bool patrol_probe(struct survey *survey, const struct presence *presence)
 	parcel = parcel_make(survey->unit);
 	is_done = !parcel || shadow_fill(parcel, &survey->pages, presence);
 	lock_release(&parcels_lock);
-	if (parcel) {
+	if (parcel)
 		patrol_return_held(parcel);
-		shadow_settle_and_collapse(parcel);
-	}
 	return is_done;
 }
 
@@ -219,6 +225,10 @@ static uint64_t patrol_visit(char *unit)
 		return clock_now() + MOMENT;
 	if (patrol_inspect(&survey) && patrol.is_trim)
 		return patrol_is_hindered() ? clock_now() + TRIM_RETRY_INTERVAL : 0;
+	parcel = parcel_find(unit);
+	if (parcel && parcel->shadow && !patrol_return_held(parcel) &&
+	    patrol.returns++ < RETURNS_MAX)
+		return clock_now() + MOMENT;
 	patrol.cursor = cursor;
 	patrol_leave_unit();
 	return 0;

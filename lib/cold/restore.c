@@ -17,7 +17,7 @@
 #define TRIES_MAX 40000
 #define TRY_INTERVAL (200 * MICROSECOND)
 
-/* For how long after its probe a page that may be held is not copied, though it cannot be moved. */
+/* For how long somebody may wait for a page that may be held and cannot be moved, before it is copied. */
 #define HELD_PATIENCE SECOND
 
 static unsigned int failures;
@@ -49,28 +49,57 @@ static void restore_move_locked(struct span to, char *from, size_t *done)
 	sys_call(SYS_munlock, from, to.size);
 }
 
-/* Returns 0 if what is left after *@done bytes should be copied. */
-static int restore_move(const struct parcel *parcel, size_t index, struct span to, char *from,
-			size_t *done)
+/* Returns how many bytes have moved. */
+static size_t restore_move_held(struct span to, char *from)
 {
-	if (!uffd_move(&custody.uffd, to, from, done) || !parcel->chunks[index].may_be_held)
-		return 0;
-	/* It may lie in several mappings. */
-	for (size_t moved = 1; moved && *done < to.size; *done += moved) {
-		const struct span page = { to.start + *done, geometry_page() };
+	size_t done;
 
-		if (uffd_move(&custody.uffd, page, from + *done, &moved) == -EINVAL)
-			restore_move_locked(page, from + *done, &moved);
+	uffd_move(&custody.uffd, to, from, &done);
+	/* It may lie in several mappings. */
+	for (size_t moved = 1; moved && done < to.size; done += moved) {
+		const struct span page = { to.start + done, geometry_page() };
+
+		if (uffd_move(&custody.uffd, page, from + done, &moved) == -EINVAL)
+			restore_move_locked(page, from + done, &moved);
 	}
-	return *done < to.size && clock_now() - parcel->probe_start < HELD_PATIENCE ? -EAGAIN : 0;
+	return done;
+}
+
+static char *restore_shadow_of(const struct parcel *parcel, size_t index, pageset run)
+{
+	return shadow_of_chunk(parcel, index) + pageset_offset(run, parcel->chunks[index].taken);
+}
+
+bool restore_held(struct parcel *parcel, size_t index)
+{
+	const struct chunk *chunk = &parcel->chunks[index];
+
+	if (!chunk->may_be_held)
+		return true;
+	for_each_run(run, chunk->waiting) {
+		struct span back = pageset_span(run, parcel_chunk_start(parcel, index));
+
+		back.size = restore_move_held(back, restore_shadow_of(parcel, index, run));
+		restore_note(parcel, index, back);
+	}
+	return !chunk->waiting;
+}
+
+static bool restore_is_patient(struct parcel *parcel)
+{
+	if (!parcel->awaited_since)
+		parcel->awaited_since = clock_now();
+	return clock_now() - parcel->awaited_since < HELD_PATIENCE;
 }
 
 static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,
 		       bool may_move)
 {
 	size_t done = 0, most = to.size;
-	int result = may_move ? restore_move(parcel, index, to, from, &done) : 0;
+	int result = 0;
 
+	if (may_move)
+		uffd_move(&custody.uffd, to, from, &done);
 	while (!result && done < to.size) {
 		const struct span part = { to.start + done, size_min(to.size - done, most) };
 		size_t copied;
@@ -97,10 +126,11 @@ int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault
 	char *const start = parcel_chunk_start(parcel, index);
 	int result;
 
+	if (!restore_held(parcel, index) && (chunk->waiting & pages) && restore_is_patient(parcel))
+		return -EAGAIN;
 	for_each_run(run, chunk->waiting & pages) {
-		result = restore_run(
-			parcel, index, pageset_span(run, start),
-			shadow_of_chunk(parcel, index) + pageset_offset(run, chunk->taken), true);
+		result = restore_run(parcel, index, pageset_span(run, start),
+				     restore_shadow_of(parcel, index, run), true);
 		if (result)
 			return result;
 	}

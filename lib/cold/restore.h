@@ -12,6 +12,9 @@
 int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault_access access);
 int restore_parcel(struct parcel *parcel);
 
+/* Moves back a chunk's waiting pages if they may be held, and copies none. Returns false if any such is left. */
+bool restore_held(struct parcel *parcel, size_t index);
+
 /* Takes each such result that somebody is waiting for. It paces the tries, and in the end aborts. */
 void restore_insist(int result);
 

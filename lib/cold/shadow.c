@@ -87,6 +87,7 @@ static int shadow_open(struct parcel *parcel)
 	shadow_count++;
 	parcel->shadow = shadow.start;
 	parcel->probe_start = clock_now();
+	parcel->awaited_since = 0;
 	for_each_chunk(index)
 		parcel->chunks[index].taken = 0;
 	/* After mlockall() it would match locked pages, and be full of zeros. */

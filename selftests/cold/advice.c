@@ -88,6 +88,8 @@ static void expect_part_withheld(void)
 /* No wrapper sees this call. */
 TEST_F(advice, dontfork_given_beforehand_holds)
 {
+	/* A unit may be larger than the block, and have other pages away. */
+	ASSERT_EQ(0, spawn_fork(expect_everything));
 	ASSERT_EQ(0, sys_call(SYS_madvise, part.start, part.size, MADV_DONTFORK));
 	expect_part_withheld();
 }

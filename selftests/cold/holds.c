@@ -123,22 +123,44 @@ TEST_F(held, page_among_cold_ones_stays)
 	EXPECT_TRUE(pattern_holds(self->block, CHILL_SIZE, 1));
 }
 
-/* Each probe is waited for twice over, so that the first has ended. */
-static void await_probes(void)
+/* The page is held from its first touch. Two later blocks go cold, so the keeper has been round meanwhile. */
+static void expect_page_to_outlast_the_delay(int advice)
 {
-	for (int round = 0; round < 2; round++) {
-		char *const other = chill_warm_block(2);
+	FIXTURE_DATA(held) held = { .page = process_page_size() };
 
-		ASSERT_TRUE(EVENTUALLY(process_resident_in(other, CHILL_SIZE) == 0 &&
-				       heap_stats().cold_bytes >= (round + 1) * CHILL_SIZE));
+	chill_start();
+	ASSERT_EQ(0, pipe(held.ends));
+	held.block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+	ASSERT_NE(NULL, held.block);
+	(void)madvise(held.block, CHILL_SIZE, advice);
+	*(volatile char *)held.block = 1;
+	hold(&held, held.block);
+	pattern_fill(held.block, CHILL_SIZE, 1);
+	for (int round = 0; round < 2; round++) {
+		const size_t size = size_max(CHILL_SIZE, geometry_unit());
+		char *const other = aligned_alloc(size, size);
+		char *last;
+		uint64_t evicted;
+
+		ASSERT_NE(NULL, other);
+		pattern_fill(other, CHILL_SIZE, 2);
+		last = other + CHILL_SIZE - held.page;
+		evicted = heap_stats().cold_evicted_bytes;
+		*(volatile char *)last = 1;
+		ASSERT_TRUE(EVENTUALLY(!process_resident_in(last, held.page) &&
+				       heap_stats().cold_evicted_bytes > evicted));
 	}
+	expect_same_page(&held, held.block);
 }
 
-TEST_F_WITH(held, page_outlasts_the_delay, .env = { "FALLOW_COLD=200ms" })
+TEST_WITH(small_page_outlasts_the_delay, CHILL_OPTIONS("FALLOW_COLD=5ms"), .timeout = 120)
 {
-	hold(self, self->block);
-	await_probes();
-	expect_same_page(self, self->block);
+	expect_page_to_outlast_the_delay(MADV_NOHUGEPAGE);
+}
+
+TEST_WITH(huge_page_outlasts_the_delay, CHILL_OPTIONS("FALLOW_COLD=5ms"), .timeout = 120)
+{
+	expect_page_to_outlast_the_delay(MADV_HUGEPAGE);
 }
 
 /* The keeper has to copy a page that it cannot move back. */
@@ -149,6 +171,7 @@ TEST_F(held, page_is_not_copied_for_want_of_a_move)
 	for (int round = 0; round < 5; round++) {
 		ASSERT_TRUE(pattern_holds(self->block, CHILL_SIZE, 1));
 		chill_trim();
+		EXPECT_EQ(self->page, process_resident_in(self->block, self->page));
 	}
 	EXPECT_LT(0, fallow_injected(INJECT_UFFD_MOVE));
 	expect_same_page(self, self->block);
