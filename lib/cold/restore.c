@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/message.h"
+#include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/freezer.h"
 #include "cold/shadow.h"
@@ -15,6 +16,9 @@
 #define QUICK_TRIES 16
 #define TRIES_MAX 40000
 #define TRY_INTERVAL (200 * MICROSECOND)
+
+/* For how long somebody may wait for a page that may be held and cannot be moved, before it is copied. */
+#define HELD_PATIENCE SECOND
 
 static unsigned int failures;
 
@@ -34,6 +38,58 @@ static void restore_expect_guard(char *page)
 {
 	if (presence_has_page(page))
 		message_abort_plainly("a cold page has been replaced behind Fallow's back", NULL);
+}
+
+/* Pages move only between mappings that are both locked, or both not. */
+static void restore_move_locked(struct span to, char *from, size_t *done)
+{
+	if (sys_call(SYS_mlock2, from, to.size, MLOCK_ONFAULT))
+		return;
+	uffd_move(&custody.uffd, to, from, done);
+	sys_call(SYS_munlock, from, to.size);
+}
+
+/* Returns how many bytes have moved. */
+static size_t restore_move_held(struct span to, char *from)
+{
+	size_t done;
+
+	uffd_move(&custody.uffd, to, from, &done);
+	/* It may lie in several mappings. */
+	for (size_t moved = 1; moved && done < to.size; done += moved) {
+		const struct span page = { to.start + done, geometry_page() };
+
+		if (uffd_move(&custody.uffd, page, from + done, &moved) == -EINVAL)
+			restore_move_locked(page, from + done, &moved);
+	}
+	return done;
+}
+
+static char *restore_shadow_of(const struct parcel *parcel, size_t index, pageset run)
+{
+	return shadow_of_chunk(parcel, index) + pageset_offset(run, parcel->chunks[index].taken);
+}
+
+bool restore_held(struct parcel *parcel, size_t index)
+{
+	const struct chunk *chunk = &parcel->chunks[index];
+
+	if (!chunk->may_be_held)
+		return true;
+	for_each_run(run, chunk->waiting) {
+		struct span back = pageset_span(run, parcel_chunk_start(parcel, index));
+
+		back.size = restore_move_held(back, restore_shadow_of(parcel, index, run));
+		restore_note(parcel, index, back);
+	}
+	return !chunk->waiting;
+}
+
+static bool restore_is_patient(struct parcel *parcel)
+{
+	if (!parcel->awaited_since)
+		parcel->awaited_since = clock_now();
+	return clock_now() - parcel->awaited_since < HELD_PATIENCE;
 }
 
 static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,
@@ -70,9 +126,11 @@ int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault
 	char *const start = parcel_chunk_start(parcel, index);
 	int result;
 
+	if (!restore_held(parcel, index) && (chunk->waiting & pages) && restore_is_patient(parcel))
+		return -EAGAIN;
 	for_each_run(run, chunk->waiting & pages) {
 		result = restore_run(parcel, index, pageset_span(run, start),
-				     pageset_span(run, shadow_of_chunk(parcel, index)).start, true);
+				     restore_shadow_of(parcel, index, run), true);
 		if (result)
 			return result;
 	}
@@ -86,25 +144,10 @@ int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault
 	return 0;
 }
 
-/* One move keeps a huge page whole. */
-static void restore_at_once(struct parcel *parcel)
-{
-	struct span back = parcel_span(parcel);
-
-	for_each_chunk(index) {
-		if (parcel->chunks[index].waiting != PAGESET_ALL)
-			return;
-	}
-	uffd_move(&custody.uffd, back, parcel->shadow, &back.size);
-	for_each_chunk(index)
-		restore_note(parcel, index, back);
-}
-
 int restore_parcel(struct parcel *parcel)
 {
 	int result = 0;
 
-	restore_at_once(parcel);
 	for (size_t index = 0; !result && index < chunk_count(); index++)
 		result = restore_pages(parcel, index, PAGESET_ALL, VAULT_IN_ORDER);
 	return result;
