@@ -6,7 +6,7 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c lib/service/*.c numa/*.c u
 	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 # Both preloads have these.
-WRAPPER_OBJECTS := $(call objects,$(wildcard lib/base/preload/*.c lib/service/preload/*.c))
+WRAPPER_OBJECTS := $(call objects,$(wildcard lib/preload/*.c))
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 # These keep no state, so the preloads and the selftests have their own copies.
 STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,clock.c exports.c libc.c syscall.c))

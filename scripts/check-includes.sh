@@ -11,7 +11,7 @@ lib/service
 numa
 uffd
 lib/region
-lib/refs lib/code lib/trace lib/store
+lib/preload lib/refs lib/code lib/trace lib/store
 lib/heap lib/malloc
 lib/libgc lib/snapshot lib/backtrace lib/dump lib/cold
 tools/fallowctl tools/bench'

@@ -72,7 +72,12 @@ allow '*' 'the kernel lacks UFFDIO_MOVE' kernel_before 6 8
 allow '*' 'the kernel does not track writes' lacks_write_tracking
 allow '*' 'the kernel offers no huge pages of a size that Fallow uses' lacks_huge_pages
 allow 'malloc:settings *' 'the kernel has no huge page free'
-allow 'cold:host *' 'the block cannot have huge pages: *'
+allow 'cold:*' 'the kernel gives no huge pages: *'
+allow 'cold:*' 'a huge page is larger than the block'
+allow 'cold:holds *' 'the kernel cannot migrate pages: *'
+allow 'cold:secrets *' 'cores do not go to the working directory'
+allow 'host:marks *' 'the kernel refuses this mark: *'
+allow 'host:marks *' 'the kernel cannot seal mappings' kernel_before 6 10
 allow 'cold:host *' 'io_uring is refused: *'
 allow 'snapshot:loading *' 'this process can have no io_uring'
 allow 'snapshot:contents *' 'the kernel will not overcommit 33 GiB'
@@ -108,7 +113,10 @@ allow 'tools:probes *' 'root may not set uprobes here'
 allow 'pager:cancelling *' 'this process may not * time namespace'
 allow 'code:perf.sh *' 'this user may not run perf record'
 allow 'cold:failures *' 'under a filter no timer is set' has_filter
+allow 'cold:holds *' 'under a filter, cold pages need huge pages to be allowed' has_filter
+allow 'cold:secrets *' 'cores are limited'
 allow 'host:limits *' 'RLIMIT_MEMLOCK is below 8 MiB'
+allow 'host:marks *' 'RLIMIT_MEMLOCK is too low'
 allow 'malloc:setuid *' 'a nosuid mount or no_new_privs keeps the setuid bit from working'
 allow 'fallowctl:obstacles.sh *' 'this file system has no capabilities'
 
@@ -128,6 +136,8 @@ allow 'install:dist.sh *' 'fatal: detected dubious ownership *'
 
 # The build
 allow '*' 'ThreadSanitizer *'
+allow 'host:marks *' 'cold pages do not stay resident' test -n "${SELFTEST_COLD:-}"
+allow 'host:charge *' 'the block must be many units, and none of them lent'
 allow 'install:*' 'a sanitizer build is not for installing'
 allow 'host:limits *' "the sanitizer's runtime alone is too large to lock"
 allow 'backtrace:building *' 'this is not the checked build'

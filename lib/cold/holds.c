@@ -17,6 +17,7 @@
 #include "cold/custody.h"
 #include "cold/presence.h"
 #include "numa/nodes.h"
+#include "service/service.h"
 
 /* What PR_GET_THP_DISABLE gives if not even MADV_COLLAPSE is allowed. */
 #define HUGE_PAGES_DISABLED 1
@@ -126,7 +127,7 @@ static bool holds_is_proven(struct holds_check *check)
 	return check->trial == HOLDS_SOME;
 }
 
-const struct holds_check *holds_choose_check(void)
+static const struct holds_check *holds_find_check(void)
 {
 	const bool may_collapse =
 		sys_call(SYS_prctl, PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) != HUGE_PAGES_DISABLED;
@@ -137,6 +138,29 @@ const struct holds_check *holds_choose_check(void)
 	if (may_collapse && holds_is_proven(&collapsing))
 		return &collapsing;
 	return holds_is_proven(&migrating) ? &migrating : NULL;
+}
+
+static _Atomic bool has_found_none;
+
+const struct holds_check *holds_choose_check(void)
+{
+	const struct holds_check *check = holds_find_check();
+
+	if (!check && !atomic_exchange(&has_found_none, true))
+		service_request();
+	return check;
+}
+
+void holds_complain(void)
+{
+	static bool has_complained;
+
+	if (!has_found_none || has_complained)
+		return;
+	has_complained = true;
+	message_warn(
+		"FALLOW_COLD: no page goes cold while neither MADV_COLLAPSE nor mbind can show "
+		"that the kernel has let go of it; allow this process huge pages");
 }
 
 /* Both ways pass over a page that is swapped out, and collapsing stops early at the page of zeros. */

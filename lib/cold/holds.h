@@ -14,6 +14,9 @@ struct holds_check;
 /* A way to look that works for this process now, or NULL. */
 const struct holds_check *holds_choose_check(void);
 
+/* Says once that there was none. The keeper itself cannot format a message. */
+void holds_complain(void);
+
 /*
  * Whether it can be shown that the kernel holds none of @pages. They are small ones, and start a unit that
  * is registered, empty after them, and not advised against huge pages.

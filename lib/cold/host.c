@@ -4,11 +4,13 @@
 
 #include "base/clock.h"
 #include "base/fork.h"
+#include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/sys.h"
 #include "cold/advice.h"
 #include "cold/custody.h"
 #include "region/loan.h"
+#include "service/service.h"
 
 #define for_each_unit(unit, pages)                                                                \
 	for (char *unit = address_down((pages).start, geometry_unit()); (unit) < span_end(pages); \
@@ -74,13 +76,18 @@ static long host_advise_locked(struct span pages, int advice)
 	return host_advise(pages, advice);
 }
 
-static bool host_may_meet_keeper(struct span pages, int advice)
+bool fallow_cold_heeds(int advice)
 {
-	if (advice != MADV_DONTFORK && advice != MADV_DOFORK && advice != MADV_DONTDUMP &&
-	    advice != MADV_DODUMP)
+	if (settings.cold == NEVER || (seccomp_is_expected() && !service_is_running()))
 		return false;
+	return advice == MADV_DONTFORK || advice == MADV_DOFORK || advice == MADV_DONTDUMP ||
+	       advice == MADV_DODUMP;
+}
+
+static bool host_may_meet_keeper(struct span pages)
+{
 	/* A raw fork's child has no keeper, but may have the lock as that left it. */
-	return settings.cold != NEVER && *fork_sentinel == FORK_SENTINEL_INTACT &&
+	return *fork_sentinel == FORK_SENTINEL_INTACT &&
 	       !((uintptr_t)pages.start % geometry_page()) && pages.size &&
 	       pages.size <= PTRDIFF_MAX && (uintptr_t)pages.start <= PTRDIFF_MAX - pages.size;
 }
@@ -92,7 +99,7 @@ long fallow_cold_madvise(void *start, size_t size, int advice)
 	uint64_t blocked = 0;
 	long result;
 
-	if (!host_may_meet_keeper(pages, advice))
+	if (!host_may_meet_keeper(pages))
 		return host_advise((struct span){ start, size }, advice);
 	/* A handler might come back here, or fork and so wait for the keeper to get the lock. */
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));

@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/startup.h"
+#include "cold/holds.h"
 #include "cold/keeper.h"
 #include "cold/spill.h"
 #include "region/loan.h"
@@ -71,6 +72,7 @@ static uint64_t start_tend(void)
 	if (service_is_open())
 		keeper_tend();
 	spill_complain();
+	holds_complain();
 	return NEVER;
 }
 

@@ -30,8 +30,10 @@ int loan_discard(struct span pages);
 
 /*
  * The host's madvise(), for a preload to call on any thread or in a signal handler: the kernel does not tell
- * the keeper of advice. It returns as sys_call() does, and is in lib/cold/host.c.
+ * the keeper of advice. It is for the advice that is heeded, returns as sys_call() does, and is in
+ * lib/cold/host.c.
  */
+PRIVATE_API bool fallow_cold_heeds(int advice);
 PRIVATE_API long fallow_cold_madvise(void *start, size_t size, int advice);
 
 /* This layer's own, with the pool's lock held. */

@@ -101,6 +101,13 @@ TEST_F(advice, dontfork_given_to_cold_pages_holds)
 	expect_part_withheld();
 }
 
+TEST_F(advice, dontfork_given_through_syscall_holds)
+{
+	chill(block);
+	ASSERT_EQ(0, syscall(SYS_madvise, part.start, part.size, MADV_DONTFORK));
+	expect_part_withheld();
+}
+
 TEST_F(advice, dontfork_on_locked_pages_among_cold_ones_holds)
 {
 	ASSERT_EQ(0, mlock(part.start, part.size));

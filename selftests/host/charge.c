@@ -139,7 +139,7 @@ static void feign_strict_overcommit(void)
 	ASSERT_EQ(2, write(file, "2\n", 2));
 	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 	    mount("mode", "/proc/sys/vm/overcommit_memory", NULL, MS_BIND, NULL))
-		SKIP("no mount namespace can be made");
+		SKIP("this user may not mount a file system");
 }
 
 TEST_WITH(nothing_is_kept_under_strict_overcommit, .user = USER_ROOT,

@@ -7,7 +7,7 @@ LINKAGE.soak := soak
 link_with.soak = $(call objects,selftests/harness/preload.c selftests/code/support/emit.c) $(LIB_SHARED)
 
 SOAK_SECONDS ?= 1200
-SOAK_VARIANTS ?= $(if $(filter 0,$(shell id -u)),uffd_root) thread_user off_user
+SOAK_VARIANTS ?= $(if $(filter 0,$(shell id -u)),uffd_root,uffd_user) thread_user off_user
 
 .PHONY: soak $(SOAK_VARIANTS:%=soak-%)
 soak:

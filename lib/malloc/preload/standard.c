@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "base/geometry.h"
-#include "base/preload/rebind.h"
 #include "base/sys.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/standard.h"
 #include "malloc/sampled.h"
 #include "numa/policy.h"
+#include "preload/rebind.h"
 #include "service/service.h"
 #include "uffd/pager.h"
 

@@ -137,7 +137,7 @@ static void report_uffd_share(void)
 	struct fallow_stats stats = { .size = sizeof(stats) };
 	uint64_t supplied;
 
-	if (!stats_read || stats_read(&stats) || stats.pager_mode != FALLOW_PAGER_UFFD)
+	if (!stats_read || stats_read(&stats) || stats.pager_mode < FALLOW_PAGER_UFFD)
 		return;
 	supplied = stats.pager_moved_bytes + stats.pager_copied_bytes;
 	measure_report("uffd_share", (double)supplied / (double)stats.fresh_bytes);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes the table. This runs inside any dlsym(), perhaps a wrapper's, so it calls nothing by name. */
-#include "base/preload/rebind.h"
+#include "preload/rebind.h"
 
 #include <pthread.h>
 

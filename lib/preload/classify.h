@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Which system calls change a process's standing. */
-#ifndef FALLOW_SERVICE_PRELOAD_CLASSIFY_H
-#define FALLOW_SERVICE_PRELOAD_CLASSIFY_H
+#ifndef FALLOW_PRELOAD_CLASSIFY_H
+#define FALLOW_PRELOAD_CLASSIFY_H
 
 #include "base/sys.h"
 #include "service/standing.h"

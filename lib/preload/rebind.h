@@ -3,8 +3,8 @@
  * Points the C library's symbol table at a preload's functions. A plug-in opened with RTLD_DEEPBIND
  * looks there before it looks at any preload, and so does dlsym() with a handle or a version.
  */
-#ifndef FALLOW_BASE_PRELOAD_REBIND_H
-#define FALLOW_BASE_PRELOAD_REBIND_H
+#ifndef FALLOW_PRELOAD_REBIND_H
+#define FALLOW_PRELOAD_REBIND_H
 
 #define REBIND_NAME_SIZE 32
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The C library's functions that change a process's standing, as both preloads export them. Its setuid()
+ * The C library's functions that Fallow must hear of, as both preloads export them. Its setuid()
  * family needs no wrapper: it makes the call on every thread, and Fallow's have the caller's privileges.
  */
 #include <linux/capability.h>
@@ -8,21 +8,23 @@
 #include <stdarg.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
 #include "base/atomic.h"
 #include "base/exports.h"
-#include "base/preload/rebind.h"
 #include "base/signals.h"
-#include "service/preload/classify.h"
+#include "preload/classify.h"
+#include "preload/rebind.h"
+#include "region/loan.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 int capset(cap_user_header_t header, cap_user_data_t data);
 
-REBIND_WRAPPERS("capset", "fork", "ioctl", "prctl", "setfsgid", "setfsuid", "setns", "syscall",
-		"unshare");
+REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "setfsgid", "setfsuid", "setns",
+		"syscall", "unshare");
 
 /* Every wrapped function takes up to seven words, and returns one in the same register. */
 typedef long wrapped_function(long, long, long, long, long, long, long);
@@ -63,6 +65,17 @@ static long wrapper_call(void *data)
 	return call->returns_long ? result : (int)result;
 }
 
+static long wrapper_advise(const long *arguments)
+{
+	const long result =
+		fallow_cold_madvise((void *)arguments[0], (size_t)arguments[1], (int)arguments[2]);
+
+	if (result >= 0)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
+
 /* @arguments are those of the system call @number, which @call ends in. */
 static long wrapper_run(struct wrapped_call *call, long number, const long *arguments)
 {
@@ -71,6 +84,8 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 
 	if (unlikely(change != STANDING_UNCHANGED))
 		return fallow_standing_change(change, wrapper_call, call);
+	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
+		return wrapper_advise(arguments);
 	result = wrapper_call(call);
 	if (unlikely(result < 0) && classify_is_refused_range(number, arguments, errno))
 		return fallow_standing_change(STANDING_USERFAULTFD, wrapper_call, call);
@@ -114,6 +129,11 @@ EXPORT int setfsuid(uid_t user)
 EXPORT int setfsgid(gid_t group)
 {
 	WRAP(setfsgid, group);
+}
+
+EXPORT int madvise(void *start, size_t size, int advice)
+{
+	WRAP(madvise, (long)start, (long)size, advice);
 }
 
 EXPORT int prctl(int option, ...)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The calls that act on one thread alone, or that the kernel refuses to a process with several. */
-#include "service/preload/classify.h"
+#include "preload/classify.h"
 
 #include <linux/keyctl.h>
 #include <linux/seccomp.h>

@@ -5,7 +5,7 @@
  */
 #include "base/atomic.h"
 #include "base/exports.h"
-#include "base/preload/rebind.h"
+#include "preload/rebind.h"
 
 /*
  * These functions take a search path, a namespace and the meaning of RTLD_NEXT from their return
