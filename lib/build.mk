@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
-LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c lib/service/*.c numa/*.c uffd/*.c lib/region/*.c \
-	lib/refs/*.c lib/code/*.c lib/heap/*.c lib/heap/cells/*.c lib/malloc/*.c \
-	lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c lib/trace/*.c lib/dump/*.c lib/cold/*.c))
+# What every start touches comes first, so that it shares page faults.
+LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c lib/service/*.c numa/*.c lib/region/*.c \
+	lib/malloc/*.c lib/trace/*.c uffd/*.c lib/dump/*.c lib/cold/*.c lib/refs/*.c lib/code/*.c \
+	lib/heap/*.c lib/heap/cells/*.c lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 # Both preloads have these.
 WRAPPER_OBJECTS := $(call objects,$(wildcard lib/preload/*.c))
@@ -17,7 +18,8 @@ LIB_PRELOAD := $(BUILD)/libfallow-malloc.so
 LIB_GC := $(BUILD)/libfallow-gc.so
 
 # Without -fno-builtin-malloc the compiler may turn the inside of calloc into a call to calloc.
-LIB_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
+# With -fdata-sections the linker can sort small variables onto the same few pages.
+LIB_FLAGS := -fPIC -fdata-sections -fvisibility=hidden -fno-plt -fno-builtin-malloc -Wconversion
 $(LIB_OBJECTS) $(WRAPPER_OBJECTS): PART_FLAGS := $(LIB_FLAGS)
 # bad_alloc unwinds through the C++ operators, and a program may replace those that others call.
 $(PRELOAD_OBJECTS): PART_FLAGS := $(LIB_FLAGS) -fexceptions -fsemantic-interposition
@@ -33,7 +35,7 @@ SHARED_FLAGS := -shared -Wl,-z,now,-z,relro,-z,nodelete,-z,noseparate-code \
 # initfirst: the fork handlers registered first take their locks last, as an allocator's must.
 $(BUILD)/$(SONAME): $(LIB_OBJECTS) lib/libfallow.map
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-z,initfirst,-soname,$(SONAME) \
-		-Wl,-Bsymbolic-functions,--version-script=lib/libfallow.map \
+		-Wl,-Bsymbolic-functions,--sort-section=alignment,--version-script=lib/libfallow.map \
 		$(ALL_LDFLAGS) -o $@ $(LIB_OBJECTS)
 
 $(LIB_SHARED): $(BUILD)/$(SONAME)

@@ -118,7 +118,7 @@ void large_free(void *block, size_t class)
 		misuse_double_free(block);
 	relaxed_sub(&total_bytes, large_size(class, freed.usable_size));
 	/* Under a new filter no block can be cleared, and all would be mapped afresh for ever. */
-	if (freed.was_cleared || (asked && seccomp_has_tightened()))
+	if (freed.was_cleared || (asked && seccomp_is_expected()))
 		threshold_note_free(asked);
 }
 

@@ -16,7 +16,7 @@
 #include "region/unit.h"
 #include "uffd/pager.h"
 
-/* What is ready counts towards the peak, so it is a small share of the heap. */
+/* What is ready counts towards the peak, so it is a small share of what the frontier has given. */
 #define LEAD_SHARE 32
 #define LEAD_MAX (32 * MIB)
 
@@ -81,7 +81,7 @@ static struct span frontier_keep_lead(struct zone *zone)
 {
 	const size_t unit = geometry_unit();
 	const size_t least = zone->is_racing ? unit + unit / 2 : unit / 2;
-	size_t lead = size_max(size_min(zone->used / LEAD_SHARE, LEAD_MAX), least);
+	size_t lead = size_max(size_min(zone->taken_bytes / LEAD_SHARE, LEAD_MAX), least);
 	size_t lack = size_excess(lead, zone->ready_bytes);
 	struct span units;
 
@@ -142,6 +142,7 @@ struct span frontier_take(const struct extent_shape *shape, struct span *to_popu
 		zone->ready_bytes += rest.size;
 	}
 	zone->has_grown = true;
+	zone->taken_bytes = size_min(zone->taken_bytes, zone->used) + part.size;
 	zone->filled_bytes = size_min(zone->filled_bytes, zone->ready_bytes);
 	*to_populate = frontier_keep_lead(zone);
 	return part;

@@ -7,6 +7,7 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/role.h"
 #include "base/settings.h"
 #include "region/frontier.h"
 #include "region/retain.h"
@@ -95,6 +96,9 @@ static bool place_suits_frontier(const struct region_request *request,
 {
 	struct span part, hole;
 
+	/* The little that Fallow's own threads allocate is no sign of growth. */
+	if (role_current != ROLE_HOST)
+		return false;
 	if (request->use == REGION_USE_SPARSE || shape->size >= region_large_size() ||
 	    shape->phase ||
 	    shape->alignment >
@@ -104,6 +108,9 @@ static bool place_suits_frontier(const struct region_request *request,
 	/* Holes too small ever to join the frontier are used up first, to keep the heap compact. */
 	hole = extent_find(shape, EXTENT_CLEAN, &part);
 	if (hole.size && !span_inside(hole, geometry_unit()).size)
+		return false;
+	/* A heap of a few large blocks has yet to show that it grows. */
+	if (hole.size && !shape->zone->taken_bytes && (uintptr_t)hole.start % geometry_unit())
 		return false;
 	return request->use == REGION_USE_DENSE || place_spend_credit(shape->size);
 }

@@ -185,6 +185,9 @@ static enum region_state region_examine(const struct region *region, struct span
 {
 	if (!region->witnessed)
 		return REGION_UNEXAMINED;
+	/* Looking would cost more than unmapping, which is what would follow anyway. */
+	if (given_up.size > RETAIN_ALLOWANCE_MAX)
+		return REGION_SUSPECT;
 	if (region_tuning().drops_witnessed || !witness_clears(region->span, given_up))
 		return REGION_SUSPECT;
 	return REGION_CLEARED;

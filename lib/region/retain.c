@@ -8,9 +8,8 @@
 #include "base/sys.h"
 #include "region/pool.h"
 
-/* The allowance grows between these by what was dropped and then asked for again. */
+/* The allowance grows from this by what was dropped and then asked for again. */
 #define ALLOWANCE_MIN (32 * MIB)
-#define ALLOWANCE_MAX (132 * MIB)
 
 /* An extent larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define EXTENT_MAX GIB
@@ -79,7 +78,7 @@ bool retain_charge_is_limited(void)
 size_t retain_excess(void)
 {
 	/* A heap whose blocks come and go has gaps in proportion to its size. */
-	const size_t allowance = size_min(retain.allowance + pool.used, ALLOWANCE_MAX);
+	const size_t allowance = size_min(retain.allowance + pool.used, RETAIN_ALLOWANCE_MAX);
 
 	retain.kept = size_min(retain.kept, extent_bytes(EXTENT_DIRTY));
 	return size_excess(retain.kept, retain.is_limited ? 0 : allowance);
@@ -109,7 +108,7 @@ size_t retain_note_plain(size_t size, size_t extent_size)
 void retain_note_dropped(size_t size)
 {
 	retain.kept = size_excess(retain.kept, size);
-	retain.dropped = size_min(retain.dropped + size, ALLOWANCE_MAX);
+	retain.dropped = size_min(retain.dropped + size, RETAIN_ALLOWANCE_MAX);
 	retain.dirty_seen = size_min(retain.dirty_seen, extent_bytes(EXTENT_DIRTY));
 }
 
@@ -119,8 +118,8 @@ void retain_note_taken(size_t size, size_t reused)
 
 	retain.kept = size_excess(retain.kept, reused);
 	/* No allowance would have saved a block that is larger than the largest. */
-	if (size > ALLOWANCE_MAX)
+	if (size > RETAIN_ALLOWANCE_MAX)
 		return;
 	retain.dropped -= earned;
-	retain.allowance = size_min(retain.allowance + earned, ALLOWANCE_MAX);
+	retain.allowance = size_min(retain.allowance + earned, RETAIN_ALLOWANCE_MAX);
 }

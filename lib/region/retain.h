@@ -9,6 +9,8 @@
 
 #include "region/region.h"
 
+#define RETAIN_ALLOWANCE_MAX (132 * MIB)
+
 extern struct region_tuning retain_tuning;
 
 /* Whether the host has asked for no less than @free_bytes to be kept. */

@@ -21,6 +21,7 @@ struct zone {
 	struct list ready;
 	size_t ready_bytes;
 	size_t filled_bytes; /* of those, which the pager was asked for */
+	size_t taken_bytes;  /* of the bytes in use, at most this many came through the frontier */
 	uint64_t last_fill;
 	bool is_racing; /* its last two fills came close together */
 	bool has_grown;
