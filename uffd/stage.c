@@ -14,7 +14,7 @@
 
 int stage_open(struct stage *stage, const struct target *target, bool huge)
 {
-	struct span mapping = { .size = 2 * geometry_unit() };
+	struct span mapping = { .size = 3 * geometry_unit() };
 	int error = sys_map(&mapping, SYS_PLACE_ANYWHERE);
 
 	if (error)
@@ -89,10 +89,24 @@ int stage_load(struct stage *stage, const struct uffd *uffd, const struct attach
 	return 0;
 }
 
+/*
+ * The host may have mapped a file over @chunk, whose pages a copy would hide. A move refuses any but
+ * anonymous memory, even when it has nothing to move, as from the unit after the stage's.
+ */
+static bool stage_may_copy_zeros(const struct stage *stage, const struct uffd *uffd,
+				 struct span chunk)
+{
+	size_t moved;
+
+	return !uffd->can_move ||
+	       uffd_move(uffd, chunk, stage->unit + geometry_unit(), &moved) != -EINVAL;
+}
+
 int stage_deliver(struct stage *stage, const struct uffd *uffd, const struct attachment *attached)
 {
 	const struct page_source *source = attached->source;
 	const struct span chunk = attached->span;
+	struct span rest;
 	size_t moved = 0;
 	int error;
 
@@ -104,8 +118,10 @@ int stage_deliver(struct stage *stage, const struct uffd *uffd, const struct att
 		if (!error || stage->loaded)
 			return 0;
 	}
-	error = stage_copy(uffd, span_between(chunk.start + moved, span_end(chunk)),
-			   stage->unit + moved, source->read);
+	rest = span_between(chunk.start + moved, span_end(chunk));
+	error = source->read || stage_may_copy_zeros(stage, uffd, rest) ?
+			stage_copy(uffd, rest, stage->unit + moved, source->read) :
+			-EINVAL;
 	if (source->read && !stage->will_move)
 		memset(stage->unit, 0, chunk.size);
 	/* Small pages leave a page table behind, which would shut huge ones out for good. */

@@ -16,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/exports.h"
 #include "base/geometry.h"
 #include "base/libc.h"
 #include "base/loader.h"
@@ -41,8 +42,9 @@ unsigned int fork_count;
 static struct {
 	const struct fork_hooks *_Atomic parts[FORK_PART_COUNT];
 	enum fork_kind origin;
-	pid_t pid; /* as of the last fork that was noticed */
+	pid_t pid; /* as of the last fork that was noticed, or 0 */
 	struct held_signals signals;
+	bool has_hidden_threads; /* from the C library */
 } forks;
 
 /* The fork() that this thread is in. */
@@ -111,14 +113,34 @@ void fork_await_lock_holders(void)
 	fork_visit_locks(fork_pass_through);
 }
 
+static bool fork_had_threads(void)
+{
+	return !__libc_single_threaded || forks.has_hidden_threads;
+}
+
+pid_t fork_as_only_thread(pid_t (*call)(void))
+{
+	char *const is_single = exports_address(exports_libc(), "__libc_single_threaded");
+	pid_t child;
+
+	if (!is_single || *is_single)
+		return call();
+	forks.has_hidden_threads = true;
+	*is_single = true;
+	child = call();
+	*is_single = false;
+	forks.has_hidden_threads = false;
+	return child;
+}
+
 static void fork_prepare(void)
 {
 	struct held_signals signals = { 0 };
 
 	fork_notice();
 	/* With threads, the C library has a lock of its own that a second fork would wait for. */
-	if (!__libc_single_threaded && !current.nesting)
-		signals = fallow_signals_hold();
+	if (fork_had_threads() && !current.nesting)
+		signals = signals_hold();
 	if (current.nesting++)
 		return;
 	current.holds_signals = signals.are_held;
@@ -131,13 +153,14 @@ static void fork_prepare(void)
 		if (fork_hooks_of(part)->prepare)
 			fork_hooks_of(part)->prepare();
 	}
-	if (__libc_single_threaded || lock_holding_all)
+	if (!fork_had_threads() || lock_holding_all)
 		return;
 	/*
 	 * fork() takes this lock after the handlers have run. Its holder may be waiting, in
 	 * fflush(NULL), for a thread that is allocating inside getline(): so it must come first.
 	 */
-	stream_list_lock();
+	if (!forks.has_hidden_threads)
+		stream_list_lock();
 	fork_visit_locks(fork_take_lock);
 	lock_holding_all = true;
 	current.holds_locks = true;
@@ -150,13 +173,14 @@ static void fork_release_locks(void (*release_streams)(void))
 	current.holds_locks = false;
 	lock_holding_all = false;
 	fork_visit_locks(lock_release_after_fork);
-	release_streams();
+	if (!forks.has_hidden_threads)
+		release_streams();
 }
 
 static void fork_end(void)
 {
 	if (!--current.nesting && current.holds_signals)
-		fallow_signals_release(forks.signals);
+		signals_release(forks.signals);
 }
 
 static void fork_parent(void)
@@ -180,12 +204,12 @@ static void fork_recover_parts(enum fork_kind kind)
 	seccomp_forget_calls();
 	if (kind == FORK_BY_LIBC)
 		forks.pid = libc_thread_id();
-	else if (!seccomp_is_expected())
-		forks.pid = (pid_t)sys_call(SYS_getpid);
+	else
+		forks.pid = seccomp_is_expected() ? 0 : (pid_t)sys_call(SYS_getpid);
 	for (size_t part = FORK_PART_COUNT; part--;) {
 		const struct fork_hooks *hooks = forks.parts[part];
 
-		if (hooks && hooks->recover && (kind == FORK_RAW || !__libc_single_threaded))
+		if (hooks && hooks->recover && (kind == FORK_RAW || fork_had_threads()))
 			hooks->recover(kind);
 	}
 	atomic_store_explicit(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT,
@@ -250,7 +274,7 @@ int fork_arm(void)
 
 static bool fork_pid_has_changed(void)
 {
-	return seccomp_news != SECCOMP_ARRIVED && sys_call(SYS_getpid) != forks.pid;
+	return seccomp_news != SECCOMP_ARRIVED && forks.pid && sys_call(SYS_getpid) != forks.pid;
 }
 
 bool fork_is_known_to_libc(void)

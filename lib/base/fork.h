@@ -4,6 +4,7 @@
 #define FALLOW_BASE_FORK_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/lock.h"
 
@@ -62,6 +63,12 @@ bool fork_is_interrupting(void);
 
 /* Returns once every critical section that was under way, behind the locks of fork, has ended. */
 void fork_await_lock_holders(void);
+
+/*
+ * Makes @call, the C library's fork(), for a process that has had threads and now has one. The library goes on
+ * taking locks in such a process, and a signal's handler would wait for those of the call that it interrupted.
+ */
+pid_t fork_as_only_thread(pid_t (*call)(void));
 
 /* Makes fork_notice() work from now on. Fallow must call this before it starts a thread. */
 int fork_arm(void);

@@ -8,7 +8,7 @@
 #include "base/seccomp.h"
 #include "base/sys.h"
 
-struct held_signals fallow_signals_hold(void)
+struct held_signals signals_hold(void)
 {
 	const uint64_t all = UINT64_MAX;
 	struct held_signals held = { 0 };
@@ -19,7 +19,27 @@ struct held_signals fallow_signals_hold(void)
 	return held;
 }
 
-void fallow_signals_release(struct held_signals held)
+bool signals_may_be_handling(void)
+{
+	struct {
+		sighandler_t handler;
+		uint64_t rest[3];
+	} action;
+	uint64_t blocked = 0;
+
+	if (seccomp_is_expected())
+		return true;
+	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
+	for (; blocked; blocked &= blocked - 1) {
+		if (!sys_call(SYS_rt_sigaction, __builtin_ctzll(blocked) + 1, NULL, &action,
+			      sizeof(blocked)) &&
+		    action.handler != SIG_DFL && action.handler != SIG_IGN)
+			return true;
+	}
+	return false;
+}
+
+void signals_release(struct held_signals held)
 {
 	if (held.are_held)
 		sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &held.mask_before, NULL,

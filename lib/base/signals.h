@@ -16,7 +16,13 @@ struct held_signals {
  * Blocks every signal if the host has one thread, which is when its handlers may fork. With more, a
  * collector may be stopping this one by a signal. Under a new filter it does nothing either.
  */
-PRIVATE_API struct held_signals fallow_signals_hold(void);
-PRIVATE_API void fallow_signals_release(struct held_signals held);
+struct held_signals signals_hold(void);
+void signals_release(struct held_signals held);
+
+/*
+ * Whether the caller may be in a signal's handler, as told by a blocked signal that has one. The interrupted
+ * code may be in the middle of any allocator, or of the C library's code for threads.
+ */
+bool signals_may_be_handling(void);
 
 #endif

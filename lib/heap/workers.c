@@ -192,10 +192,11 @@ static void workers_recover(enum fork_kind kind)
 			markers[i].is_started = false;
 	}
 	/* A collection that a signal has interrupted goes on, and will close its job. */
-	if (lock_is_mine(&workers.lock))
-		workers.alive = workers.unjoined = workers.running = 0;
-	else
+	if (!lock_is_mine(&workers.lock))
 		workers = (typeof(workers)){ 0 };
+	workers.alive = 0;
+	workers.unjoined = 0;
+	workers.running = 0;
 }
 
 STARTUP_LAYER static void workers_init(void)

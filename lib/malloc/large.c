@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/atomic.h"
-#include "base/seccomp.h"
 #include "malloc/misuse.h"
 #include "malloc/threshold.h"
 #include "numa/policy.h"
@@ -117,8 +116,8 @@ void large_free(void *block, size_t class)
 	if (!freed.usable_size)
 		misuse_double_free(block);
 	relaxed_sub(&total_bytes, large_size(class, freed.usable_size));
-	/* Under a new filter no block can be cleared, and all would be mapped afresh for ever. */
-	if (freed.was_cleared || (asked && seccomp_is_expected()))
+	/* Otherwise all would be mapped afresh for ever. */
+	if (freed.was_cleared || (asked && witness_is_blind()))
 		threshold_note_free(asked);
 }
 

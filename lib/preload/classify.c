@@ -5,6 +5,7 @@
 #include <linux/keyctl.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
@@ -25,6 +26,9 @@ static enum standing_change classify_prctl(const long arguments[SYS_ARGUMENTS_MA
 		return STANDING_PRIVILEGES;
 	case PR_SET_NO_NEW_PRIVS:
 		return STANDING_NO_NEW_PRIVILEGES;
+	case PR_SET_TSC:
+		/* Reading the exact clock would then fault, as it does under a strict filter. */
+		return (int)arguments[1] == PR_TSC_SIGSEGV ? STANDING_FILTER : STANDING_UNCHANGED;
 	case PR_SET_SECCOMP:
 		return (int)arguments[1] == SECCOMP_MODE_STRICT || arguments[2] ?
 			       STANDING_FILTER :
@@ -49,6 +53,9 @@ enum standing_change classify_call(long number, const long arguments[SYS_ARGUMEN
 {
 	switch (number) {
 	case SYS_setns:
+		/* A mount namespace is refused to a thread that shares its root with another. */
+		return !(int)arguments[1] || (arguments[1] & CLONE_NEWNS) ? STANDING_IN_THE_WAY :
+									    STANDING_NAMESPACES;
 	case SYS_unshare:
 		return STANDING_NAMESPACES;
 	case SYS_capset:
@@ -77,8 +84,11 @@ enum standing_change classify_call(long number, const long arguments[SYS_ARGUMEN
 	}
 }
 
-bool classify_is_refused_range(long number, const long arguments[SYS_ARGUMENTS_MAX], int error)
+bool classify_is_refused_as_busy(long number, const long arguments[SYS_ARGUMENTS_MAX], int error)
 {
-	return number == SYS_ioctl && (unsigned int)arguments[1] == UFFDIO_REGISTER &&
-	       error == EBUSY;
+	if (error != EBUSY)
+		return false;
+	/* The supervisor has files of /proc and of cgroups open. */
+	return number == SYS_umount2 ||
+	       (number == SYS_ioctl && (unsigned int)arguments[1] == UFFDIO_REGISTER);
 }

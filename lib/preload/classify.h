@@ -8,7 +8,7 @@
 
 enum standing_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX]);
 
-/* Whether that call has failed with @error because it met a range of one of Fallow's userfaultfds. */
-bool classify_is_refused_range(long number, const long arguments[SYS_ARGUMENTS_MAX], int error);
+/* Whether that call may have failed with @error for a file or a range that one of Fallow's threads has. */
+bool classify_is_refused_as_busy(long number, const long arguments[SYS_ARGUMENTS_MAX], int error);
 
 #endif

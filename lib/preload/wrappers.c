@@ -3,28 +3,31 @@
  * The C library's functions that Fallow must hear of, as both preloads export them. Its setuid()
  * family needs no wrapper: it makes the call on every thread, and Fallow's have the caller's privileges.
  */
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
 #include "base/atomic.h"
 #include "base/exports.h"
-#include "base/signals.h"
 #include "preload/classify.h"
 #include "preload/rebind.h"
 #include "region/loan.h"
+#include "region/witness.h"
+#include "service/lifetime.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 int capset(cap_user_header_t header, cap_user_data_t data);
 
 REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "setfsgid", "setfsuid", "setns",
-		"syscall", "unshare");
+		"syscall", "umount", "umount2", "unshare", "vmsplice");
 
 /* Every wrapped function takes up to seven words, and returns one in the same register. */
 typedef long wrapped_function(long, long, long, long, long, long, long);
@@ -86,9 +89,11 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 		return fallow_standing_change(change, wrapper_call, call);
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
 		return wrapper_advise(arguments);
+	if (number == SYS_vmsplice)
+		fallow_witness_note_splice();
 	result = wrapper_call(call);
-	if (unlikely(result < 0) && classify_is_refused_range(number, arguments, errno))
-		return fallow_standing_change(STANDING_USERFAULTFD, wrapper_call, call);
+	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
+		return fallow_standing_change(STANDING_IN_THE_WAY, wrapper_call, call);
 	return result;
 }
 
@@ -114,6 +119,29 @@ EXPORT int unshare(int flags)
 EXPORT int setns(int descriptor, int kind)
 {
 	WRAP(setns, descriptor, kind);
+}
+
+EXPORT int umount2(const char *path, int flags)
+{
+	WRAP(umount2, (long)path, flags);
+}
+
+EXPORT int umount(const char *path)
+{
+	static struct wrapper wrapper = { .name = "umount" };
+	struct wrapped_call call = { wrapper_next(&wrapper), false, { (long)path } };
+
+	return (int)wrapper_run(&call, SYS_umount2, call.words);
+}
+
+EXPORT ssize_t vmsplice(int pipe, const struct iovec *parts, size_t count, unsigned int flags)
+{
+	static struct wrapper wrapper = { .name = "vmsplice" };
+	struct wrapped_call call = { wrapper_next(&wrapper),
+				     true,
+				     { pipe, (long)parts, (long)count, flags } };
+
+	return wrapper_run(&call, SYS_vmsplice, call.words);
 }
 
 EXPORT int capset(cap_user_header_t header, cap_user_data_t data)
@@ -178,18 +206,15 @@ EXPORT pid_t fork(void)
 {
 	static struct wrapper wrapper = { .name = "fork" };
 	static THREAD_LOCAL bool is_forking;
-	struct wrapped_call call = { .function = wrapper_next(&wrapper) };
-	struct held_signals signals;
+	pid_t (*const next)(void) = (void *)wrapper_next(&wrapper);
 	pid_t child;
 
 	if (__libc_single_threaded)
-		return (pid_t)wrapper_call(&call);
+		return next();
 	if (is_forking)
 		return _Fork();
-	signals = fallow_signals_hold();
 	is_forking = true;
-	child = (pid_t)wrapper_call(&call);
+	child = fallow_service_fork(next);
 	is_forking = false;
-	fallow_signals_release(signals);
 	return child;
 }

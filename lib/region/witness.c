@@ -13,6 +13,18 @@
 #define MADV_GUARD_REMOVE 103
 #endif
 
+static _Atomic bool has_spliced;
+
+void fallow_witness_note_splice(void)
+{
+	relaxed_store(&has_spliced, true);
+}
+
+bool witness_is_blind(void)
+{
+	return relaxed_load(&has_spliced) || seccomp_is_expected();
+}
+
 static bool witness_is_attached(struct span span)
 {
 	/* The question needs a mapped page to follow. */
@@ -43,7 +55,7 @@ bool witness_clears(struct span span, struct span given_up)
 {
 	bool clears;
 
-	if (!seccomp_begin_calls())
+	if (witness_is_blind() || !seccomp_begin_calls())
 		return false;
 	clears = witness_examine(span, given_up);
 	seccomp_end_calls();

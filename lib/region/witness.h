@@ -7,6 +7,7 @@
 #ifndef FALLOW_REGION_WITNESS_H
 #define FALLOW_REGION_WITNESS_H
 
+#include "base/compiler.h"
 #include "base/geometry.h"
 #include "base/span.h"
 
@@ -22,6 +23,12 @@ static inline size_t witness_size(void)
  * the pool's lock.
  */
 bool witness_clears(struct span span, struct span given_up);
+
+/* The host is putting pages into a pipe, which would show whatever their next owner writes. */
+PRIVATE_API void fallow_witness_note_splice(void);
+
+/* Whether no block can be cleared any more. */
+bool witness_is_blind(void);
 
 /* Lets @span be read in spite of guard markers, which the C library's realloc would have moved. */
 void witness_remove_guards(struct span span);

@@ -4,6 +4,7 @@
  *
  * A thread inherits the privileges of the one that starts it. Once one of several host threads has given
  * some up, only that one may start Fallow's, and the supervisor stays so that the others never need to.
+ * From then on they also leave with their starter, whose privileges no other thread may have.
  */
 #include "service/lifetime.h"
 
@@ -41,7 +42,9 @@ static struct {
 	/* Held to start or dismiss threads. Its holder allocates, so fork does not wait for it. */
 	struct lock lock;
 	unsigned int absences;
-	uint32_t changes; /* by a host with several threads, since it last had one */
+	bool threads_differ; /* a host with several has changed the privileges of one */
+	const void *changer; /* the thread pointer of the last to make one, while it lives */
+	const void *starter; /* likewise, of the one that last started the supervisor */
 	_Atomic uint64_t refused_at;
 
 	uint64_t second_began_at;
@@ -51,24 +54,29 @@ static struct {
 	_Atomic uint64_t pause_time_began_at;
 	_Atomic bool pause_wants_polls;
 
-	pthread_key_t exit_key; /* set on the anchor */
+	pthread_key_t exit_key; /* set on the anchor, the changer and the starter */
 	bool has_exit_key;
 } lifetime;
 
-static THREAD_LOCAL uint32_t own_last_change;
 static THREAD_LOCAL unsigned char own_absences;
 static THREAD_LOCAL bool is_exiting;
 
-static bool lifetime_anchor_here(void)
+static bool lifetime_watch_for_exit(void)
 {
 	return lifetime.has_exit_key && !is_exiting &&
-	       !LIBC(pthread_setspecific)(lifetime.exit_key, &lifetime) && !anchor_take();
+	       !LIBC(pthread_setspecific)(lifetime.exit_key, &lifetime);
+}
+
+static bool lifetime_anchor_here(void)
+{
+	return lifetime_watch_for_exit() && !anchor_take();
 }
 
 /* The cheap questions come first, and no system call before the one about a filter. */
 static const char *lifetime_find_obstacle(void)
 {
-	if (lifetime.changes && own_last_change != lifetime.changes && !role_host_is_alone())
+	if (lifetime.changer && lifetime.changer != __builtin_thread_pointer() &&
+	    !role_host_is_alone())
 		return "another thread has given up privileges that this one may still have";
 	if (seccomp_has_tightened())
 		return SECCOMP_OBSTACLE;
@@ -80,7 +88,7 @@ static const char *lifetime_find_obstacle(void)
 /* Returns why not, or NULL. */
 static const char *lifetime_start_supervisor(void)
 {
-	const struct held_signals signals = fallow_signals_hold();
+	const struct held_signals signals = signals_hold();
 	bool has_started = service.flags & SERVICE_RUNNING;
 
 	lock_assert_held(&lifetime.lock);
@@ -88,10 +96,12 @@ static const char *lifetime_start_supervisor(void)
 		supervisor_join();
 		service.obstacle = NULL;
 		service.is_paused = false;
-		has_started = (anchor_is_held() || lifetime_anchor_here()) && !fork_arm() &&
+		lifetime.starter = lifetime.threads_differ ? __builtin_thread_pointer() : NULL;
+		has_started = (!lifetime.starter || lifetime_watch_for_exit()) &&
+			      (anchor_is_held() || lifetime_anchor_here()) && !fork_arm() &&
 			      !supervisor_start();
 	}
-	fallow_signals_release(signals);
+	signals_release(signals);
 	return has_started ? NULL : SERVICE_NO_THREAD;
 }
 
@@ -155,8 +165,8 @@ void service_start_if_allowed(struct caller caller, bool may_anchor)
 	    (service.obstacle && clock_roughly_now() - lifetime.refused_at < RETRY_AFTER))
 		return;
 	/* Starting a thread allocates, and so comes back here with the lock held. */
-	if (((!may_anchor || is_exiting) && !anchor_is_held()) || loader_is_caller(caller) ||
-	    !lock_try(&lifetime.lock))
+	if (((!may_anchor || is_exiting) && (!anchor_is_held() || lifetime.threads_differ)) ||
+	    loader_is_caller(caller) || !lock_try(&lifetime.lock))
 		return;
 	if (!lifetime.absences && service.flags == SERVICE_REQUESTED)
 		should_settle = lifetime_start_or_refuse();
@@ -204,21 +214,26 @@ static bool lifetime_dismiss(uint64_t deadline, bool may_join)
 	lock_assert_held(&lifetime.lock);
 	if (!service_threads)
 		return true;
-	signals = fallow_signals_hold();
+	signals = signals_hold();
 	have_gone = supervisor_dismiss(deadline);
 	if (have_gone && may_join)
 		supervisor_join();
+	else if (have_gone)
+		supervisor_await_exit();
 	/* A thread of the host's may have started some just as the anchor died. */
 	if (have_gone && may_join && service_threads)
 		service_stop_clients();
-	fallow_signals_release(signals);
+	signals_release(signals);
 	return have_gone;
 }
 
 bool service_host_may_be_alone(void)
 {
-	/* A supervisor that has retired is counted here and may not be by the C library, which errs safely. */
-	return role_count_threads() <= service_threads + 1;
+	const unsigned int own = service_threads;
+	const unsigned int all = role_count_threads();
+
+	/* One that has ended is counted here until it is joined, which errs safely. */
+	return all <= size_max(own, service_threads) + 1;
 }
 
 /* A handler that has interrupted this module can neither wait for its lock nor do without it. */
@@ -243,7 +258,7 @@ void service_begin_absence(enum service_change change)
 	lifetime_dismiss(is_interrupting || (service_threads && loader_is_locked_here()) ?
 				 clock_now() + PATIENCE :
 				 NEVER,
-			 !is_interrupting);
+			 !is_interrupting && service_threads && !signals_may_be_handling());
 	lock_release(&lifetime.lock);
 	if (change != SERVICE_CHANGE_FILTER || seccomp_is_expected())
 		return;
@@ -254,9 +269,11 @@ void service_begin_absence(enum service_change change)
 
 static void lifetime_note_change(void)
 {
-	lifetime.changes = role_host_is_alone() ? 0 : lifetime.changes + 1;
-	own_last_change = lifetime.changes;
-	supervisor_must_stay = lifetime.changes && settings.pager != SETTINGS_PAGER_OFF;
+	lifetime.threads_differ = !role_host_is_alone();
+	lifetime.changer = lifetime.threads_differ && lifetime_watch_for_exit() ?
+				   __builtin_thread_pointer() :
+				   NULL;
+	supervisor_must_stay = lifetime.changer && settings.pager != SETTINGS_PAGER_OFF;
 	if (supervisor_must_stay)
 		service_request();
 }
@@ -282,7 +299,8 @@ static bool lifetime_come_back(void)
 		service_request();
 	if (service.flags != SERVICE_REQUESTED || service.is_paused)
 		return false;
-	if (!lifetime_has_returned_too_often())
+	/* Starting a thread allocates. */
+	if (!signals_may_be_handling() && !lifetime_has_returned_too_often())
 		return lifetime_start_or_refuse();
 	lifetime_pause();
 	return true;
@@ -306,15 +324,22 @@ void service_end_absence(enum service_change change)
 }
 
 /* The next thread to need a supervisor becomes the anchor. */
-static void lifetime_anchor_exits(void *unused)
+static void lifetime_thread_exits(void *unused)
 {
+	const void *const self = __builtin_thread_pointer();
 	bool had_threads;
 
 	(void)unused;
 	is_exiting = true;
 	fork_notice();
 	lock_acquire(&lifetime.lock);
-	had_threads = service_threads && anchor_is_caller();
+	if (lifetime.changer == self) {
+		lifetime.changer = NULL;
+		supervisor_must_stay = false;
+		if (!seccomp_is_expected())
+			service.obstacle = NULL;
+	}
+	had_threads = service_threads && (anchor_is_caller() || lifetime.starter == self);
 	if (had_threads)
 		lifetime_dismiss(NEVER, true);
 	anchor_give_up();
@@ -339,24 +364,40 @@ static bool lifetime_host_counts_threads(void)
  * A host with one thread forks as one. Fallow's threads cannot tell when it has stopped looking, so they
  * come back only with its later calls. That is too late for a resident client, unless the host does look.
  */
-static void lifetime_before_fork(void)
+static bool lifetime_leave_for_fork(bool is_handling)
 {
 	enum service_need need;
 	bool has_paused = false;
 
-	if (!service_is_open() || service.obstacle || fork_is_interrupting() ||
-	    !service_host_may_be_alone() || !lock_try(&lifetime.lock))
-		return;
+	if (fork_is_interrupting() || !lock_try(&lifetime.lock))
+		return false;
 	need = service_find_need();
-	if (need < SERVICE_RESIDENT ||
-	    (need == SERVICE_RESIDENT && role_host_is_alone() && lifetime_host_counts_threads())) {
-		has_paused = lifetime_dismiss(clock_now() + PATIENCE, true);
+	if (need < SERVICE_RESIDENT || (need == SERVICE_RESIDENT && role_host_is_alone() &&
+					(is_handling || lifetime_host_counts_threads()))) {
+		has_paused = lifetime_dismiss(clock_now() + PATIENCE, !is_handling);
 		if (has_paused)
 			lifetime_pause();
 	}
 	lock_release(&lifetime.lock);
 	if (has_paused)
 		service_settle_clients();
+	return has_paused;
+}
+
+static void lifetime_before_fork(void)
+{
+	if (service_is_open() && !service.obstacle && service_host_may_be_alone())
+		lifetime_leave_for_fork(service_threads && signals_may_be_handling());
+}
+
+pid_t fallow_service_fork(pid_t (*call)(void))
+{
+	fork_notice();
+	if (!role_host_is_alone() || !signals_may_be_handling())
+		return call();
+	if (service_is_running() && !lifetime_leave_for_fork(true))
+		return call();
+	return role_count_threads() == 1 ? fork_as_only_thread(call) : call();
 }
 
 /* Its one thread has all the privileges that the child has. */
@@ -365,7 +406,8 @@ static void lifetime_recover(enum fork_kind kind)
 	lock_break(&lifetime.lock);
 	supervisor_forget_in_child();
 	lifetime.absences = own_absences;
-	lifetime.changes = own_last_change = 0;
+	lifetime.threads_differ = false;
+	lifetime.changer = lifetime.starter = NULL;
 	service.is_open = false;
 	service.is_paused = false;
 	if (kind == FORK_BY_LIBC && !seccomp_is_expected())
@@ -386,7 +428,7 @@ STARTUP_LAYER static void lifetime_init(void)
 
 	fork_register(FORK_SERVICE, &hooks);
 	lifetime.has_exit_key =
-		!LIBC(pthread_key_create)(&lifetime.exit_key, lifetime_anchor_exits);
+		!LIBC(pthread_key_create)(&lifetime.exit_key, lifetime_thread_exits);
 	lifetime_anchor_here();
 }
 

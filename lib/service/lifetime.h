@@ -3,6 +3,8 @@
 #ifndef FALLOW_SERVICE_LIFETIME_H
 #define FALLOW_SERVICE_LIFETIME_H
 
+#include <sys/types.h>
+
 #include "base/loader.h"
 #include "service/service.h"
 
@@ -49,6 +51,9 @@ enum service_change {
  */
 void service_begin_absence(enum service_change change);
 void service_end_absence(enum service_change change);
+
+/* For a preload: makes @call, the C library's fork(), safe in a signal's handler if the host has one thread. */
+PRIVATE_API pid_t fallow_service_fork(pid_t (*call)(void));
 
 /* Whether the host may have only one thread. */
 bool service_host_may_be_alone(void);

@@ -12,7 +12,7 @@ enum standing_change {
 	STANDING_NO_NEW_PRIVILEGES,
 	STANDING_LANDLOCK,
 	STANDING_FILTER,
-	STANDING_USERFAULTFD, /* the host's own wants a range that one of Fallow's has */
+	STANDING_IN_THE_WAY, /* the kernel may refuse it for something that Fallow's threads have */
 };
 
 /* Makes @call, which returns a negative number if it fails. Its result and errno are passed on. */

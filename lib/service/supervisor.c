@@ -126,6 +126,12 @@ void supervisor_join(void)
 		service_thread_join(&supervisor);
 }
 
+void supervisor_await_exit(void)
+{
+	if (!(service.flags & SERVICE_RUNNING))
+		service_thread_await_exit(&supervisor);
+}
+
 void supervisor_forget_in_child(void)
 {
 	supervisor.is_started = false;

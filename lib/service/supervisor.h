@@ -18,6 +18,9 @@ bool supervisor_dismiss(uint64_t deadline);
 /* Joins one that is no longer running, if there is one. */
 void supervisor_join(void);
 
+/* Only waits for that one to have gone. */
+void supervisor_await_exit(void);
+
 /* The process's page map, for a thread that shares the supervisor's descriptors; or a negative errno. */
 int supervisor_pagemap(void);
 

@@ -145,13 +145,17 @@ int service_thread_start(struct service_thread *thread)
 }
 
 /* pthread_join() returns when a thread lets go of its memory, which is early in its exit. */
-static void service_thread_await_exit(const struct service_thread *thread)
+void service_thread_await_exit(const struct service_thread *thread)
 {
-	const long process = sys_call(SYS_getpid);
 	uint64_t pending;
+	long process;
 
-	for (uint64_t pause = 0; clock_now() - thread->finished_at < EXIT_TIME_MAX &&
-				 !sys_call(SYS_tgkill, process, thread->id, 0);
+	if (!thread->is_started || seccomp_is_expected())
+		return;
+	process = sys_call(SYS_getpid);
+	for (uint64_t pause = 0;
+	     (!thread->finished_at || clock_now() - thread->finished_at < EXIT_TIME_MAX) &&
+	     !sys_call(SYS_tgkill, process, thread->id, 0);
 	     pause += MICROSECOND)
 		clock_sleep(clock_earlier(pause, MILLISECOND));
 	/* The kernel drops its id and then unlists it, both under the lock that this call takes. */
@@ -169,8 +173,7 @@ void service_thread_join(struct service_thread *thread)
 	LIBC(pthread_join)(thread->handle, NULL);
 	LIBC(pthread_setcancelstate)(before, NULL);
 	service_threads--;
-	if (!seccomp_is_expected())
-		service_thread_await_exit(thread);
+	service_thread_await_exit(thread);
 	thread->is_started = false;
 	errno = saved_errno;
 }

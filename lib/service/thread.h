@@ -36,6 +36,9 @@ static inline bool service_thread_has_finished(const struct service_thread *thre
 /* Returns once the kernel no longer counts it as one of the process's, if it was started at all. */
 void service_thread_join(struct service_thread *thread);
 
+/* Likewise for one that is ending, but it is left to be joined. A signal's handler may call this. */
+void service_thread_await_exit(const struct service_thread *thread);
+
 /* How many have been started and not joined. */
 extern _Atomic unsigned int service_threads;
 

@@ -14,7 +14,7 @@ FIXTURE_MODES(launch);
 
 TEST_F(launch, variant_sets_mode_and_user)
 {
-	static const char *const names[] = { "off", "thread", "uffd" };
+	static const char *const names[] = { "off", "thread", "uffd", "faults" };
 
 	EXPECT_STREQ(names[variant->asked], getenv("FALLOW_PAGER"));
 	EXPECT_EQ(variant->user == USER_ROOT, geteuid() == 0);

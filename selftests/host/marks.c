@@ -15,6 +15,7 @@
 #include "base/geometry.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
+#include "uffd/pager.h"
 
 #define GUARD_INSTALL 102
 #define MSEAL 462
@@ -369,6 +370,55 @@ TEST_F_WITH(marks, threshold_comes_from_glibcs_tunables,
 	    .env = { "GLIBC_TUNABLES=glibc.malloc.check=0:glibc.malloc.mmap_threshold=0x10000" })
 {
 	expect_plain_block_to_lose_its_mark(malloc(96 * KIB), 0);
+}
+
+TEST_F(marks, pages_in_a_pipe_are_not_the_next_owners)
+{
+	char *block = malloc(MIB);
+	int ends[2];
+	char seen;
+
+	ASSERT_NE(NULL, block);
+	memset(block, 'A', MIB);
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ block + MIB / 2, 1 }, 1, 0));
+	free(block);
+	heap_release(heap_grow(2 * MIB, MIB));
+	ASSERT_EQ(1, read(ends[0], &seen, 1));
+	EXPECT_EQ('A', seen);
+}
+
+static void fill_the_half_before_a_file(void)
+{
+	const size_t half = 48 * MIB;
+	const int file = memfd_create("half", 0);
+	char *const contents = ftruncate(file, (off_t)half) ?
+				       MAP_FAILED :
+				       mmap(NULL, half, PROT_WRITE, MAP_SHARED, file, 0);
+	char *const block = valloc(2 * half);
+
+	ASSERT_TRUE(block && contents != MAP_FAILED);
+	pattern_fill(contents, half, 1);
+	ASSERT_NE(MAP_FAILED, mmap(block + half, half, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_FIXED, file, 0));
+	fallow_pager_never_yield();
+	heap_start_pager();
+	for (size_t at = 0; at < half; at += MIB) {
+		memset(block + at, 1, MIB);
+		heap_settle_pager();
+	}
+	EXPECT_TRUE(pattern_holds(block + half, half, 1));
+	free(block);
+}
+
+TEST_F(marks, pager_hides_no_file_that_it_runs_into)
+{
+	fill_the_half_before_a_file();
+}
+
+TEST_F_WITH(marks, pager_hides_no_file_with_small_pages_either, .env = { "FALLOW_HUGE_PAGES=off" })
+{
+	fill_the_half_before_a_file();
 }
 
 TEST_F(marks, sealed_block_is_never_reused)

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* What hosts do in signal handlers, and the C library's malloc lets them. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -116,6 +118,56 @@ TEST_F(handler, lone_thread_forks_in_the_middle_of_a_fork)
 	filter_call(SYS_rt_sigprocmask, FILTER_KILL, 0);
 	forks = 0;
 	fork_while_signals_fork();
+}
+
+TEST_F(handler, lone_thread_forks_in_the_middle_of_stdio)
+{
+	heap_start_pager();
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = fork_and_wait }, NULL);
+	set_timer(100);
+	while (forks < FORKS)
+		ASSERT_EQ(0, fflush(NULL));
+}
+
+static void change_identity(int number)
+{
+	(void)number;
+	setfsuid(geteuid());
+}
+
+/* That would allocate, in the middle of whatever the handler has interrupted. */
+TEST_F(handler, change_of_privileges_starts_no_thread_from_there)
+{
+	heap_start_pager();
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = change_identity }, NULL);
+	ASSERT_EQ(0, raise(SIGALRM));
+	EXPECT_EQ(1, process_threads());
+	heap_start_pager();
+}
+
+static void block_a_signal_of_the_childs(void)
+{
+	sigset_t one, before;
+
+	sigemptyset(&one);
+	sigaddset(&one, SIGUSR1);
+	ASSERT_EQ(0, sigprocmask(SIG_SETMASK, &one, &before));
+	ASSERT_FALSE(sigismember(&before, SIGTERM));
+}
+
+static void expect_that_signal_blocked(void)
+{
+	sigset_t blocked;
+
+	ASSERT_EQ(0, sigprocmask(SIG_BLOCK, NULL, &blocked));
+	EXPECT_TRUE(sigismember(&blocked, SIGUSR1));
+}
+
+TEST_F(handler, mask_belongs_to_the_hosts_fork_handlers)
+{
+	ASSERT_EQ(0, pthread_atfork(NULL, NULL, block_a_signal_of_the_childs));
+	heap_start_pager();
+	EXPECT_EQ(0, spawn_fork(expect_that_signal_blocked));
 }
 
 static void report_crash(int number)

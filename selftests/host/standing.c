@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -217,6 +218,71 @@ TEST_F_WITH(root, thread_that_keeps_capabilities_does_not_hand_them_back,
 	process_join_thread(worker);
 }
 
+static void *drop_capabilities(void *unused)
+{
+	set_capabilities(false);
+	return unused;
+}
+
+/* The C library aborts if the call fails on one thread alone. */
+TEST_F(root, user_is_changed_after_a_thread_without_capabilities_has_gone)
+{
+	process_join_thread(process_start_thread(drop_capabilities, NULL));
+	heap_start_pager();
+	EXPECT_EQ(0, setuid(HARNESS_NOBODY));
+}
+
+static void *ask_identity_later(void *unused)
+{
+	pthread_barrier_wait(&barrier);
+	setfsuid((uid_t)-1);
+	return unused;
+}
+
+TEST_F(root, capabilities_go_with_the_last_thread_of_the_hosts_to_have_them)
+{
+	pid_t helpers[PROCESS_HELPERS_MAX];
+	pthread_t worker;
+
+	pthread_barrier_init(&barrier, NULL, 2);
+	worker = process_start_thread(ask_identity_later, NULL);
+	set_capabilities(false);
+	pthread_barrier_wait(&barrier);
+	process_join_thread(worker);
+	for (size_t count = process_helpers(helpers); count--;)
+		EXPECT_EQ(0, process_thread_status(helpers[count], "CapPrm:", 16));
+}
+
+static void *enter_mounts_alone(void *unused)
+{
+	const int mounts = open("/proc/self/ns/mnt", O_RDONLY);
+
+	ASSERT_EQ(0, unshare(CLONE_FS));
+	/* From here on, Fallow's threads are this one's. */
+	setfsuid(0);
+	heap_start_pager();
+	EXPECT_EQ(0, setns(mounts, CLONE_NEWNS));
+	return unused;
+}
+
+TEST_F(root, one_of_several_threads_enters_a_mount_namespace)
+{
+	need_namespaces(CLONE_NEWNS);
+	process_join_thread(process_start_thread(enter_mounts_alone, NULL));
+}
+
+TEST_F(root, proc_is_unmounted)
+{
+	need_namespaces(CLONE_NEWNS);
+	ASSERT_EQ(0, unshare(CLONE_NEWNS));
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("proc", "/proc", "proc", 0, NULL))
+		SKIP("this user may not mount a file system");
+	setfsuid(0);
+	heap_start_pager();
+	EXPECT_EQ(0, umount("/proc"));
+}
+
 static bool is_among(pid_t thread, const pid_t *threads, size_t count)
 {
 	while (count && threads[count - 1] != thread)
@@ -243,6 +309,34 @@ TEST_F(user, landlock_is_escaped_by_no_thread)
 	heap_start_pager();
 }
 
+TEST_F(user, filter_is_heard_of_in_a_raw_child_that_has_used_landlock)
+{
+	const struct landlock_ruleset_attr handled = { LANDLOCK_ACCESS_FS_MAKE_DIR };
+	const long rules = syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+	pid_t child;
+
+	if (rules < 0)
+		SKIP("the kernel has no Landlock");
+	ASSERT_EQ(0, prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	child = _Fork();
+	if (!child) {
+		ASSERT_EQ(0, syscall(SYS_landlock_restrict_self, rules, 0));
+		filter_call(SYS_prctl, FILTER_KILL, 0);
+		heap_exercise();
+		_exit(0);
+	}
+	EXPECT_EQ(0, spawn_wait(child));
+}
+
+#ifdef __x86_64__
+TEST_F(user, heap_works_without_the_time_stamp_counter)
+{
+	ASSERT_EQ(0, prctl(PR_SET_TSC, PR_TSC_SIGSEGV));
+	heap_exercise();
+	ASSERT_EQ(0, prctl(PR_SET_TSC, PR_TSC_ENABLE));
+}
+#endif
+
 TEST_F(user, filter_is_escaped_by_no_thread)
 {
 	filter_call(SYS_getppid, FILTER_KILL, 0);
@@ -264,9 +358,10 @@ TEST_F(user, child_of_vfork_leaves_its_parents_threads)
 	/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
 	const pid_t child = vfork();
 
-	if (!child)
-		_exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0,
-			    0)); /* NOLINT(clang-analyzer-unix.Vfork) */
+	if (!child) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Vfork) */
+		_exit(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	}
 	EXPECT_EQ(0, spawn_wait(child));
 	heap_start_pager();
 }
