@@ -118,12 +118,18 @@ static bool fork_had_threads(void)
 	return !__libc_single_threaded || forks.has_hidden_threads;
 }
 
-pid_t fork_as_only_thread(pid_t (*call)(void))
+bool fork_may_be_in_handler(void)
+{
+	return forks.has_hidden_threads;
+}
+
+pid_t fallow_fork_call(pid_t (*call)(void))
 {
 	char *const is_single = exports_address(exports_libc(), "__libc_single_threaded");
 	pid_t child;
 
-	if (!is_single || *is_single)
+	fork_notice();
+	if (!is_single || *is_single || !role_host_is_alone() || !signals_may_be_handling())
 		return call();
 	forks.has_hidden_threads = true;
 	*is_single = true;

@@ -64,11 +64,14 @@ bool fork_is_interrupting(void);
 /* Returns once every critical section that was under way, behind the locks of fork, has ended. */
 void fork_await_lock_holders(void);
 
+/* For a hook: whether fallow_fork_call() has found that the fork may come from a signal's handler. */
+bool fork_may_be_in_handler(void);
+
 /*
- * Makes @call, the C library's fork(), for a process that has had threads and now has one. The library goes on
- * taking locks in such a process, and a signal's handler would wait for those of the call that it interrupted.
+ * For a preload: makes @call, the C library's fork(). Once Fallow has had a thread that takes locks even for a
+ * host with one, whose handlers would then wait for the call that they interrupted. So it is told of no other.
  */
-pid_t fork_as_only_thread(pid_t (*call)(void));
+PRIVATE_API pid_t fallow_fork_call(pid_t (*call)(void));
 
 /* Makes fork_notice() work from now on. Fallow must call this before it starts a thread. */
 int fork_arm(void);

@@ -16,11 +16,11 @@
 
 #include "base/atomic.h"
 #include "base/exports.h"
+#include "base/fork.h"
 #include "preload/classify.h"
 #include "preload/rebind.h"
 #include "region/loan.h"
 #include "region/witness.h"
-#include "service/lifetime.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -209,12 +209,12 @@ EXPORT pid_t fork(void)
 	pid_t (*const next)(void) = (void *)wrapper_next(&wrapper);
 	pid_t child;
 
-	if (__libc_single_threaded)
-		return next();
 	if (is_forking)
 		return _Fork();
+	if (__libc_single_threaded)
+		return next();
 	is_forking = true;
-	child = fallow_service_fork(next);
+	child = fallow_fork_call(next);
 	is_forking = false;
 	return child;
 }

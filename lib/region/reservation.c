@@ -92,30 +92,11 @@ int reservation_extend(struct reservation *reservation, size_t size, struct span
 	return 0;
 }
 
-static int reservation_probe(char *page)
-{
-	struct span probe = { page, geometry_page() };
-	const int error = sys_map(&probe, SYS_PLACE_OFFERED);
-
-	if (!error)
-		sys_unmap(probe);
-	return error;
-}
-
-/* Another copy of the library may have had a reservation here, of another capacity. */
-static int reservation_probe_rest(const struct reservation *reservation)
-{
-	int error = reservation_probe(reservation->base);
-
-	for (enum reservation_table table = 1; !error && table < RESERVATION_TABLE_COUNT; table++)
-		error = reservation_probe(reservation->tables[table].start);
-	return error;
-}
-
 static int reservation_place(struct reservation *reservation, uintptr_t base, size_t capacity)
 {
 	struct span whole = { (char *)base - capacity / TABLES_SHARE,
 			      capacity + capacity / TABLES_SHARE };
+	struct span first_page = { whole.start, geometry_page() };
 	char *next_table = whole.start;
 	struct reservation *other;
 	int error;
@@ -126,9 +107,10 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 		if (span_overlaps(whole, span_between(start, other->base + other->capacity)))
 			return -EEXIST;
 	}
-	error = reservation_probe(whole.start);
+	error = sys_map(&first_page, SYS_PLACE_OFFERED);
 	if (error)
 		return error;
+	sys_unmap(first_page);
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
 	for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++) {
@@ -142,11 +124,27 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 	return 0;
 }
 
+/* Maps its first @size bytes, which shows whether the place is vacant after all. */
+static int reservation_begin(struct reservation *reservation, struct zone *zone, size_t size,
+			     struct span *added)
+{
+	int error;
+
+	reservation->zone = zone;
+	error = reservation_extend(reservation, size, added);
+	for (enum reservation_table table = 0; error && table < RESERVATION_TABLE_COUNT; table++) {
+		if (reservation->tables[table].size)
+			sys_unmap(reservation->tables[table]);
+	}
+	return error;
+}
+
 /*
  * The kernel hands out addresses downwards from where it put this library, so the places tried
  * are well below that, and as random. Where there is no room below, as under Valgrind, try above.
  */
-static int reservation_find_place(struct reservation *reservation, size_t size)
+static int reservation_create(struct reservation *reservation, struct zone *zone, size_t size,
+			      struct span *added)
 {
 	const uintptr_t libraries = align_down((uintptr_t)reservations, geometry_unit());
 	size_t capacity = size_max(CAPACITY_WANTED, (size_t)2 << size_log2(size));
@@ -163,8 +161,8 @@ static int reservation_find_place(struct reservation *reservation, size_t size)
 			error = reservation_place(
 				reservation, below ? libraries - distance : libraries + distance,
 				capacity);
-			if (!error && capacity < CAPACITY_WANTED)
-				error = reservation_probe_rest(reservation);
+			if (!error)
+				error = reservation_begin(reservation, zone, size, added);
 			if (error != -EEXIST)
 				return error;
 		}
@@ -176,26 +174,17 @@ int reservation_grow(struct zone *zone, size_t size, struct span *added)
 {
 	size_t count = relaxed_load(&reservation_count);
 	int error = zone->newest ? reservation_extend(zone->newest, size, added) : -EEXIST;
-	struct span trial = { .size = size };
 
 	if (error != -EEXIST)
 		return error;
 	if (count == RESERVATIONS_MAX)
 		return -ENOMEM;
-	/* A request that the kernel would refuse anywhere must not use up a reservation. */
-	if (size > 256 * MIB) {
-		error = sys_map(&trial, SYS_PLACE_ANYWHERE);
-		if (error)
-			return error;
-		sys_unmap(trial);
-	}
-	error = reservation_find_place(&reservations[count], size);
+	error = reservation_create(&reservations[count], zone, size, added);
 	if (error)
 		return error;
 	zone->newest = &reservations[count];
-	zone->newest->zone = zone;
 	atomic_store_explicit(&reservation_count, count + 1, memory_order_release);
-	return reservation_extend(zone->newest, size, added);
+	return 0;
 }
 
 static struct span reservation_table_span(const struct reservation *reservation,

@@ -364,40 +364,24 @@ static bool lifetime_host_counts_threads(void)
  * A host with one thread forks as one. Fallow's threads cannot tell when it has stopped looking, so they
  * come back only with its later calls. That is too late for a resident client, unless the host does look.
  */
-static bool lifetime_leave_for_fork(bool is_handling)
+static void lifetime_before_fork(void)
 {
 	enum service_need need;
 	bool has_paused = false;
 
-	if (fork_is_interrupting() || !lock_try(&lifetime.lock))
-		return false;
+	if (!service_is_open() || service.obstacle || fork_is_interrupting() ||
+	    !service_host_may_be_alone() || !lock_try(&lifetime.lock))
+		return;
 	need = service_find_need();
-	if (need < SERVICE_RESIDENT || (need == SERVICE_RESIDENT && role_host_is_alone() &&
-					(is_handling || lifetime_host_counts_threads()))) {
-		has_paused = lifetime_dismiss(clock_now() + PATIENCE, !is_handling);
+	if (need < SERVICE_RESIDENT ||
+	    (need == SERVICE_RESIDENT && role_host_is_alone() && lifetime_host_counts_threads())) {
+		has_paused = lifetime_dismiss(clock_now() + PATIENCE, !fork_may_be_in_handler());
 		if (has_paused)
 			lifetime_pause();
 	}
 	lock_release(&lifetime.lock);
 	if (has_paused)
 		service_settle_clients();
-	return has_paused;
-}
-
-static void lifetime_before_fork(void)
-{
-	if (service_is_open() && !service.obstacle && service_host_may_be_alone())
-		lifetime_leave_for_fork(service_threads && signals_may_be_handling());
-}
-
-pid_t fallow_service_fork(pid_t (*call)(void))
-{
-	fork_notice();
-	if (!role_host_is_alone() || !signals_may_be_handling())
-		return call();
-	if (service_is_running() && !lifetime_leave_for_fork(true))
-		return call();
-	return role_count_threads() == 1 ? fork_as_only_thread(call) : call();
 }
 
 /* Its one thread has all the privileges that the child has. */

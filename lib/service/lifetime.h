@@ -3,8 +3,6 @@
 #ifndef FALLOW_SERVICE_LIFETIME_H
 #define FALLOW_SERVICE_LIFETIME_H
 
-#include <sys/types.h>
-
 #include "base/loader.h"
 #include "service/service.h"
 
@@ -51,9 +49,6 @@ enum service_change {
  */
 void service_begin_absence(enum service_change change);
 void service_end_absence(enum service_change change);
-
-/* For a preload: makes @call, the C library's fork(), safe in a signal's handler if the host has one thread. */
-PRIVATE_API pid_t fallow_service_fork(pid_t (*call)(void));
 
 /* Whether the host may have only one thread. */
 bool service_host_may_be_alone(void);
