@@ -11,7 +11,7 @@
 #include "region/reservation.h"
 #include "region/witness.h"
 
-/* A block that grows gets this share more, untouched, so that the pager has room to run ahead. */
+/* A block that grows gets this share more, so that it seldom moves and the pager can run ahead. */
 #define HEADROOM_SHARE 4
 
 /* The witness's pages leave room for this in the notes. */
@@ -168,18 +168,16 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
 		return region->span.start;
-	if (size > old_size && size < roomy && old_size >= region_large_size())
+	if (size > old_size && size < roomy)
 		resized = large_resize_exactly(region, roomy);
 	if (!resized)
 		resized = large_resize_exactly(region, size);
 	if (!resized)
 		return NULL;
 	*large_sample(resized) = sample;
-	class = large_classify(&size);
-	if (resized->witnessed) {
+	class = reservation_entry(reservation_of(resized->span.start), resized->span.start)->tag;
+	if (resized->witnessed)
 		*large_asked(resized) = size;
-		class = CLASS_LARGE;
-	}
 	relaxed_add(&total_bytes, large_size(class, region_usable_size(resized)) - old_size);
 	return resized->span.start;
 }

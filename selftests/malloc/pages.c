@@ -230,4 +230,24 @@ TEST(aligned_alloc_wants_a_power_of_two)
 	}
 }
 
+/* Each is in the way of another's growth. */
+TEST_F(pages, blocks_that_grow_in_small_steps_are_copied_a_few_times_over)
+{
+	char *blocks[16] = { 0 };
+	size_t copied = 0;
+
+	for (size_t size = 4 * KIB; size <= 2 * MIB; size += 4 * KIB) {
+		for (size_t i = 0; i < ARRAY_SIZE(blocks); i++) {
+			const uintptr_t old = (uintptr_t)blocks[i];
+
+			blocks[i] = fallow_realloc(blocks[i], size);
+			ASSERT_NE(NULL, blocks[i]);
+			copied += (uintptr_t)blocks[i] == old ? 0 : size;
+		}
+	}
+	EXPECT_GE(8 * ARRAY_SIZE(blocks) * 2 * MIB, copied);
+	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++)
+		fallow_free(blocks[i]);
+}
+
 TEST_HARNESS_MAIN
