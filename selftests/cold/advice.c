@@ -154,18 +154,9 @@ TEST_F(advice, wipeonfork_holds_on_cold_pages_and_through_probes)
 	EXPECT_EQ(0, spawn_fork(expect_part_wiped));
 }
 
-static _Atomic bool is_over;
-
-static void *trim_until_over(void *unused)
-{
-	while (!is_over)
-		chill_trim();
-	return unused;
-}
-
 TEST_F_TIMEOUT(advice, advice_that_races_with_probes_holds, 120)
 {
-	const pthread_t trimmer = process_start_thread(trim_until_over, NULL);
+	const pthread_t trimmer = chill_start_trimming();
 	uint64_t random = 0;
 
 	for (int round = 0; round < (harness_in_guest() ? 3 : 15); round++) {
@@ -176,8 +167,7 @@ TEST_F_TIMEOUT(advice, advice_that_races_with_probes_holds, 120)
 		ASSERT_EQ(0, madvise(part.start, part.size, MADV_DOFORK));
 		ASSERT_EQ(0, spawn_fork(expect_everything));
 	}
-	is_over = true;
-	process_join_thread(trimmer);
+	chill_stop_trimming(trimmer);
 }
 
 TEST_WITH(bad_advice_fails_as_ever_and_changes_nothing, CHILL_OPTIONS(ON_DEMAND))

@@ -177,18 +177,9 @@ TEST_F(held, page_is_not_copied_for_want_of_a_move)
 	expect_same_page(self, self->block);
 }
 
-static _Atomic bool is_over;
-
-static void *trim_until_over(void *unused)
-{
-	while (!is_over)
-		chill_trim();
-	return unused;
-}
-
 TEST_F_TIMEOUT(held, locking_that_races_with_probes_keeps_the_page, 120)
 {
-	const pthread_t trimmer = process_start_thread(trim_until_over, NULL);
+	const pthread_t trimmer = chill_start_trimming();
 	char *const page = self->block + 5 * self->page;
 	const uint64_t goal = heap_stats().cold_probed_bytes + 16 * CHILL_SIZE;
 	uint64_t random = 0;
@@ -200,8 +191,7 @@ TEST_F_TIMEOUT(held, locking_that_races_with_probes_keeps_the_page, 120)
 		expect_same_page(self, page);
 		ASSERT_EQ(0, munlock(page, self->page));
 	}
-	is_over = true;
-	process_join_thread(trimmer);
+	chill_stop_trimming(trimmer);
 }
 
 static void forbid_migrating(void)

@@ -179,18 +179,9 @@ TEST_F_ABORT(host, remapping_cold_pages_is_fatal, "mremap() on cold memory")
 		pause();
 }
 
-static _Atomic bool is_over;
-
-static void *trim_until_over(void *unused)
-{
-	while (!is_over)
-		chill_trim();
-	return unused;
-}
-
 TEST_F_TIMEOUT(host, discard_that_races_with_eviction_still_zeroes, 120)
 {
-	const pthread_t trimmer = process_start_thread(trim_until_over, NULL);
+	const pthread_t trimmer = chill_start_trimming();
 	const size_t page = process_page_size();
 	uint64_t random = 0;
 
@@ -203,8 +194,7 @@ TEST_F_TIMEOUT(host, discard_that_races_with_eviction_still_zeroes, 120)
 		ASSERT_TRUE(pattern_is_zero(self->block + at, size));
 		memcpy(self->block + at, self->mirror + at, size);
 	}
-	is_over = true;
-	process_join_thread(trimmer);
+	chill_stop_trimming(trimmer);
 }
 
 TEST_HARNESS_MAIN

@@ -46,6 +46,27 @@ void chill_trim(void)
 		FAIL("%s", error.message);
 }
 
+static _Atomic bool is_over;
+
+static void *trim_until_over(void *unused)
+{
+	while (!is_over)
+		chill_trim();
+	return unused;
+}
+
+pthread_t chill_start_trimming(void)
+{
+	is_over = false;
+	return process_start_thread(trim_until_over, NULL);
+}
+
+void chill_stop_trimming(pthread_t trimmer)
+{
+	is_over = true;
+	process_join_thread(trimmer);
+}
+
 char *chill_warm_block(uint64_t seed)
 {
 	char *block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);

@@ -39,6 +39,10 @@ void chill_before_exec(void);
 void chill_start(void);
 void chill_trim(void);
 
+/* Trims over and over on another thread, until told to stop. */
+pthread_t chill_start_trimming(void);
+void chill_stop_trimming(pthread_t trimmer);
+
 /* CHILL_SIZE bytes with the pattern of @seed, aligned to their size. The second makes them cold. */
 char *chill_warm_block(uint64_t seed);
 char *chill_block(uint64_t seed);
