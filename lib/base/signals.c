@@ -23,17 +23,22 @@ bool signals_may_be_handling(void)
 {
 	struct {
 		sighandler_t handler;
-		uint64_t rest[3];
+		unsigned long flags;
+		uint64_t rest[2];
 	} action;
 	uint64_t blocked = 0;
 
 	if (seccomp_is_expected())
 		return true;
 	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
-	for (; blocked; blocked &= blocked - 1) {
-		if (!sys_call(SYS_rt_sigaction, __builtin_ctzll(blocked) + 1, NULL, &action,
-			      sizeof(blocked)) &&
-		    action.handler != SIG_DFL && action.handler != SIG_IGN)
+	for (int number = 1; number < _NSIG; number++) {
+		if (sys_call(SYS_rt_sigaction, number, NULL, &action, sizeof(blocked)))
+			continue;
+		/* A handler that runs only once has been taken away by now, but its flags stay. */
+		if (action.handler == SIG_IGN ||
+		    (action.handler == SIG_DFL && !(action.flags & SA_RESETHAND)))
+			continue;
+		if ((blocked >> (number - 1) & 1) || (action.flags & SA_NODEFER))
 			return true;
 	}
 	return false;

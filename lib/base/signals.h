@@ -20,8 +20,8 @@ struct held_signals signals_hold(void);
 void signals_release(struct held_signals held);
 
 /*
- * Whether the caller may be in a signal's handler, as told by a blocked signal that has one. The interrupted
- * code may be in the middle of any allocator, or of the C library's code for threads.
+ * Whether the caller may be in a signal's handler: one whose signal is blocked, or one that blocks nothing.
+ * The interrupted code may be in the middle of any allocator, or of the C library's code for threads.
  */
 bool signals_may_be_handling(void);
 

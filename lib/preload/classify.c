@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 /* From Linux 6.8, and the same on every architecture. */
 #ifndef SYS_lsm_set_self_attr
@@ -91,4 +92,12 @@ bool classify_is_refused_as_busy(long number, const long arguments[SYS_ARGUMENTS
 	/* The supervisor has files of /proc and of cgroups open. */
 	return number == SYS_umount2 ||
 	       (number == SYS_ioctl && (unsigned int)arguments[1] == UFFDIO_REGISTER);
+}
+
+bool classify_limits_mappings(long number, const long arguments[SYS_ARGUMENTS_MAX])
+{
+	const long *resource = number == SYS_prlimit64 ? &arguments[1] : &arguments[0];
+
+	return (number == SYS_setrlimit || number == SYS_prlimit64) && resource[1] &&
+	       ((int)resource[0] == RLIMIT_AS || (int)resource[0] == RLIMIT_DATA);
 }

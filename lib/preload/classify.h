@@ -11,4 +11,7 @@ enum standing_change classify_call(long number, const long arguments[SYS_ARGUMEN
 /* Whether that call may have failed with @error for a file or a range that one of Fallow's threads has. */
 bool classify_is_refused_as_busy(long number, const long arguments[SYS_ARGUMENTS_MAX], int error);
 
+/* Whether that call sets a limit which counts mapped memory, resident or not. */
+bool classify_limits_mappings(long number, const long arguments[SYS_ARGUMENTS_MAX]);
+
 #endif

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/single_threaded.h>
 
 #include "base/atomic.h"
@@ -20,14 +21,16 @@
 #include "preload/classify.h"
 #include "preload/rebind.h"
 #include "region/loan.h"
+#include "region/reclaim.h"
 #include "region/witness.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 int capset(cap_user_header_t header, cap_user_data_t data);
 
-REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "setfsgid", "setfsuid", "setns",
-		"syscall", "umount", "umount2", "unshare", "vmsplice");
+REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "prlimit", "prlimit64", "setfsgid",
+		"setfsuid", "setns", "setrlimit", "setrlimit64", "syscall", "umount", "umount2",
+		"unshare", "vmsplice");
 
 /* Every wrapped function takes up to seven words, and returns one in the same register. */
 typedef long wrapped_function(long, long, long, long, long, long, long);
@@ -92,17 +95,23 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	if (number == SYS_vmsplice)
 		fallow_witness_note_splice();
 	result = wrapper_call(call);
+	if (!result && classify_limits_mappings(number, arguments))
+		fallow_reclaim_under_limit();
 	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
 		return fallow_standing_change(STANDING_IN_THE_WAY, wrapper_call, call);
 	return result;
 }
 
-/* The body of a function that is the system call of its name, with these arguments. */
-#define WRAP(function, ...)                                                            \
-	static struct wrapper wrapper = { .name = #function };                         \
-	struct wrapped_call call = { wrapper_next(&wrapper), false, { __VA_ARGS__ } }; \
-                                                                                       \
-	return (int)wrapper_run(&call, SYS_##function, call.words)
+/* The body of a function that ends in the system call @number, and returns a @type. */
+#define WRAP_AS(type, number, function, ...)                       \
+	static struct wrapper wrapper = { .name = #function };     \
+	struct wrapped_call call = { wrapper_next(&wrapper),       \
+				     sizeof(type) == sizeof(long), \
+				     { __VA_ARGS__ } };            \
+                                                                   \
+	return (type)wrapper_run(&call, number, call.words)
+
+#define WRAP(function, ...) WRAP_AS(int, SYS_##function, function, __VA_ARGS__)
 
 /* Callers pass fewer than there may be, and the rest are whatever the registers hold. */
 static void wrapper_take_words(long *words, size_t count, va_list values)
@@ -128,20 +137,34 @@ EXPORT int umount2(const char *path, int flags)
 
 EXPORT int umount(const char *path)
 {
-	static struct wrapper wrapper = { .name = "umount" };
-	struct wrapped_call call = { wrapper_next(&wrapper), false, { (long)path } };
-
-	return (int)wrapper_run(&call, SYS_umount2, call.words);
+	WRAP_AS(int, SYS_umount2, umount, (long)path);
 }
 
 EXPORT ssize_t vmsplice(int pipe, const struct iovec *parts, size_t count, unsigned int flags)
 {
-	static struct wrapper wrapper = { .name = "vmsplice" };
-	struct wrapped_call call = { wrapper_next(&wrapper),
-				     true,
-				     { pipe, (long)parts, (long)count, flags } };
+	WRAP_AS(ssize_t, SYS_vmsplice, vmsplice, pipe, (long)parts, (long)count, flags);
+}
 
-	return wrapper_run(&call, SYS_vmsplice, call.words);
+EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+{
+	WRAP(setrlimit, resource, (long)limit);
+}
+
+EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
+{
+	WRAP_AS(int, SYS_setrlimit, setrlimit64, resource, (long)limit);
+}
+
+EXPORT int prlimit(pid_t process, enum __rlimit_resource resource, const struct rlimit *limit,
+		   struct rlimit *old)
+{
+	WRAP_AS(int, SYS_prlimit64, prlimit, process, resource, (long)limit, (long)old);
+}
+
+EXPORT int prlimit64(pid_t process, enum __rlimit_resource resource, const struct rlimit64 *limit,
+		     struct rlimit64 *old)
+{
+	WRAP(prlimit64, process, resource, (long)limit, (long)old);
 }
 
 EXPORT int capset(cap_user_header_t header, cap_user_data_t data)

@@ -41,7 +41,7 @@ void leftovers_add(struct span span)
 
 int leftovers_replace(struct span pages)
 {
-	const struct reservation *reservation = reservation_of(pages.start);
+	struct reservation *reservation = reservation_of(pages.start);
 	const bool whole_units = span_inside(pages, geometry_unit()).size == pages.size;
 	int error;
 

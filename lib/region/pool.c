@@ -55,17 +55,20 @@ static size_t pool_growth(size_t needed)
 	size_t pad = size_min(retain_tuning.top_pad, PAD_MAX);
 	size_t share = size_min(relaxed_load(&pool.footprint) / GROWTH_SHARE, GROWTH_MAX);
 
+	/* The host may need the addresses for something else. */
+	if (relaxed_load(&pool.footprint) < RESERVATION_SMALL_MAX || retain_read_limits())
+		share = 0;
 	return align_up(size_max(needed + pad, share), geometry_unit());
 }
 
 /* Returns the clean extent that now ends the reservation, or an empty span. */
 static struct span pool_grow(struct zone *zone, size_t needed)
 {
-	size_t least = align_up(needed, geometry_unit());
+	const size_t least = align_up(needed, geometry_unit()), growth = pool_growth(needed);
 	struct span added;
 
-	if (reservation_grow(zone, pool_growth(needed), &added) &&
-	    (least == pool_growth(needed) || reservation_grow(zone, least, &added)))
+	if (reservation_grow(zone, growth, &added) &&
+	    (least == growth || reservation_grow(zone, least, &added)))
 		return (struct span){ 0 };
 	return extent_add(added, EXTENT_CLEAN);
 }

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/counters.h"
+#include "base/fork.h"
 #include "base/geometry.h"
 #include "base/probe.h"
 #include "base/startup.h"
@@ -256,6 +257,23 @@ void reclaim_address_space(void)
 	lock_acquire(&pool.lock);
 	extent_visit(EXTENT_CLEAN, reclaim_unmap_inside);
 	lock_release(&pool.lock);
+}
+
+void fallow_reclaim_under_limit(void)
+{
+	bool is_limited;
+
+	/* A signal's handler may have interrupted the allocator. */
+	if (lock_any_is_held())
+		return;
+	fork_notice();
+	lock_acquire(&pool.lock);
+	is_limited = retain_read_limits();
+	lock_release(&pool.lock);
+	if (!is_limited)
+		return;
+	reclaim_spare(SIZE_MAX, geometry_unit());
+	reclaim_address_space();
 }
 
 void reclaim_enter_child(bool sound)

@@ -19,6 +19,9 @@ void reclaim_spare(size_t size, size_t shortest);
 /* Unmaps every unit that is wholly clean. */
 void reclaim_address_space(void);
 
+/* The host may have just limited what it can map. If so, unmaps all that is free. */
+PRIVATE_API void fallow_reclaim_under_limit(void);
+
 /* Whether the process started with a limit on its address space. */
 bool reclaim_address_space_is_limited(void);
 

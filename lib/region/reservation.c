@@ -20,6 +20,9 @@
 /* The notes on this many units are on small pages. Past them, one huge page is a small share. */
 #define SMALL_NOTES_UNITS 16
 
+/* As much as the C library adds to its heap. */
+#define TAIL_STEP (128 * KIB)
+
 struct reservation reservations[RESERVATIONS_MAX];
 _Atomic size_t reservation_count;
 
@@ -68,27 +71,52 @@ static int reservation_map_table(struct reservation *reservation, enum reservati
 	return 0;
 }
 
+int reservation_map_past(struct reservation *reservation, const char *end)
+{
+	char *const limit = span_end(reservation_span(reservation));
+	const struct span tail = span_between(limit - reservation->unmapped_tail, limit);
+	const size_t step = size_max(TAIL_STEP, geometry_page());
+	struct span more =
+		span_common(tail, span_between(tail.start, address_up((char *)end + 1, step)));
+	int error;
+
+	if (!more.size)
+		return 0;
+	error = sys_map(&more, SYS_PLACE_VACANT);
+	if (error)
+		return error;
+	reservation->unmapped_tail -= more.size;
+	unit_adopt_part(reservation, more);
+	return 0;
+}
+
 int reservation_extend(struct reservation *reservation, size_t size, struct span *added)
 {
-	struct span old = reservation_span(reservation);
+	const struct span old = reservation_span(reservation);
+	const bool is_small = old.size + size <= size_max(RESERVATION_SMALL_MAX, geometry_unit());
+	const size_t tail = is_small ? geometry_unit() - size_max(TAIL_STEP, geometry_page()) : 0;
+	struct span mapping = { span_end(old), size - tail };
 	int error;
 
 	if (reservation->retired || size > reservation->capacity - old.size)
 		return -EEXIST;
 	*added = (struct span){ span_end(old), size };
-	error = sys_map(added, SYS_PLACE_VACANT);
+	error = reservation_map_past(reservation, span_end(old));
+	if (!error)
+		error = sys_map(&mapping, SYS_PLACE_VACANT);
 	for (enum reservation_table table = 0; !error && table < RESERVATION_TABLE_COUNT; table++) {
 		error = reservation_map_table(reservation, table, old.size + size);
 		if (error)
-			sys_unmap(*added);
+			sys_unmap(mapping);
 	}
 	/* Something of the host's lies in the way, so this is as far as it will ever reach. */
 	if (error == -EEXIST)
 		reservation->capacity = old.size;
 	if (error)
 		return error;
-	unit_adopt(reservation, *added);
+	reservation->unmapped_tail = tail;
 	atomic_store_explicit(&reservation->size, old.size + size, memory_order_release);
+	unit_adopt(reservation, *added);
 	return 0;
 }
 

@@ -28,7 +28,8 @@ enum reservation_table {
 
 struct reservation {
 	char *base;
-	_Atomic size_t size; /* bytes from @base that regions and free extents tile */
+	_Atomic size_t size;  /* bytes from @base that regions and free extents tile */
+	size_t unmapped_tail; /* of its last unit, which a small heap maps a little at a time */
 	size_t capacity;
 	struct zone *zone;
 	struct span tables[RESERVATION_TABLE_COUNT]; /* as far as they are mapped */
@@ -102,7 +103,21 @@ static inline struct region *reservation_region(const struct reservation *reserv
 						  REGION_GRAIN);
 }
 
-/* Adds @size bytes, in whole units, to the end of a reservation. They are mapped and clean. */
+/* Up to this size, a reservation is mapped little further than it is used. */
+#define RESERVATION_SMALL_MAX (8 * MIB)
+
+/* What is mapped of @span, as far as the unmapped tail has a say. */
+static inline struct span reservation_cut_tail(struct reservation *reservation, struct span span)
+{
+	return span_common(span,
+			   (struct span){ reservation->base, reservation_span(reservation).size -
+								     reservation->unmapped_tail });
+}
+
+/* Makes sure that the unmapped tail, if there is one, begins past @end. */
+int reservation_map_past(struct reservation *reservation, const char *end);
+
+/* Adds @size bytes, in whole units, to the end of a reservation. They are clean. */
 int reservation_extend(struct reservation *reservation, size_t size, struct span *added);
 
 /* Likewise for @zone's newest reservation, or for a new one if that has no room. */

@@ -58,6 +58,14 @@ static bool retain_overcommit_is_strict(void)
 	       mode[0] == '2';
 }
 
+bool retain_read_limits(void)
+{
+	if (!seccomp_has_tightened())
+		retain.is_limited = retain_has_limit(RLIMIT_AS) || retain_has_limit(RLIMIT_DATA) ||
+				    retain_overcommit_is_strict();
+	return retain.is_limited;
+}
+
 static void retain_look_at_limits(size_t freed)
 {
 	const size_t dirty = extent_bytes(EXTENT_DIRTY);
@@ -65,9 +73,7 @@ static void retain_look_at_limits(size_t freed)
 	if (freed < ALLOWANCE_MIN && dirty < retain.dirty_seen + LOOK_EVERY)
 		return;
 	retain.dirty_seen = dirty;
-	if (!seccomp_has_tightened())
-		retain.is_limited = retain_has_limit(RLIMIT_AS) || retain_has_limit(RLIMIT_DATA) ||
-				    retain_overcommit_is_strict();
+	retain_read_limits();
 }
 
 bool retain_charge_is_limited(void)

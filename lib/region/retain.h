@@ -35,7 +35,8 @@ void retain_note_dropped(size_t size);
 /* Hears of a new region with a witness, of which @reused bytes were dirty. */
 void retain_note_taken(size_t size, size_t reused);
 
-/* Whether mapped memory was counted against a limit, when that was last looked at. */
+/* Whether mapped memory counts against a limit: now, or when that was last read. */
+bool retain_read_limits(void);
 bool retain_charge_is_limited(void);
 
 /* Whether the process has a limit on @resource now. This one needs no lock. */

@@ -24,6 +24,7 @@ struct unit *unit_at(const char *address)
 
 /* Consecutive units, and their records. */
 struct unit_run {
+	struct reservation *reservation;
 	struct span span;
 	struct unit *first;
 	size_t count;
@@ -31,9 +32,11 @@ struct unit_run {
 
 static struct unit_run unit_run_under(struct span span)
 {
-	struct span units = span_around(span, geometry_unit());
+	const struct span units = span_around(span, geometry_unit());
+	struct reservation *reservation = reservation_of(units.start);
 
-	return (struct unit_run){ units, unit_at(units.start), units.size / geometry_unit() };
+	return (struct unit_run){ reservation, units, unit_in(reservation, units.start),
+				  units.size / geometry_unit() };
 }
 
 /* Takes from the front of @rest the first run of units that pass @test. False if there is none. */
@@ -47,11 +50,13 @@ static bool unit_run_next(struct unit_run *rest, bool (*test)(const struct unit 
 	for (end = start; end < rest->count && test(&rest->first[end]);)
 		end++;
 	*run = (struct unit_run){
+		rest->reservation,
 		{ rest->span.start + start * geometry_unit(), (end - start) * geometry_unit() },
 		rest->first + start,
 		end - start,
 	};
-	*rest = (struct unit_run){ span_between(span_end(run->span), span_end(rest->span)),
+	*rest = (struct unit_run){ rest->reservation,
+				   span_between(span_end(run->span), span_end(rest->span)),
 				   rest->first + end, rest->count - end };
 	return run->count;
 }
@@ -91,10 +96,19 @@ static bool unit_test_not_huge(const struct unit *unit)
 	return unit->mapped && unit->advice != UNIT_ADVICE_HUGE;
 }
 
+static struct span unit_run_mapping(const struct unit_run *run)
+{
+	return reservation_cut_tail(run->reservation, run->span);
+}
+
+static int unit_tell_kernel(struct span span, enum unit_advice advice)
+{
+	return sys_advise(span, advice == UNIT_ADVICE_HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
 static void unit_run_advise(const struct unit_run *run, enum unit_advice advice)
 {
-	int error =
-		sys_advise(run->span, advice == UNIT_ADVICE_HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	const int error = unit_tell_kernel(unit_run_mapping(run), advice);
 
 	/* EINVAL is a kernel without huge pages, which is not worth asking again. */
 	for (size_t i = 0; i < run->count; i++)
@@ -109,26 +123,40 @@ static void unit_reset(struct unit *unit, bool mapped)
 	unit->touched = unit->maybe_huge = false;
 }
 
-void unit_adopt(const struct reservation *reservation, struct span units)
+void unit_adopt(struct reservation *reservation, struct span units)
 {
-	const struct unit_run run = { units, unit_in(reservation, units.start),
+	const struct unit_run run = { reservation, units, unit_in(reservation, units.start),
 				      units.size / geometry_unit() };
 	bool after_huge =
 		units.start != reservation->base && run.first[-1].advice == UNIT_ADVICE_HUGE;
+	const struct span mapped = unit_run_mapping(&run);
 
+	unit_mapped_bytes -= run.first[run.count - 1].mapped ? 0 : units.size - mapped.size;
 	for (size_t i = 0; i < run.count; i++) {
 		unit_mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
 		unit_reset(&run.first[i], true);
 	}
-	target_bind(reservation->zone->target, units);
+	target_bind(reservation->zone->target, mapped);
 	/* A piece that is first touched while apart from its neighbour can never merge with it. */
 	unit_run_advise(&run, after_huge ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
 }
 
+void unit_adopt_part(const struct reservation *reservation, struct span part)
+{
+	unit_mapped_bytes += part.size;
+	target_bind(reservation->zone->target, part);
+	unit_tell_kernel(part, unit_in(reservation, part.start)->advice);
+}
+
 void unit_disown(struct span units)
 {
-	struct unit_run run = unit_run_under(units);
+	const struct unit_run run = unit_run_under(units);
+	const size_t tail = run.span.size - unit_run_mapping(&run).size;
 
+	/* The last unit will come back whole. */
+	if (tail)
+		run.reservation->unmapped_tail = 0;
+	unit_mapped_bytes += tail;
 	for (size_t i = 0; i < run.count; i++) {
 		unit_mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
 		unit_reset(&run.first[i], false);
@@ -188,9 +216,9 @@ int unit_map(struct span span)
 			error = sys_map(&run.span, SYS_PLACE_VACANT);
 		if (error)
 			return error;
-		unit_adopt(reservation_of(span.start), run.span);
+		unit_adopt(run.reservation, run.span);
 	}
-	return 0;
+	return reservation_map_past(rest.reservation, span_end(span));
 }
 
 int unit_unmap(struct span units)
@@ -198,7 +226,7 @@ int unit_unmap(struct span units)
 	struct unit_run rest = unit_run_under(units), run;
 
 	while (unit_run_next(&rest, unit_test_mapped, &run)) {
-		int error = sys_unmap(run.span);
+		int error = sys_unmap(unit_run_mapping(&run));
 
 		if (error)
 			return error;
@@ -209,7 +237,11 @@ int unit_unmap(struct span units)
 
 bool unit_is_mapped(const char *address)
 {
-	return unit_at(address)->mapped;
+	struct reservation *reservation = reservation_of(address);
+
+	return unit_in(reservation, address)->mapped &&
+	       span_contains(reservation_cut_tail(reservation, reservation_span(reservation)),
+			     address);
 }
 
 void unit_advise(struct span span, enum unit_advice advice)
@@ -267,9 +299,11 @@ void unit_renew(struct span units)
 	struct unit_run rest = unit_run_under(units), run;
 
 	while (unit_run_next(&rest, unit_test_touched, &run)) {
-		if (!sys_map(&run.span, SYS_PLACE_OVER))
-			unit_adopt(reservation_of(units.start), run.span);
-		else if (!sys_is_mapped(run.span))
+		struct span mapped = unit_run_mapping(&run);
+
+		if (!sys_map(&mapped, SYS_PLACE_OVER))
+			unit_adopt(run.reservation, run.span);
+		else if (!sys_is_mapped(mapped))
 			unit_disown(run.span);
 	}
 }

@@ -29,12 +29,15 @@ struct unit {
 struct unit *unit_at(const char *address);
 
 /* Records that @units have just been mapped. */
-void unit_adopt(const struct reservation *reservation, struct span units);
+void unit_adopt(struct reservation *reservation, struct span units);
+
+/* Likewise for more of a reservation's last unit. */
+void unit_adopt_part(const struct reservation *reservation, struct span part);
 
 /* Records that @units are no longer mapped. */
 void unit_disown(struct span units);
 
-/* Makes sure that the units under @span are mapped. -EEXIST if the host has mapped there. */
+/* Makes sure that @span is mapped, with the rest of its units but for an unmapped tail. -EEXIST if the host has mapped there. */
 int unit_map(struct span span);
 int unit_unmap(struct span units);
 bool unit_is_mapped(const char *address);

@@ -138,10 +138,17 @@ static void change_identity(int number)
 /* That would allocate, in the middle of whatever the handler has interrupted. */
 TEST_F(handler, change_of_privileges_starts_no_thread_from_there)
 {
-	heap_start_pager();
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = change_identity }, NULL);
-	ASSERT_EQ(0, raise(SIGALRM));
-	EXPECT_EQ(1, process_threads());
+	const unsigned int flags[] = { 0, SA_NODEFER, SA_RESETHAND, SA_NODEFER | SA_RESETHAND };
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		heap_start_pager();
+		sigaction(SIGALRM,
+			  &(struct sigaction){ .sa_handler = change_identity,
+					       .sa_flags = (int)flags[i] },
+			  NULL);
+		ASSERT_EQ(0, raise(SIGALRM));
+		EXPECT_EQ(1, process_threads());
+	}
 	heap_start_pager();
 }
 

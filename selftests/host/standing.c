@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The host changes its privileges and namespaces, under either preload, as if Fallow had no thread. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
@@ -342,6 +343,22 @@ TEST_F(user, filter_is_escaped_by_no_thread)
 	filter_call(SYS_getppid, FILTER_KILL, 0);
 	heap_exercise();
 	EXPECT_EQ(1, process_threads());
+}
+
+TEST_F(user, security_label_is_changed_by_a_lone_thread)
+{
+	int (*const setcon)(const char *label) = dlsym(RTLD_DEFAULT, "setcon");
+	int (*const change_hat)(const char *hat, unsigned long token) =
+		dlsym(RTLD_DEFAULT, "aa_change_hat");
+	void *library = dlopen(harness_build_path("selftests/host/helpers/liblabels.so"), RTLD_NOW);
+
+	ASSERT_TRUE(library && setcon && change_hat);
+	EXPECT_EQ(1, setcon("confined"));
+	EXPECT_LT(1, process_threads());
+	EXPECT_EQ(41, change_hat("confined", 40));
+	ASSERT_EQ(0, dlclose(library));
+	EXPECT_EQ(-1, setcon("confined"));
+	EXPECT_EQ(ENOSYS, errno);
 }
 
 TEST_F(user, failed_call_keeps_its_errno)
