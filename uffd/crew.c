@@ -45,6 +45,11 @@ int crews_start(enum fallow_pager_mode mode)
 	return error;
 }
 
+const struct mover *crews_mover(void)
+{
+	return &crews.mover;
+}
+
 struct handler *crews_handler(void)
 {
 	return &crews.handler;

@@ -9,6 +9,7 @@
 
 #include "uffd/handler.h"
 #include "uffd/mailbox.h"
+#include "uffd/mover.h"
 
 /* Prepares the worker's own crew. */
 void crews_init(bool huge_pages);
@@ -17,6 +18,7 @@ void crews_init(bool huge_pages);
 int crews_start(enum fallow_pager_mode mode);
 
 /* The first crew's. Any thread may ask whether it has given up. */
+const struct mover *crews_mover(void);
 struct handler *crews_handler(void);
 
 /* Hands a REQUEST_FILL to the crew for its target, if there is memory to spare. */

@@ -15,6 +15,7 @@ enum request_kind {
 	REQUEST_WATCH,
 	REQUEST_FORGET,
 	REQUEST_SAMPLE,
+	REQUEST_RECYCLE,
 };
 
 struct request {
@@ -23,8 +24,9 @@ struct request {
 	const struct target *target; /* FILL and WATCH */
 	int cpu;		     /* FILL: where the program was running, or -1 */
 	union {
-		uint64_t made_at;      /* FILL */
-		size_t written_before; /* WATCH */
+		uint64_t made_at;	     /* FILL */
+		size_t written_before;	     /* WATCH */
+		struct pager_sample *sample; /* SAMPLE */
 	};
 };
 

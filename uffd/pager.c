@@ -93,10 +93,19 @@ void pager_forget(struct span span)
 	pager_post(&(struct request){ .kind = REQUEST_FORGET, .span = span });
 }
 
-void pager_sample(struct span span)
+void pager_sample(struct span span, struct pager_sample *sample)
 {
 	if (pager_is_at_hand())
-		worker_post(&(struct request){ .kind = REQUEST_SAMPLE, .span = span });
+		worker_post(&(struct request){
+			.kind = REQUEST_SAMPLE, .span = span, .sample = sample });
+}
+
+bool pager_take_sample(struct pager_sample *sample, unsigned int *gaps)
+{
+	if (!relaxed_load(&sample->answer))
+		return false;
+	*gaps = atomic_exchange(&sample->answer, 0) - 1;
+	return true;
 }
 
 static uint64_t pager_tend(void)

@@ -65,14 +65,17 @@ void pager_watch(struct span units, const struct target *target, size_t written_
 /* Ends whatever fills and watches overlap @span. */
 void pager_forget(struct span span);
 
-enum pager_verdict {
-	PAGER_VERDICT_NONE,
-	PAGER_VERDICT_SPARSE,
-	PAGER_VERDICT_DENSE,
+#define PAGER_SAMPLE_WHOLE 256U
+
+/* Where the answer to pager_sample() arrives. It lives for as long as the process. */
+struct pager_sample {
+	_Atomic unsigned int answer; /* one more than it is, or 0 if there is none */
 };
 
-/* Asks whether most of @span has been written. The answer can be taken once, when it has come. */
-void pager_sample(struct span span);
-enum pager_verdict pager_take_verdict(void);
+/* Asks how many parts in PAGER_SAMPLE_WHOLE of @span have not been written. */
+void pager_sample(struct span span, struct pager_sample *sample);
+
+/* The answer can be taken once, when it has come. */
+bool pager_take_sample(struct pager_sample *sample, unsigned int *gaps);
 
 #endif

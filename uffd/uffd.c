@@ -21,6 +21,8 @@
 #define UFFDIO_MOVE _IOWR(UFFDIO, 0x05, struct uffdio_copy)
 #endif
 
+#define MOVE_MODE_ALLOW_SRC_HOLES (1U << 1)
+
 #define FEATURE_WP_UNPOPULATED (1U << 13)
 #define FEATURE_WP_ASYNC (1U << 15)
 
@@ -172,7 +174,7 @@ int uffd_wake(const struct uffd *uffd, struct span span)
 
 /* UFFDIO_MOVE's argument is laid out as UFFDIO_COPY's is. */
 static int uffd_transfer(const struct uffd *uffd, enum inject_call call, unsigned long request,
-			 struct span to, const char *from, size_t *done)
+			 uint64_t mode, struct span to, const char *from, size_t *done)
 {
 	struct uffdio_copy transfer;
 	int error;
@@ -184,6 +186,7 @@ static int uffd_transfer(const struct uffd *uffd, enum inject_call call, unsigne
 			.dst = (uintptr_t)(to.start + *done),
 			.src = (uintptr_t)(from + *done),
 			.len = to.size - *done,
+			.mode = mode,
 		};
 		error = uffd_ioctl(uffd, call, request, &transfer);
 		if (transfer.copy > 0)
@@ -194,12 +197,18 @@ static int uffd_transfer(const struct uffd *uffd, enum inject_call call, unsigne
 
 int uffd_move(const struct uffd *uffd, struct span to, char *from, size_t *done)
 {
-	return uffd_transfer(uffd, INJECT_UFFD_MOVE, UFFDIO_MOVE, to, from, done);
+	return uffd_transfer(uffd, INJECT_UFFD_MOVE, UFFDIO_MOVE, 0, to, from, done);
+}
+
+int uffd_move_with_holes(const struct uffd *uffd, struct span to, char *from, size_t *done)
+{
+	return uffd_transfer(uffd, INJECT_UFFD_MOVE, UFFDIO_MOVE, MOVE_MODE_ALLOW_SRC_HOLES, to,
+			     from, done);
 }
 
 int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done)
 {
-	return uffd_transfer(uffd, INJECT_UFFD_COPY, UFFDIO_COPY, to, from, done);
+	return uffd_transfer(uffd, INJECT_UFFD_COPY, UFFDIO_COPY, 0, to, from, done);
 }
 
 int uffd_zero(const struct uffd *uffd, struct span to, size_t *done)

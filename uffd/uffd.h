@@ -46,6 +46,9 @@ int uffd_wake(const struct uffd *uffd, struct span span);
 int uffd_move(const struct uffd *uffd, struct span to, char *from, size_t *done);
 int uffd_copy(const struct uffd *uffd, struct span to, char *from, size_t *done);
 
+/* A move that passes over the pages which @from lacks. */
+int uffd_move_with_holes(const struct uffd *uffd, struct span to, char *from, size_t *done);
+
 /* Likewise with the kernel's shared page of zeros. */
 int uffd_zero(const struct uffd *uffd, struct span to, size_t *done);
 

@@ -11,6 +11,7 @@
 #include "service/thread.h"
 #include "uffd/crew.h"
 #include "uffd/load.h"
+#include "uffd/recycler.h"
 #include "uffd/residency.h"
 #include "uffd/watch.h"
 
@@ -26,7 +27,6 @@ static struct {
 	_Atomic bool is_wanted;	    /* something has been posted while it was not */
 	_Atomic bool is_stopping;
 	_Atomic uint64_t failed_at; /* or 0 */
-	_Atomic(enum pager_verdict) verdict;
 } worker;
 
 struct mailbox worker_mailbox;
@@ -39,18 +39,15 @@ void worker_post(const struct request *request)
 		service_request();
 }
 
-enum pager_verdict pager_take_verdict(void)
+static void worker_sample(const struct request *request)
 {
-	return atomic_exchange(&worker.verdict, PAGER_VERDICT_NONE);
-}
-
-static void worker_sample(struct span span)
-{
+	const size_t size = request->span.size;
 	struct residency residency;
-	bool dense = !residency_read(span, &residency) &&
-		     residency_is_dense(residency.written, span.size);
+	const size_t gaps =
+		residency_read(request->span, &residency) ? size : size - residency.written;
 
-	relaxed_store(&worker.verdict, dense ? PAGER_VERDICT_DENSE : PAGER_VERDICT_SPARSE);
+	relaxed_store(&request->sample->answer,
+		      (unsigned int)(gaps * PAGER_SAMPLE_WHOLE / size) + 1);
 }
 
 /* Returns whether there were any. */
@@ -75,7 +72,10 @@ static bool worker_take_requests(void)
 			crews_forget(request.span);
 			break;
 		case REQUEST_SAMPLE:
-			worker_sample(request.span);
+			worker_sample(&request);
+			break;
+		case REQUEST_RECYCLE:
+			recycler_serve(crews_mover());
 			break;
 		}
 	}
@@ -154,6 +154,11 @@ static bool worker_is_needed(void)
 	return service_is_open() && (worker.is_wanted || !worker.reason || worker_is_resident());
 }
 
+bool worker_is_listening(void)
+{
+	return worker.is_listening;
+}
+
 enum service_need worker_need(void)
 {
 	if (service_is_open() && worker_is_resident())
@@ -219,5 +224,6 @@ void worker_reset_in_child(void)
 	worker_thread.is_started = false;
 	mailbox_reset_in_child(&worker_mailbox);
 	crews_reset_in_child();
+	recycler_reset_in_child();
 	load_forget_verdicts();
 }

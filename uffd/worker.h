@@ -12,6 +12,9 @@ extern struct mailbox worker_mailbox;
 /* Posts @request, and has the thread started if it has left. */
 void worker_post(const struct request *request);
 
+/* Whether a request would be seen without a thread's being started. */
+bool worker_is_listening(void);
+
 enum service_need worker_need(void);
 uint64_t worker_tend(void);
 void worker_stop(void);

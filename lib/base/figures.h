@@ -49,6 +49,7 @@ static const struct figure figures[] = {
 	FIGURE(cold_faults, true),
 	FIGURE(cold_lost_ns, true),
 	FIGURE(cold_pauses, true),
+	FIGURE(recycled_bytes, true),
 };
 
 static inline uint64_t figure_read(const struct figure *figure, const struct fallow_stats *stats)

@@ -25,7 +25,7 @@
 struct settings settings = {
 	.pager = SETTINGS_PAGER_AUTO,
 	.limit = SIZE_MAX,
-	.return_after = 2 * SECOND,
+	.return_after = SETTINGS_RETURN_AFTER_DEFAULT,
 	.cold = NEVER,
 	.huge_pages = true,
 	.profile_interval = 512 * KIB,

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
 #include <fallow/profile.h>
 
 #include "base/compiler.h"
@@ -37,6 +39,8 @@ enum settings_perf {
 	SETTINGS_PERF_MAP,
 	SETTINGS_PERF_JITDUMP,
 };
+
+#define SETTINGS_RETURN_AFTER_DEFAULT (2 * SECOND)
 
 struct settings {
 	enum settings_pager pager;

@@ -27,9 +27,14 @@ static struct {
 } arenas = { .untested = ARENAS_MIN };
 
 /* Pairs with the release in arena_add(). */
-static size_t arenas_count(void)
+size_t arenas_count(void)
 {
 	return atomic_load_explicit(&arenas.count, memory_order_acquire);
+}
+
+struct arena *arenas_at(size_t index)
+{
+	return arenas.all[index];
 }
 
 static struct shelf *arena_shelf(struct arena *arena, size_t class)
@@ -124,18 +129,37 @@ struct arena *arena_common(void)
 	return arena_choose(target);
 }
 
+/* What exited threads left is used before the heap grows. NULL if there is nothing. */
+static struct shelf *arena_find_stock(struct arena *arena, size_t class)
+{
+	if (likely(relaxed_load(&arena_shelf(arena, class)->free_blocks)))
+		return arena_shelf(arena, class);
+	for (size_t i = 0; i < arenas_count(); i++) {
+		struct arena *other = arenas.all[i];
+
+		if (!relaxed_load(&other->threads) && other->target == arena->target &&
+		    relaxed_load(&arena_shelf(other, class)->free_blocks))
+			return arena_shelf(other, class);
+	}
+	return NULL;
+}
+
+struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class)
+{
+	struct shelf *stock = arena_find_stock(arena, class);
+
+	return stock ? shelf_take_for_zeroing(stock, NULL) :
+		       shelf_take_for_zeroing(arena_shelf(arena, class), arena->target);
+}
+
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
 {
-	size_t taken = shelf_take(arena_shelf(arena, class), end, count);
+	struct shelf *stock = arena_find_stock(arena, class);
+	size_t taken = stock ? shelf_take(stock, end, count) : 0;
 
-	/* What exited threads left is used before the heap grows, and anyone's before it fails. */
-	for (size_t i = 0; !taken && i < arenas_count(); i++) {
-		if (!relaxed_load(&arenas.all[i]->threads) &&
-		    arenas.all[i]->target == arena->target)
-			taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
-	}
 	if (!taken)
 		taken = shelf_take_fresh(arena_shelf(arena, class), arena->target, end, count);
+	/* Anyone's blocks are used before it fails. */
 	for (size_t i = 0; !taken && i < arenas_count(); i++)
 		taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
 	return taken;

@@ -23,6 +23,9 @@ struct arena *arena_common(void);
 /* Stores up to @count blocks downwards from just below @end. Returns 0 if memory has run out. */
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
 
+/* Takes one block from @arena's own slabs, or from a new one. It may fail where arena_take() would not. */
+struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class);
+
 /* Arenas that exist already stay, and each target has one whatever the limit. Neither takes 0. */
 void arenas_set_limit(size_t count);
 void arenas_set_untested(size_t count);
@@ -31,6 +34,9 @@ struct arena_usage {
 	size_t taken_blocks;
 	size_t free_blocks;
 };
+
+size_t arenas_count(void);
+struct arena *arenas_at(size_t index);
 
 struct arena_usage arenas_usage(size_t class);
 bool arenas_upkeep(enum upkeep_depth depth);

@@ -6,6 +6,7 @@
 
 #include "base/sys.h"
 #include "malloc/misuse.h"
+#include "malloc/purge.h"
 #include "malloc/supply.h"
 #include "service/lifetime.h"
 
@@ -15,8 +16,12 @@
 #define CAPACITY_MIN 4
 #define CAPACITY_MAX 256
 
-/* A class starts with this share of its capacity, and doubles it whenever that proves too little. */
-#define STARTING_SHARE 8
+/* A class gets room once it has missed this often, and doubles it whenever that proves too little. */
+#define MISSES_BEFORE_ROOM 8
+#define FIRST_ROOM_BYTES (4 * KIB)
+
+/* Its first slots are this few, so that those of many classes share a page. */
+#define FEW_SLOTS 16
 
 /* cache_push() looks this far below the top. */
 #define GUARD_SLOTS 2
@@ -33,13 +38,19 @@ struct cache *cache_create(const struct target *target)
 {
 	struct region_request request = { .size = sizeof(struct cache),
 					  .space = REGION_SPACE_METADATA,
+					  .use = REGION_USE_SPARSE,
+					  .prefer_zeroed = true,
 					  .target = target };
 	struct region *region;
 
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
-		request.size += (size_t)(GUARD_SLOTS + cache_capacity(class)) * sizeof(void *);
+		request.size += (size_t)(2 * GUARD_SLOTS + FEW_SLOTS + cache_capacity(class)) *
+				sizeof(void *);
 	region = region_allocate(&request);
-	return region ? memset(region->span.start, 0, sizeof(struct cache)) : NULL;
+	if (!region)
+		return NULL;
+	budget_add_cache();
+	return memset(region->span.start, 0, sizeof(struct cache));
 }
 
 void cache_look_in(struct cache *cache, struct reservation *reservation)
@@ -69,13 +80,16 @@ void cache_raise_bars(struct cache *cache)
 		cache_set_floor(cache, class, relaxed_load(&cache->floor[class]));
 }
 
-/* Slots are given out in order of first use, so that a small program touches few pages of them. */
-static void cache_open(struct cache *cache, size_t class)
+/* Slots are given out in order of need, so that a thread which allocates little touches few pages of them. */
+static void cache_give_slots(struct cache *cache, size_t class, size_t room)
 {
+	const size_t capacity = (size_t)cache_capacity(class);
+
 	memset(&cache->slots[cache->slots_given], 0, GUARD_SLOTS * sizeof(void *));
+	cache->slot_count[class] =
+		(uint16_t)(room > FEW_SLOTS ? capacity : size_min(capacity, FEW_SLOTS));
 	cache->bottom[class] = cache->slots_given + GUARD_SLOTS;
-	cache->slots_given = cache->bottom[class] + cache_capacity(class);
-	cache->reciprocal[class] = class_reciprocal(class);
+	cache->slots_given = cache->bottom[class] + cache->slot_count[class];
 }
 
 /* Moves the top @count blocks to the bottom of the stack, and forgets the others. */
@@ -98,24 +112,41 @@ static void cache_note_stocked(struct cache *cache)
 	}
 }
 
-/* Starts a slow path: takes the lock, and doubles the room that the class has. Returns that. */
+/* The room that a class should have, after one more slow path with @room. */
+static size_t cache_next_room(struct cache *cache, size_t class, size_t room)
+{
+	const size_t first = size_min(FIRST_ROOM_BYTES / class_size(class), FEW_SLOTS);
+
+	if (!room && cache->misses[class] < MISSES_BEFORE_ROOM) {
+		cache->misses[class]++;
+		return 0;
+	}
+	/* What is cached when the program goes idle would stay, and keep its slab. */
+	if (purge_heap_is_shrinking())
+		return room ? room : first;
+	return size_min(room ? 2 * room : size_max(first, 1), (size_t)cache_capacity(class));
+}
+
+/* Starts a slow path: takes the lock, and gives the class more room if it has earned that. Returns its room. */
 static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 {
-	int32_t capacity = cache_capacity(class);
-	int32_t room;
+	size_t room, wider;
 
 	lock_acquire(&cache->lock);
-	if (unlikely(!cache->bottom[class]))
-		cache_open(cache, class);
+	room = size_excess((size_t)relaxed_load(&cache->limit[class]),
+			   (size_t)cache->bottom[class]);
+	wider = cache_next_room(cache, class, room);
+	if (wider > room && budget_take(&cache->budget, (wider - room) * class_size(class)))
+		room = wider;
+	if (room > cache->slot_count[class])
+		cache_give_slots(cache, class, room);
+	if (unlikely(!cache->reciprocal[class]))
+		cache->reciprocal[class] = class_reciprocal(class);
 	cache_keep(cache, class, cache_count(cache, class));
-	room = 2 * (relaxed_load(&cache->limit[class]) - cache->bottom[class]);
-	if (room <= 0)
-		room = (capacity + STARTING_SHARE - 1) / STARTING_SHARE;
-	if (room > capacity)
-		room = capacity;
-	relaxed_store(&cache->limit[class], cache->bottom[class] + room);
+	if (room)
+		relaxed_store(&cache->limit[class], cache->bottom[class] + (int32_t)room);
 	cache_note_stocked(cache);
-	return (size_t)room;
+	return room;
 }
 
 void cache_undo_pop(struct cache *cache, size_t class)
@@ -129,7 +160,9 @@ void *cache_take(struct cache *cache, size_t class)
 	size_t batch = (cache_lock_and_widen(cache, class) + 1) / 2;
 	void *block = NULL;
 
-	if (!cache_count(cache, class)) {
+	if (!batch && !cache_count(cache, class)) {
+		supply_take(cache->arena, class, &block + 1, 1);
+	} else if (!cache_count(cache, class)) {
 		int32_t end = cache->bottom[class] + (int32_t)batch;
 
 		relaxed_store(&cache->top[class], cache->bottom[class]);
@@ -181,6 +214,11 @@ void cache_put(struct cache *cache, size_t class, void *block)
 	int32_t top;
 
 	cache_require_absent_locked(cache, class, block, GUARD_SLOTS);
+	if (!room) {
+		supply_put(class, &block, 1);
+		lock_release(&cache->lock);
+		return;
+	}
 	/* The blocks at the bottom are the ones that have been out of use longest. */
 	if (count >= room) {
 		supply_put(class, &cache->slots[cache->bottom[class]], count - room / 2);
@@ -236,7 +274,9 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 		floors[class] = relaxed_load(&cache->floor[class]);
 		cache_set_floor(cache, class, INT32_MAX);
 		relaxed_store(&cache->limit[class], 0);
+		cache->misses[class] = 0;
 	}
+	budget_give_back(&cache->budget);
 	fenced = owner == CACHE_OWNER_STILL || !sys_fence_threads();
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		if (fenced)
@@ -263,7 +303,7 @@ void cache_check(struct cache *cache)
 	lock_acquire(&cache->lock);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		int32_t bottom = cache->bottom[class];
-		int32_t end = bottom ? bottom + cache_capacity(class) : 0;
+		int32_t end = bottom + cache->slot_count[class];
 		int32_t floor = relaxed_load(&cache->floor[class]);
 		int32_t top = relaxed_load(&cache->top[class]);
 

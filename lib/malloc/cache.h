@@ -14,6 +14,7 @@
 #define FALLOW_MALLOC_CACHE_H
 
 #include "base/lock.h"
+#include "malloc/budget.h"
 #include "malloc/class.h"
 #include "region/reservation.h"
 #include "trace/sampler.h"
@@ -37,7 +38,10 @@ struct cache {
 
 	/* Held to change anything but the tops and the sampler. */
 	struct lock lock;
-	int32_t bottom[CLASS_END]; /* where the class's slots begin, or 0 before its first use */
+	int32_t bottom[CLASS_END]; /* where the class's slots begin, or 0 before it has any */
+	uint16_t slot_count[CLASS_END];
+	uint8_t misses[CLASS_END]; /* slow paths since the last drain, while it has no room */
+	struct budget budget;
 	int32_t slots_given;
 	bool stocked; /* some limit is above its floor */
 	struct arena *arena;

@@ -58,8 +58,8 @@ static ALWAYS_INLINE void *fast_calloc(size_t size, struct caller caller)
 {
 	void *block;
 
-	if (unlikely(size > CLASS_SLAB_MAX))
-		return fallow_slow_allocate(size, 0, LARGE_ZEROED, caller);
+	if (unlikely(size > REGION_GRAIN))
+		return fallow_slow_calloc(size, caller);
 	block = fast_malloc(size, caller);
 	return likely(block) ? memset(block, 0, size) : NULL;
 }
@@ -104,7 +104,10 @@ static ALWAYS_INLINE void *fast_move(void *block, size_t old_size, size_t size,
 	moved = fast_malloc(size, caller);
 	if (unlikely(!moved))
 		return size <= old_size ? block : NULL;
-	memcpy(moved, block, size_min(size, old_size));
+	if (likely(size_min(size, old_size) <= REGION_GRAIN))
+		memcpy(moved, block, size_min(size, old_size));
+	else
+		fallow_slow_copy(moved, block, size_min(size, old_size));
 	fast_free(block, caller);
 	return moved;
 }

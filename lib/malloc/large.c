@@ -2,13 +2,12 @@
 /* Blocks that are a region each. */
 #include "malloc/large.h"
 
-#include <string.h>
-
 #include "base/atomic.h"
 #include "malloc/misuse.h"
 #include "malloc/threshold.h"
 #include "numa/policy.h"
 #include "region/reservation.h"
+#include "region/sparse.h"
 #include "region/witness.h"
 
 /* A block that grows gets this share more, so that it seldom moves and the pager can run ahead. */
@@ -87,7 +86,7 @@ static void *large_make(size_t size, size_t alignment, uint8_t tag, size_t bytes
 	relaxed_add(&total_bytes,
 		    large_size(witnessed ? CLASS_LARGE : tag, region_usable_size(region)));
 	if (!region->zeroed)
-		memset(region->span.start, 0, bytes_to_zero);
+		sparse_clear((struct span){ region->span.start, bytes_to_zero });
 	return region->span.start;
 }
 
@@ -131,7 +130,7 @@ static struct region *large_copy_witnessed(struct region *region, size_t size)
 	if (!grown)
 		return NULL;
 	witness_remove_guards(old);
-	memcpy(grown->span.start, old.start, old.size);
+	sparse_copy(grown->span.start, old);
 	region_free(region);
 	return grown;
 }

@@ -8,6 +8,9 @@
 #include "malloc/misuse.h"
 #include "region/reservation.h"
 
+/* Free blocks are left to be reused if this many times the latest demand would take them. */
+#define DEMAND_AHEAD 8
+
 /* Only the lock's holder writes these, so it needs no atomic instruction. */
 #define shelf_adjust(figure, change) relaxed_store(figure, relaxed_load(figure) + (change))
 
@@ -37,11 +40,21 @@ static struct slab *shelf_first_slab(struct shelf *shelf)
 	return NULL;
 }
 
+/* Comes before a block is taken from @slab or put into it. */
+static void shelf_wake_slab(struct shelf *shelf, struct slab *slab)
+{
+	if (likely(!slab->is_rested))
+		return;
+	slab->is_rested = false;
+	shelf_adjust(&shelf->rested_blocks, -(size_t)slab->free_count);
+}
+
 static size_t shelf_take_locked(struct shelf *shelf, void **end, size_t count)
 {
 	size_t taken = 0;
 
 	for (struct slab *slab; taken < count && (slab = shelf_first_slab(shelf));) {
+		shelf_wake_slab(shelf, slab);
 		taken += slab_take(slab, &shelf->class, end - taken, count - taken);
 		if (!slab->free_count || slab->epoch != shelf->epoch) {
 			list_remove(&slab->region.link);
@@ -52,6 +65,7 @@ static size_t shelf_take_locked(struct shelf *shelf, void **end, size_t count)
 	}
 	shelf_adjust(&shelf->free_blocks, -taken);
 	shelf_adjust(&shelf->taken_blocks, taken);
+	shelf_adjust(&shelf->demand, taken);
 	return taken;
 }
 
@@ -67,22 +81,48 @@ size_t shelf_take(struct shelf *shelf, void **end, size_t count)
 	return taken;
 }
 
-size_t shelf_take_fresh(struct shelf *shelf, const struct target *target, void **end, size_t count)
+/* Returns whether it could, and then holds the lock. */
+static bool shelf_add_slab_and_lock(struct shelf *shelf, const struct target *target)
 {
 	struct slab *slab = slab_create(&shelf->class, target, relaxed_load(&shelf->slab_count));
-	size_t taken;
 
 	if (!slab)
-		return 0;
+		return false;
 	slab->shelf = shelf;
 	lock_acquire(&shelf->lock);
 	slab->epoch = shelf->epoch;
 	list_push_back(&shelf->lists[SHELF_ACTIVE], &slab->region.link);
 	shelf_adjust(&shelf->slab_count, 1);
 	shelf_adjust(&shelf->free_blocks, slab->capacity);
+	return true;
+}
+
+size_t shelf_take_fresh(struct shelf *shelf, const struct target *target, void **end, size_t count)
+{
+	size_t taken;
+
+	if (!shelf_add_slab_and_lock(shelf, target))
+		return 0;
 	taken = shelf_take_locked(shelf, end, count);
 	lock_release(&shelf->lock);
 	return taken;
+}
+
+struct zeroing shelf_take_for_zeroing(struct shelf *shelf, const struct target *target)
+{
+	const struct slab *slab;
+	void *block = NULL;
+	bool is_zero;
+
+	if (!target)
+		lock_acquire(&shelf->lock);
+	else if (!shelf_add_slab_and_lock(shelf, target))
+		return (struct zeroing){ 0 };
+	slab = shelf_first_slab(shelf);
+	is_zero = slab && slab_next_is_zero(slab, &shelf->class);
+	shelf_take_locked(shelf, &block + 1, 1);
+	lock_release(&shelf->lock);
+	return (struct zeroing){ block, is_zero };
 }
 
 /* @slab is empty and on no list. */
@@ -90,7 +130,7 @@ static void shelf_free_slab(struct shelf *shelf, struct slab *slab)
 {
 	shelf_adjust(&shelf->slab_count, -1U);
 	shelf_adjust(&shelf->free_blocks, -(size_t)slab->capacity);
-	region_free(&slab->region);
+	slab_destroy(slab);
 }
 
 /* Returns how many blocks it used up, at least one. */
@@ -103,6 +143,7 @@ static size_t shelf_put_run(struct shelf *shelf, struct slab *slab, void *const 
 
 	if (unlikely(slab->epoch < shelf->first_epoch))
 		return 1;
+	shelf_wake_slab(shelf, slab);
 	done = slab_put(slab, &shelf->class, blocks, count);
 	shelf_adjust(&shelf->free_blocks, done);
 	shelf_adjust(&shelf->taken_blocks, -done);
@@ -174,13 +215,15 @@ static void shelf_begin_epoch(struct shelf *shelf)
 	shelf->epoch++;
 }
 
-/* Deals with the first ageing slab, unless it must let go of the lock to prepare for that. */
-static void shelf_rest_one(struct shelf *shelf, struct slab **prepared)
+/* Deals with the first ageing slab, unless it must let go of the lock to prepare for that. Returns the bytes given up. */
+static size_t shelf_rest_one(struct shelf *shelf, struct slab **prepared)
 {
 	struct slab *slab = shelf_slab(shelf->lists[SHELF_AGEING].next);
-	struct span span = slab->region.span;
+	const struct span span = slab->region.span;
+	size_t given_up = 0;
 
 	if (slab->free_count == slab->capacity) {
+		given_up = span.size - slab_returned_bytes(slab);
 		list_remove(&slab->region.link);
 		shelf_free_slab(shelf, slab);
 	} else if (slab != *prepared && slab_spare_pages(slab, &shelf->class)) {
@@ -189,12 +232,15 @@ static void shelf_rest_one(struct shelf *shelf, struct slab **prepared)
 		region_split_huge_pages(span);
 		lock_acquire(&shelf->lock);
 	} else {
-		slab_return_spare_pages(slab, &shelf->class);
+		given_up = slab_return_spare_pages(slab, &shelf->class);
+		slab->is_rested = true;
+		shelf_adjust(&shelf->rested_blocks, slab->free_count);
 		list_remove(&slab->region.link);
 		list_push_back(&shelf->lists[SHELF_RESTED], &slab->region.link);
 		lock_release_fairly(&shelf->lock);
 		lock_acquire(&shelf->lock);
 	}
+	return given_up;
 }
 
 static void shelf_free_empty_slabs(struct shelf *shelf)
@@ -232,6 +278,35 @@ bool shelf_upkeep(struct shelf *shelf, enum upkeep_depth depth, bool return_page
 	return young || depth == UPKEEP_REGIONS;
 }
 
+size_t shelf_spare_bytes(const struct shelf *shelf)
+{
+	return size_excess(relaxed_load(&shelf->free_blocks),
+			   relaxed_load(&shelf->rested_blocks) +
+				   DEMAND_AHEAD * relaxed_load(&shelf->demand)) *
+	       shelf->class.size;
+}
+
+void shelf_forget_demand(struct shelf *shelf)
+{
+	if (relaxed_load(&shelf->demand))
+		relaxed_store(&shelf->demand, 0);
+}
+
+size_t shelf_purge(struct shelf *shelf, size_t size)
+{
+	struct slab *prepared = NULL;
+	size_t given_up = 0;
+
+	if (relaxed_load(&shelf->free_blocks) == relaxed_load(&shelf->rested_blocks))
+		return 0;
+	lock_acquire(&shelf->lock);
+	shelf_begin_epoch(shelf);
+	while (given_up < size && !list_is_empty(&shelf->lists[SHELF_AGEING]))
+		given_up += shelf_rest_one(shelf, &prepared);
+	lock_release(&shelf->lock);
+	return given_up;
+}
+
 void shelf_enter_child(struct shelf *shelf)
 {
 	if (!lock_break(&shelf->lock))
@@ -239,12 +314,13 @@ void shelf_enter_child(struct shelf *shelf)
 	shelf_empty_lists(shelf);
 	shelf->first_epoch = ++shelf->epoch;
 	relaxed_store(&shelf->free_blocks, 0);
+	relaxed_store(&shelf->rested_blocks, 0);
 	relaxed_store(&shelf->slab_count, 0);
 }
 
 void shelf_check(struct shelf *shelf)
 {
-	size_t free_blocks = 0, slabs = 0;
+	size_t free_blocks = 0, rested_blocks = 0, slabs = 0;
 	struct list *link;
 
 	lock_acquire(&shelf->lock);
@@ -259,11 +335,14 @@ void shelf_check(struct shelf *shelf)
 			REQUIRE(reservation_entry(reservation_of(start), start)->tag ==
 				shelf->class.class);
 			slab_check(slab, &shelf->class);
+			REQUIRE(slab->is_rested == (list == SHELF_RESTED));
 			free_blocks += slab->free_count;
+			rested_blocks += slab->is_rested ? slab->free_count : 0;
 			slabs++;
 		}
 	}
 	REQUIRE(free_blocks == relaxed_load(&shelf->free_blocks));
+	REQUIRE(rested_blocks == relaxed_load(&shelf->rested_blocks));
 	REQUIRE(slabs <= relaxed_load(&shelf->slab_count));
 	lock_release(&shelf->lock);
 }

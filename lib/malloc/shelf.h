@@ -22,6 +22,8 @@ struct shelf {
 	/* Written under the lock, and read without it for hints and statistics. */
 	_Atomic size_t free_blocks;
 	_Atomic size_t taken_blocks;
+	_Atomic size_t rested_blocks; /* of the free ones */
+	_Atomic size_t demand;	      /* blocks taken since shelf_forget_demand() */
 	_Atomic uint32_t slab_count;
 	uint32_t
 		first_epoch; /* slabs of earlier ones were lost in a raw fork, and are not reused */
@@ -36,6 +38,15 @@ size_t shelf_take(struct shelf *shelf, void **end, size_t count);
 /* Likewise from a new slab. Returns 0 if there is no memory for one. */
 size_t shelf_take_fresh(struct shelf *shelf, const struct target *target, void **end, size_t count);
 
+/* A block for calloc. */
+struct zeroing {
+	char *block; /* NULL if there is no memory for it */
+	bool is_zero;
+};
+
+/* With a @target, it first adds a new slab there. */
+struct zeroing shelf_take_for_zeroing(struct shelf *shelf, const struct target *target);
+
 /* Puts blocks of @class back, each on its own shelf, with one lock for each. Reorders @blocks. */
 void shelf_put(size_t class, void **blocks, size_t count);
 
@@ -44,6 +55,13 @@ bool shelf_holds(size_t class, const char *block);
 
 /* Frees empty slabs, and with @return_pages the spare pages of others. True if any are still young. */
 bool shelf_upkeep(struct shelf *shelf, enum upkeep_depth depth, bool return_pages);
+
+/* Free bytes whose pages may be resident, less those that demand as it has lately been will soon take. */
+size_t shelf_spare_bytes(const struct shelf *shelf);
+void shelf_forget_demand(struct shelf *shelf);
+
+/* Frees slabs and returns spare pages, from the longest unused, up to about @size bytes. Returns how many. */
+size_t shelf_purge(struct shelf *shelf, size_t size);
 
 void shelf_enter_child(struct shelf *shelf);
 void shelf_check(struct shelf *shelf);

@@ -30,6 +30,8 @@ _Static_assert(sizeof(struct slab) + GRAINS_FEW * REGION_GRAIN / BLOCK_ALIGNMENT
 	       "the longest bitmap fits the smallest slab's share of the notes");
 _Static_assert(GRAINS_MAX <= WORD_BITS, "returned_pages has a bit for each");
 
+_Atomic size_t slab_refilled_bytes;
+
 struct slab_class slab_class(size_t class)
 {
 	size_t size = class_size(class);
@@ -69,8 +71,10 @@ struct slab *slab_create(const struct slab_class *class, const struct target *ta
 {
 	const struct region_request request = {
 		.size = slab_size(class, siblings),
+		.block_size = class->size,
 		.space = REGION_SPACE_MALLOC,
-		.use = REGION_USE_DENSE,
+		/* A program that uses a block at all touches its first page, but perhaps no other. */
+		.use = class->size > geometry_page() ? REGION_USE_UNKNOWN : REGION_USE_DENSE,
 		.target = target,
 		.tag = (uint8_t) class->class,
 		.indexed = true,
@@ -87,11 +91,25 @@ struct slab *slab_create(const struct slab_class *class, const struct target *ta
 	slab->free_count = slab->capacity;
 	slab->lowest_word = 0;
 	slab->returned_pages = 0;
+	slab->first_unused = region->zeroed ? 0 : slab->capacity;
+	slab->is_rested = false;
 	memset(slab->free_map, 0xff, slab->capacity / WORD_BITS * sizeof(slab->free_map[0]));
 	if (slab->capacity % WORD_BITS)
 		slab->free_map[slab->capacity / WORD_BITS] =
 			(UINT64_C(1) << slab->capacity % WORD_BITS) - 1;
 	return slab;
+}
+
+size_t slab_returned_bytes(const struct slab *slab)
+{
+	return (size_t)__builtin_popcountl(slab->returned_pages) * geometry_page();
+}
+
+void slab_destroy(struct slab *slab)
+{
+	if (slab->returned_pages)
+		relaxed_add(&slab_refilled_bytes, slab_returned_bytes(slab));
+	region_free(&slab->region);
 }
 
 /* Whether blocks @first up to, but not including, @end are all free. */
@@ -121,6 +139,44 @@ static uint64_t slab_free_pages(const struct slab *slab, const struct slab_class
 	return pages;
 }
 
+/* A bit for each page that any of @blocks lies in. */
+static uint64_t slab_pages_under(const struct slab *slab, struct span blocks)
+{
+	const size_t offset = (size_t)(blocks.start - slab->region.span.start);
+	const size_t first = offset / geometry_page(),
+		     last = (offset + blocks.size - 1) / geometry_page();
+
+	return UINT64_MAX << first & UINT64_MAX >> (WORD_BITS - 1 - last);
+}
+
+/* No free block lies between the first and the last of @blocks. */
+static void slab_note_taken(struct slab *slab, const struct slab_class *class, struct span blocks)
+{
+	const size_t end = slab_divide(class, (size_t)(span_end(blocks) - slab_first_block(slab)));
+	uint64_t refilled;
+
+	slab->first_unused = (uint16_t)size_max(slab->first_unused, end);
+	if (likely(!slab->returned_pages))
+		return;
+	refilled = slab->returned_pages & slab_pages_under(slab, blocks);
+	slab->returned_pages &= ~refilled;
+	relaxed_add(&slab_refilled_bytes, (size_t)__builtin_popcountl(refilled) * geometry_page());
+}
+
+bool slab_next_is_zero(const struct slab *slab, const struct slab_class *class)
+{
+	size_t word = slab->lowest_word, index;
+
+	DEEP_REQUIRE(slab->free_count);
+	while (!slab->free_map[word])
+		word++;
+	index = word * WORD_BITS + (size_t)__builtin_ctzl(slab->free_map[word]);
+	return index >= slab->first_unused ||
+	       !(slab_pages_under(slab, (struct span){ slab_first_block(slab) + index * class->size,
+						       class->size }) &
+		 ~slab->returned_pages);
+}
+
 size_t slab_take(struct slab *slab, const struct slab_class *class, void **end, size_t count)
 {
 	const size_t size = class->size;
@@ -140,8 +196,7 @@ size_t slab_take(struct slab *slab, const struct slab_class *class, void **end, 
 	}
 	slab->lowest_word = (uint16_t)word;
 	slab->free_count = (uint16_t)(slab->free_count - taken);
-	if (unlikely(slab->returned_pages))
-		slab->returned_pages &= slab_free_pages(slab, class);
+	slab_note_taken(slab, class, span_between(lowest[taken - 1], (char *)lowest[0] + size));
 	return taken;
 }
 
@@ -192,9 +247,10 @@ uint64_t slab_spare_pages(const struct slab *slab, const struct slab_class *clas
 	return slab_free_pages(slab, class) & ~slab->returned_pages;
 }
 
-void slab_return_spare_pages(struct slab *slab, const struct slab_class *class)
+size_t slab_return_spare_pages(struct slab *slab, const struct slab_class *class)
 {
 	const size_t page = geometry_page();
+	const size_t before = slab_returned_bytes(slab);
 
 	for (uint64_t spare = slab_spare_pages(slab, class); spare;) {
 		/* Adding the lowest bit carries through the lowest run of ones. */
@@ -206,6 +262,7 @@ void slab_return_spare_pages(struct slab *slab, const struct slab_class *class)
 			slab->returned_pages |= run;
 		spare &= ~run;
 	}
+	return slab_returned_bytes(slab) - before;
 }
 
 void slab_check(const struct slab *slab, const struct slab_class *class)
@@ -223,6 +280,7 @@ void slab_check(const struct slab *slab, const struct slab_class *class)
 		REQUIRE(word >= slab->lowest_word || !slab->free_map[word]);
 		free_count += (size_t)__builtin_popcountl(slab->free_map[word]);
 	}
+	REQUIRE(slab_range_is_free(slab, slab->first_unused, slab->capacity));
 	REQUIRE(free_count == slab->free_count && free_count <= slab->capacity);
 	REQUIRE(!(slab->returned_pages & ~slab_free_pages(slab, class)));
 }

@@ -7,6 +7,7 @@
 #ifndef FALLOW_MALLOC_SLAB_H
 #define FALLOW_MALLOC_SLAB_H
 
+#include "base/atomic.h"
 #include "malloc/class.h"
 
 struct shelf;
@@ -19,7 +20,9 @@ struct slab {
 	uint16_t first_offset;
 	uint16_t capacity;
 	uint16_t free_count;
-	uint16_t lowest_word; /* no earlier word of the bitmap has a free block */
+	uint16_t lowest_word;  /* no earlier word of the bitmap has a free block */
+	uint16_t first_unused; /* blocks from here on have never been taken, and hold zeros */
+	bool is_rested;
 	uint64_t free_map[];
 };
 
@@ -36,8 +39,13 @@ struct slab_class slab_class(size_t class);
 struct slab *slab_create(const struct slab_class *class, const struct target *target,
 			 size_t siblings);
 
+void slab_destroy(struct slab *slab);
+
 /* Hands out up to @count blocks in rising order, storing them downwards from just below @end. */
 size_t slab_take(struct slab *slab, const struct slab_class *class, void **end, size_t count);
+
+/* Whether the next block to be handed out is known to hold only zeros. */
+bool slab_next_is_zero(const struct slab *slab, const struct slab_class *class);
 
 /* Takes back blocks from the front of @blocks for as long as they are this slab's. */
 size_t slab_put(struct slab *slab, const struct slab_class *class, void *const *blocks,
@@ -47,7 +55,14 @@ bool slab_block_is_free(const struct slab *slab, const struct slab_class *class,
 
 /* A bit for each resident page that holds only free blocks. */
 uint64_t slab_spare_pages(const struct slab *slab, const struct slab_class *class);
-void slab_return_spare_pages(struct slab *slab, const struct slab_class *class);
+
+/* Returns how many bytes that was. */
+size_t slab_return_spare_pages(struct slab *slab, const struct slab_class *class);
+
+size_t slab_returned_bytes(const struct slab *slab);
+
+/* The total of returned pages that have been handed out again, or left for another region to fault in. */
+extern _Atomic size_t slab_refilled_bytes;
 
 void slab_check(const struct slab *slab, const struct slab_class *class);
 

@@ -10,10 +10,12 @@
 #include "malloc/fast.h"
 #include "malloc/misuse.h"
 #include "malloc/perturb.h"
+#include "malloc/purge.h"
 #include "malloc/sampled.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
+#include "region/sparse.h"
 #include "region/zone.h"
 
 static const struct foreign_allocator *const foreign = &fallow_foreign_allocator;
@@ -51,9 +53,15 @@ static bool slow_is_witnessed(struct found found, const void *block)
 	return found.class == CLASS_LARGE && reservation_note(found.reservation, block)->witnessed;
 }
 
+static void slow_poll(struct caller caller)
+{
+	purge_poll();
+	upkeep_poll(caller, threads_cache() != NULL);
+}
+
 static void *slow_finish(void *block, size_t size, struct caller caller)
 {
-	upkeep_poll(caller, threads_cache() != NULL);
+	slow_poll(caller);
 	if (block)
 		return block;
 	PROBE2(out_of_memory, size, (int)FALLOW_SPACE_MALLOC);
@@ -123,6 +131,45 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 	return slow_finish(block, size, caller);
 }
 
+/* A slab knows which of its blocks are still zeros, and a cache does not. */
+static void *slow_take_zeroed(size_t size, size_t class)
+{
+	struct cache *cache;
+	struct zeroing taken;
+
+	fork_notice();
+	cache = threads_attach();
+	if (!cache || sampler_is_on() || cache_count(cache, class))
+		return NULL;
+	taken = supply_take_for_zeroing(cache->arena, class);
+	if (taken.block && !taken.is_zero)
+		sparse_clear((struct span){ taken.block, size });
+	return taken.block;
+}
+
+void *fallow_slow_calloc(size_t size, struct caller caller)
+{
+	const struct cache *cache = fallow_thread_cache;
+	void *block;
+
+	if (size > CLASS_SIZE_MAX || !cache_count(cache, class_of(size))) {
+		if (size > CLASS_SLAB_MAX)
+			return fallow_slow_allocate(size, 0, LARGE_ZEROED, caller);
+		block = slow_take_zeroed(size, class_of(size));
+		if (block)
+			return slow_finish(block, size, caller);
+	}
+	block = fast_malloc(size, caller);
+	if (block)
+		sparse_clear((struct span){ block, size });
+	return block;
+}
+
+void fallow_slow_copy(void *to, void *from, size_t size)
+{
+	sparse_copy(to, (struct span){ from, size });
+}
+
 static void slow_require_in_use(struct cache *cache, size_t class, const char *block)
 {
 	if (cache)
@@ -170,7 +217,7 @@ void fallow_slow_free(void *block, struct caller caller)
 		large_free(block, found.class);
 	else
 		slow_free_in_class(found, block, caller);
-	upkeep_poll(caller, threads_cache() != NULL);
+	slow_poll(caller);
 }
 
 void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)

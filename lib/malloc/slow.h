@@ -13,6 +13,10 @@ PRIVATE_API void *fallow_slow_refill(size_t size, size_t class, struct caller ca
 PRIVATE_API void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents contents,
 				       struct caller caller);
 
+/* For blocks of more than a page, whose untouched pages stay so. */
+PRIVATE_API void *fallow_slow_calloc(size_t size, struct caller caller);
+PRIVATE_API void fallow_slow_copy(void *to, void *from, size_t size);
+
 PRIVATE_API void fallow_slow_free(void *block, struct caller caller);
 
 /* @size is not 0. */

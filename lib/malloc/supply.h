@@ -8,6 +8,9 @@
 /* Stores up to @count blocks downwards from just below @end. Returns 0 if memory has run out. */
 size_t supply_take(struct arena *arena, size_t class, void **end, size_t count);
 
+/* Takes one block of a slab class. */
+struct zeroing supply_take_for_zeroing(struct arena *arena, size_t class);
+
 /* Reorders @blocks. */
 void supply_put(size_t class, void **blocks, size_t count);
 

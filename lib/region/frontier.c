@@ -117,7 +117,23 @@ static struct span frontier_pop(struct zone *zone)
 	return oldest->span;
 }
 
-struct span frontier_take(const struct extent_shape *shape, struct span *to_populate)
+/* What a shrunk or freed region has left just before the ready units, if the two together hold @shape. */
+static struct span frontier_find_lead_in(const struct extent_shape *shape)
+{
+	const struct zone *zone = shape->zone;
+	struct span ready, before;
+
+	if (!zone->ready_bytes || shape->alignment != geometry_page())
+		return (struct span){ 0 };
+	ready = frontier_region(zone->ready.next)->span;
+	before = extent_ending_at(ready.start, EXTENT_DIRTY);
+	if (reservation_of(before.start) != reservation_of(ready.start) ||
+	    before.size >= shape->size || before.size + ready.size < shape->size)
+		return (struct span){ 0 };
+	return before;
+}
+
+static struct span frontier_take_fresh(const struct extent_shape *shape, struct span *to_populate)
 {
 	struct zone *zone = shape->zone;
 	struct span extent, part, rest;
@@ -146,6 +162,21 @@ struct span frontier_take(const struct extent_shape *shape, struct span *to_popu
 	zone->filled_bytes = size_min(zone->filled_bytes, zone->ready_bytes);
 	*to_populate = frontier_keep_lead(zone);
 	return part;
+}
+
+struct claim frontier_take(const struct extent_shape *shape, bool may_reuse,
+			   struct span *to_populate)
+{
+	const struct span before = may_reuse ? frontier_find_lead_in(shape) : (struct span){ 0 };
+	struct extent_shape rest = *shape;
+	struct span fresh;
+
+	if (before.size)
+		pool_take(before, before, EXTENT_DIRTY);
+	rest.size -= before.size;
+	fresh = frontier_take_fresh(&rest, to_populate);
+	DEEP_REQUIRE(!before.size || fresh.start == span_end(before));
+	return (struct claim){ before.size ? span_hull(before, fresh) : fresh, fresh };
 }
 
 size_t frontier_release(bool *growing)

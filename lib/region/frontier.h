@@ -8,8 +8,12 @@
 /* Whether the heap is big enough, and memory plentiful enough, for whole units to be resident. */
 bool frontier_is_open(const struct zone *zone);
 
-/* Zeros in that @shape, or an empty span. The caller is to populate @to_populate once unlocked. */
-struct span frontier_take(const struct extent_shape *shape, struct span *to_populate);
+/*
+ * Takes @shape from what is ready, after any dirty pages that lead up to it if @may_reuse. The caller is to
+ * populate @to_populate once unlocked.
+ */
+struct claim frontier_take(const struct extent_shape *shape, bool may_reuse,
+			   struct span *to_populate);
 
 /*
  * Turns what is ready into dirty extents, and returns how many bytes that was. If @growing is not

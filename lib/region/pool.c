@@ -24,7 +24,7 @@ struct region *pool_hold(struct span span)
 	return region;
 }
 
-static void pool_take(struct span extent, struct span part, enum extent_kind kind)
+void pool_take(struct span extent, struct span part, enum extent_kind kind)
 {
 	extent_take(extent, part, kind);
 	if (kind == EXTENT_CLEAN)
@@ -141,4 +141,15 @@ struct claim pool_claim_at(struct span span)
 		span = span_between(span_end(part), span_end(span));
 	}
 	return claim;
+}
+
+struct span pool_claim_rest_of_unit(char *start)
+{
+	const struct span rest = span_between(start, address_up(start, geometry_unit()));
+	enum extent_kind kind;
+
+	if (rest.size && extent_starting_at(start, &kind).size >= rest.size &&
+	    kind == EXTENT_CLEAN && pool_claim_at(rest).span.size)
+		return rest;
+	return (struct span){ start, 0 };
 }

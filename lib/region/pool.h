@@ -33,6 +33,12 @@ struct claim pool_claim_clean(const struct extent_shape *shape, struct span *sou
 /* Claims @span, which starts just past a region or an extent, across extents of either kind. */
 struct claim pool_claim_at(struct span span);
 
+/* Claims from @start, which is just past a region, to the end of its unit if all that is clean. Empty if not. */
+struct span pool_claim_rest_of_unit(char *start);
+
+/* Takes @part out of the free @extent, and into the accounts. */
+void pool_take(struct span extent, struct span part, enum extent_kind kind);
+
 /* Where @zone will next grow, less any clean extent that ends there. NULL if it is empty. */
 char *pool_end(const struct zone *zone);
 

@@ -15,9 +15,11 @@
 #include "region/reclaim.h"
 #include "region/remap.h"
 #include "region/retain.h"
+#include "region/surplus.h"
 #include "region/unit.h"
 #include "region/upkeep.h"
 #include "region/witness.h"
+#include "service/service.h"
 #include "uffd/pager.h"
 
 /* Dirty pages that fit nothing may carry the footprint this far past the recent peak. */
@@ -28,6 +30,9 @@
 #define GAP_SHARE 8
 #define GAP_MIN (256 * KIB)
 #define GAP_MAX (32 * MIB)
+
+/* Gaps of any length go once they have carried it this share past the peak. */
+#define SCRAPS_SLACK_SHARE 12
 
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
@@ -93,7 +98,8 @@ static void region_unlock_after_growth(const struct placement *placement)
 {
 	size_t footprint = relaxed_load(&pool.footprint);
 	size_t shortest = size_clamp(pool.used / GAP_SHARE, region_large_size(), GAP_MAX);
-	size_t slack, over_peak, over_limit = size_excess(footprint, settings.limit);
+	size_t slack, resident, over_peak, scraps,
+		over_limit = size_excess(footprint, settings.limit);
 
 	pool.peak_used = size_max(pool.peak_used, pool.used);
 	pool.recent_peak = size_max(pool.recent_peak, pool.used);
@@ -103,7 +109,11 @@ static void region_unlock_after_growth(const struct placement *placement)
 		shortest = GAP_MIN;
 		slack = 0;
 	}
-	over_peak = size_excess(pool.used + extent_bytes(EXTENT_DIRTY), pool.recent_peak + slack);
+	resident = pool.used + extent_bytes(EXTENT_DIRTY);
+	over_peak = size_excess(resident, pool.recent_peak + slack);
+	scraps = size_excess(
+		resident,
+		pool.recent_peak + size_max(pool.recent_peak / SCRAPS_SLACK_SHARE, PEAK_SLACK_MIN));
 	lock_release(&pool.lock);
 
 	if (placement->to_populate.size)
@@ -112,6 +122,9 @@ static void region_unlock_after_growth(const struct placement *placement)
 		reclaim_dirty(over_limit, RECLAIM_ANY_PAGES);
 	else if (placement->fresh && over_peak)
 		reclaim_spare(over_peak, shortest);
+	if (placement->fresh && scraps > size_excess(footprint, relaxed_load(&pool.footprint)))
+		reclaim_spare(scraps - size_excess(footprint, relaxed_load(&pool.footprint)),
+			      RECLAIM_ANY_PAGES);
 	if (!placement->fresh)
 		return;
 	PROBE2(region_populate, placement->span.start, placement->span.size);
@@ -237,6 +250,8 @@ static void region_release_and_unlock(const struct region *region, struct span p
 				      enum region_state state)
 {
 	const bool is_block = region->space == REGION_SPACE_MALLOC && !region->indexed;
+	/* A managed heap paces its own frees, and is left to do so for as long as a thread can be had. */
+	const bool sheds = region->space == REGION_SPACE_MALLOC || relaxed_load(&service.obstacle);
 	const bool trims = region->space == REGION_SPACE_MALLOC && retain_tuning.trims_on_free;
 	struct span extent;
 
@@ -248,6 +263,8 @@ static void region_release_and_unlock(const struct region *region, struct span p
 		reclaim_charge(extent, retain_note_plain(part.size, extent.size));
 	if (state == REGION_SUSPECT)
 		leftovers_purge();
+	if (sheds)
+		surplus_look();
 	lock_release(&pool.lock);
 
 	if (trims && extent.size >= geometry_unit())
@@ -391,7 +408,8 @@ static void region_release_moved(struct span span, struct span moved, enum regio
 struct region *region_move(struct region *region, size_t size, uint8_t tag, bool witnessed)
 {
 	const struct span old = region->span;
-	const struct region_request request = { .space = region->space,
+	const struct region_request request = { .size = size,
+						.space = region->space,
 						.use = REGION_USE_UNKNOWN,
 						.tag = tag,
 						.witnessed = witnessed };

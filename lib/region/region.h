@@ -70,12 +70,13 @@ size_t region_large_size(void);
 enum region_use {
 	REGION_USE_DENSE,   /* it will all be written soon, so populate it ahead */
 	REGION_USE_UNKNOWN, /* populate it only as far as the program proves dense */
-	REGION_USE_SPARSE,  /* leave it to the kernel's faults */
+	REGION_USE_SPARSE, /* leave it to the kernel's faults; with @prefer_zeroed, on fresh pages */
 };
 
 struct region_request {
-	size_t size;	  /* from 1 to REGION_SIZE_MAX; rounded up to pages */
-	size_t alignment; /* a power of two up to REGION_SIZE_MAX, or 0 */
+	size_t size;	   /* from 1 to REGION_SIZE_MAX; rounded up to pages */
+	size_t block_size; /* of the blocks that it will be cut into, or 0 if it is one */
+	size_t alignment;  /* a power of two up to REGION_SIZE_MAX, or 0 */
 	enum region_space space;
 	enum region_use use;
 	const struct target *target; /* from policy_target(); NULL for anywhere */

@@ -6,13 +6,13 @@
 #include "region/remap.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/counters.h"
 #include "base/geometry.h"
 #include "base/message.h"
 #include "base/seccomp.h"
 #include "base/sys.h"
+#include "region/sparse.h"
 #include "region/unit.h"
 #include "uffd/claim.h"
 
@@ -62,12 +62,13 @@ struct span remap_contents(struct span from, char *to)
 
 		if (remap_unit(source, destination))
 			continue;
-		memcpy(destination, source.start, unit);
+		sparse_copy(destination, source);
 		if (sys_unmap(source))
 			break;
 	}
-	memcpy(to, from.start, head);
-	memcpy(to + head + moved.size, span_end(moved), from.size - head - moved.size);
+	sparse_copy(to, (struct span){ from.start, head });
+	sparse_copy(to + head + moved.size,
+		    (struct span){ from.start + head + moved.size, from.size - head - moved.size });
 	return moved;
 }
 
@@ -84,6 +85,6 @@ struct span remap_suspect_contents(struct span from, char *to)
 {
 	if (remap_make_plain(from))
 		return remap_contents(from, to);
-	memcpy(to, from.start, from.size);
+	sparse_copy(to, from);
 	return (struct span){ from.start, 0 };
 }

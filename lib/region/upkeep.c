@@ -5,7 +5,6 @@
 #include <sys/single_threaded.h>
 
 #include "base/clock.h"
-#include "base/counters.h"
 #include "base/geometry.h"
 #include "base/role.h"
 #include "base/seccomp.h"
@@ -14,6 +13,7 @@
 #include "region/frontier.h"
 #include "region/leftovers.h"
 #include "region/reclaim.h"
+#include "region/surplus.h"
 #include "region/unit.h"
 #include "service/lifetime.h"
 #include "uffd/pager.h"
@@ -33,20 +33,12 @@
 /* Scraps below this share of the heap are not worth the huge pages that they would break. */
 #define SCRAPS_SHARE 32
 
-/* Without a thread, what is free beyond an allowance goes back at once. These are its bounds. */
-#define ALLOWANCE_MIN (2 * MIB)
-#define ALLOWANCE_MAX (64 * MIB)
-#define RETURN_MIN (128 * KIB)
-
 static struct {
 	_Atomic uint64_t due;
 	_Atomic size_t activity;
 	const struct upkeep_client *clients[REGION_SPACE_COUNT];
-
-	_Atomic size_t allowance;
-	_Atomic uint64_t fresh_at_return; /* the count of fresh bytes when it was last passed */
-	_Atomic uint64_t returned_at;
-} upkeep = { .due = NEVER, .allowance = ALLOWANCE_MIN };
+	_Atomic bool is_large;
+} upkeep = { .due = NEVER };
 
 void upkeep_register(enum region_space space, const struct upkeep_client *client)
 {
@@ -99,6 +91,7 @@ static bool upkeep_pool(enum upkeep_depth depth)
 		idle = dirty;
 	else if (idle < pool.used / SCRAPS_SHARE)
 		shortest = geometry_unit();
+	surplus_decay(pool.dirty_low);
 	pool.dirty_low = dirty;
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
@@ -148,37 +141,20 @@ static uint64_t upkeep_take_turn(uint64_t now)
 	return size_min(size_excess(now, due) / upkeep_period() + 1, ROUNDS_TO_SETTLE);
 }
 
-/*
- * Nothing will return memory once the program is idle, so it goes as it is freed. A program that soon
- * takes fresh pages again would fault them in over and over, and is allowed to keep more.
- */
-static void upkeep_return_excess(void)
+bool upkeep_heap_is_large(void)
 {
-	const uint64_t fresh = counter_read(COUNTER_FRESH_BYTES), now = clock_roughly_now();
-	const struct region_usage usage = region_usage();
-	size_t allowance = upkeep.allowance;
-
-	if (usage.idle <= allowance || settings.return_after == NEVER)
-		return;
-	if (now - upkeep.returned_at > upkeep_period())
-		allowance = ALLOWANCE_MIN;
-	else if (fresh - upkeep.fresh_at_return >= allowance)
-		allowance = size_min(2 * allowance, ALLOWANCE_MAX);
-	upkeep.allowance = allowance;
-	upkeep.fresh_at_return = fresh;
-	upkeep.returned_at = now;
-	reclaim_spare(size_excess(usage.idle, allowance), RETURN_MIN);
+	return relaxed_load(&upkeep.is_large) &&
+	       relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN;
 }
 
 static void upkeep_heed_activity(void)
 {
-	if (service_is_open() ? relaxed_load(&service.is_paused) :
-				relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN)
+	const bool is_large = relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN;
+
+	if (is_large && !relaxed_load(&upkeep.is_large))
+		relaxed_store(&upkeep.is_large, true);
+	if (service_is_open() ? relaxed_load(&service.is_paused) : is_large)
 		service_open();
-	if (relaxed_load(&service.obstacle)) {
-		relaxed_store(&upkeep.activity, 0);
-		upkeep_return_excess();
-	}
 }
 
 static bool upkeep_is_served(void)
@@ -188,6 +164,8 @@ static bool upkeep_is_served(void)
 
 void upkeep_poll(struct caller caller, bool may_anchor)
 {
+	if (unlikely(relaxed_load(&surplus_is_due)) && role_current == ROLE_HOST)
+		surplus_return();
 	if (likely(upkeep_is_served()) || role_current != ROLE_HOST)
 		return;
 	if (relaxed_load(&upkeep.activity) >= SERVICE_ACTIVITY_MIN)
@@ -219,6 +197,7 @@ void upkeep_make_room(void)
 
 void upkeep_enter_child(void)
 {
+	relaxed_store(&upkeep.is_large, false);
 	relaxed_store(&upkeep.activity, 0);
 	/* A child that lives on has its parent's free memory to give back, and starts the wait anew. */
 	relaxed_store(&upkeep.due, NEVER);

@@ -29,6 +29,9 @@ void upkeep_request(void);
 /* Counts bytes newly taken or freed towards the need for a thread. */
 void upkeep_note_activity(size_t size);
 
+/* Whether the heap is of a size to be worth a thread, and in a child has been busy since the fork. */
+bool upkeep_heap_is_large(void);
+
 /* The rest are called with no lock held. */
 
 /*

@@ -121,6 +121,30 @@ static void expect_room_under_a_late_limit(int resource, const char *label)
 				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
+TEST_CHARGE(what_was_kept_goes_when_a_limit_is_set)
+{
+	const size_t before = charged();
+	const struct rlimit limit = { 4 * GIB, 4 * GIB };
+
+	for (int i = 0; i < 4; i++)
+		free(malloc(64 * MIB));
+	ASSERT_LE(before + 64 * MIB, charged());
+	ASSERT_EQ(0, setrlimit(RLIMIT_DATA, &limit));
+	EXPECT_GE(before + 4 * geometry_unit(), charged());
+}
+
+TEST_CHARGE(small_heap_is_charged_little_more_than_it_holds)
+{
+	const size_t before = charged();
+
+	EXPECT_GE(512 * KIB + 8 * geometry_page(), heap_stats().reserved_bytes);
+	for (size_t held = 256 * KIB; held <= 5 * MIB; held += 256 * KIB) {
+		heap_grow(256 * KIB, KIB);
+		EXPECT_GE(before + held + held / 16 + 512 * KIB, charged());
+	}
+	fallow_malloc_check();
+}
+
 TEST_CHARGE(nothing_is_kept_under_a_late_limit_on_addresses)
 {
 	expect_room_under_a_late_limit(RLIMIT_AS, "VmSize:");

@@ -49,6 +49,7 @@
  * @cold_faults: Faults in memory that was cold or being probed, or lay next to some.
  * @cold_lost_ns: An estimate of the time that the program has lost to all this.
  * @cold_pauses: Times that probing stopped because that was too much.
+ * @recycled_bytes: Total of freed pages that the pager moved into new blocks.
  */
 struct fallow_stats {
 	size_t size;
@@ -85,6 +86,7 @@ struct fallow_stats {
 	uint64_t cold_faults;
 	uint64_t cold_lost_ns;
 	uint64_t cold_pauses;
+	uint64_t recycled_bytes;
 };
 
 /**

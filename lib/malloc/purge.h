@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Gives up the free memory in slabs at the two times when that cannot wait for upkeep: when the heap grows in
+ * spite of it, and when it shrinks with no thread to do so later.
+ */
+#ifndef FALLOW_MALLOC_PURGE_H
+#define FALLOW_MALLOC_PURGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Hear of bytes that have left slabs or come back to them. They take no lock. */
+void purge_note_taken(size_t size);
+void purge_note_freed(size_t size);
+
+/* Whether nothing has been taken since the heap was last purged for shrinking. */
+bool purge_heap_is_shrinking(void);
+
+/* Ends a slow path. The caller holds no lock. */
+void purge_poll(void);
+
+#endif

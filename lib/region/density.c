@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* Credit belongs to the whole heap, and a kind of block that has proved sparse cannot spend it. */
+#include "region/density.h"
+
+#include "base/atomic.h"
+#include "region/pool.h"
+#include "uffd/pager.h"
+
+/* Slabs have a kind for each eighth of a doubling of their blocks' size, and other regions for each doubling. */
+#define SLAB_STEP_SHIFT 3
+#define SLAB_KINDS (4U << SLAB_STEP_SHIFT)
+#define KINDS (SLAB_KINDS + 14)
+
+#define SAMPLE_EVERY (256 * KIB)
+#define SAMPLE_DOUBTED_EVERY (2 * MIB)
+
+/* A grant is what can be wasted when the program stops filling its blocks. */
+#define GRANT_MIN (2 * MIB)
+#define GRANT_SHARE 10
+
+/* In 256ths, as the pager reports: the most that a dense block leaves untouched. */
+#define GAPS_MAX (PAGER_SAMPLE_WHOLE / 8)
+
+/* The latest sample has this share in a kind's average. */
+#define AVERAGE_SHARE 4
+
+struct block_kind {
+	struct pager_sample sample;
+	unsigned int gaps; /* the average, or the latest sample's if that is more */
+	size_t unsampled;
+	struct span previous;
+};
+
+static struct {
+	size_t credit;
+	size_t last_grant;
+	struct block_kind *last_of_regions;
+	struct block_kind kinds[KINDS];
+} density;
+
+static struct block_kind *density_kind(const struct region_request *request)
+{
+	const size_t last = size_max(request->block_size ? request->block_size - 1 : request->size,
+				     REGION_GRAIN);
+	const size_t doublings = size_log2(last) - REGION_GRAIN_SHIFT;
+	const size_t step =
+		last >> (size_log2(last) - SLAB_STEP_SHIFT) & ((1U << SLAB_STEP_SHIFT) - 1);
+
+	if (request->block_size)
+		return &density.kinds[size_min((doublings << SLAB_STEP_SHIFT) + step,
+					       SLAB_KINDS - 1)];
+	return &density.kinds[size_min(SLAB_KINDS + doublings, KINDS - 1)];
+}
+
+static void density_take_sample(struct block_kind *kind)
+{
+	unsigned int gaps;
+
+	if (!pager_take_sample(&kind->sample, &gaps))
+		return;
+	kind->gaps = (unsigned int)size_max(gaps, (kind->gaps * (AVERAGE_SHARE - 1) + gaps) /
+							  AVERAGE_SHARE);
+	if (kind->gaps > GAPS_MAX)
+		return;
+	density.last_grant =
+		size_max(size_min(2 * density.last_grant, pool.used / GRANT_SHARE), GRANT_MIN);
+	density.credit += density.last_grant;
+}
+
+bool density_is_doubted(const struct region_request *request)
+{
+	return density_kind(request)->gaps > GAPS_MAX;
+}
+
+bool density_spend(const struct region_request *request, size_t size)
+{
+	struct block_kind *kind = density_kind(request);
+
+	for (size_t i = 0; i < KINDS && density.credit < size; i++)
+		density_take_sample(&density.kinds[i]);
+	if (kind->gaps > GAPS_MAX)
+		density_take_sample(kind);
+	if (kind->gaps > GAPS_MAX || density.credit < size)
+		return false;
+	density.credit -= size;
+	/* It is too old to tell of what the program does once this credit has gone. */
+	kind->previous.size = 0;
+	return true;
+}
+
+/*
+ * A program that fills its blocks has filled one region by the time of the next, and one slab by the time
+ * of the next of its kind.
+ */
+void density_observe(const struct region_request *request, struct span fresh)
+{
+	struct block_kind *kind = density_kind(request);
+	struct block_kind *filled = request->block_size ? kind : density.last_of_regions;
+
+	if (filled && filled->previous.size &&
+	    filled->unsampled >=
+		    (filled->gaps > 4 * GAPS_MAX ? SAMPLE_DOUBTED_EVERY : SAMPLE_EVERY)) {
+		pager_sample(filled->previous, &filled->sample);
+		filled->unsampled = 0;
+	}
+	kind->previous = fresh;
+	kind->unsampled += fresh.size;
+	if (!request->block_size)
+		density.last_of_regions = kind;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Reading an untouched page costs a fault but no memory, and a used one nearly always shows a set bit in its
+ * first bytes. So each page is looked at before it is written.
+ */
+#include "region/sparse.h"
+
+#include <string.h>
+
+#include "base/geometry.h"
+#include "base/seccomp.h"
+#include "base/sys.h"
+#include "region/loan.h"
+
+/* From this many pages, asking the kernel which are resident costs less than faulting on them. */
+#define ASK_PAGES_MIN 16
+#define ASK_PAGES_MAX 512
+
+/* The part of @span that lies in its first page. */
+static struct span sparse_first_page(struct span span)
+{
+	return span_common(span,
+			   span_between(span.start, address_up(span.start + 1, geometry_page())));
+}
+
+static bool sparse_is_zero(struct span span)
+{
+	return !span.start[0] && !memcmp(span.start, span.start + 1, span.size - 1);
+}
+
+/* Takes from the front of @rest the pages that hold only zeros, or those that do not. */
+static struct span sparse_take_run(struct span *rest, bool zero)
+{
+	char *const start = rest->start;
+
+	while (rest->size && sparse_is_zero(sparse_first_page(*rest)) == zero)
+		*rest = span_between(span_end(sparse_first_page(*rest)), span_end(*rest));
+	return span_between(start, rest->start);
+}
+
+static void sparse_clear_by_reading(struct span rest)
+{
+	while (rest.size) {
+		const struct span used = sparse_take_run(&rest, false);
+
+		memset(used.start, 0, used.size);
+		sparse_take_run(&rest, true);
+	}
+}
+
+/* A page that is not resident may be in swap, so it is discarded. Returns false if the kernel will not say. */
+static bool sparse_clear_by_asking(struct span pages)
+{
+	const size_t page = geometry_page(), count = pages.size / page;
+	unsigned char resident[ASK_PAGES_MAX];
+	bool is_known;
+
+	if (!seccomp_begin_calls())
+		return false;
+	/* Service filters kill on this call. */
+	is_known =
+		!seccomp_is_active() && !sys_call(SYS_mincore, pages.start, pages.size, resident);
+	seccomp_end_calls();
+	for (size_t first = 0, end = 0; is_known && first < count; first = end) {
+		struct span run;
+
+		while (end < count && !((resident[end] ^ resident[first]) & 1))
+			end++;
+		run = (struct span){ pages.start + first * page, (end - first) * page };
+		if ((resident[first] & 1) || loan_discard(run))
+			sparse_clear_by_reading(run);
+	}
+	return is_known;
+}
+
+void sparse_clear(struct span rest)
+{
+	while (rest.size) {
+		const struct span used = sparse_take_run(&rest, false);
+		struct span pages = span_inside(rest, geometry_page());
+
+		memset(used.start, 0, used.size);
+		pages.size = size_min(pages.size, ASK_PAGES_MAX * geometry_page());
+		if (pages.size < ASK_PAGES_MIN * geometry_page() || !sparse_clear_by_asking(pages))
+			break;
+		/* What lies before them is the page that ended the run. */
+		rest = span_between(span_end(pages), span_end(rest));
+	}
+	sparse_clear_by_reading(rest);
+}
+
+void sparse_copy(char *to, struct span from)
+{
+	for (struct span rest = from; rest.size;) {
+		const struct span used = sparse_take_run(&rest, false);
+		struct span zeros;
+
+		memcpy(to + (used.start - from.start), used.start, used.size);
+		zeros = sparse_take_run(&rest, true);
+		sparse_clear((struct span){ to + (zeros.start - from.start), zeros.size });
+	}
+}

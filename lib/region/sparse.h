@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Clears and copies memory without making pages resident that hold only zeros, as untouched ones do. */
+#ifndef FALLOW_REGION_SPARSE_H
+#define FALLOW_REGION_SPARSE_H
+
+#include "base/span.h"
+
+/* @span has just been allocated. */
+void sparse_clear(struct span span);
+
+/* So has @to. */
+void sparse_copy(char *to, struct span from);
+
+#endif
