@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that a job needs and this machine lacks. On any other
 # system it names them and succeeds, so that the job can use what is there.
 #
-#   scripts/packages.sh build|demo|test|runtimes|readers|vm|lint|bench...
+#   scripts/packages.sh build|demo|test|runtimes|readers|vm|lint|bench|services...
 set -euf
 
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
@@ -30,6 +30,13 @@ group_entries() {
 	build) echo "$toolchain pkg-config=pkg-config" ;;
 	demo) echo "$toolchain $python" ;;
 	bench) echo "$toolchain $programs $peers $jdk $asmjit heaptrack=heaptrack" ;;
+	services)
+		# Of these only postgresql has a system service; see without_a_postgres_cluster.
+		echo "$python python3-psutil util-linux=setpriv redis-tools=redis-check-rdb" \
+			'postgresql=/usr/lib/postgresql/*/bin/initdb python3-psycopg2' \
+			'mariadb-server-core=/usr/sbin/mariadbd python3-mysqldb' \
+			'python3-gunicorn python3-django puma=puma ruby-rack python3-pandas'
+		;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
@@ -55,7 +62,7 @@ group_entries() {
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
-		say "no group is called '$1'; the groups are build, demo, test, runtimes, readers, vm, lint and bench"
+		say "no group is called '$1'; the groups are build, demo, test, runtimes, readers, vm, lint, bench and services"
 		return 2
 		;;
 	esac
@@ -104,8 +111,17 @@ apt_get() {
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2
 }
 
+# Until this script ends, installing PostgreSQL creates no cluster, and so has none to start.
+without_a_postgres_cluster() {
+	setting=/etc/postgresql-common/createcluster.d/fallow-bench.conf
+	trap '$sudo rm -f "$setting"' EXIT
+	trap 'exit 1' HUP INT TERM
+	$sudo mkdir -p "${setting%/*}"
+	echo 'create_main_cluster = false' | $sudo tee "$setting" >/dev/null
+}
+
 if [ $# -eq 0 ]; then
-	echo "usage: $0 build|demo|test|runtimes|readers|vm|lint|bench..." >&2
+	echo "usage: $0 build|demo|test|runtimes|readers|vm|lint|bench|services..." >&2
 	exit 2
 fi
 
@@ -148,6 +164,7 @@ for entry in $missing; do
 	fi
 done
 [ -n "$packages" ] || exit 0
+case "$packages " in *" postgresql "*) without_a_postgres_cluster ;; esac
 
 # shellcheck disable=SC2086 # One argument for each package.
 if ! apt_get install -y --no-install-recommends $packages; then

@@ -5,6 +5,7 @@ import argparse
 import importlib
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from dataclasses import replace
@@ -46,6 +47,8 @@ def chosen_names(wanted, known, kind):
 
 def obstacle(workload):
     """Returns why the workload cannot run here, or None."""
+    if workload.absent:
+        return workload.absent
     for command in workload.needs:
         if not shutil.which(command):
             return f"{command} is not installed"
@@ -63,7 +66,7 @@ def select(workloads, arguments):
 
     selected, absent = [], {}
     for workload in workloads:
-        if workload.name not in names:
+        if workload.name not in names and workload.part_of not in names:
             continue
         wanted = [subject for subject in workload.subjects if subject.name in subjects]
         absent.update({subject.name: subject.absent for subject in wanted if subject.absent})
@@ -99,6 +102,8 @@ def measure(build, workloads):
 def main():
     arguments = parse_arguments()
     suite = importlib.import_module(f"suites.{arguments.suite}")
+    if arguments.quick and not arguments.subjects:
+        arguments.subjects = getattr(suite, "QUICK_SUBJECTS", None)
     build = arguments.build.resolve()
     with tempfile.TemporaryDirectory(prefix="fallow-bench-") as scratch:
         context = Context(build, Path(scratch), arguments.quick)
@@ -120,6 +125,7 @@ def main():
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
     except BenchError as error:

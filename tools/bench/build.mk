@@ -53,7 +53,7 @@ bench:
 	@scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
-	@if [ '$(filter malloc cold scale,$(SUITE))' ] && command -v micromamba >/dev/null; then \
+	@if [ '$(filter malloc cold scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \
 		$(if $(ONLY),--only $(ONLY)) $(if $(SUBJECTS),--subjects $(SUBJECTS)) \

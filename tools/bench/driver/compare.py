@@ -48,5 +48,7 @@ def run_together(build, workloads):
     """Runs every subject of every workload at once, as far as two thirds of free memory allow."""
     jobs = [replace(work, subjects=[subject]) for work in workloads for subject in work.subjects]
     room = _available_mib() * 2 // 3 // max(job.warm_up_mib for job in jobs)
+    # They are not timed, so they need no warm-up.
+    jobs = [replace(job, warm_up_mib=0) for job in jobs]
     with ThreadPoolExecutor(max(1, room)) as pool:
         return [row for rows in pool.map(lambda job: run(build, job), jobs) for row in rows]

@@ -6,6 +6,7 @@ ABSOLUTE_METRICS = {
     "fork_ms",
     "forked_rss_mib",
     "idle_rss_mib",
+    "idle_anon_mib",
     "idle_cpu_ms_per_s",
     "page_faults",
     "resident_bytes",

@@ -30,6 +30,13 @@ class Results:
         every = {name: self.ratio(name, subject, baseline, metric) for name, _, _ in self._rows}
         return {name: ratio for name, ratio in every.items() if ratio is not None}
 
+    def ratio_to_better(self, workload, subject, peer, metric, best=min):
+        """Returns the ratio to the better of a peer's two configurations, and that one's name."""
+        values = self.values(workload, metric)
+        measured = [name for name in (peer, f"{peer}:tuned") if name in values]
+        better = best(measured, key=values.get, default="")
+        return self.ratio(workload, subject, better, metric), better
+
     def write(self, path):
         lines = ",\n".join(json.dumps(row) for row in self._rows.values())
         path.write_text(f"[\n{lines}\n]\n", encoding="utf-8")

@@ -13,6 +13,18 @@ FALLOW_THREAD = Subject("fallow:thread")
 FALLOW_OFF = Subject("fallow:off")
 PYMALLOC = Subject("pymalloc")
 
+# Fallow asks for huge pages and has a thread that returns memory. These are the peers' nearest.
+TUNINGS = {
+    "glibc": "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
+    "jemalloc": "MALLOC_CONF=thp:always,background_thread:true",
+    "tcmalloc": "TCMALLOC_RELEASE_RATE=10",
+    "mimalloc2": "MIMALLOC_LARGE_OS_PAGES=1",
+}
+MALLOC_TUNING = "".join(f"{name}:tuned has {setting}.\n" for name, setting in TUNINGS.items()) + (
+    "tcmalloc has no setting for transparent huge pages, and mimalloc3 asks for them by default.\n"
+    "Neither they nor mimalloc2 have a thread that returns memory.\n"
+)
+
 
 def _installed_peer(name, library, version):
     soname = f"lib{library}.so.{version}"
@@ -29,14 +41,20 @@ def _mimalloc3(build):
     return Subject("mimalloc3", absent="it comes from conda-forge, and micromamba is missing")
 
 
+def tuned(peer):
+    """The malloc peer with its settings from TUNINGS."""
+    name = f"{peer.name}:tuned"
+    return Subject(name, ["--subject", f"{name}={peer.name},{TUNINGS[peer.name]}"], peer.absent)
+
+
 def malloc_peers(build):
-    return [
+    tunable = [
         GLIBC,
         _installed_peer("jemalloc", "jemalloc", 2),
         _installed_peer("tcmalloc", "tcmalloc_minimal", 4),
         _installed_peer("mimalloc2", "mimalloc", 2),
-        _mimalloc3(build),
     ]
+    return [*(subject for peer in tunable for subject in (peer, tuned(peer))), _mimalloc3(build)]
 
 
 def kernel_huge_pages():

@@ -3,7 +3,8 @@
 
 A suite is a file in suites/ with two functions: workloads(context) returns a list of Workload, and
 targets(results) yields a Target for each claim that the figures should bear out. It may also
-have NOTES, a text on its method that is printed above the tables.
+have NOTES, a text on its method that is printed above the tables, and QUICK_SUBJECTS, the only
+ones that a quick run takes unless others are asked for.
 """
 
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ class Workload:
     prepare: Optional[Callable[[], None]] = None
     # It mostly sleeps and is not timed, so it may run beside others of its kind.
     sleeps: bool = False
+    absent: str = ""  # Why it cannot run here, if `needs` cannot tell.
+    part_of: str = ""  # Asking for that workload selects this one too.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+# The services suite builds nothing. Its servers are large, so no other target installs them.
+
+.PHONY: bench-programs-services
+bench-programs-services:
+	@scripts/packages.sh services
