@@ -30,11 +30,15 @@ class Results:
         every = {name: self.ratio(name, subject, baseline, metric) for name, _, _ in self._rows}
         return {name: ratio for name, ratio in every.items() if ratio is not None}
 
-    def ratio_to_better(self, workload, subject, peer, metric, best=min):
-        """Returns the ratio to the better of a peer's two configurations, and that one's name."""
+    def better(self, workload, peer, metric, best=min):
+        """Names the better of a peer's two configurations."""
         values = self.values(workload, metric)
         measured = [name for name in (peer, f"{peer}:tuned") if name in values]
-        better = best(measured, key=values.get, default="")
+        return best(measured, key=values.get, default="")
+
+    def ratio_to_better(self, workload, subject, peer, metric, best=min):
+        """Returns the ratio to the better of a peer's two configurations, and that one's name."""
+        better = self.better(workload, peer, metric, best)
         return self.ratio(workload, subject, better, metric), better
 
     def write(self, path):

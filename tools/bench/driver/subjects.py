@@ -17,12 +17,13 @@ PYMALLOC = Subject("pymalloc")
 TUNINGS = {
     "glibc": "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
     "jemalloc": "MALLOC_CONF=thp:always,background_thread:true",
-    "tcmalloc": "TCMALLOC_RELEASE_RATE=10",
+    "tcmalloc": "TCMALLOC_AGGRESSIVE_DECOMMIT=t",
     "mimalloc2": "MIMALLOC_LARGE_OS_PAGES=1",
 }
 MALLOC_TUNING = "".join(f"{name}:tuned has {setting}.\n" for name, setting in TUNINGS.items()) + (
-    "tcmalloc has no setting for transparent huge pages, and mimalloc3 asks for them by default.\n"
-    "Neither they nor mimalloc2 have a thread that returns memory.\n"
+    "tcmalloc has no setting for transparent huge pages, so it is tuned to return memory at once.\n"
+    "mimalloc2 is tuned for speed alone: it has no thread to return memory, only a shorter delay.\n"
+    "mimalloc3 asks for huge pages by default, so it has no tuned subject.\n"
 )
 
 
@@ -41,10 +42,17 @@ def _mimalloc3(build):
     return Subject("mimalloc3", absent="it comes from conda-forge, and micromamba is missing")
 
 
-def tuned(peer):
-    """The malloc peer with its settings from TUNINGS."""
+def tuned(peer, setting):
+    """The peer with one more variable in its environment."""
     name = f"{peer.name}:tuned"
-    return Subject(name, ["--subject", f"{name}={peer.name},{TUNINGS[peer.name]}"], peer.absent)
+    options = [*peer.options, "--subject", f"{name}={peer.name},{setting}"]
+    return Subject(name, options, peer.absent)
+
+
+def hotspot(name, program):
+    """One of HotSpot's collectors, at its defaults and tuned."""
+    default = launched(name, program, "no JDK was found")
+    return [default, tuned(default, "JDK_JAVA_OPTIONS=-XX:+UseTransparentHugePages")]
 
 
 def malloc_peers(build):
@@ -54,7 +62,8 @@ def malloc_peers(build):
         _installed_peer("tcmalloc", "tcmalloc_minimal", 4),
         _installed_peer("mimalloc2", "mimalloc", 2),
     ]
-    return [*(subject for peer in tunable for subject in (peer, tuned(peer))), _mimalloc3(build)]
+    pairs = [(peer, tuned(peer, TUNINGS[peer.name])) for peer in tunable]
+    return [*(subject for pair in pairs for subject in pair), _mimalloc3(build)]
 
 
 def kernel_huge_pages():

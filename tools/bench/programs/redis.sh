@@ -6,7 +6,8 @@ set -eu
 # Only the server runs on the allocator under test. Distributions link it to jemalloc, so glibc's
 # malloc has to be preloaded like any other.
 allocator=${LD_PRELOAD:-libc.so.6}
-unset LD_PRELOAD
+tunables=${GLIBC_TUNABLES:-}
+unset LD_PRELOAD GLIBC_TUNABLES
 
 directory=$(mktemp -d)
 server=
@@ -25,8 +26,8 @@ client() {
 
 # One binary is both the checker and the server, and goes by the name that it is called.
 ln -s "$(command -v redis-check-rdb)" "$directory/redis-server"
-LD_PRELOAD=$allocator "$directory/redis-server" --port 0 --unixsocket "$directory/socket" \
-	--dir "$directory" --save '' >"$directory/log" 2>&1 &
+LD_PRELOAD=$allocator GLIBC_TUNABLES=$tunables "$directory/redis-server" --port 0 \
+	--unixsocket "$directory/socket" --dir "$directory" --save '' >"$directory/log" 2>&1 &
 server=$!
 until [ -S "$directory/socket" ]; do
 	kill -0 "$server" 2>/dev/null || fail "the server did not start"

@@ -5,7 +5,7 @@ import sys
 from statistics import geometric_mean
 
 from driver import redis_commands
-from driver.subjects import FALLOW, FALLOW_THREAD, PYMALLOC, malloc_peers
+from driver.subjects import FALLOW, FALLOW_THREAD, MALLOC_TUNING, PYMALLOC, TUNINGS, malloc_peers
 from driver.suite import PROGRAMS, Target, Workload
 
 NOTES = """
@@ -13,9 +13,11 @@ tiny is a program of a hundred allocations; its ns_per_op is one start and exit.
 The idle workloads sleep and are not timed, so their subjects run at once, three times by default.
 idle_cpu_ms_per_s is what the allocator's own threads use in the 2 s after the 12 s of idling.
 conda-forge's mimalloc3 pays for one jump in a shim, and reaches its heap by __tls_get_addr.
-"""
+The shape workloads are not timed, and run once by default: their peaks vary little.
+A target that names one peer is against the better of its two configurations.
+""" + MALLOC_TUNING
 
-PEERS = ("glibc", "jemalloc", "tcmalloc", "mimalloc2", "mimalloc3")
+PEERS = (*(name + tuning for name in TUNINGS for tuning in ("", ":tuned")), "mimalloc3")
 MODES = (FALLOW, FALLOW_THREAD)
 PYTHON_WORKLOADS = ("python-json", "python-index")
 # Each workload's name, its argument, and the most that may stay resident in MiB.
@@ -24,6 +26,15 @@ IDLE_WORKLOADS = (
     ("idle-freed-remotely", "other-thread", 20),
     ("idle-1-in-64-kept", "keep-some", 110),
 )
+# Each shape's name, and the most that its peak may be: a peer's, times a factor, plus some MiB.
+SHAPE_BOUNDS = {
+    "shape-buffers": ("glibc", 1.15, 4),
+    "shape-calloc": ("glibc", 1.15, 4),
+    "shape-realloc": ("glibc", 1.15, 4),
+    "shape-threads": ("glibc", 2, 0),
+    "shape-phases": ("jemalloc", 1.1, 0),
+    "shape-drift": ("jemalloc", 1.1, 0),
+}
 
 
 def _patterns(context, subjects):
@@ -38,8 +49,10 @@ def _patterns(context, subjects):
         pattern("handoff", "handoff", size(4_000_000, 300_000)),
         pattern("turnover", "turnover", size(1600, 120)),
         pattern("growth", "growth", size(256, 24), warm_up_mib=size(352, 40)),
-        pattern("buffers", "buffers", size(1000, 40), warm_up_mib=size(192, 64)),
+        pattern("buffers", "buffers", "mixed", size(1000, 40), warm_up_mib=size(192, 64)),
+        pattern("large-buffers", "buffers", "large", size(300, 6), warm_up_mib=size(512, 80)),
         pattern("realloc", "vectors", size(160, 16), warm_up_mib=size(512, 48)),
+        pattern("append-many", "append", size(512, 24), warm_up_mib=size(768, 40)),
     ]
 
 
@@ -76,10 +89,31 @@ def _programs(context, subjects):
     ]
 
 
+def _shapes(context, subjects):
+    size = context.size
+
+    def shape(name, program, *arguments):
+        command = [context.program(program), *arguments]
+        return Workload(f"shape-{name}", command, subjects, 0, ["peak_rss_mib"], runs=1)
+
+    return [
+        shape("buffers", "barely-used", "malloc", size(32_768, 1024), 32),
+        shape("calloc", "barely-used", "calloc", size(64, 2), 16_384),
+        shape("realloc", "barely-used", "realloc", size(300, 10), 2048),
+        shape("threads", "crowd", size(2000, 20)),
+        shape("phases", "phases", size(128, 4)),
+        shape("drift", "drift", size(200_000, 5000)),
+    ]
+
+
 def _footprints(context, subjects):
     size = context.size
     tiny = [context.program("tiny"), size(200, 30)]
-    return [Workload("tiny", tiny, subjects, metrics=["ns_per_op", "peak_rss_mib"])] + [
+    small = [context.program("small-heap"), size(20, 12)]
+    return [
+        Workload("tiny", tiny, subjects, metrics=["ns_per_op", "peak_rss_mib"]),
+        Workload("idle-small-heap", small, subjects, 16, ["idle_anon_mib"], runs=1, sleeps=True),
+    ] + [
         Workload(
             name,
             [context.program("idle"), who, size(1_000_000, 200_000)],
@@ -95,7 +129,7 @@ def _footprints(context, subjects):
 
 def workloads(context):
     subjects = [*malloc_peers(context.build), *MODES]
-    groups = (_patterns, _programs, _footprints)
+    groups = (_patterns, _programs, _shapes, _footprints)
     return [workload for group in groups for workload in group(context, subjects)]
 
 
@@ -111,25 +145,28 @@ def _speed_targets(results, mode):
     to_best_peer = {}
     for peer in PEERS:
         ratios = results.ratios(mode, peer, "wall_s")
+        peaks = [results.ratio(name, mode, peer, "peak_rss_mib") for name in ratios]
         mean = geometric_mean(ratios.values()) if ratios else None
-        yield Target(f"{mode}: wall time to {peer}'s, geometric mean", mean, 0.95)
+        detail = f"peak memory {geometric_mean(peaks):.2f}" if peaks else ""
+        yield Target(f"{mode}: wall time to {peer}'s, geometric mean", mean, 0.85, detail=detail)
         for name, ratio in ratios.items():
-            to_best_peer[name] = max(ratio, to_best_peer.get(name, 0))
-    yield _worst(f"{mode}: wall time to each workload's best peer", to_best_peer, 1.15)
+            to_best_peer[name] = max((ratio, peer), to_best_peer.get(name, (0, "")))
+    for name, (ratio, peer) in to_best_peer.items():
+        detail = f"{peer}; peak memory {results.ratio(name, mode, peer, 'peak_rss_mib'):.2f}"
+        yield Target(f"{mode}: {name}, wall time to the best peer's", ratio, 1.10, detail=detail)
 
     for name in PYTHON_WORKLOADS:
         ratio = results.ratio(name, mode, "pymalloc", "wall_s")
         yield Target(f"{mode}: {name}, wall time to pymalloc's", ratio, 1, "<")
     for peer in ("mimalloc2", "mimalloc3"):
-        ratio = results.ratio("tiny", mode, peer, "ns_per_op")
+        ratio, _ = results.ratio_to_better("tiny", mode, peer, "ns_per_op")
         yield Target(f"{mode}: tiny, start-up time to {peer}'s", ratio, 1)
 
 
 def _memory_targets(results, mode):
-    peaks = results.ratios(mode, "glibc", "peak_rss_mib")
     large = {
-        name: ratio
-        for name, ratio in peaks.items()
+        name: results.ratio_to_better(name, mode, "glibc", "peak_rss_mib")[0]
+        for name in results.ratios(mode, "glibc", "wall_s")
         if results.value(name, "glibc", "peak_rss_mib") > 50
     }
     yield _worst(f"{mode}: peak memory to glibc's, heaps over 50 MiB", large, 1.10)
@@ -145,7 +182,19 @@ def _memory_targets(results, mode):
     yield Target(f"{mode}: idle pager, CPU ms a second", busiest, 0.1)
 
 
+def _shape_targets(results, mode):
+    for name, (peer, factor, extra) in SHAPE_BOUNDS.items():
+        better = results.better(name, peer, "peak_rss_mib")
+        ours, theirs = (results.value(name, subject, "peak_rss_mib") for subject in (mode, better))
+        detail = f"{factor} of {better}'s" + (f" plus {extra}" if extra else "")
+        bound = factor * (theirs or 0) + extra
+        yield Target(f"{mode}: {name}, peak MiB", theirs and ours, bound, detail=detail)
+    kept = results.value("idle-small-heap", mode, "idle_anon_mib")
+    yield Target(f"{mode}: idle-small-heap, anonymous MiB", kept, 1, "<")
+
+
 def targets(results):
     for mode in MODES:
         yield from _speed_targets(results, mode.name)
         yield from _memory_targets(results, mode.name)
+        yield from _shape_targets(results, mode.name)

@@ -66,16 +66,15 @@ def workloads(context: Context) -> list[Workload]:
 
 
 def _memory_target(results: Results, name: str, when: str, factor: float, extra: int) -> Target:
-    ours, glibc = (
-        results.value(f"{name}-memory", subject, f"{when}_pss_mib")
-        for subject in ("fallow", "glibc")
-    )
-    claim = f"{name}: {when}_pss_mib, to {factor} of glibc's" + (f" plus {extra}" if extra else "")
+    workload, metric = f"{name}-memory", f"{when}_pss_mib"
+    peer = results.better(workload, "glibc", metric)
+    ours, glibc = (results.value(workload, subject, metric) for subject in ("fallow", peer))
+    claim = f"{name}: {metric}, to {factor} of glibc's" + (f" plus {extra}" if extra else "")
     if ours is None or glibc is None:
         return Target(claim, None, 0)
-    anonymous = results.ratio(f"{name}-memory", "fallow", "glibc", f"{when}_anon_mib")
-    detail = f"{ours / glibc:.2f} of glibc's, anonymous {anonymous:.2f}"
-    if to_pymalloc := results.ratio(f"{name}-memory", "fallow", "pymalloc", f"{when}_pss_mib"):
+    anonymous = results.ratio(workload, "fallow", peer, f"{when}_anon_mib")
+    detail = f"{ours / glibc:.2f} of {peer}'s, anonymous {anonymous:.2f}"
+    if to_pymalloc := results.ratio(workload, "fallow", "pymalloc", metric):
         detail += f"; {to_pymalloc:.2f} of pymalloc's"
     return Target(claim, ours, factor * glibc + extra, detail=detail)
 

@@ -43,6 +43,11 @@ double measure_proportional_mib(void)
 	return measure_mib("\nPss:");
 }
 
+double measure_anonymous_mib(void)
+{
+	return measure_mib("\nAnonymous:");
+}
+
 void measure_report(const char *metric, double value)
 {
 	const char *path = getenv("COMPARE_METRICS");

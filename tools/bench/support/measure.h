@@ -20,6 +20,9 @@ double measure_resident_mib(void);
 /* Likewise, but a page that is mapped twice counts once. */
 double measure_proportional_mib(void);
 
+/* Likewise, but without the pages of files and of shared memory. */
+double measure_anonymous_mib(void);
+
 /* Adds or replaces a metric of this run. Outside `fallowctl compare` it goes to stdout. */
 void measure_report(const char *metric, double value);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Arguments, failure and threads for the workloads. */
+/* Arguments, failure, tables, sleep and threads for the workloads. */
 #include "workload.h"
 
 #include <errno.h>
@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void workload_fail(const char *format, ...)
@@ -38,6 +39,22 @@ size_t workload_number(const char *text, size_t least, size_t most)
 	if (errno || end == text || *end || value < least || value > most)
 		workload_fail("'%s' is not a number from %zu to %zu", text, least, most);
 	return value;
+}
+
+void *workload_map_table(size_t count)
+{
+	void *table = mmap(NULL, count * sizeof(void *), PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (table == MAP_FAILED)
+		workload_fail("cannot map a table of %zu pointers: %s", count, strerror(errno));
+	return table;
+}
+
+void workload_sleep(unsigned int seconds)
+{
+	while (seconds)
+		seconds = sleep(seconds);
 }
 
 void workload_run_threads(void *(*body)(void *), void *states, size_t state_size, size_t count)

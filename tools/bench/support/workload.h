@@ -21,6 +21,12 @@ size_t workload_number(const char *text, size_t least, size_t most);
 /* Runs @body on a new thread for each of the @count elements of @states, and waits for them all. */
 void workload_run_threads(void *(*body)(void *), void *states, size_t state_size, size_t count);
 
+/* Returns @count null pointers. They bypass the allocator, and take memory only once written. */
+void *workload_map_table(size_t count);
+
+/* Sleeps on through any signal. */
+void workload_sleep(unsigned int seconds);
+
 /* Passes on what an allocator returned for @size bytes, or exits if that was NULL. */
 static inline void *workload_allocated(void *block, size_t size)
 {

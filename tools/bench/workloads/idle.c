@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Frees a heap of blocks of 64 to 1,024 bytes, falls idle, and sees what stays resident. */
-#include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "tools/bench/support/measure.h"
 #include "tools/bench/support/object.h"
@@ -21,20 +19,9 @@ struct heap {
 	size_t kept_count;
 };
 
-/* The tables bypass the allocator, so that the figure is of the small blocks alone. */
-static struct object **table_map(size_t count)
-{
-	void *table = mmap(NULL, count * sizeof(struct object *), PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (table == MAP_FAILED)
-		workload_fail("cannot map a table of %zu pointers: %s", count, strerror(errno));
-	return table;
-}
-
 static void heap_fill(struct heap *heap)
 {
-	heap->objects = table_map(heap->count);
+	heap->objects = workload_map_table(heap->count);
 	for (size_t i = 0; i < heap->count; i++) {
 		uint32_t size = 64 + workload_random_below(&heap->maker.random, 1024 - 64 + 1);
 
@@ -44,7 +31,7 @@ static void heap_fill(struct heap *heap)
 
 static void heap_set_some_aside(struct heap *heap)
 {
-	heap->kept = table_map(heap->count / KEEP_ONE_IN + 1);
+	heap->kept = workload_map_table(heap->count / KEEP_ONE_IN + 1);
 	for (size_t i = 0; i < heap->count; i += KEEP_ONE_IN) {
 		heap->kept[heap->kept_count++] = heap->objects[i];
 		heap->objects[i] = NULL;
@@ -60,12 +47,6 @@ static void *heap_empty(void *state)
 	return NULL;
 }
 
-static void sleep_fully(unsigned int seconds)
-{
-	while (seconds)
-		seconds = sleep(seconds);
-}
-
 static int64_t other_threads_cpu_ns(void)
 {
 	int64_t own = measure_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -78,11 +59,11 @@ static void watch_idleness(void)
 	double resident_mib;
 	int64_t cpu_ns;
 
-	sleep_fully(IDLE_SECONDS);
+	workload_sleep(IDLE_SECONDS);
 	resident_mib = measure_resident_mib();
 
 	cpu_ns = -other_threads_cpu_ns();
-	sleep_fully(CPU_WATCH_SECONDS);
+	workload_sleep(CPU_WATCH_SECONDS);
 	cpu_ns += other_threads_cpu_ns();
 
 	measure_report("idle_rss_mib", resident_mib);
