@@ -16,7 +16,10 @@ glibc) exec "$@" ;;
 fallow:unprofiled) exec "$fallowctl" run -- "$@" ;;
 fallow) "$fallowctl" profile -o "$profile" -- "$@" ;;
 jemalloc:unprofiled) LD_PRELOAD=libjemalloc.so.2 exec "$@" ;;
-jemalloc) LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=prof:true,prof_final:true,prof_prefix:$profile "$@" ;;
+jemalloc)
+	settings=${MALLOC_CONF:+$MALLOC_CONF,}prof:true,prof_final:true,prof_prefix:$profile
+	LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=$settings "$@"
+	;;
 heaptrack) heaptrack -o "$profile" "$@" 2>/dev/null | sed -n '/^starting application/{n;p;}' ;;
 esac
 set -- "$profile"*

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from driver.subjects import launched
+from driver.subjects import hotspot, launched
 from driver.suite import Target, Workload
 
 NOTES = """
@@ -13,6 +13,7 @@ Fallow leaves the walk to the runtime, and here that follows a linked list. The 
 exactly as deep as the trace, with main() counted. HotSpot also pays once a trace for the Throwable
 and for entering the VM: the time for each further frame, taken from the difference between the two
 depths, leaves such costs out on both sides. Each subject is warmed up for as long as it is timed.
+hotspot-g1:tuned has -XX:+UseTransparentHugePages, and targets are against the better of the two.
 """
 
 LAUNCHER = Path(__file__).resolve().parent.parent / "backtrace" / "launch.sh"
@@ -25,7 +26,7 @@ def workloads(context):
     milliseconds = context.size(300, 150)
     subjects = [
         launched("fallow"),
-        launched("hotspot-g1", programs / "Fill.class", "no JDK was found"),
+        *hotspot("hotspot-g1", programs / "Fill.class"),
     ]
 
     def fill(depth):
@@ -43,9 +44,11 @@ def _further_frame(results, subject):
 
 def targets(results):
     for depth in DEPTHS:
-        ratio = results.ratio(f"depth-{depth}", "fallow", "hotspot-g1", "ns_per_op")
-        yield Target(f"depth-{depth}: ns_per_op to hotspot-g1's", ratio, 0.25)
+        ratio, peer = results.ratio_to_better(f"depth-{depth}", "fallow", "hotspot-g1", "ns_per_op")
+        yield Target(f"depth-{depth}: ns_per_op to hotspot-g1's", ratio, 0.25, detail=peer)
 
-    ours, theirs = (_further_frame(results, subject) for subject in ("fallow", "hotspot-g1"))
+    ours = _further_frame(results, "fallow")
+    peers = (_further_frame(results, subject) for subject in ("hotspot-g1", "hotspot-g1:tuned"))
+    theirs = min(filter(None, peers), default=None)
     ratio = ours / theirs if ours and theirs else None
     yield Target("time for each further frame to hotspot-g1's", ratio, 0.25)

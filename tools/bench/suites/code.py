@@ -14,7 +14,7 @@ functions adds to the proportional set size, tables included.
 fallow is the default mode: a protection key if the processor has one. fallow:copy is mprotect mode,
 and fallow:mprotect the same without a userfaultfd. mprotect toggles a fresh page for each function
 and gives it back. asmjit has its dual mapping, and asmjit:filled also fills freed code with traps,
-as Fallow always does.
+as Fallow always does. Debian 12's asmjit has no setting for huge pages, so no peer is tuned.
 """
 
 LAUNCHER = Path(__file__).resolve().parent.parent / "code" / "launch.sh"

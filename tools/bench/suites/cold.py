@@ -4,7 +4,7 @@
 import sys
 from pathlib import Path
 
-from driver.subjects import FALLOW, PYMALLOC, malloc_peers
+from driver.subjects import FALLOW, MALLOC_TUNING, PYMALLOC, malloc_peers
 from driver.suite import Subject, Target, Workload
 
 NOTES = """
@@ -13,7 +13,7 @@ FALLOW_COLD is 0.5 s. Each program loads its data, and then works flat out on a 
 idle_rss_mib are means over those. Then come 300 stray touches, and a scan that checks
 everything. redis-saved has first gone cold and made a BGSAVE. The peers are not timed, and run side
 by side.
-"""
+""" + MALLOC_TUNING
 
 SOURCES = Path(__file__).resolve().parent.parent / "cold"
 PROGRAMS = ("python", "ruby", "redis", "redis-saved")

@@ -4,7 +4,7 @@
 from pathlib import Path
 from statistics import geometric_mean
 
-from driver.subjects import launched
+from driver.subjects import hotspot, launched
 from driver.suite import Target, Workload
 
 NOTES = """
@@ -13,7 +13,8 @@ in fragment's table. Each program times itself once its heap is made: the JVM's 
 out, its compiler's work is not, and peak_rss_mib is the whole process's. Pauses are stop-the-world
 ones. HotSpot has its defaults and -Xms = -Xmx. libgc has its whole limit from the start, parallel
 markers, inline free lists, pointer-free arrays and no padding byte. Neither asks for huge pages by
-default.
+default. The tuned HotSpots have -XX:+UseTransparentHugePages, and targets take the better of the
+two on each workload. libgc has no setting for huge pages, so it has no tuned subject.
 In the forest workloads, ns_per_op is the time for each byte allocated.
 """
 
@@ -29,7 +30,7 @@ def workloads(context):
     subjects = [
         fallow,
         launched("libgc", programs / "libgc" / "gcbench", "libgc's headers are not installed"),
-        *(launched(name, programs / "java" / "Run.class", "no JDK was found") for name in HOTSPOTS),
+        *(each for name in HOTSPOTS for each in hotspot(name, programs / "java" / "Run.class")),
     ]
 
     def compared(name, java_class, limit, *arguments):
@@ -55,15 +56,16 @@ def workloads(context):
 
 def targets(results):
     for peer in ("libgc", *HOTSPOTS):
-        ratios = results.ratios("fallow", peer, "wall_s")
+        every = {name: results.ratio_to_better(name, "fallow", peer, "wall_s") for name in COMPARED}
+        ratios = {name: ratio for name, (ratio, _) in every.items() if ratio}
         mean = geometric_mean(ratios.values()) if ratios else None
         detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
         bound = 0.5 if peer == "libgc" else 1.0
         yield Target(f"geometric mean of wall_s to {peer}'s", mean, bound, detail=detail)
 
     for name in COMPARED:
-        ratio = results.ratio(name, "fallow", "hotspot-g1", "max_pause_ms")
-        yield Target(f"{name}: max_pause_ms to hotspot-g1's", ratio, 1.0)
+        ratio, peer = results.ratio_to_better(name, "fallow", "hotspot-g1", "max_pause_ms")
+        yield Target(f"{name}: max_pause_ms to hotspot-g1's", ratio, 1.0, detail=peer)
 
     for name in (*COMPARED, "forest-1x", "forest-10x"):
         limit = results.value(name, "fallow", "limit_mib")

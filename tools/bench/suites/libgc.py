@@ -10,6 +10,7 @@ NOTES = """
 Each runtime is Debian's, with its own settings and glibc's malloc, and is timed from its start.
 libgc-roomy has GC_FREE_SPACE_DIVISOR=1: it shows what a larger heap alone buys. guile-index,
 crystal-graph, nix-packages and ecl-table keep a large heap alive.
+libgc has no setting for huge pages, so it has no tuned subject.
 """
 
 SOURCES = Path(__file__).resolve().parent.parent / "libgc"

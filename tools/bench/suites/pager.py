@@ -2,15 +2,17 @@
 """How fresh memory arrives in each mode, against the kernel's own faults."""
 
 from driver.subjects import FALLOW, FALLOW_OFF, FALLOW_THREAD, GLIBC, kernel_huge_pages
+from driver.subjects import TUNINGS, tuned
 from driver.suite import Target, Workload
 
 NOTES = """
 kernel-huge is the same writer on a bare MADV_HUGEPAGE mapping. In the grow workloads, times cover
 the writing alone. Stall is the time beyond the same writing over resident memory, malloc included.
 page_faults are the writer's own; uffd_share is the part of the fresh bytes that userfaultfd gave.
+glibc:tuned has GLIBC_TUNABLES=glibc.malloc.hugetlb=1, and targets take the better of the two.
 """
 
-SUBJECTS = (GLIBC, FALLOW, FALLOW_THREAD, FALLOW_OFF)
+SUBJECTS = (GLIBC, tuned(GLIBC, TUNINGS["glibc"]), FALLOW, FALLOW_THREAD, FALLOW_OFF)
 LONE_WRITER_METRICS = ("stall_ns_per_4kib", "max_pause_ms", "page_faults", "uffd_share")
 
 # Each is a workload, a metric, the baseline, and the most that the ratio to it may be.
@@ -63,10 +65,10 @@ def workloads(context):
 def targets(results):
     for mode in (FALLOW.name, FALLOW_THREAD.name):
         for name, metric, baseline, bound in BOUNDS:
-            ratio = results.ratio(name, mode, baseline, metric)
-            yield Target(f"{mode}: {name}, {metric} to {baseline}'s", ratio, bound)
+            ratio, peer = results.ratio_to_better(name, mode, baseline, metric)
+            yield Target(f"{mode}: {name}, {metric} to {baseline}'s", ratio, bound, detail=peer)
 
     share = results.value("grow-core-free", FALLOW.name, "uffd_share")
     yield Target("fallow: grow-core-free, uffd_share", share, 0.9, ">=")
-    faults = results.ratio("grow-core-free", FALLOW.name, GLIBC.name, "page_faults")
-    yield Target("fallow: grow-core-free, page_faults to glibc's", faults, 0.1)
+    faults, peer = results.ratio_to_better("grow-core-free", FALLOW.name, GLIBC.name, "page_faults")
+    yield Target("fallow: grow-core-free, page_faults to glibc's", faults, 0.1, detail=peer)

@@ -5,7 +5,7 @@ import shutil
 import sys
 from dataclasses import replace
 
-from driver.subjects import launched, malloc_peers
+from driver.subjects import TUNINGS, launched, malloc_peers, tuned
 from driver.suite import PROGRAMS, Target, Workload
 
 NOTES = """
@@ -13,6 +13,7 @@ Every profiler has its default settings, and the time includes writing its file:
 symbolised, and jemalloc's is not. Each is to be read against its own allocator: fallow against
 fallow:unprofiled, jemalloc against jemalloc:unprofiled, and heaptrack against glibc.
 The slow heaptrack has a workload of its own, with fewer runs.
+The tuned jemallocs have huge pages and a background thread. heaptrack has no such setting.
 """
 
 JOBS = {"python-json": ("json_orders.py", 28_000), "python-index": ("word_index.py", 13_000)}
@@ -24,6 +25,7 @@ def workloads(context):
     samplers = [launched("fallow:unprofiled"), launched("fallow")] + [
         replace(launched(name), absent=no_jemalloc) for name in ("jemalloc:unprofiled", "jemalloc")
     ]
+    samplers += [tuned(jemalloc, TUNINGS["jemalloc"]) for jemalloc in samplers[2:]]
     tracers = [launched("glibc"), replace(launched("heaptrack"), absent=no_heaptrack)]
 
     def job(name, program, subjects, runs):
@@ -39,7 +41,11 @@ def workloads(context):
 
 def targets(results):
     for name in JOBS:
-        peer = results.ratio(name, "jemalloc", "jemalloc:unprofiled", "wall_s")
+        peers = (
+            results.ratio(name, f"jemalloc{tuning}", f"jemalloc:unprofiled{tuning}", "wall_s")
+            for tuning in ("", ":tuned")
+        )
+        peer = min(filter(None, peers), default=None)
         ratio = results.ratio(name, "fallow", "fallow:unprofiled", "wall_s")
         detail = f"jemalloc's is {peer:.2f}" if peer else ""
         yield Target(f"{name}: fallow to fallow:unprofiled", ratio, 1.03, detail=detail)

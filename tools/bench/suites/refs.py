@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from driver.subjects import launched
+from driver.subjects import hotspot, launched
 from driver.suite import Target, Workload
 
 NOTES = """
@@ -12,6 +12,7 @@ transition into the VM and back on every call; Fallow has none to make. JNI has 
 decodes, so IsSameObject(ref, NULL) stands for it, and a native method's argument for a handle.
 pointer-load is the same loop around one load, in every row. Operations do not wait for each other,
 so these are throughputs, on one thread.
+hotspot-g1:tuned has -XX:+UseTransparentHugePages, and targets are against the better of the two.
 """
 
 LAUNCHER = Path(__file__).resolve().parent.parent / "refs" / "launch.sh"
@@ -26,7 +27,7 @@ def workloads(context):
     count = context.size(20_000_000, 2_000_000)
     subjects = [
         launched("fallow"),
-        launched("hotspot-g1", programs / "Refs.class", "no JDK was found"),
+        *hotspot("hotspot-g1", programs / "Refs.class"),
         launched("pointer-load"),
     ]
     return [
@@ -37,5 +38,5 @@ def workloads(context):
 
 def targets(results):
     for name in BENCHMARKS:
-        ratio = results.ratio(name, "fallow", "hotspot-g1", "ns_per_op")
-        yield Target(f"{name}: ns_per_op to hotspot-g1's", ratio, 0.25)
+        ratio, peer = results.ratio_to_better(name, "fallow", "hotspot-g1", "ns_per_op")
+        yield Target(f"{name}: ns_per_op to hotspot-g1's", ratio, 0.25, detail=peer)

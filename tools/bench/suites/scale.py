@@ -8,6 +8,7 @@ NOTES = """
 The large heaps reach nearly 16 GiB, and need a machine with 20. Each pair of rows has the same work
 for each byte, or divides the same work among its threads. In shared-256 every thread keeps a tree
 alive, so there is 128 times as much to mark as in shared-2.
+mimalloc3 asks for huge pages by default, so it has no tuned subject.
 """
 
 METRICS = ("wall_s", "cpu_s", "peak_rss_mib", "max_pause_ms")

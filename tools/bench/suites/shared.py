@@ -12,6 +12,7 @@ does them all. So does fallow:crowded, while a separate process does the same, w
 the machine itself scales. Each local heap has half the shared heap's limit, which is three times
 the most that can be live. libgc has the same limit, all of it from the start, parallel markers,
 inline free lists for each thread and no padding byte.
+libgc has no setting for huge pages, so it has no tuned subject.
 few-stores and scattered-stores allocate short-lived trees beside an old forest that takes a third
 of the limit. For each MiB allocated, they store 4 and 1,024 new leaves at random places in it.
 Building the forest is not timed, but its collections are counted. fallow calls the barrier, and the

@@ -13,6 +13,7 @@ loading the same compressed file at open. mmap privately maps an uncompressed im
 that it was written for: it relocates and checks nothing, and its resident pages are the page cache's.
 The cold workloads first drop the file from the page cache; a virtual machine's host may still have
 it. The files are kept under the build directory, which should be on a disk.
+The only peer is the kernel's mapping of a file, which has no setting to tune.
 """
 
 METRICS = ("wall_s", "cpu_s", "peak_rss_mib", "file_mib")
