@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-# make lint: layout, the direction of includes, the shell scripts, and a build without a warning:
-# by gcc, and with the tests too by clang under clang-tidy. Each step is also a target of its own.
+# make lint: layout, the direction of includes, the shell scripts, Python, and a build without a
+# warning: by gcc, and with the tests too by clang under clang-tidy. Each step is also a target.
 
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
@@ -8,7 +8,9 @@ CLANG_TIDY ?= clang-tidy
 lint_find = $(sort $(shell find $(wildcard lib uffd numa tools selftests scripts Documentation) \
 	-type f $(1)))
 LINT_SOURCES = $(call lint_find,-name '*.c' -o -name '*.cc')
-LINT_STEPS := lint-format lint-includes lint-shell lint-gcc lint-clang
+LINT_PYTHON = $(filter-out $(shell grep -v '^[^a-z]' scripts/python-unlinted.txt), \
+	$(call lint_find,-name '*.py'))
+LINT_STEPS := lint-format lint-includes lint-shell lint-python lint-gcc lint-clang
 
 # The checksum is one of the flags, so that a change to the checks has every file checked again.
 LINT_TIDY_FLAGS = -DLINT_CHECKS=$(shell cat .clang-tidy $(call lint_find,-name .clang-tidy) | \
@@ -28,6 +30,10 @@ lint-includes:
 
 lint-shell:
 	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh')
+
+lint-python:
+	@flake8 $(LINT_PYTHON)
+	@mypy --cache-dir $(BUILD)/mypy $(filter-out selftests/%,$(LINT_PYTHON))
 
 lint-gcc:
 	@$(MAKE) BUILD=$(BUILD)/lint-gcc WERROR=1 CC=gcc CXX=g++ CFLAGS=-O2 CXXFLAGS=-O2 \

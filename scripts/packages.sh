@@ -39,6 +39,7 @@ group_entries() {
 		;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
+			'python3-psutil' \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	runtimes)
@@ -58,7 +59,7 @@ group_entries() {
 		;;
 	lint)
 		echo "$toolchain $jdk $asmjit g++=g++ clang=clang clang-tidy=clang-tidy" \
-			"clang-format=clang-format shellcheck=shellcheck" \
+			"clang-format=clang-format shellcheck=shellcheck flake8=flake8 mypy=mypy" \
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
