@@ -19,6 +19,7 @@ A target that names one peer is against the better of its two configurations.
 
 PEERS = (*(name + tuning for name in TUNINGS for tuning in ("", ":tuned")), "mimalloc3")
 MODES = (FALLOW, FALLOW_THREAD)
+QUICK_SUBJECTS = ("glibc", "jemalloc:tuned", "mimalloc3", "fallow")
 PYTHON_WORKLOADS = ("python-json", "python-index")
 # Each workload's name, its argument, and the most that may stay resident in MiB.
 IDLE_WORKLOADS = (
