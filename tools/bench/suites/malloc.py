@@ -63,7 +63,7 @@ def _programs(context, subjects):
     commands = context.scratch / "redis-commands"
     users = size(30_000, 2000)
     # The allocator is a small part of these, and its effect takes more runs to show above the noise.
-    runs = size(15, None)
+    runs = size(11, None)
 
     def python(name, script, count):
         command = [sys.executable, PROGRAMS / script, count]
