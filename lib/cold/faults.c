@@ -197,6 +197,13 @@ static void faults_answer(struct span page)
 	restore_insist(result);
 }
 
+/* Threads that discard in turn can keep every move from starting. Once it is handed back they go unannounced. */
+static void faults_make_way(struct parcel *parcel)
+{
+	restore_parcel(parcel);
+	shadow_settle(parcel);
+}
+
 /* It stays registered for now, so that the keeper sees when the doubtful pages have gone. */
 static void faults_note_change(struct parcel *parcel, const struct uffd_message *message)
 {
@@ -222,6 +229,8 @@ static void faults_note_change(struct parcel *parcel, const struct uffd_message 
 		custody_lose(parcel, span);
 	else if (span.size < message->span.size)
 		custody_hold_for_discard(parcel);
+	else if (restore_is_awaited_elsewhere(parcel))
+		faults_make_way(parcel);
 }
 
 static void faults_hear_change(const struct uffd_message *message)

@@ -21,6 +21,7 @@
 #define HELD_PATIENCE SECOND
 
 static unsigned int failures;
+static const char *awaited_unit;
 
 static void restore_note(struct parcel *parcel, size_t index, struct span pages)
 {
@@ -89,7 +90,21 @@ static bool restore_is_patient(struct parcel *parcel)
 {
 	if (!parcel->awaited_since)
 		parcel->awaited_since = clock_now();
+	awaited_unit = parcel->start;
 	return clock_now() - parcel->awaited_since < HELD_PATIENCE;
+}
+
+bool restore_is_awaited_elsewhere(const struct parcel *other)
+{
+	const struct parcel *parcel = awaited_unit ? parcel_find(awaited_unit) : NULL;
+
+	if (!parcel || parcel == other || clock_now() - parcel->awaited_since >= HELD_PATIENCE)
+		return false;
+	for_each_chunk(index) {
+		if (parcel->chunks[index].may_be_held && parcel->chunks[index].waiting)
+			return true;
+	}
+	return false;
 }
 
 static int restore_run(struct parcel *parcel, size_t index, struct span to, char *from,

@@ -18,4 +18,7 @@ bool restore_held(struct parcel *parcel, size_t index);
 /* Takes each such result that somebody is waiting for. It paces the tries, and in the end aborts. */
 void restore_insist(int result);
 
+/* Whether somebody is waiting for a page outside @other that may be held, and so must be moved. */
+bool restore_is_awaited_elsewhere(const struct parcel *other);
+
 #endif

@@ -12,6 +12,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <fallow/privilege.h>
+
 #include "base/geometry.h"
 #include "base/inject.h"
 #include "selftests/cold/support/chill.h"
@@ -194,6 +196,50 @@ TEST_F_TIMEOUT(held, locking_that_races_with_probes_keeps_the_page, 120)
 	chill_stop_trimming(trimmer);
 }
 
+#define DISCARDERS 4
+
+static _Atomic bool is_discarding, is_over;
+
+static void *discard_on_demand(void *page)
+{
+	while (!is_over) {
+		if (is_discarding)
+			ASSERT_EQ(0, madvise(page, process_page_size(), MADV_DONTNEED));
+		else
+			usleep(200);
+	}
+	return NULL;
+}
+
+/* No page can be moved while any discard is being announced, and these overlap. */
+TEST_F_TIMEOUT(held, discards_that_race_with_probes_keep_the_page, 120)
+{
+	const size_t size = size_max(CHILL_SIZE, geometry_unit());
+	char *const other = aligned_alloc(size, size), *const page = self->block + 5 * self->page;
+	pthread_t discarders[DISCARDERS], trimmer;
+	uint64_t random = 0;
+
+	ASSERT_NE(NULL, other);
+	pattern_fill(other, CHILL_SIZE, 2);
+	chill(other);
+	for (size_t i = 0; i < DISCARDERS; i++)
+		discarders[i] = process_start_thread(discard_on_demand, other + i * self->page);
+	trimmer = chill_start_trimming();
+	for (int round = 0; round < (harness_in_guest() ? 10 : 100); round++) {
+		pattern_fill(self->block, MIB, 1);
+		hold(self, page);
+		usleep((useconds_t)(pattern_random(&random) % 8000));
+		is_discarding = true;
+		usleep(1000);
+		expect_same_page(self, page);
+		is_discarding = false;
+	}
+	is_over = true;
+	chill_stop_trimming(trimmer);
+	for (size_t i = 0; i < DISCARDERS; i++)
+		process_join_thread(discarders[i]);
+}
+
 static void forbid_migrating(void)
 {
 	chill_before_exec();
@@ -211,6 +257,39 @@ TEST_WITH(pages_stay_where_no_hold_can_be_seen, .env = { ON_DEMAND }, .user = US
 	ASSERT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
 	chill_trim();
 	EXPECT_EQ(CHILL_SIZE, process_resident_in(block, CHILL_SIZE));
+}
+
+static bool has_warned(void)
+{
+	char output[4096];
+
+	process_read_file("/proc/self/fd/2", output, sizeof(output));
+	return strstr(output, "no page goes cold");
+}
+
+static long do_nothing(void *unused HARNESS_UNUSED)
+{
+	return 0;
+}
+
+TEST_WITH(one_warning_says_that_no_page_goes_cold, .env = { ON_DEMAND }, .user = USER_ROOT,
+	  .before_exec = forbid_migrating,
+	  .message = "fallow: FALLOW_COLD: no page goes cold *allow this process huge pages")
+{
+	char *block;
+
+	chill_start();
+	block = chill_block(1);
+	EXPECT_FALSE(has_warned());
+	ASSERT_EQ(0, prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	ASSERT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
+	chill_trim();
+	ASSERT_TRUE(EVENTUALLY(has_warned()));
+
+	/* The threads come back and leave again, and so have had their chance to repeat it. */
+	fallow_call_without_threads(FALLOW_CHANGE_PRIVILEGES, do_nothing, NULL);
+	chill_start();
+	fallow_call_without_threads(FALLOW_CHANGE_PRIVILEGES, do_nothing, NULL);
 }
 
 TEST_HARNESS_MAIN
