@@ -10,11 +10,24 @@
 #include "cold/advice.h"
 #include "cold/custody.h"
 #include "region/loan.h"
+#include "region/reservation.h"
 #include "service/service.h"
 
-#define for_each_unit(unit, pages)                                                                \
-	for (char *unit = address_down((pages).start, geometry_unit()); (unit) < span_end(pages); \
-	     (unit) += geometry_unit())
+/* The host may name far more addresses than could be walked. */
+static char *host_end_in_heap(struct span pages)
+{
+	struct reservation *reservation;
+	uintptr_t end = 0;
+
+	reservation_for_each(reservation)
+		end = size_max(end, (uintptr_t)span_end(reservation_span(reservation)));
+	return (char *)size_min(end, (uintptr_t)span_end(pages));
+}
+
+#define for_each_unit(unit, pages)                                      \
+	for (char *unit = address_down((pages).start, geometry_unit()), \
+		  *unit##_end = host_end_in_heap(pages);                \
+	     (unit) < unit##_end; (unit) += geometry_unit())
 
 static struct parcel *host_find_withheld(const char *unit)
 {
@@ -64,6 +77,32 @@ static long host_give_to_children(struct span pages)
 	return error ? error : result;
 }
 
+/* The kernel stops at a page that cannot be read. */
+static void host_fetch(struct span pages)
+{
+	if (!host_advise(pages, MADV_POPULATE_READ))
+		return;
+	for (char *page = pages.start; page < span_end(pages); page += geometry_page())
+		host_advise((struct span){ page, geometry_page() }, MADV_POPULATE_READ);
+}
+
+/*
+ * A core has the keeper's registers, so the keeper must be done with the pages first. It unpacks a whole
+ * deposit, stale pages too, for as long as any of the chunk is frozen.
+ */
+static long host_keep_from_cores(struct span pages)
+{
+	const struct span chunks = span_around(pages, chunk_size());
+
+	for_each_unit(unit, pages) {
+		const struct parcel *parcel = host_find_withheld(unit);
+
+		if (parcel)
+			host_fetch(span_common(chunks, parcel_span(parcel)));
+	}
+	return host_advise(pages, MADV_DONTDUMP);
+}
+
 static long host_advise_locked(struct span pages, int advice)
 {
 	/* Otherwise the keeper may be getting rid of its parcels. */
@@ -73,6 +112,8 @@ static long host_advise_locked(struct span pages, int advice)
 		return host_keep_from_children(pages);
 	if (is_any_withheld && advice == MADV_DOFORK)
 		return host_give_to_children(pages);
+	if (is_any_withheld && advice == MADV_DONTDUMP)
+		return host_keep_from_cores(pages);
 	return host_advise(pages, advice);
 }
 

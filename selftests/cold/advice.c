@@ -184,4 +184,13 @@ TEST_WITH(bad_advice_fails_as_ever_and_changes_nothing, CHILL_OPTIONS(ON_DEMAND)
 	EXPECT_EQ(0, spawn_fork(expect_everything));
 }
 
+TEST_WITH(advice_may_run_far_past_the_heap, CHILL_OPTIONS(ON_DEMAND))
+{
+	chill_start();
+	block = chill_block(1);
+	EXPECT_EQ(-1, madvise(block, (size_t)1 << 62, MADV_DOFORK));
+	EXPECT_EQ(-1, madvise(block, (size_t)1 << 62, MADV_DONTDUMP));
+	expect_everything();
+}
+
 TEST_HARNESS_MAIN

@@ -2,6 +2,7 @@
 # Cold pages, under the real preload. `make test-cold` runs other collections through them.
 
 LINKAGE.cold := preload
+LINKAGE.cold/linked := shared
 LINKAGE.cold/pager := objects
 LINKAGE.cold/thrift := objects
 

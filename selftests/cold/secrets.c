@@ -56,6 +56,7 @@ static void chill_and_thaw(char *secret)
 	chill(secret);
 }
 
+/* No wrapper sees the advice, so the pages are still away in the end. */
 SUBPROGRAM(crash)
 {
 	char *const secret = make_secret();
@@ -67,7 +68,7 @@ SUBPROGRAM(crash)
 	if (strcmp(argument, "dumped") == 0)
 		ASSERT_EQ(1, count_words(secret, WORD_SIZE));
 	else
-		ASSERT_EQ(0, madvise(secret, CHILL_SIZE, MADV_DONTDUMP));
+		ASSERT_EQ(0, sys_call(SYS_madvise, secret, CHILL_SIZE, MADV_DONTDUMP));
 	abort();
 }
 
@@ -129,6 +130,32 @@ TEST_F(secret, stays_if_it_is_kept_from_cores_beforehand)
 	ASSERT_EQ(0, sys_call(SYS_madvise, part.start, part.size, MADV_DONTDUMP));
 	chill_all_but(part.size, secret, CHILL_SIZE);
 	EXPECT_EQ(part.size, process_resident_in(part.start, part.size));
+}
+
+/* Its neighbours come too, or the keeper would unpack it again along with them. */
+TEST_F(secret, comes_back_for_good_if_it_is_kept_from_cores_afterwards)
+{
+	char *const secret = make_secret();
+	const size_t page = process_page_size(), chunk = 16 * page;
+	const struct span part = { secret + 5 * page, CHILL_SIZE / 2 };
+
+	chill(secret);
+	ASSERT_EQ(0, madvise(part.start, part.size, MADV_DONTDUMP));
+	EXPECT_EQ(part.size + chunk, process_resident_in(secret, part.size + chunk));
+	chill_all_but(part.size, secret, CHILL_SIZE);
+	EXPECT_EQ(part.size, process_resident_in(part.start, part.size));
+	EXPECT_EQ(CHILL_SIZE / WORD_SIZE, count_words(secret, CHILL_SIZE));
+}
+
+TEST_F(secret, comes_back_from_behind_a_page_that_cannot_be_read)
+{
+	char *const secret = make_secret();
+	const size_t page = process_page_size();
+
+	chill(secret);
+	ASSERT_EQ(0, mprotect(secret, page, PROT_NONE));
+	ASSERT_EQ(0, madvise(secret, CHILL_SIZE, MADV_DONTDUMP));
+	EXPECT_EQ(CHILL_SIZE - page, process_resident_in(secret + page, CHILL_SIZE - page));
 }
 
 static void expect_no_word_in_memory(void)
