@@ -120,42 +120,42 @@ void large_free(void *block, size_t class)
 		threshold_note_free(asked);
 }
 
-/* The C library would have remapped it, so its threshold does not hear of this. */
-static struct region *large_copy_witnessed(struct region *region, size_t size)
+/* The C library would have remapped one with a witness, so its threshold does not hear of this. */
+static struct region *large_copy(struct region *region, struct region_request request)
 {
 	const struct span old = { region->span.start, region_usable_size(region) };
-	struct region *grown = large_take(
-		(struct region_request){ .size = size, .tag = CLASS_LARGE, .witnessed = true });
+	struct region *grown = large_take(request);
 
 	if (!grown)
 		return NULL;
-	witness_remove_guards(old);
+	large_prepare_to_copy(region);
 	sparse_copy(grown->span.start, old);
 	region_free(region);
 	return grown;
 }
 
-/* As in the C library, a block that has once reached the threshold counts as such at any size. */
-static struct region *large_resize_witnessed(struct region *region, size_t size)
+/* Its last @headroom bytes are more than the program has asked for. */
+static struct region *large_resize_exactly(struct region *region, size_t size, size_t headroom)
 {
-	if (size <= region_usable_size(region) ? region_resize(region, size, CLASS_LARGE) :
-						 region_grow_witnessed(region, size, CLASS_LARGE))
+	const uint8_t class = large_classify(&size);
+	const bool grows = size > region_usable_size(region);
+	/* As in the C library, a block that has once reached the threshold counts as such at any size. */
+	const bool witnessed = region->witnessed || (grows && threshold_is_reached(size, 0));
+	const uint8_t tag = witnessed ? CLASS_LARGE : class;
+	struct region *slid;
+
+	if (grows && witnessed ? region_grow_witnessed(region, size, tag) :
+				 region_resize(region, size, tag))
 		return region;
 	if (region->span.size >= region_large_size())
-		return region_move(region, size, CLASS_LARGE, true);
-	return region->witnessed ? large_copy_witnessed(region, size) : NULL;
-}
-
-static struct region *large_resize_exactly(struct region *region, size_t size)
-{
-	const bool may_move = region->span.size >= region_large_size();
-	const uint8_t tag = large_classify(&size);
-
-	if (region->witnessed || (size > region->span.size && threshold_is_reached(size, 0)))
-		return large_resize_witnessed(region, size);
-	if (region_resize(region, size, tag))
-		return region;
-	return may_move ? region_move(region, size, tag, false) : NULL;
+		return region_move(region, size, tag, witnessed);
+	slid = region_slide(region, size, tag, witnessed);
+	if (slid)
+		return slid;
+	return large_copy(region, (struct region_request){ .size = size,
+							   .headroom = headroom,
+							   .tag = tag,
+							   .witnessed = witnessed });
 }
 
 void *large_resize(struct region *region, size_t old_size, size_t size)
@@ -168,9 +168,9 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
 		return region->span.start;
 	if (size > old_size && size < roomy)
-		resized = large_resize_exactly(region, roomy);
+		resized = large_resize_exactly(region, roomy, roomy - size);
 	if (!resized)
-		resized = large_resize_exactly(region, size);
+		resized = large_resize_exactly(region, size, 0);
 	if (!resized)
 		return NULL;
 	*large_sample(resized) = sample;

@@ -4,6 +4,7 @@
 
 #include "base/atomic.h"
 #include "region/pool.h"
+#include "region/witness.h"
 #include "uffd/pager.h"
 
 /* Slabs have a kind for each eighth of a doubling of their blocks' size, and other regions for each doubling. */
@@ -103,8 +104,22 @@ void density_observe(const struct region_request *request, struct span fresh)
 		pager_sample(filled->previous, &filled->sample);
 		filled->unsampled = 0;
 	}
-	kind->previous = fresh;
+	kind->previous = (struct span){
+		fresh.start,
+		align_down(
+			size_excess(fresh.size,
+				    request->headroom + (request->witnessed ? witness_size() : 0)),
+			geometry_page())
+	};
 	kind->unsampled += fresh.size;
 	if (!request->block_size)
 		density.last_of_regions = kind;
+}
+
+void density_forget(struct span span)
+{
+	struct block_kind *kind = density.last_of_regions;
+
+	if (kind && span_overlaps(kind->previous, span))
+		kind->previous.size = 0;
 }

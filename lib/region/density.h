@@ -22,4 +22,7 @@ bool density_is_doubted(const struct region_request *request);
 /* Hears that @request has been given @fresh, on small pages. */
 void density_observe(const struct region_request *request, struct span fresh);
 
+/* Hears that @span has been freed, and so will no longer show what was written there. */
+void density_forget(struct span span);
+
 #endif

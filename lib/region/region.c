@@ -8,6 +8,7 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/sys.h"
+#include "region/density.h"
 #include "region/leftovers.h"
 #include "region/loan.h"
 #include "region/place.h"
@@ -15,6 +16,7 @@
 #include "region/reclaim.h"
 #include "region/remap.h"
 #include "region/retain.h"
+#include "region/sparse.h"
 #include "region/surplus.h"
 #include "region/unit.h"
 #include "region/upkeep.h"
@@ -216,6 +218,7 @@ static struct span region_release(struct span span, enum region_state state)
 
 	if (!reservation || reservation->retired)
 		return (struct span){ 0 };
+	density_forget(span);
 	if (state == REGION_SUSPECT) {
 		leftovers_add(span);
 		return (struct span){ 0 };
@@ -377,6 +380,59 @@ bool region_resize(struct region *region, size_t size, uint8_t tag)
 	region_shrink_and_unlock(region, region_span_size(size, region->witnessed),
 				 region->witnessed ? REGION_CLEARED : REGION_UNEXAMINED);
 	return true;
+}
+
+/* The dirty extent before @region, if it and any that follows the region make room for @span_size. */
+static struct span region_find_slide(const struct region *region, size_t span_size)
+{
+	const struct reservation *reservation = reservation_of(region->span.start);
+	const struct span before = extent_ending_at(region->span.start, EXTENT_DIRTY);
+	enum extent_kind kind;
+
+	/* A longer one is better left to whatever fits it best. */
+	if (!before.size || before.size >= span_size ||
+	    reservation_of(before.start) != reservation ||
+	    before.size + region->span.size +
+			    extent_starting_at(span_end(region->span), &kind).size <
+		    span_size)
+		return (struct span){ 0 };
+	return before;
+}
+
+struct region *region_slide(struct region *region, size_t size, uint8_t tag, bool witnessed)
+{
+	const struct region_request request = { .space = region->space,
+						.tag = tag,
+						.witnessed = witnessed };
+	const struct span old = region->span, contents = { old.start, region_usable_size(region) };
+	const size_t span_size = region_span_size(size, witnessed);
+	const enum region_state state = region_examine(region, old);
+	struct placement after = { 0 };
+	struct region *slid;
+	struct span before, more;
+
+	DEEP_REQUIRE(size > contents.size && witnessed >= region->witnessed && !region->indexed);
+	lock_acquire(&pool.lock);
+	before = region_find_slide(region, span_size);
+	more = span_between(span_end(old), before.start + span_size);
+	if (!before.size || state == REGION_SUSPECT || region->watched ||
+	    !region_fits_limit(span_size) || (more.size && !(after = place_at(more)).span.size)) {
+		lock_release(&pool.lock);
+		return NULL;
+	}
+	/* It spans its old place too, until the contents have left that. */
+	pool_take(before, before, EXTENT_DIRTY);
+	density_forget(old);
+	region_set_tag(reservation_of(old.start), region, REGION_TAG_NONE);
+	slid = region_describe(&request,
+			       &(struct placement){ .span = { before.start, before.size + old.size +
+										    more.size } });
+	region_account(slid, before.size + more.size, 0);
+	region_unlock_after_growth(&after);
+
+	sparse_copy(slid->span.start, contents);
+	region_resize(slid, size, tag);
+	return slid;
 }
 
 void region_change_space(struct region *region, enum region_space space)

@@ -77,6 +77,7 @@ struct region_request {
 	size_t size;	   /* from 1 to REGION_SIZE_MAX; rounded up to pages */
 	size_t block_size; /* of the blocks that it will be cut into, or 0 if it is one */
 	size_t alignment;  /* a power of two up to REGION_SIZE_MAX, or 0 */
+	size_t headroom;   /* bytes at its end that are for later growth */
 	enum region_space space;
 	enum region_use use;
 	const struct target *target; /* from policy_target(); NULL for anywhere */
@@ -120,6 +121,12 @@ void region_change_space(struct region *region, enum region_space space);
 
 /* Grows a large region by remapping its pages into a new one, which it returns; or NULL. */
 struct region *region_move(struct region *region, size_t size, uint8_t tag, bool witnessed);
+
+/*
+ * Grows a region that is not indexed into the dirty pages before it, and moves its contents down. Returns it
+ * at its new place, or NULL.
+ */
+struct region *region_slide(struct region *region, size_t size, uint8_t tag, bool witnessed);
 
 /* Breaks up any huge pages under @span, so that parts of them can really be freed. Takes a while. */
 void region_split_huge_pages(struct span span);

@@ -95,7 +95,7 @@ void sparse_copy(char *to, struct span from)
 		const struct span used = sparse_take_run(&rest, false);
 		struct span zeros;
 
-		memcpy(to + (used.start - from.start), used.start, used.size);
+		memmove(to + (used.start - from.start), used.start, used.size);
 		zeros = sparse_take_run(&rest, true);
 		sparse_clear((struct span){ to + (zeros.start - from.start), zeros.size });
 	}

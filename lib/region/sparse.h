@@ -8,7 +8,7 @@
 /* @span has just been allocated. */
 void sparse_clear(struct span span);
 
-/* So has @to. */
+/* So has @to, which may overlap @from if it lies below it. */
 void sparse_copy(char *to, struct span from);
 
 #endif
