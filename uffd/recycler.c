@@ -4,6 +4,7 @@
 
 #include "base/counters.h"
 #include "base/geometry.h"
+#include "base/signals.h"
 #include "base/sys.h"
 #include "uffd/claim.h"
 #include "uffd/worker.h"
@@ -42,11 +43,13 @@ static bool recycler_leave_asked(enum recycler_state next)
 
 void recycler_move(struct recycling *recycling)
 {
-	const uint64_t deadline = clock_now() + (recycling->count + 1) * PATIENCE;
+	const uint64_t deadline =
+		clock_now() + (recycling->to.size / geometry_unit() + 2) * PATIENCE;
+	/* A child that a handler forked meanwhile could not tell which pages had moved. */
+	const struct held_signals signals = signals_hold();
 	unsigned int state;
 
 	recycling->moved = 0;
-	recycling->is_stained = false;
 	recycler.recycling = recycling;
 	recycler.state = RECYCLER_ASKED;
 	worker_post(&(struct request){ .kind = REQUEST_RECYCLE });
@@ -57,34 +60,41 @@ void recycler_move(struct recycling *recycling)
 			sys_futex_wait(&recycler.state, state,
 				       state == RECYCLER_ASKED ? deadline : NEVER);
 	}
+	signals_release(signals);
 }
 
-static int recycler_move_units(const struct uffd *uffd, struct recycling *recycling)
+/* A move must lie within one mapping at each end, as a unit nearly always does. */
+static int recycler_move_source(const struct uffd *uffd, struct recycling *recycling,
+				struct span from)
 {
-	for (; recycling->moved < recycling->count; recycling->moved++) {
-		const struct span to = { recycling->to + recycling->moved * geometry_unit(),
-					 geometry_unit() };
+	while (from.size) {
+		char *const to = recycling->to.start + recycling->moved;
+		const size_t room =
+			geometry_unit() - size_max((uintptr_t)to % geometry_unit(),
+						   (uintptr_t)from.start % geometry_unit());
 		size_t done;
-		const int error =
-			uffd_move_with_holes(uffd, to, recycling->from[recycling->moved], &done);
+		const int error = uffd_move_with_holes(
+			uffd, (struct span){ to, size_min(room, from.size) }, from.start, &done);
 
+		recycling->moved += done;
 		if (error)
 			return error;
+		from = span_between(from.start + done, span_end(from));
 	}
 	return 0;
 }
 
 static int recycler_run(const struct mover *mover, struct recycling *recycling)
 {
-	const struct span to = { recycling->to, recycling->count * geometry_unit() };
+	const struct span to = recycling->to;
 	int error = mover->is_open ? claim_make(to) : -EBADF;
 
 	if (error)
 		return error;
 	error = uffd_register_for_moving(&mover->uffd, to);
 	if (!error) {
-		error = recycler_move_units(&mover->uffd, recycling);
-		recycling->is_stained = error;
+		for (size_t i = 0; !error && i < recycling->count; i++)
+			error = recycler_move_source(&mover->uffd, recycling, recycling->from[i]);
 		uffd_unregister(&mover->uffd, to);
 	}
 	claim_drop(to);
@@ -97,7 +107,7 @@ void recycler_serve(const struct mover *mover)
 		return;
 	if (recycler_run(mover, recycler.recycling))
 		recycler.failed_at = clock_roughly_now();
-	counter_add(COUNTER_RECYCLED_BYTES, recycler.recycling->moved * geometry_unit());
+	counter_add(COUNTER_RECYCLED_BYTES, recycler.recycling->moved);
 	recycler.state = RECYCLER_IDLE;
 	sys_futex_wake(&recycler.state);
 }

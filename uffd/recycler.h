@@ -8,16 +8,14 @@
 
 #include "uffd/mover.h"
 
-#define RECYCLER_UNITS_MAX 32
+#define RECYCLER_SOURCES_MAX 32
 
 struct recycling {
-	char *to;			/* the first of @count empty units */
-	char *from[RECYCLER_UNITS_MAX]; /* a unit for each */
+	struct span to;				/* has no pages */
+	struct span from[RECYCLER_SOURCES_MAX]; /* as many bytes in all */
 	size_t count;
 
-	/* The outcome. */
-	size_t moved;	 /* the first this many of @from are empty now */
-	bool is_stained; /* the unit after those at @to may have some pages too */
+	size_t moved; /* the outcome: this many bytes from the start of both */
 };
 
 /* Whether recycler_move() is worth trying. */

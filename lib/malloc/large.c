@@ -3,6 +3,7 @@
 #include "malloc/large.h"
 
 #include "base/atomic.h"
+#include "base/counters.h"
 #include "malloc/misuse.h"
 #include "malloc/threshold.h"
 #include "numa/policy.h"
@@ -12,6 +13,12 @@
 
 /* A block that grows gets this share more, so that it seldom moves and the pager can run ahead. */
 #define HEADROOM_SHARE 4
+
+/* Or this share, where growing again will cost no copy. */
+#define STEP_SHARE 16
+
+/* From this size, moving a block's pages costs less than copying them. */
+#define TRANSPLANT_MIN (256 * KIB)
 
 /* The witness's pages leave room for this in the notes. */
 struct large_witnessed {
@@ -158,6 +165,22 @@ static struct region *large_resize_exactly(struct region *region, size_t size, s
 							   .witnessed = witnessed });
 }
 
+/* For a block that grows in small steps, and has fresh pages to grow on wherever it goes. */
+static struct region *large_grow_without_copying(struct region *region, size_t size)
+{
+	const size_t old_size = region_usable_size(region);
+	const size_t stepped = size_max(size, old_size + old_size / STEP_SHARE);
+	const bool witnessed = region->witnessed || threshold_is_reached(stepped, 0);
+	const uint64_t fresh = counter_read(COUNTER_FRESH_BYTES);
+
+	if (!(witnessed ? region_grow_witnessed(region, stepped, CLASS_LARGE) :
+			  region_resize(region, stepped, CLASS_LARGE)))
+		region = region_transplant(region, stepped, CLASS_LARGE, witnessed);
+	if (region && counter_read(COUNTER_FRESH_BYTES) != fresh)
+		region_populate_tail(region, old_size);
+	return region;
+}
+
 void *large_resize(struct region *region, size_t old_size, size_t size)
 {
 	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
@@ -167,7 +190,10 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
 		return region->span.start;
-	if (size > old_size && size < roomy)
+	if (size > old_size && size < roomy && old_size >= TRANSPLANT_MIN &&
+	    roomy < region_large_size())
+		resized = large_grow_without_copying(region, size);
+	if (!resized && size > old_size && size < roomy)
 		resized = large_resize_exactly(region, roomy, roomy - size);
 	if (!resized)
 		resized = large_resize_exactly(region, size, 0);

@@ -16,8 +16,11 @@
 #define SAMPLE_DOUBTED_EVERY (2 * MIB)
 
 /* A grant is what can be wasted when the program stops filling its blocks. */
-#define GRANT_MIN (2 * MIB)
-#define GRANT_SHARE 10
+#define GRANT_MIN (4 * MIB)
+#define GRANT_SHARE 8
+
+/* One block may overdraw the credit, if it is at most this share of the heap. */
+#define OVERDRAFT_SHARE 2
 
 /* In 256ths, as the pager reports: the most that a dense block leaves untouched. */
 #define GAPS_MAX (PAGER_SAMPLE_WHOLE / 8)
@@ -33,7 +36,7 @@ struct block_kind {
 };
 
 static struct {
-	size_t credit;
+	ptrdiff_t credit;
 	size_t last_grant;
 	struct block_kind *last_of_regions;
 	struct block_kind kinds[KINDS];
@@ -53,19 +56,21 @@ static struct block_kind *density_kind(const struct region_request *request)
 	return &density.kinds[size_min(SLAB_KINDS + doublings, KINDS - 1)];
 }
 
-static void density_take_sample(struct block_kind *kind)
+/* Returns whether any that has come is of a dense kind. */
+static bool density_take_samples(void)
 {
-	unsigned int gaps;
+	bool is_dense = false;
 
-	if (!pager_take_sample(&kind->sample, &gaps))
-		return;
-	kind->gaps = (unsigned int)size_max(gaps, (kind->gaps * (AVERAGE_SHARE - 1) + gaps) /
-							  AVERAGE_SHARE);
-	if (kind->gaps > GAPS_MAX)
-		return;
-	density.last_grant =
-		size_max(size_min(2 * density.last_grant, pool.used / GRANT_SHARE), GRANT_MIN);
-	density.credit += density.last_grant;
+	for (struct block_kind *kind = density.kinds; kind < density.kinds + KINDS; kind++) {
+		unsigned int gaps;
+
+		if (!pager_take_sample(&kind->sample, &gaps))
+			continue;
+		kind->gaps = (unsigned int)size_max(
+			gaps, (kind->gaps * (AVERAGE_SHARE - 1) + gaps) / AVERAGE_SHARE);
+		is_dense |= kind->gaps <= GAPS_MAX;
+	}
+	return is_dense;
 }
 
 bool density_is_doubted(const struct region_request *request)
@@ -77,13 +82,16 @@ bool density_spend(const struct region_request *request, size_t size)
 {
 	struct block_kind *kind = density_kind(request);
 
-	for (size_t i = 0; i < KINDS && density.credit < size; i++)
-		density_take_sample(&density.kinds[i]);
-	if (kind->gaps > GAPS_MAX)
-		density_take_sample(kind);
-	if (kind->gaps > GAPS_MAX || density.credit < size)
+	/* Samples that come while there is credit earn none, or it would pile up. */
+	if (density_take_samples() && density.credit < (ptrdiff_t)size) {
+		density.last_grant = size_max(
+			size_min(2 * density.last_grant, pool.used / GRANT_SHARE), GRANT_MIN);
+		density.credit += (ptrdiff_t)density.last_grant;
+	}
+	if (kind->gaps > GAPS_MAX || density.credit <= 0 ||
+	    size > size_max((size_t)density.credit, pool.used / OVERDRAFT_SHARE))
 		return false;
-	density.credit -= size;
+	density.credit -= (ptrdiff_t)size;
 	/* It is too old to tell of what the program does once this credit has gone. */
 	kind->previous.size = 0;
 	return true;
@@ -93,24 +101,25 @@ bool density_spend(const struct region_request *request, size_t size)
  * A program that fills its blocks has filled one region by the time of the next, and one slab by the time
  * of the next of its kind.
  */
+void density_sample(const struct region_request *request)
+{
+	struct block_kind *kind =
+		request->block_size ? density_kind(request) : density.last_of_regions;
+
+	if (!kind || !kind->previous.size ||
+	    kind->unsampled < (kind->gaps > 4 * GAPS_MAX ? SAMPLE_DOUBTED_EVERY : SAMPLE_EVERY))
+		return;
+	pager_sample(kind->previous, &kind->sample);
+	kind->previous.size = kind->unsampled = 0;
+}
+
 void density_observe(const struct region_request *request, struct span fresh)
 {
 	struct block_kind *kind = density_kind(request);
-	struct block_kind *filled = request->block_size ? kind : density.last_of_regions;
+	const size_t unused = request->headroom + (request->witnessed ? witness_size() : 0);
 
-	if (filled && filled->previous.size &&
-	    filled->unsampled >=
-		    (filled->gaps > 4 * GAPS_MAX ? SAMPLE_DOUBTED_EVERY : SAMPLE_EVERY)) {
-		pager_sample(filled->previous, &filled->sample);
-		filled->unsampled = 0;
-	}
-	kind->previous = (struct span){
-		fresh.start,
-		align_down(
-			size_excess(fresh.size,
-				    request->headroom + (request->witnessed ? witness_size() : 0)),
-			geometry_page())
-	};
+	kind->previous = (struct span){ fresh.start, align_down(size_excess(fresh.size, unused),
+								geometry_page()) };
 	kind->unsampled += fresh.size;
 	if (!request->block_size)
 		density.last_of_regions = kind;

@@ -19,6 +19,9 @@ bool density_spend(const struct region_request *request, size_t size);
 /* Whether blocks like those of @request were last seen to be left mostly untouched. */
 bool density_is_doubted(const struct region_request *request);
 
+/* Comes before @request is placed. */
+void density_sample(const struct region_request *request);
+
 /* Hears that @request has been given @fresh, on small pages. */
 void density_observe(const struct region_request *request, struct span fresh);
 

@@ -189,6 +189,22 @@ struct span extent_largest(const struct zone *zone, enum extent_kind kind)
 	return largest;
 }
 
+struct span extent_smallest(enum extent_kind kind, size_t least)
+{
+	struct span smallest = { 0 };
+
+	zone_for_each(zone) {
+		const struct extent_set *set = &zone->extents[kind];
+		const size_t bin = extent_next_bin(set, extent_bin(least));
+		const struct span extent =
+			bin < EXTENT_BINS ? extent_of_link(set->bins[bin].previous) : smallest;
+
+		if (extent_is_tighter(extent, smallest))
+			smallest = extent;
+	}
+	return smallest;
+}
+
 struct span extent_starting_at(char *address, enum extent_kind *kind)
 {
 	struct reservation *reservation = reservation_beside(address);

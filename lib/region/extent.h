@@ -47,6 +47,9 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 /* One of the largest extents in @zone, or in any if that is NULL; or an empty span. */
 struct span extent_largest(const struct zone *zone, enum extent_kind kind);
 
+/* One of the smallest extents of about @least bytes or more, and of those the longest unused; or an empty span. */
+struct span extent_smallest(enum extent_kind kind, size_t least);
+
 /* The extent that starts at @address, which is just past a region or an extent; or an empty span. */
 struct span extent_starting_at(char *address, enum extent_kind *kind);
 

@@ -151,13 +151,31 @@ static struct placement place_on_clean(const struct region_request *request,
 		return place_claimed(claim);
 
 	/* Whoever asks for whole pages may be about to pin them, which a pending fill can refuse. */
-	if (claim.clean.size >= region_large_size() && !request->prefer_zeroed &&
-	    request->alignment < geometry_page() && settings.huge_pages &&
-	    place_may_run_ahead(request, shape->zone) && density_spend(request, claim.clean.size)) {
+	if (shape->size >= geometry_unit() && claim.clean.size >= geometry_unit() / 2 &&
+	    !request->prefer_zeroed && request->alignment < geometry_page() &&
+	    settings.huge_pages && place_may_run_ahead(request, shape->zone) &&
+	    density_spend(request, claim.clean.size)) {
 		place_on_huge_pages(claim.clean, shape->zone->target);
 		return (struct placement){ .span = claim.span, .fresh = true, .filling = true };
 	}
 	density_observe(request, claim.clean);
+	return place_claimed(claim);
+}
+
+struct placement place_apart(const struct extent_shape *shape)
+{
+	struct extent_shape wide = *shape;
+	struct span source;
+	struct claim claim;
+
+	wide.size *= 3;
+	claim = pool_claim_clean(&wide, &source);
+	if (!claim.span.size)
+		return (struct placement){ 0 };
+	extent_add((struct span){ claim.span.start, shape->size }, EXTENT_CLEAN);
+	claim.span = claim.clean = (struct span){ claim.span.start + shape->size, shape->size };
+	extent_add((struct span){ span_end(claim.span), shape->size }, EXTENT_CLEAN);
+	relaxed_sub(&pool.footprint, 2 * shape->size);
 	return place_claimed(claim);
 }
 
@@ -173,6 +191,8 @@ struct placement place_anywhere(const struct region_request *request,
 {
 	struct placement placement = { 0 };
 
+	if (request->use == REGION_USE_UNKNOWN)
+		density_sample(request);
 	if (place_may_reuse(request, shape->size))
 		placement = place_claimed(pool_claim_dirty(shape));
 	if (placement.span.size)

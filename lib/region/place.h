@@ -20,4 +20,10 @@ struct placement place_anywhere(const struct region_request *request,
 /* @span must start just past a region. */
 struct placement place_at(struct span span);
 
+/*
+ * Takes clean pages for a region that is growing, with as many again left clean on either side. Those are
+ * for it and the region before it to grow into, and cost no memory until then.
+ */
+struct placement place_apart(const struct extent_shape *shape);
+
 #endif

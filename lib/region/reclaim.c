@@ -31,6 +31,9 @@
 /* Shorter clean extents cover no whole page of any table. */
 #define TABLES_MIN (256 * KIB)
 
+/* A shorter dirty extent is not worth a system call while the program is busy. */
+#define SCRAP_MIN (16 * KIB)
+
 /* Extents that are out of the bins: being given back, or refused earlier in a round. */
 static struct list in_flight = LIST_EMPTY_AT(in_flight);
 static struct list refused = LIST_EMPTY_AT(refused);
@@ -212,6 +215,21 @@ void reclaim_spare(size_t size, size_t shortest)
 	if (retain_covers(0))
 		size = size_min(size, align_down(retain_spare(), geometry_unit()));
 	reclaim_dirty_locked(size, shortest);
+	lock_release(&pool.lock);
+}
+
+void reclaim_scraps(size_t size)
+{
+	lock_acquire(&pool.lock);
+	for (size = size_min(size, retain_spare()); size;) {
+		const struct span extent = extent_smallest(EXTENT_DIRTY, SCRAP_MIN);
+
+		if (!extent.size || extent.size >= region_large_size())
+			break;
+		reclaim_piece(extent, extent, false, false);
+		size = size_excess(size, extent.size);
+	}
+	reclaim_put_back(&refused);
 	lock_release(&pool.lock);
 }
 

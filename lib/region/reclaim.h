@@ -16,6 +16,9 @@ void reclaim_dirty(size_t size, size_t shortest);
 /* Likewise, but leaves what the host has asked to be kept. For whatever no limit or trim demands. */
 void reclaim_spare(size_t size, size_t shortest);
 
+/* Likewise, but from the shortest extents up, which are the least likely to fit anything. */
+void reclaim_scraps(size_t size);
+
 /* Unmaps every unit that is wholly clean. */
 void reclaim_address_space(void);
 

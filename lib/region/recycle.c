@@ -5,82 +5,84 @@
 #include "base/clock.h"
 #include "base/geometry.h"
 #include "base/settings.h"
-#include "base/signals.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
 #include "uffd/recycler.h"
 
-/* Whole dirty units that are out of the bins, in runs. */
-struct donors {
-	struct span runs[RECYCLER_UNITS_MAX];
-	size_t count;
-};
+/* Cold pages cannot be moved, and their keeper may register a unit at any time. */
+bool recycle_can_move(void)
+{
+	return settings.cold == NEVER && recycler_is_ready();
+}
 
 bool recycle_is_possible(const struct zone *zone)
 {
-	/* Cold pages cannot be moved, and their keeper may register a unit at any time. */
-	return settings.cold == NEVER &&
-	       span_inside(extent_largest(zone, EXTENT_DIRTY), geometry_unit()).size &&
-	       recycler_is_ready();
+	return span_inside(extent_largest(zone, EXTENT_DIRTY), geometry_unit()).size &&
+	       recycle_can_move();
 }
 
-static void recycle_take_donors(struct donors *donors, struct recycling *recycling,
-				const struct zone *zone, size_t units)
+/* Takes up to @size bytes of whole dirty units out of the bins. */
+static void recycle_take_donors(struct recycling *recycling, const struct zone *zone, size_t size)
 {
-	while (recycling->count < units) {
+	while (recycling->to.size < size && recycling->count < RECYCLER_SOURCES_MAX) {
 		const struct span extent = extent_largest(zone, EXTENT_DIRTY);
 		const struct span whole = span_inside(extent, geometry_unit());
-		const size_t size =
-			size_min(whole.size, (units - recycling->count) * geometry_unit());
-		const struct span run = { span_end(whole) - size, size };
+		const size_t taken = size_min(whole.size, size - recycling->to.size);
+		const struct span donor = { span_end(whole) - taken, taken };
 
-		if (!size)
+		if (!taken)
 			return;
-		pool_take(extent, run, EXTENT_DIRTY);
-		pool_hold(run);
-		pager_cancel_fills(run);
-		donors->runs[donors->count++] = run;
-		for (char *unit = run.start; unit < span_end(run); unit += geometry_unit())
-			recycling->from[recycling->count++] = unit;
+		pool_take(extent, donor, EXTENT_DIRTY);
+		pool_hold(donor);
+		pager_cancel_fills(donor);
+		recycling->from[recycling->count++] = donor;
+		recycling->to.size += taken;
 	}
 }
 
-/* The first @emptied bytes of them have no pages left. */
-static void recycle_free_donors(const struct donors *donors, size_t emptied)
+void recycle_free_emptied(struct span emptied)
 {
-	for (size_t i = 0; i < donors->count; i++) {
-		const struct span run = donors->runs[i];
-		const struct span empty = { run.start, size_min(emptied, run.size) };
+	if (!emptied.size)
+		return;
+	reclaim_announce(emptied);
+	reclaim_add_clean(emptied, false);
+}
 
-		emptied -= empty.size;
-		if (empty.size < run.size)
-			extent_add(span_between(span_end(empty), span_end(run)), EXTENT_DIRTY);
-		if (empty.size) {
-			reclaim_announce(empty);
-			reclaim_add_clean(empty, false);
-		}
+static void recycle_free_donors(const struct recycling *recycling)
+{
+	size_t moved = recycling->moved;
+
+	for (size_t i = 0; i < recycling->count; i++) {
+		const struct span donor = recycling->from[i];
+		const struct span emptied = { donor.start, size_min(moved, donor.size) };
+
+		moved -= emptied.size;
+		if (emptied.size < donor.size)
+			extent_add(span_between(span_end(emptied), span_end(donor)), EXTENT_DIRTY);
+		recycle_free_emptied(emptied);
 	}
 }
 
-/* Returns the part of @units that may have got pages. */
+/* Returns the part of @units that has got pages. */
 static struct span recycle_fill(struct span units, const struct zone *zone)
 {
-	struct recycling recycling = { .to = units.start };
-	struct donors donors = { 0 };
-	struct held_signals signals;
+	struct recycling recycling = { .to = { units.start, 0 } };
 
-	recycle_take_donors(&donors, &recycling, zone,
-			    size_min(units.size / geometry_unit(), RECYCLER_UNITS_MAX));
-	if (!recycling.count)
-		return (struct span){ units.start, 0 };
-	/* A child that a handler forked meanwhile could not tell which pages had moved. */
-	signals = signals_hold();
+	recycle_take_donors(&recycling, zone, units.size);
+	if (recycling.count)
+		recycler_move(&recycling);
+	recycle_free_donors(&recycling);
+	return (struct span){ units.start, recycling.moved };
+}
+
+size_t recycle_contents(struct span from, char *to)
+{
+	struct recycling recycling = { .to = { to, from.size }, .from = { from }, .count = 1 };
+
+	pager_cancel_fills(from);
 	recycler_move(&recycling);
-	signals_release(signals);
-	recycle_free_donors(&donors, recycling.moved * geometry_unit());
-	return (struct span){ units.start,
-			      (recycling.moved + recycling.is_stained) * geometry_unit() };
+	return recycling.moved;
 }
 
 void recycle_into(struct claim *claim, const struct zone *zone)

@@ -8,6 +8,14 @@
 
 #include "region/pool.h"
 
+bool recycle_can_move(void);
+
+/* Moves the pages of @from to @to, which is clean. Returns how many bytes it got through. */
+size_t recycle_contents(struct span from, char *to);
+
+/* Frees pages that have been moved away, and are no region's any more. */
+void recycle_free_emptied(struct span emptied);
+
 /* Whether @zone has a whole dirty unit, and it could be moved. */
 bool recycle_is_possible(const struct zone *zone);
 

@@ -14,6 +14,7 @@
 #include "region/place.h"
 #include "region/pressure.h"
 #include "region/reclaim.h"
+#include "region/recycle.h"
 #include "region/remap.h"
 #include "region/retain.h"
 #include "region/sparse.h"
@@ -34,7 +35,7 @@
 #define GAP_MAX (32 * MIB)
 
 /* Gaps of any length go once they have carried it this share past the peak. */
-#define SCRAPS_SLACK_SHARE 12
+#define SCRAPS_SLACK_SHARE 8
 
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
@@ -125,8 +126,7 @@ static void region_unlock_after_growth(const struct placement *placement)
 	else if (placement->fresh && over_peak)
 		reclaim_spare(over_peak, shortest);
 	if (placement->fresh && scraps > size_excess(footprint, relaxed_load(&pool.footprint)))
-		reclaim_spare(scraps - size_excess(footprint, relaxed_load(&pool.footprint)),
-			      RECLAIM_ANY_PAGES);
+		reclaim_scraps(scraps - size_excess(footprint, relaxed_load(&pool.footprint)));
 	if (!placement->fresh)
 		return;
 	PROBE2(region_populate, placement->span.start, placement->span.size);
@@ -433,6 +433,64 @@ struct region *region_slide(struct region *region, size_t size, uint8_t tag, boo
 	sparse_copy(slid->span.start, contents);
 	region_resize(slid, size, tag);
 	return slid;
+}
+
+static bool region_may_transplant(const struct region *region, const struct extent_shape *shape)
+{
+	struct span part;
+
+	/* The room that it leaves around itself is mapped. */
+	return !region->watched && region_fits_limit(shape->size) && !retain_charge_is_limited() &&
+	       !extent_find(shape, EXTENT_DIRTY, &part).size;
+}
+
+struct region *region_transplant(struct region *region, size_t size, uint8_t tag, bool witnessed)
+{
+	const struct region_request request = { .space = region->space,
+						.tag = tag,
+						.witnessed = witnessed };
+	const struct span old = region->span, contents = { old.start, region_usable_size(region) };
+	const struct reservation *reservation = reservation_of(old.start);
+	const struct extent_shape shape = { region_span_size(size, witnessed), geometry_page(), 0,
+					    reservation->zone };
+	struct placement placement = { 0 };
+	struct region *grown;
+	enum region_state state;
+	size_t moved;
+
+	DEEP_REQUIRE(size > contents.size && witnessed >= region->witnessed && !region->indexed);
+	if (reservation->retired || !recycle_can_move())
+		return NULL;
+	state = region_examine(region, old);
+	lock_acquire(&pool.lock);
+	if (state != REGION_SUSPECT && region_may_transplant(region, &shape))
+		placement = place_apart(&shape);
+	if (!placement.span.size) {
+		lock_release(&pool.lock);
+		return NULL;
+	}
+	grown = region_describe(&request, &placement);
+	region_account(grown, shape.size, old.size);
+	region_set_tag(reservation, region, REGION_TAG_NONE);
+	density_forget(old);
+	/* Or khugepaged would fill the hole that it leaves. */
+	unit_advise(old, UNIT_ADVICE_SMALL);
+	moved = recycle_contents(old, grown->span.start);
+	sparse_copy(grown->span.start + moved, span_between(old.start + moved, span_end(contents)));
+	region_release(span_between(old.start + moved, span_end(old)), state);
+	recycle_free_emptied((struct span){ old.start, moved });
+	region_unlock_after_growth(&placement);
+	upkeep_request();
+	return grown;
+}
+
+void region_populate_tail(const struct region *region, size_t offset)
+{
+	const struct span tail = { region->span.start + offset,
+				   region_usable_size(region) - offset };
+
+	if (!sparse_is_zero((struct span){ tail.start - geometry_page(), geometry_page() }))
+		sys_advise(tail, MADV_POPULATE_WRITE);
 }
 
 void region_change_space(struct region *region, enum region_space space)

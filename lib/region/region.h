@@ -128,6 +128,15 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag, bool
  */
 struct region *region_slide(struct region *region, size_t size, uint8_t tag, bool witnessed);
 
+/*
+ * Grows a region that is not indexed by having the pager move its pages to where it can go on growing. Returns
+ * it at its new place; or NULL, as it does if a dirty extent would hold @size bytes.
+ */
+struct region *region_transplant(struct region *region, size_t size, uint8_t tag, bool witnessed);
+
+/* Populates a region from @offset on, if the page before that has been written. */
+void region_populate_tail(const struct region *region, size_t offset);
+
 /* Breaks up any huge pages under @span, so that parts of them can really be freed. Takes a while. */
 void region_split_huge_pages(struct span span);
 

@@ -23,7 +23,7 @@ static struct span sparse_first_page(struct span span)
 			   span_between(span.start, address_up(span.start + 1, geometry_page())));
 }
 
-static bool sparse_is_zero(struct span span)
+bool sparse_is_zero(struct span span)
 {
 	return !span.start[0] && !memcmp(span.start, span.start + 1, span.size - 1);
 }

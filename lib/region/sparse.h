@@ -5,6 +5,9 @@
 
 #include "base/span.h"
 
+/* @span is not empty. */
+bool sparse_is_zero(struct span span);
+
 /* @span has just been allocated. */
 void sparse_clear(struct span span);
 

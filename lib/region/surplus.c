@@ -15,7 +15,7 @@
 #define ALONE_SHARE 16
 
 /* With one: as much as is in use, or this. */
-#define SERVED_MIN (32 * MIB)
+#define SERVED_MIN (64 * MIB)
 
 /* Faulting a page in again takes about 2 us, so cycles slower than this lose under 3% to it. */
 #define QUICK_BYTES_A_MILLISECOND (64 * KIB)
@@ -72,8 +72,7 @@ void surplus_return(void)
 	allowance = surplus_allowance();
 	spare = retain_spare();
 	before = relaxed_load(&pool.footprint);
-	shortest = surplus_may_wait() ? geometry_unit() :
-					size_min(pool.used / SCRAPS_SHARE, geometry_unit());
+	shortest = size_min(pool.used / SCRAPS_SHARE, geometry_unit());
 	lock_release(&pool.lock);
 
 	/* Going below the allowance makes the steps long. */
