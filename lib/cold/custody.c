@@ -80,7 +80,7 @@ static int custody_register(struct parcel *parcel)
 	return result;
 }
 
-int custody_take(struct parcel *parcel)
+int custody_withhold(struct parcel *parcel)
 {
 	unsigned int withheld = custody.withheld & ~CUSTODY_FORKING;
 
@@ -89,7 +89,14 @@ int custody_take(struct parcel *parcel)
 								  withheld + !parcel->is_withheld))
 		return -EBUSY;
 	parcel->is_withheld = true;
-	return parcel->is_registered ? 0 : custody_register(parcel);
+	return 0;
+}
+
+int custody_take(struct parcel *parcel)
+{
+	const int result = custody_withhold(parcel);
+
+	return result || parcel->is_registered ? result : custody_register(parcel);
 }
 
 void custody_release(struct parcel *parcel)

@@ -29,6 +29,9 @@ extern struct custody custody;
 int custody_open(void);
 void custody_close(void);
 
+/* With parcels_lock held. Makes fork() wait until @parcel is released. */
+int custody_withhold(struct parcel *parcel);
+
 /*
  * With parcels_lock held. Makes it safe to borrow pages of @parcel and take them, until the next message is
  * read. Even if it fails, the parcel has to be released.

@@ -8,6 +8,7 @@
 #include "base/fork.h"
 #include "base/message.h"
 #include "base/sys.h"
+#include "cold/calls.h"
 #include "cold/custody.h"
 #include "cold/faults.h"
 #include "cold/freezer.h"
@@ -15,6 +16,7 @@
 #include "cold/patrol.h"
 #include "cold/restore.h"
 #include "cold/shadow.h"
+#include "cold/sharing.h"
 #include "cold/spill.h"
 #include "cold/thrift.h"
 #include "region/loan.h"
@@ -206,6 +208,7 @@ void keeper_pause(void)
 
 void keeper_resume(void)
 {
+	sharing_note_fork();
 	custody.withheld &= ~CUSTODY_FORKING;
 	lock_release_after_fork(&keeper.fork_lock);
 }
@@ -228,6 +231,7 @@ void keeper_enter_child(void)
 										loan_desk.state };
 	parcels_reset_in_child();
 	shadows_reset_in_child();
+	calls_reset_in_child();
 	freezer_reset_in_child();
 	vault_reset_in_child();
 	spill_reset_in_child();

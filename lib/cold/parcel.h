@@ -46,6 +46,8 @@ struct parcel {
 	bool is_spoiled;  /* part of it is no longer registered */
 	bool was_full;	  /* its last probe was of every page */
 	bool shadow_is_registered;
+	bool claim_is_put_off; /* see sharing.h */
+	bool has_unclaimed;    /* since then, a page has refused to move */
 	struct chunk chunks[];
 };
 

@@ -7,6 +7,7 @@
 #include "cold/freezer.h"
 #include "cold/restore.h"
 #include "cold/shadow.h"
+#include "cold/sharing.h"
 #include "cold/thrift.h"
 #include "region/loan.h"
 #include "region/reservation.h"
@@ -125,8 +126,11 @@ static void patrol_choose(struct parcel *parcel, const struct presence *presence
 /* Only a parcel that is not registered can claim the pages that a child has left to it. */
 static bool patrol_was_left_pages(const struct parcel *parcel, const struct presence *presence)
 {
-	return parcel->is_registered && parcel->shared_size >= chunk_size() &&
-	       presence->shared_size < parcel->shared_size / 2;
+	const bool has_child_left = parcel->shared_size >= chunk_size() &&
+				    presence->shared_size < parcel->shared_size / 2;
+
+	return parcel->is_registered && (has_child_left || parcel->has_unclaimed) &&
+	       sharing_may_claim(parcel_span(parcel));
 }
 
 static bool patrol_may_probe(const struct parcel *parcel, const struct pagesets *pages)

@@ -16,9 +16,11 @@
 #include "base/probe.h"
 #include "base/sys.h"
 #include "cold/advice.h"
+#include "cold/calls.h"
 #include "cold/custody.h"
 #include "cold/holds.h"
 #include "cold/secrecy.h"
+#include "cold/sharing.h"
 #include "cold/thrift.h"
 
 /* Each may be a mapping. */
@@ -102,12 +104,17 @@ static int shadow_open(struct parcel *parcel)
 	return result;
 }
 
-/*
- * A page that a child has shared cannot be moved until it has been written, even after the child has gone.
- * The parcel is not registered, so this cannot wait for the keeper.
- */
-static void shadow_claim_pages(const struct parcel *parcel, const struct presence *presence)
+/* See sharing.h. The parcel is not registered, so this cannot wait for the keeper. */
+static void shadow_claim_pages(struct parcel *parcel, const struct presence *presence)
 {
+	DEEP_REQUIRE(parcel->is_withheld && !parcel->is_registered);
+	parcel->shared_size = presence->shared_size;
+	parcel->has_unclaimed = parcel->claim_is_put_off = false;
+	if (!sharing_has_begun())
+		return;
+	parcel->claim_is_put_off = !sharing_may_claim(parcel_span(parcel));
+	if (parcel->claim_is_put_off)
+		return;
 	if (pagesets_size(&presence->own) == geometry_unit() &&
 	    !sys_advise(parcel_span(parcel), MADV_POPULATE_WRITE))
 		return;
@@ -147,6 +154,7 @@ static int shadow_take_chunk(struct parcel *parcel, size_t index, pageset wanted
 
 		if (result == -EAGAIN)
 			return result;
+		parcel->has_unclaimed |= result == -EBUSY && parcel->claim_is_put_off;
 		/* These two are of one page, and the others of its mapping. */
 		run = pageset_without(run, chunk->waiting);
 		if (result == -EBUSY || result == -ENOENT)
@@ -233,16 +241,16 @@ bool shadow_fill(struct parcel *parcel, const struct pagesets *wanted,
 	parcel->was_full = false;
 	if (!check)
 		return true;
-	if (!parcel->is_registered) {
+	if (custody_withhold(parcel))
+		return true;
+	if (!parcel->is_registered)
 		shadow_claim_pages(parcel, presence);
-		parcel->shared_size = presence->shared_size;
-	}
 	parcel->was_full = pagesets_size(wanted) == geometry_unit();
 	if (!(result = shadow_open(parcel)) && !(result = custody_take(parcel)))
 		result = shadow_take(parcel, wanted, check);
 	shadow_unregister(parcel);
 	parcel->was_full &= !result || parcel_has_any_waiting(parcel);
-	return result != -EAGAIN;
+	return result != -EAGAIN && !(parcel->has_unclaimed && calls_are_in_flux());
 }
 
 void shadow_settle(struct parcel *parcel)

@@ -7,6 +7,7 @@
 #include "base/startup.h"
 #include "cold/holds.h"
 #include "cold/keeper.h"
+#include "cold/sharing.h"
 #include "cold/spill.h"
 #include "region/loan.h"
 #include "service/service.h"
@@ -103,6 +104,7 @@ STARTUP_LAYER static void start_init(void)
 	static const struct fork_hooks check = { .recover = start_check_child };
 
 	if (settings.cold != NEVER) {
+		sharing_init();
 		fork_register(FORK_COLD, &hooks);
 		fork_register(FORK_COLD_CHILD, &check);
 		service_register(SERVICE_COLD, &keeper);
