@@ -237,6 +237,7 @@ static void faults_hear_change(const struct uffd_message *message)
 {
 	const struct span units = span_around(message->span, geometry_unit());
 
+	restore_note_change();
 	if (message->event == UFFD_REMAPPED)
 		custody_disown(message->span, message->destination);
 	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {

@@ -20,8 +20,17 @@
 /* For how long somebody may wait for a page that may be held and cannot be moved, before it is copied. */
 #define HELD_PATIENCE SECOND
 
+/*
+ * An announced change stops every move until its thread runs again. So that wait is not ended by time alone,
+ * but once this many more changes have come, or short of the last try.
+ */
+#define HELD_CHANGES 1000
+#define HELD_TRIES (TRIES_MAX * 3 / 4)
+
 static unsigned int failures;
 static const char *awaited_unit;
+static uint64_t changes;
+static bool is_change_in_the_way; /* of the last held page that would not move */
 
 static void restore_note(struct parcel *parcel, size_t index, struct span pages)
 {
@@ -59,8 +68,10 @@ static size_t restore_move_held(struct span to, char *from)
 	/* It may lie in several mappings. */
 	for (size_t moved = 1; moved && done < to.size; done += moved) {
 		const struct span page = { to.start + done, geometry_page() };
+		const int result = uffd_move(&custody.uffd, page, from + done, &moved);
 
-		if (uffd_move(&custody.uffd, page, from + done, &moved) == -EINVAL)
+		is_change_in_the_way = result == -EAGAIN;
+		if (result == -EINVAL)
 			restore_move_locked(page, from + done, &moved);
 	}
 	return done;
@@ -88,17 +99,29 @@ bool restore_held(struct parcel *parcel, size_t index)
 
 static bool restore_is_patient(struct parcel *parcel)
 {
-	if (!parcel->awaited_since)
+	bool is_patient;
+
+	if (!parcel->awaited_since) {
 		parcel->awaited_since = clock_now();
-	awaited_unit = parcel->start;
-	return clock_now() - parcel->awaited_since < HELD_PATIENCE;
+		parcel->changes_before = changes;
+	}
+	is_patient = clock_now() - parcel->awaited_since < HELD_PATIENCE ||
+		     (is_change_in_the_way && changes - parcel->changes_before < HELD_CHANGES &&
+		      failures < HELD_TRIES);
+	awaited_unit = is_patient ? parcel->start : NULL;
+	return is_patient;
+}
+
+void restore_note_change(void)
+{
+	changes++;
 }
 
 bool restore_is_awaited_elsewhere(const struct parcel *other)
 {
 	const struct parcel *parcel = awaited_unit ? parcel_find(awaited_unit) : NULL;
 
-	if (!parcel || parcel == other || clock_now() - parcel->awaited_since >= HELD_PATIENCE)
+	if (!parcel || parcel == other || !parcel->awaited_since)
 		return false;
 	for_each_chunk(index) {
 		if (parcel->chunks[index].may_be_held && parcel->chunks[index].waiting)

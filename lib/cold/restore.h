@@ -18,6 +18,9 @@ bool restore_held(struct parcel *parcel, size_t index);
 /* Takes each such result that somebody is waiting for. It paces the tries, and in the end aborts. */
 void restore_insist(int result);
 
+/* For each change that the kernel announces. */
+void restore_note_change(void);
+
 /* Whether somebody is waiting for a page outside @other that may be held, and so must be moved. */
 bool restore_is_awaited_elsewhere(const struct parcel *other);
 
