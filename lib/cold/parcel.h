@@ -38,7 +38,8 @@ struct parcel {
 	char *start;
 	char *shadow; /* while there is a probe */
 	uint64_t probe_start;
-	uint64_t awaited_since; /* when one of its pages that may be held first could not be had */
+	uint64_t awaited_since;	 /* when one of its pages that may be held first could not be had */
+	uint64_t changes_before; /* how many had been announced by then */
 	uint64_t held_until;
 	size_t shared_size; /* of pages that it shared with a child when it was registered */
 	bool is_registered;
@@ -46,6 +47,8 @@ struct parcel {
 	bool is_spoiled;  /* part of it is no longer registered */
 	bool was_full;	  /* its last probe was of every page */
 	bool shadow_is_registered;
+	bool claim_is_put_off; /* see sharing.h */
+	bool has_unclaimed;    /* since then, a page has refused to move */
 	struct chunk chunks[];
 };
 
