@@ -63,6 +63,8 @@ allow 'numa:linked *' 'the kernel was built without NUMA'
 
 # The processor
 allow '*' 'this processor has no protection keys'
+allow '*' 'its sizes are for pages of 4 KiB'
+allow 'cold:sharing *' 'the kernel does not say where a thread waits'
 allow 'pager:sources *' 'a chunk is a single page here'
 allow 'install:lisp.sh *' 'the JIT is for x86-64'
 

@@ -108,6 +108,13 @@ SUBPROGRAM(small_beside_large_blocks)
 	heap_verify(small);
 }
 
+SUBPROGRAM(barely_used_buffers)
+{
+	for (size_t total = 0; total < 4 * LIMIT; total += 32 * KIB)
+		*(volatile char *)malloc(32 * KIB) = 1;
+	heap_verify(fill(MOST / 4, 16, 2 * KIB));
+}
+
 SUBPROGRAM(too_much)
 {
 	fill(LIMIT + MIB, MIB, MIB);
@@ -182,6 +189,14 @@ TEST_F(limit, small_and_large_blocks_together_fill_nine_tenths)
 TEST_F(limit, freed_small_blocks_make_room_for_large_ones)
 {
 	expect_to_fit("small_then_large_blocks", variant);
+}
+
+TEST_F(limit, barely_used_buffers_may_add_up_to_more)
+{
+	struct spawn program = { .subprogram = "barely_used_buffers",
+				 .before_exec = variant->join };
+
+	EXPECT_EQ(0, spawn_run(&program));
 }
 
 TEST_F(limit, program_within_memory_high_is_never_throttled)

@@ -56,6 +56,23 @@ TEST_F(local, block_that_realloc_grows_stays_on_its_node)
 	free(block);
 }
 
+/* Node 1 is left with holes that are each too short for the blocks that follow. */
+TEST_F(local, freed_pages_are_recycled_only_on_their_own_node)
+{
+	struct chain *holes[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(holes); i++) {
+		holes[i] = where_grow(5 * MIB, 5 * MIB);
+		where_grow(MIB, MIB);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(holes); i++)
+		heap_release(holes[i]);
+	where_run_on(0, 0);
+	EXPECT_ON_NODE(0, where_chain(where_grow(8 * MIB, 8 * MIB)));
+	where_run_on(1, 0);
+	EXPECT_ON_NODE(1, where_chain(where_grow(8 * MIB, 8 * MIB)));
+}
+
 struct errand {
 	struct chain *to_free[2];
 	struct spread spread;

@@ -190,4 +190,21 @@ TEST_F(growth, barely_touched_middling_blocks_stay_barely_resident)
 	EXPECT_LE(resident, 1000 * (geometry_page() + STEP / 16));
 }
 
+static bool grow_buffers_and_see_supply(void)
+{
+	const size_t before = pace_supplied();
+
+	for (int i = 0; i < 16; i++) {
+		heap_grow(geometry_unit() / 2, 16 * KIB);
+		heap_settle_pager();
+	}
+	return pace_supplied() >= before + 4 * geometry_unit();
+}
+
+TEST_F(growth, buffers_that_are_filled_earn_pages_ahead)
+{
+	pace_start();
+	EXPECT_TRUE(grow_buffers_and_see_supply() || grow_buffers_and_see_supply());
+}
+
 TEST_HARNESS_MAIN
