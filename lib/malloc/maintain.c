@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "base/startup.h"
 #include "malloc/arena.h"
+#include "malloc/purge.h"
 #include "malloc/threads.h"
 #include "region/unload.h"
 
@@ -13,6 +14,7 @@
 static bool maintain_upkeep(enum upkeep_depth depth, bool may_fence)
 {
 	threads_drain_caches(may_fence);
+	purge_note_upkeep();
 	return arenas_upkeep(depth);
 }
 

@@ -54,6 +54,11 @@ void purge_note_freed(size_t size)
 		relaxed_store(&purge.fall, relaxed_load(&purge.fall) + size);
 }
 
+void purge_note_upkeep(void)
+{
+	relaxed_store(&purge.fall, 0);
+}
+
 bool purge_heap_is_shrinking(void)
 {
 	return relaxed_load(&purge.is_shrinking) && !surplus_may_wait();

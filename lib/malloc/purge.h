@@ -13,6 +13,9 @@
 void purge_note_taken(size_t size);
 void purge_note_freed(size_t size);
 
+/* A round of upkeep has seen to what was freed until now. */
+void purge_note_upkeep(void);
+
 /* Whether nothing has been taken since the heap was last purged for shrinking. */
 bool purge_heap_is_shrinking(void);
 

@@ -8,11 +8,15 @@
 #include "base/exports.h"
 #include "service/standing.h"
 
+#define LABEL_WORDS 6
+
+/* Whatever else has one of these names gets all the words that registers can pass. */
+typedef long label_function(long, long, long, long, long, long);
+
 struct relabelling {
 	const char *name;
-	int (*function)(const void *label, unsigned long token);
-	const void *label;
-	unsigned long token;
+	long words[LABEL_WORDS];
+	label_function *function;
 };
 
 /* The library may come and go with a plug-in, so it is sought each time, under the loader's lock. */
@@ -30,38 +34,31 @@ static int labels_find_function(struct dl_phdr_info *unused, size_t size, void *
 static long labels_call(void *data)
 {
 	const struct relabelling *call = data;
+	const long *words = call->words;
 
-	return call->function(call->label, call->token);
+	return call->function(words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-static int labels_change(const char *name, const void *label, unsigned long token)
+static long labels_change(struct relabelling call)
 {
-	struct relabelling call = { name, NULL, label, token };
-
 	dl_iterate_phdr(labels_find_function, &call);
 	if (call.function)
-		return (int)fallow_standing_change(STANDING_PRIVILEGES, labels_call, &call);
+		return fallow_standing_change(STANDING_PRIVILEGES, labels_call, &call);
 	errno = ENOSYS;
 	return -1;
 }
 
-#define WRAP_LABEL(function)                                                    \
-	__attribute__((visibility("default"))) int function(const char *label); \
-	int function(const char *label)                                         \
-	{                                                                       \
-		return labels_change(#function, label, 0);                      \
-	}
-
-#define WRAP_HAT(function, type)                                                            \
-	__attribute__((visibility("default"))) int function(type hat, unsigned long token); \
-	int function(type hat, unsigned long token)                                         \
-	{                                                                                   \
-		return labels_change(#function, hat, token);                                \
+#define WRAP_LABEL(function)                                                            \
+	__attribute__((visibility("default"))) label_function function;                 \
+	long function(long a, long b, long c, long d, long e, long f)                   \
+	{                                                                               \
+		return labels_change(                                                   \
+			(struct relabelling){ #function, { a, b, c, d, e, f }, NULL }); \
 	}
 
 WRAP_LABEL(setcon)
 WRAP_LABEL(setcon_raw)
+WRAP_LABEL(aa_change_hat)
+WRAP_LABEL(aa_change_hatv)
 WRAP_LABEL(aa_change_profile)
 WRAP_LABEL(aa_stack_profile)
-WRAP_HAT(aa_change_hat, const char *)
-WRAP_HAT(aa_change_hatv, const char **)

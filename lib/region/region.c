@@ -371,7 +371,7 @@ void region_populate_tail(const struct region *region, size_t offset)
 	const struct span tail = { region->span.start + offset,
 				   region_usable_size(region) - offset };
 
-	if (!sparse_is_zero((struct span){ tail.start - geometry_page(), geometry_page() }))
+	if (sparse_page_is_resident(tail.start - geometry_page()))
 		sys_advise(tail, MADV_POPULATE_WRITE);
 }
 

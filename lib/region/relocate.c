@@ -106,9 +106,8 @@ struct region *region_transplant(struct region *region, size_t size, uint8_t tag
 	region_account(grown, shape.size, old.size);
 	region_set_tag(reservation, region, REGION_TAG_NONE);
 	density_forget(old);
-	/* Or khugepaged would fill the hole that it leaves. */
-	unit_advise(old, UNIT_ADVICE_SMALL);
-	moved = recycle_contents(old, grown->span.start);
+	/* Moving part of a huge page splits it, which some kernels try for as long as a neighbour's page is held. */
+	moved = unit_any_may_be_huge(old) ? 0 : recycle_contents(old, grown->span.start);
 	sparse_copy(grown->span.start + moved, span_between(old.start + moved, span_end(contents)));
 	region_release(span_between(old.start + moved, span_end(old)), state);
 	recycle_free_emptied((struct span){ old.start, moved });

@@ -13,8 +13,11 @@
 #include "region/loan.h"
 
 /* From this many pages, asking the kernel which are resident costs less than faulting on them. */
-#define ASK_PAGES_MIN 16
+#define ASK_PAGES_MIN 65
 #define ASK_PAGES_MAX 512
+
+/* A shorter run is read. That maps the kernel's page of zeros, so the next time it costs no fault either. */
+#define DISCARD_PAGES_MIN 32
 
 /* The part of @span that lies in its first page. */
 static struct span sparse_first_page(struct span span)
@@ -23,7 +26,7 @@ static struct span sparse_first_page(struct span span)
 			   span_between(span.start, address_up(span.start + 1, geometry_page())));
 }
 
-bool sparse_is_zero(struct span span)
+static bool sparse_is_zero(struct span span)
 {
 	return !span.start[0] && !memcmp(span.start, span.start + 1, span.size - 1);
 }
@@ -48,11 +51,9 @@ static void sparse_clear_by_reading(struct span rest)
 	}
 }
 
-/* A page that is not resident may be in swap, so it is discarded. Returns false if the kernel will not say. */
-static bool sparse_clear_by_asking(struct span pages)
+/* Sets the low bit of a byte in @resident for each such page. Returns false if the kernel will not say. */
+static bool sparse_ask(struct span pages, unsigned char *resident)
 {
-	const size_t page = geometry_page(), count = pages.size / page;
-	unsigned char resident[ASK_PAGES_MAX];
 	bool is_known;
 
 	if (!seccomp_begin_calls())
@@ -61,16 +62,34 @@ static bool sparse_clear_by_asking(struct span pages)
 	is_known =
 		!seccomp_is_active() && !sys_call(SYS_mincore, pages.start, pages.size, resident);
 	seccomp_end_calls();
-	for (size_t first = 0, end = 0; is_known && first < count; first = end) {
+	return is_known;
+}
+
+bool sparse_page_is_resident(char *page)
+{
+	unsigned char resident;
+
+	return sparse_ask((struct span){ page, geometry_page() }, &resident) && (resident & 1);
+}
+
+/* A page that is not resident may be in swap, so it is discarded. */
+static bool sparse_clear_by_asking(struct span pages)
+{
+	const size_t page = geometry_page(), count = pages.size / page;
+	unsigned char resident[ASK_PAGES_MAX];
+
+	if (!sparse_ask(pages, resident))
+		return false;
+	for (size_t first = 0, end = 0; first < count; first = end) {
 		struct span run;
 
 		while (end < count && !((resident[end] ^ resident[first]) & 1))
 			end++;
 		run = (struct span){ pages.start + first * page, (end - first) * page };
-		if ((resident[first] & 1) || loan_discard(run))
+		if ((resident[first] & 1) || end - first < DISCARD_PAGES_MIN || loan_discard(run))
 			sparse_clear_by_reading(run);
 	}
-	return is_known;
+	return true;
 }
 
 void sparse_clear(struct span rest)

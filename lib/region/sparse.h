@@ -5,8 +5,8 @@
 
 #include "base/span.h"
 
-/* @span is not empty. */
-bool sparse_is_zero(struct span span);
+/* False too if that cannot be found out. It does not touch @page, which the host may have guarded. */
+bool sparse_page_is_resident(char *page);
 
 /* @span has just been allocated. */
 void sparse_clear(struct span span);

@@ -20,6 +20,9 @@
 /* Faulting a page in again takes about 2 us, so cycles slower than this lose under 3% to it. */
 #define QUICK_BYTES_A_MILLISECOND (64 * KIB)
 
+/* Without a thread nothing takes an earned allowance away from a program that goes idle. */
+#define ALONE_EARNED_MAX (32 * MIB)
+
 #define DECAY_SHARE 8
 
 /* Shorter extents than this share of the heap are not worth the huge pages that they would break. */
@@ -29,6 +32,7 @@ _Atomic bool surplus_is_due;
 
 static struct {
 	_Atomic size_t used; /* at the last look */
+	size_t stuck; /* dirty bytes that were locked, or too scattered to return; under the pool's lock */
 	_Atomic size_t earned;
 	_Atomic size_t shed;   /* and not yet retaken */
 	_Atomic bool has_shed; /* since this cycle began */
@@ -44,43 +48,56 @@ bool surplus_may_wait(void)
 					!relaxed_load(&service.obstacle));
 }
 
-size_t surplus_allowance(void)
+static size_t surplus_granted(void)
 {
 	const size_t used = relaxed_load(&surplus.used);
 
+	if (surplus_may_wait())
+		return size_max(used, SERVED_MIN);
+	return size_max(ALONE_MIN, 4 * geometry_page()) + used / ALONE_SHARE;
+}
+
+size_t surplus_allowance(void)
+{
 	if (settings.return_after == NEVER)
 		return SIZE_MAX;
-	return relaxed_load(&surplus.earned) +
-	       (surplus_may_wait() ? size_max(used, SERVED_MIN) :
-				     size_max(ALONE_MIN, 4 * geometry_page()) + used / ALONE_SHARE);
+	return surplus_granted() + size_min(relaxed_load(&surplus.earned),
+					    surplus_may_wait() ? SIZE_MAX : ALONE_EARNED_MAX);
 }
 
 void surplus_look(void)
 {
+	const size_t spare = retain_spare();
+	bool is_due;
+
+	lock_assert_held(&pool.lock);
 	relaxed_store(&surplus.used, pool.used);
-	if (retain_spare() > surplus_allowance())
-		relaxed_store(&surplus_is_due, true);
+	surplus.stuck = size_min(surplus.stuck, spare);
+	is_due = spare - surplus.stuck > surplus_allowance();
+	if (is_due != relaxed_load(&surplus_is_due))
+		relaxed_store(&surplus_is_due, is_due);
 }
 
 void surplus_return(void)
 {
-	size_t before, spare, shortest, allowance, kept;
+	size_t excess, kept, shortest, before;
 
-	relaxed_store(&surplus_is_due, false);
 	lock_acquire(&pool.lock);
+	relaxed_store(&surplus_is_due, false);
 	relaxed_store(&surplus.used, pool.used);
-	allowance = surplus_allowance();
-	spare = retain_spare();
+	/* Going below the allowance makes the steps long. */
+	kept = surplus_allowance() - surplus_granted() / 2;
+	excess = size_excess(retain_spare(), kept);
 	before = relaxed_load(&pool.footprint);
 	shortest = size_min(pool.used / SCRAPS_SHARE, geometry_unit());
 	lock_release(&pool.lock);
 
-	/* Going below the allowance makes the steps long. */
-	kept = allowance - size_excess(allowance, relaxed_load(&surplus.earned)) / 2;
-	if (spare <= kept)
-		return;
-	reclaim_spare(spare - kept, shortest);
+	reclaim_spare(excess, shortest);
+
+	lock_acquire(&pool.lock);
+	surplus.stuck = size_excess(retain_spare(), kept);
 	surplus_note_shed(size_excess(before, relaxed_load(&pool.footprint)));
+	lock_release(&pool.lock);
 }
 
 void surplus_note_shed(size_t size)

@@ -12,7 +12,7 @@
 #include "base/atomic.h"
 #include "region/region.h"
 
-/* Whether dirty extents exceeded the allowance when one was last added. */
+/* Whether dirty extents exceeded the allowance at the last look. */
 extern _Atomic bool surplus_is_due;
 
 /* Whether time can be left to return the rest: a thread will, or the user has asked for a long wait. */
@@ -21,7 +21,7 @@ bool surplus_may_wait(void);
 /* SIZE_MAX if the host has asked that nothing be returned. */
 size_t surplus_allowance(void);
 
-/* Follows the addition of a dirty extent, with the pool's lock held. */
+/* Follows a change to the dirty extents, with the pool's lock held. */
 void surplus_look(void);
 
 /* Gives back the dirty pages that are over the allowance. Takes the pool's lock. */

@@ -86,6 +86,11 @@ static bool unit_test_touched(const struct unit *unit)
 	return unit->mapped && unit->touched;
 }
 
+static bool unit_test_maybe_huge(const struct unit *unit)
+{
+	return unit->maybe_huge || unit->advice != UNIT_ADVICE_SMALL;
+}
+
 static bool unit_test_not_small(const struct unit *unit)
 {
 	return unit->mapped && unit->advice != UNIT_ADVICE_SMALL;
@@ -283,6 +288,13 @@ void unit_note_unknown(struct span span)
 	for (size_t i = 0; i < run.count; i++)
 		run.first[i].advice = UNIT_ADVICE_UNKNOWN;
 	unit_note_use(span);
+}
+
+bool unit_any_may_be_huge(struct span span)
+{
+	struct unit_run rest = unit_run_under(span), run;
+
+	return unit_run_next(&rest, unit_test_maybe_huge, &run);
 }
 
 bool unit_take_maybe_huge(const char *address)

@@ -59,6 +59,8 @@ bool unit_has_advice(const char *address, enum unit_advice advice);
 void unit_note_use(struct span span);
 void unit_note_unknown(struct span span);
 
+bool unit_any_may_be_huge(struct span span);
+
 /* Whether the unit at @address may hold a huge page. It will be taken not to from now on. */
 bool unit_take_maybe_huge(const char *address);
 

@@ -104,6 +104,8 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	lock_acquire(&pool.lock);
 	leftovers_purge();
 	unit_merge_mappings();
+	if (relaxed_load(&surplus_is_due))
+		surplus_look();
 	lock_release(&pool.lock);
 	return growing || dirty > idle;
 }

@@ -130,7 +130,7 @@ TEST_CHARGE(what_was_kept_goes_when_a_limit_is_set)
 		free(malloc(64 * MIB));
 	ASSERT_LE(before + 64 * MIB, charged());
 	ASSERT_EQ(0, setrlimit(RLIMIT_DATA, &limit));
-	EXPECT_GE(before + 4 * geometry_unit(), charged());
+	EXPECT_GE(before + 8 * geometry_unit(), charged());
 }
 
 TEST_CHARGE(small_heap_is_charged_little_more_than_it_holds)

@@ -483,6 +483,8 @@ TEST_F_WITH(marks, threshold_rises_under_a_filter_too, .env = { "FALLOW_RETURN_A
 {
 	filter_call(SYS_mremap, FILTER_KILL, 0);
 	churn(2 * MIB);
+	/* With no thread, what is freed is kept only in proportion to what is in use. */
+	heap_grow(32 * MIB, KIB);
 	expect_pages_to_be_kept(1);
 }
 

@@ -2,6 +2,7 @@
 /* What is resident follows what the program uses, without waiting for upkeep. */
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "base/geometry.h"
@@ -117,6 +118,22 @@ TEST_F(footprint, loop_in_a_small_heap_stops_faulting)
 {
 	EXPECT_LE(BURST / 2 / geometry_page(), faults_in_a_burst(4 * KIB));
 	EXPECT_TRUE(EVENTUALLY(!faults_in_a_burst(4 * KIB) || !faults_in_a_burst(4 * KIB)));
+}
+
+TEST_WITH(loop_without_a_thread_earns_only_so_much, .env = { "FALLOW_PAGER=off" })
+{
+	for (int i = 0; i < 5; i++)
+		free_all(take_all(128 * MIB, 4 * KIB, 1));
+	EXPECT_GE(48 * MIB + 2 * geometry_unit(), process_resident());
+}
+
+TEST_BUSY(block_that_ends_in_a_guard_grows_where_it_is)
+{
+	char *block = take(MIB, MIB);
+	const size_t size = fallow_usable_size(block);
+
+	ASSERT_EQ(0, mprotect(block + size - geometry_page(), geometry_page(), PROT_NONE));
+	EXPECT_EQ(block, fallow_realloc(block, size + 1));
 }
 
 TEST_BUSY(barely_used_buffers_cost_a_page_each)
