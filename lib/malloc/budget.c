@@ -3,10 +3,15 @@
 #include "malloc/budget.h"
 
 #include "malloc/arena.h"
+#include "malloc/purge.h"
 
 /* There is an arena for each thread, until there are two for each CPU. */
-#define BUDGET_PER_ARENA (2 * MIB)
-#define BUDGET_MIN (16 * MIB)
+#define BUDGET_PER_ARENA (512 * KIB)
+#define BUDGET_BASE (3 * MIB)
+#define BUDGET_LIVE_SHARE 16
+
+/* Caching a block that is a region saves little time for its size, so it counts this many times. */
+#define REGION_WEIGHT 4
 
 static struct {
 	_Atomic size_t room;
@@ -18,9 +23,12 @@ void budget_add_cache(void)
 	relaxed_add(&all.caches, 1);
 }
 
-bool budget_take(struct budget *budget, size_t more)
+bool budget_take(struct budget *budget, size_t class, size_t count)
 {
-	const size_t whole = size_max(arenas_count() * BUDGET_PER_ARENA, BUDGET_MIN);
+	const size_t more =
+		count * class_size(class) * (class < CLASS_SLAB_END ? 1 : REGION_WEIGHT);
+	const size_t whole = BUDGET_BASE + arenas_count() * BUDGET_PER_ARENA +
+			     purge_live_bytes() / BUDGET_LIVE_SHARE;
 
 	if (relaxed_load(&all.room) + more > whole &&
 	    (budget->room + more) * relaxed_load(&all.caches) > whole)

@@ -15,7 +15,9 @@ struct budget {
 };
 
 void budget_add_cache(void);
-bool budget_take(struct budget *budget, size_t more);
+
+/* Whether the cache may have room for @count more blocks of @class. */
+bool budget_take(struct budget *budget, size_t class, size_t count);
 void budget_give_back(struct budget *budget);
 
 #endif

@@ -23,6 +23,9 @@
 /* Its first slots are this few, so that those of many classes share a page. */
 #define FEW_SLOTS 16
 
+/* A caller of malloc may have little stack. */
+#define DRAIN_BATCH 16
+
 /* cache_push() looks this far below the top. */
 #define GUARD_SLOTS 2
 
@@ -136,7 +139,7 @@ static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 	room = size_excess((size_t)relaxed_load(&cache->limit[class]),
 			   (size_t)cache->bottom[class]);
 	wider = cache_next_room(cache, class, room);
-	if (wider > room && budget_take(&cache->budget, (wider - room) * class_size(class)))
+	if (wider > room && budget_take(&cache->budget, class, wider - room))
 		room = wider;
 	if (room > cache->slot_count[class])
 		cache_give_slots(cache, class, room);
@@ -251,13 +254,15 @@ void cache_put_stray(struct cache *cache, void *block)
 static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 {
 	int32_t top = atomic_load_explicit(&cache->top[class], memory_order_acquire);
-	void *blocks[CAPACITY_MAX];
+	void *blocks[DRAIN_BATCH];
 
-	if (top > floor) {
+	while (top > floor) {
+		const size_t count = size_min((size_t)(top - floor), DRAIN_BATCH);
+
 		/* The owner may be reading these slots, and supply_put() writes to what it is given. */
-		memcpy(blocks, &cache->slots[floor], (size_t)(top - floor) * sizeof(void *));
-		supply_put(class, blocks, (size_t)(top - floor));
-		floor = top;
+		memcpy(blocks, &cache->slots[floor], count * sizeof(void *));
+		supply_put(class, blocks, count);
+		floor += (int32_t)count;
 	}
 	cache_set_floor(cache, class, floor);
 }

@@ -26,7 +26,7 @@ static struct {
 	_Atomic bool is_shrinking;
 
 	_Alignas(CACHE_LINE) _Atomic uint64_t growth_at_look;
-	_Atomic size_t step; /* beyond LOOK_MIN */
+	_Atomic size_t live_at_look;
 } purge;
 
 #define shelf_for_each(shelf)                                                             \
@@ -57,6 +57,11 @@ void purge_note_freed(size_t size)
 void purge_note_upkeep(void)
 {
 	relaxed_store(&purge.fall, 0);
+}
+
+size_t purge_live_bytes(void)
+{
+	return relaxed_load(&purge.live_at_look);
 }
 
 bool purge_heap_is_shrinking(void)
@@ -92,7 +97,7 @@ static void purge_for_growth(size_t growth)
 		live += relaxed_load(&shelf->taken_blocks) * shelf->class.size;
 		spare += shelf_spare_bytes(shelf);
 	}
-	relaxed_store(&purge.step, live / LOOK_SHARE);
+	relaxed_store(&purge.live_at_look, live);
 	wanted = size_min(size_excess(spare, size_max(live / SPARE_SHARE, SPARE_MIN)),
 			  RETURN_FACTOR * growth);
 	if (wanted && (settings.return_after == NEVER || region_keeps(spare)))
@@ -116,7 +121,7 @@ void purge_poll(void)
 	if (role_current != ROLE_HOST)
 		return;
 	/* The count of fresh bytes starts again in a child. */
-	if (unlikely(growth - at_look >= LOOK_MIN + relaxed_load(&purge.step)) &&
+	if (unlikely(growth - at_look >= LOOK_MIN + purge_live_bytes() / LOOK_SHARE) &&
 	    atomic_compare_exchange_strong(&purge.growth_at_look, &at_look, growth))
 		purge_for_growth(size_excess(growth, at_look));
 	if (!surplus_may_wait() &&

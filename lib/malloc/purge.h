@@ -19,6 +19,9 @@ void purge_note_upkeep(void);
 /* Whether nothing has been taken since the heap was last purged for shrinking. */
 bool purge_heap_is_shrinking(void);
 
+/* Bytes in blocks that were in use or cached when the heap last grew. */
+size_t purge_live_bytes(void);
+
 /* Ends a slow path. The caller holds no lock. */
 void purge_poll(void);
 

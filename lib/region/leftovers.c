@@ -50,6 +50,9 @@ int leftovers_replace(struct span pages)
 		region_split_huge_pages(pages);
 	pager_cancel_fills(pages);
 	error = sys_map(&pages, SYS_PLACE_OVER);
+	/* After mlockall(), the kernel counts the new pages against the limit before it drops the old. */
+	if (error == -EAGAIN && !sys_unmap(pages))
+		error = sys_map(&pages, SYS_PLACE_OVER);
 	pool_step_in();
 	if (error)
 		return error;

@@ -9,6 +9,7 @@
 #include "base/geometry.h"
 #include "base/role.h"
 #include "base/settings.h"
+#include "base/sys.h"
 #include "region/density.h"
 #include "region/frontier.h"
 #include "region/recycle.h"
@@ -164,14 +165,20 @@ static struct placement place_on_clean(const struct region_request *request,
 
 struct placement place_apart(const struct extent_shape *shape)
 {
+	static bool gaps_are_locked;
 	struct extent_shape wide = *shape;
 	struct span source;
 	struct claim claim;
 
+	if (gaps_are_locked)
+		return (struct placement){ 0 };
 	wide.size *= 3;
 	claim = pool_claim_clean(&wide, &source);
 	if (!claim.span.size)
 		return (struct placement){ 0 };
+	/* After mlockall() they are resident, and the kernel refuses this. */
+	gaps_are_locked =
+		sys_advise((struct span){ claim.span.start, geometry_page() }, MADV_DONTNEED);
 	extent_add((struct span){ claim.span.start, shape->size }, EXTENT_CLEAN);
 	claim.span = claim.clean = (struct span){ claim.span.start + shape->size, shape->size };
 	extent_add((struct span){ span_end(claim.span), shape->size }, EXTENT_CLEAN);

@@ -28,7 +28,11 @@ static struct span sparse_first_page(struct span span)
 
 static bool sparse_is_zero(struct span span)
 {
-	return !span.start[0] && !memcmp(span.start, span.start + 1, span.size - 1);
+	static const char zeros[CACHE_LINE];
+	const size_t head = size_min(span.size, sizeof(zeros));
+
+	return !span.start[0] && !memcmp(span.start, zeros, head) &&
+	       !memcmp(span.start, span.start + head, span.size - head);
 }
 
 /* Takes from the front of @rest the pages that hold only zeros, or those that do not. */

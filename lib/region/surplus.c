@@ -20,6 +20,9 @@
 /* Faulting a page in again takes about 2 us, so cycles slower than this lose under 3% to it. */
 #define QUICK_BYTES_A_MILLISECOND (64 * KIB)
 
+/* The C library keeps twice the largest block from this size up that has been freed, however slow the cycle. */
+#define BUFFER_MIN (128 * KIB)
+
 /* Without a thread nothing takes an earned allowance away from a program that goes idle. */
 #define ALONE_EARNED_MAX (32 * MIB)
 
@@ -38,8 +41,9 @@ static struct {
 	_Atomic bool has_shed; /* since this cycle began */
 
 	_Atomic uint64_t cycle_began_at;
-	_Atomic size_t retaken; /* in this cycle */
-	_Atomic bool was_quick; /* the last one */
+	_Atomic size_t retaken;	 /* in this cycle */
+	_Atomic size_t largest;	 /* that has been taken at once in it */
+	_Atomic bool is_earning; /* by the last one */
 } surplus;
 
 bool surplus_may_wait(void)
@@ -112,10 +116,13 @@ static void surplus_begin_cycle(void)
 {
 	const uint64_t now = clock_roughly_now();
 	const uint64_t length = now - relaxed_load(&surplus.cycle_began_at);
+	const size_t retaken = relaxed_load(&surplus.retaken),
+		     largest = relaxed_load(&surplus.largest);
 
-	relaxed_store(&surplus.was_quick,
-		      relaxed_load(&surplus.retaken) / QUICK_BYTES_A_MILLISECOND >
-			      length / MILLISECOND);
+	relaxed_store(&surplus.is_earning,
+		      retaken / QUICK_BYTES_A_MILLISECOND > length / MILLISECOND ||
+			      (largest >= BUFFER_MIN && retaken <= 2 * largest));
+	relaxed_store(&surplus.largest, 0);
 	relaxed_store(&surplus.has_shed, false);
 	relaxed_store(&surplus.cycle_began_at, now);
 	relaxed_store(&surplus.retaken, 0);
@@ -132,7 +139,8 @@ void surplus_note_taken(size_t size)
 		surplus_begin_cycle();
 	relaxed_store(&surplus.shed, shed - retaken);
 	relaxed_add(&surplus.retaken, retaken);
-	if (relaxed_load(&surplus.was_quick))
+	relaxed_store(&surplus.largest, size_max(relaxed_load(&surplus.largest), size));
+	if (relaxed_load(&surplus.is_earning))
 		relaxed_add(&surplus.earned, retaken);
 }
 

@@ -114,6 +114,20 @@ TEST_F_WITH(limits, small_process_can_lock_all_its_memory, .before_exec = limit_
 	heap_exercise();
 }
 
+TEST_F_WITH(limits, locked_process_can_go_on_replacing_blocks_at_its_limit,
+	    .before_exec = limit_locked_memory)
+{
+	struct chain *chain = NULL;
+
+	ASSERT_EQ(0, mlockall(MCL_CURRENT | MCL_FUTURE));
+	for (size_t total = 0; total < LOCKABLE && heap_extend(&chain, 512 * KIB);)
+		total += chain->size;
+	ASSERT_NE(NULL, chain);
+	heap_release(chain);
+	for (int i = 0; i < 20; i++)
+		heap_release(heap_grow(512 * KIB, 512 * KIB));
+}
+
 TEST_F(limits, mlockall_on_a_grown_heap_faults_in_little_more_than_the_heap)
 {
 	struct chain *ballast = heap_start_pager();

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/geometry.h"
 #include "selftests/harness/heap.h"
@@ -118,6 +119,26 @@ TEST_F(footprint, loop_in_a_small_heap_stops_faulting)
 {
 	EXPECT_LE(BURST / 2 / geometry_page(), faults_in_a_burst(4 * KIB));
 	EXPECT_TRUE(EVENTUALLY(!faults_in_a_burst(4 * KIB) || !faults_in_a_burst(4 * KIB)));
+}
+
+static long faults_in_a_request(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_THREAD, &before);
+	fallow_free(take(MIB, MIB));
+	getrusage(RUSAGE_THREAD, &after);
+	usleep(30000);
+	return after.ru_minflt - before.ru_minflt;
+}
+
+TEST_F(footprint, slow_loop_keeps_its_one_buffer)
+{
+	long fewest = faults_in_a_request();
+
+	for (int i = 0; i < 20 && fewest; i++)
+		fewest = faults_in_a_request();
+	EXPECT_EQ(0, fewest);
 }
 
 TEST_WITH(loop_without_a_thread_earns_only_so_much, .env = { "FALLOW_PAGER=off" })
