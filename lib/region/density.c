@@ -3,6 +3,7 @@
 #include "region/density.h"
 
 #include "base/atomic.h"
+#include "base/geometry.h"
 #include "region/pool.h"
 #include "region/witness.h"
 #include "uffd/pager.h"
@@ -18,6 +19,7 @@
 /* A grant is what can be wasted when the program stops filling its blocks. */
 #define GRANT_MIN (4 * MIB)
 #define GRANT_SHARE 8
+#define LONG_GRANT_SHARE 4 /* for blocks of a unit or more, of which the other would hold too few */
 
 /* One block may overdraw the credit, if it is at most this share of the heap. */
 #define OVERDRAFT_SHARE 2
@@ -73,6 +75,11 @@ static bool density_take_samples(void)
 	return is_dense;
 }
 
+bool density_runs_short(size_t size)
+{
+	return density.credit < (ptrdiff_t)size;
+}
+
 bool density_is_doubted(const struct region_request *request)
 {
 	return density_kind(request)->gaps > GAPS_MAX;
@@ -82,10 +89,13 @@ bool density_spend(const struct region_request *request, size_t size)
 {
 	struct block_kind *kind = density_kind(request);
 
-	/* Samples that come while there is credit earn none, or it would pile up. */
-	if (density_take_samples() && density.credit < (ptrdiff_t)size) {
-		density.last_grant = size_max(
-			size_min(2 * density.last_grant, pool.used / GRANT_SHARE), GRANT_MIN);
+	/* Samples that come while there is much credit earn none, or it would pile up. */
+	if (density_take_samples() && density_runs_short(size_max(size, density.last_grant / 2))) {
+		density.last_grant =
+			size_max(size_min(2 * density.last_grant,
+					  pool.used / (size >= geometry_unit() ? LONG_GRANT_SHARE :
+										 GRANT_SHARE)),
+				 GRANT_MIN);
 		density.credit += (ptrdiff_t)density.last_grant;
 	}
 	if (kind->gaps > GAPS_MAX || density.credit <= 0 ||

@@ -16,6 +16,9 @@
 /* Whether @size bytes of @request may be populated ahead, which uses up that much credit. */
 bool density_spend(const struct region_request *request, size_t size);
 
+/* Whether less than @size of it is left. */
+bool density_runs_short(size_t size);
+
 /* Whether blocks like those of @request were last seen to be left mostly untouched. */
 bool density_is_doubted(const struct region_request *request);
 

@@ -22,6 +22,8 @@
 /* Past this size, zeroing used pages could cost far more than the program will ever touch. */
 #define ZEROING_MAX (32 * MIB)
 
+#define PROBE_MIN (320 * KIB)
+
 static void place_count_fresh(size_t size)
 {
 	counter_add(COUNTER_FRESH_BYTES, size);
@@ -96,17 +98,32 @@ static struct claim place_astride(const struct extent_shape *shape)
 	return before.size ? pool_claim_at((struct span){ before.start, shape->size }) : claim;
 }
 
-/* Puts a large block's clean pages on huge ones. The rest of its last unit goes with them. */
-static void place_on_huge_pages(struct span clean, const struct target *target)
+/*
+ * Puts a large block's clean pages on huge ones. The rest of its last unit goes with them, unless the block's
+ * end is to stay on small pages, for the sample that will earn the next block its own.
+ */
+static void place_on_huge_pages(const struct region_request *request, struct span clean,
+				const struct target *target)
 {
-	const struct span rest = pool_claim_rest_of_unit(span_end(clean));
+	const bool keeps_probe = density_runs_short(request->size);
+	const struct span rest = keeps_probe ? (struct span){ span_end(clean) - PROBE_MIN, 0 } :
+					       pool_claim_rest_of_unit(span_end(clean));
 	const struct span units =
 		span_inside(span_between(clean.start, span_end(rest)), geometry_unit());
 
 	if (rest.size)
 		extent_add(rest, EXTENT_DIRTY);
+	if (keeps_probe) {
+		const struct span probe =
+			span_common(clean, span_between(address_down(rest.start, geometry_unit()),
+							span_end(clean)));
+
+		unit_advise(probe, UNIT_ADVICE_SMALL);
+		density_observe(request, probe);
+	}
 	place_count_fresh(clean.size);
-	unit_advise(units, UNIT_ADVICE_HUGE);
+	if (units.size)
+		unit_advise(units, UNIT_ADVICE_HUGE);
 	unit_note_use(clean);
 	/* The program will be in the first unit before the pager could be. */
 	if (units.size > geometry_unit() && pager_has_time(target))
@@ -156,7 +173,7 @@ static struct placement place_on_clean(const struct region_request *request,
 	    !request->prefer_zeroed && request->alignment < geometry_page() &&
 	    settings.huge_pages && place_may_run_ahead(request, shape->zone) &&
 	    density_spend(request, claim.clean.size)) {
-		place_on_huge_pages(claim.clean, shape->zone->target);
+		place_on_huge_pages(request, claim.clean, shape->zone->target);
 		return (struct placement){ .span = claim.span, .fresh = true, .filling = true };
 	}
 	density_observe(request, claim.clean);

@@ -14,7 +14,7 @@
 #define ALONE_MIN (256 * KIB)
 #define ALONE_SHARE 16
 
-/* With one: as much as is in use, or this. */
+/* With one: as much as is in use, and this. */
 #define SERVED_MIN (64 * MIB)
 
 /* Faulting a page in again takes about 2 us, so cycles slower than this lose under 3% to it. */
@@ -57,7 +57,7 @@ static size_t surplus_granted(void)
 	const size_t used = relaxed_load(&surplus.used);
 
 	if (surplus_may_wait())
-		return size_max(used, SERVED_MIN);
+		return used + SERVED_MIN;
 	return size_max(ALONE_MIN, 4 * geometry_page()) + used / ALONE_SHARE;
 }
 
