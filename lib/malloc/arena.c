@@ -129,7 +129,7 @@ struct arena *arena_common(void)
 	return arena_choose(target);
 }
 
-/* What exited threads left is used before the heap grows. NULL if there is nothing. */
+/* What exited threads left is used before the heap grows. Returns @arena's own shelf if they left nothing. */
 static struct shelf *arena_find_stock(struct arena *arena, size_t class)
 {
 	if (likely(relaxed_load(&arena_shelf(arena, class)->free_blocks)))
@@ -141,21 +141,21 @@ static struct shelf *arena_find_stock(struct arena *arena, size_t class)
 		    relaxed_load(&arena_shelf(other, class)->free_blocks))
 			return arena_shelf(other, class);
 	}
-	return NULL;
+	return arena_shelf(arena, class);
 }
 
 struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class)
 {
 	struct shelf *stock = arena_find_stock(arena, class);
 
-	return stock ? shelf_take_for_zeroing(stock, NULL) :
+	return relaxed_load(&stock->free_blocks) ?
+		       shelf_take_for_zeroing(stock, NULL) :
 		       shelf_take_for_zeroing(arena_shelf(arena, class), arena->target);
 }
 
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
 {
-	struct shelf *stock = arena_find_stock(arena, class);
-	size_t taken = stock ? shelf_take(stock, end, count) : 0;
+	size_t taken = shelf_take(arena_find_stock(arena, class), end, count);
 
 	if (!taken)
 		taken = shelf_take_fresh(arena_shelf(arena, class), arena->target, end, count);
