@@ -81,6 +81,8 @@ allow 'cold:secrets *' 'cores do not go to the working directory'
 allow 'host:marks *' 'the kernel refuses this mark: *'
 allow 'host:marks *' 'the kernel cannot seal mappings' kernel_before 6 10
 allow 'cold:host *' 'io_uring is refused: *'
+allow 'cold:sharing *' 'io_uring is refused: *'
+allow 'cold:sharing *' 'the kernel has no io_setup'
 allow 'snapshot:loading *' 'this process can have no io_uring'
 allow 'snapshot:contents *' 'the kernel will not overcommit 33 GiB'
 allow 'host:standing *' 'the kernel has no Landlock'

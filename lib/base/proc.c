@@ -2,6 +2,7 @@
 /* Figures from the kernel's text files. */
 #include "base/proc.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -77,6 +78,45 @@ bool proc_read_number(const char *path, const char *key, uint64_t *number)
 		sys_close(descriptor);
 	*number = LIBC(strtoull)(search.value, &end, 10);
 	return end != search.value;
+}
+
+int proc_count_word(const char *path, const char *word)
+{
+	const int descriptor = sys_open(path, O_RDONLY);
+	size_t matched = 0;
+	char text[2 * KIB];
+	int count = 0;
+	long got;
+
+	if (descriptor < 0)
+		return descriptor;
+	while ((got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0) {
+		for (long i = 0; i < got; i++) {
+			matched = text[i] == word[matched] ? matched + 1 : text[i] == *word;
+			count += !word[matched];
+		}
+	}
+	sys_close(descriptor);
+	return got < 0 ? (int)got : count;
+}
+
+int proc_visit_entries(int directory, int (*visit)(int directory, const char *name, void *data),
+		       void *data)
+{
+	_Alignas(struct dirent64) char entries[2 * KIB];
+	long size;
+
+	while ((size = sys_call(SYS_getdents64, directory, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+			const int result = visit(directory, entry->d_name, data);
+
+			if (result)
+				return result;
+			at += entry->d_reclen;
+		}
+	}
+	return (int)size;
 }
 
 bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *number)

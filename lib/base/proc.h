@@ -24,6 +24,13 @@ const char *proc_find_line(const char *text, const char *key);
 /* Reads the number after @key at the start of a line. An empty key reads a file of one number. */
 bool proc_read_number(const char *path, const char *key, uint64_t *number);
 
+/* How often @word, whose first character is its only such, is in the file; or a negative errno. */
+int proc_count_word(const char *path, const char *word);
+
+/* Calls @visit with each name in an open directory until it gives other than 0. Returns that, or an errno. */
+int proc_visit_entries(int directory, int (*visit)(int directory, const char *name, void *data),
+		       void *data);
+
 /* Places in a stat file, as proc(5) numbers them. */
 enum proc_stat_field {
 	PROC_STAT_THREADS = 20,

@@ -15,6 +15,7 @@
 #include "cold/identity.h"
 #include "cold/patrol.h"
 #include "cold/restore.h"
+#include "cold/rings.h"
 #include "cold/shadow.h"
 #include "cold/sharing.h"
 #include "cold/spill.h"
@@ -204,6 +205,8 @@ void keeper_pause(void)
 		keeper_ring();
 	for (unsigned int withheld; (withheld = custody.withheld) != CUSTODY_FORKING;)
 		sys_futex_wait(&custody.withheld, withheld, NEVER);
+	/* Now, so that the child, which has no read under way, forgets it. */
+	rings_mark();
 }
 
 void keeper_resume(void)
@@ -232,6 +235,7 @@ void keeper_enter_child(void)
 	parcels_reset_in_child();
 	shadows_reset_in_child();
 	calls_reset_in_child();
+	rings_reset_in_child();
 	freezer_reset_in_child();
 	vault_reset_in_child();
 	spill_reset_in_child();

@@ -9,6 +9,7 @@
 #include "base/role.h"
 #include "base/sys.h"
 #include "cold/calls.h"
+#include "cold/rings.h"
 
 static _Atomic char *canary;
 static _Atomic bool has_forked;
@@ -45,22 +46,25 @@ static bool sharing_canary_faults(void)
 	       after.ru_minflt + after.ru_majflt != before.ru_minflt + before.ru_majflt;
 }
 
+static bool sharing_notices_fork(void)
+{
+	if (!canary || !sharing_canary_faults())
+		return false;
+	has_forked = true;
+	calls_mark();
+	rings_mark();
+	return true;
+}
+
 bool sharing_has_begun(void)
 {
-	if (canary && sharing_canary_faults()) {
-		has_forked = true;
-		calls_mark();
-	}
+	sharing_notices_fork();
 	return has_forked;
 }
 
 bool sharing_may_claim(struct span pages)
 {
 	/* Looking at the threads takes long enough for another fork, so the canary has the last word. */
-	if (!canary || !sharing_has_begun() || calls_may_hold(pages))
-		return false;
-	if (!sharing_canary_faults())
-		return true;
-	calls_mark();
-	return false;
+	return canary && sharing_has_begun() && !rings_may_hold() && !calls_may_hold(pages) &&
+	       !sharing_notices_fork();
 }

@@ -86,6 +86,11 @@ void spill_reset_in_child(void)
 	spill = (typeof(spill)){ 0 };
 }
 
+int spill_ring_mappings(void)
+{
+	return spill.ring.is_open ? RING_MAPPINGS : 0;
+}
+
 bool spill_is_willing(void)
 {
 	return spill.is_open && clock_now() >= spill.rest_end;

@@ -16,6 +16,9 @@ void spill_open(void);
 void spill_close(void);
 void spill_reset_in_child(void);
 
+/* How many of the process's mappings are of its ring. */
+int spill_ring_mappings(void);
+
 /* False too for a while after a write has failed. */
 bool spill_is_willing(void);
 

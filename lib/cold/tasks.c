@@ -2,13 +2,13 @@
 /* Reads /proc/self/task. The C library's conversions would read the host's locale, which may be cold. */
 #include "cold/tasks.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/proc.h"
 #include "base/sys.h"
 
 #define DIRECTORY "/proc/self/task/"
@@ -100,27 +100,25 @@ static pid_t tasks_find_self(void)
 	return (pid_t)tasks_take_number(&number);
 }
 
-static int tasks_read_directory(int directory, pid_t self, pid_t *threads, size_t capacity)
+struct listing {
+	pid_t self;
+	pid_t *threads;
+	size_t count;
+	size_t capacity;
+};
+
+static int tasks_list_one(int directory, const char *name, void *data)
 {
-	_Alignas(struct dirent64) char entries[2 * KIB];
-	size_t count = 0;
-	long size;
+	struct listing *listing = data;
+	const pid_t thread = (pid_t)tasks_take_number(&name);
 
-	while ((size = sys_call(SYS_getdents64, directory, entries, sizeof(entries))) > 0) {
-		for (long at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(entries + at);
-			const char *name = entry->d_name;
-			const pid_t thread = (pid_t)tasks_take_number(&name);
-
-			at += entry->d_reclen;
-			if (!thread || thread == self)
-				continue;
-			if (count == capacity)
-				return -E2BIG;
-			threads[count++] = thread;
-		}
-	}
-	return size < 0 ? (int)size : (int)count;
+	(void)directory;
+	if (!thread || thread == listing->self)
+		return 0;
+	if (listing->count == listing->capacity)
+		return -E2BIG;
+	listing->threads[listing->count++] = thread;
+	return 0;
 }
 
 /* A listing skips threads if others exit. It is whole if its threads outlive a count that agrees with it. */
@@ -144,16 +142,17 @@ int tasks_list_others(pid_t *threads, size_t capacity)
 {
 	const pid_t self = tasks_find_self();
 	const int directory = self ? sys_open(DIRECTORY, O_RDONLY | O_DIRECTORY) : -ENOENT;
-	int count;
+	struct listing listing = { .self = self, .threads = threads, .capacity = capacity };
+	int error;
 
 	if (directory < 0)
 		return directory;
 	has_own_numbers = self == sys_call(SYS_gettid);
-	count = tasks_read_directory(directory, self, threads, capacity);
-	if (count >= 0 && !tasks_are_all(directory, threads, count))
-		count = -EAGAIN;
+	error = proc_visit_entries(directory, tasks_list_one, &listing);
+	if (!error && !tasks_are_all(directory, threads, (int)listing.count))
+		error = -EAGAIN;
 	sys_close(directory);
-	return count;
+	return error ? error : (int)listing.count;
 }
 
 uint64_t tasks_user_time(pid_t thread)

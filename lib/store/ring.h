@@ -9,6 +9,9 @@
 
 #define RING_DEPTH 4
 
+/* That an open ring has: its two queues together, and its entries. */
+#define RING_MAPPINGS 2
+
 enum transfer_state {
 	TRANSFER_IDLE,
 	TRANSFER_DEFERRED, /* ring_finish() will do the rest by pread() or pwrite() */

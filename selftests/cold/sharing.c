@@ -3,8 +3,12 @@
  * A page that a read holds across a fork is not replaced. A thread waits in a read into the page while a pipe
  * holds it, which is how a read from FUSE looks from outside. A copy would be held by nobody, and go cold.
  */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -36,6 +40,7 @@ FIXTURE_VARIANT(sharing)
 #define SMALL_PAGES "FALLOW_HUGE_PAGES=off"
 
 CHILL_ADD(sharing, libc, WAY_LIBC, ON_DEMAND, SMALL_PAGES);
+CHILL_ADD(sharing, with_a_file, WAY_LIBC, ON_DEMAND, SMALL_PAGES, IN_A_FILE);
 CHILL_ADD(sharing, raw, WAY_RAW, ON_DEMAND, SMALL_PAGES);
 CHILL_ADD(sharing, as_nobody, WAY_AS_NOBODY, ON_DEMAND, SMALL_PAGES);
 
@@ -134,6 +139,62 @@ TEST_F(sharing, read_into_other_memory_keeps_no_page_if_that_shows)
 	if (shows_arguments)
 		chill(block);
 	finish_read(reader, 0);
+	chill(block);
+}
+
+/* No thread waits: a read by a ring needs none. */
+static void expect_page_to_stay_beside_a_ring(enum way way)
+{
+	char byte;
+
+	ASSERT_EQ(1, vmsplice(holder[1], &(struct iovec){ page, 1 }, 1, 0));
+	fork_and_wait(way);
+	pattern_fill(block, 64 * KIB, 1);
+	chill_all_but(0, block, 64 * KIB);
+	chill_trim();
+	EXPECT_EQ(process_page_size(), process_resident_in(page, process_page_size()));
+	ASSERT_EQ(1, read(holder[0], &byte, 1));
+}
+
+static int open_io_uring(void)
+{
+	struct io_uring_params parameters = { 0 };
+	const int ring = (int)syscall(SYS_io_uring_setup, 1, &parameters);
+
+	if (ring < 0)
+		SKIP("io_uring is refused: %s", strerror(errno));
+	return ring;
+}
+
+TEST_F(sharing, page_stays_while_an_io_uring_is_open)
+{
+	const int ring = open_io_uring();
+
+	expect_page_to_stay_beside_a_ring(variant->way);
+	close(ring);
+	chill(block);
+}
+
+TEST_F(sharing, page_stays_while_an_io_uring_is_only_mapped)
+{
+	const int ring = open_io_uring();
+	void *queues = mmap(NULL, 1, PROT_READ, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+
+	ASSERT_NE(MAP_FAILED, queues);
+	close(ring);
+	expect_page_to_stay_beside_a_ring(variant->way);
+	munmap(queues, 1);
+	chill(block);
+}
+
+TEST_F(sharing, page_stays_while_there_is_a_context_for_io_submit)
+{
+	aio_context_t context = 0;
+
+	if (syscall(SYS_io_setup, 1, &context))
+		SKIP("the kernel has no io_setup");
+	expect_page_to_stay_beside_a_ring(variant->way);
+	ASSERT_EQ(0, syscall(SYS_io_destroy, context));
 	chill(block);
 }
 
