@@ -32,7 +32,7 @@ struct audit {
 	struct ledger *ledger;
 	int pagemap;
 	int result;
-	struct window notes, tags, pages;
+	struct window notes, briefs, tags, pages;
 	struct atlas_sheet *sheets[ATLAS_SHEETS];
 	struct tract tracts[ATLAS_SHEET_TRACTS];
 };
@@ -177,13 +177,16 @@ static void audit_reservation(struct audit *audit, struct reservation *reservati
 		size_t step = size_min(geometry_page(), rest.size);
 		struct map_entry entry;
 		struct slab note;
+		bool is_brief;
 
-		audit_read(audit, &audit->notes, reservation->tables[RESERVATION_NOTES],
-			   reservation_note(reservation, rest.start),
-			   (struct span){ (char *)&note, sizeof(note) });
 		audit_read(audit, &audit->tags, reservation->tables[RESERVATION_MAP],
 			   reservation_entry(reservation, rest.start),
 			   (struct span){ (char *)&entry, sizeof(entry) });
+		is_brief = entry.back == MAP_IN_BRIEF;
+		audit_read(audit, is_brief ? &audit->briefs : &audit->notes,
+			   reservation->tables[is_brief ? RESERVATION_BRIEFS : RESERVATION_NOTES],
+			   reservation_descriptor(reservation, rest.start, entry),
+			   (struct span){ (char *)&note, sizeof(note) });
 		if (note.region.span.start == rest.start && note.region.span.size >= step &&
 		    note.region.space < REGION_SPACE_COUNT) {
 			step = note.region.span.size = size_min(note.region.span.size, rest.size);

@@ -32,22 +32,14 @@ size_t arenas_count(void)
 	return atomic_load_explicit(&arenas.count, memory_order_acquire);
 }
 
-struct arena *arenas_at(size_t index)
+struct shelf *arenas_shelves(size_t index)
 {
-	return arenas.all[index];
+	return arenas.all[index]->shelves;
 }
 
 static struct shelf *arena_shelf(struct arena *arena, size_t class)
 {
 	return &arena->shelves[class - CLASS_FIRST];
-}
-
-static void arenas_visit(void (*visit)(struct shelf *shelf))
-{
-	for (size_t i = 0; i < arenas_count(); i++) {
-		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-			visit(arena_shelf(arenas.all[i], class));
-	}
 }
 
 static size_t arenas_limit_for_cpus(void)
@@ -203,23 +195,23 @@ bool arenas_upkeep(enum upkeep_depth depth)
 
 void arenas_check(void)
 {
-	arenas_visit(shelf_check);
+	shelf_for_each(shelf)
+		shelf_check(shelf);
 }
 
 static void arenas_visit_locks(lock_visitor *visit)
 {
 	visit(&arenas.lock);
-	for (size_t i = 0; i < arenas_count(); i++) {
-		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-			visit(&arena_shelf(arenas.all[i], class)->lock);
-	}
+	shelf_for_each(shelf)
+		visit(&shelf->lock);
 }
 
 static void arenas_recover(enum fork_kind kind)
 {
 	(void)kind;
 	lock_break(&arenas.lock);
-	arenas_visit(shelf_enter_child);
+	shelf_for_each(shelf)
+		shelf_enter_child(shelf);
 }
 
 STARTUP_LAYER static void arenas_init(void)

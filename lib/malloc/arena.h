@@ -8,8 +8,10 @@
 
 #include "malloc/shelf.h"
 
+#define ARENA_SHELVES (CLASS_SLAB_END - CLASS_FIRST)
+
 struct arena {
-	struct shelf shelves[CLASS_SLAB_END - CLASS_FIRST];
+	struct shelf shelves[ARENA_SHELVES];
 	_Atomic unsigned int threads;
 	const struct target *target; /* of all its slabs */
 };
@@ -36,7 +38,14 @@ struct arena_usage {
 };
 
 size_t arenas_count(void);
-struct arena *arenas_at(size_t index);
+
+/* Those of the arena numbered @index. */
+struct shelf *arenas_shelves(size_t index);
+
+#define shelf_for_each(shelf)                                                                     \
+	for (size_t arena = 0; arena < arenas_count(); arena++)                                   \
+		for (struct shelf *shelf = arenas_shelves(arena), *end = (shelf) + ARENA_SHELVES; \
+		     (shelf) < end; (shelf)++)
 
 struct arena_usage arenas_usage(size_t class);
 bool arenas_upkeep(enum upkeep_depth depth);

@@ -26,7 +26,8 @@ struct large_witnessed {
 	size_t asked; /* by the last malloc or realloc */
 };
 
-_Static_assert(sizeof(struct large_witnessed) <= (size_t)2 * REGION_NOTE_BYTES, "it fits");
+_Static_assert(sizeof(struct large_witnessed) <= REGION_BRIEF_BYTES,
+	       "it fits a brief, or two notes");
 
 static _Atomic size_t total_bytes;
 
@@ -38,7 +39,7 @@ static size_t *large_asked(struct region *region)
 
 struct region *large_region(const void *block)
 {
-	return reservation_note(reservation_of(block), block);
+	return reservation_region(reservation_of(block), block);
 }
 
 size_t large_bytes(void)

@@ -29,12 +29,6 @@ static struct {
 	_Atomic size_t live_at_look;
 } purge;
 
-#define shelf_for_each(shelf)                                                             \
-	for (size_t arena = 0; arena < arenas_count(); arena++)                           \
-		for (struct shelf *shelf = arenas_at(arena)->shelves,                     \
-				  *end = (shelf) + ARRAY_SIZE(arenas_at(arena)->shelves); \
-		     (shelf) < end; (shelf)++)
-
 void purge_note_taken(size_t size)
 {
 	size_t fall;
@@ -85,15 +79,15 @@ static void purge_everything(void)
 	}
 	surplus_note_shed(atomic_exchange(&purge.fall, 0));
 	relaxed_store(&purge.is_shrinking, true);
-	shelf_for_each(shelf) shelf_purge(shelf, SIZE_MAX);
+	shelf_for_each(shelf)
+		shelf_purge(shelf, SIZE_MAX);
 }
 
 static void purge_for_growth(size_t growth)
 {
 	size_t live = large_bytes(), spare = 0, wanted;
 
-	shelf_for_each(shelf)
-	{
+	shelf_for_each(shelf) {
 		live += relaxed_load(&shelf->taken_blocks) * shelf->class.size;
 		spare += shelf_spare_bytes(shelf);
 	}
@@ -102,8 +96,7 @@ static void purge_for_growth(size_t growth)
 			  RETURN_FACTOR * growth);
 	if (wanted && (settings.return_after == NEVER || region_keeps(spare)))
 		wanted = 0;
-	shelf_for_each(shelf)
-	{
+	shelf_for_each(shelf) {
 		if (wanted && shelf_spare_bytes(shelf))
 			wanted = size_excess(
 				wanted,

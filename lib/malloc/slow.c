@@ -44,13 +44,14 @@ static struct found slow_find(char *block)
 static size_t slow_size_of(struct found found, const void *block)
 {
 	if (found.class == CLASS_LARGE)
-		return sampled_usable_size(reservation_note(found.reservation, block));
+		return sampled_usable_size(reservation_region(found.reservation, block));
 	return class_size(found.class);
 }
 
 static bool slow_is_witnessed(struct found found, const void *block)
 {
-	return found.class == CLASS_LARGE && reservation_note(found.reservation, block)->witnessed;
+	return found.class == CLASS_LARGE &&
+	       reservation_region(found.reservation, block)->witnessed;
 }
 
 static void slow_poll(struct caller caller)
@@ -238,8 +239,8 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 
 	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
 	    size > CLASS_SLAB_MAX) {
-		resized = sampled_resize(reservation_note(found.reservation, block), old_size, size,
-					 caller);
+		resized = sampled_resize(reservation_region(found.reservation, block), old_size,
+					 size, caller);
 		if (resized)
 			return slow_finish(resized, size, caller);
 	}
@@ -248,8 +249,8 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 	resized = fast_move(block, old_size, size, caller);
 	/* That failure has made room, perhaps enough for the growth alone. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
-		resized = sampled_resize(reservation_note(found.reservation, block), old_size, size,
-					 caller);
+		resized = sampled_resize(reservation_region(found.reservation, block), old_size,
+					 size, caller);
 	return resized;
 }
 

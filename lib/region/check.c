@@ -16,7 +16,8 @@ static void region_check_one(const struct reservation *reservation, const struct
 	const struct map_entry *entry = reservation_entry(reservation, region->span.start);
 
 	REQUIRE(unit_is_mapped(region->span.start) && unit_is_mapped(span_end(region->span) - 1));
-	REQUIRE(entry->tag != REGION_TAG_DIRTY && entry->tag != REGION_TAG_CLEAN && !entry->back);
+	REQUIRE(entry->tag != REGION_TAG_DIRTY && entry->tag != REGION_TAG_CLEAN);
+	REQUIRE(!entry->back || (entry->back == MAP_IN_BRIEF && !region->indexed));
 	for (size_t back = 0; region->indexed && back < region->span.size / REGION_GRAIN; back++)
 		REQUIRE(entry[back].tag == entry->tag && entry[back].back == back);
 }
@@ -26,7 +27,7 @@ static void region_check_reservation(struct reservation *reservation, struct tal
 	struct span rest = reservation_span(reservation);
 
 	while (rest.size) {
-		const struct region *region = reservation_note(reservation, rest.start);
+		const struct region *region = reservation_region(reservation, rest.start);
 		uint8_t tag = reservation_entry(reservation, rest.start)->tag;
 
 		REQUIRE(region->span.start == rest.start && region->space < REGION_SPACE_COUNT);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Free extents. The first and last grains of each carry its tag in the map and its span in a note. */
+/* Free extents. The first and last grains of each carry its tag in the map, and lead to its span. */
 #include "region/extent.h"
 
 #include "base/message.h"
@@ -51,17 +51,41 @@ static struct span extent_of_link(struct list *link)
 	return container_of(link, struct region, link)->span;
 }
 
+/* The extent that has @edge in its first or last grain. */
+static struct span extent_at(const struct reservation *reservation, char *edge)
+{
+	size_t size;
+
+	if (reservation_entry(reservation, edge)->back != MAP_ENDS_IN_BRIEF)
+		return reservation_region(reservation, edge)->span;
+	size = reservation_brief(reservation, edge)->ending_size;
+	return (struct span){ address_down(edge, REGION_GRAIN) + REGION_GRAIN - size, size };
+}
+
+static void extent_describe_end(const struct reservation *reservation, struct span span,
+				enum extent_kind kind)
+{
+	const char *const last = span_end(span) - 1;
+	const bool is_brief = span.size >= BRIEF_REACH;
+
+	if (is_brief)
+		reservation_brief(reservation, last)->ending_size = span.size;
+	else
+		reservation_note(reservation, last)->span = span;
+	*reservation_entry(reservation, last) =
+		(struct map_entry){ extent_tag(kind), is_brief ? MAP_ENDS_IN_BRIEF : 0 };
+}
+
 static void extent_link(const struct reservation *reservation, struct span span,
 			enum extent_kind kind)
 {
-	struct region *first = reservation_note(reservation, span.start);
+	struct region *first = reservation_make_descriptor(reservation, span);
 	struct extent_set *set = &reservation->zone->extents[kind];
 	size_t bin = extent_bin(span.size);
 
-	reservation_note(reservation, span_end(span) - 1)->span = span;
+	extent_describe_end(reservation, span, kind);
 	*first = (struct region){ .span = span };
 	reservation_entry(reservation, span.start)->tag = extent_tag(kind);
-	reservation_entry(reservation, span_end(span) - 1)->tag = extent_tag(kind);
 
 	if (!(set->occupied[bin / WORD_BITS] & extent_bin_bit(bin)))
 		list_init(&set->bins[bin]);
@@ -77,24 +101,24 @@ static void extent_unlink(const struct reservation *reservation, struct span spa
 	size_t bin = extent_bin(span.size);
 
 	DEEP_REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
-	DEEP_REQUIRE(reservation_note(reservation, span.start)->span.size == span.size);
-	reservation_entry(reservation, span.start)->tag = REGION_TAG_NONE;
-	reservation_entry(reservation, span_end(span) - 1)->tag = REGION_TAG_NONE;
-	list_remove(&reservation_note(reservation, span.start)->link);
+	DEEP_REQUIRE(reservation_region(reservation, span.start)->span.size == span.size);
+	list_remove(&reservation_region(reservation, span.start)->link);
+	*reservation_entry(reservation, span.start) = (struct map_entry){ REGION_TAG_NONE, 0 };
+	*reservation_entry(reservation, span_end(span) - 1) =
+		(struct map_entry){ REGION_TAG_NONE, 0 };
 	if (list_is_empty(&set->bins[bin]))
 		set->occupied[bin / WORD_BITS] &= ~extent_bin_bit(bin);
 	total_bytes[kind] -= span.size;
 }
 
 /* Unlinks and returns the extent of @kind that begins or ends at @edge, if there is one. */
-static struct span extent_absorb(struct reservation *reservation, const char *edge,
-				 enum extent_kind kind)
+static struct span extent_absorb(struct reservation *reservation, char *edge, enum extent_kind kind)
 {
 	struct span neighbour = { 0 };
 
 	if (span_contains(reservation_span(reservation), edge) &&
 	    reservation_entry(reservation, edge)->tag == extent_tag(kind)) {
-		neighbour = reservation_note(reservation, edge)->span;
+		neighbour = extent_at(reservation, edge);
 		extent_unlink(reservation, neighbour, kind);
 	}
 	return neighbour;
@@ -215,7 +239,7 @@ struct span extent_starting_at(char *address, enum extent_kind *kind)
 	*kind = tag == REGION_TAG_DIRTY ? EXTENT_DIRTY : EXTENT_CLEAN;
 	if (tag != extent_tag(*kind))
 		return (struct span){ address, 0 };
-	return reservation_note(reservation, address)->span;
+	return extent_at(reservation, address);
 }
 
 struct span extent_ending_at(char *address, enum extent_kind kind)
@@ -225,7 +249,7 @@ struct span extent_ending_at(char *address, enum extent_kind kind)
 	if (!reservation || reservation->retired ||
 	    reservation_entry(reservation, address - 1)->tag != extent_tag(kind))
 		return (struct span){ address, 0 };
-	return reservation_note(reservation, address - 1)->span;
+	return extent_at(reservation, address - 1);
 }
 
 static void extent_visit_set(struct extent_set *set, void (*visit)(struct span extent))
@@ -266,11 +290,11 @@ static void extent_check_one(struct list *link, size_t bin, enum extent_kind kin
 	enum extent_kind next_kind;
 
 	REQUIRE(list_link_is_sound(link));
-	REQUIRE(reservation && &reservation_note(reservation, span.start)->link == link);
+	REQUIRE(reservation && &reservation_region(reservation, span.start)->link == link);
 	REQUIRE(extent_bin(span.size) == bin);
 	REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
 	REQUIRE(reservation_entry(reservation, span_end(span) - 1)->tag == extent_tag(kind));
-	REQUIRE(reservation_note(reservation, span_end(span) - 1)->span.start == span.start);
+	REQUIRE(extent_at(reservation, span_end(span) - 1).start == span.start);
 	REQUIRE(!extent_starting_at(span_end(span), &next_kind).size || next_kind != kind);
 }
 

@@ -24,6 +24,9 @@
 
 #define PROBE_MIN (320 * KIB)
 
+/* Whether the room that place_apart() leaves around a region has turned out to be resident. */
+static bool gaps_are_locked;
+
 static void place_count_fresh(size_t size)
 {
 	counter_add(COUNTER_FRESH_BYTES, size);
@@ -105,22 +108,25 @@ static struct claim place_astride(const struct extent_shape *shape)
 static void place_on_huge_pages(const struct region_request *request, struct span clean,
 				const struct target *target)
 {
-	const bool keeps_probe = density_runs_short(request->size);
-	const struct span rest = keeps_probe ? (struct span){ span_end(clean) - PROBE_MIN, 0 } :
-					       pool_claim_rest_of_unit(span_end(clean));
-	const struct span units =
-		span_inside(span_between(clean.start, span_end(rest)), geometry_unit());
+	char *huge_end = span_end(clean);
+	struct span units;
 
-	if (rest.size)
-		extent_add(rest, EXTENT_DIRTY);
-	if (keeps_probe) {
-		const struct span probe =
-			span_common(clean, span_between(address_down(rest.start, geometry_unit()),
-							span_end(clean)));
+	if (density_runs_short(request->size)) {
+		const struct span probe = span_common(
+			clean, span_between(address_down(huge_end - PROBE_MIN, geometry_unit()),
+					    huge_end));
 
 		unit_advise(probe, UNIT_ADVICE_SMALL);
 		density_observe(request, probe);
+		huge_end = probe.start;
+	} else {
+		const struct span rest = pool_claim_rest_of_unit(huge_end);
+
+		if (rest.size)
+			extent_add(rest, EXTENT_DIRTY);
+		huge_end = span_end(rest);
 	}
+	units = span_inside(span_between(clean.start, huge_end), geometry_unit());
 	place_count_fresh(clean.size);
 	if (units.size)
 		unit_advise(units, UNIT_ADVICE_HUGE);
@@ -182,7 +188,6 @@ static struct placement place_on_clean(const struct region_request *request,
 
 struct placement place_apart(const struct extent_shape *shape)
 {
-	static bool gaps_are_locked;
 	struct extent_shape wide = *shape;
 	struct span source;
 	struct claim claim;

@@ -67,9 +67,12 @@ void region_tune(struct region_tuning tuning)
 void region_set_tag(const struct reservation *reservation, const struct region *region, uint8_t tag)
 {
 	struct map_entry *entry = reservation_entry(reservation, region->span.start);
-	size_t count = region->indexed ? region->span.size / REGION_GRAIN : 1;
 
-	for (size_t back = 0; back < count; back++)
+	if (!region->indexed) {
+		*entry = (struct map_entry){ tag, tag ? entry->back : 0 };
+		return;
+	}
+	for (size_t back = 0; back < region->span.size / REGION_GRAIN; back++)
 		entry[back] = (struct map_entry){ tag, tag ? (uint8_t)back : 0 };
 }
 
@@ -138,7 +141,9 @@ struct region *region_describe(const struct region_request *request,
 			       const struct placement *placement)
 {
 	const struct reservation *reservation = reservation_of(placement->span.start);
-	struct region *region = reservation_note(reservation, placement->span.start);
+	struct region *region = request->space == REGION_SPACE_MALLOC && !request->indexed ?
+					reservation_make_descriptor(reservation, placement->span) :
+					reservation_note(reservation, placement->span.start);
 
 	*region = (struct region){
 		.span = placement->span,
@@ -287,7 +292,7 @@ void region_free(struct region *region)
 struct region_freed region_free_tagged(char *start, uint8_t tag)
 {
 	const struct reservation *reservation = reservation_of(start);
-	struct region *region = reservation_note(reservation, start);
+	struct region *region = reservation_region(reservation, start);
 	const enum region_state state = region_examine(region, region->span);
 
 	lock_acquire(&pool.lock);

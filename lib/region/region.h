@@ -28,7 +28,8 @@ static inline enum region_space region_space_of(enum fallow_space space)
 /*
  * A region's descriptor lies in a side table, at the place of its first page. The table has
  * REGION_NOTE_BYTES for each 4 KiB, so a region's owner may go on past the descriptor for as long
- * as its share of the table lasts: see region_note_size().
+ * as its share of the table lasts: see region_note_size(). A region of malloc's that is not indexed
+ * gets no more than REGION_BRIEF_BYTES: see struct brief.
  */
 struct region {
 	struct span span;
@@ -44,6 +45,7 @@ struct region {
 #define REGION_GRAIN_SHIFT 12
 #define REGION_GRAIN ((size_t)1 << REGION_GRAIN_SHIFT)
 #define REGION_NOTE_BYTES 48
+#define REGION_BRIEF_BYTES 56
 
 _Static_assert(sizeof(struct region) <= REGION_NOTE_BYTES, "a one-page region has a descriptor");
 
@@ -61,7 +63,7 @@ enum region_tag {
 };
 
 /* The most that can be found from an interior address. */
-#define REGION_INDEXED_MAX (256 * REGION_GRAIN)
+#define REGION_INDEXED_MAX (128 * REGION_GRAIN)
 #define REGION_SIZE_MAX ((size_t)1 << 46)
 
 /* Bytes from which a region is watched by the pager, and is remapped rather than copied. */

@@ -32,6 +32,17 @@ static struct span region_find_slide(const struct region *region, size_t span_si
 	return before;
 }
 
+/* Examining a region takes system calls, so this is asked first. */
+static bool region_has_slide(const struct region *region, size_t span_size)
+{
+	bool has_slide;
+
+	lock_acquire(&pool.lock);
+	has_slide = region_find_slide(region, span_size).size;
+	lock_release(&pool.lock);
+	return has_slide;
+}
+
 struct region *region_slide(struct region *region, size_t size, uint8_t tag, bool witnessed)
 {
 	const struct region_request request = { .space = region->space,
@@ -39,17 +50,19 @@ struct region *region_slide(struct region *region, size_t size, uint8_t tag, boo
 						.witnessed = witnessed };
 	const struct span old = region->span, contents = { old.start, region_usable_size(region) };
 	const size_t span_size = region_span_size(size, witnessed);
-	const enum region_state state = region_examine(region, old);
 	struct placement after = { 0 };
 	struct region *slid;
 	struct span before, more;
 
 	DEEP_REQUIRE(size > contents.size && witnessed >= region->witnessed && !region->indexed);
+	if (region->watched || !region_has_slide(region, span_size) ||
+	    region_examine(region, old) == REGION_SUSPECT)
+		return NULL;
 	lock_acquire(&pool.lock);
 	before = region_find_slide(region, span_size);
 	more = span_between(span_end(old), before.start + span_size);
-	if (!before.size || state == REGION_SUSPECT || region->watched ||
-	    !region_fits_limit(span_size) || (more.size && !(after = place_at(more)).span.size)) {
+	if (!before.size || !region_fits_limit(span_size) ||
+	    (more.size && !(after = place_at(more)).span.size)) {
 		lock_release(&pool.lock);
 		return NULL;
 	}

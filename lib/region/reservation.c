@@ -31,6 +31,8 @@ static size_t reservation_table_size(enum reservation_table table, size_t size)
 {
 	if (table == RESERVATION_NOTES)
 		return region_note_size(size);
+	if (table == RESERVATION_BRIEFS)
+		return size / BRIEF_REACH * sizeof(struct brief);
 	if (table == RESERVATION_MAP)
 		return size / REGION_GRAIN * sizeof(struct map_entry);
 	return size / geometry_unit() * sizeof(struct unit);
@@ -215,6 +217,24 @@ int reservation_grow(struct zone *zone, size_t size, struct span *added)
 	return 0;
 }
 
+static bool reservation_brief_is_taken(const struct reservation *reservation,
+				       const struct brief *brief)
+{
+	const char *const start = brief->region.span.start;
+
+	return start && reservation_region(reservation, start) == &brief->region;
+}
+
+struct region *reservation_make_descriptor(const struct reservation *reservation, struct span span)
+{
+	const bool is_brief = span.size >= BRIEF_REACH &&
+			      !reservation_brief_is_taken(
+				      reservation, reservation_brief(reservation, span.start));
+
+	reservation_entry(reservation, span.start)->back = is_brief ? MAP_IN_BRIEF : 0;
+	return reservation_region(reservation, span.start);
+}
+
 static struct span reservation_table_span(const struct reservation *reservation,
 					  enum reservation_table table, struct span span)
 {
@@ -243,7 +263,9 @@ void reservation_return_tables(struct span free, struct span piece)
 {
 	struct reservation *reservation = reservation_of(free.start);
 	/* A free extent is described at its first and last grains. */
-	struct span inside = span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN);
+	struct span inside =
+		span_inside(span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN),
+			    BRIEF_REACH);
 
 	for (enum reservation_table table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
 		struct span spare = reservation_table_span(reservation, table, inside);

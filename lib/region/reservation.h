@@ -18,10 +18,30 @@ struct map_entry {
 	uint8_t back; /* entries back to the region's first, where the tag is not NONE */
 };
 
-/* Smallest first, so that the first pages of all three share page tables. */
+/* As @back: what begins here, or the free extent that ends here, is described in a brief. */
+#define MAP_IN_BRIEF UINT8_MAX
+#define MAP_ENDS_IN_BRIEF (UINT8_MAX - 1)
+
+#define BRIEF_REACH (64 * KIB)
+
+/*
+ * A long block would have a page of notes to itself, which is as much again as it costs while it is barely
+ * used. So long blocks and free extents are described in a denser table, with one of these for each
+ * BRIEF_REACH. A block that has shrunk keeps its brief, and a neighbour that finds that taken uses its note.
+ */
+struct brief {
+	union {
+		struct region region;
+		char room[REGION_BRIEF_BYTES];
+	};
+	size_t ending_size; /* of the free extent that ends here */
+};
+
+/* Smallest first, so that the first pages of all of them share page tables. */
 enum reservation_table {
 	RESERVATION_UNITS,
 	RESERVATION_MAP,
+	RESERVATION_BRIEFS,
 	RESERVATION_NOTES,
 	RESERVATION_TABLE_COUNT,
 };
@@ -94,14 +114,32 @@ static inline struct region *reservation_note(const struct reservation *reservat
 				 reservation_grain(reservation, address) * REGION_NOTE_BYTES);
 }
 
-/* The region around @address, whose page must have an owner's tag. */
+static inline struct brief *reservation_brief(const struct reservation *reservation,
+					      const void *address)
+{
+	return (struct brief *)reservation->tables[RESERVATION_BRIEFS].start +
+	       ((uintptr_t)address - (uintptr_t)reservation->base) / BRIEF_REACH;
+}
+
+/* Where the descriptor is, for a page at @address that has @entry in the map. */
+static inline struct region *reservation_descriptor(const struct reservation *reservation,
+						    const char *address, struct map_entry entry)
+{
+	if (entry.back == MAP_IN_BRIEF)
+		return &reservation_brief(reservation, address)->region;
+	return reservation_note(reservation, address - entry.back * REGION_GRAIN);
+}
+
+/* The region or free extent that begins at @address, or the indexed region around it. */
 static inline struct region *reservation_region(const struct reservation *reservation,
 						const char *address)
 {
-	return reservation_note(reservation,
-				address - reservation_entry(reservation, address)->back *
-						  REGION_GRAIN);
+	return reservation_descriptor(reservation, address,
+				      *reservation_entry(reservation, address));
 }
+
+/* Chooses the place of the descriptor for @span, which has no tags yet, and records that in the map. */
+struct region *reservation_make_descriptor(const struct reservation *reservation, struct span span);
 
 /* Up to this size, a reservation is mapped little further than it is used. */
 #define RESERVATION_SMALL_MAX (8 * MIB)

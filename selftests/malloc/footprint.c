@@ -164,6 +164,17 @@ TEST_BUSY(barely_used_buffers_cost_a_page_each)
 	EXPECT_GE(count * geometry_page() / 8 * 9 + 4 * MIB, resident());
 }
 
+TEST_BUSY(barely_used_long_buffers_cost_a_page_each)
+{
+	size_t count = 0;
+
+	for (size_t size = 100 * KIB; size <= MIB; size += size / 2) {
+		count += take_all(512 * MIB, size, 16);
+		EXPECT_GE(count * geometry_page() / 8 * 9 + 4 * MIB, resident());
+	}
+	fallow_malloc_check();
+}
+
 TEST_BUSY(buffers_lose_their_huge_pages_when_they_stop_being_filled)
 {
 	const size_t filled = take_all(64 * MIB, 16 * KIB, 16 * KIB) * 16 * KIB;

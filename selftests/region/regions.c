@@ -92,6 +92,93 @@ TEST(region_grows_in_place_until_another_is_in_the_way)
 	region_check();
 }
 
+TEST(region_that_has_shrunk_keeps_its_descriptor_beside_a_new_neighbour)
+{
+	struct region *first = allocate(MIB), *second;
+	char *const start = first->span.start;
+
+	ASSERT_TRUE(region_resize(first, 1, TAG));
+	region_check();
+	second = allocate(512 * KIB);
+	ASSERT_EQ(start + geometry_page(), second->span.start);
+	EXPECT_EQ(start, first->span.start);
+	EXPECT_EQ(first, reservation_region(reservation_of(start), start));
+	region_free(first);
+	EXPECT_EQ(second, reservation_region(reservation_of(start), start + geometry_page()));
+	region_check();
+	region_free(second);
+	EXPECT_EQ(start, allocate(MIB)->span.start);
+	region_check();
+}
+
+TEST(region_slides_into_the_gap_before_it_with_its_contents)
+{
+	struct region *gap = allocate(128 * KIB), *region = allocate(256 * KIB);
+	char *const start = gap->span.start;
+
+	allocate(128 * KIB);
+	pattern_fill(region->span.start, 256 * KIB, 5);
+	EXPECT_NULL(region_slide(region, 320 * KIB, TAG, false));
+	region_free(gap);
+	EXPECT_NULL(region_slide(region, 448 * KIB, TAG, false));
+	region = region_slide(region, 320 * KIB, TAG, false);
+	ASSERT_TRUE(region);
+	EXPECT_EQ(start, region->span.start);
+	EXPECT_EQ(320 * KIB, region->span.size);
+	EXPECT_TRUE(pattern_holds(start, 256 * KIB, 5));
+	EXPECT_EQ(448 * KIB, region_usage().by_space[REGION_SPACE_MALLOC]);
+	region_check();
+}
+
+TEST(short_gaps_go_back_once_they_carry_the_heap_past_its_peak)
+{
+	struct region *gaps[256];
+
+	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++) {
+		gaps[i] = allocate(64 * KIB);
+		allocate(64 * KIB);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++)
+		region_free(gaps[i]);
+	ASSERT_EQ(16 * MIB, region_usage().idle);
+	for (size_t i = 0; i < 16; i++)
+		allocate(MIB);
+	EXPECT_GE(5 * MIB, region_usage().idle);
+	region_check();
+}
+
+static struct region *allocate_dense(size_t size)
+{
+	const struct region_request request = {
+		.size = size,
+		.space = REGION_SPACE_METADATA,
+		.use = REGION_USE_DENSE,
+		.tag = TAG,
+	};
+	struct region *region = region_allocate(&request);
+
+	ASSERT_TRUE(region);
+	return region;
+}
+
+TEST(what_was_freed_just_before_the_frontier_leads_into_it)
+{
+	const size_t step = geometry_unit() / 8;
+	struct region *last;
+	char *start;
+
+	/* This ends one step into a unit that the frontier has made ready. */
+	for (size_t i = 0; i < 16; i++)
+		allocate_dense(step);
+	last = allocate_dense(step);
+	start = last->span.start;
+	region_free(last);
+	last = allocate_dense(2 * step);
+	EXPECT_EQ(start, last->span.start);
+	EXPECT_FALSE(last->zeroed);
+	region_check();
+}
+
 TEST(trimming_a_large_region_gives_back_pages_and_address_space)
 {
 	struct region *region = allocate(256 * MIB);
