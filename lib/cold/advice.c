@@ -5,56 +5,20 @@
  */
 #include "cold/advice.h"
 
-#include <sys/auxv.h>
-
 #include "base/clock.h"
-#include "base/libc.h"
+#include "base/mapping.h"
 #include "base/message.h"
 #include "base/sys.h"
 
 /* The least that has a page with a neighbour on each side. */
 #define TRIAL_PAGES 3
 
-/*
- * Asks for @span to grow in place, past the main stack. The kernel says EFAULT for several mappings before it
- * finds that there is no room. Unlike sys_is_one_mapping(), this is safe at the end of a reservation.
- */
-static long advice_try_growing(struct span span)
-{
-	static size_t too_much;
-
-	if (!too_much)
-		too_much = LIBC(getauxval)(AT_RANDOM);
-	return sys_call(SYS_mremap, span.start, span.size, too_much, 0L);
-}
-
-static bool advice_is_one_mapping(struct span span)
-{
-	const long result = advice_try_growing(span);
-
-	return result == -ENOMEM || result == -EAGAIN;
-}
-
-/* The start of @span, as far as it is one mapping; or one page. */
-static struct span advice_first_mapping(struct span span)
-{
-	size_t least = 1, most = span.size / geometry_page();
-
-	for (size_t pages = most; least < most; pages = (least + most + 1) / 2) {
-		if (advice_is_one_mapping((struct span){ span.start, pages * geometry_page() }))
-			least = pages;
-		else
-			most = pages - 1;
-	}
-	return (struct span){ span.start, least * geometry_page() };
-}
-
 static bool advice_stands_alone(struct span page)
 {
 	const size_t pair = 2 * page.size;
 
-	return advice_try_growing((struct span){ page.start - page.size, pair }) == -EFAULT &&
-	       advice_try_growing((struct span){ page.start, pair }) == -EFAULT;
+	return mapping_breaks_in((struct span){ page.start - page.size, pair }) &&
+	       mapping_breaks_in((struct span){ page.start, pair });
 }
 
 /*
@@ -153,7 +117,7 @@ int advice_borrow(struct parcel *parcel, struct pagesets *wanted)
 	int result = 0;
 
 	while (!result && rest.size) {
-		const struct span mapping = advice_first_mapping(rest);
+		const struct span mapping = mapping_longest_head(rest, mapping_covers);
 
 		if (pagesets_have_any(wanted, parcel->start, mapping))
 			result = advice_borrow_mapping(parcel, mapping, &allowed);
