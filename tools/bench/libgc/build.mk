@@ -23,6 +23,6 @@ bench-programs-libgc:
 	@$(MAKE) --no-print-directory bench-programs-libgc-compiled
 
 .PHONY: bench-programs-libgc-compiled
-bench-programs-libgc-compiled: $(call libgc_bench_with,guile,compile.go index.go) \
-		$(call libgc_bench_with,ecl,algebra.fas) $(call libgc_bench_with,crystal,orders graph)
+bench-programs-libgc-compiled: $(call libgc_bench_with,guile,compile.go handles.go index.go) \
+		$(call libgc_bench_with,ecl,algebra.fas) $(call libgc_bench_with,crystal,frames graph orders)
 	@:

@@ -9,7 +9,8 @@ from driver.suite import Subject, Target, Workload
 NOTES = """
 Each runtime is Debian's, with its own settings and glibc's malloc, and is timed from its start.
 libgc-roomy has GC_FREE_SPACE_DIVISOR=1: it shows what a larger heap alone buys. guile-index,
-crystal-graph, nix-packages and ecl-table keep a large heap alive.
+crystal-graph, nix-packages and ecl-table keep a large heap alive. guile-handles is dense in
+finalizers, and crystal-frames makes and drops objects of 1 to 8 MiB.
 libgc has no setting for huge pages, so it has no tuned subject.
 """
 
@@ -49,6 +50,8 @@ def workloads(context):
     return [
         guile("compile", 160, *GUILE_MODULES[size(0, 1) :]),
         guile("index", 500, *size((100_000, 20_000), (30_000, 10_000))),
+        guile("handles", 160, size(1_000_000, 100_000)),
+        crystal("frames", 160, size(500, 50)),
         crystal("orders", 32, size(600, 100)),
         crystal("graph", 500, *size((400_000, 120_000), (100_000, 60_000))),
         nix("queens", 600, size=size(11, 9)),
