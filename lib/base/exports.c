@@ -180,3 +180,37 @@ const struct link_map *exports_next_definer(const struct link_map *object, const
 	}
 	return NULL;
 }
+
+/* Entries before the first that is hashed are all undefined. */
+static uint32_t exports_count(const struct symbol_table *table, bool hashed_too)
+{
+	const struct gnu_hash *header = table->gnu_hash;
+	const uint32_t *buckets;
+	uint32_t last = 0;
+
+	if (!header)
+		return table->sysv_hash ? table->sysv_hash->symbol_count : 0;
+	buckets = (const uint32_t *)&header->bloom[header->bloom_words];
+	for (uint32_t i = 0; hashed_too && i < header->bucket_count; i++)
+		last = buckets[i] > last ? buckets[i] : last;
+	if (!last)
+		return header->first_hashed;
+	while (!(buckets[header->bucket_count + last - header->first_hashed] & 1))
+		last++;
+	return last + 1;
+}
+
+void exports_visit_imports(const struct link_map *object,
+			   void (*visit)(const struct link_map *object, const char *name))
+{
+	const struct symbol_table table = exports_table(object);
+	/* It has its own copies of the variables that it imports. */
+	const bool is_program = !object->l_prev;
+	const uint32_t count = table.symbols && table.names ? exports_count(&table, is_program) : 0;
+
+	for (uint32_t i = 1; i < count; i++) {
+		if (table.symbols[i].st_shndx == SHN_UNDEF ||
+		    (is_program && ELF64_ST_TYPE(table.symbols[i].st_info) == STT_OBJECT))
+			visit(object, table.names + table.symbols[i].st_name);
+	}
+}

@@ -38,4 +38,8 @@ void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const v
  */
 const struct link_map *exports_next_definer(const struct link_map *object, const char *name);
 
+/* Visits the names that @object needs from others. For the program, every variable's is among them. */
+void exports_visit_imports(const struct link_map *object,
+			   void (*visit)(const struct link_map *object, const char *name));
+
 #endif

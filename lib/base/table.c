@@ -91,19 +91,6 @@ void table_filter(struct table *table, bool (*keep)(struct table_entry *entry, v
 	}
 }
 
-void table_absorb(struct table *to, struct table *from)
-{
-	/* Growing midway would crowd the keys, which come in the order of their homes. */
-	while (2 * (to->count + from->count) > to->capacity) {
-		if (!table_grow(to))
-			return;
-	}
-	table_for_each(entry, from)
-		*table_probe(to, entry->key) = *entry;
-	to->count += from->count;
-	table_free(from);
-}
-
 struct table_entry *table_next(const struct table *table, size_t index)
 {
 	for (; index < table->capacity; index++) {

@@ -39,9 +39,6 @@ void table_remove(struct table *table, struct table_entry *entry);
 void table_filter(struct table *table, bool (*keep)(struct table_entry *entry, void *data),
 		  void *data);
 
-/* Moves all of @from's entries, or none if there is no memory. @to must have none of their keys. */
-void table_absorb(struct table *to, struct table *from);
-
 /* The first entry in use from @index on, or NULL. */
 struct table_entry *table_next(const struct table *table, size_t index);
 void table_free(struct table *table);

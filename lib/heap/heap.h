@@ -116,7 +116,8 @@ struct fallow_heap {
 
 	/* See dirty.c. */
 	struct tracker tracker;
-	struct vector written; /* the start and size of each run of pages */
+	struct vector written;	/* the start and size of each run of pages */
+	bool reuses_dead_pages; /* of any huge object, and clears them itself */
 	bool cannot_track;
 	unsigned int tracking_rest;	 /* collections until it is tried again */
 	unsigned int last_tracking_rest; /* less the collections that have gone well since */

@@ -49,13 +49,15 @@ static struct region *tract_take_region(struct fallow_heap *heap, enum fallow_sp
 	const enum fallow_space placed =
 		rules == FALLOW_SPACE_READ_ONLY && !heap->options.is_shared ? rules : counted;
 	const bool at_home = placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE;
+	const bool is_reusing = heap->reuses_dead_pages && space == FALLOW_SPACE_HUGE;
 	const struct region_request request = {
 		.size = size,
 		.alignment = TRACT_SIZE,
 		.space = region_space_of(counted),
-		.use = size < region_large_size() ? REGION_USE_DENSE : REGION_USE_UNKNOWN,
+		.use = size < region_large_size() && !is_reusing ? REGION_USE_DENSE :
+								   REGION_USE_UNKNOWN,
 		.target = policy_target(placed, at_home ? heap->home_node : NODE_NONE),
-		.prefer_zeroed = true,
+		.prefer_zeroed = !is_reusing,
 	};
 	struct region *region;
 
@@ -122,7 +124,7 @@ void tract_release(struct tract *tract)
 			       (size_t)(tract->swept - tract->span.start) :
 			       TRACT_SIZE);
 	/* A young one's pages are left to upkeep, since another is likely to want them at once. */
-	if (tract->is_huge && tract->rules != FALLOW_SPACE_YOUNG)
+	if (tract->is_huge && tract->rules != FALLOW_SPACE_YOUNG && !heap->reuses_dead_pages)
 		region_return_pages(span_inside(tract->span, geometry_unit()));
 	space->committed -= tract->span.size;
 	space->used -= tract->live;

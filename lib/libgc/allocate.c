@@ -3,7 +3,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "libgc/libgc.h"
+#include "libgc/debug.h"
+
+#define FINALIZING_RETRIES 8
+
+/* libgc's table of sizes goes this far. */
+#define SIZE_MAP_LAST 2048
 
 static NOINLINE void *allocate_fail(size_t size)
 {
@@ -28,15 +33,23 @@ static void allocate_prepare(void)
 static NOINLINE void *allocate_slowly(size_t size, unsigned int kind, bool pads,
 				      struct caller caller)
 {
-	void *object;
-
 	allocate_prepare();
-	object = fallow_cells_allocate(pads ? allocate_padded(size) : size, kind, caller);
-	return object ? object : allocate_fail(size);
+	for (GC_word failures = 0;; failures++) {
+		void *object =
+			fallow_cells_allocate(pads ? allocate_padded(size) : size, kind, caller);
+		bool has_finalized;
+
+		if (likely(object))
+			return object;
+		/* The collection that has just failed may have left garbage that only awaited its finalizers. */
+		has_finalized = libgc_attend_finalizers();
+		if (failures >= GC_max_retries + (has_finalized ? FINALIZING_RETRIES : 0))
+			return allocate_fail(size);
+	}
 }
 
-static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool pads,
-					    struct caller caller)
+static ALWAYS_INLINE void *allocate_uncounted(size_t size, unsigned int kind, bool pads,
+					      struct caller caller)
 {
 	if (likely(size < CELL_EXACT_MAX && kind < CELL_KINDS_MAX)) {
 		const size_t class =
@@ -47,6 +60,23 @@ static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool
 			return cells_pop(list);
 	}
 	return allocate_slowly(size, kind, pads, caller);
+}
+
+static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool pads,
+					    struct caller caller)
+{
+	void *object;
+
+	if (!libgc_is_uncollectable(kind))
+		return allocate_uncounted(size, kind, pads, caller);
+	object = allocate_uncounted(size, kind, false, caller);
+	__atomic_fetch_add(&GC_non_gc_bytes, GC_size(object), __ATOMIC_RELAXED);
+	return object;
+}
+
+void *libgc_allocate_padded(size_t size, unsigned int kind, struct caller caller)
+{
+	return allocate_quickly(size, kind, true, caller);
 }
 
 void *libgc_allocate(size_t size, unsigned int kind, struct caller caller)
@@ -82,7 +112,7 @@ ALLOCATOR_OF_KINDS(GC_generic_or_special_malloc)
 
 void *GC_generic_malloc_uncollectable(size_t size, int kind)
 {
-	if (kind != KIND_UNCOLLECTABLE && kind != KIND_ATOMIC_UNCOLLECTABLE)
+	if (!libgc_is_uncollectable((unsigned int)kind))
 		libgc_abort("GC_generic_malloc_uncollectable: kind %d is collectable", kind);
 	return libgc_allocate(size, (unsigned int)kind, CALLER);
 }
@@ -126,12 +156,16 @@ char *GC_strndup(const char *text, size_t most)
 
 static void *allocate_aligned(size_t alignment, size_t size, struct caller caller)
 {
-	const size_t slack = size_excess(alignment, CELL_GRANULE);
+	const size_t slack = size_excess(alignment, CELL_ALIGNMENT_MAX);
+	const size_t step = size_clamp(alignment, 1, CELL_ALIGNMENT_MAX);
 	char *object;
 
-	if (alignment & (alignment - 1) || size > SIZE_MAX - slack)
+	libgc_start();
+	if (alignment & (alignment - 1) || size_max(size, slack) > SIZE_MAX / 4)
 		return allocate_fail(size);
-	object = allocate_quickly(size_max(size, 1) + slack, KIND_NORMAL, true, caller);
+	object = allocate_quickly(align_up(allocate_padded(size_max(size, 1)), step) + slack,
+				  KIND_NORMAL, false, caller);
+	/* Only an alignment that libgc would refuse gives an address inside the object. */
 	return object && slack ? address_up(object, alignment) : object;
 }
 
@@ -152,10 +186,24 @@ int GC_posix_memalign(void **place, size_t alignment, size_t size)
 	return object ? 0 : ENOMEM;
 }
 
+static COLD void allocate_forget_guards(void *object)
+{
+	fallow_cells_lock();
+	debug_forget(fallow_cells_find(object).span);
+	fallow_cells_unlock();
+}
+
 void GC_free(void *object)
 {
-	if (object)
-		fallow_cells_free(object);
+	struct cell_freed freed;
+
+	if (!object)
+		return;
+	if (unlikely(relaxed_load(&libgc.is_debugging)))
+		allocate_forget_guards(object);
+	freed = fallow_cells_free(object);
+	if (libgc_is_uncollectable(freed.kind))
+		__atomic_fetch_sub(&GC_non_gc_bytes, freed.size, __ATOMIC_RELAXED);
 }
 
 void *GC_realloc(void *object, size_t size)
@@ -167,11 +215,13 @@ void *GC_realloc(void *object, size_t size)
 	if (!object)
 		return allocate_quickly(size, KIND_NORMAL, true, CALLER);
 	if (!size) {
-		fallow_cells_free(object);
+		GC_free(object);
 		return NULL;
 	}
-	if (!room || facts.kind == KIND_TYPED || facts.kind == KIND_TYPED_ARRAY)
-		libgc_abort("GC_realloc: %p is typed, free or no collected object", object);
+	if (!room)
+		libgc_abort("GC_realloc: %p is no collected object, or is free already", object);
+	if (facts.kind == KIND_TYPED || facts.kind == KIND_TYPED_ARRAY)
+		return libgc_resize_typed(facts, size, CALLER);
 	if (allocate_padded(size) <= room && size >= room / 2) {
 		/* What was cut off must keep nothing alive, and read as zeros if it grows back. */
 		if (facts.kind != KIND_ATOMIC)
@@ -181,7 +231,7 @@ void *GC_realloc(void *object, size_t size)
 	moved = allocate_quickly(size, facts.kind, true, CALLER);
 	if (moved) {
 		memcpy(moved, object, size_min(size, room));
-		fallow_cells_free(object);
+		GC_free(object);
 	}
 	return moved;
 }
@@ -210,14 +260,11 @@ int GC_get_kind_and_size(const void *object, size_t *size)
 	return (int)facts.kind;
 }
 
-/* As in libgc with threads, any address outside the heap may be on a stack. */
-void *GC_is_visible(void *address)
+size_t GC_get_size_map_at(int size)
 {
-	const struct cell_facts facts = fallow_cells_find(address);
-
-	if (facts.is_in_heap && !facts.span.size)
-		libgc_abort("GC_is_visible: %p is in a free object", address);
-	return address;
+	if (size < 0 || size > SIZE_MAP_LAST)
+		return SIZE_MAX;
+	return fallow_cells_round(allocate_padded((size_t)size));
 }
 
 /* The kernel tracks writes, so the program need not report them. */

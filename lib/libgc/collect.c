@@ -1,17 +1,34 @@
 /* SPDX-License-Identifier: MIT */
 /* When collections may run, what they take as roots, and what the program hears of them. */
-#include "libgc/libgc.h"
+#include "libgc/debug.h"
+
+int libgc_never_stop(void)
+{
+	return 0;
+}
+
+static cells_objection *collect_objection(GC_stop_func should_stop)
+{
+	return should_stop == libgc_never_stop ? NULL : should_stop;
+}
 
 static struct cells_policy collect_policy(void)
 {
+	/* Audits are of the whole heap. */
+	const bool has_no_young = libgc.has_no_young || libgc.is_debugging || GC_find_leak;
+
 	return (struct cells_policy){
 		.may_collect = !GC_dont_gc,
 		.may_collect_unasked = !libgc.collects_only_when_asked,
 		.scans_libraries = !GC_no_dls,
 		.opaque_is_thread_safe = libgc.expects_threads,
+		.grows_only_when_full = GC_dont_expand,
+		.keeps_empty_tracts = libgc.never_unmaps,
+		.objects = collect_objection(libgc.should_stop),
+		.finalizer_weight = libgc.bytes_per_finalizer,
 		.divisor = size_max(GC_free_space_divisor, 1),
 		.least_headroom = size_min(libgc.least_headroom, SIZE_MAX / 16),
-		.most_young = libgc.has_no_young || GC_full_freq < 0 ? 0 : (size_t)GC_full_freq,
+		.most_young = has_no_young || GC_full_freq < 0 ? 0 : (size_t)GC_full_freq,
 		.markers = libgc.markers,
 	};
 }
@@ -19,11 +36,11 @@ static struct cells_policy collect_policy(void)
 static void collect_report_size(void)
 {
 	static size_t reported;
-	const size_t size = fallow_cells_figures().size;
+	const size_t size = fallow_cells_figures().size, before = reported;
 
-	if (GC_on_heap_resize && size != reported)
-		GC_on_heap_resize(size);
 	reported = size;
+	if (GC_on_heap_resize && size != before)
+		GC_on_heap_resize(size);
 }
 
 static void collect_hear(enum cells_event event)
@@ -42,17 +59,44 @@ static void collect_hear(enum cells_event event)
 	};
 
 	GC_gc_no += event == CELLS_MARKED;
-	if (event == CELLS_END) {
+	if (event == CELLS_END)
 		libgc_log_collection();
+	if (event == CELLS_END || event == CELLS_RESIZED)
 		collect_report_size();
-	}
-	if (libgc.on_event)
+	if (libgc.on_event && event != CELLS_RESIZED)
 		libgc.on_event(events[event]);
+	if (event == CELLS_SWEEPING)
+		audit_heap();
 	if (event == CELLS_BEGIN) {
 		libgc_check_alone();
+		libgc_check_imports();
 		if (libgc.on_start)
 			libgc.on_start();
+		libgc_judge_toggles();
 	}
+}
+
+static void collect_hear_of_thread(enum cells_thread_event event, pthread_t thread)
+{
+	if (libgc.on_thread_event)
+		libgc.on_thread_event(event == CELLS_THREAD_STOPPED ? GC_EVENT_THREAD_SUSPENDED :
+								      GC_EVENT_THREAD_UNSUSPENDED,
+				      (void *)thread);
+}
+
+static void collect_hear_of_due(void *object)
+{
+	if (libgc.on_due)
+		libgc.on_due(object);
+}
+
+static char *collect_correct_top(char *top, pthread_t thread)
+{
+	void *corrected = top;
+
+	if (libgc.corrector)
+		libgc.corrector(&corrected, (void *)thread);
+	return corrected;
 }
 
 static bool collect_wants_segment(const char *library, struct span segment)
@@ -65,48 +109,58 @@ static bool collect_wants_segment(const char *library, struct span segment)
 
 static void collect_mark_roots(void)
 {
+	libgc_mark_toggles();
 	if (GC_push_other_roots)
 		GC_push_other_roots();
 }
 
-const struct cells_client libgc_client = { collect_policy, collect_hear, collect_wants_segment,
-					   collect_mark_roots };
+const struct cells_client libgc_client = {
+	.policy = collect_policy,
+	.hear = collect_hear,
+	.wants_segment = collect_wants_segment,
+	.mark_roots = collect_mark_roots,
+	.hear_of_thread = collect_hear_of_thread,
+	.hear_of_due = collect_hear_of_due,
+	.correct_top = collect_correct_top,
+};
 
-static bool collect_now(enum cells_request request, struct caller caller)
+static bool collect_now(enum cells_request request, GC_stop_func should_stop, struct caller caller)
 {
 	bool has_run;
 
 	libgc_start();
-	has_run = fallow_cells_collect(request, caller);
+	has_run = fallow_cells_collect(request, collect_objection(should_stop), caller);
 	libgc_attend_finalizers();
 	return has_run;
 }
 
 void GC_gcollect(void)
 {
-	collect_now(libgc.trims_when_asked ? CELLS_FULL_AND_TRIM : CELLS_FULL, CALLER);
+	libgc_start();
+	collect_now(libgc.trims_when_asked && !libgc.never_unmaps ? CELLS_FULL_AND_TRIM :
+								    CELLS_FULL,
+		    GC_get_stop_func(), CALLER);
 }
 
 void GC_gcollect_and_unmap(void)
 {
-	collect_now(CELLS_FULL_AND_TRIM, CALLER);
+	collect_now(CELLS_FULL_AND_TRIM, NULL, CALLER);
 }
 
-/* A collection that has begun runs to its end. */
 int GC_try_to_collect(GC_stop_func should_stop)
 {
-	return !should_stop() && collect_now(CELLS_FULL, CALLER);
+	return collect_now(CELLS_FULL, should_stop, CALLER);
 }
 
 int GC_collect_a_little(void)
 {
-	collect_now(CELLS_IF_DUE, CALLER);
+	collect_now(CELLS_IF_DUE, NULL, CALLER);
 	return 0;
 }
 
 void GC_start_incremental_collection(void)
 {
-	collect_now(CELLS_IF_DUE, CALLER);
+	collect_now(CELLS_IF_DUE, NULL, CALLER);
 }
 
 /* Young collections come and go by themselves, and protect nothing that a program could notice. */
@@ -162,16 +216,6 @@ void GC_set_max_heap_size(GC_word limit)
 	if (libgc.is_started)
 		fallow_cells_set_limit(limit ? limit : SIZE_MAX);
 	fallow_cells_unlock();
-}
-
-int GC_is_marked(const void *object)
-{
-	return fallow_cells_find(object).is_marked;
-}
-
-void GC_set_mark_bit(const void *object)
-{
-	fallow_cells_keep(object);
 }
 
 /* Each collection clears the stack that it has used. */

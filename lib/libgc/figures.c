@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* libgc's statistics. A size that the heap may reach counts as free, and never as unmapped. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,7 +37,7 @@ static struct GC_prof_stats_s figures_translate(struct cells_figures figures)
 		.bytes_reclaimed_since_gc = figures.reclaimed,
 		.reclaimed_bytes_before_gc = figures.reclaimed_in_all - figures.reclaimed,
 		.expl_freed_bytes_since_gc = figures.freed,
-		.obtained_from_os_bytes = figures.committed,
+		.obtained_from_os_bytes = figures.largest,
 	};
 }
 
@@ -56,6 +57,23 @@ FIGURE(GC_get_obtained_from_os_bytes, obtained_from_os_bytes)
 size_t GC_get_total_bytes(void)
 {
 	return figures_glimpse().allocated;
+}
+
+static void figures_count(size_t allocated, size_t freed)
+{
+	fallow_cells_lock();
+	fallow_cells_count(allocated, freed);
+	fallow_cells_unlock();
+}
+
+void GC_incr_bytes_allocd(size_t size)
+{
+	figures_count(size, 0);
+}
+
+void GC_incr_bytes_freed(size_t size)
+{
+	figures_count(0, size);
 }
 
 size_t GC_get_memory_use(void)
@@ -112,7 +130,7 @@ void GC_dump_named(const char *name)
 {
 	const struct cells_figures figures = figures_read();
 
-	dprintf(STDOUT_FILENO,
+	dprintf(libgc.out,
 		"%s: %lu collections, %zu KiB in use, %zu KiB committed, %zu KiB allowed\n",
 		name ? name : "Fallow's collected heap", GC_gc_no, figures.used / KIB,
 		figures.committed / KIB, figures.size / KIB);
@@ -123,10 +141,28 @@ void GC_dump(void)
 	GC_dump_named(NULL);
 }
 
+static void figures_print_maps(void)
+{
+	const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	char text[KIB];
+
+	if (maps < 0) {
+		libgc_complain("GC_PRINT_ADDRESS_MAP: cannot open /proc/self/maps: %m");
+		return;
+	}
+	for (ssize_t got; (got = read(maps, text, sizeof(text))) > 0;)
+		dprintf(libgc.errors, "%.*s", (int)got, text);
+	close(maps);
+}
+
 void libgc_log_collection(void)
 {
 	struct cells_figures figures;
 
+	if (libgc.dumps_regularly)
+		GC_dump();
+	if (libgc.prints_maps)
+		figures_print_maps();
 	if (!libgc.logs_collections)
 		return;
 	figures = figures_read();

@@ -13,16 +13,16 @@
 
 static _Thread_local unsigned int patience;
 
-static void finalize_register(struct cell_finalizer finalizer, GC_finalization_proc *old_function,
-			      void **old_data)
+void libgc_register_finalizer(const void *address, struct cell_finalizer finalizer,
+			      GC_finalization_proc *old_function, void **old_data)
 {
 	bool is_swapped = true;
 
 	libgc_start();
 	/* The new finalizer may rely on what is stored here. */
 	fallow_cells_lock();
-	if (fallow_cells_find(finalizer.object).span.size)
-		is_swapped = fallow_cells_swap_finalizer(&finalizer);
+	if (fallow_cells_find(address).span.size && !GC_find_leak)
+		is_swapped = fallow_cells_swap_finalizer(address, &finalizer);
 	else
 		finalizer = (struct cell_finalizer){ 0 };
 	if (is_swapped && old_function)
@@ -34,12 +34,13 @@ static void finalize_register(struct cell_finalizer finalizer, GC_finalization_p
 		libgc_complain("no memory to register a finalizer for %p", finalizer.object);
 }
 
-#define REGISTRAR(name, order)                                                              \
-	void name(void *object, GC_finalization_proc function, void *data,                  \
-		  GC_finalization_proc *old_function, void **old_data)                      \
-	{                                                                                   \
-		finalize_register((struct cell_finalizer){ function, data, object, order }, \
-				  old_function, old_data);                                  \
+#define REGISTRAR(name, order)                                                                     \
+	void name(void *object, GC_finalization_proc function, void *data,                         \
+		  GC_finalization_proc *old_function, void **old_data)                             \
+	{                                                                                          \
+		libgc_register_finalizer(object,                                                   \
+					 (struct cell_finalizer){ function, data, object, order }, \
+					 old_function, old_data);                                  \
 	}
 
 REGISTRAR(GC_register_finalizer, FINALIZER_ORDERED)
@@ -68,22 +69,20 @@ int GC_invoke_finalizers(void)
 	return count;
 }
 
-void libgc_attend_finalizers(void)
+bool libgc_attend_finalizers(void)
 {
 	static _Atomic GC_word notified_at;
 	GC_finalizer_notifier_proc notify;
 
 	/* A callback that allocates holds the lock. */
 	if (likely(!fallow_cells_has_due_finalizer()) || fallow_cells_holds_lock())
-		return;
-	if (!GC_finalize_on_demand) {
-		if (!patience || !--patience)
-			GC_invoke_finalizers();
-		return;
-	}
+		return false;
+	if (!GC_finalize_on_demand)
+		return (!patience || !--patience) && GC_invoke_finalizers();
 	notify = GC_finalizer_notifier;
 	if (notify && atomic_exchange(&notified_at, GC_gc_no) != GC_gc_no)
 		notify();
+	return false;
 }
 
 void GC_finalize_all(void)
@@ -114,14 +113,21 @@ static void **finalize_checked(void **link)
 	return link;
 }
 
+static int finalize_link(enum link_reach reach, void **link, const void *target)
+{
+	if (unlikely(GC_find_leak))
+		return GC_UNIMPLEMENTED;
+	return finalize_status(fallow_cells_link(reach, finalize_checked(link), target));
+}
+
 int GC_general_register_disappearing_link(void **link, const void *target)
 {
-	return finalize_status(fallow_cells_link(LINK_SHORT, finalize_checked(link), target));
+	return finalize_link(LINK_SHORT, link, target);
 }
 
 int GC_register_long_link(void **link, const void *target)
 {
-	return finalize_status(fallow_cells_link(LINK_LONG, finalize_checked(link), target));
+	return finalize_link(LINK_LONG, link, target);
 }
 
 int GC_register_disappearing_link(void **link)

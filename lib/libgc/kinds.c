@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Kinds of object: libgc's descriptors, mark procedures and typed allocation. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "libgc/libgc.h"
 
 #define WORD_BITS 64
 #define BITMAP_BITS (WORD_BITS - GC_DS_TAG_BITS)
 #define FREE_LIST_ENTRIES 257
-
-/* One of the indices that libgc keeps for itself. */
-#define PROCEDURE_LONG_BITMAP 1
 
 /* Procedures only hand on their place in libgc's mark stack. Here it stands for a tracer. */
 #define PRETENDED_STACK_BYTES (64 * KIB)
@@ -28,6 +26,9 @@ struct array_layout {
 
 static GC_mark_proc procedures[GC_MAX_MARK_PROCS];
 static unsigned int procedure_count = GC_RESERVED_MARK_PROCS;
+
+/* The index that stands for a long bitmap, once there is one. */
+static _Atomic unsigned int long_bitmap_index = GC_MAX_MARK_PROCS;
 
 struct GC_ms_entry *GC_mark_and_push(void *address, struct GC_ms_entry *top,
 				     struct GC_ms_entry *limit, void **source)
@@ -66,7 +67,7 @@ static void kinds_call_procedure(struct tracer *tracer, struct span cell, GC_des
 	const size_t index = (descriptor >> GC_DS_TAG_BITS) % GC_MAX_MARK_PROCS;
 	const GC_word environment = descriptor >> (GC_DS_TAG_BITS + GC_LOG_MAX_MARK_PROCS);
 
-	if (index == PROCEDURE_LONG_BITMAP)
+	if (index == relaxed_load(&long_bitmap_index))
 		kinds_scan_long_bitmap(tracer, cell, (const struct long_bitmap *)environment);
 	else if (procedures[index])
 		procedures[index]((GC_word *)cell.start, (struct GC_ms_entry *)tracer,
@@ -196,6 +197,11 @@ unsigned int GC_new_proc(GC_mark_proc procedure)
 	return index;
 }
 
+void libgc_set_procedure(unsigned int index, GC_mark_proc procedure)
+{
+	procedures[index] = procedure;
+}
+
 void **GC_new_free_list_inner(void) __attribute__((alias("GC_new_free_list")));
 unsigned int GC_new_kind_inner(void **lists, GC_word descriptor, int adds_size, int is_cleared)
 	__attribute__((alias("GC_new_kind")));
@@ -221,7 +227,11 @@ GC_descr GC_make_descriptor(const GC_word *bits, size_t length)
 	bitmap->length = length;
 	for (size_t i = 0; i < words; i++)
 		bitmap->bits[i] = bits[i];
-	return GC_MAKE_PROC(PROCEDURE_LONG_BITMAP, (GC_word)bitmap);
+	fallow_cells_lock();
+	if (long_bitmap_index == GC_MAX_MARK_PROCS)
+		long_bitmap_index = GC_new_proc(NULL);
+	fallow_cells_unlock();
+	return GC_MAKE_PROC((GC_word)long_bitmap_index, (GC_word)bitmap);
 }
 
 /* Empty if there was no room. The program's handler may have supplied memory of another kind. */
@@ -253,25 +263,54 @@ void *GC_malloc_explicitly_typed_ignore_off_page(size_t size, GC_descr descripto
 	return kinds_allocate_typed(size, descriptor, CALLER);
 }
 
-void *GC_calloc_explicitly_typed(size_t count, size_t stride, GC_descr element)
+static void *kinds_allocate_array(size_t size, size_t stride, GC_descr element,
+				  struct caller caller)
 {
 	struct array_layout *layout;
 	struct span cell;
 	void *array;
-	size_t size;
 
-	if (__builtin_mul_overflow(count, stride, &size))
-		size = SIZE_MAX;
 	array = libgc_allocate(size_min(size, SIZE_MAX / 2) + sizeof(*layout), KIND_TYPED_ARRAY,
-			       CALLER);
+			       caller);
 	cell = kinds_cell_of(array, KIND_TYPED_ARRAY);
-	if (cell.size && size) {
+	if (cell.size && stride) {
 		layout = kinds_layout_in(cell);
 		layout->stride = stride;
 		layout->element = element;
 		/* A collection may stop this thread at any step. */
 		atomic_signal_fence(memory_order_release);
-		layout->count = count;
+		layout->count = size / stride;
 	}
 	return array;
+}
+
+void *GC_calloc_explicitly_typed(size_t count, size_t stride, GC_descr element)
+{
+	size_t size;
+
+	if (__builtin_mul_overflow(count, stride, &size))
+		size = SIZE_MAX;
+	return kinds_allocate_array(size, stride, element, CALLER);
+}
+
+/* The new object has the old one's descriptor, and an array has it for as many elements as fit. */
+void *libgc_resize_typed(struct cell_facts cell, size_t size, struct caller caller)
+{
+	const char *end;
+	void *moved;
+
+	if (cell.kind == KIND_TYPED_ARRAY) {
+		const struct array_layout *layout = kinds_layout_in(cell.span);
+
+		moved = kinds_allocate_array(size, layout->stride, layout->element, caller);
+		end = (const char *)layout;
+	} else {
+		moved = kinds_allocate_typed(size, *kinds_descriptor_in(cell.span), caller);
+		end = (const char *)kinds_descriptor_in(cell.span);
+	}
+	if (moved) {
+		memcpy(moved, cell.span.start, size_min(size, (size_t)(end - cell.span.start)));
+		GC_free(cell.span.start);
+	}
+	return moved;
 }

@@ -15,8 +15,11 @@
 #define GC_ATTR_NONNULL(index)
 #define GC_THREADS
 #define GC_NO_THREAD_REDIRECTS
+#define GC_BUILD
 
 #include <gc/gc.h>
+#include <gc/gc_disclaim.h>
+#include <gc/gc_gcj.h>
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <gc/gc_typed.h>
@@ -33,6 +36,15 @@
 GC_API GC_push_other_roots_proc GC_push_other_roots;
 GC_API GC_abort_func GC_on_abort;
 GC_API void GC_noop1(GC_word value);
+GC_API void GC_incr_bytes_allocd(size_t size);
+GC_API void GC_incr_bytes_freed(size_t size);
+
+/* The headers declare these from 8.2.4. */
+typedef void libgc_corrector(void **top, void *thread);
+#if GC_VERSION_MAJOR * 10000 + GC_VERSION_MINOR * 100 + GC_VERSION_MICRO < 80204
+GC_API void GC_set_sp_corrector(libgc_corrector *corrector);
+GC_API libgc_corrector *GC_get_sp_corrector(void);
+#endif
 
 /* The first four have libgc's numbers. */
 enum libgc_kind {
@@ -54,14 +66,30 @@ struct libgc {
 	unsigned int markers;
 	int suspend_signal;
 	int restart_signal;
-	int log;
+	int out, errors, log; /* descriptors */
 	bool logs_collections;
+	bool dumps_regularly;
+	bool prints_maps;
+	bool loops_on_abort;
 	bool has_no_young;
+	bool never_unmaps;
+	bool ignores_gcj_types;
+	bool delays_frees;
+	bool aborts_on_leak;
+	_Atomic bool is_debugging; /* some object has had a debugging header */
+	int is_executable;
+	int helpers; /* GC_parallel, once the program expects threads */
+	GC_word bytes_per_finalizer;
 	int collects_only_when_asked;
 	int trims_when_asked;
 	GC_warn_proc warn;
 	GC_start_callback_proc on_start;
 	GC_on_collection_event_proc on_event;
+	GC_on_thread_event_proc on_thread_event;
+	GC_await_finalize_proc on_due;
+	GC_stop_func should_stop;
+	GC_toggleref_func judge_toggle;
+	libgc_corrector *corrector;
 	GC_has_static_roots_func has_static_roots;
 };
 
@@ -76,7 +104,9 @@ static inline void libgc_start(void)
 
 void libgc_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 COLD _Noreturn void libgc_abort(const char *format, ...) __attribute__((format(printf, 1, 2)));
-COLD _Noreturn void libgc_refuse(const char *name);
+
+/* The default stop function. */
+int libgc_never_stop(void);
 
 /* Steps of GC_init(). */
 void libgc_read_environment(void);
@@ -85,15 +115,39 @@ void libgc_add_kinds(void);
 /* Aborts if the real libgc has been started beside this one. */
 void libgc_check_alone(void);
 
+/* Aborts if anything that is loaded would get a name from the real libgc. */
+void libgc_check_imports(void);
+
 /* Whether @segment is the real libgc's. */
 bool libgc_is_displaced(struct span segment);
 
-/* Adds no padding. On failure, returns what the program's handler does. */
+/* On failure these return what the program's handler does. The first adds no padding. */
 void *libgc_allocate(size_t size, unsigned int kind, struct caller caller);
+void *libgc_allocate_padded(size_t size, unsigned int kind, struct caller caller);
 
-/* Runs the finalizers that are due, or tells the program of them if it runs them itself. */
-void libgc_attend_finalizers(void);
+static inline bool libgc_is_uncollectable(unsigned int kind)
+{
+	return kind == KIND_UNCOLLECTABLE || kind == KIND_ATOMIC_UNCOLLECTABLE;
+}
 
+void libgc_set_procedure(unsigned int index, GC_mark_proc procedure);
+
+/* GC_realloc() of a typed object or array, which is @cell. */
+void *libgc_resize_typed(struct cell_facts cell, size_t size, struct caller caller);
+
+/* The finalizer is known by @address, and is called with the object that it names. */
+void libgc_register_finalizer(const void *address, struct cell_finalizer finalizer,
+			      GC_finalization_proc *old_function, void **old_data);
+
+/* Runs the finalizers that are due, and returns whether there were any; or tells a program that runs them itself. */
+bool libgc_attend_finalizers(void);
+
+/* For a thread from GC_pthread_create(), as it starts and as it is joined or detached. */
+void libgc_note_joinable(pthread_t thread, bool is_joinable);
+
+/* Steps of a collection. */
+void libgc_judge_toggles(void);
+void libgc_mark_toggles(void);
 void libgc_log_collection(void);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "libgc/libgc.h"
 
-#define LINE_MAX_BYTES 256
+#define LINE_MAX_BYTES 512
 
 GC_API void GC_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 GC_API void GC_err_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -44,17 +44,18 @@ void libgc_abort(const char *format, ...)
 void GC_abort_on_oom(void)
 {
 	libgc_complain("the collected heap is out of memory");
+	GC_on_abort(NULL);
 	exit(EXIT_FAILURE);
 }
 
 void GC_printf(const char *format, ...)
 {
-	WITH_REST(format, vdprintf(STDOUT_FILENO, format, rest));
+	WITH_REST(format, vdprintf(libgc.out, format, rest));
 }
 
 void GC_err_printf(const char *format, ...)
 {
-	WITH_REST(format, vdprintf(STDERR_FILENO, format, rest));
+	WITH_REST(format, vdprintf(libgc.errors, format, rest));
 }
 
 void GC_log_printf(const char *format, ...)

@@ -43,6 +43,18 @@ void GC_register_has_static_roots_callback(GC_has_static_roots_func callback)
 	libgc.has_static_roots = callback;
 }
 
+/* The roots that come and go with libraries, as against those that the program has added. */
+int GC_is_tmp_root(void *address)
+{
+	bool is_in_segment;
+
+	libgc_start();
+	fallow_cells_lock();
+	is_in_segment = fallow_cells_is_in_segment(address);
+	fallow_cells_unlock();
+	return is_in_segment;
+}
+
 void GC_push_all(void *start, void *end)
 {
 	/* The real libgc, if it is started, soon comes here. */

@@ -2,6 +2,7 @@
 /* Starts the collector at a program's first need, once sure that it is the only one. */
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
 
 #include "libgc/libgc.h"
 
@@ -29,7 +30,7 @@ static bool start_is_own(const void *address)
 	return dladdr(&libgc, &own) && dladdr(address, &found) && own.dli_fbase == found.dli_fbase;
 }
 
-/* A later libgc has functions that this one does not take over. */
+/* A later libgc has changed what some of these functions take. */
 static void start_look_for_rivals(void)
 {
 	void *displaced = dlopen("libgc.so.1", RTLD_LAZY | RTLD_NOLOAD);
@@ -46,27 +47,31 @@ static void start_look_for_rivals(void)
 		displaced_data = dlsym(displaced, "GC_arrays");
 	}
 	libgc_check_alone();
+	libgc_check_imports();
 	(void)dlerror();
+}
+
+static void start_find_last_leaks(void)
+{
+	if (GC_find_leak)
+		GC_gcollect();
 }
 
 static void start_collector(void)
 {
-	struct GC_stack_base base;
-
-	if (GC_find_leak)
-		libgc_refuse("GC_find_leak");
 	fallow_cells_start(&libgc_client);
 	libgc_add_kinds();
 	fallow_cells_set_signal(libgc.suspend_signal);
-	if (!GC_stackbottom && GC_get_stack_base(&base) != GC_SUCCESS)
-		libgc_abort("cannot find this thread's stack; is /proc mounted?");
-	if (!GC_stackbottom)
-		GC_stackbottom = base.mem_base;
 	fallow_cells_attach(NULL);
+	if (!GC_stackbottom)
+		GC_stackbottom = fallow_cells_own_bottom();
 	fallow_cells_stack()->bottom = &GC_stackbottom;
 	libgc.is_started = true;
 	libgc_read_environment();
 	GC_set_all_interior_pointers(GC_all_interior_pointers);
+	GC_set_pages_executable(libgc.is_executable);
+	if (GC_find_leak && atexit(start_find_last_leaks))
+		libgc_complain("no memory to have leaks looked for at exit");
 }
 
 void GC_init(void)
@@ -79,6 +84,11 @@ void GC_init(void)
 	if (!libgc.is_started)
 		start_collector();
 	fallow_cells_unlock();
+}
+
+/* Nothing is held that exiting would not release. */
+void GC_deinit(void)
+{
 }
 
 int GC_is_init_called(void)

@@ -26,6 +26,7 @@ void GC_allow_register_threads(void)
 {
 	libgc_start();
 	libgc.expects_threads = true;
+	GC_parallel = libgc.helpers;
 }
 
 void GC_start_mark_threads(void)
@@ -55,15 +56,7 @@ int GC_thread_is_registered(void)
 
 int GC_get_stack_base(struct GC_stack_base *base)
 {
-	pthread_attr_t attributes;
-	void *lowest;
-	size_t size;
-
-	if (pthread_getattr_np(pthread_self(), &attributes))
-		return GC_UNIMPLEMENTED;
-	pthread_attr_getstack(&attributes, &lowest, &size);
-	pthread_attr_destroy(&attributes);
-	base->mem_base = (char *)lowest + size;
+	base->mem_base = fallow_cells_own_bottom();
 	return GC_SUCCESS;
 }
 

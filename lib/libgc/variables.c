@@ -18,14 +18,15 @@ static void variables_warn(char *format, GC_word argument)
 {
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
-	dprintf(STDERR_FILENO, format, argument);
+	dprintf(libgc.errors, format, argument);
 #pragma GCC diagnostic pop
 }
 
 /* The message has been printed. */
 static void variables_before_abort(const char *message)
 {
-	(void)message;
+	while (message && libgc.loops_on_abort)
+		pause();
 }
 
 /* Programs call this from their own. Stacks are scanned whether they do or not. */
@@ -36,7 +37,11 @@ static void variables_push_no_roots(void)
 struct libgc libgc = {
 	.suspend_signal = SIGPWR,
 	.restart_signal = SIGXCPU,
+	.out = STDOUT_FILENO,
+	.errors = STDERR_FILENO,
 	.log = STDERR_FILENO,
+	.bytes_per_finalizer = 10000,
+	.should_stop = libgc_never_stop,
 	.warn = variables_warn,
 };
 
@@ -47,6 +52,9 @@ int GC_find_leak;
 int GC_all_interior_pointers = 1;
 int GC_finalize_on_demand;
 int GC_no_dls;
+int GC_dont_expand;
+GC_word GC_non_gc_bytes;
+GC_word GC_max_retries;
 int GC_full_freq = 19;
 GC_word GC_free_space_divisor = 3;
 char *GC_stackbottom;
@@ -74,25 +82,46 @@ ACCESSORS(int, finalize_on_demand, GC_finalize_on_demand)
 ACCESSORS(int, no_dls, GC_no_dls)
 ACCESSORS(int, full_freq, GC_full_freq)
 ACCESSORS(GC_word, free_space_divisor, GC_free_space_divisor)
-ACCESSORS(GC_oom_func, oom_fn, GC_oom_fn)
-ACCESSORS(GC_abort_func, abort_func, GC_on_abort)
+ACCESSORS(int, find_leak, GC_find_leak)
+ACCESSORS(int, dont_expand, GC_dont_expand)
+ACCESSORS(GC_word, non_gc_bytes, GC_non_gc_bytes)
+ACCESSORS(GC_word, max_retries, GC_max_retries)
+ACCESSORS(GC_word, allocd_bytes_per_finalizer, libgc.bytes_per_finalizer)
 ACCESSORS(GC_push_other_roots_proc, push_other_roots, GC_push_other_roots)
-ACCESSORS(GC_on_heap_resize_proc, on_heap_resize, GC_on_heap_resize)
-ACCESSORS(GC_finalizer_notifier_proc, finalizer_notifier, GC_finalizer_notifier)
-ACCESSORS(GC_warn_proc, warn_proc, libgc.warn)
-ACCESSORS(GC_start_callback_proc, start_callback, libgc.on_start)
-ACCESSORS(GC_on_collection_event_proc, on_collection_event, libgc.on_event)
 ACCESSORS(size_t, min_bytes_allocd, libgc.least_headroom)
 ACCESSORS(int, disable_automatic_collection, libgc.collects_only_when_asked)
 ACCESSORS(int, force_unmap_on_gcollect, libgc.trims_when_asked)
 
+/* Once one of these has been replaced, no collection is still calling the old one. */
+#define LOCKED_ACCESSORS(type, name, place) \
+	void GC_set_##name(type value)      \
+	{                                   \
+		fallow_cells_lock();        \
+		(place) = value;            \
+		fallow_cells_unlock();      \
+	}                                   \
+	type GC_get_##name(void)            \
+	{                                   \
+		return (place);             \
+	}
+
+LOCKED_ACCESSORS(GC_oom_func, oom_fn, GC_oom_fn)
+LOCKED_ACCESSORS(GC_abort_func, abort_func, GC_on_abort)
+LOCKED_ACCESSORS(GC_on_heap_resize_proc, on_heap_resize, GC_on_heap_resize)
+LOCKED_ACCESSORS(GC_finalizer_notifier_proc, finalizer_notifier, GC_finalizer_notifier)
+LOCKED_ACCESSORS(GC_warn_proc, warn_proc, libgc.warn)
+LOCKED_ACCESSORS(GC_start_callback_proc, start_callback, libgc.on_start)
+LOCKED_ACCESSORS(GC_on_collection_event_proc, on_collection_event, libgc.on_event)
+LOCKED_ACCESSORS(GC_on_thread_event_proc, on_thread_event, libgc.on_thread_event)
+LOCKED_ACCESSORS(GC_await_finalize_proc, await_finalize_proc, libgc.on_due)
+LOCKED_ACCESSORS(GC_stop_func, stop_func, libgc.should_stop)
+LOCKED_ACCESSORS(GC_toggleref_func, toggleref_func, libgc.judge_toggle)
+LOCKED_ACCESSORS(libgc_corrector *, sp_corrector, libgc.corrector)
+
 /* These tune parts of libgc that have no counterpart here, and are only remembered. */
 int GC_java_finalization = 1;
-int GC_dont_expand;
 int GC_dont_precollect;
 int GC_use_entire_heap;
-GC_word GC_non_gc_bytes;
-GC_word GC_max_retries;
 unsigned long GC_time_limit = GC_TIME_UNLIMITED;
 
 static struct {
@@ -100,19 +129,14 @@ static struct {
 	int prior_attempts;
 	int manual_tracking;
 	unsigned long time_limit_ns;
-	GC_word bytes_per_finalizer;
-} idle = { .rate = 10, .prior_attempts = 1, .bytes_per_finalizer = 10000 };
+} idle = { .rate = 10, .prior_attempts = 1 };
 
 ACCESSORS(int, java_finalization, GC_java_finalization)
-ACCESSORS(int, dont_expand, GC_dont_expand)
 ACCESSORS(int, dont_precollect, GC_dont_precollect)
-ACCESSORS(GC_word, non_gc_bytes, GC_non_gc_bytes)
-ACCESSORS(GC_word, max_retries, GC_max_retries)
 ACCESSORS(unsigned long, time_limit, GC_time_limit)
 ACCESSORS(int, rate, idle.rate)
 ACCESSORS(int, max_prior_attempts, idle.prior_attempts)
 ACCESSORS(int, manual_vdb_allowed, idle.manual_tracking)
-ACCESSORS(GC_word, allocd_bytes_per_finalizer, idle.bytes_per_finalizer)
 
 void GC_set_time_limit_tv(struct GC_timeval_s limit)
 {
@@ -151,8 +175,17 @@ int GC_get_all_interior_pointers(void)
 	return GC_all_interior_pointers;
 }
 
-/* Every pointer into an object keeps it. */
-void GC_register_displacement(size_t offset)
+/* What has once been executable stays so. */
+void GC_set_pages_executable(int is_on)
 {
-	(void)offset;
+	fallow_cells_lock();
+	libgc.is_executable = is_on != 0;
+	if (is_on && libgc.is_started)
+		fallow_cells_allow_code();
+	fallow_cells_unlock();
+}
+
+int GC_get_pages_executable(void)
+{
+	return libgc.is_executable;
 }

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What libgc's header puts in place of the C library's functions. A thread's argument until it runs,
- * and its result until it is joined, are on no stack, so uncollectable objects hold them.
+ * What libgc's header puts in place of the C library's functions. A thread's result is on no stack
+ * until it is joined, so an uncollectable object holds it.
  */
 #include <dlfcn.h>
-#include <errno.h>
+#include <semaphore.h>
 
 #include "libgc/libgc.h"
 
 struct launch {
 	void *(*function)(void *);
 	void *argument;
+	bool is_joinable;
+	sem_t attached;
 };
 
 struct legacy {
@@ -69,31 +71,35 @@ static void wrappers_forget(pthread_t thread, const void *const *result)
 
 static void *wrappers_run(void *data)
 {
-	struct GC_stack_base base;
-	struct launch launch;
+	struct launch *launch = data;
+	void *(*function)(void *), *argument;
 
-	if (GC_get_stack_base(&base) != GC_SUCCESS)
-		base.mem_base = __builtin_frame_address(0);
-	GC_register_my_thread(&base);
-	launch = *(struct launch *)data;
-	fallow_cells_free(data);
-	return wrappers_bequeath(launch.function(launch.argument));
+	fallow_cells_attach(NULL);
+	libgc_note_joinable(pthread_self(), launch->is_joinable);
+	function = launch->function;
+	argument = launch->argument;
+	sem_post(&launch->attached);
+	return wrappers_bequeath(function(argument));
 }
 
+/* It returns once the thread is registered, as the program may go on to suspend that. */
 int GC_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 		      void *(*function)(void *), void *argument)
 {
-	struct launch *launch;
-	int error;
+	struct launch launch = { .function = function, .argument = argument };
+	int error, cancel_state, detach_state = PTHREAD_CREATE_JOINABLE;
 
+	if (attributes)
+		pthread_attr_getdetachstate(attributes, &detach_state);
+	launch.is_joinable = detach_state == PTHREAD_CREATE_JOINABLE;
 	GC_allow_register_threads();
-	launch = fallow_cells_allocate(sizeof(*launch), KIND_UNCOLLECTABLE, CALLER);
-	if (!launch)
-		return EAGAIN;
-	*launch = (struct launch){ function, argument };
-	error = pthread_create(thread, attributes, wrappers_run, launch);
-	if (error)
-		fallow_cells_free(launch);
+	sem_init(&launch.attached, 0, 0);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	error = pthread_create(thread, attributes, wrappers_run, &launch);
+	while (!error && sem_wait(&launch.attached))
+		continue;
+	pthread_setcancelstate(cancel_state, NULL);
+	sem_destroy(&launch.attached);
 	return error;
 }
 
@@ -105,8 +111,11 @@ void GC_pthread_exit(void *result)
 int GC_pthread_join(pthread_t thread, void **place)
 {
 	void *result;
-	const int error = pthread_join(thread, &result);
+	int error;
 
+	/* First, while the id cannot have a new owner. */
+	libgc_note_joinable(thread, false);
+	error = pthread_join(thread, &result);
 	if (error)
 		return error;
 	if (place)
@@ -122,6 +131,7 @@ int GC_pthread_detach(pthread_t thread)
 	int error;
 
 	fallow_cells_lock();
+	libgc_note_joinable(thread, false);
 	error = pthread_detach(thread);
 	if (!error)
 		wrappers_forget(thread, NULL);

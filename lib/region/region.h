@@ -178,6 +178,9 @@ struct region_usage region_usage(void);
 /* Whether @address is one that the layer has handed out, or could. */
 bool region_layer_owns(char *address);
 
+/* The region with a tag that @address lies in, or an empty span. It must be in use, and this takes no lock. */
+struct span region_search(const char *address);
+
 /* Walks every region and free extent, and aborts at the first inconsistency. */
 void region_check(void);
 

@@ -63,6 +63,22 @@ size_t fallow_numa_used_bytes(enum fallow_space space, int node)
 	return used;
 }
 
+struct span region_search(const char *address)
+{
+	const struct reservation *reservation = reservation_of(address);
+
+	for (const char *at = address; reservation && at >= reservation->base; at -= REGION_GRAIN) {
+		const uint8_t tag = reservation_entry(reservation, at)->tag;
+
+		if (tag >= REGION_TAG_FIRST_OWNED &&
+		    span_contains(reservation_region(reservation, at)->span, address))
+			return reservation_region(reservation, at)->span;
+		if (tag)
+			break;
+	}
+	return (struct span){ 0 };
+}
+
 bool region_layer_owns(char *address)
 {
 	bool mapped;

@@ -38,20 +38,4 @@ TEST(filter_keeps_exactly_what_it_is_told_to)
 	}
 }
 
-TEST(absorb_moves_every_entry)
-{
-	for (uintptr_t split = 0; split <= 1000; split += 125) {
-		struct table to = { 0 }, from = { 0 };
-
-		fill(&to, 1, split);
-		fill(&from, split + 1, 1000);
-		table_absorb(&to, &from);
-		expect_multiples(&to, 1, 1000);
-		EXPECT_EQ(0, from.count);
-		EXPECT_NULL(table_next(&from, 0));
-		table_free(&to);
-		table_free(&from);
-	}
-}
-
 TEST_HARNESS_MAIN

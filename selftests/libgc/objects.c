@@ -57,6 +57,19 @@ TEST(aligned_objects_are_kept_by_the_address_that_was_returned)
 	EXPECT_EQ(EINVAL, GC_posix_memalign(objects, 24, 100));
 }
 
+TEST(aligned_object_is_its_own_base_up_to_a_page)
+{
+	for (size_t alignment = 1; alignment <= 64 * KIB; alignment *= 2) {
+		for (size_t size = 0; size < 300 * KIB; size += 1 + size / 4) {
+			char *object = GC_memalign(alignment, size);
+
+			ASSERT_TRUE(object && (uintptr_t)object % alignment == 0);
+			ASSERT_EQ(GC_base(object), GC_base(object + size));
+			ASSERT_TRUE(GC_base(object) == object || alignment > 4 * KIB);
+		}
+	}
+}
+
 TEST(strings_are_copied)
 {
 	EXPECT_STREQ("fallow", GC_strdup("fallow"));
@@ -137,9 +150,9 @@ TEST_WITH(free_of_other_memory_aborts, .signal = SIGABRT,
 }
 
 TEST_WITH(missing_function_aborts_by_name, .signal = SIGABRT,
-	  .message = "fallow: GC_debug_malloc is not implemented in libfallow-gc.so")
+	  .message = "fallow: GC_dump_regions prints tables that libfallow-gc.so does not have")
 {
-	GC_reachable_here(GC_debug_malloc(8, GC_EXTRAS));
+	GC_dump_regions();
 }
 
 TEST_HARNESS_MAIN

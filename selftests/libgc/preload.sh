@@ -25,19 +25,56 @@ functions() {
 	nm -D --defined-only "$1" | awk '$2 ~ /[TW]/ && $3 ~ /^GC_/ { print $3 }' | sort
 }
 
-every_function_of_libgc_is_displaced() {
-	functions "$libgc" >theirs
+# assert_displaces LIBRARY
+assert_displaces() {
+	functions "$1" >theirs
 	functions "$collector" >ours
 	[ "$(wc -l <theirs)" -gt 200 ]
 	assert_eq '' "$(comm -23 theirs ours)"
 }
 
-manual_lists_the_missing_functions() {
-	sed -n 's/^MISSING(\(.*\))$/\1/p' "$SELFTEST_SOURCE/lib/libgc/missing.c" | grep -v ^debug_ >missing
-	[ -s missing ]
-	while read -r name; do
-		grep -qw "GC_$name" "$SELFTEST_SOURCE/Documentation/libgc.md" || fail "GC_$name is not listed"
-	done <missing
+every_function_of_libgc_is_displaced() {
+	assert_displaces "$libgc"
+}
+
+every_function_of_the_newest_libgc_is_displaced() {
+	newest=$SELFTEST_BUILD/cache/bdw-gc/lib/libgc.so.1
+	[ -e "$newest" ] || skip 'make newest-libgc has not been run'
+	assert_displaces "$newest"
+}
+
+# A libgc of the future, and a library that uses what is new in it.
+compile_novelty() {
+	compile libgc.so.1 'int GC_get_version(void) { return 0x080263; }
+		void *GC_malloc(void) { return 0; }
+		void GC_novelty(void) {}' -shared -fPIC -Wl,-soname,libgc.so.1
+	compile libuser.so 'void GC_novelty(void); void use(void) { GC_novelty(); }' -shared -fPIC ./libgc.so.1
+}
+
+function_that_fallow_lacks_is_refused_at_the_start() {
+	compile_novelty
+	compile program 'void use(void); int main(void) { puts("ran"); use(); }' ./libuser.so -Wl,-rpath-link,.
+	export LD_LIBRARY_PATH="$PWD"
+	assert_eq ran "$(./program)"
+	run env LD_PRELOAD="$collector" ./program
+	assert_ended 134 'fallow: ./libuser.so uses GC_novelty, which libfallow-gc.so does not have*'
+}
+
+library_that_is_loaded_later_is_refused_before_a_collection() {
+	compile_novelty
+	compile program '#include <dlfcn.h>
+		void GC_init(void), GC_gcollect(void);
+		int main(void) { GC_init(); GC_gcollect(); dlopen("./libuser.so", RTLD_NOW); GC_gcollect(); }' \
+		"$collector" -Wl,-rpath,"$SELFTEST_BUILD"
+	run env LD_LIBRARY_PATH="$PWD" ./program
+	assert_ended 134 'fallow: ./libuser.so uses GC_novelty, *'
+}
+
+variable_that_fallow_lacks_is_refused() {
+	compile program 'extern void **GC_objfreelist_ptr; int main(void) { return !GC_objfreelist_ptr; }' -lgc
+	./program
+	run env LD_PRELOAD="$collector" ./program
+	assert_ended 134 'fallow: this program uses GC_objfreelist_ptr, *'
 }
 
 run_preloads_both_libraries_once() {
@@ -84,7 +121,10 @@ profile_tells_kept_objects_from_dropped_ones() {
 
 ktap_main \
 	every_function_of_libgc_is_displaced \
-	manual_lists_the_missing_functions \
+	every_function_of_the_newest_libgc_is_displaced \
+	function_that_fallow_lacks_is_refused_at_the_start \
+	library_that_is_loaded_later_is_refused_before_a_collection \
+	variable_that_fallow_lacks_is_refused \
 	run_preloads_both_libraries_once \
 	program_with_libgc_built_in_gets_a_warning \
 	library_that_reaches_the_real_libgc_stops_the_program \

@@ -63,6 +63,23 @@ nix_evaluates_a_set_of_packages() {
 		--arg count 3000 --arg systems 2
 }
 
+# The filter runs on a coroutine's stack, and makes enough garbage there for several collections.
+nix_filters_a_source() {
+	need nix-instantiate
+	mkdir source
+	for name in $(seq 12); do
+		echo "$name" >"source/$name"
+	done
+	set -- nix-instantiate --store "$PWD/store" --option substituters '' --read-write-mode --eval -E \
+		'let sum = builtins.foldl'"'"' (total: item: total + item.n) 0;
+		in builtins.filterSource (path: type: sum (builtins.genList (n: { inherit n; }) 50000) > 0) ./source'
+	HOME=$PWD "$@" >expected
+	HOME=$PWD GC_INITIAL_HEAP_SIZE=4M FALLOW_STATS=$PWD/stats.%p LD_PRELOAD=$SELFTEST_BUILD/libfallow-gc.so "$@" >seen
+	chmod -R u+w store
+	cmp expected seen
+	[ "$(collections)" -ge 3 ]
+}
+
 asymptote_draws() {
 	need asy
 	# shellcheck disable=SC2016 # The inner shell expands it.
@@ -92,6 +109,7 @@ ktap_main \
 	poke_maps_records \
 	crystal_program_has_fibers_threads_and_finalizers \
 	nix_evaluates_a_set_of_packages \
+	nix_filters_a_source \
 	asymptote_draws \
 	ecl_has_threads_weak_tables_and_a_compiler \
 	guile_has_threads_weak_tables_and_guardians \

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -269,6 +270,59 @@ TEST_F(threads, both_stacks_are_scanned_from_a_handler)
 	watch_fill(slots, CROWD);
 	ASSERT_EQ(0, raise(SIGUSR1));
 	GC_reachable_here(slots);
+}
+
+static void *swallow_a_signal(void *unused)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, GC_get_suspend_signal());
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	sem_post(&ready);
+	while (sigwaitinfo(&signals, NULL) < 0)
+		continue;
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+	await(&released);
+	return unused;
+}
+
+TEST_F(threads, lost_signal_is_sent_again)
+{
+	const pthread_t thread = start(swallow_a_signal, NULL);
+
+	await(&ready);
+	GC_gcollect();
+	EXPECT_EQ(1, GC_get_gc_no());
+	sem_post(&released);
+	finish(thread);
+}
+
+static struct rlimit queue_limit;
+
+static void lift_limit(GC_EventType event, void *thread)
+{
+	(void)thread;
+	if (event == GC_EVENT_THREAD_SUSPENDED)
+		setrlimit(RLIMIT_SIGPENDING, &queue_limit);
+}
+
+TEST(signal_that_finds_the_queue_full_is_sent_again)
+{
+	pthread_t thread;
+
+	GC_set_suspend_signal(SIGRTMIN + 3);
+	sem_init(&ready, 0, 0);
+	sem_init(&released, 0, 0);
+	thread = start(hold_and_wait, NULL);
+	await(&ready);
+	ASSERT_EQ(0, getrlimit(RLIMIT_SIGPENDING, &queue_limit));
+	ASSERT_EQ(0, setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 0, queue_limit.rlim_max }));
+	ASSERT_EQ(EAGAIN, pthread_kill(thread, SIGRTMIN + 3));
+	GC_set_on_thread_event(lift_limit);
+	EXPECT_ALL_LIVE(CROWD);
+	sem_post(&released);
+	finish(thread);
 }
 
 /* Its pattern follows. */

@@ -35,6 +35,8 @@ static bool allocate_claim(struct cell_claim *claim)
 		message_abort("a callback has allocated during a collection");
 	if (unlikely(settings.stress))
 		allocate_under_stress(claim);
+	if (unlikely(pace_is_pressed()))
+		cycle_run_unasked();
 	if (supply_claim_holes(claim))
 		return true;
 	if (pace_is_due(claim->size) && cycle_run_unasked() && supply_claim_holes(claim))
@@ -70,8 +72,12 @@ static void allocate_list(size_t size, unsigned int kind, size_t most, void **li
 
 	if (is_sampled)
 		samples_add((struct span){ *list, claim.size }, caller);
-	if (claim.took_tract)
-		upkeep_poll(caller, true);
+	if (!claim.took_tract)
+		return;
+	upkeep_poll(caller, true);
+	fallow_cells_lock();
+	cells.client->hear(CELLS_RESIZED);
+	fallow_cells_unlock();
 }
 
 void fallow_cells_allocate_many(size_t size, unsigned int kind, void **list, struct caller caller)
@@ -107,6 +113,7 @@ static void allocate_free_to_cache(struct mutator *self, const struct cell *cell
 	*(void **)cell->span.start = *list;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	*list = cell->span.start;
+	relaxed_add(&cells.recycled, cell->span.size);
 	*freed += (uint32_t)cell->span.size;
 	if (likely(*freed < FREED_MAX))
 		return;
@@ -116,7 +123,7 @@ static void allocate_free_to_cache(struct mutator *self, const struct cell *cell
 	fallow_cells_unlock();
 }
 
-void fallow_cells_free(void *address)
+struct cell_freed fallow_cells_free(void *address)
 {
 	struct mutator *self = mutator_current();
 	struct cell cell;
@@ -128,10 +135,12 @@ void fallow_cells_free(void *address)
 		samples_remove(cell.span.start);
 	if (likely(self && cell.leaf.reciprocal)) {
 		allocate_free_to_cache(self, &cell);
-		return;
+	} else {
+		fallow_cells_lock();
+		supply_take_back(&cell);
+		fallow_cells_count(0, cell.span.size);
+		fallow_cells_unlock();
+		upkeep_poll(CALLER, false);
 	}
-	fallow_cells_lock();
-	supply_take_back(&cell);
-	fallow_cells_unlock();
-	upkeep_poll(CALLER, false);
+	return (struct cell_freed){ cell.span.size, cell.leaf.kind };
 }

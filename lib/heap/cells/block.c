@@ -16,6 +16,11 @@ static size_t cell_class_size(size_t class)
 	return (CELL_EXACT_MAX / 4 << step / 4) * (5 + step % 4);
 }
 
+size_t fallow_cells_round(size_t size)
+{
+	return cell_class_size(cell_class_of(size));
+}
+
 static COLD void cell_class_init(struct cell_class *class, size_t size)
 {
 	size_t leaves = BLOCK_LEAVES_MIN;

@@ -5,8 +5,6 @@
 
 #include "heap/cells/cell.h"
 
-/* A larger cell has no class, and a block to itself. */
-#define CELL_CLASSED_MAX (8 * KIB)
 #define CELL_EXACT_CLASSES (CELL_EXACT_MAX / CELL_GRANULE)
 
 #define BLOCK_LEAVES_MAX 8

@@ -22,6 +22,12 @@
 #define CELL_EXACT_MAX ((size_t)512)
 #define CELL_CLASSES 49
 
+/* A larger cell has no class, and a block to itself. */
+#define CELL_CLASSED_MAX (8 * KIB)
+
+/* A cell whose size is a multiple of a power of two up to this is aligned to that. */
+#define CELL_ALIGNMENT_MAX (4 * KIB)
+
 struct tracer;
 struct mutator;
 
@@ -40,6 +46,15 @@ struct cell_kind {
 	bool is_opaque; /* the callback is the program's, and may read more than the cell */
 };
 
+/* Has the last word on each dead cell of a kind. */
+struct cell_disclaimer {
+	int (*keeps)(void *cell);
+	bool needs_contents; /* so what a dead cell refers to lives for one more collection */
+};
+
+/* A collection is abandoned as soon as this gives other than 0. NULL is one that never does. */
+typedef int cells_objection(void);
+
 enum cells_event {
 	CELLS_BEGIN,
 	CELLS_STOPPING,
@@ -48,9 +63,15 @@ enum cells_event {
 	CELLS_MARKED,
 	CELLS_RESUMING,
 	CELLS_RESUMED,
-	CELLS_SWEEPING,
+	CELLS_SWEEPING, /* what is unmarked now is about to be freed */
 	CELLS_SWEPT,
-	CELLS_END,
+	CELLS_END,     /* not if it is abandoned */
+	CELLS_RESIZED, /* perhaps; and outside any collection */
+};
+
+enum cells_thread_event {
+	CELLS_THREAD_STOPPED,
+	CELLS_THREAD_RESUMED,
 };
 
 struct cells_policy {
@@ -58,7 +79,11 @@ struct cells_policy {
 	bool may_collect_unasked;
 	bool scans_libraries;
 	bool opaque_is_thread_safe;
-	size_t divisor; /* of twice the live pointers, to give the headroom */
+	bool grows_only_when_full;
+	bool keeps_empty_tracts;
+	cells_objection *objects; /* to collections that were not asked for */
+	size_t finalizer_weight; /* the most bytes of allocation that registering one may count as */
+	size_t divisor;		 /* of twice the live pointers, to give the headroom */
 	size_t least_headroom;
 	size_t most_young; /* collections between two full ones */
 	size_t markers;	   /* or 0 for the default */
@@ -70,6 +95,11 @@ struct cells_client {
 	void (*hear)(enum cells_event event);
 	bool (*wants_segment)(const char *library, struct span segment);
 	void (*mark_roots)(void);
+	void (*hear_of_thread)(enum cells_thread_event event, pthread_t thread);
+	void (*hear_of_due)(void *object);
+
+	/* Where scanning is to begin on the own stack of a thread that was stopped at @top. */
+	char *(*correct_top)(char *top, pthread_t thread);
 };
 
 /* A thread's free cells, linked through their first words and otherwise cleared if their kind is. */
@@ -102,6 +132,15 @@ PRIVATE_API void fallow_cells_start(const struct cells_client *client);
 /* Locked. Kinds are numbered from 0. Returns -1 if there are too many. */
 PRIVATE_API int fallow_cells_add_kind(const struct cell_kind *kind);
 
+/* Locked. False if there is no such kind. */
+PRIVATE_API bool fallow_cells_set_disclaimer(unsigned int kind, struct cell_disclaimer disclaimer);
+
+/* Locked. Lets code run in every cell from now on. Aborts if the kernel refuses. */
+PRIVATE_API void fallow_cells_allow_code(void);
+
+/* The size of the cell that would hold @size bytes, which is at most CELL_CLASSED_MAX. */
+PRIVATE_API size_t fallow_cells_round(size_t size);
+
 /* NULL if there is no room even after collecting. */
 PRIVATE_API void *fallow_cells_allocate(size_t size, unsigned int kind, struct caller caller);
 
@@ -109,8 +148,13 @@ PRIVATE_API void *fallow_cells_allocate(size_t size, unsigned int kind, struct c
 PRIVATE_API void fallow_cells_allocate_many(size_t size, unsigned int kind, void **list,
 					    struct caller caller);
 
+struct cell_freed {
+	size_t size;
+	unsigned int kind;
+};
+
 /* Takes any address in the cell. */
-PRIVATE_API void fallow_cells_free(void *address);
+PRIVATE_API struct cell_freed fallow_cells_free(void *address);
 
 struct cell_facts {
 	struct span span; /* empty if no allocated cell is there */
@@ -121,14 +165,29 @@ struct cell_facts {
 
 PRIVATE_API struct cell_facts fallow_cells_find(const void *address);
 
+enum cells_selection {
+	CELLS_MARKED_ONES,
+	CELLS_UNMARKED_ONES,
+};
+
+typedef void cells_visitor(struct span cell, void *data);
+
+/* Locked. @visit must neither allocate nor free a cell. */
+PRIVATE_API void fallow_cells_visit(enum cells_selection selection, cells_visitor *visit,
+				    void *data);
+
+/* Locked. Sets a cell's mark without scanning it, or clears it. */
+PRIVATE_API void fallow_cells_set_mark(const void *address, bool is_marked);
+
 enum cells_request {
 	CELLS_IF_DUE,
 	CELLS_FULL,
 	CELLS_FULL_AND_TRIM,
 };
 
-/* Returns whether it collected. */
-PRIVATE_API bool fallow_cells_collect(enum cells_request request, struct caller caller);
+/* Returns whether it collected. CELLS_IF_DUE heeds the policy in place of @objects. */
+PRIVATE_API bool fallow_cells_collect(enum cells_request request, cells_objection *objects,
+				      struct caller caller);
 
 /* Locked. Lets the heap reach @size more bytes before it collects; false if that passes the limit. */
 PRIVATE_API bool fallow_cells_widen(size_t size);
@@ -136,11 +195,12 @@ PRIVATE_API void fallow_cells_set_limit(size_t limit);
 
 struct cells_figures {
 	size_t size;	  /* that the heap may reach before it collects, or has passed */
+	size_t largest;	  /* that the size has been */
 	size_t committed; /* in tracts */
 	size_t used;	  /* now */
 	size_t live;	  /* after the last collection */
 	size_t spent;	  /* since then, less what was freed */
-	size_t freed;	  /* since then */
+	size_t freed;	  /* by the program, since then */
 	size_t reclaimed; /* by it */
 	uint64_t allocated;
 	uint64_t allocated_before; /* the last collection */
@@ -153,13 +213,15 @@ struct cells_figures {
 /* They agree with each other only while locked. */
 PRIVATE_API struct cells_figures fallow_cells_figures(void);
 
+/* Locked. Adds to the figures what the program has dealt out or taken back by itself. */
+PRIVATE_API void fallow_cells_count(size_t allocated, size_t freed);
+
 /* For a kind's callback. */
 PRIVATE_API void fallow_cells_mark(struct tracer *tracer, const void *address);
 PRIVATE_API void fallow_cells_mark_words(struct tracer *tracer, struct span words);
 
-/* For the client's mark_roots(). The second keeps a cell without scanning it. */
+/* For the client's mark_roots(). */
 PRIVATE_API void fallow_cells_mark_roots(struct span roots);
-PRIVATE_API void fallow_cells_keep(const void *address);
 
 enum cells_ranges {
 	CELLS_ROOTS,
@@ -170,7 +232,10 @@ enum cells_ranges {
 PRIVATE_API void fallow_cells_add_range(enum cells_ranges which, struct span span);
 PRIVATE_API void fallow_cells_remove_ranges(enum cells_ranges which, struct span span);
 
-/* Where a thread's stack is. The variable that @bottom points to is read at each collection. */
+/* Locked. Whether @address is in a segment that the loader has mapped and that collections scan. */
+PRIVATE_API bool fallow_cells_is_in_segment(const void *address);
+
+/* What the program says of a thread's stack. The variable that @bottom points to is read at each collection. */
 struct mutator_stack {
 	char **bottom;
 	struct span alternate; /* for signals, if the program has said so, */
@@ -180,7 +245,13 @@ struct mutator_stack {
 /* The calling thread's, or NULL. Change it only while locked. */
 PRIVATE_API struct mutator_stack *fallow_cells_stack(void);
 
-/* Has collections stop and scan the calling thread, until it exits or detaches. Aborts if it cannot. */
+/* The cold end of the stack that the calling thread was started on. */
+PRIVATE_API char *fallow_cells_own_bottom(void);
+
+/*
+ * Has collections stop and scan the calling thread, until it exits or detaches. @bottom is NULL for
+ * that of its own stack. Aborts if it cannot.
+ */
 PRIVATE_API void fallow_cells_attach(char *bottom);
 PRIVATE_API void fallow_cells_detach(void);
 
@@ -192,6 +263,13 @@ PRIVATE_API void *fallow_cells_call_active(void *(*function)(void *), void *data
 PRIVATE_API void fallow_cells_set_signal(int number);
 PRIVATE_API void fallow_cells_stop_threads(void);
 PRIVATE_API void fallow_cells_resume_threads(void);
+
+/* False if the thread is not attached. A blocked one is suspended once it needs the heap. */
+PRIVATE_API bool fallow_cells_suspend(pthread_t thread);
+
+/* Locked. */
+PRIVATE_API void fallow_cells_unsuspend(pthread_t thread);
+PRIVATE_API bool fallow_cells_is_suspended(pthread_t thread);
 
 /* A weak link is cleared when its target dies: before finalizers may revive that, or after. */
 enum link_reach {
@@ -219,8 +297,8 @@ struct cell_finalizer {
 	enum finalizer_order order;
 };
 
-/* Locked. Exchanges *@finalizer with its object's. False, and no change, if there is no memory. */
-PRIVATE_API bool fallow_cells_swap_finalizer(struct cell_finalizer *finalizer);
+/* Locked. Exchanges *@finalizer with the one at @address, in a cell. False, and no change, if there is no memory. */
+PRIVATE_API bool fallow_cells_swap_finalizer(const void *address, struct cell_finalizer *finalizer);
 PRIVATE_API bool fallow_cells_has_due_finalizer(void);
 PRIVATE_API bool fallow_cells_take_due_finalizer(struct cell_finalizer *finalizer);
 PRIVATE_API void fallow_cells_make_finalizers_due(void);

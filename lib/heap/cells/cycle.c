@@ -10,12 +10,14 @@
 #include <string.h>
 
 #include "base/probe.h"
+#include "heap/cells/disclaim.h"
 #include "heap/cells/finalizers.h"
 #include "heap/cells/links.h"
 #include "heap/cells/mark.h"
 #include "heap/cells/mutator.h"
 #include "heap/cells/pace.h"
 #include "heap/cells/samples.h"
+#include "heap/cells/stacks.h"
 #include "heap/cells/statics.h"
 #include "heap/cells/written.h"
 #include "heap/collect.h"
@@ -30,8 +32,13 @@
 
 struct cycle {
 	enum fallow_collection kind;
+	cells_objection *objects;
 	bool needs_room;
+	bool is_complete;
 	bool has_shrunk;
+	bool has_finalized;
+	struct mark_tally reprieved;
+	uint64_t unshared_cost;
 	size_t root_bytes;
 	size_t written_pages;
 };
@@ -62,10 +69,11 @@ static int cycle_mark_reachable(struct dl_phdr_info *unused, size_t unused_size,
 	/* First, since a runtime with fibers may only now say where its threads' stacks end. */
 	cells.client->mark_roots();
 	/* Stacks count twice, as the pointers in the heap do. */
-	cycle->root_bytes = statics_mark() + 2 * mutators_mark_stacks();
-	finalizers_mark_roots(cycle->kind);
-	mark_finish();
-	cells.client->hear(CELLS_MARKED);
+	cycle->root_bytes = statics_mark() + 2 * stacks_mark();
+	finalizers_mark_data(cycle->kind);
+	cycle->is_complete = mark_finish();
+	if (cycle->is_complete)
+		cells.client->hear(CELLS_MARKED);
 	cells.client->hear(CELLS_RESUMING);
 	fallow_cells_resume_threads();
 	cells.client->hear(CELLS_RESUMED);
@@ -76,22 +84,35 @@ static void cycle_mark(struct cycle *cycle)
 {
 	const size_t useful = pace_expected_work(cycle->kind) / WORK_PER_MARKER + 1;
 
-	mark_open(workers_available(cells.policy.markers, useful));
+	mark_open(workers_available(cells.policy.markers, useful), cycle->objects);
 	if (cycle->kind != FALLOW_COLLECT_YOUNG)
 		settle_whiten();
 	dl_iterate_phdr(cycle_mark_reachable, cycle);
-	links_clear(LINK_SHORT, cycle->kind);
-	finalizers_find_due(cycle->kind);
 	mark_close();
+}
+
+static void cycle_attend_dead(struct cycle *cycle)
+{
+	const uint64_t started_at = clock_now();
+
+	finalizers_keep_due(&cycle->reprieved);
+	disclaim_keep_contents(&cycle->reprieved);
+	links_clear(LINK_SHORT, cycle->kind);
+	cycle->has_finalized = finalizers_find_due(cycle->kind, &cycle->reprieved);
+	disclaim_dead();
 	links_clear(LINK_LONG, cycle->kind);
 	links_forget_dead(cycle->kind);
 	if (sampler_is_on())
 		samples_drop_dead();
+	cycle->unshared_cost = clock_now() - started_at;
 }
 
 static void cycle_sweep(struct cycle *cycle, uint64_t started_at)
 {
 	struct pace_lesson lesson = { .kind = cycle->kind,
+				      .reprieved = cycle->reprieved,
+				      .has_finalized = cycle->has_finalized,
+				      .unshared_cost = cycle->unshared_cost,
 				      .occupied_before = plots_occupied(),
 				      .root_bytes = cycle->root_bytes };
 	struct pace_advice advice;
@@ -115,10 +136,18 @@ static void *cycle_run_parked(void *data)
 
 	cells_await_builders();
 	mutator_empty_cache(mutator_current());
-	if (!dirty_check_tracker(cells.heap))
+	/* The client may have changed marks, on hearing of this collection. */
+	if (!dirty_check_tracker(cells.heap) || !pace_allows_young())
 		cycle->kind = FALLOW_COLLECT_FULL;
 	PROBE2(collection_begin, cells.heap, (int)cycle->kind);
 	cycle_mark(cycle);
+	if (!cycle->is_complete) {
+		pace_demand_full();
+		PROBE3(collection_end, cells.heap, (int)cycle->kind,
+		       clock_now() - outcome.started_at);
+		return NULL;
+	}
+	cycle_attend_dead(cycle);
 	cells.client->hear(CELLS_SWEEPING);
 	cycle_sweep(cycle, outcome.started_at);
 	cells.client->hear(CELLS_SWEPT);
@@ -139,22 +168,27 @@ static NOINLINE void cycle_wipe_stack(void)
 	explicit_bzero(dead, sizeof(dead));
 }
 
-static void cycle_run(struct cycle *cycle)
+/* Returns false if it was abandoned. */
+static bool cycle_run(struct cycle *cycle)
 {
 	const int saved_errno = errno;
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cells.phase = CELLS_ANNOUNCING;
-	cells.client->hear(CELLS_BEGIN);
-	cells.phase = CELLS_COLLECTING;
-	mutator_call_parked(cycle_run_parked, cycle);
-	cycle_wipe_stack();
-	cells.phase = CELLS_ANNOUNCING;
-	cells.client->hear(CELLS_END);
+	if (!cycle->objects || !cycle->objects()) {
+		cells.client->hear(CELLS_BEGIN);
+		cells.phase = CELLS_COLLECTING;
+		mutator_call_parked(cycle_run_parked, cycle);
+		cycle_wipe_stack();
+		cells.phase = CELLS_ANNOUNCING;
+	}
+	if (cycle->is_complete)
+		cells.client->hear(CELLS_END);
 	cells.phase = CELLS_IDLE;
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
+	return cycle->is_complete;
 }
 
 static bool cycle_is_allowed(void)
@@ -169,31 +203,29 @@ bool cycle_run_unasked(void)
 {
 	if (!cycle_is_allowed() || !cells.policy.may_collect_unasked)
 		return false;
-	cycle_run(&(struct cycle){ .kind = pace_choose() });
-	return true;
+	if (cycle_run(&(struct cycle){ .kind = pace_choose(), .objects = cells.policy.objects }))
+		return true;
+	pace_put_off();
+	return false;
 }
 
 bool cycle_run_for_room(void)
 {
-	if (!cycle_is_allowed())
-		return false;
-	cycle_run(&(struct cycle){ .kind = FALLOW_COLLECT_FULL, .needs_room = true });
-	return true;
+	return cycle_is_allowed() &&
+	       cycle_run(&(struct cycle){ .kind = FALLOW_COLLECT_FULL, .needs_room = true });
 }
 
-bool fallow_cells_collect(enum cells_request request, struct caller caller)
+bool fallow_cells_collect(enum cells_request request, cells_objection *objects,
+			  struct caller caller)
 {
-	struct cycle cycle = { .kind = FALLOW_COLLECT_FULL };
+	struct cycle cycle = { .kind = FALLOW_COLLECT_FULL, .objects = objects };
 	bool has_run;
 
 	fallow_cells_lock();
-	if (request == CELLS_IF_DUE) {
-		has_run = pace_is_due(0) && cycle_run_unasked();
-	} else {
-		has_run = cycle_is_allowed();
-		if (has_run)
-			cycle_run(&cycle);
-	}
+	if (request == CELLS_IF_DUE)
+		has_run = (pace_is_due(0) || pace_is_pressed()) && cycle_run_unasked();
+	else
+		has_run = cycle_is_allowed() && cycle_run(&cycle);
 	fallow_cells_unlock();
 	upkeep_poll(caller, true);
 	/* Without a thread, nothing would happen until the program allocates again. */

@@ -1,145 +1,182 @@
 /* SPDX-License-Identifier: MIT */
-/* Finalizers, in a table from each object to its record, and in a queue once they are due. */
+/* Finalizers, in a roster while they wait and on a stack once they are due. */
 #include "heap/cells/finalizers.h"
 
-#include <stdlib.h>
-
-#include "heap/cells/aging.h"
-#include "heap/cells/mark.h"
+#include "base/vector.h"
+#include "heap/cells/pace.h"
+#include "heap/cells/reprieve.h"
+#include "heap/cells/roster.h"
 
 struct pledge {
-	struct cell_finalizer finalizer;
-	struct pledge *next;
+	struct roster_entry entry;
+	void (*function)(void *object, void *data);
+	void *data;
+	uint32_t offset; /* of the object that it is called with, from its key */
+	enum finalizer_order order;
 };
 
-static struct {
-	struct aging waiting;
-	struct pledge *_Atomic due;
-} finalizers;
+/* All its words are roots. */
+struct due {
+	void (*function)(void *object, void *data);
+	void *data;
+	void *object;
+};
 
-static struct pledge *finalizers_pledge(const struct table_entry *entry)
+#define DUE_WORDS (sizeof(struct due) / sizeof(uintptr_t))
+
+static struct {
+	struct roster waiting;
+	struct vector due;
+	_Atomic bool has_due;
+	bool has_run; /* any, since the last collection */
+} finalizers = { .waiting = ROSTER_OF(struct pledge) };
+
+static struct pledge *finalizers_pledge(struct roster_entry *entry)
 {
-	return (struct pledge *)entry->value;
+	return container_of(entry, struct pledge, entry);
 }
 
-bool fallow_cells_swap_finalizer(struct cell_finalizer *finalizer)
+bool fallow_cells_swap_finalizer(const void *address, struct cell_finalizer *finalizer)
 {
-	const uintptr_t key = (uintptr_t)finalizer->object;
-	struct pledge *pledge = finalizer->function ? malloc(sizeof(*pledge)) : NULL, *old;
-	struct table_entry *entry;
+	const struct cell_finalizer new = *finalizer;
+	struct roster_entry *old;
 
-	if (!finalizer->function) {
-		old = (struct pledge *)aging_take(&finalizers.waiting, key);
-	} else if (pledge && (entry = aging_add(&finalizers.waiting, key))) {
-		old = finalizers_pledge(entry);
-		pledge->finalizer = *finalizer;
-		entry->value = (uintptr_t)pledge;
-	} else {
-		free(pledge);
+	if (new.function && !roster_reserve(&finalizers.waiting))
 		return false;
+	old = roster_find(&finalizers.waiting, address);
+	*finalizer = (struct cell_finalizer){ 0 };
+	if (old) {
+		finalizer->function = finalizers_pledge(old)->function;
+		finalizer->data = finalizers_pledge(old)->data;
+		old->is_in_use = false;
 	}
-	*finalizer = old ? old->finalizer : (struct cell_finalizer){ 0 };
-	free(old);
+	if (new.function) {
+		struct pledge *pledge = finalizers_pledge(roster_add(&finalizers.waiting, address));
+
+		pledge->function = new.function;
+		pledge->data = new.data;
+		pledge->offset = (uint32_t)((char *)new.object - (const char *)address);
+		pledge->order = new.order;
+	}
+	pace_count_records(PACE_FINALIZERS, (new.function != NULL) - (old != NULL));
 	return true;
 }
 
 bool fallow_cells_has_due_finalizer(void)
 {
-	return relaxed_load(&finalizers.due);
+	return relaxed_load(&finalizers.has_due);
+}
+
+static struct due *finalizers_due_end(void)
+{
+	return (struct due *)(finalizers.due.words + finalizers.due.count);
 }
 
 bool fallow_cells_take_due_finalizer(struct cell_finalizer *finalizer)
 {
-	struct pledge *pledge;
+	bool has_due;
 
 	fallow_cells_lock();
-	pledge = relaxed_load(&finalizers.due);
-	if (pledge) {
-		*finalizer = pledge->finalizer;
-		relaxed_store(&finalizers.due, pledge->next);
+	has_due = finalizers.due.count;
+	if (has_due) {
+		struct due *due = finalizers_due_end() - 1;
+
+		*finalizer = (struct cell_finalizer){ due->function, due->data, due->object, 0 };
+		*due = (struct due){ 0 };
+		finalizers.due.count -= DUE_WORDS;
+		finalizers.has_run = true;
+		relaxed_store(&finalizers.has_due, finalizers.due.count != 0);
 	}
 	fallow_cells_unlock();
-	free(pledge);
-	return pledge != NULL;
+	return has_due;
 }
 
-static bool finalizers_queue(struct table_entry *entry, void *unused)
+/* False if there is no memory, and then it goes on waiting. */
+static bool finalizers_queue(struct pledge *pledge)
 {
-	(void)unused;
-	finalizers_pledge(entry)->next = relaxed_load(&finalizers.due);
-	relaxed_store(&finalizers.due, finalizers_pledge(entry));
-	return false;
+	if (unlikely(finalizers.due.count + DUE_WORDS > finalizers.due.capacity) &&
+	    !vector_reserve(&finalizers.due, DUE_WORDS))
+		return false;
+	*finalizers_due_end() = (struct due){ pledge->function, pledge->data,
+					      roster_key(&pledge->entry) + pledge->offset };
+	finalizers.due.count += DUE_WORDS;
+	pledge->entry.is_in_use = false;
+	relaxed_store(&finalizers.has_due, true);
+	return true;
 }
 
 void fallow_cells_make_finalizers_due(void)
 {
 	fallow_cells_lock();
-	aging_filter(&finalizers.waiting, FALLOW_COLLECT_FULL, finalizers_queue, NULL);
+	roster_for_each(entry, &finalizers.waiting, FALLOW_COLLECT_FULL)
+		finalizers_queue(finalizers_pledge(entry));
 	fallow_cells_unlock();
 }
 
-static bool finalizers_mark_data(struct table_entry *entry, void *unused)
+void finalizers_mark_data(enum fallow_collection kind)
 {
-	(void)unused;
-	mark_root(finalizers_pledge(entry)->finalizer.data);
-	return true;
-}
-
-/* Marks from the head of the queue up to @end. */
-static void finalizers_mark_due(const struct pledge *end)
-{
-	for (const struct pledge *due = relaxed_load(&finalizers.due); due != end;
-	     due = due->next) {
-		mark_root(due->finalizer.object);
-		mark_root(due->finalizer.data);
+	roster_for_each(entry, &finalizers.waiting, kind) {
+		if (finalizers_pledge(entry)->data)
+			mark_root(finalizers_pledge(entry)->data);
 	}
 }
 
-void finalizers_mark_roots(enum fallow_collection kind)
+/* From the stack's word @first on. */
+static void finalizers_keep_queue(size_t first, struct mark_tally *reprieved)
 {
-	aging_filter(&finalizers.waiting, kind, finalizers_mark_data, NULL);
-	finalizers_mark_due(NULL);
+	if (finalizers.due.count > first)
+		fallow_cells_mark_roots(span_between((char *)(finalizers.due.words + first),
+						     (char *)finalizers_due_end()));
+	reprieve_marked(reprieved);
 }
 
-static bool finalizers_hold_back_others(struct table_entry *entry, void *unused)
+/* Those that the program does not attend to are as good as alive. */
+void finalizers_keep_due(struct mark_tally *reprieved)
 {
-	const enum finalizer_order order = finalizers_pledge(entry)->finalizer.order;
-	struct cell cell;
-
-	(void)unused;
-	if (order != FINALIZER_UNORDERED && cell_examine((void *)entry->key, &cell) == CELL_WHITE)
-		mark_from(&cell, order != FINALIZER_ORDERED_NOT_SELF);
-	return true;
+	finalizers_keep_queue(0, finalizers.has_run ? reprieved : &(struct mark_tally){ 0 });
+	finalizers.has_run = false;
 }
 
-static bool finalizers_queue_if_dead(struct table_entry *entry, void *last_too)
+/* Makes those due whose objects nothing has revived. Returns whether any was left to come last. */
+static bool finalizers_make_due(enum fallow_collection kind, bool is_last,
+				struct mark_tally *reprieved)
 {
-	const enum cell_state state = cell_state((void *)entry->key);
+	const size_t first = finalizers.due.count;
+	bool has_left_any = false;
 
-	if (state == CELL_MARKED ||
-	    (finalizers_pledge(entry)->finalizer.order == FINALIZER_LAST && !*(bool *)last_too))
-		return true;
-	if (state == CELL_WHITE)
-		return finalizers_queue(entry, NULL);
-	/* The program has freed the object. */
-	free(finalizers_pledge(entry));
-	return false;
+	roster_for_each(entry, &finalizers.waiting, kind) {
+		const enum cell_state state = cell_state(roster_key(entry));
+
+		/* Unless the program has freed the object. */
+		entry->is_in_use = state >= CELL_WHITE;
+		if (state != CELL_WHITE)
+			continue;
+		if (finalizers_pledge(entry)->order == FINALIZER_LAST && !is_last)
+			has_left_any = true;
+		else if (finalizers_queue(finalizers_pledge(entry)))
+			cells.client->hear_of_due(roster_key(entry));
+		else
+			mark_root(roster_key(entry));
+	}
+	finalizers_keep_queue(first, reprieved);
+	return has_left_any;
 }
 
-static void finalizers_revive(enum fallow_collection kind, bool last_too)
+bool finalizers_find_due(enum fallow_collection kind, struct mark_tally *reprieved)
 {
-	const struct pledge *end = relaxed_load(&finalizers.due);
+	const size_t due_before = finalizers.due.count;
 
-	aging_filter(&finalizers.waiting, kind, finalizers_queue_if_dead, &last_too);
-	finalizers_mark_due(end);
-	mark_finish_late();
-}
+	roster_for_each(entry, &finalizers.waiting, kind) {
+		const enum finalizer_order order = finalizers_pledge(entry)->order;
 
-void finalizers_find_due(enum fallow_collection kind)
-{
-	aging_filter(&finalizers.waiting, kind, finalizers_hold_back_others, NULL);
-	mark_finish_late();
-	finalizers_revive(kind, false);
-	finalizers_revive(kind, true);
-	aging_promote(&finalizers.waiting);
+		if (order != FINALIZER_UNORDERED)
+			reprieve_contents(roster_key(entry), order != FINALIZER_ORDERED_NOT_SELF,
+					  reprieved);
+	}
+	if (finalizers_make_due(kind, false, reprieved))
+		finalizers_make_due(kind, true, reprieved);
+	roster_promote(&finalizers.waiting, kind);
+	if (!finalizers.due.count)
+		vector_free(&finalizers.due);
+	return finalizers.due.count != due_before;
 }

@@ -3,12 +3,15 @@
 #ifndef FALLOW_HEAP_CELLS_FINALIZERS_H
 #define FALLOW_HEAP_CELLS_FINALIZERS_H
 
-#include "heap/cells/cells.h"
+#include "heap/cells/mark.h"
 
-/* Marks every finalizer's data, and the objects of those that are due. */
-void finalizers_mark_roots(enum fallow_collection kind);
+/* Marks the data of every finalizer that is not yet due. */
+void finalizers_mark_data(enum fallow_collection kind);
 
-/* Once all that is reachable is marked: makes the dead objects' finalizers due, and revives them. */
-void finalizers_find_due(enum fallow_collection kind);
+/* Once all that is reachable is marked: keeps the objects of those that were due already. */
+void finalizers_keep_due(struct mark_tally *reprieved);
+
+/* Then: makes the dead objects' finalizers due, and keeps those too. Returns whether there were any. */
+bool finalizers_find_due(enum fallow_collection kind, struct mark_tally *reprieved);
 
 #endif

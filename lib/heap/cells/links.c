@@ -1,53 +1,62 @@
 /* SPDX-License-Identifier: MIT */
-/* Weak links, in tables from each link to its target. */
+/* Weak links, each known by its own address. */
 #include "heap/cells/links.h"
 
 #include <errno.h>
 
-#include "heap/cells/aging.h"
-#include "heap/cells/cell.h"
+#include "heap/cells/pace.h"
+#include "heap/cells/roster.h"
 
-static struct aging links[LINK_REACHES];
+struct link {
+	struct roster_entry entry;
+	uintptr_t hidden_target;
+};
 
-/* A table's value is never 0, and a target may be NULL. */
-static uintptr_t links_hide(uintptr_t target)
+static struct roster links[LINK_REACHES] = { ROSTER_OF(struct link), ROSTER_OF(struct link) };
+
+static struct link *links_of(struct roster_entry *entry)
 {
-	return ~target;
+	return container_of(entry, struct link, entry);
+}
+
+static int links_add(struct roster *roster, void **link, const void *target)
+{
+	struct roster_entry *old;
+
+	if (!roster_reserve(roster))
+		return -ENOMEM;
+	old = roster_find(roster, link);
+	if (old)
+		old->is_in_use = false;
+	else
+		pace_count_records(PACE_LINKS, 1);
+	links_of(roster_add(roster, link))->hidden_target = ~(uintptr_t)target;
+	return old ? -EEXIST : 0;
 }
 
 int fallow_cells_link(enum link_reach reach, void **link, const void *target)
 {
-	struct table_entry *entry;
-	int result = -ENOMEM;
+	int result;
 
 	fallow_cells_lock();
-	entry = aging_add(&links[reach], (uintptr_t)link);
-	if (entry) {
-		result = entry->value ? -EEXIST : 0;
-		entry->value = links_hide((uintptr_t)target);
-	}
+	result = links_add(&links[reach], link, target);
 	fallow_cells_unlock();
 	return result;
 }
 
-static bool links_has(const struct aging *table, void **link)
+static int links_move(struct roster *roster, void **from, void **to)
 {
-	return table_find(&table->young, (uintptr_t)link) ||
-	       table_find(&table->old, (uintptr_t)link);
-}
+	struct roster_entry *old;
 
-static int links_move(struct aging *table, void **from, void **to)
-{
-	uintptr_t target;
-
-	if (!links_has(table, from))
+	if (!roster_find(roster, from))
 		return -ENOENT;
-	if (links_has(table, to))
+	if (roster_find(roster, to))
 		return from == to ? 0 : -EEXIST;
-	if (!table_add(&table->young, (uintptr_t)to))
+	if (!roster_reserve(roster))
 		return -ENOMEM;
-	target = aging_take(table, (uintptr_t)from);
-	table_find(&table->young, (uintptr_t)to)->value = target;
+	old = roster_find(roster, from);
+	old->is_in_use = false;
+	links_of(roster_add(roster, to))->hidden_target = links_of(old)->hidden_target;
 	return 0;
 }
 
@@ -63,44 +72,42 @@ int fallow_cells_move_link(enum link_reach reach, void **from, void **to)
 
 int fallow_cells_unlink(enum link_reach reach, void **link)
 {
-	uintptr_t target;
+	struct roster_entry *entry;
 
 	fallow_cells_lock();
-	target = aging_take(&links[reach], (uintptr_t)link);
+	entry = roster_find(&links[reach], link);
+	if (entry) {
+		entry->is_in_use = false;
+		pace_count_records(PACE_LINKS, -1);
+	}
 	fallow_cells_unlock();
-	return target ? 0 : -ENOENT;
+	return entry ? 0 : -ENOENT;
 }
 
-/* A target that the program has freed is dead too. */
-static bool links_clear_one(struct table_entry *entry, void *unused)
+/* What the program has freed is dead too. */
+static bool links_is_dead(const void *address)
 {
-	const enum cell_state target = cell_state((void *)links_hide(entry->value));
+	const enum cell_state state = cell_state(address);
 
-	(void)unused;
-	if (target == CELL_MARKED || target == CELL_ELSEWHERE)
-		return true;
-	if (cell_state((void *)entry->key) != CELL_FREE)
-		*(void **)entry->key = NULL;
-	return false;
+	return state == CELL_FREE || state == CELL_WHITE;
 }
 
 void links_clear(enum link_reach reach, enum fallow_collection kind)
 {
-	aging_filter(&links[reach], kind, links_clear_one, NULL);
-}
-
-static bool links_is_held(struct table_entry *entry, void *unused)
-{
-	const enum cell_state holder = cell_state((void *)entry->key);
-
-	(void)unused;
-	return holder == CELL_MARKED || holder == CELL_ELSEWHERE;
+	roster_for_each(entry, &links[reach], kind) {
+		if (!links_is_dead((void *)~links_of(entry)->hidden_target))
+			continue;
+		if (cell_state(roster_key(entry)) != CELL_FREE)
+			*(void **)roster_key(entry) = NULL;
+		entry->is_in_use = false;
+	}
 }
 
 void links_forget_dead(enum fallow_collection kind)
 {
 	for (enum link_reach reach = 0; reach < LINK_REACHES; reach++) {
-		aging_filter(&links[reach], kind, links_is_held, NULL);
-		aging_promote(&links[reach]);
+		roster_for_each(entry, &links[reach], kind)
+			entry->is_in_use = !links_is_dead(roster_key(entry));
+		roster_promote(&links[reach], kind);
 	}
 }

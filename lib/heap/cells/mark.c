@@ -18,7 +18,17 @@
 #define SLICE_WORDS 128
 #define PREFETCH_DEPTH 16
 
+/* Entries that are scanned between two chances to object. */
+#define OBJECTION_PERIOD 2048
+
 _Static_assert(TRACT_SIZE / WORD <= ENTRY_WORDS_MAX, "an entry covers any block but a huge one");
+
+/* The loops are compiled once for each. */
+enum mark_manner {
+	MARK_ALONE,
+	MARK_IN_PARALLEL,
+	MARK_CAREFULLY, /* alone, keeping a tally and heeding any objection */
+};
 
 struct mark_loop {
 	struct tracer *tracer;
@@ -28,6 +38,25 @@ struct mark_loop {
 
 static struct sharing sharing;
 static _Atomic bool has_pending;
+
+static struct {
+	bool is_wanted;
+	bool is_abandoned;
+	cells_objection *objects;
+	size_t scans;
+	struct mark_tally tally;
+} care;
+
+static enum mark_manner mark_manner_of(const struct tracer *tracer)
+{
+	return tracer->sharing ? MARK_IN_PARALLEL : care.is_wanted ? MARK_CAREFULLY : MARK_ALONE;
+}
+
+static bool mark_is_abandoned(void)
+{
+	care.is_abandoned = care.is_abandoned || (care.objects && care.objects());
+	return care.is_abandoned;
+}
 
 static ALWAYS_INLINE struct mark_loop mark_enter(struct tracer *tracer)
 {
@@ -44,7 +73,7 @@ static COLD void mark_put_off(const char *start)
 }
 
 /* Returns whether it was white. Two markers may both find it so: scanning it twice does no harm. */
-static ALWAYS_INLINE bool mark_blacken(const struct cell *cell, bool parallel)
+static ALWAYS_INLINE bool mark_blacken(const struct cell *cell, enum mark_manner manner)
 {
 	uint64_t *whites = cell_whites_in(cell->sheet, cell->span.start);
 	const uint64_t before = __atomic_load_n(whites, __ATOMIC_RELAXED);
@@ -52,10 +81,14 @@ static ALWAYS_INLINE bool mark_blacken(const struct cell *cell, bool parallel)
 
 	if (!(before & bit))
 		return false;
-	if (parallel)
+	if (manner == MARK_IN_PARALLEL)
 		__atomic_fetch_and(whites, ~bit, __ATOMIC_RELAXED);
 	else
 		*whites = before ^ bit;
+	if (manner == MARK_CAREFULLY) {
+		care.tally.bytes += cell->span.size;
+		care.tally.scanned += cell->leaf.scan == CELL_SCAN_NOTHING ? 0 : cell->span.size;
+	}
 	return true;
 }
 
@@ -64,11 +97,11 @@ static ALWAYS_INLINE uintptr_t mark_entry(struct span words)
 	return (uintptr_t)words.start | words.size / WORD << ENTRY_WORDS_SHIFT;
 }
 
-static ALWAYS_INLINE void mark_word(struct mark_loop *loop, uintptr_t word, bool parallel)
+static ALWAYS_INLINE void mark_word(struct mark_loop *loop, uintptr_t word, enum mark_manner manner)
 {
 	struct cell cell;
 
-	if (!cell_locate(&loop->map, word, &cell) || !mark_blacken(&cell, parallel) ||
+	if (!cell_locate(&loop->map, word, &cell) || !mark_blacken(&cell, manner) ||
 	    cell.leaf.scan == CELL_SCAN_NOTHING)
 		return;
 	if (unlikely(loop->top == loop->tracer->stack + TRACE_STACK_ENTRIES))
@@ -83,10 +116,10 @@ static ALWAYS_INLINE void mark_word(struct mark_loop *loop, uintptr_t word, bool
 
 /* Backwards, so that the first field is followed first and a list's elements do not pile up. */
 static ALWAYS_INLINE void mark_words(struct mark_loop *loop, const uintptr_t *words, size_t count,
-				     bool parallel)
+				     enum mark_manner manner)
 {
 	while (count--)
-		mark_word(loop, words[count], parallel);
+		mark_word(loop, words[count], manner);
 }
 
 static NOINLINE void mark_call_back(struct tracer *tracer, char *start)
@@ -101,7 +134,8 @@ static NOINLINE void mark_call_back(struct tracer *tracer, char *start)
 }
 
 /* Something has just left the stack, or it is empty, so there is room for the rest of a long entry. */
-static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, bool parallel)
+static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry,
+				    enum mark_manner manner)
 {
 	char *const start = (char *)(entry & ADDRESS_MASK & -WORD);
 	size_t count = entry >> ENTRY_WORDS_SHIFT;
@@ -120,19 +154,25 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, boo
 			*loop->top++ = entry + SLICE_WORDS * WORD;
 		count = SLICE_WORDS;
 	}
-	mark_words(loop, (const uintptr_t *)start, count, parallel);
+	mark_words(loop, (const uintptr_t *)start, count, manner);
 }
 
 /* Cells never move, so neighbours in a graph are seldom near, and each is fetched ahead. */
-static ALWAYS_INLINE void mark_drain_as(struct tracer *tracer, bool parallel)
+static ALWAYS_INLINE void mark_drain_as(struct tracer *tracer, enum mark_manner manner)
 {
 	struct mark_loop loop = mark_enter(tracer);
 	uintptr_t queue[PREFETCH_DEPTH];
 	size_t queued = 0, taken = 0;
 
 	for (;;) {
-		if (parallel && unlikely(sharing_is_wanted(&sharing)))
+		if (manner == MARK_IN_PARALLEL && unlikely(sharing_is_wanted(&sharing)))
 			loop.top = sharing_give(tracer, loop.top);
+		if (manner == MARK_CAREFULLY &&
+		    (care.is_abandoned ||
+		     (++care.scans % OBJECTION_PERIOD == 0 && mark_is_abandoned()))) {
+			loop.top = tracer->stack;
+			break;
+		}
 		if (likely(loop.top > tracer->stack)) {
 			const uintptr_t entry = *--loop.top;
 
@@ -143,24 +183,35 @@ static ALWAYS_INLINE void mark_drain_as(struct tracer *tracer, bool parallel)
 		} else if (queued == taken) {
 			break;
 		}
-		mark_scan(&loop, queue[taken++ % PREFETCH_DEPTH], parallel);
+		mark_scan(&loop, queue[taken++ % PREFETCH_DEPTH], manner);
 	}
 	tracer->top = loop.top;
 }
 
 static NOINLINE void mark_drain_alone(struct tracer *tracer)
 {
-	mark_drain_as(tracer, false);
+	mark_drain_as(tracer, MARK_ALONE);
 }
 
 static NOINLINE void mark_drain_in_parallel(struct tracer *tracer)
 {
-	mark_drain_as(tracer, true);
+	mark_drain_as(tracer, MARK_IN_PARALLEL);
+}
+
+static NOINLINE void mark_drain_carefully(struct tracer *tracer)
+{
+	mark_drain_as(tracer, MARK_CAREFULLY);
 }
 
 static void mark_drain(struct tracer *tracer)
 {
-	(tracer->sharing ? mark_drain_in_parallel : mark_drain_alone)(tracer);
+	static void (*const drains[])(struct tracer * tracer) = {
+		[MARK_ALONE] = mark_drain_alone,
+		[MARK_IN_PARALLEL] = mark_drain_in_parallel,
+		[MARK_CAREFULLY] = mark_drain_carefully,
+	};
+
+	drains[mark_manner_of(tracer)](tracer);
 }
 
 /* The collecting thread's tracer, with room for more. Until then, helpers start on what it has. */
@@ -180,12 +231,20 @@ static struct tracer *mark_make_room(void)
 void fallow_cells_mark_words(struct tracer *tracer, struct span words)
 {
 	struct mark_loop loop = mark_enter(tracer);
+	const uintptr_t *const first = (const uintptr_t *)span_inside(words, WORD).start;
+	const size_t count = span_inside(words, WORD).size / WORD;
 
-	words = span_inside(words, WORD);
-	if (tracer->sharing)
-		mark_words(&loop, (const uintptr_t *)words.start, words.size / WORD, true);
-	else
-		mark_words(&loop, (const uintptr_t *)words.start, words.size / WORD, false);
+	switch (mark_manner_of(tracer)) {
+	case MARK_ALONE:
+		mark_words(&loop, first, count, MARK_ALONE);
+		break;
+	case MARK_IN_PARALLEL:
+		mark_words(&loop, first, count, MARK_IN_PARALLEL);
+		break;
+	case MARK_CAREFULLY:
+		mark_words(&loop, first, count, MARK_CAREFULLY);
+		break;
+	}
 	tracer->top = loop.top;
 }
 
@@ -209,12 +268,12 @@ void fallow_cells_mark_roots(struct span roots)
 	}
 }
 
-void fallow_cells_keep(const void *address)
+void mark_keep(const void *address)
 {
 	struct cell cell;
 
-	if (cells.phase == CELLS_COLLECTING && cell_locate(&cell_map, (uintptr_t)address, &cell))
-		mark_blacken(&cell, true);
+	if (cell_locate(&cell_map, (uintptr_t)address, &cell))
+		mark_blacken(&cell, MARK_IN_PARALLEL);
 }
 
 void mark_from(const struct cell *cell, bool self_counts)
@@ -227,8 +286,12 @@ void mark_from(const struct cell *cell, bool self_counts)
 		mark_call_back(mark_make_room(), cell->span.start);
 		return;
 	}
+	if (self_counts) {
+		fallow_cells_mark_roots(cell->span);
+		return;
+	}
 	for (size_t i = 0; i < cell->span.size / WORD; i++) {
-		if (words[i] && (self_counts || !span_contains(cell->span, (void *)words[i])))
+		if (words[i] && !span_contains(cell->span, (void *)words[i]))
 			mark_root((void *)words[i]);
 	}
 }
@@ -294,40 +357,52 @@ void mark_rescan_pages(struct span pages)
 	}
 }
 
-void mark_finish(void)
+bool mark_finish(void)
 {
 	for (sharing_finish(&sharing); has_pending; sharing_finish(&sharing)) {
 		has_pending = false;
 		heap_for_each_tract(tract, cells.heap) {
 			struct plot *plot = plot_of(tract);
+			const uint64_t blocks =
+				plot->pending ? atomic_exchange(&plot->pending, 0) : 0;
 
-			if (plot->pending)
-				mark_rescan_blocks(plot, atomic_exchange(&plot->pending, 0));
+			if (!care.is_abandoned)
+				mark_rescan_blocks(plot, blocks);
 		}
 	}
+	return !mark_is_abandoned();
 }
 
-void mark_finish_late(void)
+struct mark_tally mark_finish_late(void)
 {
-	sharing_finish(&sharing);
-	if (!has_pending)
-		return;
+	struct tracer *tracer = cells.heap->tracer;
+	struct mark_tally tally;
+
+	if (tracer->top > tracer->stack)
+		mark_drain_carefully(tracer);
 	/* A pending block is scanned whole, and a callback must not see a cell that is changing. */
-	fallow_cells_stop_threads();
-	mark_finish();
-	fallow_cells_resume_threads();
+	if (unlikely(has_pending)) {
+		fallow_cells_stop_threads();
+		mark_finish();
+		fallow_cells_resume_threads();
+	}
+	tally = care.tally;
+	care.tally = (struct mark_tally){ 0 };
+	return tally;
 }
 
-void mark_open(size_t threads)
+void mark_open(size_t threads, cells_objection *objects)
 {
 	struct tracer *tracer = cells.heap->tracer;
 
+	care = (typeof(care)){ .is_wanted = objects, .objects = objects };
 	trace_begin(tracer, cells.heap, TRACE_MARKING);
-	tracer->threads = threads;
+	tracer->threads = objects ? 1 : threads;
 	sharing_open(&sharing, tracer, mark_drain);
 }
 
 void mark_close(void)
 {
 	sharing_close(&sharing);
+	care = (typeof(care)){ .is_wanted = true };
 }

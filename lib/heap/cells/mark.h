@@ -5,15 +5,25 @@
 
 #include "heap/cells/plot.h"
 
-/* Marking begins, with up to @threads markers; and ends. Neither while threads are stopped. */
-void mark_open(size_t threads);
+/* Marking begins, with up to @threads markers. With an objection to heed, there is only one. */
+void mark_open(size_t threads, cells_objection *objects);
+
+/* Scans until all that has been marked is scanned. Returns false if marking has been abandoned. */
+bool mark_finish(void);
+
+/* Once threads have resumed: the other markers leave, and what is marked from now on is tallied. */
 void mark_close(void);
 
-/* Scans until all that has been marked is scanned. */
-void mark_finish(void);
+struct mark_tally {
+	size_t bytes;
+	size_t scanned; /* of those, what may be pointers */
+};
 
-/* The same once threads have resumed. */
-void mark_finish_late(void);
+/* Like mark_finish(), after mark_close(). Returns what has been marked since the last of either. */
+struct mark_tally mark_finish_late(void);
+
+/* Marks a cell without scanning it. */
+void mark_keep(const void *address);
 
 /* Marks the cell around @address, if there is one, to be scanned. */
 void mark_root(const void *address);

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Attaches and detaches threads, and knows where their stacks are. */
+/* Attaches, parks and detaches threads. */
 #include "heap/cells/mutator.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
 #include "base/libc.h"
 #include "base/message.h"
-#include "base/sys.h"
+#include "heap/cells/mark.h"
+#include "heap/cells/stacks.h"
 #include "heap/cells/supply.h"
 #include "heap/cells/suspend.h"
 
@@ -49,8 +49,10 @@ void fallow_cells_attach(char *bottom)
 
 	if (!self || pthread_setspecific(exit_key, self))
 		message_abort("no memory to register a thread with the collector");
-	self->own_bottom = bottom;
+	self->own = stacks_find_own();
+	self->own_bottom = bottom ? bottom : span_end(self->own.span);
 	self->stack.bottom = &self->own_bottom;
+	self->thread = pthread_self();
 	self->id = libc_thread_id();
 	fallow_cells_lock();
 	suspend_admit(!list_is_empty(&mutators));
@@ -95,10 +97,12 @@ void mutators_enter_child(void)
 		struct mutator *mutator = container_of(link, struct mutator, link);
 
 		next = link->next;
-		if (mutator == self)
-			mutator->id = libc_thread_id();
-		else
+		if (mutator != self) {
 			mutator_destroy(mutator);
+			continue;
+		}
+		mutator->id = libc_thread_id();
+		mutator->suspension = SUSPENSION_NONE;
 	}
 }
 
@@ -111,7 +115,7 @@ struct mutator_stack *fallow_cells_stack(void)
 
 static NOINLINE void *mutator_call_below(struct mutator *self, const struct mutator_call *call)
 {
-	self->top = __builtin_frame_address(0);
+	stacks_note_top(self, __builtin_frame_address(0));
 	return call->function(call->data);
 }
 
@@ -175,7 +179,9 @@ void *fallow_cells_call_active(void *(*function)(void *), void *data)
 		return function(data);
 	fallow_cells_lock();
 	/* The thread may have been registered from a deeper frame, which has since returned. */
-	if (*self->stack.bottom < frame)
+	if (*self->stack.bottom < frame &&
+	    (span_contains(self->own.span, frame) ||
+	     !span_contains(self->own.span, *self->stack.bottom - 1)))
 		*self->stack.bottom = frame;
 	result = mutator_call_as(&(struct mutator_call){ function, data }, false);
 	fallow_cells_unlock();
@@ -189,44 +195,7 @@ void mutators_keep_caches(void)
 			void **cell = mutator->cache.lists[i / CELL_CLASSES][i % CELL_CLASSES];
 
 			for (; cell; cell = *cell)
-				fallow_cells_keep(cell);
+				mark_keep(cell);
 		}
 	}
-}
-
-/* A stack may begin with a guard, or with what it has yet to grow into. */
-static struct span mutator_readable_end(struct span stack)
-{
-	char *low = address_up(stack.start, geometry_page());
-	char *const end = address_down(span_end(stack), geometry_page());
-
-	for (char *high = end; low < high;) {
-		char *const middle = address_down(low + (high - low) / 2, geometry_page());
-
-		if (sys_advise(span_between(middle, end), MADV_POPULATE_READ))
-			low = middle + geometry_page();
-		else
-			high = middle;
-	}
-	return span_common(stack, span_between(low, span_end(stack)));
-}
-
-size_t mutators_mark_stacks(void)
-{
-	size_t marked = 0;
-
-	mutator_for_each(mutator) {
-		const struct mutator_stack *stack = &mutator->stack;
-		struct span frames = span_between(mutator->top, *stack->bottom);
-
-		if (!mutator->top)
-			continue;
-		if (span_contains(stack->alternate, mutator->top)) {
-			frames = span_between(mutator->top, span_end(stack->alternate));
-			fallow_cells_mark_roots(mutator_readable_end(stack->ordinary));
-		}
-		fallow_cells_mark_roots(frames);
-		marked += frames.size;
-	}
-	return marked;
 }

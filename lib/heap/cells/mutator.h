@@ -8,6 +8,18 @@
 #include "base/list.h"
 #include "heap/cells/cells.h"
 
+/* The one that a thread was started on. */
+struct own_stack {
+	struct span span;
+	bool grows; /* so @span is only what it was last seen to have */
+};
+
+enum suspension {
+	SUSPENSION_NONE,
+	SUSPENSION_WANTED,
+	SUSPENSION_IN_FORCE, /* which only a thread with the lock may end */
+};
+
 struct mutator {
 	struct cells_cache cache;
 	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes, onto each list */
@@ -15,10 +27,14 @@ struct mutator {
 	struct mutator_stack stack;
 	char *own_bottom;
 	char *top; /* of its stack, with its registers below, while it is stopped, parked or blocked */
+	struct own_stack own;
+	struct span signal_stack; /* as the kernel had it when @top was set */
+	pthread_t thread;
 	pid_t id;
 	unsigned int exit_rounds;
 	bool is_blocked;
 	_Atomic bool must_stop;
+	_Atomic unsigned int suspension;
 };
 
 extern struct list mutators;
@@ -47,8 +63,7 @@ void mutator_empty_cache(struct mutator *mutator);
 /* Calls @function with this thread's registers and stack laid out for scanning. */
 void *mutator_call_parked(void *(*function)(void *), void *data);
 
-/* While threads are stopped. The second returns how many bytes there were. */
+/* While threads are stopped. */
 void mutators_keep_caches(void);
-size_t mutators_mark_stacks(void);
 
 #endif

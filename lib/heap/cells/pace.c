@@ -6,6 +6,9 @@
  * Young collections only fill that room more cheaply: the heap never grows on their word. A round
  * is a full collection and the young ones after it. One that cost more for each byte allocated than
  * the full one alone would have turns tracking off, each time for twice as long.
+ *
+ * Finalizers and links count as allocation. Where they are much of it, the heap collects once its headroom is
+ * spent, and does not first use up the size that it has.
  */
 #include "heap/cells/pace.h"
 
@@ -22,6 +25,24 @@
 #define KEPT_TIMES 4
 #define KEPT_FIXED (32 * MIB)
 
+/* About what the record of a finalizer or link takes. */
+#define RECORD_WEIGHT 64
+
+/* While finalizers are falling due, each is taken to stand for this much: a descriptor, or memory from malloc. */
+#define FINALIZER_WEIGHT 384
+
+/* Records are much of the allocation from this share. */
+#define RECORDS_SHARE 4
+
+/* A heap that is to grow only when it is full is so with less than this share free. */
+#define FULL_SHARE 16
+
+/* So many large objects at least are allocated for each time that as many bytes are scanned. */
+#define LARGE_PER_CYCLE 4
+
+/* Of the headroom, between an abandoned collection and the next try. */
+#define RETRY_SHARE 4
+
 #define TRACKED_COST_MIN (500 * MICROSECOND)
 #define SURVIVING_SHARE 4
 #define PROFIT_MIN 1.1
@@ -32,12 +53,19 @@ static struct {
 	size_t capacity;
 	size_t floor;	  /* under the capacity, which the program has asked for */
 	size_t allowance; /* that may be spent whatever the capacity */
+	size_t largest; /* that the size has been, as of the last change of the capacity or limit */
+
+	size_t largest_claim;		   /* since the last collection */
+	size_t records[PACE_RECORD_KINDS]; /* since the last collection */
+	unsigned int finalizing;	   /* a bit for each of the last two, if it made any due */
+	uint64_t recycled_before;	   /* the last one */
 
 	/* As the round began. */
 	size_t live;
 	size_t headroom;
 	size_t room;
 	uint64_t full_cost;
+	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
 
 	uint64_t round_cost;
 	size_t round_spent;
@@ -54,12 +82,14 @@ static struct {
 
 void pace_init(void)
 {
-	pace.capacity = pace.allowance = HEADROOM_MIN;
+	pace.capacity = pace.allowance = pace.headroom = HEADROOM_MIN;
+	pace.finalizing = 1;
 	pace.next_rest = REST_MIN;
 }
 
 void pace_spend(size_t size)
 {
+	pace.largest_claim = size_max(pace.largest_claim, size);
 	cells.figures.spent += size;
 	cells.figures.used += size;
 	cells.figures.allocated += size;
@@ -69,12 +99,62 @@ void pace_refund(size_t size)
 {
 	cells.figures.spent = size_excess(cells.figures.spent, size);
 	cells.figures.used -= size;
-	cells.figures.freed += size;
+}
+
+void fallow_cells_count(size_t allocated, size_t freed)
+{
+	cells.figures.allocated += allocated;
+	cells.figures.freed += freed;
+}
+
+void pace_count_records(enum pace_records records, int change)
+{
+	if (change > 0 || pace.records[records])
+		pace.records[records] += (size_t)change;
+}
+
+static size_t pace_records_weight(void)
+{
+	const size_t each = size_min(pace.finalizing ? FINALIZER_WEIGHT : RECORD_WEIGHT,
+				     cells.policy.finalizer_weight);
+
+	return pace.records[PACE_FINALIZERS] * each + pace.records[PACE_LINKS] * RECORD_WEIGHT;
 }
 
 bool pace_is_due(size_t size)
 {
-	return cells.figures.spent >= pace.allowance && plots_occupied() + size > pace.capacity;
+	const size_t records = pace_records_weight();
+
+	if (plots_occupied() + records + size <= pace.capacity)
+		return false;
+	return cells.figures.spent + records >= pace.allowance ||
+	       (cells.figures.spent >= pace.capacity / FULL_SHARE &&
+		cells.client->policy().grows_only_when_full &&
+		plots_occupied() + size > cells.heap->committed);
+}
+
+bool pace_is_pressed(void)
+{
+	const size_t records = pace_records_weight();
+
+	return cells.figures.spent + records >= size_max(pace.allowance, pace.headroom) &&
+	       records >= cells.figures.spent / RECORDS_SHARE &&
+	       plots_occupied() + records > pace.floor;
+}
+
+void pace_demand_full(void)
+{
+	pace.is_tracking = false;
+}
+
+bool pace_allows_young(void)
+{
+	return pace.is_tracking;
+}
+
+void pace_put_off(void)
+{
+	pace.allowance = cells.figures.spent + pace_records_weight() + pace.headroom / RETRY_SHARE;
 }
 
 enum fallow_collection pace_choose(void)
@@ -123,23 +203,51 @@ static bool pace_wants_tracking(const struct pace_lesson *lesson)
 		       cells.figures.spent / SURVIVING_SHARE;
 }
 
+static size_t pace_size(void)
+{
+	return size_max(cells.heap->committed, size_min(pace.capacity, cells.heap->sizing.limit));
+}
+
+/* A heap of a few large objects that die young would otherwise scan the last of them after each. */
+static size_t pace_least_headroom(size_t live, size_t scanned)
+{
+	const size_t least = size_max(HEADROOM_MIN, cells.policy.least_headroom);
+	const bool has_grown = size_excess(live, cells.figures.live) > cells.figures.spent / 2;
+
+	return has_grown ? least :
+			   size_max(least, LARGE_PER_CYCLE * size_min(pace.largest_claim, scanned));
+}
+
+static size_t pace_headroom(const struct pace_lesson *lesson)
+{
+	const size_t live = size_excess(lesson->census.live, lesson->reprieved.bytes);
+	const size_t scanned =
+		size_min(size_excess(lesson->census.scanned, lesson->reprieved.scanned), live);
+	const size_t share =
+		(2 * scanned + (live - scanned) / 4 + lesson->root_bytes) / cells.policy.divisor;
+	const size_t headroom =
+		size_max(share + share / STEP_SHARE, pace_least_headroom(live, scanned));
+	const size_t room = size_excess(pace_size(), lesson->census.live);
+
+	return cells.policy.grows_only_when_full && room > pace_size() / FULL_SHARE ?
+		       size_min(headroom, room) :
+		       headroom;
+}
+
 static void pace_begin_round(const struct pace_lesson *lesson)
 {
-	const struct cells_census *census = &lesson->census;
-	const size_t work =
-		2 * census->scanned + (census->live - census->scanned) / 4 + lesson->root_bytes;
-	const size_t headroom = work / cells.policy.divisor;
 	size_t needed;
 
-	pace.live = census->live;
-	pace.headroom = size_max(headroom + headroom / STEP_SHARE,
-				 size_max(HEADROOM_MIN, cells.policy.least_headroom));
+	pace.largest = size_max(pace.largest, pace_size());
+	pace.live = lesson->census.live;
+	pace.headroom = pace_headroom(lesson);
 	needed = pace.live + pace.headroom;
 	pace.capacity = size_clamp(size_max(pace.capacity, lesson->occupied_before), needed,
 				   KEPT_TIMES * needed + KEPT_FIXED);
 	pace.capacity = size_max(pace.capacity, pace.floor);
 	pace.room = pace.capacity - pace.live;
 	pace.full_cost = lesson->cost;
+	pace.unshared_cost = lesson->unshared_cost;
 	pace.round_cost = pace.round_spent = pace.young_count = 0;
 }
 
@@ -156,13 +264,17 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 	} else {
 		advice.wants_tracking = pace_wants_tracking(lesson);
 		pace_begin_round(lesson);
-		advice.has_shrunk = cells.heap->committed > 2 * pace.capacity;
+		advice.has_shrunk = cells.heap->committed > 2 * pace.capacity &&
+				    !cells.policy.keeps_empty_tracts;
 	}
 	pace.allowance = size_max(size_excess(pace.live + pace.headroom, live), LEAF_SIZE);
 	figures->reclaimed = figures->used - live;
 	figures->reclaimed_in_all += figures->reclaimed;
 	figures->live = figures->used = live;
-	figures->allocated_before = figures->allocated;
+	pace.finalizing = (pace.finalizing << 1 | lesson->has_finalized) & 3;
+	pace.largest_claim = pace.records[PACE_FINALIZERS] = pace.records[PACE_LINKS] = 0;
+	pace.recycled_before = relaxed_load(&cells.recycled);
+	figures->allocated_before = figures->allocated + pace.recycled_before;
 	figures->spent = figures->freed = 0;
 	return advice;
 }
@@ -177,7 +289,9 @@ void pace_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking)
 
 uint64_t pace_expected_work(enum fallow_collection kind)
 {
-	return kind == FALLOW_COLLECT_YOUNG && pace.young_cost ? pace.young_cost : pace.full_cost;
+	return kind == FALLOW_COLLECT_YOUNG && pace.young_cost ?
+		       pace.young_cost :
+		       pace.full_cost - pace.unshared_cost;
 }
 
 bool fallow_cells_widen(size_t size)
@@ -189,20 +303,26 @@ bool fallow_cells_widen(size_t size)
 		return false;
 	pace.floor = now + size;
 	pace.capacity = size_max(pace.capacity, pace.floor);
+	cells.client->hear(CELLS_RESIZED);
 	return true;
 }
 
 void fallow_cells_set_limit(size_t limit)
 {
+	pace.largest = size_max(pace.largest, pace_size());
 	cells.heap->sizing.limit = limit;
 }
 
 struct cells_figures fallow_cells_figures(void)
 {
+	const uint64_t recycled = relaxed_load(&cells.recycled);
 	struct cells_figures figures = cells.figures;
 
 	figures.committed = cells.heap->committed;
-	figures.size =
-		size_max(figures.committed, size_min(pace.capacity, cells.heap->sizing.limit));
+	figures.size = pace_size();
+	figures.largest = size_max(size_max(pace.largest, figures.size),
+				   cells.heap->totals.peak_committed_bytes);
+	figures.allocated += recycled;
+	figures.freed += size_excess(recycled, pace.recycled_before);
 	return figures;
 }

@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_CELLS_PACE_H
 #define FALLOW_HEAP_CELLS_PACE_H
 
-#include "heap/cells/cells.h"
+#include "heap/cells/mark.h"
 #include "heap/cells/settle.h"
 
 void pace_init(void);
@@ -12,17 +12,40 @@ void pace_init(void);
 void pace_spend(size_t size);
 void pace_refund(size_t size);
 
+enum pace_records {
+	PACE_FINALIZERS,
+	PACE_LINKS,
+	PACE_RECORD_KINDS,
+};
+
+/* Counts one that has been registered or withdrawn; or neither, for 0. */
+void pace_count_records(enum pace_records records, int change);
+
 /* Whether to collect rather than take @size more bytes of leaves. */
 bool pace_is_due(size_t size);
+
+/* Whether finalizers and links call for a collection, whatever room there is. */
+bool pace_is_pressed(void);
+
 enum fallow_collection pace_choose(void);
+
+/* The marks are not those of a whole collection. */
+void pace_demand_full(void);
+bool pace_allows_young(void);
+
+/* A collection has been abandoned. */
+void pace_put_off(void);
 
 /* What a collection has found. */
 struct pace_lesson {
 	enum fallow_collection kind;
 	struct cells_census census;
+	struct mark_tally reprieved; /* of the census */
+	bool has_finalized;
 	size_t occupied_before;
 	size_t root_bytes;
-	uint64_t cost; /* so far, in nanoseconds */
+	uint64_t cost;		/* so far, in nanoseconds */
+	uint64_t unshared_cost; /* of that, for finalizers and links */
 };
 
 struct pace_advice {

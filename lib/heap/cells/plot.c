@@ -5,12 +5,14 @@
 #include <string.h>
 
 #include "base/geometry.h"
+#include "base/sys.h"
 #include "heap/tract.h"
 
 static struct {
 	struct list bins[TRACT_LEAVES]; /* by the longest free run, less one */
 	uint64_t filled;		/* the bins that may have a plot */
 	size_t free_bytes;		/* in them all */
+	bool hold_code;
 } plots;
 
 void plots_init(void)
@@ -79,6 +81,21 @@ static struct plot *plots_find(size_t leaves)
 	return NULL;
 }
 
+static void plot_allow_code(const struct tract *tract)
+{
+	const int error = sys_protect(tract->span, PROT_READ | PROT_WRITE | PROT_EXEC);
+
+	if (error)
+		message_abort("cannot make collected objects executable: %s", message_error(error));
+}
+
+void fallow_cells_allow_code(void)
+{
+	plots.hold_code = true;
+	heap_for_each_tract(tract, cells.heap)
+		plot_allow_code(tract);
+}
+
 static struct plot *plot_acquire(size_t huge_size)
 {
 	const struct tract *tract =
@@ -87,6 +104,8 @@ static struct plot *plot_acquire(size_t huge_size)
 
 	if (!tract)
 		return NULL;
+	if (plots.hold_code)
+		plot_allow_code(tract);
 	plot = plot_of(tract);
 	memset(&plot->free, 0, offsetof(struct plot, next_holed) - offsetof(struct plot, free));
 	list_init(&plot->region.link);
@@ -163,6 +182,8 @@ void plot_free_block(struct plot *plot, struct span block)
 void plot_release(struct tract *tract)
 {
 	plot_unbin(plot_of(tract));
+	if (plots.hold_code)
+		sys_protect(tract->span, PROT_READ | PROT_WRITE);
 	tract->live = 0;
 	tract_release(tract);
 }

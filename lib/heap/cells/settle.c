@@ -104,7 +104,7 @@ void settle_reopen(bool has_shrunk)
 	heap_for_each_tract(tract, cells.heap) {
 		struct plot *plot = plot_of(tract);
 
-		if (!plot->blocks) {
+		if (!plot->blocks && (tract->is_huge || !cells.policy.keeps_empty_tracts)) {
 			plot_release(tract);
 			continue;
 		}

@@ -11,6 +11,8 @@
 #include "heap/cells/mutator.h"
 #include "heap/cells/pace.h"
 #include "heap/cells/plot.h"
+#include "heap/cells/stacks.h"
+#include "heap/cells/suspend.h"
 
 #define BUILDERS_AWAITED (1U << 31)
 
@@ -19,7 +21,7 @@ struct cell_map cell_map;
 
 static struct {
 	struct lock lock;
-	_Atomic pthread_t owner;
+	void *_Atomic owner; /* its thread pointer */
 	size_t depth;
 	bool is_held_for_fork;
 	_Atomic unsigned int builders;
@@ -27,15 +29,16 @@ static struct {
 
 bool fallow_cells_holds_lock(void)
 {
-	return relaxed_load(&gate.owner) == pthread_self();
+	return relaxed_load(&gate.owner) == __builtin_thread_pointer();
 }
 
 void fallow_cells_lock(void)
 {
 	fork_notice();
 	if (!fallow_cells_holds_lock()) {
+		suspend_poll();
 		lock_acquire(&gate.lock);
-		relaxed_store(&gate.owner, pthread_self());
+		relaxed_store(&gate.owner, __builtin_thread_pointer());
 	}
 	gate.depth++;
 }
@@ -44,12 +47,13 @@ void fallow_cells_unlock(void)
 {
 	if (--gate.depth)
 		return;
-	relaxed_store(&gate.owner, 0);
+	relaxed_store(&gate.owner, NULL);
 	lock_release(&gate.lock);
 }
 
 void cells_begin_building(void)
 {
+	lock_section_begin();
 	relaxed_add(&gate.builders, 1);
 }
 
@@ -58,6 +62,7 @@ void cells_end_building(void)
 	/* Pairs with the loads in cells_await_builders(), after which the list is read. */
 	if (--gate.builders == BUILDERS_AWAITED)
 		sys_futex_wake(&gate.builders);
+	lock_section_end();
 }
 
 void cells_await_builders(void)
@@ -109,10 +114,13 @@ void fallow_cells_start(const struct cells_client *client)
 	cells.heap = fallow_heap_create(NULL, &error);
 	if (!cells.heap)
 		message_abort("cannot start the collector: %s", error.message);
+	cells.heap->reuses_dead_pages = true;
+	cells.policy = client->policy();
 	cell_map.atlas = atlas;
 	plots_init();
 	pace_init();
 	mutators_init();
+	stacks_init();
 }
 
 int fallow_cells_add_kind(const struct cell_kind *kind)

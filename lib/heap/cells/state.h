@@ -17,6 +17,7 @@ struct cells {
 	const struct cells_client *client;
 	struct cells_policy policy; /* as of the last collection */
 	struct cells_figures figures;
+	_Atomic uint64_t recycled; /* bytes ever freed onto threads' lists, to be allocated again */
 	enum cells_phase phase;
 	struct cell_kind kinds[CELL_KINDS_MAX];
 	size_t kind_count;

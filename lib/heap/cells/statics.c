@@ -72,9 +72,17 @@ static struct span statics_segment(const struct dl_phdr_info *object, size_t ind
 			      object->dlpi_phdr[index].p_memsz };
 }
 
-static int statics_mark_object(struct dl_phdr_info *object, size_t unused, void *marked)
+/* What is done with each segment that is a root, and the sum of what that returns. */
+struct statics_walk {
+	size_t (*visit)(struct span data, const void *argument);
+	const void *argument;
+	size_t sum;
+};
+
+static int statics_walk_object(struct dl_phdr_info *object, size_t unused, void *data)
 {
 	const bool is_program = !*object->dlpi_name;
+	struct statics_walk *walk = data;
 	struct span fixed = { 0 };
 
 	(void)unused;
@@ -83,29 +91,49 @@ static int statics_mark_object(struct dl_phdr_info *object, size_t unused, void 
 			fixed = statics_segment(object, i);
 	}
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		struct span data = statics_segment(object, i);
+		struct span segment = statics_segment(object, i);
 
 		if (object->dlpi_phdr[i].p_type != PT_LOAD ||
 		    !(object->dlpi_phdr[i].p_flags & PF_W))
 			continue;
 		/* Fallow's own variables point at free blocks. */
-		if (!is_program && (!cells.policy.scans_libraries || span_contains(data, &cells)))
+		if (!is_program &&
+		    (!cells.policy.scans_libraries || span_contains(segment, &cells)))
 			continue;
-		if (!cells.client->wants_segment(object->dlpi_name, data))
+		if (!cells.client->wants_segment(object->dlpi_name, segment))
 			continue;
-		if (span_contains(fixed, data.start))
-			data = span_between(span_end(fixed), span_end(data));
-		*(size_t *)marked += statics_mark_span(data);
+		if (span_contains(fixed, segment.start))
+			segment = span_between(span_end(fixed), span_end(segment));
+		walk->sum += walk->visit(segment, walk->argument);
 	}
 	return 0;
 }
 
+static size_t statics_count_containing(struct span segment, const void *address)
+{
+	return span_contains(segment, address);
+}
+
+bool fallow_cells_is_in_segment(const void *address)
+{
+	struct statics_walk walk = { statics_count_containing, address, 0 };
+
+	dl_iterate_phdr(statics_walk_object, &walk);
+	return walk.sum;
+}
+
+static size_t statics_mark_segment(struct span segment, const void *unused)
+{
+	(void)unused;
+	return statics_mark_span(segment);
+}
+
 size_t statics_mark(void)
 {
-	size_t marked = 0;
+	struct statics_walk walk = { .visit = statics_mark_segment };
 
-	dl_iterate_phdr(statics_mark_object, &marked);
+	dl_iterate_phdr(statics_walk_object, &walk);
 	table_for_each(entry, &ranges[CELLS_ROOTS])
-		marked += statics_mark_span(statics_span(entry));
-	return marked;
+		walk.sum += statics_mark_span(statics_span(entry));
+	return walk.sum;
 }

@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "heap/cells/pace.h"
 #include "heap/dirty.h"
+#include "region/sparse.h"
 
 /* The blocks that have free cells, linked through their plots. */
 static char *queues[CELL_KINDS_MAX][CELL_CLASSES];
@@ -124,7 +125,10 @@ static void *supply_build_row(const struct cell_claim *claim, bool clears)
 	const size_t size = claim->size;
 	char *const last = claim->block + (claim->count - 1) * size;
 
-	if (clears)
+	/* Much of so large a cell may never have been touched, or ever be. */
+	if (clears && size > TRACT_SIZE)
+		sparse_clear((struct span){ claim->block, size });
+	else if (clears)
 		memset(claim->block, 0, claim->count * size);
 	for (char *cell = claim->block; cell < last; cell += size)
 		*(void **)cell = cell + size;
