@@ -51,7 +51,8 @@ static struct region *tract_take_region(struct fallow_heap *heap, enum fallow_sp
 	const bool at_home = placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE;
 	const bool is_reusing = heap->reuses_dead_pages && space == FALLOW_SPACE_HUGE;
 	const struct region_request request = {
-		.size = size,
+		/* The gap up to the next would stay clean, and keep their dead pages from joining. */
+		.size = is_reusing ? align_up(size, TRACT_SIZE) : size,
 		.alignment = TRACT_SIZE,
 		.space = region_space_of(counted),
 		.use = size < region_large_size() && !is_reusing ? REGION_USE_DENSE :
@@ -88,7 +89,7 @@ struct tract *tract_acquire(struct fallow_heap *heap, enum fallow_space rules, s
 
 	/* Not as a whole, since another heap's search may be reading whose it is. */
 	tract = tract_of(region->span.start);
-	tract->span = region->span;
+	tract->span = (struct span){ region->span.start, wanted };
 	tract->region = region;
 	tract->swept = region->span.start;
 	tract->live = 0;

@@ -62,6 +62,14 @@ static ALWAYS_INLINE void *allocate_uncounted(size_t size, unsigned int kind, bo
 	return allocate_slowly(size, kind, pads, caller);
 }
 
+static void allocate_count_uncollectable(GC_word change)
+{
+	if (libgc.expects_threads)
+		__atomic_fetch_add(&GC_non_gc_bytes, change, __ATOMIC_RELAXED);
+	else
+		GC_non_gc_bytes += change;
+}
+
 static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool pads,
 					    struct caller caller)
 {
@@ -70,7 +78,9 @@ static ALWAYS_INLINE void *allocate_quickly(size_t size, unsigned int kind, bool
 	if (!libgc_is_uncollectable(kind))
 		return allocate_uncounted(size, kind, pads, caller);
 	object = allocate_uncounted(size, kind, false, caller);
-	__atomic_fetch_add(&GC_non_gc_bytes, GC_size(object), __ATOMIC_RELAXED);
+	allocate_count_uncollectable(object && size && size <= CELL_EXACT_MAX ?
+					     align_up(size, CELL_GRANULE) :
+					     GC_size(object));
 	return object;
 }
 
@@ -203,7 +213,7 @@ void GC_free(void *object)
 		allocate_forget_guards(object);
 	freed = fallow_cells_free(object);
 	if (libgc_is_uncollectable(freed.kind))
-		__atomic_fetch_sub(&GC_non_gc_bytes, freed.size, __ATOMIC_RELAXED);
+		allocate_count_uncollectable(-freed.size);
 }
 
 void *GC_realloc(void *object, size_t size)

@@ -122,7 +122,8 @@ TEST(region_slides_into_the_gap_before_it_with_its_contents)
 	region_free(gap);
 	EXPECT_NULL(region_slide(region, 448 * KIB, TAG, false));
 	region = region_slide(region, 320 * KIB, TAG, false);
-	ASSERT_TRUE(region);
+	if (!region)
+		FAIL("it has not slid");
 	EXPECT_EQ(start, region->span.start);
 	EXPECT_EQ(320 * KIB, region->span.size);
 	EXPECT_TRUE(pattern_holds(start, 256 * KIB, 5));

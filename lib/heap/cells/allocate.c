@@ -14,6 +14,10 @@
 /* A thread that has freed this much of a class lets the others have it. */
 #define FREED_MAX (128 * KIB)
 
+/* A thread's first list of a class has about this much, and each of the next few twice as much again. */
+#define FIRST_LIST_BYTES ((size_t)128)
+#define GROWING_LISTS 6
+
 /* Under FALLOW_STRESS, a list is this share of the allocations between two collections. */
 #define STRESS_SHARE 16
 
@@ -85,6 +89,14 @@ void fallow_cells_allocate_many(size_t size, unsigned int kind, void **list, str
 	allocate_list(size, kind, SIZE_MAX, list, caller);
 }
 
+/* A thread that allocates a little of many sizes must not take a block of each. */
+static size_t allocate_list_length(uint8_t *refills, size_t size)
+{
+	if (likely(*refills == GROWING_LISTS))
+		return SIZE_MAX;
+	return size_max((FIRST_LIST_BYTES << (*refills)++) / fallow_cells_round(size), 1);
+}
+
 void *fallow_cells_allocate(size_t size, unsigned int kind, struct caller caller)
 {
 	struct mutator *self = mutator_current();
@@ -96,7 +108,9 @@ void *fallow_cells_allocate(size_t size, unsigned int kind, struct caller caller
 	}
 	list = &self->cache.lists[kind][cell_class_of(size)];
 	if (!*list)
-		allocate_list(size, kind, SIZE_MAX, list, caller);
+		allocate_list(size, kind,
+			      allocate_list_length(&self->refills[kind][cell_class_of(size)], size),
+			      list, caller);
 	return *list ? cells_pop(list) : NULL;
 }
 
@@ -113,7 +127,10 @@ static void allocate_free_to_cache(struct mutator *self, const struct cell *cell
 	*(void **)cell->span.start = *list;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	*list = cell->span.start;
-	relaxed_add(&cells.recycled, cell->span.size);
+	if (mutators_are_several())
+		relaxed_add(&cells.recycled, cell->span.size);
+	else
+		relaxed_store(&cells.recycled, relaxed_load(&cells.recycled) + cell->span.size);
 	*freed += (uint32_t)cell->span.size;
 	if (likely(*freed < FREED_MAX))
 		return;

@@ -82,7 +82,7 @@ struct cells_policy {
 	bool grows_only_when_full;
 	bool keeps_empty_tracts;
 	cells_objection *objects; /* to collections that were not asked for */
-	size_t finalizer_weight; /* the most bytes of allocation that registering one may count as */
+	size_t finalizer_weight; /* finalizers are dense if there is one for so many bytes; 0 ignores them */
 	size_t divisor;		 /* of twice the live pointers, to give the headroom */
 	size_t least_headroom;
 	size_t most_young; /* collections between two full ones */

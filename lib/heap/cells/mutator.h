@@ -22,7 +22,8 @@ enum suspension {
 
 struct mutator {
 	struct cells_cache cache;
-	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes, onto each list */
+	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES];  /* bytes, onto each list */
+	uint8_t refills[CELL_KINDS_MAX][CELL_CLASSES]; /* of each, for as long as they grow */
 	struct list link;
 	struct mutator_stack stack;
 	char *own_bottom;
@@ -45,6 +46,13 @@ static inline struct mutator *mutator_current(void)
 	struct cells_cache *cache = fallow_cells_cache;
 
 	return cache == &mutator_no_cache ? NULL : container_of(cache, struct mutator, cache);
+}
+
+/* For an attached thread. It may be out of date by a moment. */
+static inline bool mutators_are_several(void)
+{
+	return __atomic_load_n(&mutators.next, __ATOMIC_RELAXED) !=
+	       __atomic_load_n(&mutators.previous, __ATOMIC_RELAXED);
 }
 
 #define mutator_for_each(each)                                                         \

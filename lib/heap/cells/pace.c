@@ -8,7 +8,8 @@
  * the full one alone would have turns tracking off, each time for twice as long.
  *
  * Finalizers and links count as allocation. Where they are much of it, the heap collects once its headroom is
- * spent, and does not first use up the size that it has.
+ * spent, and does not first use up the size that it has. Where finalizers are dense it collects sooner still, as
+ * often as a share of the time allows: nothing tells how few descriptors the program may have.
  */
 #include "heap/cells/pace.h"
 
@@ -31,6 +32,11 @@
 /* While finalizers are falling due, each is taken to stand for this much: a descriptor, or memory from malloc. */
 #define FINALIZER_WEIGHT 384
 
+/* The time between two collections that finalizers hasten, to that of one: while some fall due, and otherwise. */
+#define HASTE_FINALIZING 4
+#define HASTE_HOPING 16
+#define HASTE_FINALIZERS_MIN 32
+
 /* Records are much of the allocation from this share. */
 #define RECORDS_SHARE 4
 
@@ -51,8 +57,9 @@
 
 static struct {
 	size_t capacity;
-	size_t floor;	  /* under the capacity, which the program has asked for */
-	size_t allowance; /* that may be spent whatever the capacity */
+	size_t floor;	      /* under the capacity, which the program has asked for */
+	size_t allowance;     /* that may be spent whatever the capacity */
+	size_t put_off_until; /* the allowance, after an abandoned collection; or 0 */
 	size_t largest; /* that the size has been, as of the last change of the capacity or limit */
 
 	size_t largest_claim;		   /* since the last collection */
@@ -66,6 +73,12 @@ static struct {
 	size_t room;
 	uint64_t full_cost;
 	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
+
+	uint64_t ended_at; /* the last collection */
+	uint64_t least_costs
+		[2]; /* of the last two full collections, and of the last two young ones */
+	uint64_t last_costs[2];
+	bool is_hastened;
 
 	uint64_t round_cost;
 	size_t round_spent;
@@ -133,13 +146,34 @@ bool pace_is_due(size_t size)
 		plots_occupied() + size > cells.heap->committed);
 }
 
+/* What a collection costs on average, if the machine does not hold it up. */
+static uint64_t pace_usual_cost(void)
+{
+	if (!pace.is_tracking)
+		return pace.least_costs[false];
+	return pace.least_costs[true] + pace.least_costs[false] / (cells.policy.most_young + 1);
+}
+
+static bool pace_is_hastened(void)
+{
+	const size_t count = pace.records[PACE_FINALIZERS];
+
+	return count >= HASTE_FINALIZERS_MIN &&
+	       cells.figures.spent / count < cells.policy.finalizer_weight &&
+	       clock_now() - pace.ended_at >=
+		       pace_usual_cost() * (pace.finalizing ? HASTE_FINALIZING : HASTE_HOPING);
+}
+
 bool pace_is_pressed(void)
 {
 	const size_t records = pace_records_weight();
 
-	return cells.figures.spent + records >= size_max(pace.allowance, pace.headroom) &&
-	       records >= cells.figures.spent / RECORDS_SHARE &&
-	       plots_occupied() + records > pace.floor;
+	if (!records || plots_occupied() + records <= pace.floor ||
+	    cells.figures.spent + records < pace.put_off_until)
+		return false;
+	pace.is_hastened = pace_is_hastened();
+	return pace.is_hastened || (cells.figures.spent + records >= pace.headroom &&
+				    records >= cells.figures.spent / RECORDS_SHARE);
 }
 
 void pace_demand_full(void)
@@ -155,13 +189,20 @@ bool pace_allows_young(void)
 void pace_put_off(void)
 {
 	pace.allowance = cells.figures.spent + pace_records_weight() + pace.headroom / RETRY_SHARE;
+	pace.put_off_until = pace.allowance;
+}
+
+/* A hastened collection would have come as soon had it been a full one, so it has earned what that would. */
+static size_t pace_earned(void)
+{
+	return pace.is_hastened ? size_max(cells.figures.spent, pace.room) : cells.figures.spent;
 }
 
 enum fallow_collection pace_choose(void)
 {
 	const size_t promoted = size_excess(cells.figures.live, pace.live);
 	const double gain = (double)size_excess(pace.room, promoted + pace.survivors);
-	const double spent = (double)(pace.round_spent + cells.figures.spent);
+	const double spent = (double)(pace.round_spent + pace_earned());
 
 	if (!pace.is_tracking || pace.young_count >= cells.policy.most_young)
 		return FALLOW_COLLECT_FULL;
@@ -173,7 +214,7 @@ enum fallow_collection pace_choose(void)
 
 static bool pace_round_paid(void)
 {
-	const double spent = (double)(pace.round_spent + cells.figures.spent);
+	const double spent = (double)(pace.round_spent + pace_earned());
 
 	return PROFIT_MIN * (double)pace.round_cost * (double)pace.room <
 	       (double)pace.full_cost * spent;
@@ -199,8 +240,7 @@ static bool pace_wants_tracking(const struct pace_lesson *lesson)
 		return false;
 	}
 	return lesson->cost >= TRACKED_COST_MIN && census->trackable >= census->scanned / 2 &&
-	       size_excess(census->live, cells.figures.live) <
-		       cells.figures.spent / SURVIVING_SHARE;
+	       size_excess(census->live, cells.figures.live) < pace_earned() / SURVIVING_SHARE;
 }
 
 static size_t pace_size(void)
@@ -259,7 +299,7 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 
 	if (lesson->kind == FALLOW_COLLECT_YOUNG) {
 		pace.survivors = size_excess(live, figures->live);
-		pace.round_spent += figures->spent;
+		pace.round_spent += pace_earned();
 		pace.young_count++;
 	} else {
 		advice.wants_tracking = pace_wants_tracking(lesson);
@@ -271,6 +311,8 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 	figures->reclaimed = figures->used - live;
 	figures->reclaimed_in_all += figures->reclaimed;
 	figures->live = figures->used = live;
+	pace.is_hastened = false;
+	pace.put_off_until = 0;
 	pace.finalizing = (pace.finalizing << 1 | lesson->has_finalized) & 3;
 	pace.largest_claim = pace.records[PACE_FINALIZERS] = pace.records[PACE_LINKS] = 0;
 	pace.recycled_before = relaxed_load(&cells.recycled);
@@ -281,9 +323,15 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 
 void pace_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking)
 {
+	const bool is_young = kind == FALLOW_COLLECT_YOUNG;
+
+	pace.least_costs[is_young] =
+		pace.last_costs[is_young] ? size_min(cost, pace.last_costs[is_young]) : cost;
+	pace.last_costs[is_young] = cost;
+	pace.ended_at = clock_now();
 	pace.is_tracking = is_tracking;
 	pace.round_cost += cost;
-	if (kind == FALLOW_COLLECT_YOUNG)
+	if (is_young)
 		pace.young_cost = cost;
 }
 

@@ -150,7 +150,8 @@ struct new_block plots_make_block(const struct cell_class *class, size_t size, u
 
 	if (!plot && !(plot = plot_acquire(is_huge ? size : 0)))
 		return block;
-	block.span = is_huge ? plot->region.span : plot_find_run(plot, leaves);
+	block.span =
+		is_huge ? tract_of(plot->region.span.start)->span : plot_find_run(plot, leaves);
 	block.is_zeroed = !(plot->soiled & plot_bits(block.span));
 	plot_describe(
 		plot, block.span,
