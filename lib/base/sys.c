@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/geometry.h"
@@ -72,6 +73,23 @@ int sys_grow(struct span *mapping, size_t size)
 	sys_advise(grown, MADV_NOHUGEPAGE);
 	*mapping = grown;
 	return 0;
+}
+
+int sys_resize(struct span *mapping, size_t size)
+{
+	struct span resized = { .size = align_up(size, geometry_page()) };
+	int error;
+
+	if (resized.size < mapping->size) {
+		resized.start = mapping->start;
+		error = sys_unmap(span_between(span_end(resized), span_end(*mapping)));
+	} else if (!(error = sys_map(&resized, SYS_PLACE_ANYWHERE)) && mapping->size) {
+		memcpy(resized.start, mapping->start, mapping->size);
+		sys_unmap(*mapping);
+	}
+	if (!error)
+		*mapping = resized;
+	return error;
 }
 
 int sys_alias(struct span shared, char **alias)

@@ -43,6 +43,9 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
  */
 int sys_grow(struct span *mapping, size_t size);
 
+/* Changes the size of a @mapping from sys_map(), which may be empty. To grow, it is copied to a new place. */
+int sys_resize(struct span *mapping, size_t size);
+
 /* Maps the pages of a shared mapping again, wherever the kernel likes. */
 int sys_alias(struct span shared, char **alias);
 int sys_unmap(struct span span);

@@ -25,25 +25,27 @@ void rings_mark(void)
 	is_marked = true;
 }
 
-static int rings_check_descriptor(int directory, const char *name, void *unused)
+static int rings_check_descriptor(int directory, const char *name, void *has_seen_any)
 {
 	char target[32] = "";
 
-	(void)unused;
-	sys_call(SYS_readlinkat, directory, name, target, sizeof(target) - 1);
+	*(bool *)has_seen_any |=
+		sys_call(SYS_readlinkat, directory, name, target, sizeof(target) - 1) > 0;
 	return strcmp(target, "anon_inode:" IO_URING) ? 0 : -EEXIST;
 }
 
-/* These are the host's. The keeper has a table of its own. */
+/* These are the main thread's, and do not show once that has exited. The keeper has a table of its own. */
 static bool rings_have_no_descriptor(void)
 {
 	const int directory = sys_open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
-	const bool has_none =
-		directory >= 0 && !proc_visit_entries(directory, rings_check_descriptor, NULL);
+	bool has_seen_any = false;
+	int result;
 
-	if (directory >= 0)
-		sys_close(directory);
-	return has_none;
+	if (directory < 0)
+		return false;
+	result = proc_visit_entries(directory, rings_check_descriptor, &has_seen_any);
+	sys_close(directory);
+	return !result && has_seen_any;
 }
 
 static bool rings_are_absent(void)

@@ -166,17 +166,19 @@ char *GC_strndup(const char *text, size_t most)
 
 static void *allocate_aligned(size_t alignment, size_t size, struct caller caller)
 {
-	const size_t slack = size_excess(alignment, CELL_ALIGNMENT_MAX);
-	const size_t step = size_clamp(alignment, 1, CELL_ALIGNMENT_MAX);
+	const bool comes_aligned =
+		!(alignment & (alignment - 1)) && alignment <= CELL_ALIGNMENT_MAX;
 	char *object;
 
 	libgc_start();
-	if (alignment & (alignment - 1) || size_max(size, slack) > SIZE_MAX / 4)
+	if (size_max(size, alignment) > SIZE_MAX / 4)
 		return allocate_fail(size);
-	object = allocate_quickly(align_up(allocate_padded(size_max(size, 1)), step) + slack,
-				  KIND_NORMAL, false, caller);
-	/* Only an alignment that libgc would refuse gives an address inside the object. */
-	return object && slack ? address_up(object, alignment) : object;
+	size = allocate_padded(size_max(size, 1));
+	if (comes_aligned)
+		return allocate_quickly(align_up(size, size_max(alignment, 1)), KIND_NORMAL, false,
+					caller);
+	object = allocate_quickly(size + alignment, KIND_NORMAL, false, caller);
+	return object ? object + (alignment - (uintptr_t)object % alignment) % alignment : NULL;
 }
 
 void *GC_memalign(size_t alignment, size_t size)

@@ -286,6 +286,34 @@ TEST_F(hook, corrector_leads_back_from_a_fiber)
 	EXPECT_TRUE(GC_get_sp_corrector() == correct && calls);
 }
 
+static char *named_stack;
+
+static void lead_to_named_stack(void **top, void *thread)
+{
+	(void)thread;
+	*top = named_stack;
+}
+
+static void *name_stack(void *stack)
+{
+	GC_set_stackbottom(NULL, &(struct GC_stack_base){ (char *)stack + MIB });
+	return NULL;
+}
+
+TEST_F(hook, corrector_leads_to_the_stack_whose_bottom_was_given)
+{
+	if (variant->collector == COLLECTOR_SYSTEM && !GC_set_sp_corrector)
+		SKIP("this libgc is older than 8.2.4");
+	GC_INIT();
+	GC_disable();
+	named_stack = calloc(1, MIB);
+	watch_fill((void **)named_stack, CROWD);
+	GC_set_sp_corrector(lead_to_named_stack);
+	GC_call_with_alloc_lock(name_stack, named_stack);
+	GC_enable();
+	EXPECT_ALL_LIVE(CROWD);
+}
+
 static size_t finalized;
 
 static void count_due(void *object)

@@ -70,6 +70,16 @@ TEST(aligned_object_is_its_own_base_up_to_a_page)
 	}
 }
 
+TEST(alignment_need_be_no_power_of_two)
+{
+	for (size_t alignment = 3; alignment < 10000; alignment *= 2) {
+		char *object = GC_memalign(alignment, 100);
+
+		ASSERT_TRUE(object && (uintptr_t)object % alignment == 0 &&
+			    GC_base(object) == GC_base(object + 100));
+	}
+}
+
 TEST(strings_are_copied)
 {
 	EXPECT_STREQ("fallow", GC_strdup("fallow"));

@@ -2,6 +2,7 @@
 /* Finalizers, links and large objects that die young do not grow the process. */
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "selftests/libgc/support/watch.h"
 
@@ -77,6 +78,46 @@ TEST(cycles_that_are_never_finalized_count_as_live)
 	EXPECT_GE(40, GC_get_gc_no());
 }
 
+TEST(dead_chain_that_would_take_for_ever_counts_as_live)
+{
+	GC_disable();
+	drop_chains(200000, 200000);
+	GC_enable();
+	watch_churn(100 * MIB);
+	EXPECT_GE(25, GC_get_gc_no());
+}
+
+static void *take_every_size(void *barrier)
+{
+	for (size_t size = 16; size <= 640; size += 16)
+		GC_reachable_here(GC_malloc(size));
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+TEST(thread_that_allocates_little_of_many_sizes_takes_little)
+{
+	pthread_barrier_t barrier;
+	pthread_t threads[100];
+
+	pthread_barrier_init(&barrier, NULL, ARRAY_SIZE(threads));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, take_every_size, &barrier));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ASSERT_EQ(0, pthread_join(threads[i], NULL));
+	EXPECT_GE(ARRAY_SIZE(threads) * 32 * KIB, GC_get_total_bytes());
+}
+
+/* However slow the machine is, the sleeps are far longer than a collection. */
+TEST(finalizers_that_come_slowly_do_not_wait_for_the_headroom)
+{
+	for (size_t i = 0; i < 2000; i++) {
+		new_finalizable(NULL);
+		usleep(500);
+	}
+	EXPECT_GE(1000, most_waiting);
+}
+
 TEST(garbage_that_awaits_its_finalizers_makes_room_under_a_limit)
 {
 	GC_set_max_heap_size(16 * MIB);
@@ -142,6 +183,16 @@ TEST_WITH(large_objects_reuse_their_pages,
 		drop_large(size, count);
 		EXPECT_GE(count * size / process_page_size() / 4, faults() - before);
 	}
+}
+
+TEST_WITH(growing_objects_reuse_their_pages,
+	  .env = { "FALLOW_HUGE_PAGES=off", "FALLOW_RETURN_AFTER=1000s" })
+{
+	const long before = faults();
+
+	for (size_t size = MIB; size < 2 * MIB; size += KIB)
+		drop_large(size, 1);
+	EXPECT_GE(100 * MIB / process_page_size(), faults() - before);
 }
 
 TEST(large_objects_that_are_barely_used_stay_so)

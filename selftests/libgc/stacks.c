@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* A thread on a stack that the collector was never told of loses nothing, on that stack or on its own. */
+#include <errno.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "base/span.h"
 #include "selftests/harness/filter.h"
 #include "selftests/libgc/support/watch.h"
 
@@ -58,6 +63,7 @@ enum part {
 
 static char *area;
 static enum place place;
+static int stack_flags;
 static _Atomic bool has_arrived, is_over;
 static void (*at_depth)(void);
 
@@ -145,7 +151,10 @@ static NOINLINE void visit_handler(char *stack)
 	const struct sigaction action = { .sa_handler = handle, .sa_flags = SA_ONSTACK };
 	void *slots[CROWD];
 
-	ASSERT_EQ(0, sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = STACK_SIZE }, NULL));
+	ASSERT_EQ(0, sigaltstack(&(stack_t){ .ss_sp = stack,
+					     .ss_flags = stack_flags,
+					     .ss_size = STACK_SIZE },
+				 NULL));
 	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
 	watch_fill(slots, CROWD);
 	ASSERT_EQ(0, raise(SIGUSR1));
@@ -219,6 +228,63 @@ TEST_F(foreign, thread_is_stopped_on_a_coroutine)
 TEST_F(foreign, thread_is_stopped_in_a_handler)
 {
 	collect_from_outside(visit_handler);
+}
+
+static void (*after_signal)(void);
+
+static void take_signal_on_another_stack(void)
+{
+	at_depth = after_signal;
+	visit_handler(malloc(STACK_SIZE));
+}
+
+static void expect_three_stacks_to_keep(void)
+{
+	EXPECT_ALL_LIVE(4 * CROWD);
+}
+
+TEST_F(foreign, handler_interrupts_a_coroutine)
+{
+	visit = visit_coroutine;
+	at_depth = take_signal_on_another_stack;
+	after_signal = expect_three_stacks_to_keep;
+	run(NULL);
+}
+
+/* SS_AUTODISARM: the kernel forgets the stack while the handler runs. */
+TEST_F(foreign, handler_has_disarmed_its_stack)
+{
+	stack_flags = INT_MIN;
+	collect_there(visit_handler);
+}
+
+static NOINLINE void collect_from_deep_down(void)
+{
+	char filler[2 * MIB];
+
+	explicit_bzero(filler, sizeof(filler));
+	EXPECT_ALL_LIVE(CROWD);
+	GC_reachable_here(filler);
+}
+
+TEST(own_stack_is_scanned_with_no_probe)
+{
+	at_depth = collect_from_deep_down;
+	GC_INIT();
+	filter_call(SYS_mremap, SECCOMP_RET_ERRNO | ENOSYS, 0);
+	hold_and_descend();
+}
+
+TEST(bottom_may_lie_among_the_arguments)
+{
+	char *name = (char *)getauxval(AT_EXECFN);
+	void **slot = (void **)address_up(name, sizeof(void *));
+
+	GC_set_stackbottom(NULL, &(struct GC_stack_base){ slot + 1 });
+	GC_INIT();
+	*slot = GC_malloc(CROWD * sizeof(void *));
+	watch_fill(*slot, CROWD);
+	EXPECT_ALL_LIVE(CROWD);
 }
 
 TEST_WITH(collector_starts_and_finds_its_stack_without_proc, .user = USER_ROOT)

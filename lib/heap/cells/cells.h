@@ -98,7 +98,7 @@ struct cells_client {
 	void (*hear_of_thread)(enum cells_thread_event event, pthread_t thread);
 	void (*hear_of_due)(void *object);
 
-	/* Where scanning is to begin on the own stack of a thread that was stopped at @top. */
+	/* Where the frames below its bottom begin, for a thread that was stopped at @top. */
 	char *(*correct_top)(char *top, pthread_t thread);
 };
 

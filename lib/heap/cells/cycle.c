@@ -19,6 +19,7 @@
 #include "heap/cells/samples.h"
 #include "heap/cells/stacks.h"
 #include "heap/cells/statics.h"
+#include "heap/cells/suspend.h"
 #include "heap/cells/written.h"
 #include "heap/collect.h"
 #include "heap/dirty.h"
@@ -36,7 +37,7 @@ struct cycle {
 	bool needs_room;
 	bool is_complete;
 	bool has_shrunk;
-	bool has_finalized;
+	struct finalizers_census finalizers;
 	struct mark_tally reprieved;
 	uint64_t unshared_cost;
 	size_t root_bytes;
@@ -82,7 +83,9 @@ static int cycle_mark_reachable(struct dl_phdr_info *unused, size_t unused_size,
 
 static void cycle_mark(struct cycle *cycle)
 {
-	const size_t useful = pace_expected_work(cycle->kind) / WORK_PER_MARKER + 1;
+	/* Starting a marker may need a lock of the C library's that a suspended thread holds. */
+	const size_t useful =
+		suspend_is_in_force() ? 1 : pace_expected_work(cycle->kind) / WORK_PER_MARKER + 1;
 
 	mark_open(workers_available(cells.policy.markers, useful), cycle->objects);
 	if (cycle->kind != FALLOW_COLLECT_YOUNG)
@@ -98,7 +101,7 @@ static void cycle_attend_dead(struct cycle *cycle)
 	finalizers_keep_due(&cycle->reprieved);
 	disclaim_keep_contents(&cycle->reprieved);
 	links_clear(LINK_SHORT, cycle->kind);
-	cycle->has_finalized = finalizers_find_due(cycle->kind, &cycle->reprieved);
+	cycle->finalizers = finalizers_find_due(cycle->kind, &cycle->reprieved);
 	disclaim_dead();
 	links_clear(LINK_LONG, cycle->kind);
 	links_forget_dead(cycle->kind);
@@ -111,7 +114,7 @@ static void cycle_sweep(struct cycle *cycle, uint64_t started_at)
 {
 	struct pace_lesson lesson = { .kind = cycle->kind,
 				      .reprieved = cycle->reprieved,
-				      .has_finalized = cycle->has_finalized,
+				      .finalizers = cycle->finalizers,
 				      .unshared_cost = cycle->unshared_cost,
 				      .occupied_before = plots_occupied(),
 				      .root_bytes = cycle->root_bytes };

@@ -2,7 +2,7 @@
 /* Finalizers, in a roster while they wait and on a stack once they are due. */
 #include "heap/cells/finalizers.h"
 
-#include "base/vector.h"
+#include "base/sys.h"
 #include "heap/cells/pace.h"
 #include "heap/cells/reprieve.h"
 #include "heap/cells/roster.h"
@@ -22,12 +22,14 @@ struct due {
 	void *object;
 };
 
-#define DUE_WORDS (sizeof(struct due) / sizeof(uintptr_t))
+#define DUE_BYTES_MIN (64 * KIB)
+
+#define DUE_IDLE_SHARE 8
 
 static struct {
 	struct roster waiting;
-	struct vector due;
-	_Atomic bool has_due;
+	struct span due; /* a mapping */
+	_Atomic size_t due_count;
 	bool has_run; /* any, since the last collection */
 } finalizers = { .waiting = ROSTER_OF(struct pledge) };
 
@@ -64,44 +66,44 @@ bool fallow_cells_swap_finalizer(const void *address, struct cell_finalizer *fin
 
 bool fallow_cells_has_due_finalizer(void)
 {
-	return relaxed_load(&finalizers.has_due);
+	return relaxed_load(&finalizers.due_count);
 }
 
-static struct due *finalizers_due_end(void)
+static struct due *finalizers_due_at(size_t index)
 {
-	return (struct due *)(finalizers.due.words + finalizers.due.count);
+	return (struct due *)finalizers.due.start + index;
 }
 
 bool fallow_cells_take_due_finalizer(struct cell_finalizer *finalizer)
 {
-	bool has_due;
+	size_t count;
 
 	fallow_cells_lock();
-	has_due = finalizers.due.count;
-	if (has_due) {
-		struct due *due = finalizers_due_end() - 1;
+	count = relaxed_load(&finalizers.due_count);
+	if (count) {
+		struct due *due = finalizers_due_at(count - 1);
 
 		*finalizer = (struct cell_finalizer){ due->function, due->data, due->object, 0 };
 		*due = (struct due){ 0 };
-		finalizers.due.count -= DUE_WORDS;
+		relaxed_store(&finalizers.due_count, count - 1);
 		finalizers.has_run = true;
-		relaxed_store(&finalizers.has_due, finalizers.due.count != 0);
 	}
 	fallow_cells_unlock();
-	return has_due;
+	return count;
 }
 
 /* False if there is no memory, and then it goes on waiting. */
 static bool finalizers_queue(struct pledge *pledge)
 {
-	if (unlikely(finalizers.due.count + DUE_WORDS > finalizers.due.capacity) &&
-	    !vector_reserve(&finalizers.due, DUE_WORDS))
+	const size_t count = relaxed_load(&finalizers.due_count);
+
+	if (unlikely(count == finalizers.due.size / sizeof(struct due)) &&
+	    sys_resize(&finalizers.due, size_max(2 * finalizers.due.size, DUE_BYTES_MIN)))
 		return false;
-	*finalizers_due_end() = (struct due){ pledge->function, pledge->data,
-					      roster_key(&pledge->entry) + pledge->offset };
-	finalizers.due.count += DUE_WORDS;
+	*finalizers_due_at(count) = (struct due){ pledge->function, pledge->data,
+						  roster_key(&pledge->entry) + pledge->offset };
+	relaxed_store(&finalizers.due_count, count + 1);
 	pledge->entry.is_in_use = false;
-	relaxed_store(&finalizers.has_due, true);
 	return true;
 }
 
@@ -121,12 +123,12 @@ void finalizers_mark_data(enum fallow_collection kind)
 	}
 }
 
-/* From the stack's word @first on. */
 static void finalizers_keep_queue(size_t first, struct mark_tally *reprieved)
 {
-	if (finalizers.due.count > first)
-		fallow_cells_mark_roots(span_between((char *)(finalizers.due.words + first),
-						     (char *)finalizers_due_end()));
+	if (finalizers.due_count > first)
+		fallow_cells_mark_roots(
+			span_between((char *)finalizers_due_at(first),
+				     (char *)finalizers_due_at(finalizers.due_count)));
 	reprieve_marked(reprieved);
 }
 
@@ -141,7 +143,7 @@ void finalizers_keep_due(struct mark_tally *reprieved)
 static bool finalizers_make_due(enum fallow_collection kind, bool is_last,
 				struct mark_tally *reprieved)
 {
-	const size_t first = finalizers.due.count;
+	const size_t first = finalizers.due_count;
 	bool has_left_any = false;
 
 	roster_for_each(entry, &finalizers.waiting, kind) {
@@ -162,21 +164,34 @@ static bool finalizers_make_due(enum fallow_collection kind, bool is_last,
 	return has_left_any;
 }
 
-bool finalizers_find_due(enum fallow_collection kind, struct mark_tally *reprieved)
+/* Returns how many were dead. */
+static size_t finalizers_hold_back(enum fallow_collection kind, struct mark_tally *reprieved)
 {
-	const size_t due_before = finalizers.due.count;
+	size_t dead = 0;
 
+	roster_for_each(entry, &finalizers.waiting, kind)
+		dead += cell_state(roster_key(entry)) == CELL_WHITE;
 	roster_for_each(entry, &finalizers.waiting, kind) {
 		const enum finalizer_order order = finalizers_pledge(entry)->order;
 
-		if (order != FINALIZER_UNORDERED)
+		if (dead && order != FINALIZER_UNORDERED)
 			reprieve_contents(roster_key(entry), order != FINALIZER_ORDERED_NOT_SELF,
 					  reprieved);
 	}
+	return dead;
+}
+
+struct finalizers_census finalizers_find_due(enum fallow_collection kind,
+					     struct mark_tally *reprieved)
+{
+	const size_t due_before = finalizers.due_count,
+		     dead = finalizers_hold_back(kind, reprieved);
+
 	if (finalizers_make_due(kind, false, reprieved))
 		finalizers_make_due(kind, true, reprieved);
 	roster_promote(&finalizers.waiting, kind);
-	if (!finalizers.due.count)
-		vector_free(&finalizers.due);
-	return finalizers.due.count != due_before;
+	if (finalizers.due.size > DUE_BYTES_MIN &&
+	    finalizers.due_count < finalizers.due.size / sizeof(struct due) / DUE_IDLE_SHARE)
+		sys_resize(&finalizers.due, finalizers.due.size / 2);
+	return (struct finalizers_census){ dead, finalizers.due_count - due_before };
 }

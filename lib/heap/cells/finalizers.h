@@ -11,7 +11,13 @@ void finalizers_mark_data(enum fallow_collection kind);
 /* Once all that is reachable is marked: keeps the objects of those that were due already. */
 void finalizers_keep_due(struct mark_tally *reprieved);
 
-/* Then: makes the dead objects' finalizers due, and keeps those too. Returns whether there were any. */
-bool finalizers_find_due(enum fallow_collection kind, struct mark_tally *reprieved);
+struct finalizers_census {
+	size_t dead;
+	size_t due; /* of those. The rest wait for others. */
+};
+
+/* Then: makes the dead objects' finalizers due, and keeps those objects too. */
+struct finalizers_census finalizers_find_due(enum fallow_collection kind,
+					     struct mark_tally *reprieved);
 
 #endif

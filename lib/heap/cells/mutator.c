@@ -50,7 +50,7 @@ void fallow_cells_attach(char *bottom)
 	if (!self || pthread_setspecific(exit_key, self))
 		message_abort("no memory to register a thread with the collector");
 	self->own = stacks_find_own();
-	self->own_bottom = bottom ? bottom : span_end(self->own.span);
+	self->own_bottom = bottom ? bottom : self->own.bottom;
 	self->stack.bottom = &self->own_bottom;
 	self->thread = pthread_self();
 	self->id = libc_thread_id();
@@ -69,11 +69,10 @@ void mutator_empty_cache(struct mutator *mutator)
 	}
 }
 
-static void mutator_destroy(struct mutator *mutator)
+static void mutator_unlist(struct mutator *mutator)
 {
 	mutator_empty_cache(mutator);
 	list_remove(&mutator->link);
-	free(mutator);
 }
 
 void fallow_cells_detach(void)
@@ -85,8 +84,9 @@ void fallow_cells_detach(void)
 	pthread_setspecific(exit_key, NULL);
 	fallow_cells_lock();
 	fallow_cells_cache = &mutator_no_cache;
-	mutator_destroy(self);
+	mutator_unlist(self);
 	fallow_cells_unlock();
+	free(self);
 }
 
 void mutators_enter_child(void)
@@ -98,7 +98,8 @@ void mutators_enter_child(void)
 
 		next = link->next;
 		if (mutator != self) {
-			mutator_destroy(mutator);
+			mutator_unlist(mutator);
+			free(mutator);
 			continue;
 		}
 		mutator->id = libc_thread_id();

@@ -11,7 +11,8 @@
 /* The one that a thread was started on. */
 struct own_stack {
 	struct span span;
-	bool grows; /* so @span is only what it was last seen to have */
+	char *bottom;
+	bool grows; /* so @span is what it may grow to, and may not all be mapped */
 };
 
 enum suspension {

@@ -37,6 +37,9 @@
 #define HASTE_HOPING 16
 #define HASTE_FINALIZERS_MIN 32
 
+/* In collections, for an object that waits for others' finalizers to count as free. */
+#define LONGEST_WAIT 64
+
 /* Records are much of the allocation from this share. */
 #define RECORDS_SHARE 4
 
@@ -74,6 +77,10 @@ static struct {
 	uint64_t full_cost;
 	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
 
+	size_t backlog; /* objects that wait for others' finalizers, as of the last full collection */
+	size_t steady_count;
+	size_t steady_needed;
+
 	uint64_t ended_at; /* the last collection */
 	uint64_t least_costs
 		[2]; /* of the last two full collections, and of the last two young ones */
@@ -97,6 +104,7 @@ void pace_init(void)
 {
 	pace.capacity = pace.allowance = pace.headroom = HEADROOM_MIN;
 	pace.finalizing = 1;
+	pace.steady_needed = 1;
 	pace.next_rest = REST_MIN;
 }
 
@@ -258,11 +266,39 @@ static size_t pace_least_headroom(size_t live, size_t scanned)
 			   size_max(least, LARGE_PER_CYCLE * size_min(pace.largest_claim, scanned));
 }
 
+/* Whether no more objects wait for others' finalizers than for some time. Each mistake doubles that time. */
+static bool pace_backlog_is_steady(struct finalizers_census finalizers)
+{
+	const size_t backlog = finalizers.dead - finalizers.due;
+
+	if (backlog > pace.backlog && pace.backlog > LONGEST_WAIT &&
+	    pace.steady_count > pace.steady_needed)
+		pace.steady_needed *= 2;
+	pace.steady_count = backlog > pace.backlog ? 0 : pace.steady_count + 1;
+	pace.backlog = backlog;
+	return pace.steady_count > pace.steady_needed;
+}
+
+/*
+ * A long chain of ordered finalizers loses one object in each collection, and so is as good as alive. But if the
+ * program is still making such chains, more headroom would only let it make more.
+ */
+static struct mark_tally pace_soon_free(const struct pace_lesson *lesson)
+{
+	const size_t before = pace.backlog;
+
+	if (!pace_backlog_is_steady(lesson->finalizers) ||
+	    pace.backlog <= LONGEST_WAIT * size_max(before - pace.backlog, 1))
+		return lesson->reprieved;
+	return (struct mark_tally){ 0 };
+}
+
 static size_t pace_headroom(const struct pace_lesson *lesson)
 {
-	const size_t live = size_excess(lesson->census.live, lesson->reprieved.bytes);
+	const struct mark_tally soon_free = pace_soon_free(lesson);
+	const size_t live = size_excess(lesson->census.live, soon_free.bytes);
 	const size_t scanned =
-		size_min(size_excess(lesson->census.scanned, lesson->reprieved.scanned), live);
+		size_min(size_excess(lesson->census.scanned, soon_free.scanned), live);
 	const size_t share =
 		(2 * scanned + (live - scanned) / 4 + lesson->root_bytes) / cells.policy.divisor;
 	const size_t headroom =
@@ -313,7 +349,7 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 	figures->live = figures->used = live;
 	pace.is_hastened = false;
 	pace.put_off_until = 0;
-	pace.finalizing = (pace.finalizing << 1 | lesson->has_finalized) & 3;
+	pace.finalizing = (pace.finalizing << 1 | (lesson->finalizers.due != 0)) & 3;
 	pace.largest_claim = pace.records[PACE_FINALIZERS] = pace.records[PACE_LINKS] = 0;
 	pace.recycled_before = relaxed_load(&cells.recycled);
 	figures->allocated_before = figures->allocated + pace.recycled_before;

@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_CELLS_PACE_H
 #define FALLOW_HEAP_CELLS_PACE_H
 
-#include "heap/cells/mark.h"
+#include "heap/cells/finalizers.h"
 #include "heap/cells/settle.h"
 
 void pace_init(void);
@@ -41,7 +41,7 @@ struct pace_lesson {
 	enum fallow_collection kind;
 	struct cells_census census;
 	struct mark_tally reprieved; /* of the census */
-	bool has_finalized;
+	struct finalizers_census finalizers;
 	size_t occupied_before;
 	size_t root_bytes;
 	uint64_t cost;		/* so far, in nanoseconds */

@@ -2,8 +2,9 @@
 /* A bucket's chain runs from its newest record to its oldest. So the last records can leave without a search. */
 #include "heap/cells/roster.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/sys.h"
 
 #define CAPACITY_MIN 64
 #define CAPACITY_MAX ((size_t)1 << 31)
@@ -76,13 +77,10 @@ static void roster_compact(struct roster *roster, size_t first)
 /* The buckets lie after the records. */
 static bool roster_resize(struct roster *roster, size_t capacity)
 {
-	char *records = realloc(roster->records,
-				capacity * (roster->record_size + sizeof(*roster->buckets)));
-
-	if (!records)
+	if (sys_resize(&roster->mapping,
+		       capacity * (roster->record_size + sizeof(*roster->buckets))))
 		return false;
-	roster->records = records;
-	roster->buckets = (uint32_t *)(records + capacity * roster->record_size);
+	roster->buckets = (uint32_t *)(roster->mapping.start + capacity * roster->record_size);
 	roster->capacity = capacity;
 	roster_compact(roster, 0);
 	return true;

@@ -8,7 +8,7 @@
 
 #include <fallow/heap.h>
 
-#include "base/compiler.h"
+#include "base/span.h"
 
 /* Each record begins with this. */
 struct roster_entry {
@@ -19,7 +19,7 @@ struct roster_entry {
 
 struct roster {
 	size_t record_size;
-	char *records;
+	struct span mapping; /* not from malloc, in which a thread may have been suspended */
 	uint32_t *buckets;
 	size_t capacity; /* of both */
 	size_t count;
@@ -38,7 +38,7 @@ static inline char *roster_key(const struct roster_entry *entry)
 
 static inline struct roster_entry *roster_at(const struct roster *roster, size_t index)
 {
-	return (struct roster_entry *)(roster->records + index * roster->record_size);
+	return (struct roster_entry *)(roster->mapping.start + index * roster->record_size);
 }
 
 /* The index of the first record that a collection of @kind may concern. */

@@ -42,8 +42,23 @@ static void *suspend_sit_out(void *mutator)
 /* Collections go on meanwhile, so it must be in the middle of nothing that they need. */
 void suspend_self(void)
 {
-	if (!lock_any_is_held())
-		mutator_call_parked(suspend_sit_out, mutator_current());
+	const uint64_t all = UINT64_MAX;
+	uint64_t blocked = 0;
+
+	if (lock_any_is_held())
+		return;
+	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
+	mutator_call_parked(suspend_sit_out, mutator_current());
+	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
+}
+
+bool suspend_is_in_force(void)
+{
+	mutator_for_each(mutator) {
+		if (mutator->suspension != SUSPENSION_NONE)
+			return true;
+	}
+	return false;
 }
 
 static void suspend_stop(struct mutator *self, char *top)

@@ -9,6 +9,9 @@
 /* Locked. Lets the signal reach the calling thread. A program with one thread gets no handler. */
 void suspend_admit(bool has_company);
 
+/* Locked. Whether any thread is suspended, or about to be. */
+bool suspend_is_in_force(void);
+
 COLD void suspend_self(void);
 
 /* Before a thread takes the lock: it may have been asked to suspend itself. */
