@@ -59,6 +59,7 @@ static struct region *tract_take_region(struct fallow_heap *heap, enum fallow_sp
 								   REGION_USE_UNKNOWN,
 		.target = policy_target(placed, at_home ? heap->home_node : NODE_NONE),
 		.prefer_zeroed = !is_reusing,
+		.is_short_lived = is_reusing,
 	};
 	struct region *region;
 

@@ -9,7 +9,8 @@ struct placement {
 	struct span span;	 /* empty on failure */
 	struct span untouched;	 /* the part that is on small pages and that nothing populates */
 	struct span to_populate; /* other pages, that the caller is to populate once unlocked */
-	bool fresh;		 /* it adds to the footprint */
+	size_t gaps_wanted; /* dirty bytes past the peak that need not go back on its account */
+	bool fresh;	    /* it adds to the footprint */
 	bool zeroed;
 	bool filling; /* the pager may be filling it */
 };

@@ -36,6 +36,10 @@
 /* Gaps of any length go once they have carried it this share past the peak. */
 #define SCRAPS_SLACK_SHARE 8
 
+/* Beside a short-lived region, gaps may come to so many times its size, and this share of the peak. */
+#define WANTED_GAPS_TIMES 4
+#define WANTED_GAPS_SHARE 2
+
 /* A region larger than this is seldom wanted again soon, and is often mostly untouched. */
 #define KEEP_MAX GIB
 
@@ -105,7 +109,7 @@ void region_unlock_after_growth(const struct placement *placement)
 		shortest = GAP_MIN;
 		slack = 0;
 	}
-	resident = pool.used + extent_bytes(EXTENT_DIRTY);
+	resident = pool.used + size_excess(extent_bytes(EXTENT_DIRTY), placement->gaps_wanted);
 	over_peak = size_excess(resident, pool.recent_peak + slack);
 	scraps = size_excess(
 		resident,
@@ -181,6 +185,10 @@ struct region *region_allocate(const struct region_request *request)
 	}
 	region = region_describe(request, &placement);
 	region_account(region, shape.size, 0);
+	if (request->is_short_lived && shape.size < GAP_MAX)
+		placement.gaps_wanted = size_excess(size_min(WANTED_GAPS_TIMES * shape.size,
+							     pool.recent_peak / WANTED_GAPS_SHARE),
+						    PEAK_SLACK_MIN);
 	if (request->witnessed)
 		retain_note_taken(shape.size, size_excess(dirty, extent_bytes(EXTENT_DIRTY)));
 	if (request->use != REGION_USE_SPARSE)

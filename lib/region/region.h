@@ -86,6 +86,7 @@ struct region_request {
 	uint8_t tag;
 	bool indexed; /* tag every page and not only the first */
 	bool prefer_zeroed;
+	bool is_short_lived; /* so the gaps that it does not fit will soon join up, and are worth keeping */
 	bool witnessed; /* add a witness, so that nothing the host sets on the region outlives it */
 };
 
