@@ -102,9 +102,9 @@ static void finish_read(pthread_t reader, char byte)
 	process_join_thread(reader);
 }
 
-static void expect_page_to_stay_for(void *(*reading)(void *), enum way way)
+/* Returns the page's first byte. */
+static char expect_held_page_to_stay(enum way way)
 {
-	const pthread_t reader = start_waiter(reading, page);
 	char byte;
 
 	ASSERT_EQ(1, vmsplice(holder[1], &(struct iovec){ page, 1 }, 1, 0));
@@ -115,7 +115,14 @@ static void expect_page_to_stay_for(void *(*reading)(void *), enum way way)
 	chill_trim();
 	EXPECT_EQ(process_page_size(), process_resident_in(page, process_page_size()));
 	ASSERT_EQ(1, read(holder[0], &byte, 1));
-	finish_read(reader, byte);
+	return byte;
+}
+
+static void expect_page_to_stay_for(void *(*reading)(void *), enum way way)
+{
+	const pthread_t reader = start_waiter(reading, page);
+
+	finish_read(reader, expect_held_page_to_stay(way));
 	chill(block);
 }
 
@@ -142,20 +149,6 @@ TEST_F(sharing, read_into_other_memory_keeps_no_page_if_that_shows)
 	chill(block);
 }
 
-/* No thread waits: a read by a ring needs none. */
-static void expect_page_to_stay_beside_a_ring(enum way way)
-{
-	char byte;
-
-	ASSERT_EQ(1, vmsplice(holder[1], &(struct iovec){ page, 1 }, 1, 0));
-	fork_and_wait(way);
-	pattern_fill(block, 64 * KIB, 1);
-	chill_all_but(0, block, 64 * KIB);
-	chill_trim();
-	EXPECT_EQ(process_page_size(), process_resident_in(page, process_page_size()));
-	ASSERT_EQ(1, read(holder[0], &byte, 1));
-}
-
 static int open_io_uring(void)
 {
 	struct io_uring_params parameters = { 0 };
@@ -170,7 +163,7 @@ TEST_F(sharing, page_stays_while_an_io_uring_is_open)
 {
 	const int ring = open_io_uring();
 
-	expect_page_to_stay_beside_a_ring(variant->way);
+	expect_held_page_to_stay(variant->way);
 	close(ring);
 	chill(block);
 }
@@ -182,7 +175,7 @@ TEST_F(sharing, page_stays_while_an_io_uring_is_only_mapped)
 
 	ASSERT_NE(MAP_FAILED, queues);
 	close(ring);
-	expect_page_to_stay_beside_a_ring(variant->way);
+	expect_held_page_to_stay(variant->way);
 	munmap(queues, 1);
 	chill(block);
 }
@@ -193,7 +186,7 @@ TEST_F(sharing, page_stays_while_there_is_a_context_for_io_submit)
 
 	if (syscall(SYS_io_setup, 1, &context))
 		SKIP("the kernel has no io_setup");
-	expect_page_to_stay_beside_a_ring(variant->way);
+	expect_held_page_to_stay(variant->way);
 	ASSERT_EQ(0, syscall(SYS_io_destroy, context));
 	chill(block);
 }

@@ -195,6 +195,21 @@ TEST_WITH(growing_objects_reuse_their_pages,
 	EXPECT_GE(100 * MIB / process_page_size(), faults() - before);
 }
 
+TEST_WITH(objects_of_mixed_sizes_reuse_their_pages,
+	  .env = { "FALLOW_HUGE_PAGES=off", "FALLOW_RETURN_AFTER=1000s" })
+{
+	static void *volatile recent[3];
+	const long before = faults();
+	uint64_t random = 1;
+
+	for (size_t i = 0; i < 600; i++) {
+		const size_t size = MIB + pattern_random(&random) % (7 * MIB);
+
+		recent[i % ARRAY_SIZE(recent)] = memset(GC_malloc_atomic(size), 1, size);
+	}
+	EXPECT_GE(300 * MIB / process_page_size(), faults() - before);
+}
+
 TEST(large_objects_that_are_barely_used_stay_so)
 {
 	for (int i = 0; i < 50; i++) {

@@ -18,18 +18,23 @@
 
 #define TAG REGION_TAG_FIRST_OWNED
 
-static struct region *allocate(size_t size)
+static struct region *allocate_as(size_t size, enum region_space space, enum region_use use)
 {
 	const struct region_request request = {
 		.size = size,
-		.space = REGION_SPACE_MALLOC,
-		.use = REGION_USE_SPARSE,
+		.space = space,
+		.use = use,
 		.tag = TAG,
 	};
 	struct region *region = region_allocate(&request);
 
 	ASSERT_TRUE(region);
 	return region;
+}
+
+static struct region *allocate(size_t size)
+{
+	return allocate_as(size, REGION_SPACE_MALLOC, REGION_USE_SPARSE);
 }
 
 static void occupy(char *address)
@@ -150,16 +155,7 @@ TEST(short_gaps_go_back_once_they_carry_the_heap_past_its_peak)
 
 static struct region *allocate_dense(size_t size)
 {
-	const struct region_request request = {
-		.size = size,
-		.space = REGION_SPACE_METADATA,
-		.use = REGION_USE_DENSE,
-		.tag = TAG,
-	};
-	struct region *region = region_allocate(&request);
-
-	ASSERT_TRUE(region);
-	return region;
+	return allocate_as(size, REGION_SPACE_METADATA, REGION_USE_DENSE);
 }
 
 TEST(what_was_freed_just_before_the_frontier_leads_into_it)

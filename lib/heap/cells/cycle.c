@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/probe.h"
+#include "heap/cells/burden.h"
 #include "heap/cells/disclaim.h"
 #include "heap/cells/finalizers.h"
 #include "heap/cells/links.h"
@@ -119,6 +120,7 @@ static void cycle_sweep(struct cycle *cycle, uint64_t started_at)
 				      .occupied_before = plots_occupied(),
 				      .root_bytes = cycle->root_bytes };
 	struct pace_advice advice;
+	uint64_t cost;
 	bool is_tracking;
 
 	lesson.census = settle_count();
@@ -127,9 +129,9 @@ static void cycle_sweep(struct cycle *cycle, uint64_t started_at)
 	is_tracking = written_track(advice.wants_tracking && !cycle->needs_room);
 	settle_reopen(advice.has_shrunk);
 	cycle->has_shrunk = advice.has_shrunk;
-	pace_conclude(cycle->kind,
-		      clock_now() - started_at + cycle->written_pages * DIRTY_FAULT_COST,
-		      is_tracking);
+	cost = clock_now() - started_at + cycle->written_pages * DIRTY_FAULT_COST;
+	pace_conclude(cycle->kind, cost, is_tracking);
+	burden_conclude(cycle->kind, cycle->finalizers, cost);
 }
 
 static void *cycle_run_parked(void *data)

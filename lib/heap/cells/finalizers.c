@@ -3,7 +3,7 @@
 #include "heap/cells/finalizers.h"
 
 #include "base/sys.h"
-#include "heap/cells/pace.h"
+#include "heap/cells/burden.h"
 #include "heap/cells/reprieve.h"
 #include "heap/cells/roster.h"
 
@@ -60,7 +60,7 @@ bool fallow_cells_swap_finalizer(const void *address, struct cell_finalizer *fin
 		pledge->offset = (uint32_t)((char *)new.object - (const char *)address);
 		pledge->order = new.order;
 	}
-	pace_count_records(PACE_FINALIZERS, (new.function != NULL) - (old != NULL));
+	burden_count(BURDEN_FINALIZERS, (new.function != NULL) - (old != NULL));
 	return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "heap/cells/pace.h"
+#include "heap/cells/burden.h"
 #include "heap/cells/roster.h"
 
 struct link {
@@ -29,7 +29,7 @@ static int links_add(struct roster *roster, void **link, const void *target)
 	if (old)
 		old->is_in_use = false;
 	else
-		pace_count_records(PACE_LINKS, 1);
+		burden_count(BURDEN_LINKS, 1);
 	links_of(roster_add(roster, link))->hidden_target = ~(uintptr_t)target;
 	return old ? -EEXIST : 0;
 }
@@ -78,7 +78,7 @@ int fallow_cells_unlink(enum link_reach reach, void **link)
 	entry = roster_find(&links[reach], link);
 	if (entry) {
 		entry->is_in_use = false;
-		pace_count_records(PACE_LINKS, -1);
+		burden_count(BURDEN_LINKS, -1);
 	}
 	fallow_cells_unlock();
 	return entry ? 0 : -ENOENT;

@@ -8,13 +8,13 @@
  * the full one alone would have turns tracking off, each time for twice as long.
  *
  * Finalizers and links count as allocation. Where they are much of it, the heap collects once its headroom is
- * spent, and does not first use up the size that it has. Where finalizers are dense it collects sooner still, as
- * often as a share of the time allows: nothing tells how few descriptors the program may have.
+ * spent, and does not first use up the size that it has.
  */
 #include "heap/cells/pace.h"
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "heap/cells/burden.h"
 #include "heap/cells/plot.h"
 
 #define HEADROOM_MIN MIB
@@ -25,20 +25,6 @@
 /* The size that a heap keeps is at most this many times what it needs, and this much. */
 #define KEPT_TIMES 4
 #define KEPT_FIXED (32 * MIB)
-
-/* About what the record of a finalizer or link takes. */
-#define RECORD_WEIGHT 64
-
-/* While finalizers are falling due, each is taken to stand for this much: a descriptor, or memory from malloc. */
-#define FINALIZER_WEIGHT 384
-
-/* The time between two collections that finalizers hasten, to that of one: while some fall due, and otherwise. */
-#define HASTE_FINALIZING 4
-#define HASTE_HOPING 16
-#define HASTE_FINALIZERS_MIN 32
-
-/* In collections, for an object that waits for others' finalizers to count as free. */
-#define LONGEST_WAIT 64
 
 /* Records are much of the allocation from this share. */
 #define RECORDS_SHARE 4
@@ -65,10 +51,9 @@ static struct {
 	size_t put_off_until; /* the allowance, after an abandoned collection; or 0 */
 	size_t largest; /* that the size has been, as of the last change of the capacity or limit */
 
-	size_t largest_claim;		   /* since the last collection */
-	size_t records[PACE_RECORD_KINDS]; /* since the last collection */
-	unsigned int finalizing;	   /* a bit for each of the last two, if it made any due */
-	uint64_t recycled_before;	   /* the last one */
+	size_t largest_claim;	  /* since the last collection */
+	bool is_hastened;	  /* the next one, by finalizers */
+	uint64_t recycled_before; /* the last one */
 
 	/* As the round began. */
 	size_t live;
@@ -76,16 +61,6 @@ static struct {
 	size_t room;
 	uint64_t full_cost;
 	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
-
-	size_t backlog; /* objects that wait for others' finalizers, as of the last full collection */
-	size_t steady_count;
-	size_t steady_needed;
-
-	uint64_t ended_at; /* the last collection */
-	uint64_t least_costs
-		[2]; /* of the last two full collections, and of the last two young ones */
-	uint64_t last_costs[2];
-	bool is_hastened;
 
 	uint64_t round_cost;
 	size_t round_spent;
@@ -103,8 +78,6 @@ static struct {
 void pace_init(void)
 {
 	pace.capacity = pace.allowance = pace.headroom = HEADROOM_MIN;
-	pace.finalizing = 1;
-	pace.steady_needed = 1;
 	pace.next_rest = REST_MIN;
 }
 
@@ -128,23 +101,9 @@ void fallow_cells_count(size_t allocated, size_t freed)
 	cells.figures.freed += freed;
 }
 
-void pace_count_records(enum pace_records records, int change)
-{
-	if (change > 0 || pace.records[records])
-		pace.records[records] += (size_t)change;
-}
-
-static size_t pace_records_weight(void)
-{
-	const size_t each = size_min(pace.finalizing ? FINALIZER_WEIGHT : RECORD_WEIGHT,
-				     cells.policy.finalizer_weight);
-
-	return pace.records[PACE_FINALIZERS] * each + pace.records[PACE_LINKS] * RECORD_WEIGHT;
-}
-
 bool pace_is_due(size_t size)
 {
-	const size_t records = pace_records_weight();
+	const size_t records = burden_weight();
 
 	if (plots_occupied() + records + size <= pace.capacity)
 		return false;
@@ -154,32 +113,14 @@ bool pace_is_due(size_t size)
 		plots_occupied() + size > cells.heap->committed);
 }
 
-/* What a collection costs on average, if the machine does not hold it up. */
-static uint64_t pace_usual_cost(void)
-{
-	if (!pace.is_tracking)
-		return pace.least_costs[false];
-	return pace.least_costs[true] + pace.least_costs[false] / (cells.policy.most_young + 1);
-}
-
-static bool pace_is_hastened(void)
-{
-	const size_t count = pace.records[PACE_FINALIZERS];
-
-	return count >= HASTE_FINALIZERS_MIN &&
-	       cells.figures.spent / count < cells.policy.finalizer_weight &&
-	       clock_now() - pace.ended_at >=
-		       pace_usual_cost() * (pace.finalizing ? HASTE_FINALIZING : HASTE_HOPING);
-}
-
 bool pace_is_pressed(void)
 {
-	const size_t records = pace_records_weight();
+	const size_t records = burden_weight();
 
 	if (!records || plots_occupied() + records <= pace.floor ||
 	    cells.figures.spent + records < pace.put_off_until)
 		return false;
-	pace.is_hastened = pace_is_hastened();
+	pace.is_hastened = burden_is_urgent(pace.is_tracking);
 	return pace.is_hastened || (cells.figures.spent + records >= pace.headroom &&
 				    records >= cells.figures.spent / RECORDS_SHARE);
 }
@@ -196,7 +137,7 @@ bool pace_allows_young(void)
 
 void pace_put_off(void)
 {
-	pace.allowance = cells.figures.spent + pace_records_weight() + pace.headroom / RETRY_SHARE;
+	pace.allowance = cells.figures.spent + burden_weight() + pace.headroom / RETRY_SHARE;
 	pace.put_off_until = pace.allowance;
 }
 
@@ -266,36 +207,9 @@ static size_t pace_least_headroom(size_t live, size_t scanned)
 			   size_max(least, LARGE_PER_CYCLE * size_min(pace.largest_claim, scanned));
 }
 
-/* Whether no more objects wait for others' finalizers than for some time. Each mistake doubles that time. */
-static bool pace_backlog_is_steady(struct finalizers_census finalizers)
-{
-	const size_t backlog = finalizers.dead - finalizers.due;
-
-	if (backlog > pace.backlog && pace.backlog > LONGEST_WAIT &&
-	    pace.steady_count > pace.steady_needed)
-		pace.steady_needed *= 2;
-	pace.steady_count = backlog > pace.backlog ? 0 : pace.steady_count + 1;
-	pace.backlog = backlog;
-	return pace.steady_count > pace.steady_needed;
-}
-
-/*
- * A long chain of ordered finalizers loses one object in each collection, and so is as good as alive. But if the
- * program is still making such chains, more headroom would only let it make more.
- */
-static struct mark_tally pace_soon_free(const struct pace_lesson *lesson)
-{
-	const size_t before = pace.backlog;
-
-	if (!pace_backlog_is_steady(lesson->finalizers) ||
-	    pace.backlog <= LONGEST_WAIT * size_max(before - pace.backlog, 1))
-		return lesson->reprieved;
-	return (struct mark_tally){ 0 };
-}
-
 static size_t pace_headroom(const struct pace_lesson *lesson)
 {
-	const struct mark_tally soon_free = pace_soon_free(lesson);
+	const struct mark_tally soon_free = burden_soon_free(lesson->finalizers, lesson->reprieved);
 	const size_t live = size_excess(lesson->census.live, soon_free.bytes);
 	const size_t scanned =
 		size_min(size_excess(lesson->census.scanned, soon_free.scanned), live);
@@ -349,8 +263,7 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 	figures->live = figures->used = live;
 	pace.is_hastened = false;
 	pace.put_off_until = 0;
-	pace.finalizing = (pace.finalizing << 1 | (lesson->finalizers.due != 0)) & 3;
-	pace.largest_claim = pace.records[PACE_FINALIZERS] = pace.records[PACE_LINKS] = 0;
+	pace.largest_claim = 0;
 	pace.recycled_before = relaxed_load(&cells.recycled);
 	figures->allocated_before = figures->allocated + pace.recycled_before;
 	figures->spent = figures->freed = 0;
@@ -359,15 +272,9 @@ struct pace_advice pace_learn(const struct pace_lesson *lesson)
 
 void pace_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking)
 {
-	const bool is_young = kind == FALLOW_COLLECT_YOUNG;
-
-	pace.least_costs[is_young] =
-		pace.last_costs[is_young] ? size_min(cost, pace.last_costs[is_young]) : cost;
-	pace.last_costs[is_young] = cost;
-	pace.ended_at = clock_now();
 	pace.is_tracking = is_tracking;
 	pace.round_cost += cost;
-	if (is_young)
+	if (kind == FALLOW_COLLECT_YOUNG)
 		pace.young_cost = cost;
 }
 

@@ -12,19 +12,10 @@ void pace_init(void);
 void pace_spend(size_t size);
 void pace_refund(size_t size);
 
-enum pace_records {
-	PACE_FINALIZERS,
-	PACE_LINKS,
-	PACE_RECORD_KINDS,
-};
-
-/* Counts one that has been registered or withdrawn; or neither, for 0. */
-void pace_count_records(enum pace_records records, int change);
-
 /* Whether to collect rather than take @size more bytes of leaves. */
 bool pace_is_due(size_t size);
 
-/* Whether finalizers and links call for a collection, whatever room there is. */
+/* Whether finalizers and links call for a collection, whatever room there is. The next one heeds why. */
 bool pace_is_pressed(void);
 
 enum fallow_collection pace_choose(void);
