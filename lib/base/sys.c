@@ -83,9 +83,12 @@ int sys_resize(struct span *mapping, size_t size)
 	if (resized.size < mapping->size) {
 		resized.start = mapping->start;
 		error = sys_unmap(span_between(span_end(resized), span_end(*mapping)));
-	} else if (!(error = sys_map(&resized, SYS_PLACE_ANYWHERE)) && mapping->size) {
-		memcpy(resized.start, mapping->start, mapping->size);
-		sys_unmap(*mapping);
+	} else {
+		error = sys_map(&resized, SYS_PLACE_ANYWHERE);
+		if (resized.start && !error && mapping->start) {
+			memcpy(resized.start, mapping->start, mapping->size);
+			sys_unmap(*mapping);
+		}
 	}
 	if (!error)
 		*mapping = resized;
