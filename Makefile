@@ -4,7 +4,7 @@
 #   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
 #        [CROSS_COMPILE=aarch64-linux-gnu-]
 #   make test | test-readers | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint
-#   make install | uninstall | dist | abi | soak | clean
+#   make deps | install | uninstall | dist | abi | soak | clean
 
 VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
 SONAME := libfallow.so.0
@@ -36,7 +36,7 @@ ALL_LDFLAGS := -pthread $(SANITIZER) $(LDFLAGS)
 
 quiet = $(if $(filter 1,$(V)),,@printf '  %-5s %s\n' $(1) $@;)
 
-.PHONY: all clean
+.PHONY: all deps clean
 .DELETE_ON_ERROR:
 all:
 
@@ -60,7 +60,11 @@ $(BUILD)/obj/%.o: %.cc $(FLAGS_STAMP)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 include lib/build.mk
-include $(wildcard tools/*/build.mk selftests/build.mk selftests/vm/build.mk scripts/*.mk)
+include $(wildcard tools/*/build.mk selftests/build.mk selftests/vm/build.mk tools/scripts/*.mk)
+
+# Installs the packages that the build needs and this machine lacks.
+deps:
+	@tools/scripts/packages.sh build
 
 clean:
 	rm -rf $(BUILD)

@@ -2,15 +2,17 @@
 # The libraries. All state lives in libfallow; a preload holds entry points and fast paths.
 
 # What every start touches comes first, so that it shares page faults.
-LIB_OBJECTS := $(call objects,$(wildcard lib/base/*.c lib/service/*.c numa/*.c lib/region/*.c \
-	lib/malloc/*.c lib/trace/*.c uffd/*.c lib/dump/*.c lib/cold/*.c lib/refs/*.c lib/code/*.c \
-	lib/heap/*.c lib/heap/cells/*.c lib/backtrace/*.c lib/store/*.c lib/snapshot/*.c))
+LIB_PARTS := lib/base lib/service numa lib/region lib/malloc lib/profile uffd lib/dump lib/cold \
+	lib/refs lib/code lib/gc lib/heap lib/libgc/space lib/backtrace lib/store lib/snapshot
+LIB_OBJECTS := $(call objects,$(filter-out lib/malloc/preload/%, \
+	$(foreach part,$(LIB_PARTS),$(sort $(wildcard $(part)/*.c $(part)/*/*.c)))))
 PRELOAD_OBJECTS := $(call objects,$(wildcard lib/malloc/preload/*.c))
 # Both preloads have these.
 WRAPPER_OBJECTS := $(call objects,$(wildcard lib/preload/*.c))
 GC_OBJECTS := $(call objects,$(wildcard lib/libgc/*.c))
 # These keep no state, so the preloads and the selftests have their own copies.
-STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,clock.c exports.c libc.c syscall.c))
+STATELESS_OBJECTS := $(call objects,$(addprefix lib/base/,kernel/clock.c kernel/syscall.c \
+	loader/exports.c loader/libc.c))
 
 LIB_SHARED := $(BUILD)/libfallow.so
 LIB_STATIC := $(BUILD)/libfallow.a
@@ -54,7 +56,7 @@ $(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) $(LIB
 
 # Not under libgc's soname, or ldconfig would put it in libgc's place for every program.
 $(LIB_GC): $(GC_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) \
-		$(call objects,lib/base/parse.c) $(LIB_SHARED)
+		$(call objects,lib/base/text/parse.c) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		-Wl,-Bsymbolic-functions $(ALL_LDFLAGS) -o $@ $^
 

@@ -2,7 +2,7 @@
 /* Opens libnuma. Linking it would run its constructor, which allocates, in every host. */
 #include "numa/libnuma.h"
 
-#include "base/library.h"
+#include "base/loader/library.h"
 
 struct libnuma libnuma;
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/parse.h"
+#include "base/text/parse.h"
 
 #define SPACES " \t\r\n"
 #define LIST_MAX 96

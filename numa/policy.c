@@ -5,11 +5,11 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "base/fork.h"
-#include "base/lock.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/startup.h"
+#include "base/threads/fork.h"
+#include "base/threads/lock.h"
 #include "numa/libnuma.h"
 #include "numa/setting.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The public questions about nodes and pages. */
-#include "base/fork.h"
-#include "base/sys.h"
+#include "base/kernel/sys.h"
+#include "base/threads/fork.h"
 #include "numa/policy.h"
 
 enum fallow_numa_state fallow_numa_get_state(const char **reason)

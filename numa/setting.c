@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/parse.h"
 #include "base/settings.h"
+#include "base/text/parse.h"
 
 static const char *const kind_words[] = {
 	[FALLOW_NUMA_DEFAULT] = "default|auto|on",

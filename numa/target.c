@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-#include "base/inject.h"
-#include "base/libc.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
 #include "numa/libnuma.h"
 
 #ifndef SYS_set_mempolicy_home_node

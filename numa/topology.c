@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/libc.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
 #include "numa/libnuma.h"
 
 /* Newer than some headers. */

@@ -7,7 +7,7 @@
 
 #include <fallow/numa.h>
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "numa/nodes.h"
 
 /* Written once by topology_discover(), but for the first two. */

@@ -103,6 +103,6 @@ selftests: all $(TEST_PROGRAMS) $(TEST_HELPERS) $(TEST_LIST)
 
 # The build is a make of its own, so that it starts only once the packages are there.
 test:
-	@scripts/packages.sh test
+	@tools/scripts/packages.sh test
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests
 	@selftests/run_kselftest.sh -b $(BUILD) -j $(TEST_JOBS) $(TESTS:%=-t '%')

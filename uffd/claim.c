@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 
 #define CLAIMS_MAX 4096
 

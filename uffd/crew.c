@@ -2,9 +2,9 @@
 /* The pager's crews, one for each node in use. */
 #include "uffd/crew.h"
 
-#include "base/dispose.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "uffd/claim.h"
 #include "uffd/fill.h"
 

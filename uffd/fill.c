@@ -7,12 +7,12 @@
 
 #include <string.h>
 
-#include "base/atomic.h"
 #include "base/counters.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/probe.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/threads/atomic.h"
 
 #define CANCELLATION_SLOTS 256
 

@@ -8,11 +8,11 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
-#include "base/geometry.h"
-#include "base/retry.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/retry.h"
+#include "base/kernel/sys.h"
 #include "uffd/claim.h"
 #include "uffd/pager.h"
 

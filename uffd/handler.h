@@ -6,7 +6,7 @@
 #ifndef FALLOW_UFFD_HANDLER_H
 #define FALLOW_UFFD_HANDLER_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "service/thread.h"
 #include "uffd/stage.h"
 

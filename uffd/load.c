@@ -14,14 +14,14 @@
 
 #include <sched.h>
 
-#include "base/atomic.h"
-#include "base/cgroup.h"
-#include "base/clock.h"
 #include "base/counters.h"
-#include "base/geometry.h"
-#include "base/libc.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
+#include "base/kernel/cgroup.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/loader/libc.h"
+#include "base/threads/atomic.h"
 #include "service/service.h"
 #include "uffd/pager.h"
 

@@ -2,7 +2,7 @@
 /* Requests on their way to one of the pager's threads, and the bell that wakes it. */
 #include "uffd/mailbox.h"
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 
 enum bell {
 	BELL_QUIET,

@@ -3,8 +3,8 @@
 #ifndef FALLOW_UFFD_MAILBOX_H
 #define FALLOW_UFFD_MAILBOX_H
 
-#include "base/clock.h"
-#include "base/lock.h"
+#include "base/kernel/clock.h"
+#include "base/threads/lock.h"
 #include "uffd/pager.h"
 
 #define MAILBOX_CAPACITY 128

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/kernel/thp.h"
 #include "base/message.h"
-#include "base/seccomp.h"
 #include "base/settings.h"
-#include "base/sys.h"
-#include "base/thp.h"
 #include "uffd/pager.h"
 #include "uffd/uffd.h"
 

@@ -2,7 +2,7 @@
 /* A unit is registered only once its page is ready, and only for the moment of the move. */
 #include "uffd/mover.h"
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "uffd/claim.h"
 
 int mover_open(struct mover *mover, bool huge_pages)

@@ -5,11 +5,11 @@
 #include <sched.h>
 
 #include "base/counters.h"
-#include "base/fork.h"
-#include "base/libc.h"
+#include "base/loader/libc.h"
+#include "base/loader/startup.h"
 #include "base/probe.h"
 #include "base/settings.h"
-#include "base/startup.h"
+#include "base/threads/fork.h"
 #include "uffd/worker.h"
 
 #define NOT_NEEDED "the heap has not needed a pager"

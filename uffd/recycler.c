@@ -3,9 +3,9 @@
 #include "uffd/recycler.h"
 
 #include "base/counters.h"
-#include "base/geometry.h"
-#include "base/signals.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/threads/signals.h"
 #include "uffd/claim.h"
 #include "uffd/worker.h"
 

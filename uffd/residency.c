@@ -5,10 +5,10 @@
  */
 #include "uffd/residency.h"
 
-#include "base/geometry.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "service/supervisor.h"
 
 #define BATCH 512

@@ -3,7 +3,7 @@
 #ifndef FALLOW_UFFD_RESIDENCY_H
 #define FALLOW_UFFD_RESIDENCY_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct residency {
 	size_t written; /* bytes of pages that have been written */

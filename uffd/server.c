@@ -10,14 +10,14 @@
 #include <poll.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
 #include "base/error.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/retry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/proc.h"
-#include "base/retry.h"
-#include "base/sys.h"
 #include "uffd/mode.h"
 #include "uffd/pager.h"
 

@@ -7,9 +7,9 @@
 #ifndef FALLOW_UFFD_SERVER_H
 #define FALLOW_UFFD_SERVER_H
 
-#include "base/atomic.h"
-#include "base/descriptor.h"
-#include "base/list.h"
+#include "base/data/list.h"
+#include "base/kernel/descriptor.h"
+#include "base/threads/atomic.h"
 #include "service/thread.h"
 #include "uffd/stage.h"
 

@@ -7,12 +7,12 @@
 
 #include <string.h>
 
-#include "base/fork.h"
-#include "base/geometry.h"
-#include "base/lock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
+#include "base/threads/lock.h"
 #include "service/lifetime.h"
 
 static struct {

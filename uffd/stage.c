@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/counters.h"
-#include "base/dispose.h"
-#include "base/geometry.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/retry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/retry.h"
-#include "base/sys.h"
 #include "uffd/residency.h"
 
 int stage_open(struct stage *stage, const struct target *target, bool huge)

@@ -4,11 +4,11 @@
 
 #include <fcntl.h>
 
-#include "base/fork.h"
-#include "base/inject.h"
-#include "base/seccomp.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "uffd/scan.h"
 #include "uffd/uffd.h"
 

@@ -6,8 +6,8 @@
 #ifndef FALLOW_UFFD_TRACKER_H
 #define FALLOW_UFFD_TRACKER_H
 
-#include "base/descriptor.h"
-#include "base/span.h"
+#include "base/data/span.h"
+#include "base/kernel/descriptor.h"
 
 /* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
 struct tracker {

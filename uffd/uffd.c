@@ -6,11 +6,11 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
-#include "base/geometry.h"
-#include "base/inject.h"
-#include "base/seccomp.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "base/sys.h"
 
 /* From Linux 6.1 and 6.8, which may be newer than the headers. */
 #ifndef USERFAULTFD_IOC_NEW

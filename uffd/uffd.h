@@ -3,7 +3,7 @@
 #ifndef FALLOW_UFFD_UFFD_H
 #define FALLOW_UFFD_UFFD_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct uffd {
 	int descriptor;

@@ -12,10 +12,10 @@
  */
 #include "uffd/watch.h"
 
-#include "base/clock.h"
 #include "base/counters.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "uffd/crew.h"
 #include "uffd/load.h"
 #include "uffd/residency.h"

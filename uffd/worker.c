@@ -5,9 +5,9 @@
  */
 #include "uffd/worker.h"
 
-#include "base/atomic.h"
-#include "base/clock.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
+#include "base/threads/atomic.h"
 #include "service/thread.h"
 #include "uffd/crew.h"
 #include "uffd/load.h"

@@ -2,8 +2,8 @@
 /* Running totals. */
 #include "base/counters.h"
 
-#include "base/atomic.h"
 #include "base/compiler.h"
+#include "base/threads/atomic.h"
 
 #define FIRST_FIELD offsetof(struct fallow_stats, fresh_bytes)
 

@@ -10,11 +10,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/libc.h"
-#include "base/lock.h"
-#include "base/role.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
+#include "base/threads/lock.h"
+#include "base/threads/role.h"
 
 #define PREFIX "fallow: "
 #define LINE_SIZE 512

@@ -24,6 +24,6 @@ const char *message_error(int error);
 					   __FILE__, __LINE__))
 
 /* Evaluated only in the checked build. */
-#define DEEP_REQUIRE(condition) (FALLOW_CHECKED ? REQUIRE(condition) : (void)0)
+#define ASSERT(condition) (FALLOW_CHECKED ? REQUIRE(condition) : (void)0)
 
 #endif

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "base/clock.h"
-#include "base/geometry.h"
-#include "base/libc.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/parse.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/text/parse.h"
 
 #define PREFIX "fallow_"
 #define ON_WORDS "on|yes|true|1"

@@ -7,12 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 
 #include <fallow/profile.h>
 
 #include "base/compiler.h"
-#include "base/filename.h"
+#include "base/text/filename.h"
 
 #define SETTINGS_NUMA_MAX 512
 

@@ -4,12 +4,12 @@
 
 #include <sys/prctl.h>
 
-#include "base/dispose.h"
 #include "base/error.h"
-#include "base/geometry.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
 #include "code/key.h"
 #include "code/machine.h"
 #include "numa/policy.h"

@@ -5,7 +5,7 @@
 
 #include <fallow/code.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct area {
 	struct span span;

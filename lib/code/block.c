@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 
-#include "base/dispose.h"
-#include "base/geometry.h"
-#include "base/inject.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/sys.h"
 
 static size_t blocks_map_size(struct span covered)
 {

@@ -5,9 +5,9 @@
 
 #include <fallow/code.h>
 
-#include "base/atomic.h"
-#include "base/list.h"
-#include "base/span.h"
+#include "base/data/list.h"
+#include "base/data/span.h"
+#include "base/threads/atomic.h"
 
 /* A cache line, so that writing one block never disturbs a core that is running another. */
 #define GRANULE ((size_t)64)

@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/geometry.h"
-#include "base/inject.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
 #include "code/machine.h"
 #include "code/pages.h"
 #include "code/toggle.h"

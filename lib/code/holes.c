@@ -2,7 +2,7 @@
 /* Good-fit allocation in constant time: bins that step by one to 16, then four to a doubling. */
 #include "code/holes.h"
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 
 #define EXACT_SHIFT 4
 #define STEPS_SHIFT 2

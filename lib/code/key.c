@@ -4,9 +4,9 @@
 
 #include <fallow/code.h>
 
-#include "base/atomic.h"
-#include "base/inject.h"
-#include "base/sys.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/sys.h"
+#include "base/threads/atomic.h"
 #include "service/thread.h"
 
 #define KEY_NONE (-1)

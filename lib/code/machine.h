@@ -6,7 +6,7 @@
 #include <elf.h>
 #include <wchar.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 #if defined(__x86_64__)
 #define MACHINE_ELF EM_X86_64

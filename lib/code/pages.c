@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "code/key.h"
 #include "code/machine.h"
 #include "code/toggle.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "base/message.h"
 #include "code/key.h"
 #include "code/machine.h"

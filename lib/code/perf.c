@@ -12,11 +12,11 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/sys.h"
 #include "code/machine.h"
 
 #define JITDUMP_MAGIC 0x4a695444

@@ -8,11 +8,11 @@
 #include <sched.h>
 
 #include "base/error.h"
-#include "base/fork.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "code/pages.h"
 #include "code/perf.h"
 #include "code/toggle.h"

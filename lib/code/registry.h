@@ -5,7 +5,7 @@
 
 #include <fallow/code.h>
 
-#include "base/fork.h"
+#include "base/threads/fork.h"
 
 extern struct fallow_code_space *_Atomic registry_first;
 

@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/fork.h"
-#include "base/geometry.h"
-#include "base/inject.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
 #include "base/message.h"
+#include "base/threads/fork.h"
 #include "code/draft.h"
 #include "code/key.h"
 #include "code/machine.h"

@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-#include "base/fork.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/sized.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "code/machine.h"
 #include "code/pages.h"
 #include "code/perf.h"

@@ -5,8 +5,8 @@
 
 #include <sys/single_threaded.h>
 
-#include "base/descriptor.h"
-#include "base/lock.h"
+#include "base/kernel/descriptor.h"
+#include "base/threads/lock.h"
 #include "code/area.h"
 #include "code/holes.h"
 #include "code/registry.h"

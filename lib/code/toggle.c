@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "code/machine.h"
 #include "uffd/uffd.h"
 

@@ -5,10 +5,10 @@
  */
 #include "cold/advice.h"
 
-#include "base/clock.h"
-#include "base/mapping.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/mapping.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 
 /* The least that has a page with a neighbour on each side. */
 #define TRIAL_PAGES 3
@@ -54,7 +54,7 @@ static bool advice_is_dumped(struct span mapping, int *result)
 
 void advice_note(struct parcel *parcel, struct span pages, bool is_borrowed)
 {
-	DEEP_REQUIRE(parcel->is_withheld && parcels_are_locked());
+	ASSERT(parcel->is_withheld && parcels_are_locked());
 	for_each_chunk(index) {
 		struct chunk *chunk = &parcel->chunks[index];
 		const pageset these = pageset_within(pages, parcel_chunk_start(parcel, index));

@@ -5,7 +5,7 @@
  */
 #include "cold/calls.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "cold/tasks.h"
 
 #define THREADS_MAX 4096

@@ -3,7 +3,7 @@
 #ifndef FALLOW_COLD_CALLS_H
 #define FALLOW_COLD_CALLS_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* Makes that moment now. Until it is first called there are no such calls. */
 void calls_mark(void);

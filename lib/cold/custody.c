@@ -2,9 +2,9 @@
 /* Registers and withholds parcels, and hands them back. */
 #include "cold/custody.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "cold/advice.h"
 #include "region/loan.h"
 #include "uffd/claim.h"
@@ -84,7 +84,7 @@ int custody_withhold(struct parcel *parcel)
 {
 	unsigned int withheld = custody.withheld & ~CUSTODY_FORKING;
 
-	DEEP_REQUIRE(parcels_are_locked());
+	ASSERT(parcels_are_locked());
 	if (parcel->is_spoiled || !atomic_compare_exchange_strong(&custody.withheld, &withheld,
 								  withheld + !parcel->is_withheld))
 		return -EBUSY;

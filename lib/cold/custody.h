@@ -7,7 +7,7 @@
 #ifndef FALLOW_COLD_CUSTODY_H
 #define FALLOW_COLD_CUSTODY_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "cold/parcel.h"
 #include "uffd/uffd.h"
 

@@ -7,11 +7,11 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/probe.h"
-#include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/restore.h"
 #include "cold/shadow.h"

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/counters.h"
-#include "base/dispose.h"
+#include "base/kernel/dispose.h"
 #include "base/message.h"
 #include "cold/secrecy.h"
 #include "store/codec.h"
@@ -135,7 +135,7 @@ static struct span freezer_gather(const struct chunk *chunk, const char *shadow)
 	const struct span pages = freezer_buffer(FREEZER_GATHERED, pageset_size(away));
 	const char *const unpacked = freezer_buffer(FREEZER_UNPACKED, 0).start;
 
-	DEEP_REQUIRE(!chunk->frozen || freezer_has_unpacked(chunk->deposit));
+	ASSERT(!chunk->frozen || freezer_has_unpacked(chunk->deposit));
 	for_each_run(run, chunk->waiting)
 		memcpy(pages.start + pageset_offset(run, away),
 		       shadow + pageset_offset(run, chunk->taken), pageset_size(run));
@@ -181,7 +181,7 @@ int freezer_freeze(struct chunk *chunk, const char *shadow)
 {
 	struct freeze_job job = { .chunk = chunk, .shadow = shadow };
 
-	DEEP_REQUIRE(!chunk->may_be_held);
+	ASSERT(!chunk->may_be_held);
 	if (chunk->frozen)
 		freezer_unpack(chunk, VAULT_STRAY);
 	secrecy_call(freezer.stack, freezer_do_freeze, &job);

@@ -10,10 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
-#include "base/dispose.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/presence.h"
 #include "numa/nodes.h"
@@ -180,6 +180,6 @@ static bool holds_saw_all(struct span pages)
 
 bool holds_are_absent(const struct holds_check *check, struct span pages)
 {
-	DEEP_REQUIRE(pages.size && pages.size < geometry_unit());
+	ASSERT(pages.size && pages.size < geometry_unit());
 	return check->look(pages) == HOLDS_NONE && holds_saw_all(pages);
 }

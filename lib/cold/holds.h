@@ -7,7 +7,7 @@
 #ifndef FALLOW_COLD_HOLDS_H
 #define FALLOW_COLD_HOLDS_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct holds_check;
 

@@ -2,11 +2,11 @@
 /* Advice on forks and cores is given between the keeper's probes, and noted where it meets the keeper's own. */
 #include <signal.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/seccomp.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "cold/advice.h"
 #include "cold/custody.h"
 #include "region/loan.h"

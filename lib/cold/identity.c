@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
-#include "base/clock.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 
 /* The second of the real-time signals, which glibc keeps for this. */
 static const uint64_t change = UINT64_C(1) << __SIGRTMIN;

@@ -4,10 +4,10 @@
 
 #include <poll.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "cold/calls.h"
 #include "cold/custody.h"
 #include "cold/faults.h"

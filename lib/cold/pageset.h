@@ -3,7 +3,7 @@
 #ifndef FALLOW_COLD_PAGESET_H
 #define FALLOW_COLD_PAGESET_H
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 
 #define CHUNK_PAGES 16
 

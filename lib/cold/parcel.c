@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/counters.h"
-#include "base/dispose.h"
+#include "base/kernel/dispose.h"
 #include "base/message.h"
 #include "cold/secrecy.h"
 #include "region/loan.h"
@@ -50,7 +50,7 @@ struct parcel *parcel_make(char *address)
 	struct span *array = &arrays[reservation - reservations];
 	struct parcel *parcel;
 
-	DEEP_REQUIRE(parcels_are_locked());
+	ASSERT(parcels_are_locked());
 	/* A checksum would let a guess at a page be confirmed. */
 	if (secrecy_grow(array, offset + parcel_size()))
 		return NULL;

@@ -8,7 +8,7 @@
 #ifndef FALLOW_COLD_PARCEL_H
 #define FALLOW_COLD_PARCEL_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "cold/pageset.h"
 #include "cold/vault.h"
 

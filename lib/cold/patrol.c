@@ -2,7 +2,7 @@
 /* A step is one probe or one chunk, so that no fault waits long. A trim is a round without the delay. */
 #include "cold/patrol.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "cold/faults.h"
 #include "cold/freezer.h"
 #include "cold/restore.h"

@@ -2,8 +2,8 @@
 /* Reads the supervisor's page map. */
 #include "cold/presence.h"
 
-#include "base/proc.h"
-#include "base/sys.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
 #include "service/supervisor.h"
 #include "uffd/scan.h"
 

@@ -4,10 +4,10 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "cold/custody.h"
 #include "cold/freezer.h"
 #include "cold/shadow.h"

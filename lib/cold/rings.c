@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/atomic.h"
-#include "base/clock.h"
-#include "base/proc.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
+#include "base/threads/atomic.h"
 #include "cold/spill.h"
 
 #define MAPS "/proc/thread-self/maps"

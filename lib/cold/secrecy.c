@@ -9,8 +9,8 @@
 #include <cpuid.h>
 #endif
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 
 #define STACK_SIZE (256 * KIB)
 

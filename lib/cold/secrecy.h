@@ -6,7 +6,7 @@
 #ifndef FALLOW_COLD_SECRECY_H
 #define FALLOW_COLD_SECRECY_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* Keeps @mapping from core dumps and children. Nothing of a page may be put there unless this succeeds. */
 int secrecy_hide(struct span mapping);

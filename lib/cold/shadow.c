@@ -10,11 +10,11 @@
 
 #include <sys/resource.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/probe.h"
-#include "base/sys.h"
 #include "cold/advice.h"
 #include "cold/calls.h"
 #include "cold/custody.h"
@@ -107,7 +107,7 @@ static int shadow_open(struct parcel *parcel)
 /* See sharing.h. The parcel is not registered, so this cannot wait for the keeper. */
 static void shadow_claim_pages(struct parcel *parcel, const struct presence *presence)
 {
-	DEEP_REQUIRE(parcel->is_withheld && !parcel->is_registered);
+	ASSERT(parcel->is_withheld && !parcel->is_registered);
 	parcel->shared_size = presence->shared_size;
 	parcel->has_unclaimed = parcel->claim_is_put_off = false;
 	if (!sharing_has_begun())
@@ -179,8 +179,7 @@ static int shadow_take_half(struct parcel *parcel, size_t half, const struct pag
 		result = shadow_move(parcel, all, &end);
 	for (size_t index = first; result != -EAGAIN && index <= last; index++)
 		result = shadow_take_chunk(parcel, index, wanted->of[index], &end);
-	DEEP_REQUIRE(end ==
-		     shadow_of_chunk(parcel, last) + pageset_size(parcel->chunks[last].taken));
+	ASSERT(end == shadow_of_chunk(parcel, last) + pageset_size(parcel->chunks[last].taken));
 	may_be_held = end > start && !holds_are_absent(check, span_between(start, end));
 	for (size_t index = first; index <= last; index++)
 		parcel->chunks[index].may_be_held = may_be_held;

@@ -4,10 +4,10 @@
 
 #include <sys/resource.h>
 
-#include "base/atomic.h"
-#include "base/geometry.h"
-#include "base/role.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/threads/atomic.h"
+#include "base/threads/role.h"
 #include "cold/calls.h"
 #include "cold/rings.h"
 

@@ -6,7 +6,7 @@
 #ifndef FALLOW_COLD_SHARING_H
 #define FALLOW_COLD_SHARING_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* Before there is a heap. */
 void sharing_init(void);

@@ -7,14 +7,14 @@
 
 #include <fcntl.h>
 
-#include "base/clock.h"
-#include "base/dispose.h"
 #include "base/error.h"
-#include "base/inject.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/retry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/retry.h"
 #include "base/settings.h"
-#include "base/sys.h"
 #include "cold/secrecy.h"
 #include "service/service.h"
 #include "store/ring.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns cold pages on if FALLOW_COLD asks for them and the process can have them, or says why not. */
-#include "base/clock.h"
-#include "base/fork.h"
+#include "base/kernel/clock.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/startup.h"
+#include "base/threads/fork.h"
 #include "cold/holds.h"
 #include "cold/keeper.h"
 #include "cold/sharing.h"

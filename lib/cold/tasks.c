@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "base/clock.h"
-#include "base/proc.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
 
 #define DIRECTORY "/proc/self/task/"
 

@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <sys/types.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 #define TASKS_ANYWHERE ((struct span){ NULL, PTRDIFF_MAX })
 

@@ -2,8 +2,8 @@
 /* Rests and the allowance. A debt is never forgiven, so the share holds whatever the program does. */
 #include "cold/thrift.h"
 
-#include "base/clock.h"
 #include "base/counters.h"
+#include "base/kernel/clock.h"
 #include "base/settings.h"
 
 #define STRIKES_MAX 5

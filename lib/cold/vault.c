@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/counters.h"
-#include "base/dispose.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/sys.h"
 #include "cold/pageset.h"
 #include "cold/secrecy.h"
 #include "cold/spill.h"

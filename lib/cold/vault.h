@@ -6,7 +6,7 @@
 #ifndef FALLOW_COLD_VAULT_H
 #define FALLOW_COLD_VAULT_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct deposit {
 	uint32_t segment;

@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/clock.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "dump/envoy.h"
 
 /* Long enough to walk a heap of terabytes. */

@@ -10,9 +10,9 @@
 #include "code/space.h"
 #include "heap/atlas.h"
 #include "malloc/cache.h"
+#include "profile/archive.h"
 #include "region/loan.h"
 #include "region/pool.h"
-#include "trace/archive.h"
 #include "uffd/pager.h"
 
 #define BEACON_NOTE_NAME "Fallow"

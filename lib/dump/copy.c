@@ -2,9 +2,9 @@
 /* Copies an archive that may be growing, from a process's memory or from its envoy. */
 #include "dump/copy.h"
 
-#include "base/dispose.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "dump/envoy.h"
 
 /* The archive may move while it is being copied, but it doubles each time. */

@@ -8,18 +8,18 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/trim.h"
+#include "profile/sampler.h"
 #include "service/service.h"
 #include "service/thread.h"
-#include "trace/sampler.h"
 
 #define PATIENCE_SECONDS 2
 

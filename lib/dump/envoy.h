@@ -12,7 +12,7 @@
 #include <errno.h>
 #include <sys/types.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 #define ENVOY_NAME "fallow-envoy"
 

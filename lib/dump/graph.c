@@ -10,11 +10,11 @@
 #include <fallow/profile.h>
 
 #include "base/error.h"
-#include "base/fork.h"
-#include "base/json.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/startup.h"
+#include "base/text/json.h"
+#include "base/threads/fork.h"
 #include "dump/ordinals.h"
 #include "dump/sink.h"
 #include "heap/allocate.h"

@@ -3,7 +3,7 @@
 #ifndef FALLOW_DUMP_INSPECT_H
 #define FALLOW_DUMP_INSPECT_H
 
-#include "base/proc.h"
+#include "base/kernel/proc.h"
 #include "dump/ledger.h"
 
 struct inspection {

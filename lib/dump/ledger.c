@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/dispose.h"
-#include "base/geometry.h"
-#include "base/proc.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
 #include "malloc/arena.h"
 #include "numa/policy.h"
 

@@ -8,10 +8,10 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/library.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
+#include "base/loader/library.h"
+#include "base/text/json.h"
 #include "dump/pprof-format.h"
 
 #define GZIP_WINDOW (MAX_WBITS + 16)

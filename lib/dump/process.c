@@ -11,9 +11,9 @@
 #include <sys/uio.h>
 
 #include "base/error.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/proc.h"
-#include "base/sys.h"
 #include "dump/envoy.h"
 
 #define SEGMENTS_MAX 64

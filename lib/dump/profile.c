@@ -13,7 +13,7 @@
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/symbols.h"
-#include "trace/timeline.h"
+#include "profile/timeline.h"
 
 struct resolving {
 	struct profile *profile;

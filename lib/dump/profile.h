@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
-#include "base/table.h"
-#include "base/vector.h"
+#include "base/data/table.h"
+#include "base/data/vector.h"
 #include "dump/process.h"
 
 #define PROFILE_USAGES_MAX (2 + REGION_SPACE_COUNT + CLASS_END)

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "base/kernel/replace.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/replace.h"
-#include "base/sys.h"
 
 static int sink_append(struct sink *sink, const char *bytes, size_t size)
 {

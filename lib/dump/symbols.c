@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/library.h"
-#include "base/span.h"
+#include "base/data/span.h"
+#include "base/loader/library.h"
 
 /* clang-format off */
 #define LIBDW_FUNCTIONS(each) \

@@ -6,9 +6,9 @@
 
 #include <fallow/cold.h>
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "dump/envoy.h"
 
 #define PATIENCE (30 * SECOND)

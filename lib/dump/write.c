@@ -6,18 +6,18 @@
 
 #include <fallow/profile.h>
 
-#include "base/detour.h"
-#include "base/dispose.h"
 #include "base/error.h"
-#include "base/fork.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/seccomp.h"
 #include "base/settings.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/detour.h"
+#include "base/threads/fork.h"
 #include "dump/pprof.h"
 #include "dump/sink.h"
-#include "trace/sampler.h"
+#include "profile/sampler.h"
 
 #define STACK_SIZE (8 * MIB)
 

@@ -2,9 +2,9 @@
 /* Maps the atlas and its sheets. They are address space, and only what is used is resident. */
 #include "heap/atlas.h"
 
-#include "base/dispose.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 
 struct atlas_sheet **atlas;
 

@@ -8,7 +8,7 @@
 
 #include <fallow/space.h>
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "heap/object.h"
 #include "region/region.h"
 

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/libc.h"
-#include "base/loader.h"
+#include "base/loader/libc.h"
+#include "base/loader/loader.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/startup.h"
 #include "heap/buffer.h"
 #include "heap/stop.h"
 

@@ -2,10 +2,10 @@
 /* What every collection does, and the marking of an old one. */
 #include "heap/collect.h"
 
-#include "base/clock.h"
-#include "base/fork.h"
+#include "base/kernel/clock.h"
 #include "base/probe.h"
 #include "base/settings.h"
+#include "base/threads/fork.h"
 #include "heap/code.h"
 #include "heap/compact.h"
 #include "heap/dirty.h"
@@ -22,8 +22,8 @@
 #include "heap/sweep.h"
 #include "heap/verify.h"
 #include "heap/weak.h"
+#include "profile/timeline.h"
 #include "region/upkeep.h"
-#include "trace/timeline.h"
 
 /* A thread is worth waking for about this much of a heap. */
 #define BYTES_PER_MARKER (2 * MIB)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "base/message.h"
 
 static void context_init(struct fallow_context *context, struct fallow_heap *heap,

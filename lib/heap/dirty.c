@@ -4,8 +4,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
 #include "heap/sizing.h"
 #include "heap/walk.h"
 

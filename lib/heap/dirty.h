@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_DIRTY_H
 #define FALLOW_HEAP_DIRTY_H
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "heap/trace.h"
 
 /* Of the first write to a tracked page. */

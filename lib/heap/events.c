@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "base/sized.h"
 #include "heap/stop.h"
 

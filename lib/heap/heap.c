@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/message.h"
 #include "base/sized.h"
+#include "base/threads/fork.h"
 #include "heap/code.h"
 #include "heap/context.h"
 #include "heap/dirty.h"

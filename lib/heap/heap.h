@@ -5,14 +5,14 @@
 
 #include <fallow/weak.h>
 
-#include "base/cgroup.h"
-#include "base/lock.h"
-#include "base/table.h"
-#include "base/vector.h"
+#include "base/data/table.h"
+#include "base/data/vector.h"
+#include "base/kernel/cgroup.h"
+#include "base/threads/lock.h"
 #include "heap/atlas.h"
+#include "profile/sampler.h"
 #include "refs/globals.h"
 #include "refs/locals.h"
-#include "trace/sampler.h"
 #include "uffd/tracker.h"
 
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)

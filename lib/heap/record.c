@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "heap/buffer.h"
 #include "heap/code.h"
 #include "heap/events.h"

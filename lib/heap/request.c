@@ -2,7 +2,7 @@
 /* The embedder's ways to ask for a collection. */
 #include <errno.h>
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "heap/buffer.h"
 #include "heap/collect.h"
 #include "heap/sizing.h"

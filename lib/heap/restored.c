@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "heap/barrier.h"
 
 enum chunk_flag {

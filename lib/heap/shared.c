@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/fork.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/startup.h"
+#include "base/threads/fork.h"
 #include "heap/attach.h"
 #include "heap/walk.h"
 

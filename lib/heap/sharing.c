@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "heap/weak.h"
 
 #define SPINS 2000

@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_SHARING_H
 #define FALLOW_HEAP_SHARING_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "heap/trace.h"
 #include "heap/workers.h"
 

@@ -7,8 +7,8 @@
  */
 #include "heap/sizing.h"
 
-#include "base/clock.h"
-#include "base/seccomp.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/seccomp.h"
 #include "base/settings.h"
 #include "region/reclaim.h"
 

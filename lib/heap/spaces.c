@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/sized.h"
-#include "base/sys.h"
 #include "heap/buffer.h"
 #include "heap/code.h"
 #include "heap/restored.h"

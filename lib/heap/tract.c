@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-#include "base/fork.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "heap/dirty.h"
 #include "heap/marks.h"
 #include "heap/sizing.h"

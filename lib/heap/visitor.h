@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_VISITOR_H
 #define FALLOW_HEAP_VISITOR_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 #include "heap/object.h"
 
 struct fallow_visitor {

@@ -2,14 +2,14 @@
 /* The markers: a client of the service. They run the host's callbacks, and so share its descriptors. */
 #include "heap/workers.h"
 
-#include "base/clock.h"
-#include "base/fork.h"
-#include "base/lock.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/settings.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
+#include "base/threads/lock.h"
 #include "service/lifetime.h"
 #include "service/thread.h"
 

@@ -8,8 +8,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 
-#include "base/clock.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 
 /* Most stops are over, or complete, sooner than a sleep would be. */
 #define SPINS 2000

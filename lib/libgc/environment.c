@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/libc.h"
-#include "base/parse.h"
+#include "base/loader/libc.h"
+#include "base/text/parse.h"
 #include "libgc/libgc.h"
 
 #define MARKERS_DEFAULT_MAX 8

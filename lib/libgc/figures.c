@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "libgc/libgc.h"
 
 /* Most of libgc's getters take no lock, so that a callback or a signal handler may call them. */

@@ -2,7 +2,7 @@
 /* A name that this library lacks would be bound to the real libgc's, which knows nothing of the heap. */
 #include <string.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "libgc/libgc.h"
 
 #define PREFIX "GC_"

@@ -25,7 +25,7 @@
 #include <gc/gc_typed.h>
 #include <gc/javaxfc.h>
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "heap/cells/cells.h"
 
 #if GC_VERSION_MAJOR * 100 + GC_VERSION_MINOR < 802

@@ -4,10 +4,10 @@
 
 #include <errno.h>
 
-#include "base/fork.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/startup.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
 #include "numa/policy.h"
 
 #define ARENAS_MIN 8

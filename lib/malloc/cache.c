@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "malloc/misuse.h"
 #include "malloc/purge.h"
 #include "malloc/supply.h"

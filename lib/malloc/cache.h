@@ -13,11 +13,11 @@
 #ifndef FALLOW_MALLOC_CACHE_H
 #define FALLOW_MALLOC_CACHE_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "malloc/budget.h"
 #include "malloc/class.h"
+#include "profile/sampler.h"
 #include "region/reservation.h"
-#include "trace/sampler.h"
 
 #define CACHE_STRAYS_MAX 64
 

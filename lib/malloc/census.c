@@ -7,8 +7,8 @@
 #include <fallow/stats.h>
 
 #include "base/counters.h"
-#include "base/fork.h"
 #include "base/sized.h"
+#include "base/threads/fork.h"
 #include "malloc/arena.h"
 #include "malloc/large.h"
 #include "malloc/threads.h"

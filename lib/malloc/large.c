@@ -2,8 +2,8 @@
 /* Blocks that are a region each. */
 #include "malloc/large.h"
 
-#include "base/atomic.h"
 #include "base/counters.h"
+#include "base/threads/atomic.h"
 #include "malloc/misuse.h"
 #include "malloc/threshold.h"
 #include "numa/policy.h"
@@ -33,7 +33,7 @@ static _Atomic size_t total_bytes;
 
 static size_t *large_asked(struct region *region)
 {
-	DEEP_REQUIRE(region->witnessed);
+	ASSERT(region->witnessed);
 	return &container_of(region, struct large_witnessed, large.region)->asked;
 }
 

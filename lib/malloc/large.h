@@ -4,7 +4,7 @@
 #define FALLOW_MALLOC_LARGE_H
 
 #include "malloc/class.h"
-#include "trace/sampler.h"
+#include "profile/sampler.h"
 
 struct large {
 	struct region region;

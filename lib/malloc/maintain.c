@@ -3,8 +3,8 @@
 #include <fallow/malloc.h>
 
 #include "base/counters.h"
-#include "base/fork.h"
-#include "base/startup.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
 #include "malloc/arena.h"
 #include "malloc/purge.h"
 #include "malloc/threads.h"

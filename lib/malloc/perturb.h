@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-#include "base/atomic.h"
 #include "base/compiler.h"
+#include "base/threads/atomic.h"
 
 /* Its low byte is the filler, and 0 is off. */
 extern _Atomic int perturb_value;

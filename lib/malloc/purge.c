@@ -2,10 +2,10 @@
 /* Decides when slabs are purged. The figures are hints, so threads may race on them. */
 #include "malloc/purge.h"
 
-#include "base/clock.h"
 #include "base/counters.h"
-#include "base/role.h"
+#include "base/kernel/clock.h"
 #include "base/settings.h"
+#include "base/threads/role.h"
 #include "malloc/arena.h"
 #include "malloc/large.h"
 #include "malloc/threads.h"

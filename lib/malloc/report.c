@@ -9,15 +9,15 @@
 #include <fallow/stats.h>
 #include <fallow/version.h>
 
-#include "base/dispose.h"
-#include "base/figures.h"
-#include "base/libc.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/replace.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
 #include "base/message.h"
-#include "base/replace.h"
-#include "base/seccomp.h"
 #include "base/settings.h"
 #include "base/space.h"
-#include "base/sys.h"
+#include "base/text/figures.h"
 
 #define FIGURES_TEXT_MAX (4 * KIB)
 #define NODE_TEXT_MAX KIB

@@ -4,7 +4,7 @@
 
 #include "malloc/slow.h"
 #include "malloc/threads.h"
-#include "trace/unwinder.h"
+#include "profile/unwinder.h"
 
 /* A heap may have started the sampler earlier. */
 void fallow_sampled_start(void)

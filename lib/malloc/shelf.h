@@ -3,7 +3,7 @@
 #ifndef FALLOW_MALLOC_SHELF_H
 #define FALLOW_MALLOC_SHELF_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "malloc/slab.h"
 #include "region/upkeep.h"
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "malloc/misuse.h"
 
 #define WORD_BITS 64
@@ -167,7 +167,7 @@ bool slab_next_is_zero(const struct slab *slab, const struct slab_class *class)
 {
 	size_t word = slab->lowest_word, index;
 
-	DEEP_REQUIRE(slab->free_count);
+	ASSERT(slab->free_count);
 	while (!slab->free_map[word])
 		word++;
 	index = word * WORD_BITS + (size_t)__builtin_ctzl(slab->free_map[word]);

@@ -7,7 +7,7 @@
 #ifndef FALLOW_MALLOC_SLAB_H
 #define FALLOW_MALLOC_SLAB_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "malloc/class.h"
 
 struct shelf;

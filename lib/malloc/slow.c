@@ -4,9 +4,9 @@
 
 #include <errno.h>
 
-#include "base/fork.h"
 #include "base/probe.h"
 #include "base/settings.h"
+#include "base/threads/fork.h"
 #include "malloc/fast.h"
 #include "malloc/misuse.h"
 #include "malloc/perturb.h"

@@ -3,7 +3,7 @@
 #ifndef FALLOW_MALLOC_SLOW_H
 #define FALLOW_MALLOC_SLOW_H
 
-#include "base/loader.h"
+#include "base/loader/loader.h"
 #include "malloc/large.h"
 
 /* Must follow, and only follow, a cache_pop() of @class that failed. */

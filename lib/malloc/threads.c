@@ -4,10 +4,10 @@
 
 #include <pthread.h>
 
-#include "base/fork.h"
-#include "base/libc.h"
-#include "base/role.h"
-#include "base/startup.h"
+#include "base/loader/libc.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
+#include "base/threads/role.h"
 #include "malloc/arena.h"
 #include "malloc/sampled.h"
 #include "malloc/slow.h"

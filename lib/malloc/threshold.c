@@ -2,8 +2,8 @@
 /* Tells which blocks the C library would have given a mapping of their own. */
 #include "malloc/threshold.h"
 
-#include "base/atomic.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/threads/atomic.h"
 #include "malloc/class.h"
 
 #define THRESHOLD_FIRST (128 * KIB)

@@ -5,8 +5,8 @@
 #include <malloc.h>
 #include <sys/single_threaded.h>
 
-#include "base/fork.h"
-#include "base/seccomp.h"
+#include "base/kernel/seccomp.h"
+#include "base/threads/fork.h"
 #include "malloc/arena.h"
 #include "malloc/perturb.h"
 #include "malloc/threads.h"

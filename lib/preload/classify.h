@@ -3,7 +3,7 @@
 #ifndef FALLOW_PRELOAD_CLASSIFY_H
 #define FALLOW_PRELOAD_CLASSIFY_H
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "service/standing.h"
 
 enum standing_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX]);

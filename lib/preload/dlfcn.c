@@ -3,8 +3,8 @@
  * Rebinds just before the host first opens a library or looks a name up. Until then nothing can reach
  * the C library's table but through the preload's, and most programs are spared a fault on each page.
  */
-#include "base/atomic.h"
-#include "base/exports.h"
+#include "base/loader/exports.h"
+#include "base/threads/atomic.h"
 #include "preload/rebind.h"
 
 /*

@@ -5,7 +5,7 @@
  */
 #include <errno.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "service/standing.h"
 
 #define LABEL_WORDS 6

@@ -4,9 +4,9 @@
 
 #include <pthread.h>
 
-#include "base/exports.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/loader/exports.h"
 
 typedef const char rebind_name[REBIND_NAME_SIZE];
 

@@ -15,9 +15,9 @@
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 
-#include "base/atomic.h"
-#include "base/exports.h"
-#include "base/fork.h"
+#include "base/loader/exports.h"
+#include "base/threads/atomic.h"
+#include "base/threads/fork.h"
 #include "preload/classify.h"
 #include "preload/rebind.h"
 #include "region/loan.h"

@@ -6,7 +6,7 @@
 
 #include <fallow/malloc.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "base/message.h"
 
 bool ref_chunks_are_at_limit(const struct ref_chunk *last)

@@ -5,8 +5,8 @@
 
 #include <fallow/refs.h>
 
-#include "base/atomic.h"
 #include "base/compiler.h"
+#include "base/threads/atomic.h"
 
 #define REF_CHUNK_SIZE (4 * KIB)
 #define REF_CHUNK_ENTRIES 253

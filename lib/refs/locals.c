@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 
 struct ref_frame *ref_locals_frame_of(struct ref_locals *locals,
 				      const struct fallow_ref_entry *entry)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Checks the region layer's tables against each other. */
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "base/message.h"
 #include "region/frontier.h"
 #include "region/region.h"

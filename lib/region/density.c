@@ -2,8 +2,8 @@
 /* Credit belongs to the whole heap, and a kind of block that has proved sparse cannot spend it. */
 #include "region/density.h"
 
-#include "base/atomic.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/threads/atomic.h"
 #include "region/pool.h"
 #include "region/witness.h"
 #include "uffd/pager.h"

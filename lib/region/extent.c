@@ -100,8 +100,8 @@ static void extent_unlink(const struct reservation *reservation, struct span spa
 	struct extent_set *set = &reservation->zone->extents[kind];
 	size_t bin = extent_bin(span.size);
 
-	DEEP_REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
-	DEEP_REQUIRE(reservation_region(reservation, span.start)->span.size == span.size);
+	ASSERT(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
+	ASSERT(reservation_region(reservation, span.start)->span.size == span.size);
 	list_remove(&reservation_region(reservation, span.start)->link);
 	*reservation_entry(reservation, span.start) = (struct map_entry){ REGION_TAG_NONE, 0 };
 	*reservation_entry(reservation, span_end(span) - 1) =
@@ -141,7 +141,7 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind)
 	struct span before = span_between(extent.start, part.start);
 	struct span after = span_between(span_end(part), span_end(extent));
 
-	DEEP_REQUIRE(before.size + part.size + after.size == extent.size);
+	ASSERT(before.size + part.size + after.size == extent.size);
 	extent_unlink(reservation, extent, kind);
 	if (before.size)
 		extent_link(reservation, before, kind);

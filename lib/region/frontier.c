@@ -8,9 +8,9 @@
 
 #include <sys/single_threaded.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
 #include "base/message.h"
 #include "base/settings.h"
 #include "region/unit.h"
@@ -175,7 +175,7 @@ struct claim frontier_take(const struct extent_shape *shape, bool may_reuse,
 		pool_take(before, before, EXTENT_DIRTY);
 	rest.size -= before.size;
 	fresh = frontier_take_fresh(&rest, to_populate);
-	DEEP_REQUIRE(!before.size || fresh.start == span_end(before));
+	ASSERT(!before.size || fresh.start == span_end(before));
 	return (struct claim){ before.size ? span_hull(before, fresh) : fresh, fresh };
 }
 

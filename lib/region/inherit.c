@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Takes the region layer through fork. */
-#include "base/fork.h"
-#include "base/startup.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
 #include "region/frontier.h"
 #include "region/leftovers.h"
 #include "region/pressure.h"

@@ -5,8 +5,8 @@
  */
 #include "region/leftovers.h"
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "region/pool.h"
 #include "region/reclaim.h"
 #include "region/unit.h"

@@ -6,7 +6,7 @@
 #ifndef FALLOW_REGION_LEFTOVERS_H
 #define FALLOW_REGION_LEFTOVERS_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* Holds @span, which has no tags, out of use until it has been purged. */
 void leftovers_add(struct span span);

@@ -2,10 +2,10 @@
 /* What the region layer and the keeper of cold pages know of each other. */
 #include "region/loan.h"
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "base/sys.h"
 #include "region/pool.h"
 #include "region/unit.h"
 

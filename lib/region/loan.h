@@ -6,7 +6,7 @@
 #ifndef FALLOW_REGION_LOAN_H
 #define FALLOW_REGION_LOAN_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "region/region.h"
 
 /* A unit is divided into this many, each with a bit that says whether any of it is away. */

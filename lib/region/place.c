@@ -6,10 +6,10 @@
 #include "region/place.h"
 
 #include "base/counters.h"
-#include "base/geometry.h"
-#include "base/role.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "base/sys.h"
+#include "base/threads/role.h"
 #include "region/density.h"
 #include "region/frontier.h"
 #include "region/recycle.h"

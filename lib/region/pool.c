@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "region/retain.h"
 #include "region/unit.h"
 

@@ -3,7 +3,7 @@
 #ifndef FALLOW_REGION_POOL_H
 #define FALLOW_REGION_POOL_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 #include "region/zone.h"
 
 struct pool {

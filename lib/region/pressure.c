@@ -2,10 +2,10 @@
 /* The allocating thread looks for itself: the pager may be absent, or not be asked in time. */
 #include "region/pressure.h"
 
-#include "base/cgroup.h"
-#include "base/detour.h"
-#include "base/geometry.h"
-#include "base/seccomp.h"
+#include "base/kernel/cgroup.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/threads/detour.h"
 #include "region/frontier.h"
 #include "region/pool.h"
 #include "region/reclaim.h"

@@ -3,7 +3,7 @@
 #ifndef FALLOW_REGION_PRESSURE_H
 #define FALLOW_REGION_PRESSURE_H
 
-#include "base/lock.h"
+#include "base/threads/lock.h"
 
 /* Held while the cgroup's files are read, so that a new filter can wait for that. */
 extern struct lock pressure_lock;

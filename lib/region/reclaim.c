@@ -5,11 +5,11 @@
 #include <sys/resource.h>
 
 #include "base/counters.h"
-#include "base/fork.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/probe.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
 #include "region/loan.h"
 #include "region/pool.h"
 #include "region/retain.h"

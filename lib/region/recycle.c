@@ -2,8 +2,8 @@
 /* Pages move in whole units, which keeps huge ones whole, and within a zone, which keeps them on its node. */
 #include "region/recycle.h"
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
 #include "base/settings.h"
 #include "region/reclaim.h"
 #include "region/unit.h"

@@ -2,12 +2,12 @@
 /* Allocates, frees and resizes regions, within the limit and without raising the peak. */
 #include "region/region.h"
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/probe.h"
 #include "base/settings.h"
-#include "base/sys.h"
 #include "region/density.h"
 #include "region/leftovers.h"
 #include "region/loan.h"
@@ -172,8 +172,7 @@ struct region *region_allocate(const struct region_request *request)
 	struct region *region;
 	size_t dirty;
 
-	DEEP_REQUIRE(!request->indexed ||
-		     (shape.size <= REGION_INDEXED_MAX && !request->witnessed));
+	ASSERT(!request->indexed || (shape.size <= REGION_INDEXED_MAX && !request->witnessed));
 	lock_acquire(&pool.lock);
 	dirty = extent_bytes(EXTENT_DIRTY);
 	shape.zone = zone_for(request->target ? request->target : TARGET_ANYWHERE);
@@ -327,7 +326,7 @@ bool region_cut_leftovers(struct region *region, size_t size)
 				      witness_size() };
 	const struct span past = span_between(witness.start, span_end(region->span));
 
-	DEEP_REQUIRE(region->witnessed && size <= region_usable_size(region));
+	ASSERT(region->witnessed && size <= region_usable_size(region));
 	if (region_examine(region, past) == REGION_CLEARED)
 		return false;
 	lock_acquire(&pool.lock);
@@ -346,7 +345,7 @@ static bool region_grow(struct region *region, size_t size, uint8_t tag, bool wi
 		span_end(region->span), region->span.start + region_span_size(size, witnessed));
 	struct placement placement = { 0 };
 
-	DEEP_REQUIRE(size > region_usable_size(region));
+	ASSERT(size > region_usable_size(region));
 	lock_acquire(&pool.lock);
 	if (!reservation->retired && region_fits_limit(more.size))
 		placement = place_at(more);

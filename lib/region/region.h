@@ -8,7 +8,7 @@
 #ifndef FALLOW_REGION_REGION_H
 #define FALLOW_REGION_REGION_H
 
-#include "base/list.h"
+#include "base/data/list.h"
 #include "base/space.h"
 #include "numa/target.h"
 

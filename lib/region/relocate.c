@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The three ways to grow a region that has no room after it: sliding, transplanting and remapping. */
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "base/message.h"
 #include "region/density.h"
 #include "region/leftovers.h"
@@ -54,7 +54,7 @@ struct region *region_slide(struct region *region, size_t size, uint8_t tag, boo
 	struct region *slid;
 	struct span before, more;
 
-	DEEP_REQUIRE(size > contents.size && witnessed >= region->witnessed && !region->indexed);
+	ASSERT(size > contents.size && witnessed >= region->witnessed && !region->indexed);
 	if (region->watched || !region_has_slide(region, span_size) ||
 	    region_examine(region, old) == REGION_SUSPECT)
 		return NULL;
@@ -104,7 +104,7 @@ struct region *region_transplant(struct region *region, size_t size, uint8_t tag
 	enum region_state state;
 	size_t moved;
 
-	DEEP_REQUIRE(size > contents.size && witnessed >= region->witnessed && !region->indexed);
+	ASSERT(size > contents.size && witnessed >= region->witnessed && !region->indexed);
 	if (reservation->retired || !recycle_can_move())
 		return NULL;
 	state = region_examine(region, old);
@@ -162,7 +162,7 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag, bool
 	const enum region_state state = region_examine(region, (struct span){ 0 });
 	struct region *grown;
 
-	DEEP_REQUIRE(size > region_usable_size(region) && witnessed >= region->witnessed);
+	ASSERT(size > region_usable_size(region) && witnessed >= region->witnessed);
 	lock_acquire(&pool.lock);
 	if (region_fits_limit(shape.size - old.size) && !loan_covers_any(old))
 		placement = place_anywhere(&request, &shape);

@@ -8,10 +8,10 @@
 #include <errno.h>
 
 #include "base/counters.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
 #include "region/sparse.h"
 #include "region/unit.h"
 #include "uffd/claim.h"

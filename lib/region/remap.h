@@ -3,7 +3,7 @@
 #ifndef FALLOW_REGION_REMAP_H
 #define FALLOW_REGION_REMAP_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /*
  * Makes the bytes of @from appear at @to, which lies at the same place within a unit. Whole units

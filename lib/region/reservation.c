@@ -2,8 +2,8 @@
 /* Places reservations, and maps them and their tables as they grow. */
 #include "region/reservation.h"
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "region/unit.h"
 #include "region/zone.h"
 

@@ -9,7 +9,7 @@
 #ifndef FALLOW_REGION_RESERVATION_H
 #define FALLOW_REGION_RESERVATION_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "region/region.h"
 
 /* The map has one of these for each 4 KiB. It changes only where no block is in use. */

@@ -4,8 +4,8 @@
 
 #include <sys/resource.h>
 
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "region/pool.h"
 
 /* The allowance grows from this by what was dropped and then asked for again. */

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "region/loan.h"
 
 /* From this many pages, asking the kernel which are resident costs less than faulting on them. */

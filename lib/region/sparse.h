@@ -3,7 +3,7 @@
 #ifndef FALLOW_REGION_SPARSE_H
 #define FALLOW_REGION_SPARSE_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* False too if that cannot be found out. It does not touch @page, which the host may have guarded. */
 bool sparse_page_is_resident(char *page);

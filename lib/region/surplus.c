@@ -2,8 +2,8 @@
 /* Sets the allowance for free memory. A cycle runs from one retaking of shed memory to the next. */
 #include "region/surplus.h"
 
-#include "base/clock.h"
-#include "base/geometry.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
 #include "base/settings.h"
 #include "region/pool.h"
 #include "region/reclaim.h"

@@ -9,7 +9,7 @@
 #ifndef FALLOW_REGION_SURPLUS_H
 #define FALLOW_REGION_SURPLUS_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "region/region.h"
 
 /* Whether dirty extents exceeded the allowance at the last look. */

@@ -2,9 +2,9 @@
 /* Answers questions about the whole region layer: what it holds, and where. */
 #include "region/region.h"
 
-#include "base/fork.h"
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/threads/fork.h"
 #include "numa/policy.h"
 #include "region/pool.h"
 #include "region/retain.h"

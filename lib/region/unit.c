@@ -2,9 +2,9 @@
 /* What the kernel has been told about each unit of a reservation. */
 #include "region/unit.h"
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "region/zone.h"
 
 #define ADVICE_CHANGES_MAX 32
@@ -200,11 +200,11 @@ void unit_unmap_notes(struct span units)
 	while (unit_run_next(&rest, unit_test_has_notes, &run)) {
 		const struct span notes = reservation_notes_of(run.span);
 
-		DEEP_REQUIRE(span_inside(notes, geometry_page()).size == notes.size);
+		ASSERT(span_inside(notes, geometry_page()).size == notes.size);
 		if (sys_unmap(notes))
 			return;
 		for (size_t i = 0; i < run.count; i++) {
-			DEEP_REQUIRE(!run.first[i].mapped);
+			ASSERT(!run.first[i].mapped);
 			run.first[i].lacks_notes = true;
 		}
 	}

@@ -2,7 +2,7 @@
 /* Unmaps the reservations of a copy of Fallow that is going away. */
 #include "region/unload.h"
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "region/pool.h"
 #include "region/reclaim.h"
 #include "region/unit.h"

@@ -4,12 +4,12 @@
 
 #include <sys/single_threaded.h>
 
-#include "base/clock.h"
-#include "base/geometry.h"
-#include "base/role.h"
-#include "base/seccomp.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/loader/startup.h"
 #include "base/settings.h"
-#include "base/startup.h"
+#include "base/threads/role.h"
 #include "region/frontier.h"
 #include "region/leftovers.h"
 #include "region/reclaim.h"

@@ -6,7 +6,7 @@
 #ifndef FALLOW_REGION_UPKEEP_H
 #define FALLOW_REGION_UPKEEP_H
 
-#include "base/loader.h"
+#include "base/loader/loader.h"
 #include "region/region.h"
 
 enum upkeep_depth {

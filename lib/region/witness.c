@@ -2,8 +2,8 @@
 /* Asks the kernel whether the host has changed a region's mapping. */
 #include "region/witness.h"
 
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "region/loan.h"
 #include "region/pool.h"
 #include "region/unit.h"

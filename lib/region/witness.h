@@ -8,8 +8,8 @@
 #define FALLOW_REGION_WITNESS_H
 
 #include "base/compiler.h"
-#include "base/geometry.h"
-#include "base/span.h"
+#include "base/data/span.h"
+#include "base/kernel/geometry.h"
 
 /* The C library's header leaves a spare page after its blocks, and a host may round up into that. */
 static inline size_t witness_size(void)

@@ -2,8 +2,8 @@
 /* Makes zones as their targets are first used. */
 #include "region/zone.h"
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 
 struct zone zone_anywhere;
 

@@ -5,14 +5,14 @@
 #include <linux/futex.h>
 #include <pthread.h>
 
-#include "base/clock.h"
-#include "base/exports.h"
-#include "base/fork.h"
-#include "base/geometry.h"
-#include "base/libc.h"
-#include "base/loader.h"
-#include "base/role.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/loader/exports.h"
+#include "base/loader/libc.h"
+#include "base/loader/loader.h"
+#include "base/threads/fork.h"
+#include "base/threads/role.h"
 
 /* Past a sanitizer too, which would have this mutex in every report of the host's. */
 #define UNWATCHED(name) ((typeof(name) *)(exports_address(exports_libc(), #name) ?: (void *)(name)))

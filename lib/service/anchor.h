@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 
 /* Makes the calling thread the anchor. There is no other and no supervisor. Returns 0 or a negative errno. */
 int anchor_take(void);

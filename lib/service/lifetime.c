@@ -10,15 +10,15 @@
 
 #include <pthread.h>
 
-#include "base/clock.h"
-#include "base/exports.h"
-#include "base/fork.h"
-#include "base/libc.h"
-#include "base/seccomp.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/exports.h"
+#include "base/loader/libc.h"
+#include "base/loader/startup.h"
 #include "base/settings.h"
-#include "base/signals.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
+#include "base/threads/signals.h"
 #include "service/anchor.h"
 #include "service/supervisor.h"
 #include "service/thread.h"

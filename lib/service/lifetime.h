@@ -3,7 +3,7 @@
 #ifndef FALLOW_SERVICE_LIFETIME_H
 #define FALLOW_SERVICE_LIFETIME_H
 
-#include "base/loader.h"
+#include "base/loader/loader.h"
 #include "service/service.h"
 
 /* Says that the heap is worth a thread, and has been busy since any pause began. */

@@ -2,7 +2,7 @@
 /* The table of the service's clients. */
 #include "service/service.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "service/anchor.h"
 
 struct service service;

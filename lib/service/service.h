@@ -13,8 +13,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/atomic.h"
 #include "base/compiler.h"
+#include "base/threads/atomic.h"
 
 /* They are stopped in falling order. */
 enum service_id {

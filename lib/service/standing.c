@@ -6,8 +6,8 @@
 
 #include <fallow/privilege.h>
 
-#include "base/fork.h"
-#include "base/seccomp.h"
+#include "base/kernel/seccomp.h"
+#include "base/threads/fork.h"
 #include "service/lifetime.h"
 
 static enum service_change standing_effect(enum standing_change change)

@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "service/anchor.h"
 #include "service/service.h"
 #include "service/thread.h"

@@ -12,13 +12,13 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "base/clock.h"
-#include "base/inject.h"
-#include "base/libc.h"
-#include "base/proc.h"
-#include "base/seccomp.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
+#include "base/loader/startup.h"
 #include "service/service.h"
 
 #define NO_KEY (-1)

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-#include "base/role.h"
+#include "base/threads/role.h"
 
 struct service_thread {
 	const char *name;

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "store/ring.h"
 
 int catalog_blame(const struct catalog *catalog, struct fallow_error *error, int code,

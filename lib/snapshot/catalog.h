@@ -5,7 +5,7 @@
 
 #include <fallow/snapshot.h>
 
-#include "base/descriptor.h"
+#include "base/kernel/descriptor.h"
 #include "snapshot/tables.h"
 #include "store/codec.h"
 

@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-#include "base/dispose.h"
-#include "base/geometry.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 
 _Static_assert(sizeof(struct format_payload) <= INPUT_PART_MAX, "a chunk is read as one part");
 

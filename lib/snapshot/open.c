@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/dispose.h"
-#include "base/geometry.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/retry.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/retry.h"
 #include "base/sized.h"
-#include "base/sys.h"
 #include "heap/stop.h"
 #include "numa/policy.h"
 #include "snapshot/bind.h"

@@ -7,10 +7,10 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for contexts in memory of our own */
 #include <zstd.h>
 
-#include "base/dispose.h"
 #include "base/error.h"
-#include "base/library.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/sys.h"
+#include "base/loader/library.h"
 
 /* The fastest of the ordinary levels, which on heaps is also nearly the smallest. */
 #define LEVEL 1

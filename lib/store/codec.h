@@ -5,7 +5,7 @@
 
 #include <fallow/error.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;

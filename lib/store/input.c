@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "base/dispose.h"
-#include "base/sys.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/sys.h"
 
 #define WINDOW_SIZE (256 * KIB)
 

@@ -8,11 +8,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/descriptor.h"
-#include "base/dispose.h"
-#include "base/inject.h"
-#include "base/sys.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/descriptor.h"
+#include "base/kernel/dispose.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/sys.h"
 #include "store/ring.h"
 
 #define BUFFER_SIZE MIB

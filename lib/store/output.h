@@ -7,7 +7,7 @@
 
 #include <fallow/error.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 struct output {
 	int file;

@@ -2,13 +2,13 @@
 /* Transfers through io_uring. Whatever that leaves undone, for any reason, is done the plain way. */
 #include "store/ring.h"
 
-#include "base/atomic.h"
-#include "base/inject.h"
-#include "base/library.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/library.h"
 #include "base/message.h"
-#include "base/role.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/threads/atomic.h"
+#include "base/threads/role.h"
 
 static struct {
 	typeof(io_uring_queue_init) *io_uring_queue_init;

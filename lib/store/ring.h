@@ -5,7 +5,7 @@
 
 #include <liburing.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 #define RING_DEPTH 4
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/cgroup.h"
+#include "base/kernel/cgroup.h"
 #include "selftests/harness/harness.h"
 
 static struct cgroup cgroup;

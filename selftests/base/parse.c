@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Sizes, times and words as people type them. */
-#include "base/parse.h"
-#include "base/clock.h"
+#include "base/text/parse.h"
 #include "base/compiler.h"
+#include "base/kernel/clock.h"
 #include "selftests/harness/harness.h"
 
 struct reading {

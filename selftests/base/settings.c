@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "base/settings.h"
 #include "numa/setting.h"
 #include "selftests/harness/spawn.h"

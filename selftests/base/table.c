@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Hash tables lose no entry as others are removed or moved around it. */
-#include "base/table.h"
+#include "base/data/table.h"
 #include "selftests/harness/harness.h"
 
 static void fill(struct table *table, uintptr_t first, uintptr_t last)

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/geometry.h"
-#include "base/thp.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/thp.h"
 #include "selftests/harness/harness.h"
 
 /* A @size of 0 is the top-level file. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Bad arguments, misuse and failing system calls are reported, and lose nothing. */
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/code/support/space.h"
 
 FIXTURE_SPACE(failing);

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/code/support/space.h"
 
 FIXTURE_SPACE(forked);

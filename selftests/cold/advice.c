@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 

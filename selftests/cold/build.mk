@@ -11,7 +11,7 @@ COLD_EVICTIONS ?= 1000000
 
 .PHONY: test-cold
 test-cold:
-	@scripts/packages.sh test
+	@tools/scripts/packages.sh test
 	@$(MAKE) --no-print-directory selftests
 	@sh selftests/cold/constantly.sh $(COLD_EVICTIONS) -b $(BUILD) -j $(TEST_JOBS) \
 		$(COLD_TESTS:%=-t '%')

@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
-#include "base/inject.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 

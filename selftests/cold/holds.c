@@ -14,8 +14,8 @@
 
 #include <fallow/privilege.h>
 
-#include "base/geometry.h"
-#include "base/inject.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/filter.h"
 

@@ -2,7 +2,7 @@
 /* The pager's zeros never land on pages that the keeper has taken. */
 #include <stdlib.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/cold/support/chill.h"
 #include "uffd/handler.h"
 

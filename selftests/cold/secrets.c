@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 

@@ -14,7 +14,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 

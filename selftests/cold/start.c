@@ -4,7 +4,7 @@
 #include <grp.h>
 #include <unistd.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/spawn.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The rules that bound the cost of cold pages, with no keeper and no waiting. */
 #include "cold/thrift.h"
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "selftests/harness/harness.h"
 
 #define DELAY (3600 * SECOND)

@@ -2,7 +2,7 @@
 /* In uffd mode the pager populates each space as it grows. */
 #include <string.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/heap/support/world.h"
 #include "uffd/pager.h"
 

@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/heap.h"
 
 /* What is kept for reuse and what is mapped ahead of growth, with the units that they lie in. */

@@ -4,8 +4,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "base/inject.h"
-#include "base/sys.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/sys.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "uffd/pager.h"

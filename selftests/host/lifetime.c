@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 

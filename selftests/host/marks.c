@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "uffd/pager.h"

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 

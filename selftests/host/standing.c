@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"

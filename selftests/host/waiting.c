@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 #include "uffd/pager.h"

@@ -10,7 +10,7 @@ check() {
 	rm -rf include
 	cp -r "$SELFTEST_SOURCE/lib/include" include
 	[ $# -eq 0 ] || sed -i "$2" "include/fallow/$1"
-	run "$SELFTEST_SOURCE/scripts/abi.sh" check include "${libraries:-$SELFTEST_BUILD}" \
+	run "$SELFTEST_SOURCE/tools/scripts/abi.sh" check include "${libraries:-$SELFTEST_BUILD}" \
 		"$SELFTEST_SOURCE/lib/libfallow.abi"
 }
 

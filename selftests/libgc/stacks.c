@@ -11,7 +11,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 #include "selftests/harness/filter.h"
 #include "selftests/libgc/support/watch.h"
 

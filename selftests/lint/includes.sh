@@ -21,7 +21,7 @@ assert_verdict() {
 		lib/malloc/slab tools/bench/suite selftests/harness/harness; do
 		[ -e "$header.h" ] || add_file "$header.h"
 	done
-	run "$SELFTEST_SOURCE/scripts/check-includes.sh"
+	run "$SELFTEST_SOURCE/tools/scripts/check-includes.sh"
 	assert_eq "$1" "$status"
 	assert_match "$2" "$err"
 }

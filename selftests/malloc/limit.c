@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/heap.h"
 
 #define LIMIT (32 * MIB)

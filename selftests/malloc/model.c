@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/harness/heap.h"
 
 #define THREADS 4

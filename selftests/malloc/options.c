@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/heap.h"
 
 #define RESERVE (96 * MIB)

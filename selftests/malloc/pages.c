@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <string.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/heap.h"
 
 FIXTURE(pages){};

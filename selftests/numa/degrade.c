@@ -2,7 +2,7 @@
 /* Without mbind, pages go by first touch; without placement, they go wherever the pager is. */
 #include <errno.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/harness/filter.h"
 #include "selftests/numa/support/where.h"
 

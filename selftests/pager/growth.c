@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/load.h"
 #include "uffd/mode.h"

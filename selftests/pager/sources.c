@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/atomic.h"
-#include "base/inject.h"
+#include "base/kernel/inject.h"
+#include "base/threads/atomic.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/servers.h"

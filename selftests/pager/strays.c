@@ -2,8 +2,8 @@
 /* A stray is a fault on a page that is registered, but in none of the handler's ranges. */
 #include <pthread.h>
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "selftests/harness/heap.h"
 #include "uffd/claim.h"
 #include "uffd/handler.h"

@@ -7,7 +7,7 @@ $(TEST_BUILD)/programs/helpers/granted_mode: $(HARNESS)
 
 .PHONY: test-python
 test-python:
-	@scripts/packages.sh test
+	@tools/scripts/packages.sh test
 	@$(MAKE) --no-print-directory selftests
 	@SELFTEST_PYTHON_WHOLE=1 SELFTEST_TIMEOUT_SCALE=6 selftests/run_kselftest.sh -b $(BUILD) \
 		-t programs:python_regression.sh

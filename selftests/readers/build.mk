@@ -24,6 +24,6 @@ $(READERS)/pprof: $(if $(shell command -v go),,$(READERS)/go/bin/go)
 readers: $(READERS)/pprof $(READERS)/node_modules/@memlab/heap-analysis
 
 test-readers:
-	@scripts/packages.sh readers
+	@tools/scripts/packages.sh readers
 	@$(MAKE) --no-print-directory -j$$(nproc) COLLECTIONS='tools readers' readers selftests
 	@selftests/run_kselftest.sh -b $(BUILD) -c readers

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* An ephemeron's value is alive only while its key is. */
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/refs/support/world.h"
 
 FIXTURE_COLLECTIONS(ephemeron, false);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A table that cannot grow says why, and loses nothing. */
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/refs/support/world.h"
 
 FIXTURE_WORLD(table);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A weak slot follows its object, and is cleared when nothing else keeps that alive. */
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/refs/support/world.h"
 
 FIXTURE_COLLECTIONS(slot, false);

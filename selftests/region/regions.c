@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/fork.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
+#include "base/threads/fork.h"
 #include "region/pool.h"
 #include "region/reservation.h"
 #include "region/upkeep.h"

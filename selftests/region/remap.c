@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
-#include "base/lock.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/threads/lock.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/modes.h"
 #include "uffd/claim.h"

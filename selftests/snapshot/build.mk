@@ -16,7 +16,7 @@ $(BUILD)/snapshot-fuzzer: $(call objects,selftests/snapshot/fuzz/reader.c \
 
 .PHONY: fuzz
 fuzz:
-	@scripts/packages.sh lint
+	@tools/scripts/packages.sh lint
 	@$(MAKE) --no-print-directory -j$$(nproc) BUILD=$(FUZZ_BUILD) CC=clang \
 		SANITIZE=address,undefined,fuzzer-no-link $(FUZZ_BUILD)/snapshot-fuzzer
 	@mkdir -p $(FUZZ_BUILD)/corpus && cp selftests/snapshot/*.snapshot $(FUZZ_BUILD)/corpus

@@ -11,7 +11,7 @@ SOAK_VARIANTS ?= $(if $(filter 0,$(shell id -u)),uffd_root,uffd_user) thread_use
 
 .PHONY: soak $(SOAK_VARIANTS:%=soak-%)
 soak:
-	@scripts/packages.sh build
+	@tools/scripts/packages.sh build
 	@$(MAKE) --no-print-directory COLLECTIONS=soak selftests
 	@$(MAKE) --no-print-directory --keep-going --output-sync $(SOAK_VARIANTS:%=soak-%)
 

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/soak/support/gauges.h"
 #include "selftests/soak/support/soak.h"

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "dump/beacon.h"
 #include "dump/envoy.h"
 #include "region/loan.h"

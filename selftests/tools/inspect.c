@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/heap/support/world.h"

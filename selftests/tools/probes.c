@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/geometry.h"
-#include "base/proc.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/sys.h"
 #include "selftests/heap/support/world.h"
 #include "uffd/pager.h"
 

@@ -20,7 +20,7 @@ vm_build_flags = COLLECTIONS='$(VM_COLLECTIONS)' \
 
 .PHONY: test-vm
 test-vm:
-	@scripts/packages.sh vm
+	@tools/scripts/packages.sh vm
 	@+$(foreach arch,$(VM_ARCHES),$(MAKE) --no-print-directory $(call vm_build_flags,$(arch)) \
 		$(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests &&) true
 	@selftests/vm/run.sh -b $(BUILD) $(GUESTS:%=-g %) \

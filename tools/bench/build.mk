@@ -50,7 +50,7 @@ bench-programs: $(BENCH_WORKLOADS) $(MIMALLOC3_OBJECT)
 
 # A peer that cannot be fetched is named as absent, and the suite goes on.
 bench:
-	@scripts/packages.sh bench
+	@tools/scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
 	@if [ '$(filter malloc cold scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
@@ -60,6 +60,6 @@ bench:
 		$(if $(RUNS),--runs $(RUNS)) '$(SUITE)'
 
 demo:
-	@scripts/packages.sh demo
+	@tools/scripts/packages.sh demo
 	@$(MAKE) --no-print-directory all
 	@$(PYTHON) -B tools/bench/demo.py $(BUILD)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "advice.h"
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 
 static void advice_add(struct advice *advice, const char *item)
 {

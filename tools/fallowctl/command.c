@@ -11,7 +11,7 @@
 
 #include <fallow/version.h>
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "command.h"
 #include "util.h"
 

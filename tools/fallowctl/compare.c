@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "command.h"
 #include "document.h"
 #include "preload.h"

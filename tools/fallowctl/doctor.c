@@ -8,8 +8,8 @@
 #include <fallow/version.h>
 
 #include "advice.h"
-#include "base/geometry.h"
-#include "base/json.h"
+#include "base/kernel/geometry.h"
+#include "base/text/json.h"
 #include "command.h"
 #include "util.h"
 

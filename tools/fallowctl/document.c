@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/replace.h"
+#include "base/kernel/replace.h"
 #include "command.h"
 #include "document.h"
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/utsname.h>
 
-#include "base/thp.h"
+#include "base/kernel/thp.h"
 #include "uffd/mode.h"
 
 enum host_device {

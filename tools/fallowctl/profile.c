@@ -7,8 +7,8 @@
 
 #include <fallow/profile.h>
 
-#include "base/parse.h"
 #include "base/settings.h"
+#include "base/text/parse.h"
 #include "command.h"
 #include "util.h"
 

@@ -4,8 +4,8 @@
 
 #include <stdlib.h>
 
-#include "base/figures.h"
-#include "base/json.h"
+#include "base/text/figures.h"
+#include "base/text/json.h"
 #include "quantity.h"
 #include "util.h"
 

@@ -4,7 +4,7 @@
 
 #include <fallow/snapshot.h>
 
-#include "base/json.h"
+#include "base/text/json.h"
 #include "command.h"
 #include "util.h"
 

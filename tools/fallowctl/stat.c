@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/parse.h"
+#include "base/text/parse.h"
 #include "command.h"
 #include "reading.h"
 

@@ -5,7 +5,7 @@
  */
 #include "heap/cells/burden.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 
 /* About what the record of a finalizer or link takes. */
 #define RECORD_WEIGHT 64

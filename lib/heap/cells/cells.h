@@ -12,8 +12,8 @@
 
 #include <fallow/heap.h>
 
-#include "base/loader.h"
-#include "base/span.h"
+#include "base/data/span.h"
+#include "base/loader/loader.h"
 
 #define CELL_GRANULE ((size_t)16)
 #define CELL_KINDS_MAX 24

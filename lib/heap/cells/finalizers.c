@@ -2,7 +2,7 @@
 /* Finalizers, in a roster while they wait and on a stack once they are due. */
 #include "heap/cells/finalizers.h"
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 #include "heap/cells/burden.h"
 #include "heap/cells/reprieve.h"
 #include "heap/cells/roster.h"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/libc.h"
+#include "base/loader/libc.h"
 #include "base/message.h"
 #include "heap/cells/mark.h"
 #include "heap/cells/stacks.h"

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/list.h"
+#include "base/data/list.h"
 #include "heap/cells/cells.h"
 
 /* The one that a thread was started on. */

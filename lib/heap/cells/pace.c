@@ -12,7 +12,7 @@
  */
 #include "heap/cells/pace.h"
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
 #include "base/settings.h"
 #include "heap/cells/burden.h"
 #include "heap/cells/plot.h"

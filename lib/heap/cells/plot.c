@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "heap/tract.h"
 
 static struct {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "base/sys.h"
+#include "base/kernel/sys.h"
 
 #define CAPACITY_MIN 64
 #define CAPACITY_MAX ((size_t)1 << 31)

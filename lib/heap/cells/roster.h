@@ -8,7 +8,7 @@
 
 #include <fallow/heap.h>
 
-#include "base/span.h"
+#include "base/data/span.h"
 
 /* Each record begins with this. */
 struct roster_entry {

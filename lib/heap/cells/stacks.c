@@ -14,11 +14,11 @@
 #include <sys/uio.h>
 #include <ucontext.h>
 
-#include "base/geometry.h"
-#include "base/libc.h"
-#include "base/mapping.h"
-#include "base/seccomp.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/mapping.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
 #include "heap/cells/mark.h"
 
 /* The longest mapping that is taken for a stack. */

@@ -2,12 +2,12 @@
 /* Starts the heap of cells, and takes it through forks. */
 #include "heap/cells/state.h"
 
-#include "base/clock.h"
-#include "base/fork.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
+#include "base/loader/startup.h"
 #include "base/message.h"
-#include "base/role.h"
-#include "base/startup.h"
-#include "base/sys.h"
+#include "base/threads/fork.h"
+#include "base/threads/role.h"
 #include "heap/cells/mutator.h"
 #include "heap/cells/pace.h"
 #include "heap/cells/plot.h"

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
 #include "base/message.h"
-#include "base/sys.h"
 #include "heap/cells/stacks.h"
 #include "heap/cells/state.h"
 

@@ -3,7 +3,7 @@
 #ifndef FALLOW_HEAP_CELLS_SUSPEND_H
 #define FALLOW_HEAP_CELLS_SUSPEND_H
 
-#include "base/atomic.h"
+#include "base/threads/atomic.h"
 #include "heap/cells/mutator.h"
 
 /* Locked. Lets the signal reach the calling thread. A program with one thread gets no handler. */

@@ -5,7 +5,7 @@
  */
 #include "heap/cells/written.h"
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "base/settings.h"
 #include "heap/cells/mark.h"
 #include "heap/dirty.h"

@@ -5,7 +5,7 @@
  */
 #include <malloc.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "malloc/slow.h"
 
 #define FOREIGN(name) ((typeof(name) *)exports_address(exports_libc(), #name))

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/libc.h"
+#include "base/loader/libc.h"
 #include "malloc/preload/export.h"
 #include "malloc/tune.h"
 

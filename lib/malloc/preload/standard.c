@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/geometry.h"
-#include "base/sys.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/standard.h"

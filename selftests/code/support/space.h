@@ -8,7 +8,7 @@
 
 #include <fallow/fallow.h>
 
-#include "base/geometry.h"
+#include "base/kernel/geometry.h"
 #include "selftests/code/support/emit.h"
 #include "selftests/harness/process.h"
 #include "selftests/harness/spawn.h"

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-#include "base/inject.h"
+#include "base/kernel/inject.h"
 #include "selftests/harness/heap.h"
 
 #define REGION (256 * KIB)

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/exports.h"
+#include "base/loader/exports.h"
 #include "selftests/harness/spawn.h"
 
 #ifdef __x86_64__

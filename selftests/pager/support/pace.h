@@ -3,8 +3,8 @@
 #ifndef SELFTESTS_PAGER_PACE_H
 #define SELFTESTS_PAGER_PACE_H
 
-#include "base/geometry.h"
-#include "base/span.h"
+#include "base/data/span.h"
+#include "base/kernel/geometry.h"
 #include "selftests/harness/heap.h"
 
 /* Like FIXTURE_MODES(), for the modes that have a pager. */

@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_SNAPSHOT_FILES_H
 #define SELFTESTS_SNAPSHOT_FILES_H
 
-#include "base/span.h"
+#include "base/data/span.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/heap/support/world.h"
 

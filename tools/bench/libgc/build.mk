@@ -19,7 +19,7 @@ $(LIBGC_BENCH)/%: tools/bench/libgc/%.cr
 
 .PHONY: bench-programs-libgc
 bench-programs-libgc:
-	@scripts/packages.sh runtimes
+	@tools/scripts/packages.sh runtimes
 	@$(MAKE) --no-print-directory bench-programs-libgc-compiled
 
 .PHONY: bench-programs-libgc-compiled

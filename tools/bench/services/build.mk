@@ -3,4 +3,4 @@
 
 .PHONY: bench-programs-services
 bench-programs-services:
-	@scripts/packages.sh services
+	@tools/scripts/packages.sh services

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Growable arrays of words, on the C library's malloc. All zeros is an empty one. */
+#ifndef FALLOW_BASE_DATA_VECTOR_H
+#define FALLOW_BASE_DATA_VECTOR_H
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+
+struct vector {
+	uintptr_t *words;
+	size_t count;
+	size_t capacity;
+};
+
+/* Makes room for @more words. False if there is no memory. */
+bool vector_reserve(struct vector *vector, size_t more);
+void vector_free(struct vector *vector);
+
+static inline bool vector_push(struct vector *vector, uintptr_t word)
+{
+	if (unlikely(vector->count == vector->capacity) && !vector_reserve(vector, 1))
+		return false;
+	vector->words[vector->count++] = word;
+	return true;
+}
+
+/* Empties it, and lets go of memory that its last use hardly needed. */
+void vector_clear(struct vector *vector);
+
+#endif

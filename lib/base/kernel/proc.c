@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: MIT */
+/* Figures from the kernel's text files. */
+#include "base/kernel/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/kernel/geometry.h"
+#include "base/kernel/inject.h"
+#include "base/kernel/sys.h"
+#include "base/loader/libc.h"
+
+#define TEXT_MAX (4 * KIB)
+
+int proc_read_pagemap(int pagemap, struct span pages, uint64_t *entries)
+{
+	const size_t size = pages.size / geometry_page() * sizeof(*entries);
+	long got = inject_failure(INJECT_PAGEMAP_READ);
+
+	if (!got)
+		got = sys_call(SYS_pread64, pagemap, entries, size,
+			       (uintptr_t)pages.start / geometry_page() * sizeof(*entries));
+	return got < 0 ? (int)got : got == (long)size ? 0 : -EIO;
+}
+
+const char *proc_find_line(const char *text, const char *key)
+{
+	size_t length = strlen(key);
+
+	while (strncmp(text, key, length) != 0) {
+		text = strchr(text, '\n');
+		if (!text++)
+			return NULL;
+	}
+	return text + length;
+}
+
+/* Where a search for a key at the start of a line has got to. */
+struct search {
+	const char *key;
+	const char *unmatched; /* of the key; NULL in a line that starts otherwise */
+	size_t length;
+	char value[32];
+};
+
+/* Returns whether the line with the key has ended. */
+static bool proc_search(struct search *search, char next)
+{
+	const bool is_found = search->unmatched && !*search->unmatched;
+
+	if (next == '\n')
+		search->unmatched = is_found ? search->unmatched : search->key;
+	else if (is_found && search->length < sizeof(search->value) - 1)
+		search->value[search->length++] = next;
+	else if (!is_found && search->unmatched)
+		search->unmatched = *search->unmatched == next ? search->unmatched + 1 : NULL;
+	return is_found && next == '\n';
+}
+
+/* It reads a little at a time, since it runs inside malloc on whatever stack the host has. */
+bool proc_read_number(const char *path, const char *key, uint64_t *number)
+{
+	struct search search = { .key = key, .unmatched = key };
+	const int descriptor = sys_open(path, O_RDONLY);
+	bool is_over = descriptor < 0;
+	char text[256], *end;
+
+	for (long got;
+	     !is_over && (got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0;) {
+		for (long i = 0; !is_over && i < got; i++)
+			is_over = proc_search(&search, text[i]);
+	}
+	if (descriptor >= 0)
+		sys_close(descriptor);
+	*number = LIBC(strtoull)(search.value, &end, 10);
+	return end != search.value;
+}
+
+int proc_count_word(const char *path, const char *word)
+{
+	const int descriptor = sys_open(path, O_RDONLY);
+	size_t matched = 0;
+	char text[2 * KIB];
+	int count = 0;
+	long got;
+
+	if (descriptor < 0)
+		return descriptor;
+	while ((got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0) {
+		for (long i = 0; i < got; i++) {
+			matched = text[i] == word[matched] ? matched + 1 : text[i] == *word;
+			count += !word[matched];
+		}
+	}
+	sys_close(descriptor);
+	return got < 0 ? (int)got : count;
+}
+
+int proc_visit_entries(int directory, int (*visit)(int directory, const char *name, void *data),
+		       void *data)
+{
+	_Alignas(struct dirent64) char entries[2 * KIB];
+	long size;
+
+	while ((size = sys_call(SYS_getdents64, directory, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+			const int result = visit(directory, entry->d_name, data);
+
+			if (result)
+				return result;
+			at += entry->d_reclen;
+		}
+	}
+	return (int)size;
+}
+
+bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *number)
+{
+	char text[640];
+	const char *value;
+
+	/* The second field is the thread's name, which may hold anything. */
+	if (sys_read_text(path, text, sizeof(text)) || !(value = strrchr(text, ')')))
+		return false;
+	for (unsigned int place = 2; value && place < field; place++)
+		value = strchr(value + 1, ' ');
+	if (value)
+		*number = LIBC(strtoull)(value, NULL, 10);
+	return value;
+}
+
+unsigned int proc_allowed_cpus(void)
+{
+	unsigned int count = 0;
+	char text[TEXT_MAX];
+	const char *word;
+	char *end;
+
+	if (sys_read_text("/proc/thread-self/status", text, sizeof(text)))
+		return 0;
+	/* The mask is hexadecimal words with commas between. */
+	for (word = proc_find_line(text, "Cpus_allowed:"); word;
+	     word = *end == ',' ? end + 1 : NULL)
+		count += (unsigned int)__builtin_popcountl(LIBC(strtoul)(word, &end, 16));
+	return count;
+}
+
+unsigned int proc_runnable_threads(void)
+{
+	char text[128];
+	char *slash;
+
+	/* Three averages, then "runnable/all". */
+	if (sys_read_text("/proc/loadavg", text, sizeof(text)))
+		return UINT_MAX;
+	slash = strchr(text, '/');
+	if (!slash)
+		return UINT_MAX;
+	*slash = '\0';
+	slash = strrchr(text, ' ');
+	return slash ? (unsigned int)LIBC(strtoul)(slash, NULL, 10) : UINT_MAX;
+}
+
+int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
+{
+	char path[32] = "/proc/thread-self/statm", text[128], *next;
+	int result;
+
+	if (thread)
+		(void)LIBC(snprintf)(path, sizeof(path), "/proc/%d/statm", (int)thread);
+	result = sys_read_text(path, text, sizeof(text));
+	if (result)
+		return result;
+	sizes->mapped = LIBC(strtoull)(text, &next, 10) * geometry_page();
+	sizes->resident = LIBC(strtoull)(next, NULL, 10) * geometry_page();
+	return sizes->mapped ? 0 : -ESRCH;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives a file new contents, or leaves it the old ones. Nothing here allocates. */
+#ifndef FALLOW_BASE_KERNEL_REPLACE_H
+#define FALLOW_BASE_KERNEL_REPLACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/compiler.h"
+
+/* Whether @path is a device, a pipe or a name for an open descriptor, which is only appended to. */
+bool replace_is_stream(const char *path);
+
+/* Whether RLIMIT_FSIZE lets a file have @size bytes. Writing past it raises SIGXFSZ. */
+bool replace_allows_size(uint64_t size);
+
+/* Returns 0 or a negative errno. */
+PRIVATE_API int fallow_replace_file(const char *path, const char *bytes, size_t size);
+
+#endif

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: MIT
+/* Finds the C library's own functions, past any wrapper. */
+#include "base/loader/libc.h"
+
+#include <pthread.h>
+
+#include "base/loader/exports.h"
+
+/* Every sanitizer that wraps malloc has this, even when it is linked into the program. */
+extern size_t sanitizer_heap_size(void) __asm__("__sanitizer_get_heap_size") __attribute__((weak));
+
+void *libc_find(const char *name, void *linked)
+{
+	void *own = sanitizer_heap_size ? NULL : exports_address(exports_libc(), name);
+
+	return own ? own : linked;
+}
+
+/* A thread's clock is named after it. */
+pid_t libc_thread_id(void)
+{
+	clockid_t clock = 0;
+
+	LIBC(pthread_getcpuclockid)(LIBC(pthread_self)(), &clock);
+	return ~clock >> 3;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of files that settings ask for, in which %p stands for the process's id. */
+#ifndef FALLOW_BASE_TEXT_FILENAME_H
+#define FALLOW_BASE_TEXT_FILENAME_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* All zeros is none. */
+struct filename {
+	char *text; /* the directory that it is relative to, a NUL, and then the name */
+};
+
+/*
+ * Copies @name, less the space around it, since servers write their titles over the environment and
+ * change directory.
+ */
+bool filename_set(struct filename *filename, const char *name);
+
+enum filename_owner {
+	FILENAME_OWNED,
+	FILENAME_BORROWED, /* so a name without %p gets a dot and the id at its end */
+};
+
+/* Returns 0 or -ENAMETOOLONG. */
+int filename_expand(const struct filename *filename, enum filename_owner owner,
+		    char path[PATH_MAX]);
+
+#endif

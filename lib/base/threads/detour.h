@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a function on another stack, since a host's thread or coroutine may have little left. */
+#ifndef FALLOW_BASE_THREADS_DETOUR_H
+#define FALLOW_BASE_THREADS_DETOUR_H
+
+#include "base/compiler.h"
+
+#define DETOUR_STACK_SIZE (64 * KIB)
+
+/* Makes no system call. @stack_end is aligned to 16 bytes. */
+void detour_call(void *argument, void (*function)(void *argument), void *stack_end);
+
+/*
+ * On a stack of that size. Signals are blocked meanwhile, or a collector that stops the thread would scan
+ * from there. So @function must not wait for another thread, and no new filter may have arrived.
+ * Returns a negative errno, without the call, if there is no memory.
+ */
+int detour_run(void (*function)(void *argument), void *argument);
+
+#endif

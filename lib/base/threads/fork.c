@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Takes every part through fork.
+ *
+ * A program with one thread may fork in ways that one with several may not, and it does not know that
+ * Fallow has given it more. It may make a raw fork system call and go on allocating, so the child must
+ * survive locks that Fallow's threads held: a page that the kernel wipes on fork tells it what has
+ * happened. And it may fork from a signal's handler, with some of the locks held by the interrupted
+ * call. Another thread may be waiting for one of those and holding a second, so that fork waits for the
+ * rest only briefly, and its child gives up what they guard.
+ */
+#include "base/threads/fork.h"
+
+#include <pthread.h>
+#include <sys/single_threaded.h>
+
+#include "base/counters.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
+#include "base/loader/exports.h"
+#include "base/loader/libc.h"
+#include "base/loader/loader.h"
+#include "base/loader/startup.h"
+#include "base/message.h"
+#include "base/threads/role.h"
+#include "base/threads/signals.h"
+
+#define PATIENCE_WHEN_INTERRUPTED (20 * MILLISECOND)
+
+/* The C library's recursive lock on its list of streams. It exports these without a header. */
+void stream_list_lock(void) __asm__("_IO_list_lock");
+void stream_list_unlock(void) __asm__("_IO_list_unlock");
+void stream_list_reset_lock(void) __asm__("_IO_list_resetlock");
+
+static _Atomic unsigned char unarmed = FORK_SENTINEL_INTACT;
+_Atomic unsigned char *_Atomic fork_sentinel = &unarmed;
+
+unsigned int fork_count;
+
+static struct {
+	const struct fork_hooks *_Atomic parts[FORK_PART_COUNT];
+	enum fork_kind origin;
+	pid_t pid; /* as of the last fork that was noticed, or 0 */
+	struct held_signals signals;
+	bool has_hidden_threads; /* from the C library */
+} forks;
+
+/* The fork() that this thread is in. */
+static THREAD_LOCAL struct {
+	unsigned char nesting; /* a signal's handler may fork inside it, and is not followed */
+	bool is_interrupting : 1;
+	bool holds_signals : 1;
+	bool holds_locks : 1;
+	bool has_recovered : 1;
+	uint16_t parts; /* a bit for each that was registered when it began */
+} current;
+
+_Static_assert(FORK_PART_COUNT <= 16, "each part has a bit");
+
+void fork_register(enum fork_part part, const struct fork_hooks *hooks)
+{
+	forks.parts[part] = hooks;
+}
+
+/* All NULL for a part that has no share in the current fork. */
+static const struct fork_hooks *fork_hooks_of(size_t part)
+{
+	static const struct fork_hooks none;
+
+	return current.parts >> part & 1 ? forks.parts[part] : &none;
+}
+
+static void fork_find_parts(void)
+{
+	current.parts = 0;
+	for (size_t part = 0; part < FORK_PART_COUNT; part++)
+		current.parts |= (uint16_t)((forks.parts[part] != NULL) << part);
+}
+
+static void fork_visit_locks(lock_visitor *visit)
+{
+	for (size_t part = 0; part < FORK_PART_COUNT; part++) {
+		const struct fork_hooks *hooks = forks.parts[part];
+
+		if (hooks && hooks->visit_locks)
+			hooks->visit_locks(visit);
+	}
+}
+
+bool fork_is_interrupting(void)
+{
+	return current.nesting ? current.is_interrupting : lock_any_is_held();
+}
+
+void fork_take_lock(struct lock *lock)
+{
+	if (!lock_holding_all)
+		lock_acquire_for_fork(lock, current.is_interrupting ?
+						    clock_now() + PATIENCE_WHEN_INTERRUPTED :
+						    NEVER);
+}
+
+static void fork_pass_through(struct lock *lock)
+{
+	lock_acquire(lock);
+	lock_release(lock);
+}
+
+void fork_await_lock_holders(void)
+{
+	fork_visit_locks(fork_pass_through);
+}
+
+static bool fork_had_threads(void)
+{
+	return !__libc_single_threaded || forks.has_hidden_threads;
+}
+
+bool fork_may_be_in_handler(void)
+{
+	return forks.has_hidden_threads;
+}
+
+pid_t fallow_fork_call(pid_t (*call)(void))
+{
+	char *const is_single = exports_address(exports_libc(), "__libc_single_threaded");
+	pid_t child;
+
+	fork_notice();
+	if (!is_single || *is_single || !role_host_is_alone() || !signals_may_be_handling())
+		return call();
+	forks.has_hidden_threads = true;
+	*is_single = true;
+	child = call();
+	*is_single = false;
+	forks.has_hidden_threads = false;
+	return child;
+}
+
+static void fork_prepare(void)
+{
+	struct held_signals signals = { 0 };
+
+	fork_notice();
+	/* With threads, the C library has a lock of its own that a second fork would wait for. */
+	if (fork_had_threads() && !current.nesting)
+		signals = signals_hold();
+	if (current.nesting++)
+		return;
+	current.holds_signals = signals.are_held;
+	if (signals.are_held)
+		forks.signals = signals;
+	current.is_interrupting = lock_any_is_held();
+	current.has_recovered = false;
+	fork_find_parts();
+	for (size_t part = 0; part < FORK_PART_COUNT; part++) {
+		if (fork_hooks_of(part)->prepare)
+			fork_hooks_of(part)->prepare();
+	}
+	if (!fork_had_threads() || lock_holding_all)
+		return;
+	/*
+	 * fork() takes this lock after the handlers have run. Its holder may be waiting, in
+	 * fflush(NULL), for a thread that is allocating inside getline(): so it must come first.
+	 */
+	if (!forks.has_hidden_threads)
+		stream_list_lock();
+	fork_visit_locks(fork_take_lock);
+	lock_holding_all = true;
+	current.holds_locks = true;
+}
+
+static void fork_release_locks(void (*release_streams)(void))
+{
+	if (!current.holds_locks)
+		return;
+	current.holds_locks = false;
+	lock_holding_all = false;
+	fork_visit_locks(lock_release_after_fork);
+	if (!forks.has_hidden_threads)
+		release_streams();
+}
+
+static void fork_end(void)
+{
+	if (!--current.nesting && current.holds_signals)
+		signals_release(forks.signals);
+}
+
+static void fork_parent(void)
+{
+	if (current.nesting == 1) {
+		fork_release_locks(stream_list_unlock);
+		for (size_t part = FORK_PART_COUNT; part--;) {
+			if (fork_hooks_of(part)->parent)
+				fork_hooks_of(part)->parent();
+		}
+	}
+	fork_end();
+}
+
+static void fork_recover_parts(enum fork_kind kind)
+{
+	counters_reset();
+	fork_count++;
+	forks.origin = kind;
+	role_threads_at_work = 0;
+	seccomp_forget_calls();
+	if (kind == FORK_BY_LIBC)
+		forks.pid = libc_thread_id();
+	else
+		forks.pid = seccomp_is_expected() ? 0 : (pid_t)sys_call(SYS_getpid);
+	for (size_t part = FORK_PART_COUNT; part--;) {
+		const struct fork_hooks *hooks = forks.parts[part];
+
+		if (hooks && hooks->recover && (kind == FORK_RAW || fork_had_threads()))
+			hooks->recover(kind);
+	}
+	atomic_store_explicit(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT,
+			      memory_order_release);
+}
+
+/* An earlier handler that allocates comes here first, from fork_recover(). */
+static void fork_enter_child(void)
+{
+	if (current.has_recovered)
+		return;
+	current.has_recovered = true;
+	fork_release_locks(stream_list_reset_lock);
+	fork_recover_parts(FORK_BY_LIBC);
+}
+
+static void fork_child(void)
+{
+	if (current.nesting == 1) {
+		fork_enter_child();
+		for (size_t part = FORK_PART_COUNT; part--;) {
+			if (fork_hooks_of(part)->child)
+				fork_hooks_of(part)->child();
+		}
+	}
+	fork_end();
+}
+
+void fork_recover(void)
+{
+	_Atomic unsigned char *sentinel = relaxed_load(&fork_sentinel);
+	unsigned char state = FORK_SENTINEL_WIPED;
+
+	if (current.nesting && !current.has_recovered) {
+		fork_enter_child();
+	} else if (atomic_compare_exchange_strong(sentinel, &state, FORK_SENTINEL_RECOVERING)) {
+		fork_recover_parts(FORK_RAW);
+	} else {
+		while (atomic_load(sentinel) != FORK_SENTINEL_INTACT)
+			lock_pause();
+	}
+}
+
+int fork_arm(void)
+{
+	struct span page = { .size = geometry_page() };
+	_Atomic unsigned char *expected = &unarmed;
+	int error;
+
+	if (relaxed_load(&fork_sentinel) != &unarmed)
+		return 0;
+	error = sys_map(&page, SYS_PLACE_ANYWHERE);
+	if (error)
+		return error;
+	*page.start = FORK_SENTINEL_INTACT;
+	error = sys_advise(page, MADV_WIPEONFORK);
+	if (error || !atomic_compare_exchange_strong(&fork_sentinel, &expected,
+						     (_Atomic unsigned char *)page.start))
+		sys_unmap(page);
+	return error;
+}
+
+static bool fork_pid_has_changed(void)
+{
+	return seccomp_news != SECCOMP_ARRIVED && forks.pid && sys_call(SYS_getpid) != forks.pid;
+}
+
+bool fork_is_known_to_libc(void)
+{
+	return !lock_holding_all && forks.origin == FORK_BY_LIBC && !fork_pid_has_changed();
+}
+
+bool fork_shares_memory(void)
+{
+	fork_notice();
+	return relaxed_load(&fork_sentinel) != &unarmed && fork_pid_has_changed();
+}
+
+STARTUP_BASE static void fork_init(void)
+{
+	const int error = pthread_atfork(fork_prepare, fork_parent, fork_child);
+
+	forks.pid = (pid_t)sys_call(SYS_getpid);
+	if (error)
+		message_abort("cannot register fork handlers: %s", message_error(-error));
+}
+
+/* The C library has dropped the handlers by now. */
+UNLOAD_MEMORY static void fork_unload(void)
+{
+	if (loader_is_unloading() && relaxed_load(&fork_sentinel) != &unarmed)
+		sys_unmap((struct span){ (char *)atomic_exchange(&fork_sentinel, &unarmed),
+					 geometry_page() });
+}

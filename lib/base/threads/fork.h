@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/* The one fork handler, which takes every part through fork; and the one way to notice a child. */
+#ifndef FALLOW_BASE_THREADS_FORK_H
+#define FALLOW_BASE_THREADS_FORK_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/threads/lock.h"
+
+/* The lock order: a thread that holds one part's lock may take only those of later parts. */
+enum fork_part {
+	FORK_UNWINDER, /* first, since it waits for threads that may need any other */
+	FORK_SERVICE,
+	FORK_CELLS,
+	FORK_WORLDS,
+	FORK_CODE,
+	FORK_SNAPSHOTS,
+	FORK_COLD,
+	FORK_WORKERS,
+	FORK_POLICIES,
+	FORK_CACHES,
+	FORK_ARENAS,
+	FORK_REGIONS,
+	FORK_PAGER,
+	FORK_ARCHIVE,
+	FORK_STATS,
+	FORK_COLD_CHILD, /* no lock: a child must learn first that it lacks pages */
+	FORK_PART_COUNT,
+};
+
+enum fork_kind {
+	FORK_BY_LIBC,
+	FORK_RAW, /* by a bare system call or _Fork(), which run no handlers */
+};
+
+typedef void lock_visitor(struct lock *lock);
+
+/* Any of them may be NULL. They run in this order: before the fork by rising parts, and after it falling. */
+struct fork_hooks {
+	/* Brings the part's threads or data to rest. It may allocate. */
+	void (*prepare)(void);
+	/* Lists the locks that fork holds, in their order, in a process that has ever had threads. */
+	void (*visit_locks)(lock_visitor *visit);
+	void (*parent)(void);
+	/*
+	 * Runs in any child that may have lost threads, and must not allocate. A lock that lock_break()
+	 * frees guards something that has to be given up. One that lock_is_mine() is held by the call that a
+	 * signal has interrupted, which will go on: what that guards must be left alone.
+	 */
+	void (*recover)(enum fork_kind kind);
+	/* Runs in the child of fork() alone, once every part has recovered. It may allocate. */
+	void (*child)(void);
+};
+
+void fork_register(enum fork_part part, const struct fork_hooks *hooks);
+
+/* For a prepare hook that needs its lock early. lock_release_after_fork() gives it back. */
+void fork_take_lock(struct lock *lock);
+
+/* For a hook: whether the fork came from a handler or a callback, with some of Fallow's locks held. */
+bool fork_is_interrupting(void);
+
+/* Returns once every critical section that was under way, behind the locks of fork, has ended. */
+void fork_await_lock_holders(void);
+
+/* For a hook: whether fallow_fork_call() has found that the fork may come from a signal's handler. */
+bool fork_may_be_in_handler(void);
+
+/*
+ * For a preload: makes @call, the C library's fork(). Once Fallow has had a thread that takes locks even for a
+ * host with one, whose handlers would then wait for the call that they interrupted. So it is told of no other.
+ */
+PRIVATE_API pid_t fallow_fork_call(pid_t (*call)(void));
+
+/* Makes fork_notice() work from now on. Fallow must call this before it starts a thread. */
+int fork_arm(void);
+
+/* False in the child of a raw fork or vfork, where the C library cannot safely start a thread. */
+bool fork_is_known_to_libc(void);
+
+/* Whether this is known to be a child that runs in its parent's memory, as after vfork(). */
+bool fork_shares_memory(void);
+
+/* How many forks that Fallow has noticed lie behind this process. */
+extern unsigned int fork_count;
+
+static inline unsigned int fork_generation(void)
+{
+	return fork_count;
+}
+
+extern _Atomic unsigned char *_Atomic fork_sentinel;
+void fork_recover(void);
+
+enum fork_sentinel_state {
+	FORK_SENTINEL_WIPED,
+	FORK_SENTINEL_RECOVERING,
+	FORK_SENTINEL_INTACT,
+};
+
+/* Every entry from the host calls this before it takes a lock. */
+static inline void fork_notice(void)
+{
+	/* The acquires pair with the releases in fork_arm() and fork_recover_parts(). */
+	_Atomic unsigned char *sentinel =
+		atomic_load_explicit(&fork_sentinel, memory_order_acquire);
+
+	if (unlikely(atomic_load_explicit(sentinel, memory_order_acquire) != FORK_SENTINEL_INTACT))
+		fork_recover();
+}
+
+#endif

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: MIT */
+/* A futex lock that knows its holder and its rank, and lets a forking thread through. */
+#ifndef FALLOW_BASE_THREADS_LOCK_H
+#define FALLOW_BASE_THREADS_LOCK_H
+
+#include <stdbool.h>
+
+#include "base/compiler.h"
+#include "base/message.h"
+#include "base/threads/atomic.h"
+#include "base/threads/rank.h"
+
+/* The low bits of a lock's state. The rest name its holder. */
+enum lock_flag {
+	LOCK_HELD = 1,
+	LOCK_AWAITED = 2,
+	LOCK_FOR_FORK = 4,
+};
+
+#define LOCK_FREE 0U
+
+struct lock {
+	_Atomic unsigned int state;
+#if FALLOW_CHECKED
+	enum lock_rank rank;
+#endif
+};
+
+/* Only the checked build keeps the rank, so in others a static lock takes no room in the file. */
+#if FALLOW_CHECKED
+#define LOCK_INITIALIZER(lock_rank) \
+	{                           \
+		.rank = (lock_rank) \
+	}
+#else
+#define LOCK_INITIALIZER(lock_rank) \
+	{                           \
+		LOCK_FREE           \
+	}
+#endif
+
+static inline void lock_init(struct lock *lock, enum lock_rank rank __attribute__((unused)))
+{
+	*lock = (struct lock)LOCK_INITIALIZER(rank);
+}
+
+/*
+ * Set while this thread holds every lock for fork(). Other libraries' fork handlers may allocate
+ * in that time, and must neither wait for the locks nor release them.
+ */
+extern THREAD_LOCAL bool lock_holding_all;
+
+/* How many locks this thread holds or waits for. Only a signal's handler or a callback sees any. */
+extern THREAD_LOCAL unsigned char lock_depth;
+
+#define lock_assert_held(lock) ASSERT(lock_holding_all || lock_is_mine(lock))
+
+/* For the checked build: track the ranks that this thread holds, and abort on a wait out of order. */
+void lock_check_order(const struct lock *lock);
+void lock_record_rank(const struct lock *lock, bool is_held);
+
+void lock_wait(struct lock *lock);
+void lock_wake(struct lock *lock);
+
+/* One turn of a spin. */
+static inline void lock_pause(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}
+
+/* The state of a lock that this thread holds. Threads' control blocks are over 2 KiB apart. */
+static inline unsigned int lock_own_state(void)
+{
+	return (unsigned int)((uintptr_t)__builtin_thread_pointer() >> 11 << 3) | LOCK_HELD;
+}
+
+static inline bool lock_is_mine(const struct lock *lock)
+{
+	return (relaxed_load(&lock->state) & ~(unsigned int)(LOCK_AWAITED | LOCK_FOR_FORK)) ==
+	       lock_own_state();
+}
+
+/* Whether the calling thread is in the middle of changing some of Fallow's state. */
+static inline bool lock_any_is_held(void)
+{
+	return lock_depth || lock_holding_all;
+}
+
+/* These two also bracket work that drops its lock, but which a fork must not take for finished. */
+static inline void lock_section_begin(void)
+{
+	lock_depth++;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void lock_section_end(void)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	lock_depth--;
+}
+
+static inline bool lock_take_if_free(struct lock *lock, unsigned int state)
+{
+	unsigned int expected = LOCK_FREE;
+
+	return atomic_compare_exchange_strong_explicit(&lock->state, &expected, state,
+						       memory_order_acquire, memory_order_relaxed);
+}
+
+static inline bool lock_try(struct lock *lock)
+{
+	lock_section_begin();
+	if (unlikely(lock_holding_all) || lock_take_if_free(lock, lock_own_state())) {
+		if (FALLOW_CHECKED)
+			lock_record_rank(lock, true);
+		return true;
+	}
+	lock_section_end();
+	return false;
+}
+
+static inline void lock_acquire(struct lock *lock)
+{
+	if (FALLOW_CHECKED)
+		lock_check_order(lock);
+	lock_section_begin();
+	if (likely(!lock_holding_all) && unlikely(!lock_take_if_free(lock, lock_own_state())))
+		lock_wait(lock);
+	if (FALLOW_CHECKED)
+		lock_record_rank(lock, true);
+}
+
+static inline void lock_release(struct lock *lock)
+{
+	lock_assert_held(lock);
+	if (FALLOW_CHECKED)
+		lock_record_rank(lock, false);
+	if (likely(!lock_holding_all) &&
+	    unlikely(atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) &
+		     LOCK_AWAITED))
+		lock_wake(lock);
+	lock_section_end();
+}
+
+/* For a loop that takes the lock again at once: lets a thread that was waiting go first. */
+void lock_release_fairly(struct lock *lock);
+
+/*
+ * Takes the lock for a fork, unless the forking thread has it already or clock_now() reaches
+ * @deadline first. The second releases it if the first took it.
+ */
+void lock_acquire_for_fork(struct lock *lock, uint64_t deadline);
+void lock_release_after_fork(struct lock *lock);
+
+/* In the child of a fork: frees the lock if a vanished thread was holding it, and says so. */
+bool lock_break(struct lock *lock);
+
+#endif

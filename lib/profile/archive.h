@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The archive: all that the profiler has learnt. Records are only ever added, and name each other by
+ * their offsets, so another process can copy it while it grows and still read what it has copied.
+ */
+#ifndef FALLOW_PROFILE_ARCHIVE_H
+#define FALLOW_PROFILE_ARCHIVE_H
+
+#include "base/data/span.h"
+#include "base/threads/lock.h"
+
+#define ARCHIVE_BUCKETS (16 * KIB)
+#define ARCHIVE_FIRST (ARCHIVE_BUCKETS * sizeof(uint32_t)) /* records follow the buckets */
+#define ARCHIVE_SIZE_MAX GIB
+#define ARCHIVE_MOMENTS 512
+
+/* Counts of objects are kept in these parts of one, since a sample stands for a fraction more. */
+#define OBJECT_PARTS 256
+
+enum __attribute__((packed)) entry_kind {
+	ENTRY_NAME,   /* its key is a name and a file's, each with its NUL */
+	ENTRY_MODULE, /* the loader's bias for it, and the loader's name with its NUL */
+	ENTRY_SITE,   /* the object's class as a frame, and then the stack from its innermost */
+};
+
+/* An offset in a module, or a line in a named function. All zeros is none. */
+struct frame {
+	uint32_t entry;
+	uint32_t place;
+};
+
+struct amount {
+	int64_t objects;
+	int64_t bytes;
+};
+
+struct site {
+	struct amount allocated;
+	struct amount live;
+	int64_t bytes_at_peak; /* unless there has been a peak since it last changed: see below */
+	uint64_t peaks;
+};
+
+struct module {
+	uint32_t path;	/* a name, and absolute */
+	uint64_t inode; /* 0 if it could not be found out */
+	int64_t modified;
+};
+
+struct entry {
+	uint32_t next;
+	uint16_t key_size;
+	enum entry_kind kind;
+	union {
+		struct site site;
+		struct module module;
+	};
+	char key[];
+};
+
+struct moment {
+	uint64_t time; /* since profiling began */
+	uint64_t live_bytes;
+	uint64_t resident_bytes;
+	uint64_t collections;
+	uint64_t pager_bytes;
+};
+
+struct archive {
+	struct lock lock;	   /* guards the rest, and no other is taken under it */
+	_Atomic uint64_t interval; /* the mean bytes between samples; 0 until profiling begins */
+	uint64_t began_at;
+	struct span mapping;
+	size_t used;
+	int64_t live_bytes;
+	int64_t peak_bytes;
+	uint64_t peaks; /* how often that has risen */
+	_Atomic uint64_t lost_samples;
+
+	/* See timeline.c. */
+	_Atomic uint64_t next_moment_at;
+	unsigned int thinnings;
+	size_t moment_count;
+	struct moment moments[ARCHIVE_MOMENTS];
+};
+
+extern struct archive archive;
+
+static inline struct entry *archive_entry(const struct archive *from, uint32_t offset)
+{
+	return (struct entry *)(void *)(from->mapping.start + offset);
+}
+
+static inline size_t entry_size(size_t key_size)
+{
+	return align_up(sizeof(struct entry) + key_size, _Alignof(struct entry));
+}
+
+/* What a site held when the whole process held most. */
+static inline int64_t site_peak_bytes(const struct archive *from, const struct site *site)
+{
+	return site->peaks == from->peaks ? site->bytes_at_peak : site->live.bytes;
+}
+
+int archive_open(void);
+
+/* A fork cannot always wait for the lock, so every store leaves an archive that a child can add to. */
+
+/* The rest need the lock. They may move the mapping, and return 0 if there is no room. */
+
+/* Finds the entry whose key is @head and then @tail, or adds it with a value of zeros. */
+uint32_t archive_intern(enum entry_kind kind, struct span head, struct span tail);
+
+/* Cuts both short if they are very long. */
+uint32_t archive_intern_name(const char *name, const char *file);
+
+/* @change is negative for a free. */
+void archive_count(uint32_t site, struct amount change);
+
+#endif

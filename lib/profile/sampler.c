@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+/* Chooses samples, and weighs each by the inverse of its chance. */
+#include "profile/sampler.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+
+#include "base/data/table.h"
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
+#include "base/loader/library.h"
+#include "base/message.h"
+#include "base/settings.h"
+#include "base/threads/fork.h"
+#include "profile/stack.h"
+#include "profile/timeline.h"
+#include "profile/unwinder.h"
+#include "region/upkeep.h"
+
+static struct {
+	typeof(log) *log;
+	typeof(expm1) *expm1;
+} libm;
+
+static THREAD_LOCAL bool is_paused;
+
+int (*sampler_finish)(int status);
+
+static size_t sampler_draw(struct sampler *sampler)
+{
+	sampler->random += UINT64_C(0x9e3779b97f4a7c15);
+	return (size_t)(-libm.log((double)((table_mix(sampler->random) >> 11) + 1) * 0x1p-53) *
+			(double)relaxed_load(&archive.interval));
+}
+
+bool sampler_count(struct sampler *sampler, size_t size)
+{
+	if (!sampler->random) {
+		sampler->random = table_mix(clock_now() ^ (uintptr_t)sampler);
+		sampler->countdown = sampler_draw(sampler);
+	}
+	if (size <= sampler->countdown) {
+		sampler->countdown -= size;
+		return false;
+	}
+	sampler->countdown = sampler_draw(sampler);
+	return !is_paused;
+}
+
+bool sampler_set_paused(bool paused)
+{
+	const bool was_paused = is_paused;
+
+	is_paused = paused;
+	return was_paused;
+}
+
+/* The same sample always weighs the same, so its release cancels it exactly. */
+static struct amount sample_weigh(double size)
+{
+	const double objects =
+		size > 0 ? -1 / libm.expm1(-size / (double)relaxed_load(&archive.interval)) : 0;
+
+	return (struct amount){ (int64_t)(objects * OBJECT_PARTS), (int64_t)(objects * size) };
+}
+
+void sample_resize(struct sample *sample, size_t size)
+{
+	const int saved_errno = errno;
+	struct amount before, after;
+
+	if (!sample->site)
+		return;
+	before = sample_weigh(sample->size);
+	sample->size = (float)size;
+	after = sample_weigh(sample->size);
+	lock_acquire(&archive.lock);
+	archive_count(sample->site, (struct amount){ after.objects - before.objects,
+						     after.bytes - before.bytes });
+	lock_release(&archive.lock);
+	timeline_poll();
+	errno = saved_errno;
+}
+
+struct sample sample_take(size_t size, struct caller caller, const char *class_name)
+{
+	const int saved_errno = errno;
+	const bool was_paused = sampler_set_paused(true);
+	struct sample sample = { .site = stack_find_site(caller, class_name) };
+
+	if (!sample.site)
+		relaxed_add(&archive.lost_samples, 1);
+	sample_resize(&sample, size);
+	sampler_set_paused(was_paused);
+	errno = saved_errno;
+	return sample;
+}
+
+/* An idle program takes no samples, though its memory goes back to the kernel. */
+static bool sampler_upkeep(enum upkeep_depth depth, bool may_fence)
+{
+	(void)depth;
+	(void)may_fence;
+	timeline_poll();
+	return false;
+}
+
+static void sampler_visit_locks(lock_visitor *visit)
+{
+	visit(&archive.lock);
+}
+
+static void sampler_recover(enum fork_kind kind)
+{
+	(void)kind;
+	lock_break(&archive.lock);
+	relaxed_store(&archive.next_moment_at, 0);
+}
+
+void sampler_start(void)
+{
+	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
+						 .recover = sampler_recover };
+	static const struct upkeep_client client = { sampler_upkeep };
+	static atomic_flag tried = ATOMIC_FLAG_INIT;
+	const struct library_import imports[] = { LIBRARY_IMPORT(libm, log),
+						  LIBRARY_IMPORT(libm, expm1) };
+	struct fallow_error error = { .message = "there is no memory for its tables" };
+
+	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
+		return;
+	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
+	    unwinder_open(&error) || archive_open()) {
+		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
+		return;
+	}
+	stack_note_program();
+	fork_register(FORK_ARCHIVE, &hooks);
+	upkeep_register(REGION_SPACE_METADATA, &client);
+	archive.began_at = clock_now();
+	atomic_store_explicit(&archive.interval, settings.profile_interval, memory_order_release);
+	timeline_poll();
+}
+
+int fallow_sampler_exit(int status)
+{
+	return sampler_is_on() ? sampler_finish(status) : status;
+}
+
+static bool sampler_is_own_code(void *address)
+{
+	struct dl_find_object own, found;
+
+	return !_dl_find_object(&archive, &own) && !_dl_find_object(address, &found) &&
+	       own.dlfo_link_map == found.dlfo_link_map;
+}
+
+/* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
+NOINLINE bool sampler_was_interrupted(void)
+{
+	struct returns returns;
+	uint64_t blocked = 0;
+	size_t depth = 0;
+
+	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
+	if (is_paused || !blocked)
+		return is_paused;
+	if (lock_any_is_held())
+		return true;
+	is_paused = true;
+	unwinder_walk(CALLER, &returns);
+	is_paused = false;
+	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
+		depth++;
+	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))
+		depth++;
+	return depth < returns.count;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Sampling by bytes. The distance to the next sampled byte is drawn from an exponential distribution,
+ * so every byte is as likely as any other, whatever the pattern of allocation.
+ */
+#ifndef FALLOW_PROFILE_SAMPLER_H
+#define FALLOW_PROFILE_SAMPLER_H
+
+#include "base/loader/loader.h"
+#include "profile/archive.h"
+
+/* One thread's, or one heap's thread's. All zeros is a new one. */
+struct sampler {
+	size_t countdown; /* bytes that may be allocated before the sampled one */
+	uint64_t random;
+};
+
+/* What an allocator keeps beside a sampled block. All zeros is none. */
+struct sample {
+	uint32_t site;
+	float size;
+};
+
+static inline bool sampler_is_on(void)
+{
+	/* Pairs with the release in sampler_start(). */
+	return unlikely(atomic_load_explicit(&archive.interval, memory_order_acquire));
+}
+
+/* Turns it on if FALLOW_PROFILE is set. It enters the loader. */
+void sampler_start(void);
+
+/* What writes the profile as the process exits. A layer above sets it. */
+extern int (*sampler_finish)(int status);
+
+/* For a process that is leaving by _exit(). Returns the status to leave with. */
+PRIVATE_API int fallow_sampler_exit(int status);
+
+/*
+ * Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. It
+ * takes a large stack, and a system call that a new filter may forbid.
+ */
+bool sampler_was_interrupted(void);
+
+/* Whether an allocation of @size is to be sampled. Sampling must be on. */
+bool sampler_count(struct sampler *sampler, size_t size);
+
+/* Keeps the calling thread's allocations out of the profile, or lets them in. Returns the old state. */
+bool sampler_set_paused(bool paused);
+
+/* The caller holds no lock. @class_name is NULL for a block from malloc. */
+struct sample sample_take(size_t size, struct caller caller, const char *class_name);
+
+/* Does nothing for none. */
+void sample_resize(struct sample *sample, size_t size);
+
+static inline void sample_release(struct sample sample)
+{
+	sample_resize(&sample, 0);
+}
+
+#endif
