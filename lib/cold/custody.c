@@ -6,7 +6,7 @@
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "cold/advice.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "uffd/claim.h"
 
 /* Each run splits a mapping, and the host needs most of the 65,530 that it may have. */
@@ -55,7 +55,7 @@ static void custody_note_registered(struct parcel *parcel, bool is_registered)
 static void custody_end_withholding(struct parcel *parcel)
 {
 	if (!parcel->is_registered)
-		loan_end(parcel->start);
+		adoption_end(parcel->start);
 	if (!parcel->is_withheld)
 		return;
 	parcel->is_withheld = false;
@@ -69,7 +69,7 @@ static int custody_register(struct parcel *parcel)
 
 	if (custody.runs >= RUNS_MAX && !custody_neighbours(parcel))
 		return -ENOSPC;
-	if (!loan_begin(parcel->start))
+	if (!adoption_begin(parcel->start))
 		return -EAGAIN;
 	result = claim_register_if_free(&custody.uffd, parcel_span(parcel));
 	/* For want of memory it can fail half way. */

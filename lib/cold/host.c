@@ -9,7 +9,7 @@
 #include "base/threads/fork.h"
 #include "cold/advice.h"
 #include "cold/custody.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/reservation.h"
 #include "service/service.h"
 

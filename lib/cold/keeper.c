@@ -20,7 +20,7 @@
 #include "cold/sharing.h"
 #include "cold/spill.h"
 #include "cold/thrift.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "service/supervisor.h"
 #include "service/thread.h"
 
@@ -142,7 +142,7 @@ static void keeper_serve(void)
 	keeper_hand_all_back();
 	for_each_parcel(parcel) {
 		shadow_settle(parcel);
-		loan_end(parcel->start);
+		adoption_end(parcel->start);
 	}
 }
 
@@ -154,7 +154,7 @@ static void keeper_complain(int result)
 			     "; a program that gives up root must first grow its heap past 8 MiB" :
 			     "");
 	/* Only now, since whoever reads this is told to look for the message. */
-	loan_desk.state = LOAN_IMPOSSIBLE;
+	adoption_desk.state = ADOPTION_IMPOSSIBLE;
 }
 
 static void keeper_run(struct service_thread *thread)
@@ -165,9 +165,9 @@ static void keeper_run(struct service_thread *thread)
 	if (result) {
 		keeper_complain(result);
 	} else {
-		loan_desk.state = LOAN_ATTENDED;
+		adoption_desk.state = ADOPTION_ATTENDED;
 		keeper_serve();
-		loan_desk.state = LOAN_UNATTENDED;
+		adoption_desk.state = ADOPTION_UNATTENDED;
 	}
 	keeper_close();
 }
@@ -178,7 +178,7 @@ void keeper_tend(void)
 
 	if (service_thread_has_finished(&keeper.thread))
 		service_thread_join(&keeper.thread);
-	if (keeper.thread.is_started || loan_desk.state != LOAN_UNATTENDED)
+	if (keeper.thread.is_started || adoption_desk.state != ADOPTION_UNATTENDED)
 		return;
 	keeper.thread = (struct service_thread){ .name = "fallow-cold", .run = keeper_run };
 	keeper.is_stopping = false;
@@ -229,9 +229,9 @@ void keeper_enter_child(void)
 {
 	keeper = (typeof(keeper)){ 0 };
 	custody = (struct custody){ 0 };
-	loan_desk =
-		(struct loan_desk){ .state = loan_desk.state == LOAN_ATTENDED ? LOAN_UNATTENDED :
-										loan_desk.state };
+	adoption_desk = (struct adoption_desk){ .state = adoption_desk.state == ADOPTION_ATTENDED ?
+								 ADOPTION_UNATTENDED :
+								 adoption_desk.state };
 	parcels_reset_in_child();
 	shadows_reset_in_child();
 	calls_reset_in_child();

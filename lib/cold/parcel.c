@@ -8,7 +8,7 @@
 #include "base/kernel/dispose.h"
 #include "base/message.h"
 #include "cold/secrecy.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/reservation.h"
 
 struct lock parcels_lock;
@@ -113,13 +113,13 @@ void parcel_publish(const struct parcel *parcel)
 	uint32_t slices = 0;
 
 	for_each_chunk(index) {
-		const size_t first = index * LOAN_SLICES / chunk_count();
-		const size_t count = size_max(LOAN_SLICES / chunk_count(), 1);
+		const size_t first = index * ADOPTION_SLICES / chunk_count();
+		const size_t count = size_max(ADOPTION_SLICES / chunk_count(), 1);
 
 		if (chunk_away(&parcel->chunks[index]))
 			slices |= ((1U << count) - 1) << first;
 	}
-	loan_note_away(parcel->start, slices);
+	adoption_note_away(parcel->start, slices);
 }
 
 void chunk_forget(struct chunk *chunk, pageset pages)

@@ -9,7 +9,7 @@
 #include "cold/shadow.h"
 #include "cold/sharing.h"
 #include "cold/thrift.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/reservation.h"
 
 /* Rounds come this many times in a delay, unless just looking would take more than a share of a core. */
@@ -38,7 +38,7 @@ static struct {
 	bool is_under_way;
 	size_t reservation;
 	size_t offset;
-	char *cursor; /* see loan_survey() */
+	char *cursor; /* see adoption_survey() */
 	uint64_t last_step;
 	uint64_t next_step;
 	uint64_t looking;	 /* time in this round */
@@ -59,7 +59,7 @@ void patrol_init(void)
 static void patrol_begin_round(bool is_trim)
 {
 	patrol = (typeof(patrol)){ .is_under_way = true, .is_trim = is_trim };
-	loan_desk.trims_begun += is_trim;
+	adoption_desk.trims_begun += is_trim;
 }
 
 static void patrol_leave_unit(void)
@@ -68,7 +68,7 @@ static void patrol_leave_unit(void)
 	patrol.probes = 0;
 	patrol.returns = 0;
 	patrol.has_sized_unit = false;
-	loan_desk.progress++;
+	adoption_desk.progress++;
 }
 
 /* Freezes one chunk. Returns false if none was left to try. */
@@ -224,8 +224,8 @@ static uint64_t patrol_visit(char *unit)
 	    (patrol.is_trim || clock_now() - parcel->probe_start >= thrift_delay()) &&
 	    patrol_freeze(parcel))
 		return 0;
-	if (!loan_survey((struct span){ unit, geometry_unit() }, &cursor, patrol_note_malloc,
-			 &survey))
+	if (!adoption_survey((struct span){ unit, geometry_unit() }, &cursor, patrol_note_malloc,
+			     &survey))
 		return clock_now() + MOMENT;
 	if (patrol_inspect(&survey) && patrol.is_trim)
 		return patrol_is_hindered() ? clock_now() + TRIM_RETRY_INTERVAL : 0;
@@ -246,7 +246,7 @@ static void patrol_end_round(void)
 	patrol.is_under_way = false;
 	patrol.next_step = clock_now() + size_max(thrift_delay() / ROUNDS_PER_DELAY, pause);
 	if (patrol.is_trim)
-		loan_desk.trims_done = loan_desk.trims_begun;
+		adoption_desk.trims_done = adoption_desk.trims_begun;
 	patrol.is_trim = false;
 }
 
@@ -263,8 +263,8 @@ uint64_t patrol_step(void)
 {
 	struct reservation *reservation;
 
-	if (!patrol.is_trim && loan_desk.is_trim_wanted) {
-		loan_desk.is_trim_wanted = false;
+	if (!patrol.is_trim && adoption_desk.is_trim_wanted) {
+		adoption_desk.is_trim_wanted = false;
 		patrol_begin_round(true);
 	}
 	if (clock_now() < patrol.next_step)
@@ -279,7 +279,7 @@ uint64_t patrol_step(void)
 	if (reservation == reservations_end()) {
 		/* A trim is done once its deposits are in the file. */
 		if (patrol.is_trim && vault_step()) {
-			loan_desk.progress++;
+			adoption_desk.progress++;
 			return clock_now() + MOMENT;
 		}
 		patrol_end_round();

@@ -9,7 +9,7 @@
 #include "cold/keeper.h"
 #include "cold/sharing.h"
 #include "cold/spill.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "service/service.h"
 #include "store/codec.h"
 #include "store/ring.h"
@@ -48,7 +48,7 @@ static void start_prepare(void)
 		ring_load();
 	if (obstacle)
 		message_warn("FALLOW_COLD is off: %s", obstacle);
-	loan_desk.state = obstacle ? LOAN_IMPOSSIBLE : LOAN_UNATTENDED;
+	adoption_desk.state = obstacle ? ADOPTION_IMPOSSIBLE : ADOPTION_UNATTENDED;
 }
 
 static void start_mention_directory(void)
@@ -61,9 +61,9 @@ static void start_mention_directory(void)
 
 static enum service_need start_need(void)
 {
-	const enum loan_state state = loan_desk.state;
+	const enum adoption_state state = adoption_desk.state;
 
-	return service_is_open() && (state == LOAN_UNATTENDED || state == LOAN_ATTENDED) ?
+	return service_is_open() && (state == ADOPTION_UNATTENDED || state == ADOPTION_ATTENDED) ?
 		       SERVICE_RESIDENT :
 		       SERVICE_IDLE;
 }

@@ -17,7 +17,7 @@
 	(sizeof(struct beacon) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) +          \
 	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +  \
 	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct atlas_sheet) + \
-	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct archive) +                    \
+	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +              \
 	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection))
 
 __attribute__((used)) const struct beacon beacon = {
@@ -31,8 +31,8 @@ __attribute__((used)) const struct beacon beacon = {
 	.caches = &threads_caches,
 	.atlas = &atlas,
 	.code_spaces = &registry_first,
-	.archive = &archive,
-	.desk = &loan_desk,
+	.profile_store = &profile_store,
+	.desk = &adoption_desk,
 };
 
 /* clang-format off */

@@ -10,8 +10,8 @@
 #include "code/space.h"
 #include "heap/atlas.h"
 #include "malloc/cache.h"
-#include "profile/archive.h"
-#include "region/loan.h"
+#include "profile/store.h"
+#include "region/adoption.h"
 #include "region/pool.h"
 #include "uffd/pager.h"
 
@@ -35,8 +35,8 @@ struct beacon {
 	struct cache *const _Atomic *caches;
 	struct atlas_sheet **const *atlas;
 	struct fallow_code_space *const _Atomic *code_spaces;
-	const struct archive *archive;
-	struct loan_desk *desk;
+	const struct profile_store *profile_store;
+	struct adoption_desk *desk;
 };
 
 extern const struct beacon beacon;

@@ -13,7 +13,7 @@
 /* Zeros after the copy end its last string, however torn that is. */
 #define COPY_SLACK (2 * sizeof(uint64_t))
 
-void copy_free(struct archive *copy)
+void copy_free(struct profile_store *copy)
 {
 	if (copy->mapping.start)
 		dispose(copy->mapping);
@@ -21,15 +21,15 @@ void copy_free(struct archive *copy)
 }
 
 /* Gives @copy a mapping of its own, unless reading its head ended in the failure @result. */
-static int copy_make_room(struct archive *copy, int result)
+static int copy_make_room(struct profile_store *copy, int result)
 {
 	struct span mapping = { 0 };
 
 	copy->mapping = mapping;
 	if (result || !copy->interval)
 		return result ? result : -ENODATA;
-	copy->used = size_min(copy->used, ARCHIVE_SIZE_MAX);
-	copy->moment_count = size_min(copy->moment_count, ARCHIVE_MOMENTS);
+	copy->used = size_min(copy->used, PROFILE_STORE_SIZE_MAX);
+	copy->moment_count = size_min(copy->moment_count, PROFILE_STORE_MOMENTS);
 	mapping.size = align_up(copy->used + COPY_SLACK, geometry_page());
 	result = sys_map(&mapping, SYS_PLACE_ANYWHERE);
 	if (!result)
@@ -37,27 +37,27 @@ static int copy_make_room(struct archive *copy, int result)
 	return result;
 }
 
-static struct span copy_bytes(const struct archive *copy)
+static struct span copy_bytes(const struct profile_store *copy)
 {
 	return (struct span){ copy->mapping.start, copy->used };
 }
 
-static int copy_from_memory(struct archive *copy, const struct process *process)
+static int copy_from_memory(struct profile_store *copy, const struct process *process)
 {
-	int result = PROCESS_READ(process, copy, process->beacon.archive);
+	int result = PROCESS_READ(process, copy, process->beacon.profile_store);
 	const struct span there = copy->mapping;
 	struct span after;
 
 	if ((result = copy_make_room(copy, result)) ||
 	    (result = process_read(process, copy_bytes(copy), there.start)) ||
-	    (result = PROCESS_READ(process, &after, &process->beacon.archive->mapping)))
+	    (result = PROCESS_READ(process, &after, &process->beacon.profile_store->mapping)))
 		return result;
 	return after.start == there.start ? 0 : -EFAULT;
 }
 
-static int copy_from_envoy(struct archive *copy, pid_t pid)
+static int copy_from_envoy(struct profile_store *copy, pid_t pid)
 {
-	const int connection = envoy_ask(pid, ENVOY_ARCHIVE);
+	const int connection = envoy_ask(pid, ENVOY_PROFILE_STORE);
 	int result;
 
 	if (connection < 0)
@@ -69,7 +69,7 @@ static int copy_from_envoy(struct archive *copy, pid_t pid)
 	return result;
 }
 
-int copy_archive(struct archive *copy, const struct process *process)
+int copy_profile_store(struct profile_store *copy, const struct process *process)
 {
 	int result = -EFAULT;
 

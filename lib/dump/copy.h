@@ -6,9 +6,9 @@
 #include "dump/process.h"
 
 /* Returns -ENODATA if the process is not sampling. Whatever it returns, copy_free() must follow. */
-int copy_archive(struct archive *copy, const struct process *process);
+int copy_profile_store(struct profile_store *copy, const struct process *process);
 
 /* Also takes one that is all zeros. */
-void copy_free(struct archive *copy);
+void copy_free(struct profile_store *copy);
 
 #endif

@@ -117,9 +117,9 @@ static void envoy_send_inspection(struct call call, const struct process *self)
 }
 
 /* Were it to move during the copy, the program's data might take its place. */
-static void envoy_send_archive(struct call call, const struct process *self)
+static void envoy_send_profile_store(struct call call, const struct process *self)
 {
-	struct archive copy;
+	struct profile_store copy;
 	int status;
 
 	/* Until then, a fork does not wait for the lock. */
@@ -127,9 +127,9 @@ static void envoy_send_archive(struct call call, const struct process *self)
 		envoy_send(call, -ENODATA, (struct span){ 0 });
 		return;
 	}
-	lock_acquire(&archive.lock);
-	status = copy_archive(&copy, self);
-	lock_release(&archive.lock);
+	lock_acquire(&profile_store.lock);
+	status = copy_profile_store(&copy, self);
+	lock_release(&profile_store.lock);
 	if (envoy_send(call, status, SPAN_OF(&copy)))
 		envoy_write(call.pipe, (struct span){ copy.mapping.start, copy.used });
 	copy_free(&copy);
@@ -137,7 +137,7 @@ static void envoy_send_archive(struct call call, const struct process *self)
 
 static void envoy_send_desk(struct call call, const struct process *self, bool asks)
 {
-	struct loan_desk desk;
+	struct adoption_desk desk;
 
 	envoy_send(call, trim_visit_desk(self, &desk, asks), SPAN_OF(&desk));
 }
@@ -154,8 +154,8 @@ static void envoy_answer(struct call call, uint64_t question)
 		envoy_send(call, 0, SPAN_OF(&self.beacon.release));
 	else if (question == ENVOY_INSPECTION)
 		envoy_send_inspection(call, &self);
-	else if (question == ENVOY_ARCHIVE)
-		envoy_send_archive(call, &self);
+	else if (question == ENVOY_PROFILE_STORE)
+		envoy_send_profile_store(call, &self);
 	else if (question == ENVOY_DESK || question == ENVOY_TRIM)
 		envoy_send_desk(call, &self, question == ENVOY_TRIM);
 	else

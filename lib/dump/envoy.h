@@ -36,11 +36,11 @@ struct envoy_reply {
 
 /* The first and its answer, and all the above, stay the same in every later release. */
 enum envoy_question {
-	ENVOY_RELEASE,	  /* a struct release */
-	ENVOY_INSPECTION, /* a struct inspection */
-	ENVOY_ARCHIVE,	  /* a struct archive, and the bytes that it uses */
-	ENVOY_DESK,	  /* a struct loan_desk */
-	ENVOY_TRIM,	  /* the same, as it was before a trim was asked for */
+	ENVOY_RELEASE,	     /* a struct release */
+	ENVOY_INSPECTION,    /* a struct inspection */
+	ENVOY_PROFILE_STORE, /* a struct profile_store, and the bytes that it uses */
+	ENVOY_DESK,	     /* a struct adoption_desk */
+	ENVOY_TRIM,	     /* the same, as it was before a trim was asked for */
 };
 
 /* Makes 0 or a negative errno of what another process has sent as one. */

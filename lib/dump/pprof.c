@@ -148,7 +148,7 @@ static void encoder_emit_sample(struct encoder *encoder, const struct entry *ent
 		[PPROF_ALLOCATED_BYTES] = site->allocated.bytes,
 		[PPROF_LIVE_OBJECTS] = (site->live.objects + OBJECT_PARTS / 2) / OBJECT_PARTS,
 		[PPROF_LIVE_BYTES] = site->live.bytes,
-		[PPROF_PEAK_BYTES] = site_peak_bytes(&profile->archive, site),
+		[PPROF_PEAK_BYTES] = site_peak_bytes(&profile->profile_store, site),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
@@ -279,8 +279,8 @@ static void encoder_emit_context(struct encoder *encoder)
 	const struct profile *profile = encoder->profile;
 
 	encoder_comment_command(encoder);
-	for (size_t i = 0; i < profile->archive.moment_count; i++)
-		encoder_comment_moment(encoder, profile->archive.moments[i]);
+	for (size_t i = 0; i < profile->profile_store.moment_count; i++)
+		encoder_comment_moment(encoder, profile->profile_store.moments[i]);
 	encoder_comment_moment(encoder, profile->now);
 	for (size_t i = 0; i < profile->usage_count; i++) {
 		const struct fallow_usage *usage = &profile->usages[i];
@@ -289,10 +289,10 @@ static void encoder_emit_context(struct encoder *encoder)
 				usage->live_bytes, usage->resident_bytes, usage->reserved_bytes,
 				usage->name);
 	}
-	if (profile->archive.lost_samples)
+	if (profile->profile_store.lost_samples)
 		encoder_comment(encoder,
 				"%lu samples are missing: there was no room for their stacks",
-				profile->archive.lost_samples);
+				profile->profile_store.lost_samples);
 	encoder_emit_number(encoder, PPROF_PROFILE_TIME,
 			    clock_read(CLOCK_REALTIME) - profile->now.time);
 	encoder_emit_number(encoder, PPROF_PROFILE_DURATION, profile->now.time);
@@ -314,7 +314,7 @@ static void encoder_emit_all(struct encoder *encoder)
 	encoder_emit_number(encoder, PPROF_PROFILE_DEFAULT_TYPE,
 			    profile_string(profile, types[PPROF_LIVE_BYTES][0]));
 	encoder_emit_type(encoder, PPROF_PROFILE_PERIOD_TYPE, "space", "bytes");
-	encoder_emit_number(encoder, PPROF_PROFILE_PERIOD, profile->archive.interval);
+	encoder_emit_number(encoder, PPROF_PROFILE_PERIOD, profile->profile_store.interval);
 	for (size_t i = 0; i < profile->sites.count; i++)
 		encoder_emit_sample(encoder, (const struct entry *)profile->sites.words[i]);
 	encoder_emit_mappings(encoder, true);

@@ -47,12 +47,13 @@ size_t profile_string(struct profile *profile, const char *text)
 const struct entry *profile_entry(const struct profile *profile, uint32_t offset,
 				  enum entry_kind kind)
 {
-	const size_t room = size_excess(profile->archive.used, offset);
+	const size_t room = size_excess(profile->profile_store.used, offset);
 	const struct entry *entry;
 
-	if (offset < ARCHIVE_FIRST || offset % _Alignof(struct entry) || room < sizeof(*entry))
+	if (offset < PROFILE_STORE_FIRST || offset % _Alignof(struct entry) ||
+	    room < sizeof(*entry))
 		return NULL;
-	entry = archive_entry(&profile->archive, offset);
+	entry = profile_store_entry(&profile->profile_store, offset);
 	return entry->kind == kind && entry_size(entry->key_size) <= room ? entry : NULL;
 }
 
@@ -163,9 +164,10 @@ static void profile_resolve(struct profile *profile, struct frame frame)
 
 static void profile_resolve_all(struct profile *profile)
 {
-	for (size_t offset = ARCHIVE_FIRST;
-	     !profile->result && offset + sizeof(struct entry) <= profile->archive.used;
-	     offset += entry_size(archive_entry(&profile->archive, (uint32_t)offset)->key_size)) {
+	for (size_t offset = PROFILE_STORE_FIRST;
+	     !profile->result && offset + sizeof(struct entry) <= profile->profile_store.used;
+	     offset +=
+	     entry_size(profile_store_entry(&profile->profile_store, (uint32_t)offset)->key_size)) {
 		const struct entry *site = profile_entry(profile, (uint32_t)offset, ENTRY_SITE);
 
 		if (!site || site_frame_count(site) < 2 || site->site.allocated.bytes <= 0)
@@ -195,8 +197,8 @@ static int profile_look_around(struct profile *profile)
 
 	profile_string(profile, "");
 	if (!result)
-		profile->now =
-			timeline_moment(&profile->archive, &found->counters, found->sizes.resident);
+		profile->now = timeline_moment(&profile->profile_store, &found->counters,
+					       found->sizes.resident);
 	if (!result && !found->ledger_result)
 		inspection_list(found, &(struct listing){ profile_add_usage, profile });
 	free(found);
@@ -209,7 +211,7 @@ int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error)
 
 	if (result)
 		return result;
-	result = copy_archive(&profile->archive, &profile->process);
+	result = copy_profile_store(&profile->profile_store, &profile->process);
 	if (result == -ENODATA)
 		return error_set(error, result,
 				 "process %d is not sampling: start it with FALLOW_PROFILE set, or "
@@ -240,5 +242,5 @@ void profile_close(struct profile *profile)
 	table_free(&profile->string_ids);
 	vector_free(&profile->strings);
 	vector_free(&profile->sites);
-	copy_free(&profile->archive);
+	copy_free(&profile->profile_store);
 }

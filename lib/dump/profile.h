@@ -28,7 +28,7 @@ struct location {
 
 struct profile {
 	struct process process;
-	struct archive archive;
+	struct profile_store profile_store;
 	struct vector sites;	 /* entries that are whole */
 	struct table locations;	 /* by frame */
 	struct table modules;	 /* from an entry's offset to its symbols */

@@ -16,7 +16,7 @@
 #include "heap/shared.h"
 #include "heap/sizing.h"
 #include "heap/stop.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 #define STRESS_OLD_EVERY 8
 #define STRESS_FULL_EVERY 32
@@ -53,7 +53,7 @@ static struct fallow_object *allocation_collect_fully(const struct allocation *a
 
 	stop_begin(allocation->thread);
 	collect_stopped(allocation->thread->heap, FALLOW_COLLECT_FULL);
-	upkeep_make_room();
+	purge_make_room();
 	object = allocation_try(allocation, REACH_LIMIT);
 	collect_finish(allocation->thread);
 	return object;
@@ -217,7 +217,7 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 	void *object =
 		allocate(thread_of(thread), type, length, space, flags, type->header, CALLER);
 
-	upkeep_poll(CALLER, true);
+	purge_poll(CALLER, true);
 	return object;
 }
 

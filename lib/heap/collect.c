@@ -23,7 +23,7 @@
 #include "heap/verify.h"
 #include "heap/weak.h"
 #include "profile/timeline.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 /* A thread is worth waking for about this much of a heap. */
 #define BYTES_PER_MARKER (2 * MIB)
@@ -204,7 +204,7 @@ void collect_finish(struct thread *thread)
 
 	stop_end(thread);
 	records_dispose(remains);
-	upkeep_poll(CALLER, true);
+	purge_poll(CALLER, true);
 }
 
 void collect(struct thread *thread, enum fallow_collection kind, uint64_t collections)

@@ -19,7 +19,7 @@
 #include "heap/sizing.h"
 #include "heap/spares.h"
 #include "numa/policy.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 #include "uffd/pager.h"
 
 /* The bits that no address of an object has set. */
@@ -128,5 +128,5 @@ void fallow_heap_destroy(struct fallow_heap *heap)
 	fork_notice();
 	shared_leave(heap);
 	heap_free(heap);
-	upkeep_poll(CALLER, false);
+	purge_poll(CALLER, false);
 }

@@ -8,8 +8,8 @@
 #include "heap/sizing.h"
 #include "heap/spares.h"
 #include "heap/stop.h"
+#include "region/purge.h"
 #include "region/reclaim.h"
-#include "region/upkeep.h"
 
 /* Until a kind of collection has been timed, it is taken to get through this much a microsecond. */
 #define ASSUMED_SPEED 500
@@ -84,6 +84,6 @@ bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
 {
 	const bool could_do_more = request_use_idle_time(thread, nanoseconds);
 
-	upkeep_poll(CALLER, true);
+	purge_poll(CALLER, true);
 	return could_do_more;
 }

@@ -32,14 +32,14 @@ size_t arenas_count(void)
 	return atomic_load_explicit(&arenas.count, memory_order_acquire);
 }
 
-struct shelf *arenas_shelves(size_t index)
+struct central *arenas_centrals(size_t index)
 {
-	return arenas.all[index]->shelves;
+	return arenas.all[index]->centrals;
 }
 
-static struct shelf *arena_shelf(struct arena *arena, size_t class)
+static struct central *arena_central(struct arena *arena, size_t class)
 {
-	return &arena->shelves[class - CLASS_FIRST];
+	return &arena->centrals[class - CLASS_FIRST];
 }
 
 static size_t arenas_limit_for_cpus(void)
@@ -84,7 +84,7 @@ static struct arena *arena_add(const struct target *target, bool first_of_target
 		return NULL;
 	arena = (struct arena *)region->span.start;
 	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-		shelf_init(arena_shelf(arena, class), class);
+		central_init(arena_central(arena, class), class);
 	atomic_init(&arena->threads, 0);
 	arena->target = target;
 	arenas.all[count] = arena;
@@ -122,38 +122,38 @@ struct arena *arena_common(void)
 }
 
 /* What exited threads left is used before the heap grows. Returns @arena's own shelf if they left nothing. */
-static struct shelf *arena_find_stock(struct arena *arena, size_t class)
+static struct central *arena_find_stock(struct arena *arena, size_t class)
 {
-	if (likely(relaxed_load(&arena_shelf(arena, class)->free_blocks)))
-		return arena_shelf(arena, class);
+	if (likely(relaxed_load(&arena_central(arena, class)->free_blocks)))
+		return arena_central(arena, class);
 	for (size_t i = 0; i < arenas_count(); i++) {
 		struct arena *other = arenas.all[i];
 
 		if (!relaxed_load(&other->threads) && other->target == arena->target &&
-		    relaxed_load(&arena_shelf(other, class)->free_blocks))
-			return arena_shelf(other, class);
+		    relaxed_load(&arena_central(other, class)->free_blocks))
+			return arena_central(other, class);
 	}
-	return arena_shelf(arena, class);
+	return arena_central(arena, class);
 }
 
 struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class)
 {
-	struct shelf *stock = arena_find_stock(arena, class);
+	struct central *stock = arena_find_stock(arena, class);
 
 	return relaxed_load(&stock->free_blocks) ?
-		       shelf_take_for_zeroing(stock, NULL) :
-		       shelf_take_for_zeroing(arena_shelf(arena, class), arena->target);
+		       central_take_for_zeroing(stock, NULL) :
+		       central_take_for_zeroing(arena_central(arena, class), arena->target);
 }
 
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
 {
-	size_t taken = shelf_take(arena_find_stock(arena, class), end, count);
+	size_t taken = central_take(arena_find_stock(arena, class), end, count);
 
 	if (!taken)
-		taken = shelf_take_fresh(arena_shelf(arena, class), arena->target, end, count);
+		taken = central_take_fresh(arena_central(arena, class), arena->target, end, count);
 	/* Anyone's blocks are used before it fails. */
 	for (size_t i = 0; !taken && i < arenas_count(); i++)
-		taken = shelf_take(arena_shelf(arenas.all[i], class), end, count);
+		taken = central_take(arena_central(arenas.all[i], class), end, count);
 	return taken;
 }
 
@@ -162,10 +162,10 @@ struct arena_usage arenas_usage(size_t class)
 	struct arena_usage usage = { 0 };
 
 	for (size_t i = 0; i < arenas_count(); i++) {
-		struct shelf *shelf = arena_shelf(arenas.all[i], class);
+		struct central *central = arena_central(arenas.all[i], class);
 
-		usage.taken_blocks += relaxed_load(&shelf->taken_blocks);
-		usage.free_blocks += relaxed_load(&shelf->free_blocks);
+		usage.taken_blocks += relaxed_load(&central->taken_blocks);
+		usage.free_blocks += relaxed_load(&central->free_blocks);
 	}
 	return usage;
 }
@@ -179,39 +179,36 @@ static bool arenas_have_much_spare(void)
 	return free_bytes >= region_usage().used / SPARE_SHARE && !region_keeps(free_bytes);
 }
 
-bool arenas_upkeep(enum upkeep_depth depth)
+bool arenas_purge(enum purge_depth depth)
 {
 	bool return_pages =
-		depth == UPKEEP_EVERYTHING || (depth == UPKEEP_IDLE && arenas_have_much_spare());
+		depth == PURGE_EVERYTHING || (depth == PURGE_IDLE && arenas_have_much_spare());
 	bool again = false;
 
 	for (size_t i = 0; i < arenas_count(); i++) {
 		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-			again |= shelf_upkeep(arena_shelf(arenas.all[i], class), depth,
-					      return_pages);
+			again |= central_purge(arena_central(arenas.all[i], class), depth,
+					       return_pages);
 	}
 	return again;
 }
 
 void arenas_check(void)
 {
-	shelf_for_each(shelf)
-		shelf_check(shelf);
+	central_for_each(central) central_check(central);
 }
 
 static void arenas_visit_locks(lock_visitor *visit)
 {
 	visit(&arenas.lock);
-	shelf_for_each(shelf)
-		visit(&shelf->lock);
+	central_for_each(central) visit(&central->lock);
 }
 
 static void arenas_recover(enum fork_kind kind)
 {
 	(void)kind;
 	lock_break(&arenas.lock);
-	shelf_for_each(shelf)
-		shelf_enter_child(shelf);
+	central_for_each(central) central_enter_child(central);
 }
 
 STARTUP_LAYER static void arenas_init(void)

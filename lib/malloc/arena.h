@@ -6,12 +6,12 @@
 #ifndef FALLOW_MALLOC_ARENA_H
 #define FALLOW_MALLOC_ARENA_H
 
-#include "malloc/shelf.h"
+#include "malloc/central.h"
 
-#define ARENA_SHELVES (CLASS_SLAB_END - CLASS_FIRST)
+#define ARENA_CENTRALS (CLASS_SLAB_END - CLASS_FIRST)
 
 struct arena {
-	struct shelf shelves[ARENA_SHELVES];
+	struct central centrals[ARENA_CENTRALS];
 	_Atomic unsigned int threads;
 	const struct target *target; /* of all its slabs */
 };
@@ -40,15 +40,16 @@ struct arena_usage {
 size_t arenas_count(void);
 
 /* Those of the arena numbered @index. */
-struct shelf *arenas_shelves(size_t index);
+struct central *arenas_centrals(size_t index);
 
-#define shelf_for_each(shelf)                                                                     \
-	for (size_t arena = 0; arena < arenas_count(); arena++)                                   \
-		for (struct shelf *shelf = arenas_shelves(arena), *end = (shelf) + ARENA_SHELVES; \
-		     (shelf) < end; (shelf)++)
+#define central_for_each(central)                                      \
+	for (size_t arena = 0; arena < arenas_count(); arena++)        \
+		for (struct central *central = arenas_centrals(arena), \
+				    *end = (central) + ARENA_CENTRALS; \
+		     (central) < end; (central)++)
 
 struct arena_usage arenas_usage(size_t class);
-bool arenas_upkeep(enum upkeep_depth depth);
+bool arenas_purge(enum purge_depth depth);
 void arenas_check(void);
 
 #endif

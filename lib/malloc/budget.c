@@ -3,7 +3,7 @@
 #include "malloc/budget.h"
 
 #include "malloc/arena.h"
-#include "malloc/purge.h"
+#include "malloc/shrink.h"
 
 /* There is an arena for each thread, until there are two for each CPU. */
 #define BUDGET_PER_ARENA (512 * KIB)
@@ -28,7 +28,7 @@ bool budget_take(struct budget *budget, size_t class, size_t count)
 	const size_t more =
 		count * class_size(class) * (class < CLASS_SLAB_END ? 1 : REGION_WEIGHT);
 	const size_t whole = BUDGET_BASE + arenas_count() * BUDGET_PER_ARENA +
-			     purge_live_bytes() / BUDGET_LIVE_SHARE;
+			     shrink_live_bytes() / BUDGET_LIVE_SHARE;
 
 	if (relaxed_load(&all.room) + more > whole &&
 	    (budget->room + more) * relaxed_load(&all.caches) > whole)

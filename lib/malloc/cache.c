@@ -6,7 +6,7 @@
 
 #include "base/kernel/sys.h"
 #include "malloc/misuse.h"
-#include "malloc/purge.h"
+#include "malloc/shrink.h"
 #include "malloc/supply.h"
 #include "service/lifetime.h"
 
@@ -111,7 +111,7 @@ static void cache_note_stocked(struct cache *cache)
 {
 	if (unlikely(!cache->stocked)) {
 		cache->stocked = true;
-		upkeep_request();
+		purge_request();
 	}
 }
 
@@ -125,7 +125,7 @@ static size_t cache_next_room(struct cache *cache, size_t class, size_t room)
 		return 0;
 	}
 	/* What is cached when the program goes idle would stay, and keep its slab. */
-	if (purge_heap_is_shrinking())
+	if (shrink_heap_is_shrinking())
 		return room ? room : first;
 	return size_min(room ? 2 * room : size_max(first, 1), (size_t)cache_capacity(class));
 }

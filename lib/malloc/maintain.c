@@ -6,16 +6,16 @@
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
 #include "malloc/arena.h"
-#include "malloc/purge.h"
+#include "malloc/shrink.h"
 #include "malloc/threads.h"
 #include "region/unload.h"
 
 /* A busy thread loses only one refill of each class to this, so no cache is asked its age. */
-static bool maintain_upkeep(enum upkeep_depth depth, bool may_fence)
+static bool maintain_purge(enum purge_depth depth, bool may_fence)
 {
 	threads_drain_caches(may_fence);
-	purge_note_upkeep();
-	return arenas_upkeep(depth);
+	shrink_note_purge();
+	return arenas_purge(depth);
 }
 
 size_t fallow_trim(void)
@@ -24,7 +24,7 @@ size_t fallow_trim(void)
 
 	fork_notice();
 	before = counter_read(COUNTER_RETURNED_BYTES);
-	upkeep_trim();
+	purge_trim();
 	return counter_read(COUNTER_RETURNED_BYTES) - before;
 }
 
@@ -38,9 +38,9 @@ void fallow_malloc_check(void)
 
 STARTUP_LAYER static void maintain_init(void)
 {
-	static const struct upkeep_client client = { maintain_upkeep };
+	static const struct purge_client client = { maintain_purge };
 
-	upkeep_register(REGION_SPACE_MALLOC, &client);
+	purge_register(REGION_SPACE_MALLOC, &client);
 }
 
 /* What the plug-in has handed out and not freed stays where it is. */
@@ -49,6 +49,6 @@ UNLOAD_MEMORY static void maintain_unload(void)
 	if (!loader_is_unloading())
 		return;
 	threads_unload();
-	upkeep_trim();
+	purge_trim();
 	unload_regions();
 }

@@ -10,11 +10,11 @@
 #include "base/threads/atomic.h"
 #include "malloc/class.h"
 
-struct shelf;
+struct central;
 
 struct slab {
 	struct region region;
-	struct shelf *shelf;
+	struct central *central;
 	uint64_t returned_pages; /* a bit for each page that has gone back to the kernel */
 	uint32_t epoch;		 /* the shelf's, when this was last taken from or put into */
 	uint16_t first_offset;

@@ -10,8 +10,8 @@
 #include "malloc/fast.h"
 #include "malloc/misuse.h"
 #include "malloc/perturb.h"
-#include "malloc/purge.h"
 #include "malloc/sampled.h"
+#include "malloc/shrink.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
@@ -56,8 +56,8 @@ static bool slow_is_witnessed(struct found found, const void *block)
 
 static void slow_poll(struct caller caller)
 {
-	purge_poll();
-	upkeep_poll(caller, threads_cache() != NULL);
+	shrink_poll();
+	purge_poll(caller, threads_cache() != NULL);
 }
 
 static void *slow_finish(void *block, size_t size, struct caller caller)
@@ -99,7 +99,7 @@ void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 	if (!block)
 		block = slow_take(cache, class);
 	if (unlikely(!block)) {
-		upkeep_make_room();
+		purge_make_room();
 		block = slow_take(cache, class);
 	}
 	perturb_allocated(block, size);
@@ -124,7 +124,7 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 	if (!block)
 		block = large_allocate(size, alignment, contents);
 	if (unlikely(!block)) {
-		upkeep_make_room();
+		purge_make_room();
 		block = large_allocate(size, alignment, contents);
 	}
 	if (contents == LARGE_AS_FOUND)
@@ -175,7 +175,7 @@ static void slow_require_in_use(struct cache *cache, size_t class, const char *b
 {
 	if (cache)
 		cache_require_absent(cache, class, block);
-	if (class < CLASS_SLAB_END && shelf_holds(class, block))
+	if (class < CLASS_SLAB_END && central_holds(class, block))
 		misuse_double_free(block);
 }
 

@@ -4,24 +4,24 @@
 
 #include "malloc/large.h"
 #include "malloc/misuse.h"
-#include "malloc/purge.h"
+#include "malloc/shrink.h"
 #include "region/reservation.h"
 
 size_t supply_take(struct arena *arena, size_t class, void **end, size_t count)
 {
 	if (class >= CLASS_SLAB_END) {
 		end[-1] = large_allocate(class_size(class), 0, LARGE_AS_FOUND);
-		purge_note_taken(0);
+		shrink_note_taken(0);
 		return end[-1] ? 1 : 0;
 	}
 	count = arena ? arena_take(arena, class, end, count) : 0;
-	purge_note_taken(count * class_size(class));
+	shrink_note_taken(count * class_size(class));
 	return count;
 }
 
 struct zeroing supply_take_for_zeroing(struct arena *arena, size_t class)
 {
-	purge_note_taken(class_size(class));
+	shrink_note_taken(class_size(class));
 	return arena_take_for_zeroing(arena, class);
 }
 
@@ -32,10 +32,10 @@ void supply_put(size_t class, void **blocks, size_t count)
 			large_free(blocks[i], class);
 		return;
 	}
-	shelf_put(class, blocks, count);
-	purge_note_freed(count * class_size(class));
-	upkeep_note_activity(count * class_size(class));
-	upkeep_request();
+	central_put(class, blocks, count);
+	shrink_note_freed(count * class_size(class));
+	purge_note_activity(count * class_size(class));
+	purge_request();
 }
 
 static size_t supply_class_of(const void *block)

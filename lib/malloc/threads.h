@@ -4,7 +4,7 @@
 #define FALLOW_MALLOC_THREADS_H
 
 #include "malloc/cache.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 /* The first of them all. */
 extern struct cache *_Atomic threads_caches;

@@ -20,7 +20,7 @@
 #include "base/threads/fork.h"
 #include "preload/classify.h"
 #include "preload/rebind.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/reclaim.h"
 #include "region/witness.h"
 

@@ -17,7 +17,7 @@
 #include "profile/stack.h"
 #include "profile/timeline.h"
 #include "profile/unwinder.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 static struct {
 	typeof(log) *log;
@@ -32,7 +32,7 @@ static size_t sampler_draw(struct sampler *sampler)
 {
 	sampler->random += UINT64_C(0x9e3779b97f4a7c15);
 	return (size_t)(-libm.log((double)((table_mix(sampler->random) >> 11) + 1) * 0x1p-53) *
-			(double)relaxed_load(&archive.interval));
+			(double)relaxed_load(&profile_store.interval));
 }
 
 bool sampler_count(struct sampler *sampler, size_t size)
@@ -61,7 +61,8 @@ bool sampler_set_paused(bool paused)
 static struct amount sample_weigh(double size)
 {
 	const double objects =
-		size > 0 ? -1 / libm.expm1(-size / (double)relaxed_load(&archive.interval)) : 0;
+		size > 0 ? -1 / libm.expm1(-size / (double)relaxed_load(&profile_store.interval)) :
+			   0;
 
 	return (struct amount){ (int64_t)(objects * OBJECT_PARTS), (int64_t)(objects * size) };
 }
@@ -76,10 +77,10 @@ void sample_resize(struct sample *sample, size_t size)
 	before = sample_weigh(sample->size);
 	sample->size = (float)size;
 	after = sample_weigh(sample->size);
-	lock_acquire(&archive.lock);
-	archive_count(sample->site, (struct amount){ after.objects - before.objects,
-						     after.bytes - before.bytes });
-	lock_release(&archive.lock);
+	lock_acquire(&profile_store.lock);
+	profile_store_count(sample->site, (struct amount){ after.objects - before.objects,
+							   after.bytes - before.bytes });
+	lock_release(&profile_store.lock);
 	timeline_poll();
 	errno = saved_errno;
 }
@@ -91,7 +92,7 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 	struct sample sample = { .site = stack_find_site(caller, class_name) };
 
 	if (!sample.site)
-		relaxed_add(&archive.lost_samples, 1);
+		relaxed_add(&profile_store.lost_samples, 1);
 	sample_resize(&sample, size);
 	sampler_set_paused(was_paused);
 	errno = saved_errno;
@@ -99,7 +100,7 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 }
 
 /* An idle program takes no samples, though its memory goes back to the kernel. */
-static bool sampler_upkeep(enum upkeep_depth depth, bool may_fence)
+static bool sampler_purge(enum purge_depth depth, bool may_fence)
 {
 	(void)depth;
 	(void)may_fence;
@@ -109,21 +110,21 @@ static bool sampler_upkeep(enum upkeep_depth depth, bool may_fence)
 
 static void sampler_visit_locks(lock_visitor *visit)
 {
-	visit(&archive.lock);
+	visit(&profile_store.lock);
 }
 
 static void sampler_recover(enum fork_kind kind)
 {
 	(void)kind;
-	lock_break(&archive.lock);
-	relaxed_store(&archive.next_moment_at, 0);
+	lock_break(&profile_store.lock);
+	relaxed_store(&profile_store.next_moment_at, 0);
 }
 
 void sampler_start(void)
 {
 	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
 						 .recover = sampler_recover };
-	static const struct upkeep_client client = { sampler_upkeep };
+	static const struct purge_client client = { sampler_purge };
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
 	const struct library_import imports[] = { LIBRARY_IMPORT(libm, log),
 						  LIBRARY_IMPORT(libm, expm1) };
@@ -132,15 +133,16 @@ void sampler_start(void)
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
 	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
-	    unwinder_open(&error) || archive_open()) {
+	    unwinder_open(&error) || profile_store_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 		return;
 	}
 	stack_note_program();
-	fork_register(FORK_ARCHIVE, &hooks);
-	upkeep_register(REGION_SPACE_METADATA, &client);
-	archive.began_at = clock_now();
-	atomic_store_explicit(&archive.interval, settings.profile_interval, memory_order_release);
+	fork_register(FORK_PROFILE_STORE, &hooks);
+	purge_register(REGION_SPACE_METADATA, &client);
+	profile_store.began_at = clock_now();
+	atomic_store_explicit(&profile_store.interval, settings.profile_interval,
+			      memory_order_release);
 	timeline_poll();
 }
 
@@ -153,7 +155,7 @@ static bool sampler_is_own_code(void *address)
 {
 	struct dl_find_object own, found;
 
-	return !_dl_find_object(&archive, &own) && !_dl_find_object(address, &found) &&
+	return !_dl_find_object(&profile_store, &own) && !_dl_find_object(address, &found) &&
 	       own.dlfo_link_map == found.dlfo_link_map;
 }
 

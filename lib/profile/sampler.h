@@ -7,7 +7,7 @@
 #define FALLOW_PROFILE_SAMPLER_H
 
 #include "base/loader/loader.h"
-#include "profile/archive.h"
+#include "profile/store.h"
 
 /* One thread's, or one heap's thread's. All zeros is a new one. */
 struct sampler {
@@ -24,7 +24,7 @@ struct sample {
 static inline bool sampler_is_on(void)
 {
 	/* Pairs with the release in sampler_start(). */
-	return unlikely(atomic_load_explicit(&archive.interval, memory_order_acquire));
+	return unlikely(atomic_load_explicit(&profile_store.interval, memory_order_acquire));
 }
 
 /* Turns it on if FALLOW_PROFILE is set. It enters the loader. */

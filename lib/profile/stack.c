@@ -15,7 +15,7 @@
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
-#include "profile/archive.h"
+#include "profile/store.h"
 #include "profile/unwinder.h"
 
 #define DESCRIBED_MAX 64
@@ -51,11 +51,11 @@ bool fallow_stack_add(struct fallow_stack *stack, const char *name, const char *
 {
 	if (stack->count == stack->limit)
 		return false;
-	lock_acquire(&archive.lock);
-	stack->frames[stack->count++] =
-		(struct frame){ archive_intern_name(name ? name : "[unnamed]", file ? file : ""),
-				line };
-	lock_release(&archive.lock);
+	lock_acquire(&profile_store.lock);
+	stack->frames[stack->count++] = (struct frame){
+		profile_store_intern_name(name ? name : "[unnamed]", file ? file : ""), line
+	};
+	lock_release(&profile_store.lock);
 	return stack->count < stack->limit;
 }
 
@@ -77,42 +77,43 @@ static NOINLINE struct module stack_identify(const char *name, bool may_look_at_
 		'\0';
 	if (may_look_at_files)
 		sys_call(SYS_newfstatat, AT_FDCWD, path, &status, 0);
-	return (struct module){ archive_intern_name(path, ""), status.st_ino, status.st_mtime };
+	return (struct module){ profile_store_intern_name(path, ""), status.st_ino,
+				status.st_mtime };
 }
 
 /* Lets go of the lock for a moment if the module is new. */
 static uint32_t stack_find_module(const struct link_map *map)
 {
-	const uint32_t offset = archive_intern(
+	const uint32_t offset = profile_store_intern(
 		ENTRY_MODULE, (struct span){ (char *)&map->l_addr, sizeof(uintptr_t) },
 		(struct span){ map->l_name, strnlen(map->l_name, PATH_MAX) + 1 });
 	struct module module;
 	bool is_filtered;
 
-	if (!offset || archive_entry(&archive, offset)->module.path)
+	if (!offset || profile_store_entry(&profile_store, offset)->module.path)
 		return offset;
-	lock_release(&archive.lock);
+	lock_release(&profile_store.lock);
 	is_filtered = seccomp_has_arrived();
-	lock_acquire(&archive.lock);
+	lock_acquire(&profile_store.lock);
 	module = stack_identify(map->l_name, !is_filtered);
-	archive_entry(&archive, offset)->module = module;
+	profile_store_entry(&profile_store, offset)->module = module;
 	return offset;
 }
 
 void stack_note_program(void)
 {
-	lock_acquire(&archive.lock);
+	lock_acquire(&profile_store.lock);
 	stack_find_module(_r_debug.r_map);
-	lock_release(&archive.lock);
+	lock_release(&profile_store.lock);
 }
 
 static struct frame stack_name_code(const char *address)
 {
 	const struct fallow_code *code = fallow_code_find(address);
 
-	return (struct frame){
-		archive_intern_name(code && code->name ? code->name : "[generated code]", ""), 0
-	};
+	return (struct frame){ profile_store_intern_name(
+				       code && code->name ? code->name : "[generated code]", ""),
+			       0 };
 }
 
 /* A frame's address is that of the call, which is just before where it returns to. */
@@ -122,7 +123,7 @@ static NOINLINE void stack_add_native(struct workspace *workspace)
 	struct dl_find_object *object = &workspace->object;
 	uint32_t module = 0;
 
-	lock_acquire(&archive.lock);
+	lock_acquire(&profile_store.lock);
 	for (size_t i = 0; i < returns->count; i++) {
 		char *call = (char *)returns->addresses[i] - 1;
 
@@ -138,7 +139,7 @@ static NOINLINE void stack_add_native(struct workspace *workspace)
 							    object->dlfo_link_map->l_addr) } :
 				 stack_name_code(call);
 	}
-	lock_release(&archive.lock);
+	lock_release(&profile_store.lock);
 	workspace->stack.count = returns->count;
 	workspace->stack.limit = returns->count + DESCRIBED_MAX;
 }
@@ -167,13 +168,13 @@ static NOINLINE uint32_t stack_intern(const struct fallow_stack *stack, const ch
 	struct frame class = { 0 };
 	uint32_t site;
 
-	lock_acquire(&archive.lock);
+	lock_acquire(&profile_store.lock);
 	if (class_name)
-		class.entry = archive_intern_name(class_name, "");
-	site = archive_intern(
+		class.entry = profile_store_intern_name(class_name, "");
+	site = profile_store_intern(
 		ENTRY_SITE, (struct span){ (char *)&class, sizeof(class) },
 		(struct span){ (char *)stack->frames, stack->count * sizeof(struct frame) });
-	lock_release(&archive.lock);
+	lock_release(&profile_store.lock);
 	return site;
 }
 

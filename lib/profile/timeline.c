@@ -8,8 +8,9 @@
 
 #define FIRST_PERIOD (10 * MILLISECOND)
 
-static struct moment timeline_measure(const struct archive *of, const struct counters *counted,
-				      uint64_t resident_bytes, struct fallow_stats *stats)
+static struct moment timeline_measure(const struct profile_store *of,
+				      const struct counters *counted, uint64_t resident_bytes,
+				      struct fallow_stats *stats)
 {
 	counters_export(counted, stats);
 	return (struct moment){
@@ -23,7 +24,7 @@ static struct moment timeline_measure(const struct archive *of, const struct cou
 	};
 }
 
-struct moment timeline_moment(const struct archive *of, const struct counters *counted,
+struct moment timeline_moment(const struct profile_store *of, const struct counters *counted,
 			      uint64_t resident_bytes)
 {
 	struct fallow_stats stats;
@@ -33,30 +34,31 @@ struct moment timeline_moment(const struct archive *of, const struct counters *c
 
 static void timeline_thin(void)
 {
-	archive.moment_count /= 2;
-	archive.thinnings++;
-	for (size_t i = 0; i < archive.moment_count; i++)
-		archive.moments[i] = archive.moments[2 * i];
+	profile_store.moment_count /= 2;
+	profile_store.thinnings++;
+	for (size_t i = 0; i < profile_store.moment_count; i++)
+		profile_store.moments[i] = profile_store.moments[2 * i];
 }
 
 void timeline_poll(void)
 {
 	/* Under the archive's lock. The host's stack may have no room for it. */
 	static struct fallow_stats stats;
-	uint64_t due = relaxed_load(&archive.next_moment_at);
+	uint64_t due = relaxed_load(&profile_store.next_moment_at);
 	struct proc_sizes sizes = { 0 };
 
-	if (!relaxed_load(&archive.interval) || clock_now() < due ||
-	    !atomic_compare_exchange_strong(&archive.next_moment_at, &due, NEVER))
+	if (!relaxed_load(&profile_store.interval) || clock_now() < due ||
+	    !atomic_compare_exchange_strong(&profile_store.next_moment_at, &due, NEVER))
 		return;
 	if (!seccomp_has_tightened())
 		proc_read_sizes(0, &sizes);
-	lock_acquire(&archive.lock);
-	if (archive.moment_count == ARCHIVE_MOMENTS)
+	lock_acquire(&profile_store.lock);
+	if (profile_store.moment_count == PROFILE_STORE_MOMENTS)
 		timeline_thin();
-	archive.moments[archive.moment_count] =
-		timeline_measure(&archive, &counters, sizes.resident, &stats);
-	archive.moment_count++;
-	relaxed_store(&archive.next_moment_at, clock_now() + (FIRST_PERIOD << archive.thinnings));
-	lock_release(&archive.lock);
+	profile_store.moments[profile_store.moment_count] =
+		timeline_measure(&profile_store, &counters, sizes.resident, &stats);
+	profile_store.moment_count++;
+	relaxed_store(&profile_store.next_moment_at,
+		      clock_now() + (FIRST_PERIOD << profile_store.thinnings));
+	lock_release(&profile_store.lock);
 }

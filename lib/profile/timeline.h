@@ -4,10 +4,10 @@
 #define FALLOW_PROFILE_TIMELINE_H
 
 #include "base/counters.h"
-#include "profile/archive.h"
+#include "profile/store.h"
 
 /* The present, for the process whose archive and counters these are. */
-struct moment timeline_moment(const struct archive *of, const struct counters *counted,
+struct moment timeline_moment(const struct profile_store *of, const struct counters *counted,
 			      uint64_t resident_bytes);
 
 /* Records a moment, if profiling is on and one is due. The caller does not hold the archive's lock. */

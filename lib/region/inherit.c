@@ -5,9 +5,9 @@
 #include "region/frontier.h"
 #include "region/leftovers.h"
 #include "region/pressure.h"
+#include "region/purge.h"
 #include "region/reclaim.h"
 #include "region/reservation.h"
-#include "region/upkeep.h"
 
 static void inherit_visit_locks(lock_visitor *visit)
 {
@@ -43,7 +43,7 @@ static void inherit_recover(enum fork_kind kind)
 		reclaim_enter_child(sound);
 		leftovers_enter_child(sound);
 	}
-	upkeep_enter_child();
+	purge_enter_child();
 }
 
 STARTUP_LAYER static void inherit_init(void)

@@ -12,11 +12,11 @@
 #include "base/threads/role.h"
 #include "region/density.h"
 #include "region/frontier.h"
+#include "region/purge.h"
 #include "region/recycle.h"
 #include "region/retain.h"
 #include "region/surplus.h"
 #include "region/unit.h"
-#include "region/upkeep.h"
 #include "uffd/pager.h"
 
 /* Past this size, zeroing used pages could cost far more than the program will ever touch. */
@@ -30,7 +30,7 @@ static bool gaps_are_locked;
 static void place_count_fresh(size_t size)
 {
 	counter_add(COUNTER_FRESH_BYTES, size);
-	upkeep_note_activity(size);
+	purge_note_activity(size);
 	surplus_note_taken(size);
 }
 
@@ -57,7 +57,7 @@ struct placement place_at(struct span span)
 /* A malloc heap that is small, as most preforked workers' are, would waste most of a huge page. */
 static bool place_may_run_ahead(const struct region_request *request, const struct zone *zone)
 {
-	return (request->space != REGION_SPACE_MALLOC || upkeep_heap_is_large()) &&
+	return (request->space != REGION_SPACE_MALLOC || purge_heap_is_large()) &&
 	       frontier_is_open(zone);
 }
 
@@ -237,7 +237,7 @@ struct placement place_anywhere(const struct region_request *request,
 			placement.fresh = true;
 			placement.zeroed = claim.clean.size == claim.span.size;
 			place_count_fresh(claim.clean.size);
-			upkeep_request();
+			purge_request();
 			return placement;
 		}
 	}

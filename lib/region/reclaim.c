@@ -10,7 +10,7 @@
 #include "base/loader/startup.h"
 #include "base/probe.h"
 #include "base/threads/fork.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/pool.h"
 #include "region/retain.h"
 #include "region/unit.h"
@@ -83,7 +83,7 @@ bool region_return_pages(struct span pages)
 {
 	/* A pager that the program has overtaken may have yet to fill them. */
 	pager_cancel_fills(pages);
-	if (loan_discard(pages))
+	if (adoption_discard(pages))
 		return false;
 	reclaim_count(pages);
 	return true;

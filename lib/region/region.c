@@ -8,18 +8,18 @@
 #include "base/message.h"
 #include "base/probe.h"
 #include "base/settings.h"
+#include "region/adoption.h"
 #include "region/density.h"
 #include "region/leftovers.h"
-#include "region/loan.h"
 #include "region/place.h"
 #include "region/pressure.h"
+#include "region/purge.h"
 #include "region/reclaim.h"
 #include "region/retain.h"
 #include "region/sparse.h"
 #include "region/steps.h"
 #include "region/surplus.h"
 #include "region/unit.h"
-#include "region/upkeep.h"
 #include "region/witness.h"
 #include "service/service.h"
 #include "uffd/pager.h"
@@ -220,7 +220,7 @@ struct span region_release(struct span span, enum region_state state)
 		return (struct span){ 0 };
 	}
 	if (settings.cold != NEVER)
-		loan_drop(span);
+		adoption_drop(span);
 	if (state == REGION_UNEXAMINED && span.size >= RESTORE_MIN) {
 		sys_restore_defaults(span);
 		target_bind(reservation->zone->target, span);
@@ -272,8 +272,8 @@ static void region_release_and_unlock(const struct region *region, struct span p
 		 (part.size > KEEP_MAX ||
 		  (part.size >= region_large_size() && reclaim_address_space_is_limited())))
 		reclaim_spare(part.size, geometry_unit());
-	upkeep_note_activity(part.size);
-	upkeep_request();
+	purge_note_activity(part.size);
+	purge_request();
 }
 
 static struct region_freed region_free_and_unlock(struct region *region, enum region_state state)

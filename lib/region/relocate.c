@@ -2,16 +2,16 @@
 /* The three ways to grow a region that has no room after it: sliding, transplanting and remapping. */
 #include "base/kernel/geometry.h"
 #include "base/message.h"
+#include "region/adoption.h"
 #include "region/density.h"
 #include "region/leftovers.h"
-#include "region/loan.h"
+#include "region/purge.h"
 #include "region/recycle.h"
 #include "region/remap.h"
 #include "region/retain.h"
 #include "region/sparse.h"
 #include "region/steps.h"
 #include "region/unit.h"
-#include "region/upkeep.h"
 #include "region/witness.h"
 #include "uffd/pager.h"
 
@@ -125,7 +125,7 @@ struct region *region_transplant(struct region *region, size_t size, uint8_t tag
 	region_release(span_between(old.start + moved, span_end(old)), state);
 	recycle_free_emptied((struct span){ old.start, moved });
 	region_unlock_after_growth(&placement);
-	upkeep_request();
+	purge_request();
 	return grown;
 }
 
@@ -164,7 +164,7 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag, bool
 
 	ASSERT(size > region_usable_size(region) && witnessed >= region->witnessed);
 	lock_acquire(&pool.lock);
-	if (region_fits_limit(shape.size - old.size) && !loan_covers_any(old))
+	if (region_fits_limit(shape.size - old.size) && !adoption_covers_any(old))
 		placement = place_anywhere(&request, &shape);
 	if (!placement.span.size) {
 		lock_release(&pool.lock);
@@ -191,6 +191,6 @@ struct region *region_move(struct region *region, size_t size, uint8_t tag, bool
 	if (state == REGION_SUSPECT)
 		leftovers_purge();
 	region_unlock_after_growth(&placement);
-	upkeep_request();
+	purge_request();
 	return grown;
 }

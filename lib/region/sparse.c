@@ -10,7 +10,7 @@
 #include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 
 /* From this many pages, asking the kernel which are resident costs less than faulting on them. */
 #define ASK_PAGES_MIN 65
@@ -90,7 +90,8 @@ static bool sparse_clear_by_asking(struct span pages)
 		while (end < count && !((resident[end] ^ resident[first]) & 1))
 			end++;
 		run = (struct span){ pages.start + first * page, (end - first) * page };
-		if ((resident[first] & 1) || end - first < DISCARD_PAGES_MIN || loan_discard(run))
+		if ((resident[first] & 1) || end - first < DISCARD_PAGES_MIN ||
+		    adoption_discard(run))
 			sparse_clear_by_reading(run);
 	}
 	return true;

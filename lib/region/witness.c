@@ -4,7 +4,7 @@
 
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "region/pool.h"
 #include "region/unit.h"
 
@@ -44,7 +44,7 @@ static bool witness_examine(struct span span, struct span given_up)
 	int error;
 
 	/* A loan sets advice on whole units, witnesses included, which would hide the host's. */
-	if (seccomp_has_arrived() || !witness_is_attached(span) || loan_covers_any(span))
+	if (seccomp_has_arrived() || !witness_is_attached(span) || adoption_covers_any(span))
 		return false;
 	error = given_up.size ? sys_advise(given_up, MADV_GUARD_REMOVE) : 0;
 	/* EINVAL is a kernel that has no guard markers. */

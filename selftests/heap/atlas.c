@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Side tables go back to the kernel with the memory that they describe, and no others do. */
 #include "heap/atlas.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 #include "selftests/heap/support/world.h"
 
 #define SAMPLES 48
@@ -52,7 +52,7 @@ TEST_F(tables, marks_of_live_tracts_stay)
 {
 	world_litter(64 * MIB);
 	world_collect(FALLOW_COLLECT_YOUNG);
-	upkeep_trim();
+	purge_trim();
 	for (size_t i = 0; i < SAMPLES; i++)
 		EXPECT_NE(0, *atlas_marks(self->objects[i]));
 }

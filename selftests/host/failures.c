@@ -10,7 +10,7 @@
 #include "selftests/harness/heap.h"
 #include "uffd/pager.h"
 
-#define QUICK_UPKEEP .env = { "FALLOW_RETURN_AFTER=1ms" }
+#define QUICK_PURGE .env = { "FALLOW_RETURN_AFTER=1ms" }
 
 FIXTURE(failing){};
 FIXTURE_MODES(failing);
@@ -87,7 +87,7 @@ TEST_F(failing, realloc_copies_when_mremap_fails)
 	heap_release(ballast);
 }
 
-TEST_F_WITH(failing, calloc_still_clears_when_madvise_fails, QUICK_UPKEEP)
+TEST_F_WITH(failing, calloc_still_clears_when_madvise_fails, QUICK_PURGE)
 {
 	struct chain *ballast = heap_start_pager();
 
@@ -98,7 +98,7 @@ TEST_F_WITH(failing, calloc_still_clears_when_madvise_fails, QUICK_UPKEEP)
 	heap_release(ballast);
 }
 
-TEST_F_WITH(failing, refused_memory_calls_lose_nothing, QUICK_UPKEEP)
+TEST_F_WITH(failing, refused_memory_calls_lose_nothing, QUICK_PURGE)
 {
 	static const uint32_t calls[] = { SYS_madvise, SYS_mremap, SYS_munmap, SYS_membarrier,
 					  SYS_mincore };

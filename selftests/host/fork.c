@@ -14,7 +14,7 @@
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
-#define CONSTANT_UPKEEP .env = { "FALLOW_RETURN_AFTER=1ms" }
+#define CONSTANT_PURGE .env = { "FALLOW_RETURN_AFTER=1ms" }
 #define FORKS 40
 
 static struct chain *ballast;
@@ -39,7 +39,7 @@ static void allocate_a_little(void)
 	fallow_malloc_check();
 }
 
-TEST_F_WITH(forking, child_of_a_churning_process_has_a_sound_heap, CONSTANT_UPKEEP)
+TEST_F_WITH(forking, child_of_a_churning_process_has_a_sound_heap, CONSTANT_PURGE)
 {
 	heap_start_churning();
 	for (int i = 0; i < FORKS; i++)
@@ -144,7 +144,7 @@ static void expect_raw_child_to_end(pid_t child)
 		ASSERT_EQ(0, status);
 }
 
-TEST_F_WITH(forking, raw_child_survives_the_pagers_upkeep, CONSTANT_UPKEEP)
+TEST_F_WITH(forking, raw_child_survives_the_pagers_purge, CONSTANT_PURGE)
 {
 	for (unsigned int i = 0; i < 3 * FORKS; i++) {
 		pid_t child;
@@ -236,7 +236,7 @@ static pid_t vfork_allocate_and_exec(struct chain **chain)
 	return child;
 }
 
-TEST_F_WITH(forking, vfork_and_exec_leave_the_parent_sound, CONSTANT_UPKEEP)
+TEST_F_WITH(forking, vfork_and_exec_leave_the_parent_sound, CONSTANT_PURGE)
 {
 	struct chain *chain = NULL;
 

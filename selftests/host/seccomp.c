@@ -15,7 +15,7 @@
 #include "selftests/harness/spawn.h"
 #include "uffd/mode.h"
 
-#define QUICK_UPKEEP "FALLOW_RETURN_AFTER=1ms"
+#define QUICK_PURGE "FALLOW_RETURN_AFTER=1ms"
 
 FIXTURE(filtered){};
 FIXTURE_MODES(filtered);
@@ -41,14 +41,14 @@ static void work_in_mode(enum fallow_pager_mode mode)
 	heap_await_mode(mode);
 }
 
-TEST_F_WITH(filtered, dockers_profile_leaves_the_thread, .env = { QUICK_UPKEEP },
+TEST_F_WITH(filtered, dockers_profile_leaves_the_thread, .env = { QUICK_PURGE },
 	    .before_exec = filter_like_docker)
 {
 	work_in_mode(variant->asked == FALLOW_PAGER_OFF ? FALLOW_PAGER_OFF : FALLOW_PAGER_THREAD);
 }
 
 /* The unit allows userfaultfd, so asking for it by name gets it. */
-TEST_F_WITH(filtered, redis_unit_kills_nothing, .env = { QUICK_UPKEEP },
+TEST_F_WITH(filtered, redis_unit_kills_nothing, .env = { QUICK_PURGE },
 	    .before_exec = filter_like_redis_unit)
 {
 	work_in_mode(modes_expected());
@@ -75,7 +75,7 @@ static void work_without_a_pager(void)
 	work_in_mode(FALLOW_PAGER_OFF);
 }
 
-TEST_F_WITH(filtered, later_filter_starts_no_thread, .env = { QUICK_UPKEEP })
+TEST_F_WITH(filtered, later_filter_starts_no_thread, .env = { QUICK_PURGE })
 {
 	kill_on_threads(0);
 	filter_call(SYS_clone, FILTER_KILL, 0);
@@ -92,7 +92,7 @@ TEST_F_WITH(filtered, later_filter_on_top_of_a_first_starts_no_thread,
 }
 
 TEST_F_WITH(filtered, later_filter_ends_a_running_pager_and_its_child_starts_none,
-	    .env = { QUICK_UPKEEP })
+	    .env = { QUICK_PURGE })
 {
 	heap_release(heap_start_pager());
 	kill_on_threads(SECCOMP_FILTER_FLAG_TSYNC);
@@ -162,7 +162,7 @@ TEST_F(filtered, later_filter_need_allow_only_what_glibcs_malloc_calls)
 	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
 		EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "confined",
 							.argument = hosts[i],
-							.env = { QUICK_UPKEEP } }));
+							.env = { QUICK_PURGE } }));
 }
 
 static void *free_large_blocks(void *barrier)
@@ -272,7 +272,7 @@ FIXTURE_VARIANT_ADD_WITH(automatic, root, .user = USER_ROOT){};
 FIXTURE_VARIANT_ADD_WITH(automatic, user, .user = USER_ORDINARY){};
 
 TEST_F_WITH(automatic, first_filter_gives_the_thread_without_a_try_at_userfaultfd,
-	    .env = { QUICK_UPKEEP }, .before_exec = kill_on_userfaultfd)
+	    .env = { QUICK_PURGE }, .before_exec = kill_on_userfaultfd)
 {
 	const struct mode_outlook probe = fallow_pager_probe();
 

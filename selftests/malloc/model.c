@@ -270,7 +270,7 @@ TEST_F_TIMEOUT(random, operations_lose_nothing, 120)
 	heap_await_mode(modes_expected());
 }
 
-TEST_F_WITH(random, operations_lose_nothing_under_constant_upkeep,
+TEST_F_WITH(random, operations_lose_nothing_under_constant_purge,
 	    .env = { "FALLOW_RETURN_AFTER=1ms" }, .timeout = 120)
 {
 	run(&self->model, 20 + variant->asked + 3 * variant->user);

@@ -10,8 +10,8 @@
 #include "base/kernel/geometry.h"
 #include "base/threads/fork.h"
 #include "region/pool.h"
+#include "region/purge.h"
 #include "region/reservation.h"
-#include "region/upkeep.h"
 #include "selftests/harness/harness.h"
 #include "selftests/harness/pattern.h"
 #include "selftests/harness/process.h"
@@ -184,7 +184,7 @@ TEST(trimming_a_large_region_gives_back_pages_and_address_space)
 	memset(span.start, 1, MIB);
 	region_free(region);
 	EXPECT_EQ(256 * MIB, region_usage().idle);
-	upkeep_trim();
+	purge_trim();
 	EXPECT_EQ(0, region_usage().idle);
 	EXPECT_EQ(0, region_usage().reserved);
 	region = allocate(MIB);
@@ -223,14 +223,14 @@ TEST(hosts_mapping_in_a_hole_is_left_alone)
 	char *obstacle = region->span.start + 128 * MIB;
 
 	region_free(region);
-	upkeep_trim();
+	purge_trim();
 	EXPECT_TRUE(region_layer_owns(obstacle));
 	occupy(obstacle);
 	EXPECT_FALSE(region_layer_owns(obstacle));
 	region = allocate(200 * MIB);
 	EXPECT_FALSE(span_contains(region->span, obstacle));
 	region_free(region);
-	upkeep_trim();
+	purge_trim();
 	EXPECT_TRUE(pattern_holds(obstacle, geometry_page(), 9));
 	region_check();
 }

@@ -16,7 +16,7 @@
 #include "base/kernel/sys.h"
 #include "dump/beacon.h"
 #include "dump/envoy.h"
-#include "region/loan.h"
+#include "region/adoption.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -157,7 +157,7 @@ TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_C
 	become_nobody();
 	heap_settle_pager();
 	EXPECT_EQ(0, spawn_fork(trim_parent));
-	EXPECT_EQ(2, loan_desk.trims_done);
+	EXPECT_EQ(2, adoption_desk.trims_done);
 }
 
 static void expect_parents_profile(void)

@@ -23,7 +23,7 @@ enum fork_part {
 	FORK_ARENAS,
 	FORK_REGIONS,
 	FORK_PAGER,
-	FORK_ARCHIVE,
+	FORK_PROFILE_STORE,
 	FORK_STATS,
 	FORK_COLD_CHILD, /* no lock: a child must learn first that it lacks pages */
 	FORK_PART_COUNT,

@@ -9,7 +9,7 @@
 #include "heap/cells/pace.h"
 #include "heap/cells/samples.h"
 #include "heap/cells/supply.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 /* A thread that has freed this much of a class lets the others have it. */
 #define FREED_MAX (128 * KIB)
@@ -48,7 +48,7 @@ static bool allocate_claim(struct cell_claim *claim)
 	if (supply_claim_block(claim))
 		return true;
 	cycle_run_for_room();
-	upkeep_make_room();
+	purge_make_room();
 	return supply_claim_holes(claim) || supply_claim_block(claim);
 }
 
@@ -78,7 +78,7 @@ static void allocate_list(size_t size, unsigned int kind, size_t most, void **li
 		samples_add((struct span){ *list, claim.size }, caller);
 	if (!claim.took_tract)
 		return;
-	upkeep_poll(caller, true);
+	purge_poll(caller, true);
 	fallow_cells_lock();
 	cells.client->hear(CELLS_RESIZED);
 	fallow_cells_unlock();
@@ -157,7 +157,7 @@ struct cell_freed fallow_cells_free(void *address)
 		supply_take_back(&cell);
 		fallow_cells_count(0, cell.span.size);
 		fallow_cells_unlock();
-		upkeep_poll(CALLER, false);
+		purge_poll(CALLER, false);
 	}
 	return (struct cell_freed){ cell.span.size, cell.leaf.kind };
 }

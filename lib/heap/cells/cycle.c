@@ -25,7 +25,7 @@
 #include "heap/collect.h"
 #include "heap/dirty.h"
 #include "heap/workers.h"
-#include "region/upkeep.h"
+#include "region/purge.h"
 #include "service/service.h"
 
 /* A thread is worth waking for about this much marking. */
@@ -232,9 +232,9 @@ bool fallow_cells_collect(enum cells_request request, cells_objection *objects,
 	else
 		has_run = cycle_is_allowed() && cycle_run(&cycle);
 	fallow_cells_unlock();
-	upkeep_poll(caller, true);
+	purge_poll(caller, true);
 	/* Without a thread, nothing would happen until the program allocates again. */
 	if (request == CELLS_FULL_AND_TRIM || (cycle.has_shrunk && !service_is_at_hand()))
-		upkeep_trim();
+		purge_trim();
 	return has_run;
 }

@@ -22,7 +22,8 @@ static struct {
 
 size_t samples_most_cells(size_t size)
 {
-	const size_t most = relaxed_load(&archive.interval) / INTERVAL_SHARE / size_max(size, 1);
+	const size_t most =
+		relaxed_load(&profile_store.interval) / INTERVAL_SHARE / size_max(size, 1);
 
 	return 1 + table_mix(++samples.lists) % (most + 1);
 }

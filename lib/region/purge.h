@@ -3,34 +3,34 @@
  * Upkeep: the rounds, one every FALLOW_RETURN_AFTER, in which idle memory goes back to the kernel.
  * The supervisor runs them if there is one, and allocator calls do if not. They stop when nothing is left.
  */
-#ifndef FALLOW_REGION_UPKEEP_H
-#define FALLOW_REGION_UPKEEP_H
+#ifndef FALLOW_REGION_PURGE_H
+#define FALLOW_REGION_PURGE_H
 
 #include "base/loader/loader.h"
 #include "region/region.h"
 
-enum upkeep_depth {
-	UPKEEP_IDLE,	   /* whatever has gone unused for a whole round */
-	UPKEEP_REGIONS,	   /* every region that can be freed */
-	UPKEEP_EVERYTHING, /* and every free page inside the others */
+enum purge_depth {
+	PURGE_IDLE,	  /* whatever has gone unused for a whole round */
+	PURGE_REGIONS,	  /* every region that can be freed */
+	PURGE_EVERYTHING, /* and every free page inside the others */
 };
 
 /* A space that holds free memory of its own. */
-struct upkeep_client {
+struct purge_client {
 	/* Returns whether it wants another round. @may_fence allows sys_fence_threads(). */
-	bool (*run)(enum upkeep_depth depth, bool may_fence);
+	bool (*run)(enum purge_depth depth, bool may_fence);
 };
 
-void upkeep_register(enum region_space space, const struct upkeep_client *client);
+void purge_register(enum region_space space, const struct purge_client *client);
 
 /* Asks for a round, unless one is coming. Call it after making anything free. */
-void upkeep_request(void);
+void purge_request(void);
 
 /* Counts bytes newly taken or freed towards the need for a thread. */
-void upkeep_note_activity(size_t size);
+void purge_note_activity(size_t size);
 
 /* Whether the heap is of a size to be worth a thread, and in a child has been busy since the fork. */
-bool upkeep_heap_is_large(void);
+bool purge_heap_is_large(void);
 
 /* The rest are called with no lock held. */
 
@@ -38,14 +38,14 @@ bool upkeep_heap_is_large(void);
  * Ends any call that may have taken or freed regions: starts the supervisor if it is needed, or stands in
  * for it. @may_anchor is as for service_poll().
  */
-void upkeep_poll(struct caller caller, bool may_anchor);
+void purge_poll(struct caller caller, bool may_anchor);
 
 /* Gives back everything that is free. */
-void upkeep_trim(void);
+void purge_trim(void);
 
 /* Frees what it can for an allocation that has failed to be tried again. */
-void upkeep_make_room(void);
+void purge_make_room(void);
 
-void upkeep_enter_child(void);
+void purge_enter_child(void);
 
 #endif

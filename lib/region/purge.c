@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* When idle memory goes back to the kernel, and when the heap has come to be worth a thread. */
-#include "region/upkeep.h"
+#include "region/purge.h"
 
 #include <sys/single_threaded.h>
 
@@ -36,22 +36,22 @@
 static struct {
 	_Atomic uint64_t due;
 	_Atomic size_t activity;
-	const struct upkeep_client *clients[REGION_SPACE_COUNT];
+	const struct purge_client *clients[REGION_SPACE_COUNT];
 	_Atomic bool is_large;
-} upkeep = { .due = NEVER };
+} purge = { .due = NEVER };
 
-void upkeep_register(enum region_space space, const struct upkeep_client *client)
+void purge_register(enum region_space space, const struct purge_client *client)
 {
-	upkeep.clients[space] = client;
+	purge.clients[space] = client;
 }
 
-static uint64_t upkeep_period(void)
+static uint64_t purge_period(void)
 {
 	return settings.return_after < PERIOD_MIN ? PERIOD_MIN : settings.return_after;
 }
 
 /* A filter may forbid reading the exact clock. */
-static uint64_t upkeep_now(void)
+static uint64_t purge_now(void)
 {
 	return seccomp_is_expected() ? clock_roughly_now() : clock_now();
 }
@@ -60,34 +60,34 @@ static uint64_t upkeep_now(void)
  * A round resets the time before it takes any lock, and callers free under such a lock before they
  * come here. So either the round sees what they freed, or they see that they must ask for another.
  */
-void upkeep_request(void)
+void purge_request(void)
 {
 	uint64_t none = NEVER;
 
-	if (relaxed_load(&upkeep.due) == NEVER && settings.return_after != NEVER &&
+	if (relaxed_load(&purge.due) == NEVER && settings.return_after != NEVER &&
 	    relaxed_load(&pool.footprint) >= FOOTPRINT_MIN &&
-	    atomic_compare_exchange_strong(&upkeep.due, &none, upkeep_now() + upkeep_period()) &&
+	    atomic_compare_exchange_strong(&purge.due, &none, purge_now() + purge_period()) &&
 	    service_is_open())
 		service_request();
 }
 
-void upkeep_note_activity(size_t size)
+void purge_note_activity(size_t size)
 {
-	if (relaxed_load(&upkeep.activity) < SERVICE_ACTIVITY_MIN)
-		relaxed_add(&upkeep.activity, size);
+	if (relaxed_load(&purge.activity) < SERVICE_ACTIVITY_MIN)
+		relaxed_add(&purge.activity, size);
 }
 
 /* Returns whether there is more that a later round could give back. */
-static bool upkeep_pool(enum upkeep_depth depth)
+static bool purge_pool(enum purge_depth depth)
 {
 	size_t shortest = RECLAIM_ANY_PAGES;
 	size_t dirty, idle;
 	bool growing = false;
 
 	lock_acquire(&pool.lock);
-	idle = pool.dirty_low + frontier_release(depth == UPKEEP_IDLE ? &growing : NULL);
+	idle = pool.dirty_low + frontier_release(depth == PURGE_IDLE ? &growing : NULL);
 	dirty = extent_bytes(EXTENT_DIRTY);
-	if (depth != UPKEEP_IDLE)
+	if (depth != PURGE_IDLE)
 		idle = dirty;
 	else if (idle < pool.used / SCRAPS_SHARE)
 		shortest = geometry_unit();
@@ -96,7 +96,7 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
 
-	if (depth == UPKEEP_IDLE)
+	if (depth == PURGE_IDLE)
 		reclaim_spare(idle, shortest);
 	else
 		reclaim_dirty(idle, shortest);
@@ -110,131 +110,131 @@ static bool upkeep_pool(enum upkeep_depth depth)
 	return growing || dirty > idle;
 }
 
-static void upkeep_round(enum upkeep_depth depth, bool may_fence)
+static void purge_round(enum purge_depth depth, bool may_fence)
 {
 	bool again = false;
 
 	for (int space = 0; space < REGION_SPACE_COUNT; space++) {
-		if (upkeep.clients[space])
-			again |= upkeep.clients[space]->run(depth, may_fence);
+		if (purge.clients[space])
+			again |= purge.clients[space]->run(depth, may_fence);
 	}
-	if (upkeep_pool(depth) || again)
-		upkeep_request();
+	if (purge_pool(depth) || again)
+		purge_request();
 }
 
-static void upkeep_catch_up(uint64_t rounds, bool may_fence)
+static void purge_catch_up(uint64_t rounds, bool may_fence)
 {
 	while (rounds--) {
-		atomic_store(&upkeep.due, NEVER);
-		upkeep_round(UPKEEP_IDLE, may_fence);
+		atomic_store(&purge.due, NEVER);
+		purge_round(PURGE_IDLE, may_fence);
 	}
 }
 
 /* Takes the time of the next round, if that has come. Returns how many are owed. */
-static uint64_t upkeep_take_turn(uint64_t now)
+static uint64_t purge_take_turn(uint64_t now)
 {
-	uint64_t due = relaxed_load(&upkeep.due);
+	uint64_t due = relaxed_load(&purge.due);
 	/* The clock goes back on entering a time namespace. */
-	const bool is_early = now < due && due - now <= upkeep_period() + SECOND;
+	const bool is_early = now < due && due - now <= purge_period() + SECOND;
 
-	if (due == NEVER || is_early || !atomic_compare_exchange_strong(&upkeep.due, &due, NEVER))
+	if (due == NEVER || is_early || !atomic_compare_exchange_strong(&purge.due, &due, NEVER))
 		return 0;
 	/* Rounds that were missed would have found the heap just as it is. */
-	return size_min(size_excess(now, due) / upkeep_period() + 1, ROUNDS_TO_SETTLE);
+	return size_min(size_excess(now, due) / purge_period() + 1, ROUNDS_TO_SETTLE);
 }
 
-bool upkeep_heap_is_large(void)
+bool purge_heap_is_large(void)
 {
-	return relaxed_load(&upkeep.is_large) &&
+	return relaxed_load(&purge.is_large) &&
 	       relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN;
 }
 
-static void upkeep_heed_activity(void)
+static void purge_heed_activity(void)
 {
 	const bool is_large = relaxed_load(&pool.footprint) >= SERVICE_FOOTPRINT_MIN;
 
-	if (is_large && !relaxed_load(&upkeep.is_large))
-		relaxed_store(&upkeep.is_large, true);
+	if (is_large && !relaxed_load(&purge.is_large))
+		relaxed_store(&purge.is_large, true);
 	if (service_is_open() ? relaxed_load(&service.is_paused) : is_large)
 		service_open();
 }
 
-static bool upkeep_is_served(void)
+static bool purge_is_served(void)
 {
 	return service_is_running() && service_is_open();
 }
 
-void upkeep_poll(struct caller caller, bool may_anchor)
+void purge_poll(struct caller caller, bool may_anchor)
 {
 	if (unlikely(relaxed_load(&surplus_is_due)) && role_current == ROLE_HOST)
 		surplus_return();
-	if (likely(upkeep_is_served()) || role_current != ROLE_HOST)
+	if (likely(purge_is_served()) || role_current != ROLE_HOST)
 		return;
-	if (relaxed_load(&upkeep.activity) >= SERVICE_ACTIVITY_MIN)
-		upkeep_heed_activity();
+	if (relaxed_load(&purge.activity) >= SERVICE_ACTIVITY_MIN)
+		purge_heed_activity();
 	service_poll(caller, may_anchor);
 	/*
 	 * A host's thread may be under a filter that allows only what the C library's malloc calls, so it
 	 * leaves other threads' caches alone.
 	 */
-	if (relaxed_load(&upkeep.due) != NEVER && !upkeep_is_served())
-		upkeep_catch_up(upkeep_take_turn(clock_roughly_now()), false);
+	if (relaxed_load(&purge.due) != NEVER && !purge_is_served())
+		purge_catch_up(purge_take_turn(clock_roughly_now()), false);
 }
 
-static bool upkeep_host_may_fence(void)
+static bool purge_host_may_fence(void)
 {
 	return !__libc_single_threaded && !seccomp_has_tightened();
 }
 
-void upkeep_trim(void)
+void purge_trim(void)
 {
-	upkeep_round(UPKEEP_EVERYTHING, upkeep_host_may_fence());
+	purge_round(PURGE_EVERYTHING, purge_host_may_fence());
 }
 
-void upkeep_make_room(void)
+void purge_make_room(void)
 {
-	upkeep_round(UPKEEP_REGIONS, upkeep_host_may_fence());
+	purge_round(PURGE_REGIONS, purge_host_may_fence());
 	reclaim_address_space();
 }
 
-void upkeep_enter_child(void)
+void purge_enter_child(void)
 {
-	relaxed_store(&upkeep.is_large, false);
-	relaxed_store(&upkeep.activity, 0);
+	relaxed_store(&purge.is_large, false);
+	relaxed_store(&purge.activity, 0);
 	/* A child that lives on has its parent's free memory to give back, and starts the wait anew. */
-	relaxed_store(&upkeep.due, NEVER);
-	upkeep_request();
+	relaxed_store(&purge.due, NEVER);
+	purge_request();
 }
 
-static enum service_need upkeep_need(void)
+static enum service_need purge_need(void)
 {
-	return service_is_open() && upkeep.due != NEVER ? SERVICE_BUSY : SERVICE_IDLE;
+	return service_is_open() && purge.due != NEVER ? SERVICE_BUSY : SERVICE_IDLE;
 }
 
-static uint64_t upkeep_tend(void)
+static uint64_t purge_tend(void)
 {
 	if (!service_is_open())
 		return NEVER;
 	if (pager_take_need_for_room())
-		upkeep_round(UPKEEP_REGIONS, true);
-	if (upkeep_take_turn(clock_now()))
-		upkeep_round(UPKEEP_IDLE, true);
-	return upkeep.due;
+		purge_round(PURGE_REGIONS, true);
+	if (purge_take_turn(clock_now()))
+		purge_round(PURGE_IDLE, true);
+	return purge.due;
 }
 
 /* The program may be about to idle, with no thread to do what these rounds do. */
-static void upkeep_settle(void)
+static void purge_settle(void)
 {
-	relaxed_store(&upkeep.activity, 0);
-	if (upkeep.due != NEVER && service_is_open())
-		upkeep_catch_up(ROUNDS_TO_SETTLE, false);
+	relaxed_store(&purge.activity, 0);
+	if (purge.due != NEVER && service_is_open())
+		purge_catch_up(ROUNDS_TO_SETTLE, false);
 }
 
-STARTUP_LAYER static void upkeep_init(void)
+STARTUP_LAYER static void purge_init(void)
 {
-	static const struct service_client client = { .need = upkeep_need,
-						      .tend = upkeep_tend,
-						      .settle = upkeep_settle };
+	static const struct service_client client = { .need = purge_need,
+						      .tend = purge_tend,
+						      .settle = purge_settle };
 
 	service_register(SERVICE_PURGE, &client);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the region layer and the keeper of cold pages know of each other. */
-#include "region/loan.h"
+#include "region/adoption.h"
 
 #include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
@@ -9,9 +9,10 @@
 #include "region/pool.h"
 #include "region/unit.h"
 
-struct loan_desk loan_desk;
+struct adoption_desk adoption_desk;
 
-static const struct region *loan_region_at(const struct reservation *reservation, const char *page)
+static const struct region *adoption_region_at(const struct reservation *reservation,
+					       const char *page)
 {
 	if (!span_contains((struct span){ reservation->base, relaxed_load(&reservation->size) },
 			   page) ||
@@ -20,18 +21,18 @@ static const struct region *loan_region_at(const struct reservation *reservation
 	return reservation_region(reservation, page);
 }
 
-bool loan_survey(struct span unit, char **cursor, void (*found)(struct span pages, void *data),
-		 void *data)
+bool adoption_survey(struct span unit, char **cursor, void (*found)(struct span pages, void *data),
+		     void *data)
 {
 	const struct reservation *reservation = reservation_of(unit.start);
 	const struct region *region;
 
 	if (!lock_try(&pool.lock))
 		return false;
-	region = loan_region_at(reservation, *cursor);
+	region = adoption_region_at(reservation, *cursor);
 	for (char *at = unit.start; at < span_end(unit);) {
 		if (!region || !span_contains(region->span, at))
-			region = loan_region_at(reservation, at);
+			region = adoption_region_at(reservation, at);
 		if (!region || !span_contains(region->span, at)) {
 			at += geometry_page();
 			continue;
@@ -45,7 +46,7 @@ bool loan_survey(struct span unit, char **cursor, void (*found)(struct span page
 	return true;
 }
 
-bool loan_begin(const char *unit)
+bool adoption_begin(const char *unit)
 {
 	if (!lock_try(&pool.lock))
 		return false;
@@ -54,17 +55,17 @@ bool loan_begin(const char *unit)
 	return true;
 }
 
-void loan_note_away(const char *unit, uint32_t slices)
+void adoption_note_away(const char *unit, uint32_t slices)
 {
 	relaxed_store(&unit_at(unit)->away, slices);
 }
 
-void loan_end(const char *unit)
+void adoption_end(const char *unit)
 {
 	unit_at(unit)->is_lent = false;
 }
 
-bool loan_covers_any(struct span span)
+bool adoption_covers_any(struct span span)
 {
 	const struct span units = span_around(span, geometry_unit());
 
@@ -75,7 +76,7 @@ bool loan_covers_any(struct span span)
 	return false;
 }
 
-int loan_discard(struct span pages)
+int adoption_discard(struct span pages)
 {
 	int result = 0;
 
@@ -88,18 +89,18 @@ int loan_discard(struct span pages)
 	return result;
 }
 
-void loan_drop(struct span span)
+void adoption_drop(struct span span)
 {
-	const size_t size = geometry_unit() / LOAN_SLICES;
+	const size_t size = geometry_unit() / ADOPTION_SLICES;
 	const struct span slices = span_inside(span, size);
 	struct span away = { 0 };
 
 	for (char *at = slices.start; at < span_end(slices); at += size) {
 		const struct span slice = { at, size };
 
-		if (relaxed_load(&unit_at(at)->away) >> (uintptr_t)at / size % LOAN_SLICES & 1)
+		if (relaxed_load(&unit_at(at)->away) >> (uintptr_t)at / size % ADOPTION_SLICES & 1)
 			away = away.size ? span_hull(away, slice) : slice;
 	}
 	if (away.size)
-		loan_discard(away);
+		adoption_discard(away);
 }

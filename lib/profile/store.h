@@ -3,16 +3,17 @@
  * The archive: all that the profiler has learnt. Records are only ever added, and name each other by
  * their offsets, so another process can copy it while it grows and still read what it has copied.
  */
-#ifndef FALLOW_PROFILE_ARCHIVE_H
-#define FALLOW_PROFILE_ARCHIVE_H
+#ifndef FALLOW_PROFILE_STORE_H
+#define FALLOW_PROFILE_STORE_H
 
 #include "base/data/span.h"
 #include "base/threads/lock.h"
 
-#define ARCHIVE_BUCKETS (16 * KIB)
-#define ARCHIVE_FIRST (ARCHIVE_BUCKETS * sizeof(uint32_t)) /* records follow the buckets */
-#define ARCHIVE_SIZE_MAX GIB
-#define ARCHIVE_MOMENTS 512
+#define PROFILE_STORE_BUCKETS (16 * KIB)
+#define PROFILE_STORE_FIRST \
+	(PROFILE_STORE_BUCKETS * sizeof(uint32_t)) /* records follow the buckets */
+#define PROFILE_STORE_SIZE_MAX GIB
+#define PROFILE_STORE_MOMENTS 512
 
 /* Counts of objects are kept in these parts of one, since a sample stands for a fraction more. */
 #define OBJECT_PARTS 256
@@ -66,7 +67,7 @@ struct moment {
 	uint64_t pager_bytes;
 };
 
-struct archive {
+struct profile_store {
 	struct lock lock;	   /* guards the rest, and no other is taken under it */
 	_Atomic uint64_t interval; /* the mean bytes between samples; 0 until profiling begins */
 	uint64_t began_at;
@@ -81,12 +82,12 @@ struct archive {
 	_Atomic uint64_t next_moment_at;
 	unsigned int thinnings;
 	size_t moment_count;
-	struct moment moments[ARCHIVE_MOMENTS];
+	struct moment moments[PROFILE_STORE_MOMENTS];
 };
 
-extern struct archive archive;
+extern struct profile_store profile_store;
 
-static inline struct entry *archive_entry(const struct archive *from, uint32_t offset)
+static inline struct entry *profile_store_entry(const struct profile_store *from, uint32_t offset)
 {
 	return (struct entry *)(void *)(from->mapping.start + offset);
 }
@@ -97,24 +98,24 @@ static inline size_t entry_size(size_t key_size)
 }
 
 /* What a site held when the whole process held most. */
-static inline int64_t site_peak_bytes(const struct archive *from, const struct site *site)
+static inline int64_t site_peak_bytes(const struct profile_store *from, const struct site *site)
 {
 	return site->peaks == from->peaks ? site->bytes_at_peak : site->live.bytes;
 }
 
-int archive_open(void);
+int profile_store_open(void);
 
 /* A fork cannot always wait for the lock, so every store leaves an archive that a child can add to. */
 
 /* The rest need the lock. They may move the mapping, and return 0 if there is no room. */
 
 /* Finds the entry whose key is @head and then @tail, or adds it with a value of zeros. */
-uint32_t archive_intern(enum entry_kind kind, struct span head, struct span tail);
+uint32_t profile_store_intern(enum entry_kind kind, struct span head, struct span tail);
 
 /* Cuts both short if they are very long. */
-uint32_t archive_intern_name(const char *name, const char *file);
+uint32_t profile_store_intern_name(const char *name, const char *file);
 
 /* @change is negative for a free. */
-void archive_count(uint32_t site, struct amount change);
+void profile_store_count(uint32_t site, struct amount change);
 
 #endif
