@@ -9,7 +9,7 @@
 
 static inline struct fallow_backtrace *backtrace_next(const struct fallow_backtrace *chunk)
 {
-	return (struct fallow_backtrace *)value_object(&tract_of(chunk)->heap->tagging,
+	return (struct fallow_backtrace *)value_object(&heap_of_block(gc_block_of(chunk))->tagging,
 						       chunk->next);
 }
 

@@ -13,11 +13,11 @@
 #define EXPANDED_STRING(macro) STRING(macro)
 
 /* Each size has its own weight, so that a field that moves between them is noticed too. */
-#define LAYOUT                                                                                    \
-	(sizeof(struct beacon) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) +          \
-	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +  \
-	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct atlas_sheet) + \
-	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +              \
+#define LAYOUT                                                                                   \
+	(sizeof(struct beacon) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) +         \
+	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) + \
+	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct gc_leaf) +    \
+	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +             \
 	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection))
 
 __attribute__((used)) const struct beacon beacon = {
@@ -29,7 +29,7 @@ __attribute__((used)) const struct beacon beacon = {
 	.reservations = reservations,
 	.reservation_count = &reservation_count,
 	.caches = &threads_caches,
-	.atlas = &atlas,
+	.gc_leaves = &gc_leaves,
 	.code_spaces = &registry_first,
 	.profile_store = &profile_store,
 	.desk = &adoption_desk,

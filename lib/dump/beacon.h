@@ -8,7 +8,7 @@
 
 #include "base/counters.h"
 #include "code/space.h"
-#include "heap/atlas.h"
+#include "gc/metadata.h"
 #include "malloc/cache.h"
 #include "profile/store.h"
 #include "region/adoption.h"
@@ -33,7 +33,7 @@ struct beacon {
 	const struct reservation *reservations;
 	const _Atomic size_t *reservation_count;
 	struct cache *const _Atomic *caches;
-	struct atlas_sheet **const *atlas;
+	struct gc_leaf **const *gc_leaves;
 	struct fallow_code_space *const _Atomic *code_spaces;
 	const struct profile_store *profile_store;
 	struct adoption_desk *desk;

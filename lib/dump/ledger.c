@@ -33,8 +33,8 @@ struct audit {
 	int pagemap;
 	int result;
 	struct window notes, briefs, tags, pages;
-	struct atlas_sheet *sheets[ATLAS_SHEETS];
-	struct tract tracts[ATLAS_SHEET_TRACTS];
+	struct gc_leaf *leaves[GC_LEAVES];
+	struct gc_block blocks[GC_LEAF_BLOCKS];
 };
 
 /* Where bytes are counted. */
@@ -127,20 +127,19 @@ static int audit_node_of(const struct audit *audit, const struct target *const *
 }
 
 /* In the nursery, all that has been handed out counts until it has been collected. */
-static size_t audit_tract_live(const struct audit *audit, const char *start)
+static size_t audit_block_live(const struct audit *audit, const char *start)
 {
-	const size_t index = atlas_tract_index(start);
-	const struct atlas_sheet *sheet =
-		audit->sheets[((uintptr_t)start >> ATLAS_SHEET_SHIFT) % ATLAS_SHEETS];
-	enum tract_fate fate;
-	struct tract tract;
+	const size_t index = gc_block_index(start);
+	const struct gc_leaf *leaf = audit->leaves[((uintptr_t)start >> GC_LEAF_SHIFT) % GC_LEAVES];
+	enum gc_generation generation;
+	struct gc_block block;
 
-	if (!sheet || PROCESS_READ(audit->process, &tract, &sheet->tracts[index]) || !tract.heap ||
-	    PROCESS_READ(audit->process, &fate, &sheet->fates[index]))
+	if (!leaf || PROCESS_READ(audit->process, &block, &leaf->blocks[index]) || !block.owner ||
+	    PROCESS_READ(audit->process, &generation, &leaf->generations[index]))
 		return 0;
-	return tract_fate_is_traced(fate) && !tract.is_huge ?
-		       size_max(tract.live, span_between(tract.span.start, tract.swept).size) :
-		       tract.live;
+	return generation >= GC_MIXED && !block.is_huge ?
+		       size_max(block.live, span_between(block.span.start, block.swept).size) :
+		       block.live;
 }
 
 static void audit_region(struct audit *audit, const struct slab *note, size_t tag, int node)
@@ -158,7 +157,7 @@ static void audit_region(struct audit *audit, const struct slab *note, size_t ta
 		if (tag != CLASS_LARGE && tag < CLASS_SLAB_END)
 			live *= size_excess(note->capacity, note->free_count);
 	} else if (region->space >= REGION_SPACE_FIRST_PUBLIC) {
-		live = audit_tract_live(audit, region->span.start);
+		live = audit_block_live(audit, region->span.start);
 	}
 	audit_span(audit, account, span, live);
 	/* A witness belongs to the space, but to no class. */
@@ -236,15 +235,15 @@ static void audit_snapshots(struct audit *audit)
 {
 	const struct account account = { region_space_of(FALLOW_SPACE_SNAPSHOT), 0, NODE_NONE };
 
-	for (size_t sheet = 0; sheet < ATLAS_SHEETS; sheet++) {
-		if (!audit->sheets[sheet] ||
-		    PROCESS_READ(audit->process, &audit->tracts, audit->sheets[sheet]->tracts))
+	for (size_t leaf = 0; leaf < GC_LEAVES; leaf++) {
+		if (!audit->leaves[leaf] ||
+		    PROCESS_READ(audit->process, &audit->blocks, audit->leaves[leaf]->blocks))
 			continue;
-		for (size_t i = 0; i < ATLAS_SHEET_TRACTS; i++) {
-			const struct tract *place = &audit->tracts[i];
+		for (size_t i = 0; i < GC_LEAF_BLOCKS; i++) {
+			const struct gc_block *place = &audit->blocks[i];
 
-			if (place->heap && place->rules == FALLOW_SPACE_SNAPSHOT &&
-			    place->span.size <= TRACT_SIZE)
+			if (place->owner && place->space == FALLOW_SPACE_SNAPSHOT &&
+			    place->span.size <= GC_BLOCK_SIZE)
 				audit_span(audit, account, place->span, place->span.size);
 		}
 	}
@@ -253,12 +252,12 @@ static void audit_snapshots(struct audit *audit)
 static void audit_all(struct audit *audit)
 {
 	const struct process *process = audit->process;
-	struct atlas_sheet **sheets;
+	struct gc_leaf **leaves;
 	size_t count;
 
 	audit->result = PROCESS_READ(process, &count, process->beacon.reservation_count);
-	if (!PROCESS_READ(process, &sheets, process->beacon.atlas) && sheets)
-		PROCESS_READ(process, &audit->sheets, sheets);
+	if (!PROCESS_READ(process, &leaves, process->beacon.gc_leaves) && leaves)
+		PROCESS_READ(process, &audit->leaves, leaves);
 	for (size_t i = 0; i < size_min(count, RESERVATIONS_MAX); i++) {
 		struct reservation reservation;
 
@@ -267,7 +266,7 @@ static void audit_all(struct audit *audit)
 	}
 	audit_caches(audit);
 	audit_code(audit);
-	if (sheets)
+	if (leaves)
 		audit_snapshots(audit);
 }
 

@@ -16,8 +16,8 @@
 #include "base/threads/detour.h"
 #include "base/threads/fork.h"
 #include "dump/pprof.h"
-#include "dump/sink.h"
 #include "profile/sampler.h"
+#include "store/sink.h"
 
 #define STACK_SIZE (8 * MIB)
 

@@ -6,13 +6,14 @@
 
 #include "base/kernel/inject.h"
 #include "base/sized.h"
-#include "heap/stop.h"
+#include "heap/mutators/stop.h"
 
 static void events_update(struct fallow_heap *heap)
 {
-	heap->hears_allocations = false;
-	for (const struct listener *listener = heap->listeners; listener; listener = listener->next)
-		heap->hears_allocations |= listener->calls.allocated != NULL;
+	heap->listeners.hear_allocations = false;
+	for (const struct listener *listener = heap->listeners.first; listener;
+	     listener = listener->next)
+		heap->listeners.hear_allocations |= listener->calls.allocated != NULL;
 }
 
 int fallow_listener_add(struct fallow_thread *public, const struct fallow_listener *given,
@@ -31,8 +32,8 @@ int fallow_listener_add(struct fallow_thread *public, const struct fallow_listen
 		return error_set(error, -ENOMEM, "no memory for a listener");
 	/* Stopping takes every thread's buffer, so none goes on allocating unheard. */
 	stop_begin(thread);
-	*listener = (struct listener){ calls, given, thread->heap->listeners };
-	thread->heap->listeners = listener;
+	*listener = (struct listener){ calls, given, thread->heap->listeners.first };
+	thread->heap->listeners.first = listener;
 	events_update(thread->heap);
 	stop_end(thread);
 	return 0;
@@ -41,7 +42,7 @@ int fallow_listener_add(struct fallow_thread *public, const struct fallow_listen
 int fallow_listener_remove(struct fallow_thread *public, const struct fallow_listener *given)
 {
 	struct thread *thread = thread_of(public);
-	struct listener **link = &thread->heap->listeners, *listener;
+	struct listener **link = &thread->heap->listeners.first, *listener;
 
 	stop_begin(thread);
 	while ((listener = *link) && listener->name != given)
@@ -58,10 +59,10 @@ int fallow_listener_remove(struct fallow_thread *public, const struct fallow_lis
 
 void events_destroy(struct fallow_heap *heap)
 {
-	while (heap->listeners) {
-		struct listener *listener = heap->listeners;
+	while (heap->listeners.first) {
+		struct listener *listener = heap->listeners.first;
 
-		heap->listeners = listener->next;
+		heap->listeners.first = listener->next;
 		free(listener);
 	}
 }

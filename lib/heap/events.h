@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tells a heap's listeners what happens in it. They change only while the heap is stopped. */
+/* Tells a heap's listeners what happens in it. */
 #ifndef FALLOW_HEAP_EVENTS_H
 #define FALLOW_HEAP_EVENTS_H
 
@@ -13,13 +13,13 @@ struct listener {
 	struct listener *next;
 };
 
-#define events_tell(heap, event, ...)                                                 \
-	do {                                                                          \
-		for (const struct listener *each = (heap)->listeners; unlikely(each); \
-		     each = each->next) {                                             \
-			if (each->calls.event)                                        \
-				each->calls.event(__VA_ARGS__, each->calls.data);     \
-		}                                                                     \
+#define events_tell(heap, event, ...)                                                       \
+	do {                                                                                \
+		for (const struct listener *each = (heap)->listeners.first; unlikely(each); \
+		     each = each->next) {                                                   \
+			if (each->calls.event)                                              \
+				each->calls.event(__VA_ARGS__, each->calls.data);           \
+		}                                                                           \
 	} while (0)
 
 void events_destroy(struct fallow_heap *heap);

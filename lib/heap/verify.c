@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The verifier. */
+/* The verifier: what FALLOW_VERIFY runs around each collection, and fallow_verify() on request. */
 #include "heap/verify.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/message.h"
-#include "heap/barrier.h"
-#include "heap/record.h"
-#include "heap/restored.h"
-#include "heap/roots.h"
-#include "heap/stop.h"
-#include "heap/walk.h"
+#include "heap/mutators/stop.h"
+#include "heap/roots/records.h"
+#include "heap/roots/roots.h"
+#include "heap/spaces/block.h"
+#include "heap/spaces/restored.h"
+#include "heap/spaces/walk.h"
 
 struct verifier {
 	struct fallow_visitor visitor;
@@ -53,19 +52,19 @@ static bool verify_is_remembered(const struct verifier *verifier, const fallow_v
 }
 
 /* What is wrong with a local object's or root's reference to a shared object, if anything. */
-static const char *verify_shared_edge(const struct verifier *verifier, struct tract *tract,
+static const char *verify_shared_edge(const struct verifier *verifier, struct gc_block *block,
 				      struct fallow_object *target, const fallow_value *slot)
 {
 	const struct fallow_object *holder = verifier->holder;
 
-	/* While the shared heap is running, its tracts cannot be walked. */
-	if (tract->heap->is_busy) {
-		walk_index(tract);
-		if (walk_find(tract, (char *)target) != target)
+	/* While the shared heap is running, its blocks cannot be walked. */
+	if (heap_of_block(block)->mutators.is_busy) {
+		walk_index(block);
+		if (walk_find(block, (char *)target) != target)
 			return "which is not a shared object, or has died or moved";
 	}
-	if (holder && tract->rules != FALLOW_SPACE_READ_ONLY && !barrier_is_young(holder) &&
-	    !relaxed_load(&tract_of(holder)->refers_to_shared) &&
+	if (holder && block->space != FALLOW_SPACE_READ_ONLY && !block_holds_young(holder) &&
+	    !relaxed_load(&gc_block_of(holder)->refers_to_shared) &&
 	    !verify_is_remembered(verifier, slot))
 		return "which is shared: a write barrier was missed";
 	return NULL;
@@ -80,7 +79,7 @@ static const char *verify_restored_edge(const struct verifier *verifier,
 
 	if (!restored_is_flagged(holder, slot, FALLOW_COLLECT_OLD))
 		return "which is not restored: a write barrier was missed";
-	if (barrier_is_young(target) && !restored_is_flagged(holder, slot, FALLOW_COLLECT_YOUNG) &&
+	if (block_holds_young(target) && !restored_is_flagged(holder, slot, FALLOW_COLLECT_YOUNG) &&
 	    !verify_is_remembered(verifier, slot))
 		return "which is young: a write barrier was missed";
 	return NULL;
@@ -88,8 +87,8 @@ static const char *verify_restored_edge(const struct verifier *verifier,
 
 static const char *verify_stray(struct fallow_heap *heap, const struct fallow_object *target)
 {
-	heap_for_each_user(local, heap) {
-		if (atlas_find(local, (uintptr_t)target))
+	heap_for_each_referrer(local, heap) {
+		if (gc_block_find(&local->blocks, (uintptr_t)target))
 			return "which is in a local heap, where the shared heap must not point";
 	}
 	return "which is not in its heap";
@@ -100,25 +99,23 @@ static const char *verify_fault(struct verifier *verifier, struct fallow_object 
 {
 	const struct fallow_object *holder = verifier->holder;
 	struct fallow_heap *heap = verifier->heap;
-	struct tract *tract = atlas_find(heap, (uintptr_t)target);
+	struct gc_block *block = block_find_visible(heap, (uintptr_t)target);
 
-	if (!tract && heap->options.shared_heap)
-		tract = atlas_find(heap->options.shared_heap, (uintptr_t)target);
-	if (!tract)
+	if (!block)
 		return verify_stray(heap, target);
-	if (holder && tract_of(holder)->rules == FALLOW_SPACE_READ_ONLY &&
-	    !tract_is_immortal(tract))
+	if (holder && gc_block_of(holder)->space == FALLOW_SPACE_READ_ONLY &&
+	    !gc_block_is_immortal(block))
 		return "which is not immortal as a read-only object needs";
-	if (tract->rules == FALLOW_SPACE_SNAPSHOT)
+	if (block->space == FALLOW_SPACE_SNAPSHOT)
 		return NULL;
-	if (holder && tract_of(holder)->rules == FALLOW_SPACE_SNAPSHOT)
+	if (holder && gc_block_of(holder)->space == FALLOW_SPACE_SNAPSHOT)
 		return verify_restored_edge(verifier, target, slot);
-	if (tract->heap != heap)
-		return verify_shared_edge(verifier, tract, target, slot);
-	walk_index(tract);
-	if (walk_find(tract, (char *)target) != target)
+	if (heap_of_block(block) != heap)
+		return verify_shared_edge(verifier, block, target, slot);
+	walk_index(block);
+	if (walk_find(block, (char *)target) != target)
 		return "which is not an object, or has died or moved";
-	if (holder && barrier_is_young(target) && !barrier_is_young(holder) &&
+	if (holder && block_holds_young(target) && !block_holds_young(holder) &&
 	    !verify_is_remembered(verifier, slot))
 		return "which is young: a write barrier was missed";
 	return NULL;
@@ -137,9 +134,9 @@ static struct fallow_object *verify_edge(struct fallow_visitor *visitor,
 
 static struct verifier verify_begin(struct fallow_heap *heap)
 {
-	heap->epoch++;
-	if (heap->options.shared_heap && heap->options.shared_heap->is_busy)
-		heap->options.shared_heap->epoch++;
+	heap->spaces.epoch++;
+	if (heap->options.shared_heap && heap->options.shared_heap->mutators.is_busy)
+		heap->options.shared_heap->spaces.epoch++;
 	return (struct verifier){
 		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = verify_edge },
 		.heap = heap
@@ -155,17 +152,17 @@ static bool verify_learn(struct table *table, const struct vector *words)
 	return true;
 }
 
-static void verify_tract(struct verifier *verifier, const struct tract *tract)
+static void verify_block(struct verifier *verifier, const struct gc_block *block)
 {
-	struct walk walk = walk_all(tract);
+	struct walk walk = walk_all(block);
 
 	walk_for_each(object, walk) {
 		const uintptr_t header = object_header(object);
 
 		verifier->holder = object;
-		REQUIRE((char *)object + object_size(object, header) <= span_end(tract->span));
-		REQUIRE((header & HEADER_WATCHED) || !header_class(header)->has_slots ||
-			barrier_is_young(object) || tract->rules == FALLOW_SPACE_READ_ONLY ||
+		REQUIRE((char *)object + object_size(object, header) <= span_end(block->span));
+		REQUIRE((header & HEADER_BARRIER) || !header_class(header)->has_slots ||
+			block_holds_young(object) || block->space == FALLOW_SPACE_READ_ONLY ||
 			verify_is_remembered(verifier, NULL));
 		visit_object(&verifier->visitor, object);
 	}
@@ -173,35 +170,42 @@ static void verify_tract(struct verifier *verifier, const struct tract *tract)
 
 static void verify_accounts(struct fallow_heap *heap)
 {
-	size_t committed[HEAP_SPACE_COUNT] = { 0 }, used[HEAP_SPACE_COUNT] = { 0 }, total = 0;
+	size_t committed[HEAP_SPACE_COUNT] = { 0 }, used[HEAP_SPACE_COUNT] = { 0 };
 
-	heap_for_each_tract(tract, heap) {
-		REQUIRE(tract->heap == heap && list_link_is_sound(&tract->link));
-		REQUIRE(tract->is_huge || tract->live == marks_count(tract).marked);
-		committed[tract_space(tract)] += tract->span.size;
-		used[tract_space(tract)] += tract->live;
-		total += tract->span.size;
+	gc_for_each_block(block, &heap->blocks) {
+		REQUIRE((block->space == FALLOW_SPACE_YOUNG) ==
+			(*gc_generation_of(block->span.start) == GC_YOUNG));
+		REQUIRE(block->is_huge || block->live == gc_bitmap_count(block).allocated);
+		committed[block_account(block)] += block->span.size;
+		used[block_account(block)] += block->live;
 	}
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++) {
-		REQUIRE(committed[space] == heap->spaces[space].committed);
-		REQUIRE(space == FALLOW_SPACE_YOUNG || used[space] == heap->spaces[space].used);
+		REQUIRE(committed[space] == heap->spaces.of[space].committed);
+		REQUIRE(space == FALLOW_SPACE_YOUNG || used[space] == heap->spaces.of[space].used);
 	}
-	REQUIRE(total == heap->committed);
+	gc_blocks_check(&heap->blocks);
+	gc_pacer_check(&heap->pacer);
+	gc_written_check(&heap->roots.written);
+	gc_finalization_check(&heap->records.due);
+	if (heap->kind.has_many_threads)
+		gc_world_check(&heap->mutators.world->gc);
 }
 
 static void verify_one(struct fallow_heap *heap)
 {
 	struct verifier verifier = verify_begin(heap);
 
-	verifier.knows_remembered = heap->watch && !heap->has_forgotten &&
-				    verify_learn(&verifier.remembered, &heap->remembered) &&
-				    verify_learn(&verifier.remembered, &heap->remembered_slots);
+	verifier.knows_remembered =
+		heap->kind.barrier_flag && !heap->roots.has_forgotten &&
+		verify_learn(&verifier.remembered, &heap->roots.remembered) &&
+		verify_learn(&verifier.remembered, &heap->roots.remembered_slots);
 	verify_accounts(heap);
 	roots_visit_own(heap, FALLOW_COLLECT_FULL, &verifier.visitor);
-	ref_globals_visit(&heap->weak_globals, REF_EXTENT_ALL, visit_reference, &verifier.visitor);
+	ref_globals_visit(&heap->roots.weak_globals, REF_EXTENT_ALL, visit_reference,
+			  &verifier.visitor);
 	records_visit_waiting(heap, &verifier.visitor);
-	heap_for_each_tract(tract, heap)
-		verify_tract(&verifier, tract);
+	gc_for_each_block(block, &heap->blocks)
+		verify_block(&verifier, block);
 	restored_visit_loaded(heap, &verifier.visitor, &verifier.holder);
 	table_free(&verifier.remembered);
 	if (verifier.fault.code)
@@ -210,17 +214,18 @@ static void verify_one(struct fallow_heap *heap)
 
 void verify_heap(struct fallow_heap *heap)
 {
-	heap_for_each_user(user, heap)
-		verify_one(user);
+	heap_assert_stopped(heap);
+	heap_for_each_referrer(referrer, heap)
+		verify_one(referrer);
 }
 
 int verify_read_only(struct fallow_heap *heap, struct fallow_error *error)
 {
 	struct verifier verifier = verify_begin(heap);
 
-	heap_for_each_tract(tract, heap) {
-		if (tract->rules == FALLOW_SPACE_READ_ONLY && !tract->is_sealed)
-			verify_tract(&verifier, tract);
+	gc_for_each_block(block, &heap->blocks) {
+		if (block->space == FALLOW_SPACE_READ_ONLY && !block->is_sealed)
+			verify_block(&verifier, block);
 	}
 	if (verifier.fault.code && error)
 		*error = verifier.fault;

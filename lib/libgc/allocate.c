@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "libgc/debug.h"
+#include "libgc/guards.h"
 
 #define FINALIZING_RETRIES 8
 
@@ -216,36 +216,6 @@ void GC_free(void *object)
 	freed = fallow_cells_free(object);
 	if (libgc_is_uncollectable(freed.kind))
 		allocate_count_uncollectable(-freed.size);
-}
-
-void *GC_realloc(void *object, size_t size)
-{
-	const struct cell_facts facts = fallow_cells_find(object);
-	const size_t room = span_between(object, span_end(facts.span)).size;
-	void *moved;
-
-	if (!object)
-		return allocate_quickly(size, KIND_NORMAL, true, CALLER);
-	if (!size) {
-		GC_free(object);
-		return NULL;
-	}
-	if (!room)
-		libgc_abort("GC_realloc: %p is no collected object, or is free already", object);
-	if (facts.kind == KIND_TYPED || facts.kind == KIND_TYPED_ARRAY)
-		return libgc_resize_typed(facts, size, CALLER);
-	if (allocate_padded(size) <= room && size >= room / 2) {
-		/* What was cut off must keep nothing alive, and read as zeros if it grows back. */
-		if (facts.kind != KIND_ATOMIC)
-			memset((char *)object + size, 0, room - size);
-		return object;
-	}
-	moved = allocate_quickly(size, facts.kind, true, CALLER);
-	if (moved) {
-		memcpy(moved, object, size_min(size, room));
-		GC_free(object);
-	}
-	return moved;
 }
 
 void *GC_base(void *address)

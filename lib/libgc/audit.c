@@ -2,7 +2,7 @@
 /* Reports damaged and leaked objects, in the form that libgc's users and their scripts know. */
 #include <stdio.h>
 
-#include "libgc/debug.h"
+#include "libgc/guards.h"
 
 static GC_describe_type_fn describers[CELL_KINDS_MAX];
 

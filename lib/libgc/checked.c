@@ -2,7 +2,7 @@
 /* Checks on pointers. Each reports through a variable that the program may replace. */
 #include <limits.h>
 
-#include "libgc/debug.h"
+#include "libgc/guards.h"
 
 /* As in libgc. */
 #define DISPLACEMENT_LIMIT 4096

@@ -1,94 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The GC_debug_ functions that allocate, free and finalize. */
-#include "libgc/debug.h"
+#include "libgc/guards.h"
 
 #include <errno.h>
 #include <string.h>
-
-/* No guard looks like a pointer, or suits another cell. */
-#define GUARD_BEFORE UINT64_C(0xa11a5eed0b57ac1e)
-#define GUARD_AFTER UINT64_C(0xfa110edf1e1d0e4d)
-
-#define GUARD_SIZE sizeof(uintptr_t)
-
-const size_t GC_debug_header_size = sizeof(struct debug_header);
-
-size_t GC_get_debug_header_size(void)
-{
-	return sizeof(struct debug_header);
-}
-
-static uintptr_t debug_guard(struct span cell, uintptr_t which)
-{
-	return which ^ (uintptr_t)cell.start;
-}
-
-static uintptr_t *debug_last_word(struct span cell)
-{
-	return (uintptr_t *)span_end(cell) - 1;
-}
-
-/* All that the program's part could be. */
-static struct span debug_room(struct span cell)
-{
-	return span_between(cell.start + sizeof(struct debug_header),
-			    (char *)debug_last_word(cell));
-}
-
-static uintptr_t *debug_word_after(struct span cell, size_t size)
-{
-	return (uintptr_t *)(debug_room(cell).start + align_up(size, GUARD_SIZE));
-}
-
-struct debug_header *debug_header_of(struct span cell)
-{
-	struct debug_header *header = (struct debug_header *)cell.start;
-
-	if (cell.size < sizeof(*header) + GUARD_SIZE)
-		return NULL;
-	return header->guard == debug_guard(cell, GUARD_BEFORE) ||
-			       *debug_last_word(cell) == debug_guard(cell, GUARD_AFTER) ?
-		       header :
-		       NULL;
-}
-
-static const char *debug_find_write(struct span poisoned)
-{
-	for (const char *at = poisoned.start; at < span_end(poisoned); at++) {
-		if ((unsigned char)*at != DEBUG_POISON)
-			return at;
-	}
-	return NULL;
-}
-
-const void *debug_find_damage(struct span cell)
-{
-	const struct debug_header *header = (const struct debug_header *)cell.start;
-
-	if (header->guard != debug_guard(cell, GUARD_BEFORE))
-		return &header->guard;
-	if (header->size == DEBUG_FREED)
-		return libgc.delays_frees && fallow_cells_find(header).kind <= KIND_NORMAL ?
-			       debug_find_write(debug_room(cell)) :
-			       NULL;
-	if (header->size > debug_room(cell).size)
-		return &header->size;
-	if (*debug_word_after(cell, header->size) != debug_guard(cell, GUARD_AFTER))
-		return debug_word_after(cell, header->size);
-	return *debug_last_word(cell) != debug_guard(cell, GUARD_AFTER) ? debug_last_word(cell) :
-									  NULL;
-}
-
-void debug_forget(struct span cell)
-{
-	struct debug_header *header = debug_header_of(cell);
-
-	if (!header)
-		return;
-	if (header->size <= debug_room(cell).size)
-		*debug_word_after(cell, header->size) = 0;
-	header->guard = *debug_last_word(cell) = 0;
-}
 
 void *debug_allocate(size_t size, unsigned int kind, struct debug_origin origin)
 {
@@ -108,9 +23,7 @@ void *debug_allocate(size_t size, unsigned int kind, struct debug_origin origin)
 		return NULL;
 	}
 	fallow_cells_lock();
-	*header = (struct debug_header){ origin.file, origin.line, size,
-					 debug_guard(cell, GUARD_BEFORE) };
-	*debug_word_after(cell, size) = *debug_last_word(cell) = debug_guard(cell, GUARD_AFTER);
+	debug_write_guards(cell, size, origin);
 	fallow_cells_unlock();
 	return header + 1;
 }
@@ -196,8 +109,7 @@ static bool debug_retire(struct cell_facts cell, struct debug_header *header)
 		return true;
 	/* A kind with a procedure of its own may go on reading it. */
 	memset(header + 1, cell.kind <= KIND_NORMAL ? DEBUG_POISON : 0, debug_room(cell.span).size);
-	header->size = DEBUG_FREED;
-	header->guard = debug_guard(cell.span, GUARD_BEFORE);
+	debug_mark_freed(cell.span);
 	fallow_cells_count(0, cell.span.size);
 	return false;
 }

@@ -128,7 +128,7 @@ void libgc_read_environment(void)
 		GC_full_freq = (int)number;
 	GC_set_max_heap_size(environment_size("GC_MAXIMUM_HEAP_SIZE", &number) ? number :
 										 libgc.limit);
-	if (environment_size("GC_INITIAL_HEAP_SIZE", &number) && !GC_expand_hp(number))
+	if (environment_size("GC_INITIAL_HEAP_SIZE", &number) && !fallow_cells_widen(number))
 		environment_refuse("GC_INITIAL_HEAP_SIZE", "within the heap's limit");
 	if (libgc.dumps_regularly)
 		GC_dump();

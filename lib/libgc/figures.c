@@ -9,14 +9,14 @@
 #include "libgc/libgc.h"
 
 /* Most of libgc's getters take no lock, so that a callback or a signal handler may call them. */
-static struct cells_figures figures_glimpse(void)
+static struct cells_stats figures_glimpse(void)
 {
-	return libgc.is_started ? fallow_cells_figures() : (struct cells_figures){ 0 };
+	return libgc.is_started ? fallow_cells_stats() : (struct cells_stats){ 0 };
 }
 
-static struct cells_figures figures_read(void)
+static struct cells_stats figures_read(void)
 {
-	struct cells_figures figures;
+	struct cells_stats figures;
 
 	fallow_cells_lock();
 	figures = figures_glimpse();
@@ -24,7 +24,7 @@ static struct cells_figures figures_read(void)
 	return figures;
 }
 
-static struct GC_prof_stats_s figures_translate(struct cells_figures figures)
+static struct GC_prof_stats_s figures_translate(struct cells_stats figures)
 {
 	return (struct GC_prof_stats_s){
 		.heapsize_full = figures.size,
@@ -97,7 +97,7 @@ void GC_get_heap_usage_safe(GC_word *size, GC_word *free, GC_word *unmapped, GC_
 }
 
 /* Fields of a later version's read as -1. */
-static size_t figures_copy(struct GC_prof_stats_s *place, size_t size, struct cells_figures figures)
+static size_t figures_copy(struct GC_prof_stats_s *place, size_t size, struct cells_stats figures)
 {
 	const struct GC_prof_stats_s stats = figures_translate(figures);
 
@@ -128,7 +128,7 @@ unsigned long GC_get_full_gc_total_time(void)
 
 void GC_dump_named(const char *name)
 {
-	const struct cells_figures figures = figures_read();
+	const struct cells_stats figures = figures_read();
 
 	dprintf(libgc.out,
 		"%s: %lu collections, %zu KiB in use, %zu KiB committed, %zu KiB allowed\n",
@@ -157,7 +157,7 @@ static void figures_print_maps(void)
 
 void libgc_log_collection(void)
 {
-	struct cells_figures figures;
+	struct cells_stats figures;
 
 	if (libgc.dumps_regularly)
 		GC_dump();

@@ -113,11 +113,11 @@ static void **finalize_checked(void **link)
 	return link;
 }
 
-static int finalize_link(enum link_reach reach, void **link, const void *target)
+static int finalize_link(enum link_kind which, void **link, const void *target)
 {
 	if (unlikely(GC_find_leak))
 		return GC_UNIMPLEMENTED;
-	return finalize_status(fallow_cells_link(reach, finalize_checked(link), target));
+	return finalize_status(fallow_cells_link(which, finalize_checked(link), target));
 }
 
 int GC_general_register_disappearing_link(void **link, const void *target)
@@ -132,7 +132,7 @@ int GC_register_long_link(void **link, const void *target)
 
 int GC_register_disappearing_link(void **link)
 {
-	const void *holder = GC_base(link);
+	const void *holder = fallow_cells_find(link).span.start;
 
 	if (!holder)
 		libgc_abort("GC_register_disappearing_link: %p is in no object", (void *)link);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Objects as gcj lays them out: the first word points to a type, whose second word is the descriptor. */
-#include "libgc/debug.h"
+#include "libgc/guards.h"
 
 #define DESCRIPTOR_IN_TYPE \
 	((GC_word)(-(ptrdiff_t)sizeof(void *) - GC_INDIR_PER_OBJ_BIAS) | GC_DS_PER_OBJECT)

@@ -26,7 +26,7 @@
 #include <gc/javaxfc.h>
 
 #include "base/threads/atomic.h"
-#include "heap/cells/cells.h"
+#include "libgc/space/cells.h"
 
 #if GC_VERSION_MAJOR * 100 + GC_VERSION_MINOR < 802
 #error "libfallow-gc.so needs the headers of libgc 8.2 or later"
@@ -45,6 +45,8 @@ typedef void libgc_corrector(void **top, void *thread);
 GC_API void GC_set_sp_corrector(libgc_corrector *corrector);
 GC_API libgc_corrector *GC_get_sp_corrector(void);
 #endif
+
+#define LIBGC_VERSION(major, minor) ((unsigned int)(major) << 16 | (unsigned int)(minor) << 8)
 
 /* The first four have libgc's numbers. */
 enum libgc_kind {
@@ -66,7 +68,7 @@ struct libgc {
 	unsigned int markers;
 	int suspend_signal;
 	int restart_signal;
-	int out, errors, log; /* descriptors */
+	int out, errors, log; /* file descriptors */
 	bool logs_collections;
 	bool dumps_regularly;
 	bool prints_maps;
@@ -108,7 +110,11 @@ COLD _Noreturn void libgc_abort(const char *format, ...) __attribute__((format(p
 /* The default stop function. */
 int libgc_never_stop(void);
 
+/* NULL for that one. */
+cells_stop_function *libgc_stop_function(GC_stop_func should_stop);
+
 /* Steps of GC_init(). */
+void libgc_look_for_rivals(void);
 void libgc_read_environment(void);
 void libgc_add_kinds(void);
 
@@ -131,9 +137,6 @@ static inline bool libgc_is_uncollectable(unsigned int kind)
 }
 
 void libgc_set_procedure(unsigned int index, GC_mark_proc procedure);
-
-/* GC_realloc() of a typed object or array, which is @cell. */
-void *libgc_resize_typed(struct cell_facts cell, size_t size, struct caller caller);
 
 /* The finalizer is known by @address, and is called with the object that it names. */
 void libgc_register_finalizer(const void *address, struct cell_finalizer finalizer,

@@ -34,6 +34,11 @@ static void variables_push_no_roots(void)
 {
 }
 
+int libgc_never_stop(void)
+{
+	return 0;
+}
+
 struct libgc libgc = {
 	.suspend_signal = SIGPWR,
 	.restart_signal = SIGXCPU,
@@ -188,4 +193,13 @@ void GC_set_pages_executable(int is_on)
 int GC_get_pages_executable(void)
 {
 	return libgc.is_executable;
+}
+
+void GC_set_max_heap_size(GC_word limit)
+{
+	fallow_cells_lock();
+	libgc.limit = limit;
+	if (libgc.is_started)
+		fallow_cells_set_limit(limit ? limit : SIZE_MAX);
+	fallow_cells_unlock();
 }

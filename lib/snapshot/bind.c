@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "heap/class.h"
+#include "heap/objects/class.h"
 #include "snapshot/names.h"
 
 static const char *bindings_class_fault(const struct format_class *saved, const struct class *class)

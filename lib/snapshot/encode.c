@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "heap/move.h"
+#include "heap/objects/move.h"
 
 static struct encoder *encoder_of(struct fallow_visitor *visitor)
 {

@@ -3,7 +3,7 @@
 #ifndef FALLOW_SNAPSHOT_FORMAT_H
 #define FALLOW_SNAPSHOT_FORMAT_H
 
-#include "heap/restored.h"
+#include "heap/spaces/restored.h"
 
 #define FORMAT_MAGIC "\211FALLOW\n"
 #define FORMAT_VERSION 1

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "heap/move.h"
+#include "heap/objects/move.h"
 
 struct window {
 	size_t first_chunk;

@@ -9,7 +9,7 @@
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/sized.h"
-#include "heap/stop.h"
+#include "heap/mutators/stop.h"
 #include "numa/policy.h"
 #include "snapshot/bind.h"
 #include "uffd/mode.h"
@@ -68,7 +68,7 @@ static void snapshot_close_source(struct server *server)
 static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct target *target)
 {
 	const size_t image_size = catalog_image_size(&snapshot->catalog);
-	const size_t size = align_up(image_size + geometry_page(), TRACT_SIZE);
+	const size_t size = align_up(image_size + geometry_page(), GC_BLOCK_SIZE);
 	const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
 	struct span wide = { .size = size + geometry_unit() + 2 * CLEARANCE };
 	int result = sys_map_as(&wide, SYS_PLACE_ANYWHERE, PROT_NONE, flags);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "heap/move.h"
+#include "heap/objects/move.h"
 #include "snapshot/format.h"
 
 static struct plan *plan_of(struct fallow_visitor *visitor)
@@ -36,20 +36,20 @@ static void plan_refuse(struct plan *plan, const struct fallow_object *object, c
 
 static uint32_t *plan_entry(struct plan *plan, const struct fallow_object *object, bool create)
 {
-	const uintptr_t place = align_down((uintptr_t)object, TRACT_SIZE);
+	const uintptr_t place = align_down((uintptr_t)object, GC_BLOCK_SIZE);
 
 	if (place != plan->last_place || !plan->last_offsets) {
 		struct table_entry *entry =
 			create ? table_add(&plan->places, place) : table_find(&plan->places, place);
 
 		if (entry && !entry->value && create)
-			entry->value = (uintptr_t)calloc(TRACT_SIZE / WORD, sizeof(uint32_t));
+			entry->value = (uintptr_t)calloc(GC_BLOCK_SIZE / WORD, sizeof(uint32_t));
 		if (!entry || !entry->value)
 			return NULL;
 		plan->last_place = place;
 		plan->last_offsets = (uint32_t *)entry->value;
 	}
-	return &plan->last_offsets[(uintptr_t)object % TRACT_SIZE / WORD];
+	return &plan->last_offsets[(uintptr_t)object % GC_BLOCK_SIZE / WORD];
 }
 
 size_t plan_offset(struct plan *plan, const struct fallow_object *object)
@@ -61,7 +61,7 @@ size_t plan_offset(struct plan *plan, const struct fallow_object *object)
 
 static void plan_push(struct plan *plan, const struct fallow_object *object)
 {
-	if (!atlas_find(plan->visitor.heap, (uintptr_t)object))
+	if (!gc_block_find(&plan->visitor.heap->blocks, (uintptr_t)object))
 		plan_refuse(plan, plan->holder, "refers to something outside its heap");
 	else
 		plan_need(plan, vector_push(&plan->stack, (uintptr_t)object));
@@ -203,7 +203,8 @@ int plan_finish(struct plan *plan)
 {
 	const size_t with_instances = plan->classes.count;
 
-	for (const struct class *class = plan->visitor.heap->classes; class; class = class->next) {
+	for (const struct class *class = plan->visitor.heap->records.classes; class;
+	     class = class->next) {
 		if (plan_offset(plan, class->public.object) != PLAN_ABSENT)
 			plan_note_class(plan, class);
 	}

@@ -4,7 +4,7 @@
 #define FALLOW_SNAPSHOT_PLAN_H
 
 #include "heap/heap.h"
-#include "heap/visitor.h"
+#include "heap/objects/visitor.h"
 
 #define PLAN_ABSENT SIZE_MAX
 
@@ -30,7 +30,7 @@ struct plan {
 /* An object's header as it is saved. A sealed one cannot say whether its hash has been asked for. */
 static inline uintptr_t plan_header(const struct fallow_object *object)
 {
-	return object_header(object) | (tract_of(object)->is_sealed ? HEADER_HASHED : 0);
+	return object_header(object) | (gc_block_of(object)->is_sealed ? HEADER_HASHED : 0);
 }
 
 /* @heap is stopped for as long as the plan is used. */

@@ -6,7 +6,7 @@
 
 #include "base/message.h"
 #include "base/sized.h"
-#include "heap/stop.h"
+#include "heap/mutators/stop.h"
 #include "snapshot/image.h"
 #include "snapshot/names.h"
 #include "snapshot/tables.h"

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 # The managed heap, through its public interface. Only these need to see inside.
 
-LINKAGE.heap/atlas := objects
+LINKAGE.heap/cycle := objects
+LINKAGE.heap/metadata := objects
 LINKAGE.heap/population := objects

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Marking graphs of awkward shapes, on one thread and on several. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -135,6 +136,56 @@ TEST(caller_marks_alone_if_no_thread_can_start)
 	EXPECT_LT(0, fallow_injected(INJECT_THREAD));
 	EXPECT_FALSE(atomic_load(&is_helped));
 	EXPECT_EQ(30000 * 256, world_space(FALLOW_SPACE_NON_MOVABLE).used_bytes);
+}
+
+/* The helpers that are inside a callback, one bit for each of two heaps. */
+static _Atomic unsigned int helped_heaps;
+static atomic_bool have_met;
+static _Thread_local bool is_collector;
+
+static void trace_awaiting_the_other_heap(void *object, struct fallow_visitor *visitor)
+{
+	const unsigned int own = (unsigned int)((const struct node *)object)->number;
+
+	(void)visitor;
+	if (is_collector || have_met)
+		return;
+	helped_heaps |= own;
+	have_met = EVENTUALLY(helped_heaps == 3);
+}
+
+static void *collect_until_helpers_meet(void *bit)
+{
+	const size_t count = 30000;
+	const struct fallow_class *witness =
+		WORLD_CLASS(.fixed_size = 256, .trace = trace_awaiting_the_other_heap);
+	struct vector *vector;
+
+	is_collector = true;
+	WORLD_OPEN(.mark_threads = 2);
+	fallow_forbid_collection(world.thread);
+	vector = world_keep(0, world_new(world.vector, count, FALLOW_SPACE_NON_MOVABLE));
+	for (size_t i = 0; i < count; i++) {
+		struct node *node = world_new(witness, 0, FALLOW_SPACE_NON_MOVABLE);
+
+		node->number = (uintptr_t)bit;
+		fallow_store(world.thread, vector, &vector->slots[i], (fallow_value)node);
+	}
+	fallow_allow_collection(world.thread);
+	while (!(helped_heaps & (uintptr_t)bit))
+		world_collect(FALLOW_COLLECT_OLD);
+	world_close();
+	return NULL;
+}
+
+TEST(two_heaps_have_helpers_at_the_same_time)
+{
+	pthread_t other;
+
+	ASSERT_EQ(0, pthread_create(&other, NULL, collect_until_helpers_meet, (void *)1));
+	collect_until_helpers_meet((void *)2);
+	ASSERT_EQ(0, pthread_join(other, NULL));
+	EXPECT_TRUE(have_met);
 }
 
 TEST_HARNESS_MAIN

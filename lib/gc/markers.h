@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The marker pool: threads that help with collections, of any number of heaps at once. */
+#ifndef FALLOW_GC_MARKERS_H
+#define FALLOW_GC_MARKERS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define GC_MARKERS_MAX 64
+
+struct gc_job {
+	/* Runs on each helper that joins in time, with indices from 1. */
+	void (*run)(struct gc_job *job, size_t index);
+	struct gc_job_slot *slot; /* the pool's */
+};
+
+/* How many threads to use, the caller among them, of the @useful number. @most is the embedder's limit, or 0. */
+size_t gc_markers_available(size_t most, size_t useful);
+
+/* Lets up to @helpers join @job. False if the pool has all the jobs that it can take. */
+bool gc_markers_open(struct gc_job *job, size_t helpers);
+
+/* Returns once all that joined have finished. */
+void gc_markers_close(struct gc_job *job);
+
+/* Opens @job for @count threads, runs it on the caller too with index 0, and closes it. */
+void gc_markers_run(struct gc_job *job, size_t count);
+
+#endif

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* Maps the side metadata. It is address space, and only what is used is resident. */
+#include "gc/metadata.h"
+
+#include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+
+struct gc_leaf **gc_leaves;
+
+/* Sets *@place, unless another thread does so first. */
+static int gc_metadata_map(void **place, size_t size)
+{
+	struct span mapping = { .size = size };
+	void *none = NULL;
+	int error;
+
+	if (__atomic_load_n(place, __ATOMIC_ACQUIRE))
+		return 0;
+	error = sys_map(&mapping, SYS_PLACE_ANYWHERE);
+	if (error)
+		return error;
+	sys_advise(mapping, MADV_NOHUGEPAGE);
+	if (!__atomic_compare_exchange_n(place, &none, mapping.start, false, __ATOMIC_ACQ_REL,
+					 __ATOMIC_ACQUIRE))
+		dispose(mapping);
+	return 0;
+}
+
+struct gc_leaf *gc_metadata_find(uintptr_t address)
+{
+	if (address >> GC_LEAF_SHIFT >= GC_LEAVES)
+		return NULL;
+	return __atomic_load_n(&gc_leaves[address >> GC_LEAF_SHIFT], __ATOMIC_ACQUIRE);
+}
+
+/* Returns the bitmaps of memory that has gone back to the kernel. They would otherwise stay resident for good. */
+static void gc_metadata_forget(struct span freed)
+{
+	const size_t reach = (size_t)1 << GC_LEAF_SHIFT;
+	const struct span leaves = span_around(freed, reach);
+
+	for (char *at = leaves.start; at < span_end(leaves); at += reach) {
+		const struct span blocks =
+			span_inside(span_common(freed, (struct span){ at, reach }), GC_BLOCK_SIZE);
+
+		if (!blocks.size || !gc_metadata_find((uintptr_t)at))
+			continue;
+		for (enum gc_bitmap bitmap = 0; bitmap < GC_BITMAPS; bitmap++) {
+			const struct span bits = { (char *)gc_bitmap_of(bitmap, blocks.start),
+						   blocks.size / WORD / CHAR_BIT };
+			const struct span pages = span_inside(bits, geometry_page());
+
+			if (pages.size)
+				sys_advise(pages, MADV_DONTNEED);
+		}
+	}
+}
+
+int gc_metadata_open(void)
+{
+	const int error = gc_metadata_map((void **)&gc_leaves, GC_LEAVES * sizeof(void *));
+
+	if (!error)
+		region_on_reclaim(gc_metadata_forget);
+	return error;
+}
+
+int gc_metadata_cover(struct span span)
+{
+	const uintptr_t last = ((uintptr_t)span_end(span) - 1) >> GC_LEAF_SHIFT;
+	int error = 0;
+
+	for (uintptr_t leaf = (uintptr_t)span.start >> GC_LEAF_SHIFT; !error && leaf <= last;
+	     leaf++)
+		error = gc_metadata_map((void **)&gc_leaves[leaf], sizeof(struct gc_leaf));
+	return error;
+}

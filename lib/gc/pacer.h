@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pacer decides how far a heap may grow, and when it collects. Each old collection sets a headroom above the
+ * live data. Each collection of either kind sets a budget, which is what may be allocated before the next.
+ */
+#ifndef FALLOW_GC_PACER_H
+#define FALLOW_GC_PACER_H
+
+#include <fallow/heap.h>
+
+#include "base/compiler.h"
+#include "base/kernel/cgroup.h"
+
+#define GC_COLLECTION_KINDS (FALLOW_COLLECT_FULL + 1)
+
+#define GC_NURSERY_MIN (2 * MIB)
+
+/* What a heap may take past its limits, in order to report that it is out of memory. */
+#define GC_OVERSHOOT (2 * MIB)
+
+struct gc_pacer {
+	size_t limit;
+	size_t spent;  /* since the last collection */
+	size_t budget; /* the nursery's size, in a heap that has one */
+	size_t live;   /* after the last old collection */
+	size_t headroom;
+	unsigned int calm_collections; /* young ones in a row that next to nothing has survived */
+
+	uint64_t collections[GC_COLLECTION_KINDS];
+	uint64_t last_pause[GC_COLLECTION_KINDS];
+	uint64_t total_pause[GC_COLLECTION_KINDS];
+	uint64_t longest_pause;
+	uint64_t ended_at;
+	uint64_t old_ended_at;
+
+	size_t cgroup_checked_to; /* the heap may commit this much without another look */
+	struct cgroup cgroup;
+};
+
+/* What a collection has found and cost. Times are in nanoseconds. */
+struct gc_outcome {
+	enum fallow_collection kind;
+	uint64_t started_at;
+	uint64_t pause;
+	uint64_t tracking_cost; /* of written pages, since the collection before */
+	size_t occupied_before; /* by old objects */
+	size_t occupied;
+};
+
+void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget);
+
+static inline void gc_pacer_refund(struct gc_pacer *pacer, size_t size)
+{
+	pacer->spent = size_excess(pacer->spent, size);
+}
+
+static inline uint64_t gc_pacer_collections(const struct gc_pacer *pacer)
+{
+	return pacer->collections[FALLOW_COLLECT_YOUNG] + pacer->collections[FALLOW_COLLECT_OLD] +
+	       pacer->collections[FALLOW_COLLECT_FULL];
+}
+
+/* Whether the cgroup has room for a heap of @committed bytes to take @size more. An @urgent heap may come nearer. */
+bool gc_pacer_cgroup_allows(struct gc_pacer *pacer, size_t committed, size_t size, bool urgent);
+
+/* The two rules for the headroom. The first keeps old collections to a small share of the time. */
+size_t gc_pacer_headroom_for_time(const struct gc_pacer *pacer, const struct gc_outcome *outcome,
+				  bool has_nursery);
+
+/* The second is libgc's, and follows the next collection's work. @scanned is the part of @live that has pointers. */
+size_t gc_pacer_headroom_for_work(size_t live, size_t scanned, size_t root_bytes, size_t divisor);
+
+/* After an old collection. */
+void gc_pacer_set_headroom(struct gc_pacer *pacer, size_t live, size_t headroom, size_t committed);
+
+/* After any collection: sets the next budget. Without a nursery, that is what is left of the headroom. */
+void gc_pacer_set_budget(struct gc_pacer *pacer, const struct gc_outcome *outcome,
+			 bool has_nursery);
+
+/* Lastly: adds the collection to the heap's figures and the process's. */
+void gc_pacer_count(struct gc_pacer *pacer, const struct gc_outcome *outcome);
+
+void gc_pacer_check(const struct gc_pacer *pacer);
+
+#endif

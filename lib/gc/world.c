@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The thread that stops a world raises a flag and then reads each mutator's state. A mutator sets its state and
+ * then reads the flag. Both are sequentially consistent, so at least one of them sees the other.
+ */
+#include "gc/world.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/kernel/clock.h"
+#include "base/kernel/sys.h"
+
+/* Where mutators poll, most stops are complete, or over, sooner than a sleep would be. */
+#define SPINS 2000
+
+/* A signal may be lost, or taken by sigwait(). It is sent again after this long, and then ever less often. */
+#define RESEND_FIRST (2 * MILLISECOND)
+#define RESEND_LAST (100 * MILLISECOND)
+#define PATIENCE (10 * SECOND)
+
+static struct gc_mutator *gc_mutator_of(struct list *link)
+{
+	return container_of(link, struct gc_mutator, link);
+}
+
+/* Returns whether *@word has ceased to be @value by @deadline. */
+static bool gc_world_await_change(const struct gc_world *world, _Atomic unsigned int *word,
+				  unsigned int value, uint64_t deadline)
+{
+	for (unsigned int spins = world->signal ? 0 : SPINS; spins && *word == value; spins--)
+		lock_pause();
+	while (*word == value && (deadline == NEVER || clock_now() < deadline))
+		sys_futex_wait(word, value, deadline);
+	return *word != value;
+}
+
+void gc_mutator_park(struct gc_mutator *mutator)
+{
+	mutator->state = GC_PARKED;
+	if (mutator->world->is_stopping)
+		sys_futex_wake(&mutator->state);
+}
+
+void gc_mutator_unpark(struct gc_mutator *mutator)
+{
+	for (;;) {
+		mutator->state = GC_RUNNING;
+		if (!mutator->world->is_stopping)
+			return;
+		gc_mutator_park(mutator);
+		gc_world_await_change(mutator->world, &mutator->world->is_stopping, true, NEVER);
+	}
+}
+
+void gc_world_add(struct gc_world *world, struct gc_mutator *mutator)
+{
+	lock_assert_held(&world->lock);
+	mutator->world = world;
+	list_push_back(&world->mutators, &mutator->link);
+}
+
+void gc_world_remove(struct gc_mutator *mutator)
+{
+	ASSERT(list_link_is_sound(&mutator->link));
+	list_remove(&mutator->link);
+}
+
+/* A full queue of signals only loses this one. */
+bool gc_mutator_signal(struct gc_mutator *mutator)
+{
+	const int error = (int)sys_call(SYS_tgkill, getpid(), mutator->id, mutator->world->signal);
+
+	lock_assert_held(&mutator->world->lock);
+	if (error == -ESRCH)
+		mutator->state = GC_VANISHED;
+	else if (error && error != -EAGAIN)
+		message_abort("cannot stop thread %d: %s", (int)mutator->id, message_error(error));
+	return error != -ESRCH;
+}
+
+static void gc_world_signal_running(struct gc_world *world, bool complains)
+{
+	struct list *link;
+
+	list_for_each(link, &world->mutators) {
+		struct gc_mutator *mutator = gc_mutator_of(link);
+
+		if (mutator->state == GC_RUNNING && gc_mutator_signal(mutator) && complains)
+			message_warn("the collector is waiting for thread %d to take signal %d",
+				     (int)mutator->id, world->signal);
+	}
+}
+
+void gc_world_request_stop(struct gc_world *world)
+{
+	lock_assert_held(&world->lock);
+	world->is_stopping = true;
+	if (world->signal)
+		gc_world_signal_running(world, false);
+}
+
+void gc_world_await_stop(struct gc_world *world)
+{
+	uint64_t wait = RESEND_FIRST, waited = 0;
+	struct list *link;
+
+	ASSERT(world->is_stopping);
+	list_for_each(link, &world->mutators) {
+		while (!gc_world_await_change(world, &gc_mutator_of(link)->state, GC_RUNNING,
+					      world->signal ? clock_now() + wait : NEVER)) {
+			gc_world_signal_running(world,
+						waited < PATIENCE && waited + wait >= PATIENCE);
+			waited += wait;
+			wait = size_min(2 * wait, RESEND_LAST);
+		}
+	}
+}
+
+void gc_world_resume(struct gc_world *world)
+{
+	lock_assert_held(&world->lock);
+	world->is_stopping = false;
+	sys_futex_wake_all(&world->is_stopping);
+}
+
+void gc_world_check(const struct gc_world *world)
+{
+	struct list *link;
+
+	lock_assert_held(&world->lock);
+	list_for_each(link, &world->mutators) {
+		const struct gc_mutator *mutator = gc_mutator_of(link);
+
+		REQUIRE(list_link_is_sound(link) && mutator->world == world);
+		REQUIRE(!world->signal || mutator->id);
+		REQUIRE(mutator->state != GC_VANISHED || world->signal);
+	}
+}

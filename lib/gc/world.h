@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A world: the registry of the mutators that use a heap, and the protocol by which one of them stops the others.
+ * A mutator stops by parking itself. It is asked to in one of two ways: by a flag that it polls, or by a signal.
+ */
+#ifndef FALLOW_GC_WORLD_H
+#define FALLOW_GC_WORLD_H
+
+#include <sys/types.h>
+
+#include "base/data/list.h"
+#include "base/threads/lock.h"
+
+enum gc_mutator_state {
+	GC_RUNNING,
+	GC_PARKED,   /* its stack is ready to be scanned, and it touches nothing of the heap's */
+	GC_VANISHED, /* its thread has ended without running its destructors */
+};
+
+struct gc_mutator {
+	_Atomic unsigned int state;
+	bool is_blocking; /* it is parked for the length of a call */
+	pid_t id;	  /* of its thread, where signals are used */
+	struct gc_world *world;
+	struct list link;
+};
+
+struct gc_world {
+	/* Held throughout a stop, and to change the list. Where mutators poll, only a parked one may wait for it. */
+	struct lock lock;
+	_Atomic unsigned int is_stopping;
+	int signal; /* whose handler parks a mutator; or 0 if they poll */
+	struct list mutators;
+};
+
+/* The body may remove the mutator. Each is the member @gc of a @type. */
+#define gc_for_each_mutator(each, world, type)                                               \
+	for (type *each = container_of((world)->mutators.next, type, gc.link), *each##_next; \
+	     &(each)->gc.link != &(world)->mutators &&                                       \
+	     (each##_next = container_of((each)->gc.link.next, type, gc.link), true);        \
+	     (each) = each##_next)
+
+/* These two are for the mutator's own thread, even in a signal's handler. The second waits out any stop. */
+void gc_mutator_park(struct gc_mutator *mutator);
+void gc_mutator_unpark(struct gc_mutator *mutator);
+
+/* The rest need the world's lock. */
+
+void gc_world_add(struct gc_world *world, struct gc_mutator *mutator);
+void gc_world_remove(struct gc_mutator *mutator);
+
+/* Sends the world's signal. False if the thread has vanished. */
+bool gc_mutator_signal(struct gc_mutator *mutator);
+
+/* Asks the running mutators to park, and returns once they have. Any polled flags are raised between the two. */
+void gc_world_request_stop(struct gc_world *world);
+void gc_world_await_stop(struct gc_world *world);
+
+void gc_world_resume(struct gc_world *world);
+
+void gc_world_check(const struct gc_world *world);
+
+#endif

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Compaction. The objects of the chosen blocks are copied, in order, to fresh blocks. One pass over
+ * every live object then updates the references, and the emptied blocks are freed. At the heap's limit a
+ * full collection does this in rounds, each of which frees the room for the next.
+ */
+#include "heap/collectors/compact.h"
+
+#include "base/settings.h"
+#include "gc/markers.h"
+#include "heap/events.h"
+#include "heap/objects/move.h"
+#include "heap/roots/records.h"
+#include "heap/roots/roots.h"
+#include "heap/spaces/block.h"
+#include "heap/spaces/limits.h"
+#include "heap/spaces/walk.h"
+
+/* Blocks are sorted by how full they are into this many grades. */
+#define GRADES 16
+#define GRADES_OLD 8
+#define GRADES_FULL 15
+
+#define ROUNDS_FULL 10
+#define WORTHWHILE_MIN (2 * MIB)
+
+struct compaction {
+	struct fallow_heap *heap;
+	enum urgency urgency;
+	struct gc_block *destination;
+	struct gc_block *grades[GRADES + 1];
+	struct gc_job job;
+	struct gc_block *_Atomic next_to_update;
+};
+
+struct compaction_gain {
+	size_t live;
+	size_t freed;	 /* by evacuating them all */
+	size_t stranded; /* in holes too small to allocate from */
+};
+
+static bool compact_may_move(const struct gc_block *block)
+{
+	return block->space == FALLOW_SPACE_OLD && !block->is_huge &&
+	       block->pinned_at != heap_of_block(block)->spaces.epoch;
+}
+
+static struct compaction_gain compact_grade(struct compaction *compaction, size_t grades)
+{
+	struct compaction_gain gain = { 0 };
+	size_t size = 0;
+
+	memset(compaction->grades, 0, sizeof(compaction->grades));
+	gc_for_each_block(block, &compaction->heap->blocks) {
+		const size_t grade = block->live / (GC_BLOCK_SIZE / GRADES);
+
+		if (!compact_may_move(block) || grade >= grades)
+			continue;
+		block->next_to_move = compaction->grades[grade];
+		compaction->grades[grade] = block;
+		size += GC_BLOCK_SIZE;
+		gain.live += block->live;
+		gain.stranded += size_excess(GC_BLOCK_SIZE - block->live, block->usable);
+	}
+	gain.freed = size_excess(size, align_up(gain.live, GC_BLOCK_SIZE));
+	return gain;
+}
+
+/* Holes are reused as they are, so an old collection moves objects only if many would not be. */
+static bool compact_is_worthwhile(const struct fallow_heap *heap, struct compaction_gain gain)
+{
+	const size_t needed = heap->pacer.live + heap->pacer.headroom + heap->pacer.budget;
+	const size_t room =
+		size_excess(size_min(needed, limits_soft(heap)), spaces_occupied(&heap->spaces));
+
+	if (gain.freed < WORTHWHILE_MIN)
+		return false;
+	return size_max(gain.stranded, size_min(heap->collectors.stranded, gain.freed)) >
+		       room / 3 ||
+	       (heap->blocks.committed / 3 * 2 > needed && gain.freed > heap->blocks.committed / 3);
+}
+
+static char *compact_take_room(struct compaction *compaction, size_t size)
+{
+	struct gc_block *block = compaction->destination;
+
+	if (!block || size > GC_BLOCK_SIZE - block->live) {
+		block = block_acquire(compaction->heap, FALLOW_SPACE_OLD, 0, compaction->urgency);
+		if (!block)
+			return NULL;
+		compaction->destination = block;
+	}
+	block->live += size;
+	compaction->heap->spaces.of[FALLOW_SPACE_OLD].used += size;
+	return block->span.start + block->live - size;
+}
+
+/* Returns false if it ran out of room. */
+static bool compact_evacuate(struct compaction *compaction, struct gc_block *block)
+{
+	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
+
+	*gc_role_of(block->span.start) = GC_ROLE_SPLIT;
+	walk_for_each(object, walk) {
+		const uintptr_t header = object->header;
+		const size_t size = object_size(object, header), needed = move_size(header, size);
+		char *room = compact_take_room(compaction, needed);
+
+		if (!room) {
+			gc_bitmap_clear(GC_ALLOCATED,
+					span_between(block->span.start, (char *)object));
+			return false;
+		}
+		move_object(object, header, size, room);
+		gc_bitmap_set_object(GC_ALLOCATED, gc_bitmap_of(GC_ALLOCATED, room),
+				     (struct span){ room, needed }, false);
+		if (relaxed_load(&block->refers_to_shared))
+			block_flag_holder((struct fallow_object *)room);
+		events_tell(compaction->heap, moved, object, room, needed);
+		compaction->heap->collectors.moved_bytes += size;
+	}
+	gc_bitmap_clear(GC_ALLOCATED, block->span);
+	return true;
+}
+
+static ALWAYS_INLINE struct fallow_object *compact_forward(struct fallow_object *object)
+{
+	if (likely(*gc_role_of(object) == GC_ROLE_NONE) || gc_bitmap_test(GC_ALLOCATED, object))
+		return object;
+	return header_forwarding(object->header);
+}
+
+static struct fallow_object *compact_visit(struct fallow_visitor *visitor,
+					   struct fallow_object *object, const fallow_value *slot)
+{
+	(void)visitor;
+	(void)slot;
+	return compact_forward(object);
+}
+
+static ALWAYS_INLINE void compact_update_slot(const struct tagging *tagging, fallow_value *slot)
+{
+	struct fallow_object *target = value_object(tagging, *slot);
+
+	if (target && compact_forward(target) != target)
+		*slot = value_moved(*slot, target, compact_forward(target));
+}
+
+static void compact_update_block(struct fallow_visitor *visitor, const struct gc_block *block)
+{
+	const struct tagging tagging = visitor->tagging;
+	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
+
+	walk_for_each(object, walk) {
+		const struct class *class = object_class(object);
+
+		if (class->is_plain) {
+			for_each_slot(slot, (fallow_value *)object, class->fixed.strong)
+				compact_update_slot(&tagging, slot);
+		} else {
+			visit_object(visitor, object);
+		}
+	}
+}
+
+static void compact_update_blocks(struct gc_job *job, size_t index)
+{
+	struct compaction *compaction = container_of(job, struct compaction, job);
+	struct fallow_visitor visitor = { .heap = compaction->heap,
+					  .tagging = compaction->heap->tagging,
+					  .strong = compact_visit };
+	struct gc_block *block = relaxed_load(&compaction->next_to_update);
+
+	(void)index;
+	while (block) {
+		if (!atomic_compare_exchange_weak(
+			    &compaction->next_to_update, &block,
+			    gc_block_after(&compaction->heap->blocks, &block->link)))
+			continue;
+		if (!gc_block_is_immortal(block))
+			compact_update_block(&visitor, block);
+		block = relaxed_load(&compaction->next_to_update);
+	}
+}
+
+static void compact_update(struct compaction *compaction)
+{
+	struct fallow_heap *heap = compaction->heap;
+	struct fallow_visitor visitor = { .heap = heap,
+					  .tagging = heap->tagging,
+					  .strong = compact_visit };
+
+	roots_visit(heap, FALLOW_COLLECT_FULL, &visitor);
+	roots_visit_holders(heap, &visitor, NULL);
+	heap_for_each_referrer(referrer, heap)
+		ref_globals_visit(&referrer->roots.weak_globals, REF_EXTENT_ALL, visit_reference,
+				  &visitor);
+	records_visit_waiting(heap, &visitor);
+	relaxed_store(&compaction->next_to_update,
+		      gc_block_after(&heap->blocks, &heap->blocks.all));
+	gc_markers_run(&compaction->job, heap->collectors.threads);
+}
+
+static bool compact_is_wanted(struct compaction *compaction, bool is_full)
+{
+	if (is_full && settings.stress) {
+		compact_grade(compaction, GRADES + 1);
+		return true;
+	}
+	return is_full ? compact_grade(compaction, GRADES_FULL).freed :
+			 compact_is_worthwhile(compaction->heap,
+					       compact_grade(compaction, GRADES_OLD));
+}
+
+bool compact_round(struct fallow_heap *heap)
+{
+	const bool is_full = heap->collectors.cycle.kind == FALLOW_COLLECT_FULL;
+	const size_t committed = heap->blocks.committed;
+	struct compaction compaction = {
+		.heap = heap,
+		.urgency = is_full ? URGENCY_PAST_HARD_LIMIT : URGENCY_PAST_SOFT_LIMIT,
+		.job.run = compact_update_blocks,
+	};
+	bool has_room = true;
+
+	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_COMPACTING);
+	if (!compact_is_wanted(&compaction, is_full))
+		return false;
+	for (size_t grade = 0; grade <= GRADES && has_room; grade++) {
+		for (struct gc_block *block = compaction.grades[grade]; block && has_room;
+		     block = block->next_to_move)
+			has_room = compact_evacuate(&compaction, block);
+	}
+	compact_update(&compaction);
+	space_forget_holes(&heap->spaces.of[FALLOW_SPACE_OLD]);
+	gc_for_each_block(block, &heap->blocks) {
+		if (block->space == FALLOW_SPACE_OLD)
+			block_sweep(block);
+	}
+	return is_full && !has_room && heap->blocks.committed < committed &&
+	       ++heap->collectors.compactions < ROUNDS_FULL;
+}

@@ -1,0 +1,379 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An object goes on the stack untouched, and is marked when it comes off. By then it has been
+ * prefetched, and its size says how many bits it needs. A young collection marks in GC_ALLOCATED,
+ * since all that it reaches is promoted.
+ */
+#include "heap/collectors/trace.h"
+
+#include <stdlib.h>
+
+#include <stdlib.h>
+
+#include "heap/collectors/discover.h"
+#include "heap/collectors/promote.h"
+#include "heap/events.h"
+#include "heap/objects/move.h"
+#include "heap/spaces/restored.h"
+#include "heap/spaces/walk.h"
+
+/* An entry is an address, this flag, and which slice of the elements is next. */
+#define ENTRY_MARKED 1
+#define ENTRY_SLICE_SHIFT 48
+#define SLICES_MAX 0xffff
+#define SLICE_MIN 256
+
+#define PREFETCH_DEPTH 8
+
+/* An object this near the last is scanned at once, which keeps to the order in which a structure was built. */
+#define NEAR (2 * KIB)
+
+/* What the loop keeps in registers. */
+struct trace_loop {
+	struct gc_loop gc;
+	struct gc_leaf *const *leaves;
+	struct tagging tagging;
+	uintptr_t barrier_flag;
+
+	/*
+	 * The last header of a plain, fixed class, and what follows from it. The processor guesses
+	 * that the next is the same, and so reads an object's slots without waiting for its class.
+	 */
+	uintptr_t header;
+	size_t size;
+	uint64_t slots;
+};
+
+static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
+{
+	return container_of(gc, struct tracer, gc);
+}
+
+static ALWAYS_INLINE enum gc_bitmap trace_bitmap(unsigned int flags)
+{
+	return flags & TRACE_YOUNG ? GC_ALLOCATED : GC_MARKED;
+}
+
+static ALWAYS_INLINE struct trace_loop trace_enter(struct tracer *tracer, uintptr_t *queue)
+{
+	return (struct trace_loop){ .gc = gc_loop_enter(&tracer->gc, queue),
+				    .leaves = gc_leaves,
+				    .tagging = tracer->visitor.tagging,
+				    .barrier_flag = tracer->visitor.heap->kind.barrier_flag };
+}
+
+static ALWAYS_INLINE struct gc_leaf *trace_leaf(const struct trace_loop *loop,
+						const struct fallow_object *object)
+{
+	return loop->leaves[(uintptr_t)object >> GC_LEAF_SHIFT];
+}
+
+static COLD void trace_overflow(struct tracer *tracer, struct fallow_object *object)
+{
+	const enum gc_bitmap bitmap = trace_bitmap(tracer->flags);
+
+	if (gc_bitmap_test(bitmap, object))
+		return;
+	gc_bitmap_set_object(
+		bitmap, gc_bitmap_of(bitmap, object),
+		(struct span){ (char *)object, object_size(object, object_header(object)) }, true);
+	gc_tracer_overflow(&tracer->gc, object);
+}
+
+static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_object *object)
+{
+	if (gc_loop_has_room(&loop->gc))
+		*loop->gc.top++ = (uintptr_t)object;
+	else
+		trace_overflow(trace_of(loop->gc.tracer), object);
+}
+
+/* Returns @object itself if it is to stay. */
+static ALWAYS_INLINE struct fallow_object *trace_copy(struct tracer *tracer, struct gc_leaf *leaf,
+						      struct fallow_object *object,
+						      uintptr_t header)
+{
+	struct gc_block *block = &leaf->blocks[gc_block_index(object)];
+	const size_t size = object_size(object, header), needed = move_size(header, size);
+	const uint32_t copied = block->copied + (uint32_t)size;
+	char *room = tracer->room.start;
+
+	if (likely(block->copied && needed <= tracer->room.size &&
+		   (copied < PROMOTE_DENSE || block->copied >= PROMOTE_DENSE)))
+		tracer->room = (struct span){ room + needed, tracer->room.size - needed };
+	else if (!(room = promote_find_room(tracer, block, needed)))
+		return object;
+	block->copied = copied;
+	move_object(object, header, size, room);
+	events_tell(tracer->visitor.heap, moved, object, room, needed);
+	return (struct fallow_object *)room;
+}
+
+/* Reaches @object, and returns where it is from now on. */
+static ALWAYS_INLINE struct fallow_object *
+trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int flags)
+{
+	struct tracer *tracer = trace_of(loop->gc.tracer);
+	struct gc_leaf *leaf;
+	enum gc_role role;
+
+	/* The only blocks without a role are then the read-only ones, which are marked all over. */
+	if (!(flags & (TRACE_YOUNG | TRACE_AWAITING | TRACE_LOCAL))) {
+		trace_push(loop, object);
+		return object;
+	}
+	leaf = trace_leaf(loop, object);
+	role = leaf->roles[gc_block_index(object)];
+	if (role == GC_ROLE_NONE) {
+		if ((flags & TRACE_LOCAL) && leaf->generations[gc_block_index(object)] == GC_SHARED)
+			block_flag_holder(tracer->holder);
+		return object;
+	}
+	if (flags & TRACE_AWAITING)
+		discover_key(tracer, object);
+	if ((flags & TRACE_YOUNG) && role != GC_ROLE_PROMOTE) {
+		const uintptr_t header = object->header;
+
+		if (header & HEADER_FORWARDED)
+			return header_forwarding(header);
+		if (role == GC_ROLE_EVACUATE)
+			object = trace_copy(tracer, leaf, object, header);
+	}
+	trace_push(loop, object);
+	return object;
+}
+
+static ALWAYS_INLINE void trace_slot(struct trace_loop *loop, fallow_value *slot,
+				     unsigned int flags)
+{
+	const fallow_value value = *slot;
+	struct fallow_object *object = value_object(&loop->tagging, value);
+	struct fallow_object *now;
+
+	if (!object)
+		return;
+	now = trace_edge(loop, object, flags);
+	if ((flags & TRACE_YOUNG) && now != object)
+		*slot = value_moved(value, object, now);
+}
+
+static ALWAYS_INLINE void trace_slots(struct trace_loop *loop, fallow_value *words, uint64_t bits,
+				      unsigned int flags)
+{
+	for (; bits; bits &= bits - 1)
+		trace_slot(loop, words + __builtin_ctzl(bits), flags);
+}
+
+/* A long array is scanned a slice at a time, and the rest left for later or for another marker. */
+static ALWAYS_INLINE void trace_elements(struct trace_loop *loop, struct fallow_object *object,
+					 const struct class *class, size_t slice,
+					 unsigned int flags)
+{
+	const size_t length = object_length(object);
+	const size_t slice_length = SLICE_MIN + length / SLICES_MAX;
+	size_t index = slice * slice_length, end = length;
+
+	if (index + slice_length < length && gc_loop_has_room(&loop->gc)) {
+		end = index + slice_length;
+		*loop->gc.top++ =
+			(uintptr_t)object | ENTRY_MARKED | (slice + 1) << ENTRY_SLICE_SHIFT;
+	}
+	if (class->element.weak | class->element.ephemerons) {
+		loop->gc.tracer->top = loop->gc.top;
+		for (; index < end; index++)
+			visit_layout(&trace_of(loop->gc.tracer)->visitor,
+				     object_element(object, class, index), &class->element);
+		loop->gc.top = loop->gc.tracer->top;
+	} else if (class->public.element_size == WORD) {
+		for (fallow_value *slots = object_element(object, class, 0); index < end; index++)
+			trace_slot(loop, &slots[index], flags);
+	} else {
+		for (; index < end; index++)
+			trace_slots(loop, object_element(object, class, index),
+				    class->element.strong, flags);
+	}
+}
+
+static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
+					       struct fallow_object *object,
+					       const struct class *class, size_t slice,
+					       unsigned int flags)
+{
+	if (!slice && class->is_all_strong) {
+		if (class->public.object &&
+		    ((flags & TRACE_LOCAL) ||
+		     !gc_bitmap_test(trace_bitmap(flags), class->public.object)))
+			trace_edge(loop, class->public.object, flags);
+		trace_slots(loop, (fallow_value *)object, class->fixed.strong, flags);
+	} else if (!slice) {
+		loop->gc.tracer->top = loop->gc.top;
+		visit_fixed_part(&trace_of(loop->gc.tracer)->visitor, object);
+		loop->gc.top = loop->gc.tracer->top;
+	}
+	if (layout_slots(&class->element))
+		trace_elements(loop, object, class, slice, flags);
+}
+
+/* Two markers may both find an object unmarked. Scanning it twice does no harm, since neither moves anything. */
+static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, unsigned int flags)
+{
+	const enum gc_bitmap bitmap = trace_bitmap(flags);
+	struct fallow_object *object = (struct fallow_object *)(entry & ADDRESS_MASK);
+	uint64_t *marks = &trace_leaf(loop, object)->bitmaps[bitmap][gc_bitmap_index(object)];
+	uintptr_t header;
+
+	if (likely(!(entry & ENTRY_MARKED)) && gc_bitmap_test_in(marks, object))
+		return;
+	if (flags & TRACE_LOCAL)
+		trace_of(loop->gc.tracer)->holder = object;
+	header = object_header(object);
+	ASSERT(!(header & HEADER_FORWARDED) && header_class(header)->magic == CLASS_MAGIC);
+	if (unlikely(header != loop->header || (entry & ENTRY_MARKED))) {
+		const struct class *class = header_class(header);
+		const size_t size = object_size(object, header);
+
+		if (!class->is_plain || class->public.element_size || (entry & ENTRY_MARKED)) {
+			if (!(entry & ENTRY_MARKED))
+				gc_bitmap_set_object(bitmap, marks,
+						     (struct span){ (char *)object, size },
+						     flags & GC_LOOP_PARALLEL);
+			if ((~header & loop->barrier_flag) && class->has_slots)
+				object_set_flags(object, header | HEADER_BARRIER);
+			if (class->has_slots || !class->is_plain)
+				trace_scan_generally(loop, object, class,
+						     entry >> ENTRY_SLICE_SHIFT, flags);
+			return;
+		}
+		loop->header = header;
+		loop->size = size;
+		loop->slots = class->fixed.strong;
+	}
+	gc_bitmap_set_object(bitmap, marks, (struct span){ (char *)object, loop->size },
+			     flags & GC_LOOP_PARALLEL);
+	if ((~header & loop->barrier_flag) && loop->slots)
+		object_set_flags(object, header | HEADER_BARRIER);
+	trace_slots(loop, (fallow_value *)object, loop->slots, flags);
+}
+
+static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int flags)
+{
+	uintptr_t queue[PREFETCH_DEPTH];
+	struct trace_loop loop = trace_enter(tracer, queue);
+
+	ASSERT(!(flags & GC_LOOP_PARALLEL) || !(flags & (TRACE_YOUNG | TRACE_AWAITING)));
+	while (gc_loop_next(&loop.gc, (struct gc_loop_shape){ flags, PREFETCH_DEPTH, NEAR }))
+		trace_scan(&loop, loop.gc.entry, flags);
+	tracer->gc.top = loop.gc.top;
+	tracer->holder = NULL;
+}
+
+/* Each common set of flags gets a loop of its own, with registers to itself. */
+#define TRACE_DRAIN_FOR(name, flags)                     \
+	static NOINLINE void name(struct tracer *tracer) \
+	{                                                \
+		trace_drain_as(tracer, flags);           \
+	}
+
+TRACE_DRAIN_FOR(trace_drain_old, 0)
+TRACE_DRAIN_FOR(trace_drain_young, TRACE_YOUNG)
+TRACE_DRAIN_FOR(trace_drain_parallel, GC_LOOP_PARALLEL)
+TRACE_DRAIN_FOR(trace_drain_young_local, TRACE_YOUNG | TRACE_LOCAL)
+TRACE_DRAIN_FOR(trace_drain_parallel_local, GC_LOOP_PARALLEL | TRACE_LOCAL)
+TRACE_DRAIN_FOR(trace_drain_any, tracer->flags | gc_loop_flags(&tracer->gc))
+
+static void trace_drain(struct gc_tracer *gc)
+{
+	static void (*const drains[TRACE_FLAGS_END])(struct tracer * tracer) = {
+		[0] = trace_drain_old,
+		[TRACE_YOUNG] = trace_drain_young,
+		[GC_LOOP_PARALLEL] = trace_drain_parallel,
+		[TRACE_YOUNG | TRACE_LOCAL] = trace_drain_young_local,
+		[GC_LOOP_PARALLEL | TRACE_LOCAL] = trace_drain_parallel_local,
+	};
+	const unsigned int flags = trace_of(gc)->flags | gc_loop_flags(gc);
+
+	(drains[flags] ? drains[flags] : trace_drain_any)(trace_of(gc));
+}
+
+void trace_rescan(struct tracer *tracer, struct fallow_object *object)
+{
+	if (gc_tracer_depth(&tracer->gc) >= GC_STACK_ENTRIES / 64)
+		trace_drain(&tracer->gc);
+	*tracer->gc.top++ = (uintptr_t)object | ENTRY_MARKED;
+}
+
+/* The whole block is walked, since nothing says where an object begins on a page. */
+static void trace_rescan_block(struct gc_tracer *gc, struct gc_block *block, uint64_t pages)
+{
+	struct walk walk = walk_bitmap(block, trace_bitmap(trace_of(gc)->flags));
+
+	(void)pages;
+	ASSERT(!gc->team);
+	walk_for_each(object, walk)
+		trace_rescan(trace_of(gc), object);
+}
+
+static struct fallow_object *trace_visit(struct fallow_visitor *visitor,
+					 struct fallow_object *object, const fallow_value *slot)
+{
+	struct tracer *tracer = tracer_of(visitor);
+	struct trace_loop loop = trace_enter(tracer, NULL);
+
+	(void)slot;
+	ASSERT(visitor->heap->collectors.cycle.phase >= GC_PHASE_ROOTS &&
+	       visitor->heap->collectors.cycle.phase <= GC_PHASE_WEAK);
+	/* A shared heap's roots lead to local objects too, so the role is always looked at. */
+	object = trace_edge(&loop, object, tracer->flags | TRACE_LOCAL);
+	tracer->gc.top = loop.gc.top;
+	return object;
+}
+
+static struct gc_tracer *trace_add_helper(struct gc_tracer *first)
+{
+	struct tracer *helper = trace_create(trace_of(first)->visitor.heap);
+
+	if (!helper)
+		return NULL;
+	helper->flags = trace_of(first)->flags;
+	return &helper->gc;
+}
+
+static void trace_drop_helper(struct gc_tracer *first, struct gc_tracer *helper)
+{
+	discover_merge(trace_of(first), trace_of(helper));
+	trace_destroy(trace_of(helper));
+}
+
+struct tracer *trace_create(struct fallow_heap *heap)
+{
+	static const struct gc_scanner scanner = { trace_drain, trace_rescan_block,
+						   trace_add_helper, trace_drop_helper };
+	struct tracer *tracer = malloc(sizeof(*tracer));
+
+	if (!tracer)
+		return NULL;
+	memset(tracer, 0, offsetof(struct tracer, gc));
+	tracer->visitor = (struct fallow_visitor){ heap, heap->tagging, trace_visit,
+						   discover_weak_slot, discover_ephemeron };
+	gc_tracer_init(&tracer->gc, &scanner, &heap->blocks);
+	return tracer;
+}
+
+void trace_destroy(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	vector_free(&tracer->weak_slots);
+	vector_free(&tracer->ephemerons);
+	free(tracer);
+}
+
+struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind)
+{
+	struct tracer *tracer = heap->collectors.tracer;
+
+	ASSERT(!tracer->weak_slots.count && !tracer->ephemerons.count && !tracer->room.size);
+	tracer->flags = (kind == FALLOW_COLLECT_YOUNG ? TRACE_YOUNG : 0U) |
+			(heap->options.shared_heap || restored_may_be_met(heap) ? TRACE_LOCAL : 0U);
+	return tracer;
+}

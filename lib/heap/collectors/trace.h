@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Tracing precise objects. Young and old collections differ in which blocks have a role, and in the bitmap. */
+#ifndef FALLOW_HEAP_COLLECTORS_TRACE_H
+#define FALLOW_HEAP_COLLECTORS_TRACE_H
+
+#include "heap/collectors/tracer.h"
+
+/* A tracer for @heap, or NULL if there is no memory. */
+struct tracer *trace_create(struct fallow_heap *heap);
+void trace_destroy(struct tracer *tracer);
+
+/* The heap's own tracer, made ready for a cycle of @kind. */
+struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind);
+
+static inline struct tracer *trace_of_cycle(const struct gc_cycle *cycle)
+{
+	return container_of(cycle->tracer, struct tracer, gc);
+}
+
+/* Has an object scanned that is old, or marked already. */
+void trace_rescan(struct tracer *tracer, struct fallow_object *object);
+
+#endif

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: MIT */
+/* The slow path of allocation, and the ever harder things that it tries when memory runs short. */
+#include "heap/mutators/allocate.h"
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/probe.h"
+#include "base/settings.h"
+#include "heap/collectors/collect.h"
+#include "heap/dump/graph.h"
+#include "heap/events.h"
+#include "heap/mutators/buffer.h"
+#include "heap/mutators/stop.h"
+#include "heap/roots/barrier.h"
+#include "heap/roots/records.h"
+#include "heap/spaces/block.h"
+#include "heap/spaces/limits.h"
+#include "region/purge.h"
+
+#define STRESS_OLD_EVERY 8
+#define STRESS_FULL_EVERY 32
+
+struct allocation {
+	struct thread *thread;
+	enum fallow_space space;
+	size_t size;
+};
+
+static struct fallow_object *allocation_try(const struct allocation *allocation,
+					    enum urgency urgency)
+{
+	return buffer_allocate(allocation->thread, allocation->space, allocation->size, urgency);
+}
+
+static void allocation_stress(struct thread *thread)
+{
+	const uint64_t turn = gc_pacer_collections(&thread->heap->pacer) + 1;
+	enum fallow_collection kind =
+		turn % STRESS_OLD_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_OLD;
+
+	if (++thread->until_stress < settings.stress)
+		return;
+	thread->until_stress = 0;
+	collect(thread, turn % STRESS_FULL_EVERY ? kind : FALLOW_COLLECT_FULL, turn - 1);
+}
+
+/* Tries to allocate before other threads can take the room. */
+static struct fallow_object *allocation_collect_fully(const struct allocation *allocation)
+{
+	struct fallow_object *object;
+
+	stop_begin(allocation->thread);
+	collect_stopped(allocation->thread->heap, FALLOW_COLLECT_FULL);
+	purge_make_room();
+	object = allocation_try(allocation, URGENCY_HARD_LIMIT);
+	collect_finish(allocation->thread);
+	return object;
+}
+
+/* Each try looks through all the holes before it gives up. */
+static struct fallow_object *allocation_try_harder(const struct allocation *allocation)
+{
+	struct thread *thread = allocation->thread;
+	struct fallow_heap *heap = thread->heap;
+	struct fallow_object *object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
+
+	if (!object) {
+		enum fallow_collection kind;
+
+		heap_lock(heap);
+		kind = collect_choose_for(heap, allocation->size);
+		heap_unlock(heap);
+		collect(thread, kind, gc_pacer_collections(&heap->pacer));
+		object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
+	}
+	if (!object)
+		object = allocation_try(allocation, URGENCY_HARD_LIMIT);
+	return object || stop_is_forbidden(thread) ? object : allocation_collect_fully(allocation);
+}
+
+static enum fallow_space allocation_blame(const struct allocation *allocation)
+{
+	const struct fallow_heap *heap = allocation->thread->heap;
+
+	if (allocation->size > GC_OBJECT_MAX)
+		return FALLOW_SPACE_HUGE;
+	if (allocation->space == FALLOW_SPACE_YOUNG && limits_old_is_full(heap))
+		return FALLOW_SPACE_OLD;
+	return allocation->space;
+}
+
+/* The class's object is a root throughout, since the class may have no instance yet. */
+static struct fallow_object *allocation_at_safepoint(const struct allocation *allocation,
+						     const struct class *class)
+{
+	struct thread *thread = allocation->thread;
+	struct fallow_heap *heap = thread->heap;
+	struct fallow_object *object;
+	enum fallow_space blamed;
+	bool is_first;
+
+	/* The out-of-memory callback has returned or jumped out, unless this call is nested in it. */
+	if ((const char *)__builtin_frame_address(0) >= thread->reporting)
+		thread->reporting = NULL;
+	thread->allocating = class;
+	if (FALLOW_CHECKED || unlikely(thread->is_blocking))
+		stop_require_allowed(thread);
+	if (settings.stress)
+		allocation_stress(thread);
+	fallow_safepoint(&thread->public);
+	object = allocation_try_harder(allocation);
+	if (!object && !stop_is_forbidden(thread))
+		graph_dump_at_exhaustion(thread);
+	thread->allocating = NULL;
+	if (object)
+		return object;
+	blamed = allocation_blame(allocation);
+	PROBE2(out_of_memory, allocation->size, (int)blamed);
+	heap_lock(heap);
+	is_first = limits_begin_overshoot(heap, allocation->size);
+	heap_unlock(heap);
+
+	/* If the callback never returns, the handle goes with the scope that it jumps out of. */
+	if (is_first && heap->options.out_of_memory && !thread->reporting) {
+		const struct fallow_scope scope = fallow_scope_open(&thread->public);
+
+		if (class->public.object &&
+		    !fallow_handle(&thread->public,
+				   (uintptr_t) class->public.object | heap->tagging.tag)
+			     .word)
+			return NULL;
+		thread->reporting = __builtin_frame_address(0);
+		heap->options.out_of_memory(&thread->public, allocation->size, blamed,
+					    heap->options.data);
+		thread->reporting = NULL;
+		fallow_scope_close(&thread->public, scope);
+	}
+	return allocation_try(allocation, URGENCY_HARD_LIMIT);
+}
+
+static int allocation_check(struct allocation *allocation, const struct class *class, size_t length,
+			    unsigned int flags)
+{
+	struct fallow_error *error = &allocation->thread->error;
+	size_t elements;
+
+	if (unlikely(allocation->thread->heap->mutators.is_busy))
+		message_abort("a callback of the collector's allocated an object of class %s",
+			      class->name);
+	if ((unsigned int)allocation->space >= HEAP_SPACE_COUNT ||
+	    allocation->space == FALLOW_SPACE_HUGE)
+		return error_set(
+			error, -EINVAL,
+			"objects are allocated in the young, old, non-movable or read-only space");
+	if (flags & ~(unsigned int)FALLOW_ALLOCATE_TRY)
+		return error_set(error, -EINVAL, "the allocation flags %#x are not known", flags);
+	if (allocation->space == FALLOW_SPACE_READ_ONLY && class->public.object &&
+	    !gc_block_is_immortal(gc_block_of(class->public.object)))
+		return error_set(error, -EINVAL,
+				 "class %.100s is mortal, so no instance can be read-only",
+				 class->name);
+	if (length && !class->public.element_size)
+		return error_set(error, -EINVAL, "class %.100s has no elements", class->name);
+	if (__builtin_mul_overflow(length, class->public.element_size, &elements) ||
+	    elements > REGION_SIZE_MAX / 2)
+		return error_set(error, -ENOMEM,
+				 "%zu elements of class %.100s are more than any heap holds",
+				 length, class->name);
+	allocation->size = align_up(class->public.fixed_size + elements, WORD);
+	return 0;
+}
+
+static struct fallow_object *allocate(struct thread *thread, const struct fallow_class *type,
+				      size_t length, enum fallow_space space, unsigned int flags,
+				      uintptr_t header, struct caller caller)
+{
+	struct allocation allocation = { thread, space, 0 };
+	const struct class *class = (const struct class *)type;
+	struct fallow_heap *heap = allocation.thread->heap;
+	struct fallow_object *object;
+
+	if (allocation_check(&allocation, class, length, flags))
+		return NULL;
+	if (space == FALLOW_SPACE_YOUNG)
+		allocation.space = space = heap->kind.first_space;
+	if (flags & FALLOW_ALLOCATE_TRY)
+		object = allocation_try(&allocation, URGENCY_HARD_LIMIT);
+	else
+		object = allocation_at_safepoint(&allocation, class);
+	if (!object) {
+		error_set(&allocation.thread->error, -ENOMEM,
+			  "no room in the %s space for %zu bytes of class %.100s",
+			  fallow_space_name(allocation_blame(&allocation)), allocation.size,
+			  class->name);
+		return NULL;
+	}
+	object->header = header;
+	if (type->element_size)
+		((struct fallow_array *)object)->length = length;
+	/* It is born old, and its first stores may skip the barrier. */
+	if (space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY && class->has_slots &&
+	    heap->kind.barrier_flag)
+		barrier_remember(heap, object);
+	if (heap->options.shared_heap)
+		block_flag_edge(object, type->object);
+	if (unlikely(thread->has_sample))
+		records_add_sample(heap, object, sample_take(allocation.size, caller, class->name));
+	events_tell(heap, allocated, object, allocation.size, type, fallow_space_of(object));
+	return object;
+}
+
+void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class *type,
+			 size_t length, enum fallow_space space, unsigned int flags)
+{
+	void *object =
+		allocate(thread_of(thread), type, length, space, flags, type->header, CALLER);
+
+	purge_poll(CALLER, true);
+	return object;
+}
+
+struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
+					   size_t length, unsigned int flags)
+{
+	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, flags,
+			type->header | HEADER_CODE, CALLER);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/* A heap's attached threads, and the contexts that they run in. */
+#ifndef FALLOW_HEAP_MUTATORS_STATE_H
+#define FALLOW_HEAP_MUTATORS_STATE_H
+
+#include <fallow/weak.h>
+
+#include "gc/pacer.h"
+#include "gc/world.h"
+#include "heap/spaces/state.h"
+#include "profile/sampler.h"
+#include "refs/locals.h"
+
+/* What a heap's threads poll for. */
+enum heap_request {
+	REQUEST_KINDS = (1 << GC_COLLECTION_KINDS) - 1, /* a bit for each kind of collection */
+	REQUEST_STOP = 1 << GC_COLLECTION_KINDS,
+	REQUEST_SHARED = REQUEST_STOP << 1,  /* a collection of its shared heap */
+	REQUEST_DISPOSE = REQUEST_STOP << 2, /* of what died in it during such a collection */
+};
+
+struct mutators {
+	_Atomic unsigned int requests;
+	_Atomic bool is_taken;	     /* a local heap has its thread */
+	bool has_barrier_free_local; /* now or before */
+	struct world *world;	     /* of a shared heap and its local heaps; or NULL */
+	struct fallow_heap *first_local;
+	struct fallow_heap *next_local;
+	struct list threads;
+	uintptr_t serial; /* of references, while no thread is attached */
+	bool is_busy;	  /* it is stopped, and a callback must not allocate */
+};
+
+/* Those that have asked to hear of the heap's events. They change only while it is stopped. */
+struct listeners {
+	struct listener *first;
+	bool hear_allocations;
+};
+
+/* The threads that are attached to a shared heap, or to any of its local heaps. */
+struct world {
+	struct gc_world gc;
+	struct fallow_heap *shared;
+	struct list link; /* among all worlds */
+};
+
+/* A system thread's part in one world, which all its attachments there have in common. */
+struct mutator {
+	struct gc_mutator gc;
+	unsigned int attachments;
+	unsigned int unparkable; /* scopes in which it may not park */
+};
+
+static inline struct world *mutator_world(const struct mutator *mutator)
+{
+	return container_of(mutator->gc.world, struct world, gc);
+}
+
+#define CONTEXT_SAVED_WORDS 32
+
+struct fallow_context {
+	struct list link;
+	struct fallow_heap *heap;
+	struct ref_stack handles; /* while a thread is in the context, the top is in the thread */
+	struct ref_locals locals;
+	bool is_current;
+	bool has_run; /* since the last collection */
+	struct span stack;
+	char *stack_pointer; /* and the registers, as of when its thread last stopped in it */
+	uintptr_t registers[CONTEXT_SAVED_WORDS];
+};
+
+/* One attachment of a system thread to a heap. */
+struct thread {
+	_Alignas(CACHE_LINE) struct fallow_thread public;
+	struct fallow_heap *heap;
+	struct fallow_context *context;
+	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the inline one's start is public.cursor */
+	const struct class *allocating;	       /* while an allocation collects */
+	const char *reporting; /* the frame that last called the out-of-memory callback */
+	size_t buffer_size;
+	struct mutator *mutator;  /* NULL unless the heap is in a world */
+	struct list link;	  /* among its heap's */
+	struct thread *next_here; /* among its system thread's */
+	bool is_blocking;
+	unsigned int without_safepoints;
+	unsigned int forbidding;
+	size_t until_stress;
+	struct sampler sampler;
+	bool has_sample; /* the object that it has just been given room for is to be sampled */
+	struct fallow_context own_context;
+	struct fallow_error error;
+};
+
+static inline struct thread *thread_of(struct fallow_thread *thread)
+{
+	return container_of(thread, struct thread, public);
+}
+
+#endif

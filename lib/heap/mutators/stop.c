@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+/* Stops heaps; and the scopes and blocking calls that say when a thread may be stopped. */
+#include "heap/mutators/stop.h"
+
+#include <errno.h>
+
+#include "heap/mutators/buffer.h"
+#include "heap/mutators/world.h"
+
+bool stop_is_forbidden(const struct thread *thread)
+{
+	return thread->forbidding ||
+	       (thread->heap->kind.has_many_threads && thread->mutator->unparkable);
+}
+
+void stop_require_allowed(const struct thread *thread)
+{
+	if (thread->is_blocking || (thread->mutator && thread->mutator->gc.is_blocking))
+		message_abort("the heap was used inside a blocking call");
+	if (thread->heap->mutators.is_busy)
+		message_abort("a callback of the collector's collected, or reached a safepoint");
+	if (thread->without_safepoints)
+		message_abort("a collection or safepoint was reached inside a no-safepoint scope");
+}
+
+static void stop_take_over(struct fallow_heap *heap)
+{
+	struct list *link;
+
+	list_for_each(link, &heap->mutators.threads) {
+		struct thread *thread = container_of(link, struct thread, link);
+
+		context_take(thread);
+		buffer_retire_all(thread);
+	}
+	heap->mutators.is_busy = true;
+}
+
+NOINLINE bool stop_begin_unless_collected(struct thread *thread, uint64_t collections)
+{
+	struct fallow_heap *heap = thread->heap;
+
+	stop_require_allowed(thread);
+	if (!heap->kind.has_many_threads) {
+		CONTEXT_SAVE_STACK(thread->context);
+		stop_take_over(heap);
+		return true;
+	}
+	if (thread->mutator->unparkable)
+		message_abort("the shared heap cannot be stopped where collection is forbidden");
+	WORLD_SAVE_STACKS(thread->mutator);
+	world_enter(heap->mutators.world, thread->mutator);
+	if (gc_pacer_collections(&heap->pacer) > collections) {
+		world_leave(heap->mutators.world, thread->mutator);
+		return false;
+	}
+	world_stop(heap->mutators.world);
+	heap_for_each_referrer(referrer, heap)
+		stop_take_over(referrer);
+	return true;
+}
+
+void stop_begin(struct thread *thread)
+{
+	stop_begin_unless_collected(thread, UINT64_MAX);
+}
+
+void stop_end(struct thread *thread)
+{
+	heap_assert_stopped(thread->heap);
+	gc_assert_phase(&thread->heap->collectors.cycle, GC_PHASE_IDLE);
+	heap_for_each_referrer(referrer, thread->heap)
+		referrer->mutators.is_busy = false;
+	if (thread->heap->kind.has_many_threads)
+		world_leave(thread->heap->mutators.world, thread->mutator);
+}
+
+void fallow_blocking_begin(struct fallow_thread *public)
+{
+	struct thread *thread = thread_of(public);
+	struct mutator *mutator = thread->mutator;
+
+	stop_require_allowed(thread);
+	thread->is_blocking = true;
+	if (!mutator || mutator->unparkable)
+		return;
+	WORLD_SAVE_STACKS(mutator);
+	mutator->gc.is_blocking = true;
+	gc_mutator_park(&mutator->gc);
+}
+
+void fallow_blocking_end(struct fallow_thread *public)
+{
+	struct thread *thread = thread_of(public);
+
+	if (!thread->is_blocking)
+		message_abort("fallow_blocking_end: the thread is not in a blocking call");
+	thread->is_blocking = false;
+	if (thread->mutator && thread->mutator->gc.is_blocking) {
+		int saved_errno = errno;
+
+		gc_mutator_unpark(&thread->mutator->gc);
+		thread->mutator->gc.is_blocking = false;
+		errno = saved_errno;
+	}
+}
+
+void fallow_call_blocking(struct fallow_thread *thread, void (*function)(void *data), void *data)
+{
+	fallow_blocking_begin(thread);
+	function(data);
+	fallow_blocking_end(thread);
+}
+
+static void stop_open_scope(struct thread *thread, unsigned int *scopes)
+{
+	++*scopes;
+	if (thread->mutator)
+		thread->mutator->unparkable++;
+}
+
+static void stop_close_scope(struct thread *thread, unsigned int *scopes, const char *function)
+{
+	if (!(*scopes)--)
+		message_abort("%s: no such scope has begun", function);
+	if (thread->mutator)
+		thread->mutator->unparkable--;
+}
+
+void fallow_forbid_collection(struct fallow_thread *thread)
+{
+	stop_open_scope(thread_of(thread), &thread_of(thread)->forbidding);
+}
+
+void fallow_allow_collection(struct fallow_thread *thread)
+{
+	stop_close_scope(thread_of(thread), &thread_of(thread)->forbidding, __func__);
+}
+
+void fallow_no_safepoint_begin(struct fallow_thread *thread)
+{
+	stop_open_scope(thread_of(thread), &thread_of(thread)->without_safepoints);
+	/* So that every allocation, and not only one that collects, is caught. */
+	if (FALLOW_CHECKED)
+		buffer_retire_all(thread_of(thread));
+}
+
+void fallow_no_safepoint_end(struct fallow_thread *thread)
+{
+	stop_close_scope(thread_of(thread), &thread_of(thread)->without_safepoints, __func__);
+}

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+/* Worlds come and go with their shared heaps. */
+#include "heap/mutators/worlds.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/loader/startup.h"
+#include "base/threads/fork.h"
+#include "heap/mutators/attach.h"
+#include "heap/mutators/world.h"
+
+static struct {
+	struct lock lock; /* a thread waits for it only while it is parked */
+	struct list all;
+} worlds = { .lock = LOCK_INITIALIZER(RANK_WORLDS), .all = LIST_EMPTY_AT(worlds.all) };
+
+static struct world *worlds_at(struct list *link)
+{
+	return container_of(link, struct world, link);
+}
+
+static bool worlds_may_park(const struct thread *thread)
+{
+	return thread->mutator && !thread->mutator->gc.is_blocking;
+}
+
+static NOINLINE void worlds_lock(void)
+{
+	world_for_each_attachment(thread) {
+		if (worlds_may_park(thread) && thread->mutator->unparkable)
+			message_abort(
+				"fork, or making or destroying a shared heap, where collection is forbidden");
+		if (worlds_may_park(thread))
+			CONTEXT_SAVE_STACK(thread->context);
+	}
+	world_for_each_attachment(thread) {
+		if (worlds_may_park(thread))
+			gc_mutator_park(&thread->mutator->gc);
+	}
+	lock_acquire(&worlds.lock);
+}
+
+static void worlds_unlock(void)
+{
+	lock_release(&worlds.lock);
+	world_for_each_attachment(thread) {
+		if (worlds_may_park(thread))
+			gc_mutator_unpark(&thread->mutator->gc);
+	}
+}
+
+static void worlds_before_fork(void)
+{
+	struct list *link;
+
+	worlds_lock();
+	list_for_each(link, &worlds.all) {
+		world_enter(worlds_at(link), NULL);
+		world_stop(worlds_at(link));
+	}
+}
+
+static void worlds_after_fork(void)
+{
+	struct list *link;
+
+	list_for_each(link, &worlds.all)
+		world_leave(worlds_at(link), NULL);
+	worlds_unlock();
+}
+
+static void worlds_drop_other_threads(struct world *world)
+{
+	const struct mutator *own = world_find_mutator(world);
+
+	lock_break(&world->shared->lock);
+	heap_for_each_referrer(heap, world->shared) {
+		for (struct list *link = heap->mutators.threads.next;
+		     link != &heap->mutators.threads;) {
+			struct thread *thread = container_of(link, struct thread, link);
+
+			link = link->next;
+			if (thread->mutator != own)
+				attach_end(thread);
+		}
+	}
+}
+
+static void worlds_enter_child(void)
+{
+	struct list *link;
+
+	list_for_each(link, &worlds.all)
+		worlds_drop_other_threads(worlds_at(link));
+	worlds_after_fork();
+}
+
+STARTUP_LAYER static void worlds_init(void)
+{
+	static const struct fork_hooks hooks = { .prepare = worlds_before_fork,
+						 .parent = worlds_after_fork,
+						 .child = worlds_enter_child };
+
+	fork_register(FORK_WORLDS, &hooks);
+}
+
+static int worlds_create(struct fallow_heap *heap, struct fallow_error *error)
+{
+	struct world *world = calloc(1, sizeof(*world));
+
+	if (!world)
+		return error_set(error, -ENOMEM, "no memory for a shared heap's tables");
+	worlds_lock();
+	world->shared = heap;
+	heap->mutators.world = world;
+	lock_init(&world->gc.lock, RANK_WORLD);
+	list_init(&world->gc.mutators);
+	list_push_back(&worlds.all, &world->link);
+	worlds_unlock();
+	return 0;
+}
+
+int worlds_join(struct fallow_heap *heap, struct fallow_error *error)
+{
+	struct fallow_heap *shared = heap->options.shared_heap;
+	struct mutator *mutator;
+
+	if (heap->options.is_shared && (shared || heap->options.barrier_free))
+		return error_set(error, -EINVAL,
+				 "shared_heap and barrier_free are options of local heaps");
+	if (heap->options.is_shared)
+		return worlds_create(heap, error);
+	if (!shared)
+		return 0;
+	if (!shared->options.is_shared)
+		return error_set(error, -EINVAL, "shared_heap was not created with is_shared");
+	if (memcmp(&heap->tagging, &shared->tagging, sizeof(heap->tagging)) != 0)
+		return error_set(error, -EINVAL,
+				 "a local heap must tag its values as its shared heap does");
+	heap->mutators.world = shared->mutators.world;
+	mutator = world_enter_to_change(heap->mutators.world);
+	heap_lock(shared);
+	heap->mutators.next_local = shared->mutators.first_local;
+	shared->mutators.first_local = heap;
+	shared->mutators.has_barrier_free_local |= heap->options.barrier_free;
+	heap_unlock(shared);
+	world_leave(heap->mutators.world, mutator);
+	return 0;
+}
+
+void worlds_leave(struct fallow_heap *heap)
+{
+	struct fallow_heap *shared = heap->options.shared_heap, **link;
+	struct mutator *mutator;
+
+	if (heap->options.is_shared) {
+		if (heap->mutators.first_local)
+			message_abort("fallow_heap_destroy: the shared heap still has local heaps");
+		worlds_lock();
+		list_remove(&heap->mutators.world->link);
+		worlds_unlock();
+		free(heap->mutators.world);
+	} else if (shared) {
+		mutator = world_enter_to_change(heap->mutators.world);
+		heap_lock(shared);
+		for (link = &shared->mutators.first_local; *link != heap;)
+			link = &(*link)->mutators.next_local;
+		*link = heap->mutators.next_local;
+		heap_unlock(shared);
+		world_leave(heap->mutators.world, mutator);
+	}
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+/* Headers, tagged values and classes, as the collector sees them. */
+#ifndef FALLOW_HEAP_OBJECTS_OBJECT_H
+#define FALLOW_HEAP_OBJECTS_OBJECT_H
+
+#include <fallow/thread.h>
+
+#include "gc/metadata.h"
+
+#define HEADER_CLASS_SHIFT 16
+
+enum header_flag {
+	HEADER_FORWARDED = 1, /* the class's place holds the object's new address */
+	HEADER_BARRIER =
+		FALLOW_HEADER_WATCHED, /* a store must take the write barrier's slow path */
+	HEADER_HASHED = 4,
+	HEADER_HASH_STORED = 8, /* in one more word at the end */
+	HEADER_CODE = 16,
+};
+
+_Static_assert(HEADER_HASH_STORED == WORD, "object_size() adds the flag's value");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the flags are the header's first byte");
+
+#define CLASS_MAGIC 0x636c6173U
+
+struct class
+{
+	struct fallow_class public;
+	struct fallow_layout fixed;
+	bool has_slots;
+	bool is_plain;	    /* all that it refers to is in fixed.strong */
+	bool is_all_strong; /* no slot is weak, and no callback hides any */
+	bool is_transient;  /* no snapshot may have an instance */
+	unsigned int magic;
+	struct fallow_layout element;
+	void (*trace)(void *object, struct fallow_visitor *visitor);
+	struct class *next; /* among its heap's, if it has an object */
+	char name[];
+};
+
+struct tagging {
+	fallow_value mask;
+	fallow_value tag;
+	fallow_value address_mask;
+	fallow_value cleared;
+};
+
+/* The object that @value refers to, or NULL. */
+static ALWAYS_INLINE struct fallow_object *value_object(const struct tagging *tagging,
+							fallow_value value)
+{
+	if ((value & tagging->mask) != tagging->tag)
+		return NULL;
+	return (struct fallow_object *)(value & tagging->address_mask);
+}
+
+/* @value, which refers to @from, with the same tag on @to. */
+static ALWAYS_INLINE fallow_value value_moved(fallow_value value, const struct fallow_object *from,
+					      const struct fallow_object *to)
+{
+	return value ^ (uintptr_t)from ^ (uintptr_t)to;
+}
+
+/* Markers set flags while others read the header. */
+static ALWAYS_INLINE uintptr_t object_header(const struct fallow_object *object)
+{
+	return __atomic_load_n(&object->header, __ATOMIC_RELAXED);
+}
+
+/* For the one thread that may change an object's flags, or for several that set the same ones. */
+static ALWAYS_INLINE void object_set_flags(struct fallow_object *object, uintptr_t header)
+{
+	__atomic_store_n((unsigned char *)object, (unsigned char)header, __ATOMIC_RELAXED);
+}
+
+static ALWAYS_INLINE const struct class *header_class(uintptr_t header)
+{
+	return (const struct class *)(header >> HEADER_CLASS_SHIFT);
+}
+
+static ALWAYS_INLINE struct fallow_object *header_forwarding(uintptr_t header)
+{
+	return (struct fallow_object *)(header >> HEADER_CLASS_SHIFT);
+}
+
+static inline const struct class *object_class(const struct fallow_object *object)
+{
+	return header_class(object_header(object));
+}
+
+static ALWAYS_INLINE size_t object_length(const struct fallow_object *object)
+{
+	return ((const struct fallow_array *)object)->length;
+}
+
+static ALWAYS_INLINE size_t object_size(const struct fallow_object *object, uintptr_t header)
+{
+	const struct fallow_class *class = &header_class(header)->public;
+	size_t size = class->fixed_size + (header & HEADER_HASH_STORED);
+
+	if (likely(!class->element_size))
+		return size;
+	return align_up(size + object_length(object) * class->element_size, WORD);
+}
+
+static ALWAYS_INLINE fallow_value *object_element(struct fallow_object *object,
+						  const struct class *class, size_t index)
+{
+	return (fallow_value *)((char *)object + class->public.fixed_size +
+				index * class->public.element_size);
+}
+
+static inline uint64_t layout_slots(const struct fallow_layout *layout)
+{
+	return layout->strong | layout->weak | layout->ephemerons | layout->ephemerons << 1;
+}
+
+/* Visits the words of @words that have a bit in @bits. */
+#define for_each_slot(slot, words, bits)                                                   \
+	for (fallow_value * slot, *slot##_base = (words); slot##_base; slot##_base = NULL) \
+		for (uint64_t slot##_bits = (bits);                                        \
+		     slot##_bits && ((slot) = slot##_base + __builtin_ctzl(slot##_bits));  \
+		     slot##_bits &= slot##_bits - 1)
+
+#endif

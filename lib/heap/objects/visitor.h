@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* A visitor is what one pass over the heap does with each slot. */
+#ifndef FALLOW_HEAP_OBJECTS_VISITOR_H
+#define FALLOW_HEAP_OBJECTS_VISITOR_H
+
+#include "base/data/span.h"
+#include "heap/objects/object.h"
+
+struct fallow_visitor {
+	struct fallow_heap *heap;
+	struct tagging tagging;
+	/* Returns where @object, which is not NULL, is from now on. @slot is NULL if there is none. */
+	struct fallow_object *(*strong)(struct fallow_visitor *visitor,
+					struct fallow_object *object, const fallow_value *slot);
+	/* If these are NULL, such slots count as strong. */
+	void (*weak)(struct fallow_visitor *visitor, fallow_value *slot);
+	void (*ephemeron)(struct fallow_visitor *visitor, fallow_value *key, fallow_value *value);
+};
+
+void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
+		  const struct fallow_layout *layout);
+
+/* Everything but the elements: the class's object, the fixed slots, and what the callback reports. */
+void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *object);
+void visit_object(struct fallow_visitor *visitor, struct fallow_object *object);
+
+/* The elements that overlap a @part of the object. */
+void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *object,
+		       struct span part);
+
+/* fallow_visit(), in the form of a ref_visit whose data is the visitor. */
+void visit_reference(fallow_value *slot, void *visitor);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Records of single objects, which end when those die: finalizers, natives, watches, samples and classes. */
+#ifndef FALLOW_HEAP_ROOTS_RECORDS_H
+#define FALLOW_HEAP_ROOTS_RECORDS_H
+
+#include "heap/heap.h"
+#include "heap/objects/visitor.h"
+
+/* Counts memory outside @heap that one of its objects owns, and that has changed in size. */
+void records_charge(struct thread *thread, struct fallow_heap *heap, size_t before, size_t after);
+
+void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
+			struct sample sample);
+
+/* Queues the finalizers of objects that have not been reached, and visits those. Returns whether there were any. */
+bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collection kind);
+
+/* Ends the other records of dead objects, but sets natives and classes aside until the pause is over. */
+void records_sweep(struct fallow_heap *heap, enum fallow_collection kind);
+
+static inline bool records_have_dead(const struct records *records)
+{
+	return records->dead.finalizers || records->dead.natives || records->dead.classes;
+}
+
+struct dead_records records_take_dead(struct fallow_heap *heap);
+
+/* After the pause: runs the natives' deleters, and then frees the classes. */
+void records_dispose(struct dead_records dead);
+
+/* Visits the objects whose finalizers are queued, which are roots; or those of all other records, which are not. */
+void records_visit_due(struct fallow_heap *heap, struct fallow_visitor *visitor);
+void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visitor);
+
+/* Disposes of everything, as if every object had died, but runs no finalizer. */
+void records_destroy(struct fallow_heap *heap);
+
+#endif

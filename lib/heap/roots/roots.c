@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds a heap's roots, precise and conservative. */
+#include "heap/roots/roots.h"
+
+#include <errno.h>
+
+#include "heap/roots/records.h"
+#include "heap/spaces/block.h"
+#include "heap/spaces/code.h"
+#include "heap/spaces/restored.h"
+#include "heap/spaces/walk.h"
+
+struct stack_scan {
+	struct fallow_heap *heap;
+	enum fallow_collection kind;
+	struct fallow_visitor *visitor; /* NULL while pinning */
+};
+
+static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
+{
+	/* Tags in the low bits leave it inside the object. Those in the high bits must go. */
+	const uintptr_t address = word & scan->heap->tagging.address_mask;
+	struct gc_block *block = gc_block_find(&scan->heap->blocks, address);
+	struct fallow_object *object;
+
+	if (!block || gc_block_is_immortal(block))
+		return;
+	if (scan->visitor && block->pinned_at != scan->heap->spaces.epoch)
+		return;
+	if (scan->kind == FALLOW_COLLECT_YOUNG &&
+	    !block_holds_young((void *)(block->is_huge ? (uintptr_t)block->span.start : address)))
+		return;
+	if (!scan->visitor)
+		walk_index(block);
+	/* A stack may have changed since the pinning, and so point into a block that is pinned but not indexed. */
+	object = block->indexed_at == scan->heap->spaces.epoch ? walk_find(block, (char *)address) :
+								 NULL;
+	if (object && scan->visitor)
+		scan->visitor->strong(scan->visitor, object, NULL);
+	else if (object)
+		block->pinned_at = scan->heap->spaces.epoch;
+}
+
+__attribute__((no_sanitize("address", "thread"))) static void
+roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t count)
+{
+	const bool has_code =
+		scan->heap->spaces.code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG;
+
+	for (size_t i = 0; i < count; i++) {
+		roots_scan_word(scan, words[i]);
+		if (has_code)
+			code_visit_return_address(scan->heap, scan->visitor, words[i]);
+	}
+}
+
+static void roots_scan_stacks_of(const struct stack_scan *scan, struct fallow_heap *referrer)
+{
+	struct list *link;
+
+	if (!referrer->options.scan_stacks)
+		return;
+	list_for_each(link, &referrer->roots.contexts) {
+		const struct fallow_context *context =
+			container_of(link, struct fallow_context, link);
+
+		/* Even a stack that has not run may have been written, through a pointer. */
+		if (!context->stack_pointer)
+			continue;
+		roots_scan_words(scan, context->registers, CONTEXT_SAVED_WORDS);
+		roots_scan_words(
+			scan, (uintptr_t *)context->stack_pointer,
+			span_between(context->stack_pointer, span_end(context->stack)).size / WORD);
+	}
+}
+
+static void roots_scan_stacks(const struct stack_scan *scan)
+{
+	heap_for_each_referrer(referrer, scan->heap)
+		roots_scan_stacks_of(scan, referrer);
+}
+
+void roots_pin(struct fallow_heap *heap, enum fallow_collection kind)
+{
+	heap_assert_stopped(heap);
+	roots_scan_stacks(&(struct stack_scan){ heap, kind, NULL });
+	table_for_each(pin, &heap->roots.pins)
+		gc_block_of((void *)pin->key)->pinned_at = heap->spaces.epoch;
+}
+
+void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
+			struct fallow_visitor *visitor)
+{
+	roots_scan_stacks(&(struct stack_scan){ heap, kind, visitor });
+	table_for_each(pin, &heap->roots.pins)
+		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
+}
+
+void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
+		     struct fallow_visitor *visitor)
+{
+	struct list *link;
+
+	heap_assert_stopped(heap);
+	/* The callback comes first, so that it finds the bases of its derived pointers as they were. */
+	if (heap->options.visit_roots)
+		heap->options.visit_roots(visitor, heap->options.data);
+	table_for_each(range, &heap->roots.root_ranges) {
+		for (size_t i = 0; i < range->value; i++)
+			fallow_visit(visitor, (fallow_value *)range->key + i);
+	}
+	list_for_each(link, &heap->roots.contexts) {
+		const struct fallow_context *context =
+			container_of(link, struct fallow_context, link);
+
+		if (kind == FALLOW_COLLECT_YOUNG && !context->has_run)
+			continue;
+		ref_stack_visit(&context->handles, visit_reference, visitor);
+		ref_stack_visit(&context->locals.stack, visit_reference, visitor);
+	}
+	ref_globals_visit(&heap->roots.globals,
+			  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL,
+			  visit_reference, visitor);
+	if (kind != FALLOW_COLLECT_YOUNG)
+		records_visit_due(heap, visitor);
+	restored_visit(heap, kind, visitor);
+	list_for_each(link, &heap->mutators.threads) {
+		const struct class *allocating =
+			container_of(link, struct thread, link)->allocating;
+
+		if (allocating && allocating->public.object)
+			visitor->strong(visitor, allocating->public.object, NULL);
+	}
+}
+
+void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
+		 struct fallow_visitor *visitor)
+{
+	heap_for_each_referrer(referrer, heap)
+		roots_visit_own(referrer, kind, visitor);
+}
+
+void roots_visit_holders(struct fallow_heap *heap, struct fallow_visitor *visitor,
+			 void (*between)(struct fallow_visitor *visitor))
+{
+	heap_for_each_local(local, heap) {
+		ASSERT(!local->spaces.nursery);
+		gc_for_each_block(block, &local->blocks) {
+			struct walk walk = walk_bitmap(block, GC_ALLOCATED);
+
+			if (!relaxed_load(&block->refers_to_shared))
+				continue;
+			walk_for_each(object, walk) {
+				visit_object(visitor, object);
+				if (between)
+					between(visitor);
+			}
+		}
+	}
+}
+
+int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct table_entry *range;
+
+	if (!slots)
+		return count ? -EINVAL : 0;
+	heap_lock(heap);
+	range = table_add(&heap->roots.root_ranges, (uintptr_t)slots);
+	if (range)
+		range->value = count;
+	heap_unlock(heap);
+	return range ? 0 : -ENOMEM;
+}
+
+int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct table_entry *range;
+
+	heap_lock(heap);
+	range = table_find(&heap->roots.root_ranges, (uintptr_t)slots);
+	if (range)
+		table_remove(&heap->roots.root_ranges, range);
+	heap_unlock(heap);
+	return range ? 0 : -ENOENT;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* What refers to a heap's objects from outside the part that is being collected. */
+#ifndef FALLOW_HEAP_ROOTS_STATE_H
+#define FALLOW_HEAP_ROOTS_STATE_H
+
+#include "base/data/table.h"
+#include "base/data/vector.h"
+#include "gc/finalization.h"
+#include "gc/written.h"
+#include "refs/globals.h"
+
+struct roots {
+	struct list contexts;
+	struct ref_globals globals;
+	struct ref_globals weak_globals;
+	struct table root_ranges; /* from the first slot to their count */
+	struct table pins;	  /* from an object to its count */
+
+	/* The remembered set: old objects, and slots of large old arrays, that may refer to young objects. */
+	struct vector remembered;
+	struct vector remembered_slots;
+	bool has_forgotten; /* it is incomplete, so the next collection must not be a young one */
+
+	/* What a barrier-free heap has in its place. */
+	struct gc_written written;
+	struct vector dirty_pages; /* the start and size of each run */
+};
+
+enum record_kind {
+	RECORD_FINALIZER,
+	RECORD_NATIVE,
+	RECORD_WATCH,
+	RECORD_SAMPLE,
+	RECORD_KINDS,
+};
+
+/* What has died, and is disposed of after the pause. */
+struct dead_records {
+	struct record *finalizers; /* these have been copied to the queue */
+	struct record *natives;
+	struct class *classes;
+};
+
+/* What is kept about single objects until they die. */
+struct records {
+	struct record *young[RECORD_KINDS]; /* their objects may be young */
+	struct record *old[RECORD_KINDS];
+	struct class *classes; /* that are objects of this heap */
+	struct dead_records dead;
+	struct gc_finalization due;
+	size_t finalizer_count; /* that are not yet due; the queue has room for them all */
+};
+
+#endif

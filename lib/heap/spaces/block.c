@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes blocks from the region layer, keeps the spaces' accounts of them, and gives them back. */
+#include "heap/spaces/block.h"
+
+#include <string.h>
+
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
+#include "base/settings.h"
+#include "base/threads/fork.h"
+#include "heap/spaces/limits.h"
+#include "numa/policy.h"
+#include "region/reclaim.h"
+#include "region/reservation.h"
+#include "region/zone.h"
+#include "uffd/pager.h"
+
+#define POISON 0xdb
+
+/* The nursery reuses a block that is mostly holes. A block with hardly any is not worth searching. */
+#define SPARSE_USABLE (GC_BLOCK_SIZE / 4 * 3)
+#define PARTIAL_USABLE (GC_BLOCK_SIZE / 32)
+
+struct fallow_object *block_survivor(struct fallow_object *object)
+{
+	const enum gc_role role = *gc_role_of(object);
+
+	if (role == GC_ROLE_NONE ||
+	    (role != GC_ROLE_EVACUATE &&
+	     gc_bitmap_test(role == GC_ROLE_MARK ? GC_MARKED : GC_ALLOCATED, object)))
+		return object;
+	if (role >= GC_ROLE_EVACUATE && (object->header & HEADER_FORWARDED))
+		return header_forwarding(object->header);
+	return NULL;
+}
+
+struct gc_block *block_find_visible(const struct fallow_heap *heap, uintptr_t address)
+{
+	struct gc_block *block = gc_block_find(&heap->blocks, address);
+
+	if (!block && heap->options.shared_heap)
+		block = gc_block_find(&heap->options.shared_heap->blocks, address);
+	return block;
+}
+
+struct gc_block *block_of_argument(struct fallow_thread *thread, const void *object,
+				   const char *function)
+{
+	struct gc_block *block = block_find_visible(thread_of(thread)->heap, (uintptr_t)object);
+
+	if (!block || (uintptr_t)object % WORD)
+		message_abort("%s: %p is not an object of this thread's heap", function, object);
+	return block;
+}
+
+bool block_may_be_promoted(const struct fallow_heap *heap)
+{
+	return policy_target(FALLOW_SPACE_YOUNG, NODE_NONE) ==
+	       policy_target(FALLOW_SPACE_OLD, heap->spaces.home_node);
+}
+
+void block_drop_spares(struct fallow_heap *heap)
+{
+	while (heap->spaces.spare_count)
+		region_free(heap->spaces.spares[--heap->spaces.spare_count]);
+}
+
+/* None is kept while memory may run short, since nobody else could free it. */
+static void block_keep_spare(struct spaces *spaces, struct region *region)
+{
+	if (spaces->spare_count == HEAP_SPARES_MAX || settings.limit != SIZE_MAX ||
+	    reclaim_address_space_is_limited() || pager_memory_is_tight()) {
+		region_free(region);
+		return;
+	}
+	region->zeroed = false;
+	spaces->spares[spaces->spare_count++] = region;
+}
+
+/* If no spare suits, all are freed first, so that they never add to the peak. */
+static struct region *block_take_region(struct fallow_heap *heap, enum fallow_space space,
+					enum fallow_space account, size_t size)
+{
+	struct spaces *spaces = &heap->spaces;
+	const bool is_shared = heap->kind.old_generation == GC_SHARED;
+	const enum fallow_space counted = is_shared ? FALLOW_SPACE_SHARED : account;
+	const enum fallow_space placed =
+		space == FALLOW_SPACE_READ_ONLY && !is_shared ? space : counted;
+	const bool at_home = placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE;
+	const struct region_request request = {
+		.size = size,
+		.alignment = GC_BLOCK_SIZE,
+		.space = region_space_of(counted),
+		.use = size < region_large_size() ? REGION_USE_DENSE : REGION_USE_UNKNOWN,
+		.target = policy_target(placed, at_home ? spaces->home_node : NODE_NONE),
+		.prefer_zeroed = true,
+	};
+	struct region *spare = spaces->spare_count ? spaces->spares[spaces->spare_count - 1] : NULL;
+
+	if (spare && spare->space == request.space &&
+	    reservation_of(spare->span.start)->zone->target == request.target) {
+		spaces->spare_count--;
+		return spare;
+	}
+	fork_notice();
+	block_drop_spares(heap);
+	return gc_block_allocate_region(&request);
+}
+
+struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space, size_t size,
+			       enum urgency urgency)
+{
+	const enum fallow_space account = size ? FALLOW_SPACE_HUGE : space;
+	const size_t wanted = size ? align_up(size, geometry_page()) : GC_BLOCK_SIZE;
+	struct region *region = NULL;
+	struct gc_block *block;
+
+	heap_assert_owned(heap);
+	if (limits_allow_block(heap, space, account, wanted, urgency))
+		region = block_take_region(heap, space, account, wanted);
+	if (!region)
+		return NULL;
+	block = gc_block_add(&heap->blocks, region, space, size ? wanted : 0);
+	block->swept = block->span.start;
+	block->salt = heap->spaces.next_salt++ << GC_BLOCK_SHIFT;
+	block->copied = block->indexed_at = block->pinned_at = 0;
+	block->is_charged = size && space != FALLOW_SPACE_YOUNG;
+	block->is_sealed = false;
+	relaxed_store(&block->refers_to_shared, false);
+	/* So no collection need ask whether an object is read-only. */
+	if (space == FALLOW_SPACE_READ_ONLY)
+		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
+	else
+		*gc_generation_of(block->span.start) = heap->kind.old_generation;
+	heap->spaces.of[account].committed += wanted;
+	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
+	return block;
+}
+
+void block_enter_nursery(struct gc_block *block, enum gc_generation generation)
+{
+	struct spaces *spaces = &heap_of_block(block)->spaces;
+
+	ASSERT(*gc_generation_of(block->span.start) == GC_OLD);
+	ASSERT((generation == GC_YOUNG) == (block->space == FALLOW_SPACE_YOUNG));
+	*gc_generation_of(block->span.start) = generation;
+	block->swept = block->span.start;
+	block->next = spaces->nursery;
+	spaces->nursery = block;
+}
+
+static void block_forget_crossings(const struct gc_block *block)
+{
+	if (heap_of_block(block)->kind.tracks_writes)
+		memset(gc_crossings_of(block->span.start), 0, GC_BLOCK_PAGES * sizeof(uint16_t));
+}
+
+static void block_release(struct gc_block *block)
+{
+	struct fallow_heap *heap = heap_of_block(block);
+	const enum fallow_space account = block_account(block);
+	const bool is_young = block->space == FALLOW_SPACE_YOUNG;
+
+	gc_written_forget(&heap->roots.written, block);
+	if (!is_young)
+		block_forget_crossings(block);
+	if (block->is_sealed)
+		sys_restore_defaults(block->span);
+	if (settings.stress && !block->is_huge)
+		memset(block->span.start, POISON,
+		       is_young ? (size_t)(block->swept - block->span.start) : GC_BLOCK_SIZE);
+	/* A young huge block's pages are left to purging, since another is likely to want them at once. */
+	if (block->is_huge && !is_young)
+		region_return_pages(span_inside(block->span, geometry_unit()));
+	heap->spaces.of[account].committed -= block->span.size;
+	heap->spaces.of[account].used -= block->live;
+	heap->spaces.of[block->space].huge_committed -= block->is_charged ? block->span.size : 0;
+	if (account == FALLOW_SPACE_YOUNG)
+		block_keep_spare(&heap->spaces, gc_block_remove(block));
+	else
+		region_free(gc_block_remove(block));
+}
+
+void block_release_all(struct fallow_heap *heap)
+{
+	gc_for_each_block(block, &heap->blocks) {
+		const struct span first = { block->span.start, GC_BLOCK_SIZE };
+
+		gc_bitmap_clear(GC_ALLOCATED, first);
+		if (gc_block_is_immortal(block))
+			gc_bitmap_clear(GC_MARKED, first);
+		block_release(block);
+	}
+	block_drop_spares(heap);
+}
+
+static void block_promote(struct gc_block *block)
+{
+	struct spaces *spaces = &heap_of_block(block)->spaces;
+
+	block->space = FALLOW_SPACE_OLD;
+	if (block->is_huge)
+		return;
+	spaces->of[FALLOW_SPACE_YOUNG].committed -= GC_BLOCK_SIZE;
+	spaces->of[FALLOW_SPACE_OLD].committed += GC_BLOCK_SIZE;
+	region_change_space(block->region, region_space_of(FALLOW_SPACE_OLD));
+}
+
+/* What has died or moved must not go on looking alive to a stale pointer. */
+static void block_poison_holes(const struct gc_block *block)
+{
+	const char *end = block->space == FALLOW_SPACE_YOUNG ? block->swept : span_end(block->span);
+
+	for (struct span hole = { block->span.start, 0 }; span_end(hole) < end;) {
+		hole = gc_bitmap_find_hole(span_between(span_end(hole), end));
+		memset(hole.start, POISON, hole.size);
+	}
+}
+
+static void block_queue_holes(struct gc_block *block)
+{
+	struct spaces *spaces = &heap_of_block(block)->spaces;
+	struct heap_space *space = &spaces->of[block->space];
+	struct gc_block **queue = block->usable >= SPARSE_USABLE ? &space->sparse : &space->partial;
+
+	/* Where compaction cannot gather them, the smallest holes are needed too. */
+	if (block->space == FALLOW_SPACE_OLD && block->pinned_at != spaces->epoch ?
+		    block->usable < PARTIAL_USABLE :
+		    block->is_huge || GC_BLOCK_SIZE - block->live < PARTIAL_USABLE / 8)
+		return;
+	block->next = *queue;
+	*queue = block;
+}
+
+size_t block_sweep(struct gc_block *block)
+{
+	struct fallow_heap *heap = heap_of_block(block);
+	enum gc_role *role = gc_role_of(block->span.start);
+	struct gc_occupancy found = { 0 };
+
+	heap_assert_stopped(heap);
+	ASSERT(!gc_block_is_immortal(block));
+	if (*role == GC_ROLE_MARK) {
+		gc_bitmap_adopt_marks(block);
+		block_forget_crossings(block);
+	}
+	if (block->is_huge)
+		found.allocated = gc_bitmap_test(GC_ALLOCATED, block->span.start) ? block->live : 0;
+	else if (*role != GC_ROLE_EVACUATE)
+		found = gc_bitmap_count(block);
+	if (!found.allocated) {
+		block_release(block);
+		return 0;
+	}
+	if (settings.stress && !block->is_huge)
+		block_poison_holes(block);
+	if (block->space == FALLOW_SPACE_YOUNG)
+		block_promote(block);
+	heap->spaces.of[block_account(block)].used += found.allocated - block->live;
+	block->live = found.allocated;
+	block->usable = found.usable;
+	*role = GC_ROLE_NONE;
+	*gc_generation_of(block->span.start) = heap->kind.old_generation;
+	block_queue_holes(block);
+	return found.allocated;
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A code object is a non-movable object with a flag in its header, and its blob is on a list of the
+ * heap's. Dead blobs are freed inside the pause, so that no blob ever leads to a dead object.
+ */
+#include "heap/spaces/code.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <fallow/jit.h>
+
+#include "base/error.h"
+#include "code/machine.h"
+#include "code/patch.h"
+#include "heap/spaces/block.h"
+
+static void code_refused(struct space_keeper *keeper)
+{
+	fallow_request_collection(container_of(keeper, struct heap_code, keeper)->heap,
+				  FALLOW_COLLECT_OLD);
+}
+
+static void code_free(struct heap_code *code)
+{
+	if (!code)
+		return;
+	space_destroy(code->space);
+	free(code);
+}
+
+struct fallow_code_space *fallow_heap_code_space(struct fallow_thread *thread,
+						 const struct fallow_code_options *options,
+						 struct fallow_error *error)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	struct heap_code *code = heap->spaces.code, *none = NULL;
+
+	if (code)
+		return code->space;
+	code = malloc(sizeof(*code));
+	if (!code) {
+		error_set(error, -ENOMEM, "no memory for a code space's tables");
+		return NULL;
+	}
+	*code = (struct heap_code){ { code_refused },
+				    heap,
+				    fallow_code_space_create(options, error),
+				    LIST_EMPTY_AT(code->blobs) };
+	if (!code->space) {
+		free(code);
+		return NULL;
+	}
+	code->space->keeper = &code->keeper;
+	if (!atomic_compare_exchange_strong(&heap->spaces.code, &none, code))
+		code_free(code);
+	return heap->spaces.code->space;
+}
+
+void code_destroy(struct fallow_heap *heap)
+{
+	code_free(heap->spaces.code);
+}
+
+int code_set_limit(struct thread *thread, size_t limit)
+{
+	struct fallow_code_space *space =
+		fallow_heap_code_space(&thread->public, NULL, &thread->error);
+
+	if (!space)
+		return -thread->error.code;
+	space_set_limit(space, limit);
+	return 0;
+}
+
+struct fallow_space_stats code_space_stats(const struct fallow_heap *heap)
+{
+	struct fallow_code_stats stats = { .size = sizeof(stats), .limit_bytes = SIZE_MAX };
+
+	if (heap->spaces.code)
+		fallow_code_stats_read(heap->spaces.code->space, &stats);
+	return (struct fallow_space_stats){ sizeof(struct fallow_space_stats), stats.limit_bytes,
+					    stats.committed_bytes, stats.used_bytes,
+					    stats.allocated_bytes };
+}
+
+void code_sweep(struct fallow_heap *heap)
+{
+	struct heap_code *code = heap->spaces.code;
+
+	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_WEAK);
+	if (!code)
+		return;
+	for (struct list *link = code->blobs.next; link != &code->blobs;) {
+		struct block *blob = block_of_link(link);
+
+		link = link->next;
+		if (block_survivor(blob->public.owner))
+			continue;
+		heap->spaces.native_bytes -= block_span(blob).size;
+		list_remove(&blob->link);
+		space_lock(code->space);
+		space_release(blob);
+		space_unlock(code->space);
+	}
+}
+
+static bool code_is_owned(const struct block *blob)
+{
+	return blob && atomic_load_explicit(&blob->state, memory_order_acquire) == BLOCK_OWNED;
+}
+
+/* After a call that is its blob's last instruction, the return address lies just past the end. */
+void code_visit_return_address(const struct fallow_heap *heap, struct fallow_visitor *visitor,
+			       uintptr_t word)
+{
+	for (uintptr_t back = 0; back <= 1; back++) {
+		const struct block *blob =
+			blocks_find(&heap->spaces.code->space->blocks,
+				    (const char *)(machine_plain_address(word) - back));
+
+		if (code_is_owned(blob))
+			visitor->strong(visitor, blob->public.owner, NULL);
+	}
+}
+
+/* A thread's frames may run the code of other heaps too, and those heaps must keep it. */
+void fallow_visit_running(struct fallow_visitor *visitor, const void *address)
+{
+	const struct fallow_heap *shared = visitor->heap->options.shared_heap;
+
+	heap_for_each_referrer(referrer, visitor->heap) {
+		if (referrer->spaces.code)
+			code_visit_return_address(referrer, visitor, (uintptr_t)address);
+	}
+	if (shared && shared->spaces.code)
+		code_visit_return_address(shared, visitor, (uintptr_t)address);
+}
+
+void code_publish_moves(const struct fallow_heap *heap)
+{
+	if (heap->spaces.code)
+		patch_publish_words(heap->spaces.code->space);
+}
+
+void fallow_visit_embedded(struct fallow_visitor *visitor, const struct fallow_code *code,
+			   size_t offset)
+{
+	const fallow_value before = patch_read_word(code, offset);
+	const fallow_value after = fallow_visit_value(visitor, before);
+
+	if (after == before)
+		return;
+	patch_write_word(code, offset, after);
+	if (!code_is_in(visitor->heap, block_of(code)->space))
+		patch_publish_words(block_of(code)->space);
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/* A heap's spaces: their accounts, their free room and their limits. */
+#ifndef FALLOW_HEAP_SPACES_STATE_H
+#define FALLOW_HEAP_SPACES_STATE_H
+
+#include "gc/block.h"
+
+#define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
+
+/* About what a core's caches hold. */
+#define HEAP_SPARES_MAX (8 * MIB / GC_BLOCK_SIZE)
+
+/* How far a heap may grow for a request. */
+enum urgency {
+	URGENCY_SOFT_LIMIT, /* not so far that it should collect instead */
+	URGENCY_HARD_LIMIT,
+	/* A little past each of those, for a compaction that is about to free more. */
+	URGENCY_PAST_SOFT_LIMIT,
+	URGENCY_PAST_HARD_LIMIT,
+};
+
+/* Hands out the holes of one block after another, in order. */
+struct sweeper {
+	struct gc_block *block;
+	struct span hole; /* what is left of the current one */
+	bool zeroed;
+};
+
+struct heap_space {
+	size_t limit;
+	size_t committed;
+	size_t huge_committed; /* asked of this space, and so under its limit too */
+	size_t used;
+	uint64_t allocated;
+	struct sweeper small;
+	struct sweeper medium;	 /* so that small holes are not passed over for a larger object */
+	struct gc_block *sparse; /* queues of blocks whose holes have yet to be handed out */
+	struct gc_block *partial;
+};
+
+/* For when its holes are about to be out of date. */
+static inline void space_forget_holes(struct heap_space *space)
+{
+	space->small.block = space->medium.block = NULL;
+	space->sparse = space->partial = NULL;
+}
+
+/* What a heap may take past its limits while the embedder deals with an out-of-memory error. */
+struct overshoot {
+	size_t size;	       /* 0 unless there is such an error */
+	size_t committed_then; /* SIZE_MAX if the error was for more than @size */
+	struct region *reserve;
+};
+
+struct spaces {
+	struct heap_space of[HEAP_SPACE_COUNT];
+	struct gc_block *nursery;
+	struct heap_code *_Atomic code;
+	struct restored *restored;
+	size_t native_bytes;
+	struct overshoot overshoot;
+	int home_node;
+	uint32_t epoch; /* rises whenever the blocks' pins and GC_STARTS go out of date */
+	uint64_t next_salt;
+
+	/*
+	 * Regions that a young collection has emptied, kept for the next nursery. In the pool another
+	 * heap would take them, and fetch every line from this core's cache.
+	 */
+	size_t spare_count;
+	struct region *spares[HEAP_SPARES_MAX];
+};
+
+static inline uint64_t spaces_allocated_bytes(const struct spaces *spaces)
+{
+	uint64_t allocated = 0;
+
+	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
+		allocated += spaces->of[space].allocated;
+	return allocated;
+}
+
+/* Bytes in objects outside the young space, and behind native pointers. */
+static inline size_t spaces_occupied(const struct spaces *spaces)
+{
+	size_t occupied = spaces->native_bytes;
+
+	for (enum fallow_space space = FALLOW_SPACE_OLD; space < HEAP_SPACE_COUNT; space++)
+		occupied += spaces->of[space].used;
+	return occupied;
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the objects in a block, while no thread has a buffer in it. */
+#ifndef FALLOW_HEAP_SPACES_WALK_H
+#define FALLOW_HEAP_SPACES_WALK_H
+
+#include "heap/heap.h"
+
+struct walk {
+	const struct gc_block *block;
+	enum gc_bitmap bitmap;
+	char *at;
+	char *row_end;
+	const char *young_end;
+	bool row_is_young;
+};
+
+/* Only the objects that @bitmap covers. This may be used in the middle of a collection. */
+struct walk walk_bitmap(const struct gc_block *block, enum gc_bitmap bitmap);
+
+/* Old and young objects, while none has been moved. */
+struct walk walk_all(const struct gc_block *block);
+
+/* The caller may move the object that this returns. NULL at the end. */
+struct fallow_object *walk_next(struct walk *walk);
+
+#define walk_for_each(object, walk) \
+	for (struct fallow_object * (object); ((object) = walk_next(&(walk)));)
+
+/* Records where a block's objects start, unless that has been done in this epoch of its heap. */
+void walk_index(struct gc_block *block);
+
+/* The object around @address in an indexed block, or NULL. */
+struct fallow_object *walk_find(const struct gc_block *block, char *address);
+
+/* Every object of a stopped heap, its snapshots last. Returns false as soon as @visit has. */
+bool walk_heap(const struct fallow_heap *heap, bool (*visit)(void *object, void *data), void *data);
+
+#endif

@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The phases of a collection of cells. Threads are stopped only while what they can reach is marked. They may be
+ * stopped anywhere at all, so in that time nothing may be allocated or freed, and no lock taken.
+ */
+#include "libgc/space/collect.h"
+
+#include <errno.h>
+#include <link.h>
+#include <string.h>
+
+#include "base/kernel/geometry.h"
+#include "base/probe.h"
+#include "base/settings.h"
+#include "libgc/space/attach.h"
+#include "libgc/space/batch.h"
+#include "libgc/space/disclaim.h"
+#include "libgc/space/finalizers.h"
+#include "libgc/space/links.h"
+#include "libgc/space/lock.h"
+#include "libgc/space/pacing.h"
+#include "libgc/space/samples.h"
+#include "libgc/space/sizing.h"
+#include "libgc/space/stacks.h"
+#include "libgc/space/statics.h"
+#include "libgc/space/suspend.h"
+#include "libgc/space/sweep.h"
+#include "profile/sampler.h"
+#include "region/purge.h"
+#include "service/service.h"
+
+/* A thread is worth waking for about this much marking. */
+#define WORK_PER_MARKER (300 * MICROSECOND)
+
+#define STACK_WIPED (8 * KIB)
+
+/* The collection under way, or the last. */
+static struct {
+	struct sizing_report report;
+	cells_stop_function *should_stop;
+	bool needs_room;
+	bool is_complete;
+	bool has_shrunk;
+	uint64_t started_at;
+	size_t written_pages;
+} collection;
+
+static bool collect_rescan_written(struct span pages, void *unused)
+{
+	(void)unused;
+	collection.written_pages += pages.size / geometry_page();
+	mark_rescan_pages(pages);
+	return true;
+}
+
+/* An opaque kind's callback may read more than its cell, so tracking does not show when it must run again. */
+static void collect_mark_from_old(enum fallow_collection kind)
+{
+	if (kind == FALLOW_COLLECT_YOUNG)
+		gc_written_scan(&cells.written, collect_rescan_written, NULL);
+	gc_for_each_block(block, &cells.blocks) {
+		const struct block_meta *meta = meta_of(block);
+		const uint64_t old =
+			block->is_tracked ? meta->has_old & meta->opaque : meta->has_old;
+
+		mark_rescan_slabs(meta, kind == FALLOW_COLLECT_YOUNG ? old : meta->rooted);
+	}
+}
+
+static void collect_keep_caches(void)
+{
+	mutator_for_each(mutator) {
+		for (size_t i = 0; i < cells.kind_count * CELL_CLASSES; i++) {
+			void **cell = mutator->cache.lists[i / CELL_CLASSES][i % CELL_CLASSES];
+
+			for (; cell; cell = *cell)
+				mark_keep(cell);
+		}
+	}
+}
+
+static bool collect_scan_roots(struct gc_cycle *cycle, size_t budget)
+{
+	(void)budget;
+	collect_keep_caches();
+	collect_mark_from_old(cycle->kind);
+	/* Before the stacks, since a runtime with fibers may only now say where those end. */
+	cells.client->mark_roots();
+	/* Stacks count twice, as the pointers in the heap do. */
+	collection.report.root_bytes = statics_mark() + 2 * stacks_mark();
+	finalizers_mark_data(cycle->kind);
+	return true;
+}
+
+static bool collect_process_weak(struct gc_cycle *cycle, size_t budget)
+{
+	struct sizing_report *report = &collection.report;
+	const uint64_t started_at = clock_now();
+
+	(void)budget;
+	finalizers_keep_due(&report->resurrected);
+	disclaim_keep_contents(&report->resurrected);
+	links_clear(LINK_SHORT, cycle->kind);
+	report->finalizers = finalizers_find_due(cycle->kind, &report->resurrected);
+	disclaim_dead();
+	links_clear(LINK_LONG, cycle->kind);
+	links_forget_dead(cycle->kind);
+	if (sampler_is_on())
+		samples_drop_dead();
+	report->unshared_cost = clock_now() - started_at;
+	cells.client->notify(CELLS_SWEEPING);
+	report->occupied_before = meta_occupied();
+	return true;
+}
+
+/* Tracking may begin while threads run, since they can store only old cells until the lock is released. */
+static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
+{
+	struct sizing_report *report = &collection.report;
+	struct sizing_plan plan;
+	bool is_tracking = false;
+	uint64_t cost;
+
+	for (struct gc_block *block; (block = gc_cycle_next_unswept(cycle, &budget));)
+		cell_sweep_block(block, &report->counts);
+	if (cycle->unswept)
+		return false;
+	report->cost = clock_now() - collection.started_at;
+	plan = sizing_learn(report);
+	if (plan.wants_tracking && !collection.needs_room)
+		is_tracking = gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
+	else
+		gc_written_forget_all(&cells.written);
+	cell_sweep_reopen(plan.has_shrunk);
+	collection.has_shrunk = plan.has_shrunk;
+	cost = clock_now() - collection.started_at + collection.written_pages * GC_WRITE_FAULT_COST;
+	sizing_conclude(cycle->kind, cost, is_tracking);
+	pacing_conclude(cycle->kind, report->finalizers, cost);
+	cells.client->notify(CELLS_SWEPT);
+	return true;
+}
+
+static const struct gc_collector collector = { {
+	[GC_PHASE_ROOTS] = collect_scan_roots,
+	[GC_PHASE_MARKING] = gc_cycle_mark,
+	[GC_PHASE_WEAK] = collect_process_weak,
+	[GC_PHASE_SWEEPING] = collect_sweep,
+} };
+
+/* Runs with the loader's list of libraries locked, so that no stopped thread can be changing it. */
+static int collect_while_stopped(struct dl_phdr_info *unused, size_t unused_size, void *data)
+{
+	struct gc_cycle *cycle = data;
+
+	(void)unused;
+	(void)unused_size;
+	cells.client->notify(CELLS_STOPPING);
+	fallow_cells_stop_threads();
+	cells.client->notify(CELLS_STOPPED);
+	cells.client->notify(CELLS_MARKING);
+	gc_cycle_advance(cycle, GC_UNBOUNDED);
+	do {
+		gc_cycle_advance(cycle, collection.should_stop ? MARK_SLICE : GC_UNBOUNDED);
+		collection.is_complete = !mark_is_abandoned();
+	} while (collection.is_complete && cycle->phase == GC_PHASE_MARKING);
+	if (collection.is_complete)
+		cells.client->notify(CELLS_MARKED);
+	cells.client->notify(CELLS_RESUMING);
+	fallow_cells_resume_threads();
+	cells.client->notify(CELLS_RESUMED);
+	return 1;
+}
+
+static void collect_mark(struct gc_cycle *cycle)
+{
+	/* Starting a marker may need a lock of the C library's that a suspended thread holds. */
+	const size_t useful =
+		suspend_is_in_force() ? 1 : sizing_expected_work(cycle->kind) / WORK_PER_MARKER + 1;
+
+	mark_open(gc_markers_available(cells.policy.markers, useful), collection.should_stop);
+	if (cycle->kind != FALLOW_COLLECT_YOUNG)
+		cell_sweep_whiten();
+	dl_iterate_phdr(collect_while_stopped, cycle);
+	mark_close();
+}
+
+static void *collect_run_cycle(void *data)
+{
+	struct gc_cycle *cycle = data;
+	struct gc_outcome outcome = { .started_at = collection.started_at = clock_now() };
+
+	cells_await_builders();
+	attach_empty_cache(mutator_current());
+	/* The client may have changed marks, on hearing of this collection. */
+	if (!gc_written_is_sound(&cells.written) || !sizing_allows_young())
+		collection.report.kind = FALLOW_COLLECT_FULL;
+	outcome.kind = collection.report.kind;
+	PROBE2(collection_begin, &cells, (int)outcome.kind);
+	gc_cycle_begin(cycle, &collector, outcome.kind, cells.tracer);
+	collect_mark(cycle);
+	if (!collection.is_complete) {
+		gc_cycle_abandon(cycle);
+		sizing_demand_full();
+	}
+	while (cycle->phase != GC_PHASE_IDLE)
+		gc_cycle_advance(cycle, GC_UNBOUNDED);
+	outcome.pause = clock_now() - outcome.started_at;
+	PROBE3(collection_end, &cells, (int)outcome.kind, outcome.pause);
+	if (collection.is_complete) {
+		cells.stats.kind = outcome.kind;
+		gc_pacer_count(&cells.pacer, &outcome);
+	}
+	return NULL;
+}
+
+void fallow_cells_check(void)
+{
+	size_t used = 0;
+
+	gc_assert_phase(&cells.cycle, GC_PHASE_IDLE);
+	gc_blocks_check(&cells.blocks);
+	gc_pacer_check(&cells.pacer);
+	gc_written_check(&cells.written);
+	gc_world_check(&cells.world);
+	gc_for_each_block(block, &cells.blocks) {
+		meta_check(block);
+		used += block->live;
+	}
+	REQUIRE(used == cells.stats.used);
+	batch_check();
+	finalizers_check();
+	links_check();
+}
+
+/* The addresses that marking has left on the stack would turn up in the gaps of later frames. */
+static NOINLINE void collect_wipe_stack(void)
+{
+	char dead[STACK_WIPED];
+
+	explicit_bzero(dead, sizeof(dead));
+}
+
+/* Returns false if it was abandoned. */
+static bool collect_run(enum fallow_collection kind, cells_stop_function *should_stop,
+			bool needs_room)
+{
+	const int saved_errno = errno;
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	cells.is_collecting = true;
+	collection =
+		(typeof(collection)){ { .kind = kind }, should_stop, .needs_room = needs_room };
+	if (!should_stop || !should_stop()) {
+		cells.client->notify(CELLS_BEGIN);
+		mutator_call_spilled(collect_run_cycle, &cells.cycle);
+		if (settings.verify)
+			fallow_cells_check();
+		collect_wipe_stack();
+	}
+	if (collection.is_complete)
+		cells.client->notify(CELLS_END);
+	cells.is_collecting = false;
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+	return collection.is_complete;
+}
+
+static bool collect_is_allowed(void)
+{
+	cells_assert_locked();
+	if (cells.is_collecting)
+		return false;
+	cells.policy = cells.client->policy();
+	return cells.policy.may_collect;
+}
+
+bool collect_run_unasked(void)
+{
+	if (!collect_is_allowed() || !cells.policy.may_collect_unasked)
+		return false;
+	if (collect_run(sizing_choose(), cells.policy.should_stop, false))
+		return true;
+	sizing_put_off();
+	return false;
+}
+
+bool collect_run_for_room(void)
+{
+	return collect_is_allowed() && collect_run(FALLOW_COLLECT_FULL, NULL, true);
+}
+
+bool fallow_cells_collect(enum cells_request request, cells_stop_function *should_stop,
+			  struct caller caller)
+{
+	bool has_run, has_shrunk = false;
+
+	fallow_cells_lock();
+	if (request == CELLS_IF_DUE) {
+		has_run = (sizing_is_due(0) || sizing_is_pressed()) && collect_run_unasked();
+	} else {
+		has_run = collect_is_allowed() &&
+			  collect_run(FALLOW_COLLECT_FULL, should_stop, false);
+		has_shrunk = has_run && collection.has_shrunk;
+	}
+	fallow_cells_unlock();
+	purge_poll(caller, true);
+	/* Without a thread, nothing would happen until the program allocates again. */
+	if (request == CELLS_FULL_AND_TRIM || (has_shrunk && !service_is_at_hand()))
+		purge_trim();
+	return has_run;
+}

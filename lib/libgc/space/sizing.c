@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The heap is sized as libgc's users expect. A full collection sets a headroom by the work that the
+ * next will take; the heap grows until that is spent, and then goes on using the size that it has.
+ *
+ * Young collections only fill that room more cheaply: they never make the heap grow. A round
+ * is a full collection and the young ones after it. One that cost more for each byte allocated than
+ * the full one alone would have turns tracking off, each time for twice as long.
+ *
+ * Finalizers and links count as allocation. Where they are much of it, the heap collects once its headroom is
+ * spent, and does not first use up the size that it has.
+ */
+#include "libgc/space/sizing.h"
+
+#include "base/kernel/clock.h"
+#include "base/settings.h"
+#include "libgc/space/meta.h"
+#include "libgc/space/pacing.h"
+
+#define HEADROOM_MIN MIB
+
+/* The size that a heap keeps is at most this many times what it needs, and this much. */
+#define KEPT_TIMES 4
+#define KEPT_FIXED (32 * MIB)
+
+/* Finalizers and links are much of the allocation from this share. */
+#define RECORDS_SHARE 4
+
+/* A heap that is to grow only when it is full is so with less than this share free. */
+#define FULL_SHARE 16
+
+/* So many large objects at least are allocated for each time that as many bytes are scanned. */
+#define LARGE_PER_CYCLE 4
+
+/* Of the headroom, between an abandoned collection and the next try. */
+#define RETRY_SHARE 4
+
+#define TRACKED_COST_MIN (500 * MICROSECOND)
+#define SURVIVING_SHARE 4
+#define PROFIT_MIN 1.1
+#define REST_MIN 2
+
+static struct {
+	size_t capacity;
+	size_t floor; /* under the capacity, which the program has asked for */
+
+	size_t put_off_until; /* the pacer's budget, after an abandoned collection; or 0 */
+	size_t largest; /* that the size has been, as of the last change of the capacity or limit */
+
+	size_t largest_batch;	  /* since the last collection */
+	bool is_hastened;	  /* the next one, by finalizers */
+	uint64_t recycled_before; /* the last one */
+
+	/* As the round began. */
+	size_t room;
+	uint64_t full_cost;
+	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
+
+	uint64_t round_cost;
+	size_t round_spent;
+	size_t young_count;
+
+	/* Of the last young collection; 0 if there has been none since tracking began. */
+	uint64_t young_cost;
+	size_t survivors;
+
+	bool is_tracking;
+
+} sizing;
+
+void sizing_init(void)
+{
+	sizing.capacity = HEADROOM_MIN;
+	gc_pacer_init(&cells.pacer, SIZE_MAX, HEADROOM_MIN, HEADROOM_MIN);
+}
+
+void sizing_spend(size_t size)
+{
+	sizing.largest_batch = size_max(sizing.largest_batch, size);
+	cells.pacer.spent += size;
+	cells.stats.used += size;
+	cells.stats.allocated += size;
+}
+
+void sizing_refund(size_t size)
+{
+	gc_pacer_refund(&cells.pacer, size);
+	cells.stats.used -= size;
+}
+
+void fallow_cells_count(size_t allocated, size_t freed)
+{
+	cells.stats.allocated += allocated;
+	cells.stats.freed += freed;
+}
+
+bool sizing_is_due(size_t size)
+{
+	const size_t records = pacing_weight();
+
+	if (meta_occupied() + records + size <= sizing.capacity)
+		return false;
+	return cells.pacer.spent + records >= cells.pacer.budget ||
+	       (cells.pacer.spent >= sizing.capacity / FULL_SHARE &&
+		cells.client->policy().grows_only_when_full &&
+		meta_occupied() + size > cells.blocks.committed);
+}
+
+bool sizing_is_pressed(void)
+{
+	const size_t records = pacing_weight();
+
+	if (!records || meta_occupied() + records <= sizing.floor ||
+	    cells.pacer.spent + records < sizing.put_off_until)
+		return false;
+	sizing.is_hastened = pacing_is_urgent(sizing.is_tracking);
+	return sizing.is_hastened || (cells.pacer.spent + records >= cells.pacer.headroom &&
+				      records >= cells.pacer.spent / RECORDS_SHARE);
+}
+
+void sizing_demand_full(void)
+{
+	sizing.is_tracking = false;
+}
+
+bool sizing_allows_young(void)
+{
+	return sizing.is_tracking;
+}
+
+void sizing_put_off(void)
+{
+	cells.pacer.budget =
+		cells.pacer.spent + pacing_weight() + cells.pacer.headroom / RETRY_SHARE;
+	sizing.put_off_until = cells.pacer.budget;
+}
+
+/* The allocation that a collection has made room for. One that finalizers hasten counts as a full one would. */
+static size_t sizing_gain(void)
+{
+	return sizing.is_hastened ? size_max(cells.pacer.spent, sizing.room) : cells.pacer.spent;
+}
+
+enum fallow_collection sizing_choose(void)
+{
+	const size_t promoted = size_excess(cells.stats.live, cells.pacer.live);
+	const double gain = (double)size_excess(sizing.room, promoted + sizing.survivors);
+	const double spent = (double)(sizing.round_spent + sizing_gain());
+
+	if (!sizing.is_tracking || sizing.young_count >= cells.policy.most_young)
+		return FALLOW_COLLECT_FULL;
+	/* It is worth having if its bytes come cheaper than the round's have so far. */
+	return settings.stress || (double)sizing.young_cost * spent <
+					  (double)sizing.round_cost * gain ?
+		       FALLOW_COLLECT_YOUNG :
+		       FALLOW_COLLECT_FULL;
+}
+
+static bool sizing_round_paid(void)
+{
+	const double spent = (double)(sizing.round_spent + sizing_gain());
+
+	return PROFIT_MIN * (double)sizing.round_cost * (double)sizing.room <
+	       (double)sizing.full_cost * spent;
+}
+
+static bool sizing_wants_tracking(const struct sizing_report *report)
+{
+	const struct cell_counts *counts = &report->counts;
+
+	if (!cells.policy.most_young || settings.stress)
+		return cells.policy.most_young;
+	if (sizing.is_tracking && sizing_round_paid()) {
+		cells.written.last_rest = 0;
+		return true;
+	}
+	if (sizing.is_tracking)
+		gc_written_back_off(&cells.written, REST_MIN);
+	sizing.young_cost = sizing.survivors = 0;
+	if (cells.written.rest) {
+		cells.written.rest--;
+		return false;
+	}
+	return report->cost >= TRACKED_COST_MIN && counts->trackable >= counts->scanned / 2 &&
+	       size_excess(counts->live, cells.stats.live) < sizing_gain() / SURVIVING_SHARE;
+}
+
+static size_t sizing_size(void)
+{
+	return size_max(cells.blocks.committed, size_min(sizing.capacity, cells.pacer.limit));
+}
+
+/* A heap of a few large objects that die young would otherwise scan the last of them after each. */
+static size_t sizing_least_headroom(size_t live, size_t scanned)
+{
+	const size_t least = size_max(HEADROOM_MIN, cells.policy.least_headroom);
+	const bool has_grown = size_excess(live, cells.stats.live) > cells.pacer.spent / 2;
+
+	return has_grown ?
+		       least :
+		       size_max(least, LARGE_PER_CYCLE * size_min(sizing.largest_batch, scanned));
+}
+
+static size_t sizing_headroom(const struct sizing_report *report)
+{
+	const struct cell_bytes soon_free =
+		pacing_soon_free(report->finalizers, report->resurrected);
+	const size_t live = size_excess(report->counts.live, soon_free.bytes);
+	const size_t scanned =
+		size_min(size_excess(report->counts.scanned, soon_free.scanned), live);
+	const size_t headroom = size_max(
+		gc_pacer_headroom_for_work(live, scanned, report->root_bytes, cells.policy.divisor),
+		sizing_least_headroom(live, scanned));
+	const size_t room = size_excess(sizing_size(), report->counts.live);
+
+	return cells.policy.grows_only_when_full && room > sizing_size() / FULL_SHARE ?
+		       size_min(headroom, room) :
+		       headroom;
+}
+
+static void sizing_begin_round(const struct sizing_report *report)
+{
+	size_t needed;
+
+	sizing.largest = size_max(sizing.largest, sizing_size());
+	gc_pacer_set_headroom(&cells.pacer, report->counts.live, sizing_headroom(report),
+			      cells.blocks.committed);
+	needed = cells.pacer.live + cells.pacer.headroom;
+	sizing.capacity = size_clamp(size_max(sizing.capacity, report->occupied_before), needed,
+				     KEPT_TIMES * needed + KEPT_FIXED);
+	sizing.capacity = size_max(sizing.capacity, sizing.floor);
+	sizing.room = sizing.capacity - cells.pacer.live;
+	sizing.full_cost = report->cost;
+	sizing.unshared_cost = report->unshared_cost;
+	sizing.round_cost = sizing.round_spent = sizing.young_count = 0;
+}
+
+struct sizing_plan sizing_learn(const struct sizing_report *report)
+{
+	struct cells_stats *stats = &cells.stats;
+	const size_t live = report->counts.live;
+	struct sizing_plan plan = { .wants_tracking = true };
+
+	if (report->kind == FALLOW_COLLECT_YOUNG) {
+		sizing.survivors = size_excess(live, stats->live);
+		sizing.round_spent += sizing_gain();
+		sizing.young_count++;
+	} else {
+		plan.wants_tracking = sizing_wants_tracking(report);
+		sizing_begin_round(report);
+		plan.has_shrunk = cells.blocks.committed > 2 * sizing.capacity &&
+				  !cells.policy.keeps_empty_blocks;
+	}
+	gc_pacer_set_budget(&cells.pacer, &(struct gc_outcome){ .occupied = live }, false);
+	stats->reclaimed = stats->used - live;
+	stats->reclaimed_in_all += stats->reclaimed;
+	stats->live = stats->used = live;
+	sizing.is_hastened = false;
+	sizing.put_off_until = 0;
+	sizing.largest_batch = 0;
+	sizing.recycled_before = relaxed_load(&cells.recycled);
+	stats->allocated_before = stats->allocated + sizing.recycled_before;
+	stats->freed = 0;
+	return plan;
+}
+
+void sizing_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking)
+{
+	sizing.is_tracking = is_tracking;
+	sizing.round_cost += cost;
+	if (kind == FALLOW_COLLECT_YOUNG)
+		sizing.young_cost = cost;
+}
+
+uint64_t sizing_expected_work(enum fallow_collection kind)
+{
+	return kind == FALLOW_COLLECT_YOUNG && sizing.young_cost ?
+		       sizing.young_cost :
+		       sizing.full_cost - sizing.unshared_cost;
+}
+
+bool fallow_cells_widen(size_t size)
+{
+	const size_t limit = size_min(cells.pacer.limit, REGION_SIZE_MAX);
+	const size_t now = size_max(sizing.floor, cells.blocks.committed);
+
+	if (size > size_excess(limit, now))
+		return false;
+	sizing.floor = now + size;
+	sizing.capacity = size_max(sizing.capacity, sizing.floor);
+	cells.client->notify(CELLS_RESIZED);
+	return true;
+}
+
+void fallow_cells_set_limit(size_t limit)
+{
+	sizing.largest = size_max(sizing.largest, sizing_size());
+	cells.pacer.limit = limit;
+}
+
+struct cells_stats fallow_cells_stats(void)
+{
+	const uint64_t recycled = relaxed_load(&cells.recycled);
+	struct cells_stats stats = cells.stats;
+
+	stats.committed = cells.blocks.committed;
+	stats.pause = cells.pacer.last_pause[stats.kind];
+	stats.full_pauses = cells.pacer.total_pause[FALLOW_COLLECT_FULL];
+	stats.size = sizing_size();
+	stats.largest = size_max(size_max(sizing.largest, stats.size), cells.blocks.peak);
+	stats.allocated += recycled;
+	stats.freed += size_excess(recycled, sizing.recycled_before);
+	return stats;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* A stream over the store's output. */
+#include "store/sink.h"
+
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "base/kernel/replace.h"
+#include "base/kernel/sys.h"
+#include "base/message.h"
+
+static int sink_append(struct sink *sink, const char *bytes, size_t size)
+{
+	if (sink->is_stream)
+		return sys_write_all(sink->descriptor, bytes, size);
+	if (!replace_allows_size(sink->output.size + size))
+		return -EFBIG;
+	return output_append(&sink->output, bytes, size);
+}
+
+static ssize_t sink_write(void *cookie, const char *bytes, size_t size)
+{
+	struct sink *sink = cookie;
+
+	if (!sink->result)
+		sink->result = sink_append(sink, bytes, size);
+	return sink->result ? 0 : (ssize_t)size;
+}
+
+int sink_open(struct sink *sink, const char *path, struct fallow_error *error)
+{
+	int result;
+
+	if (!path)
+		return error_set(error, -EINVAL, "no file was named");
+	*sink = (struct sink){ .path = path,
+			       .descriptor = -1,
+			       .is_stream = replace_is_stream(path) };
+	if (sink->is_stream)
+		result = sink->descriptor = sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
+	else
+		result = output_open(&sink->output, path, 0);
+	if (result >= 0)
+		sink->file = fopencookie(sink, "w", (cookie_io_functions_t){ .write = sink_write });
+	return sink->file ? 0 : sink_close(sink, result < 0 ? result : -ENOMEM, error);
+}
+
+int sink_close(struct sink *sink, int result, struct fallow_error *error)
+{
+	if (sink->file)
+		(void)fclose(sink->file);
+	result = sink->result ? sink->result : result;
+	if (!result && !sink->is_stream)
+		result = output_commit(&sink->output, (struct span){ 0 });
+	if (sink->is_stream)
+		sys_close(sink->descriptor);
+	else
+		output_close(&sink->output);
+	return result ? error_set(error, result, "cannot write %s: %s",
+				  error_short_path(sink->path), message_error(result)) :
+			0;
+}
