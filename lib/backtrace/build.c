@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Builds traces. */
+/* Builds backtraces. */
 #include <errno.h>
 #include <string.h>
 

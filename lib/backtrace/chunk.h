@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The link between a trace's chunks, which carries the tag of their heap. */
+/* The link between a backtrace's chunks, which carries the tag of their heap. */
 #ifndef FALLOW_BACKTRACE_CHUNK_H
 #define FALLOW_BACKTRACE_CHUNK_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads traces, and resolves their frames. */
+/* Reads backtraces, and resolves their frames. */
 #include "backtrace/chunk.h"
 #include "base/sized.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A chunk says which of its words need relocating, so it is decoded without any other, or any class. */
+/* A chunk says which of its words need relocating, so it is decoded without any other chunk, or any class. */
 #include "snapshot/decode.h"
 
 #include <string.h>

@@ -13,7 +13,7 @@ struct bindings {
 	uintptr_t *natives;
 };
 
-/* One thread's. */
+/* Each thread that decodes has its own. */
 struct decoder {
 	struct catalog *catalog;
 	const struct bindings *bindings; /* NULL if chunks are only to be checked */

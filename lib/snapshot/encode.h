@@ -28,7 +28,7 @@ struct encoder {
 int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options);
 
-/* Its words, kinds and offset must have been set. */
+/* The encoder's words, kinds and offset must have been set. */
 int encoder_put(struct encoder *encoder, struct fallow_object *object);
 
 void encoder_free(struct encoder *encoder);

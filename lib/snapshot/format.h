@@ -38,7 +38,7 @@ struct format_header {
 	uint32_t root_count;
 	uint32_t class_count;
 	uint32_t native_count;
-	uint64_t checksum; /* of all before it */
+	uint64_t checksum; /* of all the fields before it */
 };
 
 struct format_chunk {
@@ -83,7 +83,7 @@ _Static_assert(sizeof(struct format_header) == 104 && sizeof(struct restored_ove
 		       FORMAT_HEADER_KEPT == 0xff0c,
 	       "files have been written in this format");
 
-/* Of all in a class that its instances' bytes depend on. A codec must have been opened. */
+/* A hash of everything in a class that its instances' bytes depend on. A codec must have been opened. */
 uint64_t format_fingerprint(const struct class *class);
 
 #endif

@@ -10,7 +10,7 @@
 
 struct window {
 	size_t first_chunk;
-	size_t chunks; /* that it has room for; all that has not been encoded into is zeros */
+	size_t chunks; /* that the window has room for; all that has not been encoded into is zeros */
 	uint64_t *words;
 	uint8_t *kinds;
 	struct format_payload payload;

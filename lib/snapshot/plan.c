@@ -208,7 +208,7 @@ int plan_finish(struct plan *plan)
 		if (plan_offset(plan, class->public.object) != PLAN_ABSENT)
 			plan_note_class(plan, class);
 	}
-	/* No header has the index of one of these. */
+	/* No object's header has the index of one of these classes. */
 	if (plan->classes.count > with_instances)
 		qsort_r(plan->classes.words + with_instances, plan->classes.count - with_instances,
 			WORD, plan_compare_classes, plan);

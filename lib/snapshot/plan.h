@@ -15,7 +15,7 @@ struct plan {
 	struct table class_indexes;
 	size_t size;
 
-	/* From the start of each tract's place to an array of offsets, in words and plus one. */
+	/* From the start of each heap block to an array of offsets, in words and plus one. */
 	struct table places;
 	uintptr_t last_place;
 	uint32_t *last_offsets;
@@ -27,7 +27,7 @@ struct plan {
 	struct fallow_error fault;
 };
 
-/* An object's header as it is saved. A sealed one cannot say whether its hash has been asked for. */
+/* An object's header as it is saved. A sealed object cannot say whether its hash has been asked for. */
 static inline uintptr_t plan_header(const struct fallow_object *object)
 {
 	return object_header(object) | (gc_block_of(object)->is_sealed ? HEADER_HASHED : 0);

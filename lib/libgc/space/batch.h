@@ -7,14 +7,14 @@
 
 /* Cells of one slab that count as allocated, but are not yet cleared or linked. */
 struct cell_batch {
-	/* What is asked for. */
-	size_t size; /* becomes that of the cells */
+	/* The caller fills these in. */
+	size_t size; /* becomes the cells' size */
 	unsigned int kind;
 	size_t most;
 
 	char *slab;
 	size_t count;
-	size_t words; /* of @bits; or 0 if the cells are the slab's first */
+	size_t words; /* how many of @bits are in use; 0 if the cells are the slab's first */
 	bool is_zeroed;
 	bool took_block;
 	uint64_t bits[SLAB_WORDS_MAX];

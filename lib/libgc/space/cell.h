@@ -19,7 +19,7 @@
 #define CELL_BITMAP_WORDS (GC_BITMAP_WORDS / 2)
 #define CELL_WORD_SPAN (64 * CELL_GRANULE)
 
-_Static_assert(CELL_BITMAP_WORDS *CELL_WORD_SPAN == GC_BLOCK_SIZE, "a bitmap covers its tract");
+_Static_assert(CELL_BITMAP_WORDS *CELL_WORD_SPAN == GC_BLOCK_SIZE, "a bitmap covers its block");
 _Static_assert(GC_BLOCK_PAGES == 64, "a word has a bit for each leaf");
 
 struct cell {
@@ -31,7 +31,7 @@ struct cell {
 /* A loop keeps its own copy in registers. */
 struct cell_map {
 	struct gc_leaf *const *leaves;
-	/* Around every block that there has been. They only move apart, so they are read unlocked. */
+	/* Bounds around every block that there has been. They only move apart, so they are read unlocked. */
 	uintptr_t low;
 	uintptr_t high;
 };

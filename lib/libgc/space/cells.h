@@ -65,7 +65,7 @@ enum cells_event {
 	CELLS_SWEEPING, /* what is unmarked now is about to be freed */
 	CELLS_SWEPT,
 	CELLS_END,     /* not if it is abandoned */
-	CELLS_RESIZED, /* or may have been; this comes outside any collection */
+	CELLS_RESIZED, /* the size may have changed; this comes outside any collection */
 };
 
 enum cells_thread_event {
@@ -82,9 +82,9 @@ struct cells_policy {
 	bool keeps_empty_blocks;
 	cells_stop_function *should_stop; /* for collections that were not asked for */
 	size_t finalizer_weight; /* finalizers are dense if there is one for so many bytes; 0 ignores them */
-	size_t divisor;		 /* of twice the live pointers, to give the headroom */
+	size_t divisor;		 /* libgc's GC_free_space_divisor */
 	size_t least_headroom;
-	size_t most_young; /* collections between two full ones */
+	size_t most_young; /* young collections between two full ones */
 	size_t markers;	   /* or 0 for the default */
 };
 
@@ -109,7 +109,7 @@ struct cells_cache {
 /* Always empty on a thread that is not attached. */
 PRIVATE_API extern THREAD_LOCAL struct cells_cache *fallow_cells_cache;
 
-/* The list is whole at every step, since a signal may stop the thread at any. */
+/* The list stays whole throughout, since a signal may stop the thread at any instruction. */
 static ALWAYS_INLINE void *cells_pop(void **list)
 {
 	void **cell = *list;
@@ -120,7 +120,7 @@ static ALWAYS_INLINE void *cells_pop(void **list)
 	return cell;
 }
 
-/* A thread may take it again while it holds it. */
+/* The lock is recursive. */
 PRIVATE_API void fallow_cells_lock(void);
 PRIVATE_API void fallow_cells_unlock(void);
 PRIVATE_API bool fallow_cells_holds_lock(void);
@@ -193,8 +193,8 @@ PRIVATE_API bool fallow_cells_widen(size_t size);
 PRIVATE_API void fallow_cells_set_limit(size_t limit);
 
 struct cells_stats {
-	size_t size;	  /* that the heap may reach before it collects, or has passed */
-	size_t largest;	  /* that the size has been */
+	size_t size;	  /* what the heap may reach before it collects, or has passed */
+	size_t largest;	  /* that @size has ever been */
 	size_t committed; /* in blocks */
 	size_t used;	  /* now */
 	size_t live;	  /* after the last collection */
@@ -202,14 +202,14 @@ struct cells_stats {
 	size_t freed;	  /* by the program, since that collection */
 	size_t reclaimed; /* by that collection */
 	uint64_t allocated;
-	uint64_t allocated_before; /* the last collection */
+	uint64_t allocated_before; /* by the time of the last collection */
 	uint64_t reclaimed_in_all;
 	uint64_t pause;
 	uint64_t full_pauses;
 	enum fallow_collection kind;
 };
 
-/* They agree with each other only while locked. */
+/* The statistics agree with each other only while locked. */
 PRIVATE_API struct cells_stats fallow_cells_stats(void);
 
 /* Locked. Adds to the statistics what the program has handed out or taken back by itself. */
@@ -237,8 +237,8 @@ PRIVATE_API bool fallow_cells_is_in_segment(const void *address);
 /* What the program says of a thread's stack. The variable that @bottom points to is read at each collection. */
 struct mutator_stack {
 	char **bottom;
-	struct span alternate; /* for signals, if the program has said so, */
-	struct span ordinary;  /* and what to scan as well while the thread is on that */
+	struct span alternate; /* its signal stack, if the program has named one, */
+	struct span ordinary;  /* and what to scan as well while the thread is on it */
 };
 
 /* The calling thread's, or NULL. Change it only while locked. */
@@ -270,7 +270,7 @@ PRIVATE_API bool fallow_cells_suspend(pthread_t thread);
 PRIVATE_API void fallow_cells_unsuspend(pthread_t thread);
 PRIVATE_API bool fallow_cells_is_suspended(pthread_t thread);
 
-/* A weak link is cleared when its target dies: before finalizers may revive that, or after. */
+/* A weak link is cleared when its target dies: a short one before finalizers may resurrect that, a long one after. */
 enum link_kind {
 	LINK_SHORT,
 	LINK_LONG,

@@ -14,11 +14,10 @@
 #include "base/settings.h"
 #include "libgc/space/attach.h"
 #include "libgc/space/batch.h"
-#include "libgc/space/disclaim.h"
+#include "libgc/space/debt.h"
 #include "libgc/space/finalizers.h"
 #include "libgc/space/links.h"
 #include "libgc/space/lock.h"
-#include "libgc/space/pacing.h"
 #include "libgc/space/samples.h"
 #include "libgc/space/sizing.h"
 #include "libgc/space/stacks.h"
@@ -99,10 +98,9 @@ static bool collect_process_weak(struct gc_cycle *cycle, size_t budget)
 
 	(void)budget;
 	finalizers_keep_due(&report->resurrected);
-	disclaim_keep_contents(&report->resurrected);
 	links_clear(LINK_SHORT, cycle->kind);
 	report->finalizers = finalizers_find_due(cycle->kind, &report->resurrected);
-	disclaim_dead();
+	finalizers_disclaim();
 	links_clear(LINK_LONG, cycle->kind);
 	links_forget_dead(cycle->kind);
 	if (sampler_is_on())
@@ -135,7 +133,7 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 	collection.has_shrunk = plan.has_shrunk;
 	cost = clock_now() - collection.started_at + collection.written_pages * GC_WRITE_FAULT_COST;
 	sizing_conclude(cycle->kind, cost, is_tracking);
-	pacing_conclude(cycle->kind, report->finalizers, cost);
+	debt_conclude(cycle->kind, report->finalizers, cost);
 	cells.client->notify(CELLS_SWEPT);
 	return true;
 }

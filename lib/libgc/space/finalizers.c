@@ -1,27 +1,37 @@
 /* SPDX-License-Identifier: MIT */
-/* Finalizers, in a weak table while they wait and in the finalization queue once they are due. */
+/*
+ * Finalizers wait in a weak table, and move to the finalization queue once they are due. Dead cells that a finalizer
+ * or disclaimer may yet look at are resurrected. They will soon be free, so the heap is not sized by them, unless they
+ * lie on a cycle and wait for each other for ever.
+ */
 #include "libgc/space/finalizers.h"
 
 #include <string.h>
 
 #include "gc/finalization.h"
-#include "libgc/space/pacing.h"
-#include "libgc/space/resurrect.h"
+#include "libgc/space/debt.h"
+#include "libgc/space/visit.h"
 #include "libgc/space/weak_table.h"
 
 struct waiting {
 	struct weak_table_entry entry;
 	void (*function)(void *object, void *data);
 	void *data;
-	uint32_t offset; /* of the object that it is called with, from its key */
+	uint32_t offset; /* from the key to the object that the function is called with */
 	enum finalizer_order order;
 };
 
 static struct {
 	struct weak_table waiting;
 	struct gc_finalization due;
-	bool has_run; /* any, since the last collection */
+	bool has_run; /* the program has taken one since the last collection */
 } finalizers = { .waiting = WEAK_TABLE_OF(struct waiting) };
+
+static struct {
+	struct cell_disclaimer of[CELL_KINDS_MAX];
+	struct cell_kinds all;
+	struct cell_kinds needing_contents;
+} disclaimers;
 
 static struct waiting *finalizers_waiting(struct weak_table_entry *entry)
 {
@@ -52,7 +62,7 @@ bool fallow_cells_swap_finalizer(const void *address, struct cell_finalizer *fin
 		waiting->offset = (uint32_t)((char *)new.object - (const char *)address);
 		waiting->order = new.order;
 	}
-	pacing_count(PACING_FINALIZERS, (new.function != NULL) - (old != NULL));
+	debt_count(DEBT_FINALIZERS, (new.function != NULL) - (old != NULL));
 	return true;
 }
 
@@ -106,6 +116,30 @@ void finalizers_mark_data(enum fallow_collection kind)
 	}
 }
 
+/* Scans what has been marked so far, and adds all of it to @resurrected. */
+static void resurrect_marked(struct cell_bytes *resurrected)
+{
+	const struct cell_bytes counts = mark_finish_late();
+
+	resurrected->bytes += counts.bytes;
+	resurrected->scanned += counts.scanned;
+}
+
+/* Does so for what the cell at @address refers to, if that is white. */
+static void resurrect_contents(const void *address, bool self_counts,
+			       struct cell_bytes *resurrected)
+{
+	const struct cell_bytes before = *resurrected;
+	struct cell cell;
+
+	if (cell_examine(address, &cell) != CELL_WHITE)
+		return;
+	mark_from(&cell, self_counts);
+	resurrect_marked(resurrected);
+	if (resurrected->bytes != before.bytes && cell_state(address) == CELL_MARKED)
+		*resurrected = before;
+}
+
 static void finalizers_keep_queue(size_t first, struct cell_bytes *resurrected)
 {
 	if (finalizers.due.count > first)
@@ -115,14 +149,7 @@ static void finalizers_keep_queue(size_t first, struct cell_bytes *resurrected)
 	resurrect_marked(resurrected);
 }
 
-/* If the program runs none of them, their objects count as alive. */
-void finalizers_keep_due(struct cell_bytes *resurrected)
-{
-	finalizers_keep_queue(0, finalizers.has_run ? resurrected : &(struct cell_bytes){ 0 });
-	finalizers.has_run = false;
-}
-
-/* Makes those due whose objects nothing has revived. Returns whether any was left to come last. */
+/* Makes the finalizers due whose objects nothing has resurrected. Returns whether any was left to come last. */
 static bool finalizers_make_due(enum fallow_collection kind, bool is_last,
 				struct cell_bytes *resurrected)
 {
@@ -175,6 +202,48 @@ struct finalizer_counts finalizers_find_due(enum fallow_collection kind,
 	weak_table_promote(&finalizers.waiting, kind);
 	gc_finalization_trim(&finalizers.due, 0);
 	return (struct finalizer_counts){ dead, finalizers.due.count - due_before };
+}
+
+bool fallow_cells_set_disclaimer(unsigned int kind, struct cell_disclaimer disclaimer)
+{
+	if (kind >= cells.kind_count)
+		return false;
+	disclaimers.of[kind] = disclaimer;
+	disclaimers.all.bits &= ~(1U << kind);
+	disclaimers.all.bits |= (uint32_t)(disclaimer.keeps != NULL) << kind;
+	disclaimers.needing_contents.bits &= ~(1U << kind);
+	disclaimers.needing_contents.bits |= (uint32_t)disclaimer.needs_contents << kind;
+	return true;
+}
+
+static void disclaim_keep_contents_of(struct span cell, void *resurrected)
+{
+	resurrect_contents(cell.start, true, resurrected);
+}
+
+/* If the program runs none of its due finalizers, their objects count as alive. */
+void finalizers_keep_due(struct cell_bytes *resurrected)
+{
+	finalizers_keep_queue(0, finalizers.has_run ? resurrected : &(struct cell_bytes){ 0 });
+	finalizers.has_run = false;
+	if (disclaimers.needing_contents.bits)
+		visit_kinds(disclaimers.needing_contents, CELLS_UNMARKED_ONES,
+			    disclaim_keep_contents_of, resurrected);
+}
+
+/* A cell that is kept is not scanned: some of what it refers to may have been disclaimed already. */
+static void disclaim_one(struct span cell, void *unused)
+{
+	(void)unused;
+	if (cell_state(cell.start) == CELL_WHITE &&
+	    disclaimers.of[cell_page(cell.start)->kind].keeps(cell.start))
+		mark_keep(cell.start);
+}
+
+void finalizers_disclaim(void)
+{
+	if (disclaimers.all.bits)
+		visit_kinds(disclaimers.all, CELLS_UNMARKED_ONES, disclaim_one, NULL);
 }
 
 void finalizers_check(void)

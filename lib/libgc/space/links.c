@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "libgc/space/pacing.h"
+#include "libgc/space/debt.h"
 #include "libgc/space/weak_table.h"
 
 struct link {
@@ -30,7 +30,7 @@ static int links_add(struct weak_table *table, void **link, const void *target)
 	if (old)
 		old->is_in_use = false;
 	else
-		pacing_count(PACING_LINKS, 1);
+		debt_count(DEBT_LINKS, 1);
 	links_of(weak_table_add(table, link))->hidden_target = ~(uintptr_t)target;
 	return old ? -EEXIST : 0;
 }
@@ -79,7 +79,7 @@ int fallow_cells_unlink(enum link_kind which, void **link)
 	entry = weak_table_find(&links[which], link);
 	if (entry) {
 		entry->is_in_use = false;
-		pacing_count(PACING_LINKS, -1);
+		debt_count(DEBT_LINKS, -1);
 	}
 	fallow_cells_unlock();
 	return entry ? 0 : -ENOENT;

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* An entry is an address and how many words to scan there. Without words, it has one of these. */
+/* An entry is an address and how many words to scan there. An entry with no count has one of these flags. */
 #define ENTRY_CALLBACK 1
 #define ENTRY_REST_OF_HUGE 2
 #define ENTRY_WORDS_SHIFT 48

@@ -99,7 +99,7 @@ void fallow_cells_allow_code(void)
 		meta_allow_code(block);
 }
 
-/* A huge block takes the pages of dead ones, and so is cleared by hand if need be. */
+/* A huge block reuses the pages of dead ones, which costs less than fresh pages even if they must be cleared. */
 static struct gc_block *meta_add_block(size_t huge_size)
 {
 	const enum fallow_space space = huge_size ? FALLOW_SPACE_HUGE : FALLOW_SPACE_NON_MOVABLE;

@@ -82,7 +82,7 @@ void meta_rebin(struct block_meta *meta);
 /* The block's bits must be clear. */
 void meta_release(struct gc_block *block);
 
-/* Gives the kernel the pages of the free pages. */
+/* Gives the block's free pages back to the kernel. */
 void meta_return_pages(struct block_meta *meta);
 
 void meta_check(const struct gc_block *block);

@@ -17,13 +17,14 @@ struct own_stack {
 enum suspension {
 	SUSPENSION_NONE,
 	SUSPENSION_WANTED,
-	SUSPENSION_IN_FORCE, /* which only a thread with the lock may end */
+	SUSPENSION_IN_FORCE, /* only a thread with the lock may end it */
 };
 
 struct cells_mutator {
 	struct cells_cache cache;
-	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES];  /* bytes, onto each list */
-	uint8_t refills[CELL_KINDS_MAX][CELL_CLASSES]; /* of each, for as long as they grow */
+	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes freed onto each list */
+	uint8_t refills[CELL_KINDS_MAX]
+		       [CELL_CLASSES]; /* of each list, for as long as they lengthen */
 	struct gc_mutator gc;
 	struct mutator_stack stack;
 	char *own_bottom;

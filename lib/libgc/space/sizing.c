@@ -4,8 +4,8 @@
  * next will take; the heap grows until that is spent, and then goes on using the size that it has.
  *
  * Young collections only fill that room more cheaply: they never make the heap grow. A round
- * is a full collection and the young ones after it. One that cost more for each byte allocated than
- * the full one alone would have turns tracking off, each time for twice as long.
+ * is a full collection and the young ones after it. If a round costs more for each byte allocated than
+ * the full collection alone would have, tracking is turned off, each time for twice as long.
  *
  * Finalizers and links count as allocation. Where they are much of it, the heap collects once its headroom is
  * spent, and does not first use up the size that it has.
@@ -14,25 +14,25 @@
 
 #include "base/kernel/clock.h"
 #include "base/settings.h"
+#include "libgc/space/debt.h"
 #include "libgc/space/meta.h"
-#include "libgc/space/pacing.h"
 
 #define HEADROOM_MIN MIB
 
-/* The size that a heap keeps is at most this many times what it needs, and this much. */
+/* The size that a heap keeps is at most this many times what it needs, plus this much. */
 #define KEPT_TIMES 4
 #define KEPT_FIXED (32 * MIB)
 
-/* Finalizers and links are much of the allocation from this share. */
+/* From this share of the allocation, finalizers and links count as much of it. */
 #define RECORDS_SHARE 4
 
-/* A heap that is to grow only when it is full is so with less than this share free. */
+/* Under GC_dont_expand, a heap counts as full with less than this share free. */
 #define FULL_SHARE 16
 
-/* So many large objects at least are allocated for each time that as many bytes are scanned. */
+/* The headroom has room for at least so many of the largest objects. */
 #define LARGE_PER_CYCLE 4
 
-/* Of the headroom, between an abandoned collection and the next try. */
+/* This share of the headroom is allocated between an abandoned collection and the next try. */
 #define RETRY_SHARE 4
 
 #define TRACKED_COST_MIN (500 * MICROSECOND)
@@ -42,14 +42,14 @@
 
 static struct {
 	size_t capacity;
-	size_t floor; /* under the capacity, which the program has asked for */
+	size_t floor; /* the least capacity, which the program has asked for */
 
 	size_t put_off_until; /* the pacer's budget, after an abandoned collection; or 0 */
-	size_t largest; /* that the size has been, as of the last change of the capacity or limit */
+	size_t largest;	      /* size so far, as of the last change of the capacity or limit */
 
 	size_t largest_batch;	  /* since the last collection */
-	bool is_hastened;	  /* the next one, by finalizers */
-	uint64_t recycled_before; /* the last one */
+	bool is_hastened;	  /* finalizers have brought the next collection forward */
+	uint64_t recycled_before; /* the last collection */
 
 	/* As the round began. */
 	size_t room;
@@ -96,7 +96,7 @@ void fallow_cells_count(size_t allocated, size_t freed)
 
 bool sizing_is_due(size_t size)
 {
-	const size_t records = pacing_weight();
+	const size_t records = debt_weight();
 
 	if (meta_occupied() + records + size <= sizing.capacity)
 		return false;
@@ -108,12 +108,12 @@ bool sizing_is_due(size_t size)
 
 bool sizing_is_pressed(void)
 {
-	const size_t records = pacing_weight();
+	const size_t records = debt_weight();
 
 	if (!records || meta_occupied() + records <= sizing.floor ||
 	    cells.pacer.spent + records < sizing.put_off_until)
 		return false;
-	sizing.is_hastened = pacing_is_urgent(sizing.is_tracking);
+	sizing.is_hastened = debt_is_urgent(sizing.is_tracking);
 	return sizing.is_hastened || (cells.pacer.spent + records >= cells.pacer.headroom &&
 				      records >= cells.pacer.spent / RECORDS_SHARE);
 }
@@ -130,8 +130,7 @@ bool sizing_allows_young(void)
 
 void sizing_put_off(void)
 {
-	cells.pacer.budget =
-		cells.pacer.spent + pacing_weight() + cells.pacer.headroom / RETRY_SHARE;
+	cells.pacer.budget = cells.pacer.spent + debt_weight() + cells.pacer.headroom / RETRY_SHARE;
 	sizing.put_off_until = cells.pacer.budget;
 }
 
@@ -149,7 +148,7 @@ enum fallow_collection sizing_choose(void)
 
 	if (!sizing.is_tracking || sizing.young_count >= cells.policy.most_young)
 		return FALLOW_COLLECT_FULL;
-	/* It is worth having if its bytes come cheaper than the round's have so far. */
+	/* A young collection is worth having if its bytes come cheaper than the round's have so far. */
 	return settings.stress || (double)sizing.young_cost * spent <
 					  (double)sizing.round_cost * gain ?
 		       FALLOW_COLLECT_YOUNG :
@@ -203,8 +202,7 @@ static size_t sizing_least_headroom(size_t live, size_t scanned)
 
 static size_t sizing_headroom(const struct sizing_report *report)
 {
-	const struct cell_bytes soon_free =
-		pacing_soon_free(report->finalizers, report->resurrected);
+	const struct cell_bytes soon_free = debt_soon_free(report->finalizers, report->resurrected);
 	const size_t live = size_excess(report->counts.live, soon_free.bytes);
 	const size_t scanned =
 		size_min(size_excess(report->counts.scanned, soon_free.scanned), live);

@@ -19,11 +19,11 @@ bool sizing_is_pressed(void);
 
 enum fallow_collection sizing_choose(void);
 
-/* The marks are not those of a whole collection. */
+/* For when the marks no longer tell old cells from young: the next collection must be a full one. */
 void sizing_demand_full(void);
 bool sizing_allows_young(void);
 
-/* A collection has been abandoned. */
+/* Delays the next try, after a collection has been abandoned. */
 void sizing_put_off(void);
 
 /* What a collection has found. */

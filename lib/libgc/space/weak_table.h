@@ -21,7 +21,7 @@ struct weak_table {
 	size_t record_size;
 	struct span mapping; /* not from malloc, in which a thread may have been suspended */
 	uint32_t *buckets;
-	size_t capacity; /* of both */
+	size_t capacity; /* of the records, and of the buckets */
 	size_t count;
 	size_t old_count;
 };
@@ -47,7 +47,7 @@ static inline size_t weak_table_first(const struct weak_table *table, enum fallo
 	return kind == FALLOW_COLLECT_YOUNG ? table->old_count : 0;
 }
 
-/* Those in use, from the newest. */
+/* The records in use, from the newest. */
 #define weak_table_for_each(entry, table, kind)                                                \
 	for (size_t entry##_end = (table)->count; entry##_end > weak_table_first(table, kind); \
 	     entry##_end--)                                                                    \
@@ -57,7 +57,7 @@ static inline size_t weak_table_first(const struct weak_table *table, enum fallo
 /* The record in use for @key, or NULL. To remove it, clear its flag. */
 struct weak_table_entry *weak_table_find(const struct weak_table *table, const void *key);
 
-/* Makes sure that one more can be added. It may move them all. False if there is no memory. */
+/* Makes sure that one more can be added. It may move all the records. False if there is no memory. */
 bool weak_table_reserve(struct weak_table *table);
 
 /* A young record for @key, of which the rest is the caller's to fill. Any other must have been removed. */
