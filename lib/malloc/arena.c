@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The set of arenas. */
+/* Makes and chooses arenas, and walks the central free lists of them all. */
 #include "malloc/arena.h"
 
 #include <errno.h>
@@ -9,6 +9,9 @@
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
 #include "numa/policy.h"
+#include "region/region.h"
+#include "region/retain.h"
+#include "region/survey.h"
 
 #define ARENAS_MIN 8
 #define ARENAS_PER_CPU 2
@@ -18,13 +21,19 @@
 /* Free blocks below this share of the heap are not worth the huge pages that they would break. */
 #define SPARE_SHARE 16
 
+#define arenas_for_each_central(central)                                    \
+	for (size_t arena = 0; arena < arenas_count(); arena++)             \
+		for (struct central *central = arenas.all[arena]->centrals, \
+				    *end = (central) + ARENA_CENTRALS;      \
+		     (central) < end; (central)++)
+
 static struct {
-	struct lock lock; /* held to add one */
-	size_t limit;	  /* 0 until the CPUs have been counted, or the host has named one */
-	size_t untested;  /* how many there may be before they are counted */
+	struct lock lock; /* held to add an arena */
+	size_t limit;	  /* 0 until the CPUs have been counted, or the host has set it */
+	size_t untested;  /* how many arenas there may be before the CPUs are counted */
 	_Atomic size_t count;
 	struct arena *all[ARENAS_MAX];
-} arenas = { .untested = ARENAS_MIN };
+} arenas = { .lock = LOCK_INITIALIZER(RANK_ARENAS), .untested = ARENAS_MIN };
 
 /* Pairs with the release in arena_add(). */
 size_t arenas_count(void)
@@ -32,13 +41,9 @@ size_t arenas_count(void)
 	return atomic_load_explicit(&arenas.count, memory_order_acquire);
 }
 
-struct central *arenas_centrals(size_t index)
-{
-	return arenas.all[index]->centrals;
-}
-
 static struct central *arena_central(struct arena *arena, size_t class)
 {
+	ASSERT(class >= CLASS_FIRST && class < CLASS_SLAB_END);
 	return &arena->centrals[class - CLASS_FIRST];
 }
 
@@ -53,6 +58,7 @@ static size_t arenas_limit_for_cpus(void)
 
 void arenas_set_limit(size_t count)
 {
+	ASSERT(count);
 	lock_acquire(&arenas.lock);
 	arenas.limit = size_min(count, ARENAS_SHARED_MAX);
 	lock_release(&arenas.lock);
@@ -60,6 +66,7 @@ void arenas_set_limit(size_t count)
 
 void arenas_set_untested(size_t count)
 {
+	ASSERT(count);
 	lock_acquire(&arenas.lock);
 	arenas.untested = size_min(count, ARENAS_SHARED_MAX);
 	lock_release(&arenas.lock);
@@ -74,6 +81,8 @@ static struct arena *arena_add(const struct target *target, bool first_of_target
 	struct region *region;
 	struct arena *arena;
 
+	lock_assert_held(&arenas.lock);
+	ASSERT(count < ARENAS_MAX);
 	/* Counting CPUs reads a file, which a program with few threads is spared. */
 	if (count >= arenas.untested && !arenas.limit)
 		arenas.limit = arenas_limit_for_cpus();
@@ -121,8 +130,8 @@ struct arena *arena_common(void)
 	return arena_choose(target);
 }
 
-/* What exited threads left is used before the heap grows. Returns @arena's own shelf if they left nothing. */
-static struct central *arena_find_stock(struct arena *arena, size_t class)
+/* Prefers @arena, and then free blocks that exited threads left, to growing the heap. */
+static struct central *arena_find_blocks(struct arena *arena, size_t class)
 {
 	if (likely(relaxed_load(&arena_central(arena, class)->free_blocks)))
 		return arena_central(arena, class);
@@ -136,24 +145,24 @@ static struct central *arena_find_stock(struct arena *arena, size_t class)
 	return arena_central(arena, class);
 }
 
-struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class)
+struct calloc_block arena_take_for_calloc(struct arena *arena, size_t class)
 {
-	struct central *stock = arena_find_stock(arena, class);
+	struct central *central = arena_find_blocks(arena, class);
 
-	return relaxed_load(&stock->free_blocks) ?
-		       central_take_for_zeroing(stock, NULL) :
-		       central_take_for_zeroing(arena_central(arena, class), arena->target);
+	if (relaxed_load(&central->free_blocks))
+		return central_take_for_calloc(central, NULL);
+	return central_take_for_calloc(arena_central(arena, class), arena->target);
 }
 
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count)
 {
-	size_t taken = central_take(arena_find_stock(arena, class), end, count);
+	size_t taken = central_take(arena_find_blocks(arena, class), NULL, end, count);
 
 	if (!taken)
-		taken = central_take_fresh(arena_central(arena, class), arena->target, end, count);
-	/* Anyone's blocks are used before it fails. */
+		taken = central_take(arena_central(arena, class), arena->target, end, count);
+	/* Memory has run out, so any arena's blocks will do. */
 	for (size_t i = 0; !taken && i < arenas_count(); i++)
-		taken = central_take(arena_central(arenas.all[i], class), end, count);
+		taken = central_take(arena_central(arenas.all[i], class), NULL, end, count);
 	return taken;
 }
 
@@ -170,45 +179,73 @@ struct arena_usage arenas_usage(size_t class)
 	return usage;
 }
 
-static bool arenas_have_much_spare(void)
+struct arena_totals arenas_total(void)
 {
-	size_t free_bytes = 0;
+	struct arena_totals totals = { 0 };
 
-	for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-		free_bytes += arenas_usage(class).free_blocks * class_size(class);
-	return free_bytes >= region_usage().used / SPARE_SHARE && !region_keeps(free_bytes);
+	arenas_for_each_central(central) {
+		totals.taken += relaxed_load(&central->taken_blocks) * central->class.size;
+		totals.free += relaxed_load(&central->free_blocks) * central->class.size;
+		totals.spare += central_spare_bytes(central);
+	}
+	return totals;
+}
+
+static bool arenas_have_much_free(void)
+{
+	const size_t free_bytes = arenas_total().free;
+
+	return free_bytes >= survey_usage().used / SPARE_SHARE &&
+	       !retain_covers_pool_and(free_bytes);
 }
 
 bool arenas_purge(enum purge_depth depth)
 {
-	bool return_pages =
-		depth == PURGE_EVERYTHING || (depth == PURGE_IDLE && arenas_have_much_spare());
+	const bool return_pages =
+		depth == PURGE_EVERYTHING || (depth == PURGE_IDLE && arenas_have_much_free());
 	bool again = false;
 
-	for (size_t i = 0; i < arenas_count(); i++) {
-		for (size_t class = CLASS_FIRST; class < CLASS_SLAB_END; class ++)
-			again |= central_purge(arena_central(arenas.all[i], class), depth,
-					       return_pages);
-	}
+	arenas_for_each_central(central)
+		again |= central_purge(central, depth, return_pages);
 	return again;
+}
+
+void arenas_shrink_spare(size_t size)
+{
+	arenas_for_each_central(central) {
+		const size_t part = size_min(size, central_spare_bytes(central));
+
+		if (part)
+			size = size_excess(size, central_shrink(central, part));
+		central_forget_demand(central);
+	}
+}
+
+void arenas_shrink_all(void)
+{
+	arenas_for_each_central(central)
+		central_shrink(central, SIZE_MAX);
 }
 
 void arenas_check(void)
 {
-	central_for_each(central) central_check(central);
+	arenas_for_each_central(central)
+		central_check(central);
 }
 
 static void arenas_visit_locks(lock_visitor *visit)
 {
 	visit(&arenas.lock);
-	central_for_each(central) visit(&central->lock);
+	arenas_for_each_central(central)
+		visit(&central->lock);
 }
 
 static void arenas_recover(enum fork_kind kind)
 {
 	(void)kind;
 	lock_break(&arenas.lock);
-	central_for_each(central) central_enter_child(central);
+	arenas_for_each_central(central)
+		central_enter_child(central);
 }
 
 STARTUP_LAYER static void arenas_init(void)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Arenas: a shelf for each slab class. A thread has one to itself until there are several threads
- * to a CPU, which keeps its blocks together and its locks uncontended. Arenas are never freed.
+ * Arenas: a central free list for each slab class. A thread has an arena to itself until there are
+ * several threads to a CPU, which keeps its blocks together and its locks uncontended. Arenas are
+ * never freed.
  */
 #ifndef FALLOW_MALLOC_ARENA_H
 #define FALLOW_MALLOC_ARENA_H
@@ -25,10 +26,12 @@ struct arena *arena_common(void);
 /* Stores up to @count blocks downwards from just below @end. Returns 0 if memory has run out. */
 size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
 
-/* Takes one block from @arena's own slabs, or from a new one. It may fail where arena_take() would not. */
-struct zeroing arena_take_for_zeroing(struct arena *arena, size_t class);
+/* Takes one block, for calloc. It may fail where arena_take() would not. */
+struct calloc_block arena_take_for_calloc(struct arena *arena, size_t class);
 
-/* Arenas that exist already stay, and each target has one whatever the limit. Neither takes 0. */
+/*
+ * M_ARENA_MAX and M_ARENA_TEST. Existing arenas stay, and each target has one whatever the limit.
+ */
 void arenas_set_limit(size_t count);
 void arenas_set_untested(size_t count);
 
@@ -39,17 +42,26 @@ struct arena_usage {
 
 size_t arenas_count(void);
 
-/* Those of the arena numbered @index. */
-struct central *arenas_centrals(size_t index);
-
-#define central_for_each(central)                                      \
-	for (size_t arena = 0; arena < arenas_count(); arena++)        \
-		for (struct central *central = arenas_centrals(arena), \
-				    *end = (central) + ARENA_CENTRALS; \
-		     (central) < end; (central)++)
-
 struct arena_usage arenas_usage(size_t class);
+
+/* Bytes in the slabs of all arenas. */
+struct arena_totals {
+	size_t taken;
+	size_t free;
+	size_t spare; /* see central_spare_bytes() */
+};
+
+struct arena_totals arenas_total(void);
+
+/* Returns whether it wants another purge round. */
 bool arenas_purge(enum purge_depth depth);
+
+/* Gives up @size spare bytes, if there are so many, and starts to measure demand anew. */
+void arenas_shrink_spare(size_t size);
+
+/* Gives up every empty slab and spare page. */
+void arenas_shrink_all(void);
+
 void arenas_check(void);
 
 #endif

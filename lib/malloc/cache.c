@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The slow paths of a thread cache: refilling, spilling and draining its stacks. */
+/*
+ * The slow paths of a thread cache: refilling, flushing and draining its stacks, within a budget.
+ */
 #include "malloc/cache.h"
 
 #include <string.h>
 
 #include "base/kernel/sys.h"
 #include "malloc/misuse.h"
-#include "malloc/shrink.h"
 #include "malloc/supply.h"
+#include "region/allowance.h"
+#include "region/purge.h"
+#include "region/region.h"
 #include "service/lifetime.h"
 
 /* The most that a class may hold, within bounds on the count. */
@@ -16,11 +20,11 @@
 #define CAPACITY_MIN 4
 #define CAPACITY_MAX 256
 
-/* A class gets room once it has missed this often, and doubles it whenever that proves too little. */
+/* A class gets room after this many misses, and doubles its room with each further miss. */
 #define MISSES_BEFORE_ROOM 8
 #define FIRST_ROOM_BYTES (4 * KIB)
 
-/* Its first slots are this few, so that those of many classes share a page. */
+/* A class's first slots are this few, so that those of many classes share a page. */
 #define FEW_SLOTS 16
 
 /* A caller of malloc may have little stack. */
@@ -28,6 +32,22 @@
 
 /* cache_push() looks this far below the top. */
 #define GUARD_SLOTS 2
+
+/* All caches share a budget for their room. There is an arena for each thread, up to two a CPU. */
+#define BUDGET_BASE (3 * MIB)
+#define BUDGET_PER_ARENA (512 * KIB)
+#define BUDGET_LIVE_SHARE 16
+
+/* Caching a block that is a region saves little time for its size, so it counts this many times. */
+#define REGION_WEIGHT 4
+
+static struct {
+	_Atomic size_t room_bytes;
+	_Atomic size_t count;
+} caches;
+
+struct cache cache_none;
+THREAD_LOCAL struct cache *fallow_thread_cache = &cache_none;
 
 static int32_t cache_capacity(size_t class)
 {
@@ -45,6 +65,7 @@ struct cache *cache_create(const struct target *target)
 					  .prefer_zeroed = true,
 					  .target = target };
 	struct region *region;
+	struct cache *cache;
 
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
 		request.size += (size_t)(2 * GUARD_SLOTS + FEW_SLOTS + cache_capacity(class)) *
@@ -52,12 +73,15 @@ struct cache *cache_create(const struct target *target)
 	region = region_allocate(&request);
 	if (!region)
 		return NULL;
-	budget_add_cache();
-	return memset(region->span.start, 0, sizeof(struct cache));
+	relaxed_add(&caches.count, 1);
+	cache = memset(region->span.start, 0, sizeof(*cache));
+	lock_init(&cache->lock, RANK_THREAD_CACHE);
+	return cache;
 }
 
 void cache_look_in(struct cache *cache, struct reservation *reservation)
 {
+	ASSERT(cache == cache_current() && reservation->zone->target == cache->arena->target);
 	cache->base = (uintptr_t)reservation->base;
 	cache->grains = reservation_span(reservation).size / REGION_GRAIN;
 	cache->map = reservation_entry(reservation, reservation->base);
@@ -73,21 +97,27 @@ size_t cache_count(const struct cache *cache, size_t class)
 static void cache_set_floor(struct cache *cache, size_t class, int32_t floor)
 {
 	relaxed_store(&cache->floor[class], floor);
-	relaxed_store(&cache->bar[class],
+	relaxed_store(&cache->pop_limit[class],
 		      sampler_is_on() || service_wants_polls() ? INT32_MAX : floor);
 }
 
-void cache_raise_bars(struct cache *cache)
+void cache_update_pop_limits(struct cache *cache)
 {
+	lock_assert_held(&cache->lock);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++)
 		cache_set_floor(cache, class, relaxed_load(&cache->floor[class]));
 }
 
-/* Slots are given out in order of need, so that a thread which allocates little touches few pages of them. */
+/*
+ * Slots are given out as needed, so that a thread which allocates little touches few of their
+ * pages.
+ */
 static void cache_give_slots(struct cache *cache, size_t class, size_t room)
 {
 	const size_t capacity = (size_t)cache_capacity(class);
 
+	lock_assert_held(&cache->lock);
+	ASSERT(room <= capacity && cache->slot_count[class] < room);
 	memset(&cache->slots[cache->slots_given], 0, GUARD_SLOTS * sizeof(void *));
 	cache->slot_count[class] =
 		(uint16_t)(room > FEW_SLOTS ? capacity : size_min(capacity, FEW_SLOTS));
@@ -101,16 +131,18 @@ static void cache_keep(struct cache *cache, size_t class, size_t count)
 	int32_t bottom = cache->bottom[class];
 	int32_t first = relaxed_load(&cache->top[class]) - (int32_t)count;
 
+	ASSERT(count <= cache->slot_count[class]);
 	if (count && first != bottom)
 		memmove(&cache->slots[bottom], &cache->slots[first], count * sizeof(void *));
 	cache_set_floor(cache, class, bottom);
 	relaxed_store(&cache->top[class], bottom + (int32_t)count);
 }
 
-static void cache_note_stocked(struct cache *cache)
+static void cache_note_use(struct cache *cache)
 {
-	if (unlikely(!cache->stocked)) {
-		cache->stocked = true;
+	lock_assert_held(&cache->lock);
+	if (unlikely(!cache->is_in_use)) {
+		cache->is_in_use = true;
 		purge_request();
 	}
 }
@@ -124,22 +156,44 @@ static size_t cache_next_room(struct cache *cache, size_t class, size_t room)
 		cache->misses[class]++;
 		return 0;
 	}
-	/* What is cached when the program goes idle would stay, and keep its slab. */
-	if (shrink_heap_is_shrinking())
+	/* A shrinking program may be about to idle, and each cached block would keep its slab. */
+	if (relaxed_load(&supply_trend.is_shrinking) && !allowance_may_wait())
 		return room ? room : first;
 	return size_min(room ? 2 * room : size_max(first, 1), (size_t)cache_capacity(class));
 }
 
-/* Starts a slow path: takes the lock, and gives the class more room if it has earned that. Returns its room. */
+/*
+ * Grants room for @count more blocks. A cache may always have an equal share of the budget, and more
+ * while all caches together are within it. Threads that race may pass the budget by one step each.
+ */
+static bool cache_take_budget(struct cache *cache, size_t class, size_t count)
+{
+	const size_t more =
+		count * class_size(class) * (class < CLASS_SLAB_END ? 1 : REGION_WEIGHT);
+	const size_t budget = BUDGET_BASE + arenas_count() * BUDGET_PER_ARENA +
+			      relaxed_load(&supply_trend.live) / BUDGET_LIVE_SHARE;
+
+	if (relaxed_load(&caches.room_bytes) + more > budget &&
+	    (cache->room_bytes + more) * relaxed_load(&caches.count) > budget)
+		return false;
+	relaxed_add(&caches.room_bytes, more);
+	cache->room_bytes += more;
+	return true;
+}
+
+/*
+ * Starts a slow path: locks, and gives the class more room if it has earned that. Returns its room.
+ */
 static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 {
 	size_t room, wider;
 
+	ASSERT(cache == cache_current() && class >= CLASS_FIRST && class < CLASS_END);
 	lock_acquire(&cache->lock);
-	room = size_excess((size_t)relaxed_load(&cache->limit[class]),
+	room = size_excess((size_t)relaxed_load(&cache->push_limit[class]),
 			   (size_t)cache->bottom[class]);
 	wider = cache_next_room(cache, class, room);
-	if (wider > room && budget_take(&cache->budget, class, wider - room))
+	if (wider > room && cache_take_budget(cache, class, wider - room))
 		room = wider;
 	if (room > cache->slot_count[class])
 		cache_give_slots(cache, class, room);
@@ -147,14 +201,17 @@ static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 		cache->reciprocal[class] = class_reciprocal(class);
 	cache_keep(cache, class, cache_count(cache, class));
 	if (room)
-		relaxed_store(&cache->limit[class], cache->bottom[class] + (int32_t)room);
-	cache_note_stocked(cache);
+		relaxed_store(&cache->push_limit[class], cache->bottom[class] + (int32_t)room);
+	cache_note_use(cache);
 	return room;
 }
 
-void cache_undo_pop(struct cache *cache, size_t class)
+void cache_undo_pop(size_t class)
 {
-	atomic_store_explicit(&cache->top[class], relaxed_load(&cache->top[class]) + 1,
+	_Atomic int32_t *top = &fallow_thread_cache->top[class];
+
+	/* Threads race on the tops of cache_none, which need only stay at or below zero. */
+	atomic_store_explicit(top, cache_current() ? relaxed_load(top) + 1 : 0,
 			      memory_order_release);
 }
 
@@ -188,16 +245,18 @@ static void cache_require_absent_locked(const struct cache *cache, size_t class,
 {
 	void *const *top = &cache->slots[relaxed_load(&cache->top[class])];
 
+	lock_assert_held(&cache->lock);
 	for (depth = size_min(depth, cache_count(cache, class)); depth; depth--) {
 		if (*--top == block)
 			misuse_double_free(block);
 	}
 }
 
-static void cache_require_not_stray(const struct cache *cache, const void *block, size_t depth)
+static void cache_require_not_remote(const struct cache *cache, const void *block, size_t depth)
 {
-	for (size_t i = size_excess(cache->stray_count, depth); i < cache->stray_count; i++) {
-		if (cache->strays[i] == block)
+	lock_assert_held(&cache->lock);
+	for (size_t i = size_excess(cache->remote_count, depth); i < cache->remote_count; i++) {
+		if (cache->remote[i] == block)
 			misuse_double_free(block);
 	}
 }
@@ -205,7 +264,7 @@ static void cache_require_not_stray(const struct cache *cache, const void *block
 void cache_require_absent(struct cache *cache, size_t class, const void *block)
 {
 	lock_acquire(&cache->lock);
-	cache_require_not_stray(cache, block, SIZE_MAX);
+	cache_require_not_remote(cache, block, SIZE_MAX);
 	cache_require_absent_locked(cache, class, block, SIZE_MAX);
 	lock_release(&cache->lock);
 }
@@ -228,34 +287,40 @@ void cache_put(struct cache *cache, size_t class, void *block)
 		cache_keep(cache, class, room / 2);
 	}
 	top = relaxed_load(&cache->top[class]);
+	ASSERT(top < relaxed_load(&cache->push_limit[class]));
 	cache->slots[top] = block;
 	relaxed_store(&cache->top[class], top + 1);
 	lock_release(&cache->lock);
 }
 
-void cache_return_strays(struct cache *cache)
+void cache_return_remote(struct cache *cache)
 {
-	supply_put_mixed(cache->strays, cache->stray_count);
-	cache->stray_count = 0;
+	lock_assert_held(&cache->lock);
+	supply_put_mixed(cache->remote, cache->remote_count);
+	cache->remote_count = 0;
 }
 
-void cache_put_stray(struct cache *cache, void *block)
+void cache_put_remote(struct cache *cache, void *block)
 {
 	lock_acquire(&cache->lock);
-	cache_require_not_stray(cache, block, GUARD_SLOTS);
-	cache->strays[cache->stray_count++] = block;
-	if (cache->stray_count == CACHE_STRAYS_MAX)
-		cache_return_strays(cache);
-	cache_note_stocked(cache);
+	cache_require_not_remote(cache, block, GUARD_SLOTS);
+	ASSERT(cache == cache_current() && cache->remote_count < CACHE_REMOTE_MAX);
+	cache->remote[cache->remote_count++] = block;
+	if (cache->remote_count == CACHE_REMOTE_MAX)
+		cache_return_remote(cache);
+	cache_note_use(cache);
 	lock_release(&cache->lock);
 }
 
-/* Closes the class, so that its next use takes a slow path and asks for upkeep again. */
+/*
+ * Leaves the class with no room, so that its next use takes a slow path and asks for a purge round.
+ */
 static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 {
 	int32_t top = atomic_load_explicit(&cache->top[class], memory_order_acquire);
 	void *blocks[DRAIN_BATCH];
 
+	lock_assert_held(&cache->lock);
 	while (top > floor) {
 		const size_t count = size_min((size_t)(top - floor), DRAIN_BATCH);
 
@@ -272,16 +337,18 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 	int32_t floors[CLASS_END];
 	bool fenced;
 
-	if (!cache->stocked)
+	lock_assert_held(&cache->lock);
+	if (!cache->is_in_use)
 		return;
-	cache_return_strays(cache);
+	cache_return_remote(cache);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		floors[class] = relaxed_load(&cache->floor[class]);
 		cache_set_floor(cache, class, INT32_MAX);
-		relaxed_store(&cache->limit[class], 0);
+		relaxed_store(&cache->push_limit[class], 0);
 		cache->misses[class] = 0;
 	}
-	budget_give_back(&cache->budget);
+	relaxed_sub(&caches.room_bytes, cache->room_bytes);
+	cache->room_bytes = 0;
 	fenced = owner == CACHE_OWNER_STILL || !sys_fence_threads();
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		if (fenced)
@@ -289,15 +356,15 @@ void cache_drain(struct cache *cache, enum cache_owner owner)
 		else
 			cache_set_floor(cache, class, floors[class]);
 	}
-	cache->stocked = !fenced;
+	cache->is_in_use = !fenced;
 }
 
 void cache_enter_child(struct cache *cache, bool sound)
 {
 	if (!sound)
-		cache->stray_count = 0;
+		cache->remote_count = 0;
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
-		/* Its owner may have vanished between a failed pop and the undoing of it. */
+		/* The owner may have vanished between a failed pop and cache_undo_pop(). */
 		if (!sound || relaxed_load(&cache->top[class]) < relaxed_load(&cache->floor[class]))
 			cache_keep(cache, class, 0);
 	}
@@ -305,7 +372,7 @@ void cache_enter_child(struct cache *cache, bool sound)
 
 void cache_check(struct cache *cache)
 {
-	lock_acquire(&cache->lock);
+	lock_assert_held(&cache->lock);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		int32_t bottom = cache->bottom[class];
 		int32_t end = bottom + cache->slot_count[class];
@@ -314,7 +381,6 @@ void cache_check(struct cache *cache)
 
 		REQUIRE(bottom <= floor && floor <= end && end <= cache->slots_given);
 		REQUIRE(floor - 1 <= top && top <= end &&
-			relaxed_load(&cache->limit[class]) <= end);
+			relaxed_load(&cache->push_limit[class]) <= end);
 	}
-	lock_release(&cache->lock);
 }

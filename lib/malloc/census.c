@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Counts malloc's blocks, and serves the public statistics. Nothing is counted on a fast path. */
+/*
+ * Counts and checks malloc's blocks, and serves the public statistics. No fast path counts
+ * anything.
+ */
 #include "malloc/census.h"
 
 #include <string.h>
 
+#include <fallow/malloc.h>
 #include <fallow/stats.h>
 
 #include "base/counters.h"
@@ -12,6 +16,7 @@
 #include "malloc/arena.h"
 #include "malloc/large.h"
 #include "malloc/threads.h"
+#include "region/survey.h"
 #include "uffd/pager.h"
 
 void fallow_census_take(struct census *census)
@@ -19,7 +24,7 @@ void fallow_census_take(struct census *census)
 	size_t taken_bytes;
 
 	fork_notice();
-	threads_return_strays();
+	threads_visit_caches(cache_return_remote);
 	*census = (struct census){ 0 };
 	taken_bytes = large_bytes();
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
@@ -27,7 +32,7 @@ void fallow_census_take(struct census *census)
 
 		if (class < CLASS_SLAB_END)
 			usage = arenas_usage(class);
-		census->classes[class].shelved = usage.free_blocks;
+		census->classes[class].in_slabs = usage.free_blocks;
 		census->classes[class].cached = threads_cached_blocks(class);
 		census->cached_bytes += census->classes[class].cached * class_size(class);
 		taken_bytes += usage.taken_blocks * class_size(class);
@@ -38,12 +43,12 @@ void fallow_census_take(struct census *census)
 int fallow_stats_read(struct fallow_stats *stats)
 {
 	struct fallow_stats found;
-	struct region_usage usage;
+	struct survey_usage usage;
 	struct census census;
 	const char *reason;
 
 	fallow_census_take(&census);
-	usage = region_usage();
+	usage = survey_usage();
 	found = (struct fallow_stats){
 		.size = sizeof(found),
 		.live_bytes = census.live_bytes,
@@ -56,4 +61,12 @@ int fallow_stats_read(struct fallow_stats *stats)
 	found.pager_mode = pager_mode(&reason);
 	strncpy(found.pager_reason, reason, sizeof(found.pager_reason) - 1);
 	return sized_copy_out(stats ? &stats->size : NULL, &found.size);
+}
+
+void fallow_malloc_check(void)
+{
+	fork_notice();
+	threads_visit_caches(cache_check);
+	arenas_check();
+	survey_check();
 }

@@ -6,8 +6,8 @@
 #include "malloc/class.h"
 
 struct census_class {
-	size_t cached;	/* free, in thread caches */
-	size_t shelved; /* free, in slabs */
+	size_t cached;	 /* free, in thread caches */
+	size_t in_slabs; /* free, in slabs */
 };
 
 struct census {

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Shelves. Any thread puts a block back on the shelf that it came from, so a block freed far from
- * a sleeping owner is as free as any other.
+ * Moves blocks and slabs in and out of central free lists. Any thread puts a block back on the list
+ * that it came from, so a block does not wait for the thread that allocated it to wake.
  */
 #include "malloc/central.h"
 
 #include "malloc/misuse.h"
 #include "region/reservation.h"
 
-/* Free blocks are left to be reused if this many times the latest demand would take them. */
+/* A shrinking list keeps free blocks for this many times its recent demand. */
 #define DEMAND_AHEAD 8
 
 /* Only the lock's holder writes these, so it needs no atomic instruction. */
@@ -27,12 +27,14 @@ static void central_empty_lists(struct central *central)
 
 void central_init(struct central *central, size_t class)
 {
-	*central = (struct central){ .class = slab_class(class) };
+	*central = (struct central){ .lock = LOCK_INITIALIZER(RANK_CENTRAL_LIST),
+				     .class = slab_class(class) };
 	central_empty_lists(central);
 }
 
 static struct slab *central_first_slab(struct central *central)
 {
+	lock_assert_held(&central->lock);
 	for (int list = 0; list < CENTRAL_LIST_COUNT; list++) {
 		if (!list_is_empty(&central->lists[list]))
 			return central_slab(central->lists[list].next);
@@ -40,21 +42,25 @@ static struct slab *central_first_slab(struct central *central)
 	return NULL;
 }
 
-/* Comes before a block is taken from @slab or put into it. */
-static void central_wake_slab(struct central *central, struct slab *slab)
+/* Call this before a block is taken from @slab or put into it. */
+static void central_note_use(struct central *central, struct slab *slab)
 {
-	if (likely(!slab->is_rested))
+	lock_assert_held(&central->lock);
+	ASSERT(slab->central == central);
+	if (likely(!slab->is_purged))
 		return;
-	slab->is_rested = false;
-	central_adjust(&central->rested_blocks, -(size_t)slab->free_count);
+	slab->is_purged = false;
+	central_adjust(&central->purged_blocks, -(size_t)slab->free_count);
 }
 
 static size_t central_take_locked(struct central *central, void **end, size_t count)
 {
 	size_t taken = 0;
 
+	lock_assert_held(&central->lock);
+	ASSERT(count);
 	for (struct slab *slab; taken < count && (slab = central_first_slab(central));) {
-		central_wake_slab(central, slab);
+		central_note_use(central, slab);
 		taken += slab_take(slab, &central->class, end - taken, count - taken);
 		if (!slab->free_count || slab->epoch != central->epoch) {
 			list_remove(&slab->region.link);
@@ -70,73 +76,64 @@ static size_t central_take_locked(struct central *central, void **end, size_t co
 	return taken;
 }
 
-size_t central_take(struct central *central, void **end, size_t count)
+/* Locks, and adds a new slab unless @grow_on is NULL. Without memory for one it does neither. */
+static ALWAYS_INLINE bool central_lock_to_take(struct central *central,
+					       const struct target *grow_on)
 {
-	size_t taken;
+	struct slab *slab = grow_on ? slab_create(&central->class, grow_on,
+						  relaxed_load(&central->slab_count)) :
+				      NULL;
 
-	if (!relaxed_load(&central->free_blocks))
-		return 0;
-	lock_acquire(&central->lock);
-	taken = central_take_locked(central, end, count);
-	lock_release(&central->lock);
-	return taken;
-}
-
-/* Returns whether it could, and then holds the lock. */
-static bool central_add_slab_and_lock(struct central *central, const struct target *target)
-{
-	struct slab *slab =
-		slab_create(&central->class, target, relaxed_load(&central->slab_count));
-
-	if (!slab)
+	if (grow_on && !slab)
 		return false;
-	slab->central = central;
 	lock_acquire(&central->lock);
-	slab->epoch = central->epoch;
-	list_push_back(&central->lists[CENTRAL_ACTIVE], &slab->region.link);
-	central_adjust(&central->slab_count, 1);
-	central_adjust(&central->free_blocks, slab->capacity);
+	if (slab) {
+		slab->central = central;
+		slab->epoch = central->epoch;
+		list_push_back(&central->lists[CENTRAL_ACTIVE], &slab->region.link);
+		central_adjust(&central->slab_count, 1);
+		central_adjust(&central->free_blocks, slab->capacity);
+	}
 	return true;
 }
 
-size_t central_take_fresh(struct central *central, const struct target *target, void **end,
-			  size_t count)
+size_t central_take(struct central *central, const struct target *grow_on, void **end, size_t count)
 {
 	size_t taken;
 
-	if (!central_add_slab_and_lock(central, target))
+	if (!(grow_on || relaxed_load(&central->free_blocks)) ||
+	    !central_lock_to_take(central, grow_on))
 		return 0;
 	taken = central_take_locked(central, end, count);
 	lock_release(&central->lock);
 	return taken;
 }
 
-struct zeroing central_take_for_zeroing(struct central *central, const struct target *target)
+struct calloc_block central_take_for_calloc(struct central *central, const struct target *grow_on)
 {
 	const struct slab *slab;
 	void *block = NULL;
 	bool is_zero;
 
-	if (!target)
-		lock_acquire(&central->lock);
-	else if (!central_add_slab_and_lock(central, target))
-		return (struct zeroing){ 0 };
+	if (!central_lock_to_take(central, grow_on))
+		return (struct calloc_block){ 0 };
 	slab = central_first_slab(central);
 	is_zero = slab && slab_next_is_zero(slab, &central->class);
 	central_take_locked(central, &block + 1, 1);
 	lock_release(&central->lock);
-	return (struct zeroing){ block, is_zero };
+	return (struct calloc_block){ block, is_zero };
 }
 
 /* @slab is empty and on no list. */
 static void central_free_slab(struct central *central, struct slab *slab)
 {
+	lock_assert_held(&central->lock);
 	central_adjust(&central->slab_count, -1U);
 	central_adjust(&central->free_blocks, -(size_t)slab->capacity);
 	slab_destroy(slab);
 }
 
-/* Returns how many blocks it used up, at least one. */
+/* Puts back the leading @blocks that lie in @slab. Returns how many it used up, at least one. */
 static size_t central_put_run(struct central *central, struct slab *slab, void *const *blocks,
 			      size_t count)
 {
@@ -144,14 +141,15 @@ static size_t central_put_run(struct central *central, struct slab *slab, void *
 	bool spare;
 	size_t done;
 
+	lock_assert_held(&central->lock);
 	if (unlikely(slab->epoch < central->first_epoch))
 		return 1;
-	central_wake_slab(central, slab);
+	central_note_use(central, slab);
 	done = slab_put(slab, &central->class, blocks, count);
 	central_adjust(&central->free_blocks, done);
 	central_adjust(&central->taken_blocks, -done);
 
-	/* An empty slab stays only while the shelf would otherwise need a new one at once. */
+	/* An empty slab stays only while the list would otherwise need a new one at once. */
 	spare = slab->free_count == slab->capacity &&
 		relaxed_load(&central->free_blocks) >= slab->capacity * 3U / 2 + 1;
 	if (likely(listed && slab->epoch == central->epoch && !spare))
@@ -166,7 +164,7 @@ static size_t central_put_run(struct central *central, struct slab *slab, void *
 	return done;
 }
 
-/* @reservation is where the last block was, and so most likely where this one is. */
+/* *@reservation held the previous block, and so most likely holds this one. */
 static ALWAYS_INLINE struct slab *central_slab_around(struct reservation **reservation,
 						      size_t class, const char *block)
 {
@@ -181,6 +179,7 @@ void central_put(size_t class, void **blocks, size_t count)
 {
 	struct reservation *reservation = reservations;
 
+	ASSERT(class >= CLASS_FIRST && class < CLASS_SLAB_END);
 	while (count) {
 		struct central *central =
 			central_slab_around(&reservation, class, blocks[0])->central;
@@ -215,17 +214,23 @@ bool central_holds(size_t class, const char *block)
 
 static void central_begin_epoch(struct central *central)
 {
+	lock_assert_held(&central->lock);
 	list_append_all(&central->lists[CENTRAL_AGEING], &central->lists[CENTRAL_ACTIVE]);
 	central->epoch++;
 }
 
-/* Deals with the first ageing slab, unless it must let go of the lock to prepare for that. Returns the bytes given up. */
-static size_t central_rest_one(struct central *central, struct slab **prepared)
+/*
+ * Frees or purges the first ageing slab, and returns the bytes given up. If the slab's huge pages
+ * must be split first, it does only that, without the lock, and records the slab in *@prepared.
+ */
+static size_t central_purge_one(struct central *central, struct slab **prepared)
 {
 	struct slab *slab = central_slab(central->lists[CENTRAL_AGEING].next);
 	const struct span span = slab->region.span;
 	size_t given_up = 0;
 
+	lock_assert_held(&central->lock);
+	ASSERT(slab->free_count && !slab->is_purged && slab->epoch != central->epoch);
 	if (slab->free_count == slab->capacity) {
 		given_up = span.size - slab_returned_bytes(slab);
 		list_remove(&slab->region.link);
@@ -233,14 +238,14 @@ static size_t central_rest_one(struct central *central, struct slab **prepared)
 	} else if (slab != *prepared && slab_spare_pages(slab, &central->class)) {
 		*prepared = slab;
 		lock_release(&central->lock);
-		region_split_huge_pages(span);
+		reclaim_split_huge_pages(span);
 		lock_acquire(&central->lock);
 	} else {
 		given_up = slab_return_spare_pages(slab, &central->class);
-		slab->is_rested = true;
-		central_adjust(&central->rested_blocks, slab->free_count);
+		slab->is_purged = true;
+		central_adjust(&central->purged_blocks, slab->free_count);
 		list_remove(&slab->region.link);
-		list_push_back(&central->lists[CENTRAL_RESTED], &slab->region.link);
+		list_push_back(&central->lists[CENTRAL_PURGED], &slab->region.link);
 		lock_release_fairly(&central->lock);
 		lock_acquire(&central->lock);
 	}
@@ -251,6 +256,7 @@ static void central_free_empty_slabs(struct central *central)
 {
 	struct list *ageing = &central->lists[CENTRAL_AGEING];
 
+	lock_assert_held(&central->lock);
 	for (struct list *link = ageing->next; link != ageing;) {
 		struct slab *slab = central_slab(link);
 
@@ -275,7 +281,7 @@ bool central_purge(struct central *central, enum purge_depth depth, bool return_
 	if (depth == PURGE_REGIONS)
 		central_free_empty_slabs(central);
 	while (return_pages && !list_is_empty(&central->lists[CENTRAL_AGEING]))
-		central_rest_one(central, &prepared);
+		central_purge_one(central, &prepared);
 	young = !list_is_empty(&central->lists[CENTRAL_ACTIVE]);
 	central_begin_epoch(central);
 	lock_release(&central->lock);
@@ -285,7 +291,7 @@ bool central_purge(struct central *central, enum purge_depth depth, bool return_
 size_t central_spare_bytes(const struct central *central)
 {
 	return size_excess(relaxed_load(&central->free_blocks),
-			   relaxed_load(&central->rested_blocks) +
+			   relaxed_load(&central->purged_blocks) +
 				   DEMAND_AHEAD * relaxed_load(&central->demand)) *
 	       central->class.size;
 }
@@ -301,12 +307,12 @@ size_t central_shrink(struct central *central, size_t size)
 	struct slab *prepared = NULL;
 	size_t given_up = 0;
 
-	if (relaxed_load(&central->free_blocks) == relaxed_load(&central->rested_blocks))
+	if (relaxed_load(&central->free_blocks) == relaxed_load(&central->purged_blocks))
 		return 0;
 	lock_acquire(&central->lock);
 	central_begin_epoch(central);
 	while (given_up < size && !list_is_empty(&central->lists[CENTRAL_AGEING]))
-		given_up += central_rest_one(central, &prepared);
+		given_up += central_purge_one(central, &prepared);
 	lock_release(&central->lock);
 	return given_up;
 }
@@ -318,13 +324,13 @@ void central_enter_child(struct central *central)
 	central_empty_lists(central);
 	central->first_epoch = ++central->epoch;
 	relaxed_store(&central->free_blocks, 0);
-	relaxed_store(&central->rested_blocks, 0);
+	relaxed_store(&central->purged_blocks, 0);
 	relaxed_store(&central->slab_count, 0);
 }
 
 void central_check(struct central *central)
 {
-	size_t free_blocks = 0, rested_blocks = 0, slabs = 0;
+	size_t free_blocks = 0, purged_blocks = 0, slabs = 0;
 	struct list *link;
 
 	lock_acquire(&central->lock);
@@ -339,14 +345,14 @@ void central_check(struct central *central)
 			REQUIRE(reservation_entry(reservation_of(start), start)->tag ==
 				central->class.class);
 			slab_check(slab, &central->class);
-			REQUIRE(slab->is_rested == (list == CENTRAL_RESTED));
+			REQUIRE(slab->is_purged == (list == CENTRAL_PURGED));
 			free_blocks += slab->free_count;
-			rested_blocks += slab->is_rested ? slab->free_count : 0;
+			purged_blocks += slab->is_purged ? slab->free_count : 0;
 			slabs++;
 		}
 	}
 	REQUIRE(free_blocks == relaxed_load(&central->free_blocks));
-	REQUIRE(rested_blocks == relaxed_load(&central->rested_blocks));
+	REQUIRE(purged_blocks == relaxed_load(&central->purged_blocks));
 	REQUIRE(slabs <= relaxed_load(&central->slab_count));
 	lock_release(&central->lock);
 }

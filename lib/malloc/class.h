@@ -6,12 +6,13 @@
 #ifndef FALLOW_MALLOC_CLASS_H
 #define FALLOW_MALLOC_CLASS_H
 
-#include "region/region.h"
+#include "region/descriptor.h"
 
 #define BLOCK_ALIGNMENT 16
 
 #define CLASS_LINEAR_MAX 256
-#define CLASS_TABLE_MAX KIB /* the class comes from a table, and blocks lie at multiples of it */
+#define CLASS_TABLE_MAX \
+	KIB /* the class comes from a table, and blocks lie at multiples of their size */
 #define CLASS_SLAB_MAX (32 * KIB)  /* blocks share slabs; a larger one is a region to itself */
 #define CLASS_SIZE_MAX (256 * KIB) /* threads cache them */
 
@@ -19,7 +20,7 @@
 #define CLASS_STEPS (1U << CLASS_STEP_SHIFT)
 
 enum {
-	CLASS_LARGE = REGION_TAG_FIRST_OWNED, /* any region whose size is its own affair */
+	CLASS_LARGE = REGION_TAG_FIRST_OWNED, /* a region of any size, which no thread caches */
 	CLASS_FIRST,
 	CLASS_FIRST_GEOMETRIC = CLASS_FIRST + CLASS_LINEAR_MAX / BLOCK_ALIGNMENT,
 	CLASS_SLAB_END = CLASS_FIRST_GEOMETRIC + 7 * CLASS_STEPS,
@@ -70,7 +71,7 @@ static ALWAYS_INLINE size_t class_size(size_t class)
 	return (rank % CLASS_STEPS + CLASS_STEPS + 1) * BLOCK_ALIGNMENT << (rank / CLASS_STEPS - 1);
 }
 
-/* What the address of every block of a class is a multiple of. */
+/* Every block of a class lies at a multiple of this. */
 static inline size_t class_stride(size_t class)
 {
 	size_t size = class_size(class);
@@ -84,10 +85,16 @@ static inline uint64_t class_reciprocal(size_t class)
 	return UINT64_MAX / class_stride(class) + 1;
 }
 
-/* The product is the fraction that dividing would leave. It is exact for addresses below 2^52. */
+/* The product is the fractional part of address / stride. It is exact for addresses below 2^52. */
 static ALWAYS_INLINE bool class_is_multiple(const void *block, uint64_t reciprocal)
 {
 	return (uintptr_t)block * reciprocal < reciprocal;
+}
+
+/* Whether realloc leaves a block of @old_size where it is, when asked for @size. */
+static ALWAYS_INLINE bool class_is_near_enough(size_t old_size, size_t size)
+{
+	return size <= old_size && size + size / 4 + BLOCK_ALIGNMENT > old_size;
 }
 
 #endif

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The fast paths, compiled into every entry point. Failure is NULL with errno set to ENOMEM. */
+/*
+ * The fast paths, compiled into every entry point. Failure is NULL with errno set to ENOMEM.
+ *
+ * Each of malloc's modules uses only those before it in this list: class, misuse, threshold, slab,
+ * central, arena, large, supply, cache, sampled, threads, shrink, slow, fast. Above them are api,
+ * census, report, tune and preload/.
+ */
 #ifndef FALLOW_MALLOC_FAST_H
 #define FALLOW_MALLOC_FAST_H
 
@@ -30,19 +36,9 @@ static ALWAYS_INLINE void *fast_malloc(size_t size, struct caller caller)
 	return fallow_slow_allocate(size, 0, LARGE_AS_FOUND, caller);
 }
 
-/* The checked build looks at every free closely. */
-static ALWAYS_INLINE bool fast_try_free(void *block)
-{
-	struct cache *cache = fallow_thread_cache;
-	size_t class;
-
-	return cache_find_tag(cache, block, &class) && !FALLOW_CHECKED &&
-	       cache_push(cache, class, block);
-}
-
 static ALWAYS_INLINE void fast_free(void *block, struct caller caller)
 {
-	if (unlikely(!fast_try_free(block)) && block)
+	if (unlikely(!cache_try_free(block)) && block)
 		fallow_slow_free(block, caller);
 }
 
@@ -74,7 +70,7 @@ static ALWAYS_INLINE void *fast_aligned(size_t alignment, size_t size, struct ca
 	return fallow_slow_allocate(size, alignment, LARGE_AS_FOUND, caller);
 }
 
-/* The size of a block in a slab, or 0 if it takes the slow path to say what @block is. */
+/* The size of a block in a slab, or 0 if only the slow path can say what @block is. */
 static ALWAYS_INLINE size_t fast_slab_block_size(const void *block)
 {
 	const struct cache *cache = fallow_thread_cache;
@@ -99,7 +95,7 @@ static ALWAYS_INLINE void *fast_move(void *block, size_t old_size, size_t size,
 {
 	void *moved;
 
-	if (size <= old_size && size + size / 4 + BLOCK_ALIGNMENT > old_size)
+	if (class_is_near_enough(old_size, size))
 		return block;
 	moved = fast_malloc(size, caller);
 	if (unlikely(!moved))

@@ -11,7 +11,7 @@ struct large {
 	struct sample sample;
 };
 
-_Static_assert(sizeof(struct large) <= REGION_NOTE_BYTES, "a one-page block can be sampled");
+_Static_assert(sizeof(struct large) <= REGION_DESCRIPTOR_BYTES, "a one-page block can be sampled");
 
 static inline struct sample *large_sample(struct region *region)
 {
@@ -28,19 +28,16 @@ enum large_contents {
 /* @size and @alignment are at most REGION_SIZE_MAX. NULL if memory has run out. */
 void *large_allocate(size_t size, size_t alignment, enum large_contents contents);
 
-/* Likewise, but one of any size is of CLASS_LARGE, so that no thread caches it. */
+/* Likewise, but the block is of CLASS_LARGE whatever its size, so that no thread caches it. */
 void *large_allocate_unclassed(size_t size, size_t alignment, enum large_contents contents);
 
 void large_free(void *block, size_t class);
 
 /*
- * Every realloc of a block of CLASS_LARGE starts here. Returns true if that is all it needs: the host may
- * have left something on the block, which has therefore been shrunk where it is.
+ * Every realloc of a block of CLASS_LARGE starts here. A block that shrinks and may be tainted is
+ * shrunk where it is, and then this returns true.
  */
-bool large_cut_leftovers(struct region *region, size_t size);
-
-/* Comes before a block of CLASS_LARGE is copied. */
-void large_prepare_to_copy(struct region *region);
+bool large_shrink_if_tainted(struct region *region, size_t size);
 
 /* Resizes the block, or returns NULL and leaves it as it was for the caller to copy. */
 void *large_resize(struct region *region, size_t old_size, size_t size) __attribute__((nonnull));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a host's misuse of the heap ends. */
+/* Aborts on a host's misuse of the heap, with a message that names it. */
 #ifndef FALLOW_MALLOC_MISUSE_H
 #define FALLOW_MALLOC_MISUSE_H
 

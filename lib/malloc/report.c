@@ -54,7 +54,7 @@ static void report_add_nodes(struct report *report)
 	report_add(report, "\n  }\n}\n");
 }
 
-/* The reasons are Fallow's own phrases: short, and with nothing in them to escape. */
+/* The pager's reason is one of Fallow's own phrases, so it is short and needs no escaping. */
 static void report_add_figures(struct report *report)
 {
 	struct fallow_stats stats = { .size = sizeof(stats) };

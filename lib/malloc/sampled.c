@@ -2,27 +2,11 @@
 /* Makes and resizes sampled blocks. */
 #include "malloc/sampled.h"
 
-#include "malloc/slow.h"
-#include "malloc/threads.h"
-#include "profile/unwinder.h"
-
-/* A heap may have started the sampler earlier. */
-void fallow_sampled_start(void)
-{
-	static atomic_flag barred = ATOMIC_FLAG_INIT;
-
-	sampler_start();
-	if (!sampler_is_on() || atomic_flag_test_and_set(&barred))
-		return;
-	/* One of the preload's operators may call another. */
-	if (&fallow_foreign_allocator)
-		unwinder_hide(&fallow_foreign_allocator);
-	threads_bar_caches();
-}
+#include "malloc/cache.h"
 
 static bool sampled_is_chosen(size_t size)
 {
-	return threads_cache() && sampler_count(&threads_cache()->sampler, size);
+	return cache_current() && sampler_count(&cache_current()->sampler, size);
 }
 
 static size_t sampled_round(size_t size)
@@ -35,6 +19,7 @@ void *sampled_allocate(size_t size, size_t alignment, enum large_contents conten
 {
 	void *block = NULL;
 
+	ASSERT(sampler_is_on());
 	if (sampled_is_chosen(size))
 		block = large_allocate_unclassed(sampled_round(size), alignment, contents);
 	if (block)
@@ -57,7 +42,7 @@ void *sampled_resize(struct region *region, size_t old_size, size_t size, struct
 
 	if (!sampler_is_on())
 		return large_resize(region, old_size, size);
-	/* It would get a class, and its free would not be seen. */
+	/* At this size the block would get a class, and the sampler would not see its free. */
 	if (size <= CLASS_SIZE_MAX)
 		return NULL;
 	if (large_sample(region)->size > 0)

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Slabs and their bitmaps. */
+/* Sizes slabs, and keeps their bitmaps of free blocks and returned pages. */
 #include "malloc/slab.h"
 
 #include <string.h>
 
-#include "base/kernel/geometry.h"
 #include "malloc/misuse.h"
+#include "region/reclaim.h"
+#include "region/region.h"
 
 #define WORD_BITS 64
 
@@ -26,8 +27,8 @@
 #define RECIPROCAL_SHIFT 40
 
 _Static_assert(sizeof(struct slab) + GRAINS_FEW * REGION_GRAIN / BLOCK_ALIGNMENT / 8 <=
-		       (size_t)GRAINS_FEW * REGION_NOTE_BYTES,
-	       "the longest bitmap fits the smallest slab's share of the notes");
+		       (size_t)GRAINS_FEW * REGION_DESCRIPTOR_BYTES,
+	       "the longest bitmap fits the smallest slab's share of the descriptor table");
 _Static_assert(GRAINS_MAX <= WORD_BITS, "returned_pages has a bit for each");
 
 _Atomic size_t slab_refilled_bytes;
@@ -36,11 +37,12 @@ struct slab_class slab_class(size_t class)
 {
 	size_t size = class_size(class);
 
+	ASSERT(class >= CLASS_FIRST && class < CLASS_SLAB_END);
 	return (struct slab_class){ (uint32_t) class, (uint32_t)size,
 				    (UINT64_C(1) << RECIPROCAL_SHIFT) / size + 1 };
 }
 
-/* @offset is at most a slab's size. */
+/* @offset divided by the block size. It is exact up to the size of a slab. */
 static size_t slab_divide(const struct slab_class *class, size_t offset)
 {
 	return offset * class->reciprocal >> RECIPROCAL_SHIFT;
@@ -85,6 +87,7 @@ struct slab *slab_create(const struct slab_class *class, const struct target *ta
 
 	if (!region)
 		return NULL;
+	ASSERT(region->span.size <= GRAINS_MAX * REGION_GRAIN);
 	slab = slab_of_region(region);
 	slab->first_offset = (uint16_t)((stride - (uintptr_t)region->span.start % stride) % stride);
 	slab->capacity = (uint16_t)slab_divide(class, region->span.size - slab->first_offset);
@@ -92,7 +95,7 @@ struct slab *slab_create(const struct slab_class *class, const struct target *ta
 	slab->lowest_word = 0;
 	slab->returned_pages = 0;
 	slab->first_unused = region->zeroed ? 0 : slab->capacity;
-	slab->is_rested = false;
+	slab->is_purged = false;
 	memset(slab->free_map, 0xff, slab->capacity / WORD_BITS * sizeof(slab->free_map[0]));
 	if (slab->capacity % WORD_BITS)
 		slab->free_map[slab->capacity / WORD_BITS] =
@@ -107,6 +110,7 @@ size_t slab_returned_bytes(const struct slab *slab)
 
 void slab_destroy(struct slab *slab)
 {
+	ASSERT(slab->free_count == slab->capacity);
 	if (slab->returned_pages)
 		relaxed_add(&slab_refilled_bytes, slab_returned_bytes(slab));
 	region_free(&slab->region);
@@ -146,10 +150,11 @@ static uint64_t slab_pages_under(const struct slab *slab, struct span blocks)
 	const size_t first = offset / geometry_page(),
 		     last = (offset + blocks.size - 1) / geometry_page();
 
+	ASSERT(blocks.size && offset + blocks.size <= slab->region.span.size);
 	return UINT64_MAX << first & UINT64_MAX >> (WORD_BITS - 1 - last);
 }
 
-/* No free block lies between the first and the last of @blocks. */
+/* @blocks spans those just taken, and no free block lies within it. */
 static void slab_note_taken(struct slab *slab, const struct slab_class *class, struct span blocks)
 {
 	const size_t end = slab_divide(class, (size_t)(span_end(blocks) - slab_first_block(slab)));
@@ -184,6 +189,7 @@ size_t slab_take(struct slab *slab, const struct slab_class *class, void **end, 
 	void **const lowest = end - taken;
 	size_t word = slab->lowest_word;
 
+	ASSERT(taken && !slab->is_purged);
 	for (;; word++) {
 		char *base = slab_first_block(slab) + word * WORD_BITS * size;
 		uint64_t bits = slab->free_map[word];
@@ -224,11 +230,12 @@ size_t slab_put(struct slab *slab, const struct slab_class *class, void *const *
 		slab->free_map[word] |= bit;
 		lowest = size_min(lowest, word);
 	}
-	/* The first was found by its page, so it can only be in the slack at one end. */
+	/* The first block led to this slab by its page, so it lies in the slack at one end. */
 	if (unlikely(!done))
 		misuse_inside_block(blocks[0]);
 	slab->lowest_word = (uint16_t)lowest;
 	slab->free_count = (uint16_t)(slab->free_count + done);
+	ASSERT(slab->free_count <= slab->capacity && !slab->is_purged);
 	return done;
 }
 
@@ -258,7 +265,7 @@ size_t slab_return_spare_pages(struct slab *slab, const struct slab_class *class
 		struct span pages = { slab->region.span.start + (size_t)__builtin_ctzl(run) * page,
 				      (size_t)__builtin_popcountl(run) * page };
 
-		if (region_return_pages(pages))
+		if (reclaim_pages(pages))
 			slab->returned_pages |= run;
 		spare &= ~run;
 	}
@@ -274,7 +281,7 @@ void slab_check(const struct slab *slab, const struct slab_class *class)
 	REQUIRE(slab->first_offset + (size_t)slab->capacity * class->size <=
 		slab->region.span.size);
 	REQUIRE(sizeof(*slab) + words * sizeof(slab->free_map[0]) <=
-		region_note_size(slab->region.span.size));
+		region_descriptor_room(slab->region.span.size));
 	REQUIRE((uintptr_t)slab_first_block(slab) % class_stride(class->class) == 0);
 	for (size_t word = 0; word < words; word++) {
 		REQUIRE(word >= slab->lowest_word || !slab->free_map[word]);

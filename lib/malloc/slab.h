@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Slabs: regions cut into blocks of one class. A bitmap beside the descriptor says which are free.
- * Nothing is ever stored in a free block, so its page can go back to the kernel, and handing it out
- * or taking it back touches none of its cache lines. The lock of the slab's shelf guards a slab.
+ * Slabs: regions cut into blocks of one class. A bitmap after the descriptor says which are free.
+ * Nothing is stored in a free block, so its page can go back to the kernel, and handing it out or
+ * taking it back touches none of its cache lines. The lock of a slab's central free list guards it.
  */
 #ifndef FALLOW_MALLOC_SLAB_H
 #define FALLOW_MALLOC_SLAB_H
@@ -10,19 +10,17 @@
 #include "base/threads/atomic.h"
 #include "malloc/class.h"
 
-struct central;
-
 struct slab {
 	struct region region;
 	struct central *central;
 	uint64_t returned_pages; /* a bit for each page that has gone back to the kernel */
-	uint32_t epoch;		 /* the shelf's, when this was last taken from or put into */
+	uint32_t epoch;		 /* the central free list's, when a block was last taken or put */
 	uint16_t first_offset;
 	uint16_t capacity;
 	uint16_t free_count;
 	uint16_t lowest_word;  /* no earlier word of the bitmap has a free block */
 	uint16_t first_unused; /* blocks from here on have never been taken, and hold zeros */
-	bool is_rested;
+	bool is_purged;	       /* it is on CENTRAL_PURGED */
 	uint64_t free_map[];
 };
 
@@ -35,7 +33,10 @@ struct slab_class {
 
 struct slab_class slab_class(size_t class);
 
-/* All free. The more @siblings of its class it will have, the larger it is. */
+/*
+ * Makes a slab of free blocks. The more @siblings it has in its central free list, the larger it
+ * is.
+ */
 struct slab *slab_create(const struct slab_class *class, const struct target *target,
 			 size_t siblings);
 
@@ -56,12 +57,12 @@ bool slab_block_is_free(const struct slab *slab, const struct slab_class *class,
 /* A bit for each resident page that holds only free blocks. */
 uint64_t slab_spare_pages(const struct slab *slab, const struct slab_class *class);
 
-/* Returns how many bytes that was. */
+/* Gives those pages back to the kernel, and returns their bytes. */
 size_t slab_return_spare_pages(struct slab *slab, const struct slab_class *class);
 
 size_t slab_returned_bytes(const struct slab *slab);
 
-/* The total of returned pages that have been handed out again, or left for another region to fault in. */
+/* Bytes of returned pages that were handed out again, or left for another region to fault in. */
 extern _Atomic size_t slab_refilled_bytes;
 
 void slab_check(const struct slab *slab, const struct slab_class *class);

@@ -1,28 +1,39 @@
 /* SPDX-License-Identifier: MIT */
-/* What the fast paths fall back on. Each notices a raw fork first, and sees to upkeep last. */
+/*
+ * The slow paths. Each begins by noticing a raw fork, and ends by giving free memory back if due.
+ */
 #include "malloc/slow.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <string.h>
 
+#include "base/loader/exports.h"
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
-#include "malloc/fast.h"
 #include "malloc/misuse.h"
-#include "malloc/perturb.h"
 #include "malloc/sampled.h"
 #include "malloc/shrink.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
+#include "region/purge.h"
 #include "region/sparse.h"
-#include "region/zone.h"
+#include "region/survey.h"
+#include "region/taint.h"
 
-static const struct foreign_allocator *const foreign = &fallow_foreign_allocator;
+/*
+ * Under the preload, blocks that are not Fallow's go to the C library's own malloc. They come from
+ * its copy in a namespace of dlmopen(), or from a plug-in in a process that may not rebind.
+ */
+#define FOREIGN(name) ((typeof(name) *)exports_address(exports_libc(), #name))
+
+_Atomic int slow_perturb;
 
 /* What a pointer from the host turns out to be. */
 struct found {
-	struct reservation *reservation; /* NULL if the pointer is the foreign allocator's */
+	struct reservation *reservation; /* NULL if the pointer is the C library's */
 	size_t class;
 };
 
@@ -32,7 +43,7 @@ static struct found slow_find(char *block)
 	size_t class = reservation ? reservation_entry(reservation, block)->tag : REGION_TAG_NONE;
 
 	if (class < CLASS_LARGE || class >= CLASS_END) {
-		if (!foreign || region_layer_owns(block))
+		if (!&fallow_foreign_allocator || survey_owns(block))
 			misuse_no_block(block);
 		return (struct found){ 0 };
 	}
@@ -48,16 +59,24 @@ static size_t slow_size_of(struct found found, const void *block)
 	return class_size(found.class);
 }
 
-static bool slow_is_witnessed(struct found found, const void *block)
+/* @block may be NULL. */
+static void slow_perturb_allocated(void *block, size_t size)
 {
-	return found.class == CLASS_LARGE &&
-	       reservation_region(found.reservation, block)->witnessed;
+	if (unlikely(relaxed_load(&slow_perturb)) && block)
+		memset(block, ~relaxed_load(&slow_perturb), size);
+}
+
+/* glibc would have unmapped a block with a trailer, so that may not be writable. */
+static void slow_perturb_freed(struct found found, void *block)
+{
+	if (found.class != CLASS_LARGE || !large_region(block)->has_trailer)
+		memset(block, relaxed_load(&slow_perturb), slow_size_of(found, block));
 }
 
 static void slow_poll(struct caller caller)
 {
 	shrink_poll();
-	purge_poll(caller, threads_cache() != NULL);
+	purge_poll(caller, cache_current() != NULL);
 }
 
 static void *slow_finish(void *block, size_t size, struct caller caller)
@@ -70,10 +89,10 @@ static void *slow_finish(void *block, size_t size, struct caller caller)
 	return NULL;
 }
 
-/* A class that no slow path opens stays closed, so the fast paths need not ask. */
+/* Only a slow path gives a class room in a cache, so the fast paths need not ask this. */
 static bool slow_may_cache(size_t class)
 {
-	return !perturb_is_on() &&
+	return !relaxed_load(&slow_perturb) &&
 	       (class < CLASS_SLAB_END || !threshold_is_reached(class_size(class), 0));
 }
 
@@ -92,7 +111,8 @@ void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 	struct cache *cache;
 	void *block;
 
-	threads_undo_pop(class);
+	ASSERT(size <= CLASS_SIZE_MAX && class == class_of(size));
+	cache_undo_pop(class);
 	fork_notice();
 	cache = threads_attach();
 	block = sampler_is_on() ? sampled_allocate(size, 0, LARGE_AS_FOUND, caller) : NULL;
@@ -102,7 +122,7 @@ void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 		purge_make_room();
 		block = slow_take(cache, class);
 	}
-	perturb_allocated(block, size);
+	slow_perturb_allocated(block, size);
 	return slow_finish(block, size, caller);
 }
 
@@ -116,6 +136,7 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 {
 	void *block;
 
+	ASSERT(!(alignment & (alignment - 1)));
 	fork_notice();
 	threads_attach();
 	if (!slow_could_fit(size) || alignment > REGION_SIZE_MAX)
@@ -128,24 +149,38 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 		block = large_allocate(size, alignment, contents);
 	}
 	if (contents == LARGE_AS_FOUND)
-		perturb_allocated(block, size);
+		slow_perturb_allocated(block, size);
 	return slow_finish(block, size, caller);
 }
 
-/* A slab knows which of its blocks are still zeros, and a cache does not. */
+/* Does what fast_malloc() does, for the slow paths that need a block of any size. */
+static void *slow_malloc(size_t size, struct caller caller)
+{
+	struct cache *cache = fallow_thread_cache;
+	void *block;
+
+	if (size > CLASS_SIZE_MAX)
+		return fallow_slow_allocate(size, 0, LARGE_AS_FOUND, caller);
+	if (cache_pop(cache, class_of(size), &block) ||
+	    cache_pop_counted(cache, class_of(size), size, &block))
+		return block;
+	return fallow_slow_refill(size, class_of(size), caller);
+}
+
+/* Bypasses an empty cache, since only a slab knows which of its blocks are still zeros. */
 static void *slow_take_zeroed(size_t size, size_t class)
 {
 	struct cache *cache;
-	struct zeroing taken;
+	struct calloc_block taken;
 
 	fork_notice();
 	cache = threads_attach();
 	if (!cache || sampler_is_on() || cache_count(cache, class))
 		return NULL;
-	taken = supply_take_for_zeroing(cache->arena, class);
-	if (taken.block && !taken.is_zero)
-		sparse_clear((struct span){ taken.block, size });
-	return taken.block;
+	taken = supply_take_for_calloc(cache->arena, class);
+	if (taken.start && !taken.is_zero)
+		sparse_clear((struct span){ taken.start, size });
+	return taken.start;
 }
 
 void *fallow_slow_calloc(size_t size, struct caller caller)
@@ -160,7 +195,7 @@ void *fallow_slow_calloc(size_t size, struct caller caller)
 		if (block)
 			return slow_finish(block, size, caller);
 	}
-	block = fast_malloc(size, caller);
+	block = slow_malloc(size, caller);
 	if (block)
 		sparse_clear((struct span){ block, size });
 	return block;
@@ -182,18 +217,20 @@ static void slow_require_in_use(struct cache *cache, size_t class, const char *b
 static void slow_free_in_class(struct found found, void *block, struct caller caller)
 {
 	struct cache *cache = threads_attach_to_free(caller);
-	bool stray;
+	bool is_remote;
 
+	ASSERT(found.reservation && found.class >= CLASS_FIRST);
 	if (FALLOW_CHECKED)
 		slow_require_in_use(cache, found.class, block);
 	/* A block from another node goes back there, and is not for this thread to reuse. */
-	stray = cache && found.reservation->zone->target != cache->arena->target;
-	if (!cache || !slow_may_cache(found.class) || (stray && found.class >= CLASS_SLAB_END)) {
+	is_remote = cache && found.reservation->zone->target != cache->arena->target;
+	if (!cache || !slow_may_cache(found.class) ||
+	    (is_remote && found.class >= CLASS_SLAB_END)) {
 		supply_put(found.class, &block, 1);
 		return;
 	}
-	if (stray) {
-		cache_put_stray(cache, block);
+	if (is_remote) {
+		cache_put_remote(cache, block);
 		return;
 	}
 	if (!found.reservation->retired)
@@ -210,10 +247,10 @@ void fallow_slow_free(void *block, struct caller caller)
 		return;
 	fork_notice();
 	found = slow_find(block);
-	if (unlikely(perturb_is_on()) && found.reservation && !slow_is_witnessed(found, block))
-		perturb_freed(block, slow_size_of(found, block));
+	if (unlikely(relaxed_load(&slow_perturb)) && found.reservation)
+		slow_perturb_freed(found, block);
 	if (!found.reservation)
-		foreign->free(block);
+		FOREIGN(free)(block);
 	else if (found.class == CLASS_LARGE)
 		large_free(block, found.class);
 	else
@@ -221,36 +258,51 @@ void fallow_slow_free(void *block, struct caller caller)
 	slow_poll(caller);
 }
 
+/* Does what fast_move() does, for a block of any class. */
+static void *slow_move(void *block, size_t old_size, size_t size, struct caller caller)
+{
+	void *moved;
+
+	if (class_is_near_enough(old_size, size))
+		return block;
+	moved = slow_malloc(size, caller);
+	if (!moved)
+		return size <= old_size ? block : NULL;
+	sparse_copy(moved, (struct span){ block, size_min(size, old_size) });
+	if (!cache_try_free(block))
+		fallow_slow_free(block, caller);
+	return moved;
+}
+
 void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 {
 	struct found found;
+	struct region *region;
 	size_t old_size;
-	void *resized;
+	void *resized = NULL;
 
+	ASSERT(size);
 	fork_notice();
 	found = slow_find(block);
 	if (!found.reservation)
-		return foreign->realloc(block, size);
+		return FOREIGN(realloc)(block, size);
 	if (!slow_could_fit(size))
 		return slow_finish(NULL, size, caller);
-	if (found.class == CLASS_LARGE && large_cut_leftovers(large_region(block), size))
+	region = reservation_region(found.reservation, block);
+	if (found.class == CLASS_LARGE && large_shrink_if_tainted(region, size))
 		return slow_finish(block, size, caller);
 	old_size = slow_size_of(found, block);
 
-	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) &&
-	    size > CLASS_SLAB_MAX) {
-		resized = sampled_resize(reservation_region(found.reservation, block), old_size,
-					 size, caller);
-		if (resized)
-			return slow_finish(resized, size, caller);
-	}
+	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) && size > CLASS_SLAB_MAX)
+		resized = sampled_resize(region, old_size, size, caller);
+	if (resized)
+		return slow_finish(resized, size, caller);
 	if (found.class == CLASS_LARGE)
-		large_prepare_to_copy(large_region(block));
-	resized = fast_move(block, old_size, size, caller);
-	/* That failure has made room, perhaps enough for the growth alone. */
+		taint_remove_guards(region);
+	resized = slow_move(block, old_size, size, caller);
+	/* A failed allocation has freed what it could, which may be enough to grow the block. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
-		resized = sampled_resize(reservation_region(found.reservation, block), old_size,
-					 size, caller);
+		resized = sampled_resize(region, old_size, size, caller);
 	return resized;
 }
 
@@ -262,5 +314,5 @@ size_t fallow_slow_usable_size(void *block)
 		return 0;
 	fork_notice();
 	found = slow_find(block);
-	return found.reservation ? slow_size_of(found, block) : foreign->usable_size(block);
+	return found.reservation ? slow_size_of(found, block) : FOREIGN(malloc_usable_size)(block);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the fast paths fall back on. Those that return NULL have set errno; no other changes it. */
+/*
+ * What the fast paths fall back on. A function that returns NULL has set errno; no other changes
+ * it.
+ */
 #ifndef FALLOW_MALLOC_SLOW_H
 #define FALLOW_MALLOC_SLOW_H
 
@@ -13,7 +16,7 @@ PRIVATE_API void *fallow_slow_refill(size_t size, size_t class, struct caller ca
 PRIVATE_API void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents contents,
 				       struct caller caller);
 
-/* For blocks of more than a page, whose untouched pages stay so. */
+/* For blocks of more than a page. Pages that would hold only zeros are left untouched. */
 PRIVATE_API void *fallow_slow_calloc(size_t size, struct caller caller);
 PRIVATE_API void fallow_slow_copy(void *to, void *from, size_t size);
 
@@ -23,14 +26,7 @@ PRIVATE_API void fallow_slow_free(void *block, struct caller caller);
 PRIVATE_API void *fallow_slow_reallocate(void *block, size_t size, struct caller caller);
 PRIVATE_API size_t fallow_slow_usable_size(void *block);
 
-/* Another allocator, to which pointers that are not Fallow's are passed. */
-struct foreign_allocator {
-	void (*free)(void *block);
-	void *(*realloc)(void *block, size_t size);
-	size_t (*usable_size)(void *block);
-};
-
-/* The preload defines this. Without it, such a pointer is misuse. */
-PRIVATE_API extern const struct foreign_allocator fallow_foreign_allocator __attribute__((weak));
+/* M_PERTURB: the byte to fill blocks with as they come and go, or 0. If set, no thread caches any. */
+extern _Atomic int slow_perturb;
 
 #endif

@@ -1,28 +1,46 @@
 /* SPDX-License-Identifier: MIT */
-/* Where thread caches get blocks of a class and put them back. */
+/* Passes batches of blocks to arenas or large.c, and records the trend that shrink.c acts on. */
 #include "malloc/supply.h"
 
 #include "malloc/large.h"
 #include "malloc/misuse.h"
-#include "malloc/shrink.h"
+#include "region/allowance.h"
+#include "region/purge.h"
 #include "region/reservation.h"
+
+struct supply_trend supply_trend;
+
+/* The fall is tracked only while free memory cannot wait for a purge round. */
+static void supply_note_taken(size_t size)
+{
+	size_t fall;
+
+	if (unlikely(relaxed_load(&supply_trend.is_shrinking)))
+		relaxed_store(&supply_trend.is_shrinking, false);
+	if (allowance_may_wait())
+		return;
+	fall = relaxed_load(&supply_trend.fall);
+	relaxed_store(&supply_trend.fall, size_excess(fall, size));
+	allowance_note_taken(size_excess(size, fall));
+}
 
 size_t supply_take(struct arena *arena, size_t class, void **end, size_t count)
 {
+	ASSERT(count && class >= CLASS_FIRST && class < CLASS_END);
 	if (class >= CLASS_SLAB_END) {
 		end[-1] = large_allocate(class_size(class), 0, LARGE_AS_FOUND);
-		shrink_note_taken(0);
+		supply_note_taken(0);
 		return end[-1] ? 1 : 0;
 	}
 	count = arena ? arena_take(arena, class, end, count) : 0;
-	shrink_note_taken(count * class_size(class));
+	supply_note_taken(count * class_size(class));
 	return count;
 }
 
-struct zeroing supply_take_for_zeroing(struct arena *arena, size_t class)
+struct calloc_block supply_take_for_calloc(struct arena *arena, size_t class)
 {
-	shrink_note_taken(class_size(class));
-	return arena_take_for_zeroing(arena, class);
+	supply_note_taken(class_size(class));
+	return arena_take_for_calloc(arena, class);
 }
 
 void supply_put(size_t class, void **blocks, size_t count)
@@ -33,7 +51,9 @@ void supply_put(size_t class, void **blocks, size_t count)
 		return;
 	}
 	central_put(class, blocks, count);
-	shrink_note_freed(count * class_size(class));
+	if (!allowance_may_wait())
+		relaxed_store(&supply_trend.fall,
+			      relaxed_load(&supply_trend.fall) + count * class_size(class));
 	purge_note_activity(count * class_size(class));
 	purge_request();
 }

@@ -9,18 +9,17 @@
 #include "base/threads/fork.h"
 #include "base/threads/role.h"
 #include "malloc/arena.h"
-#include "malloc/sampled.h"
-#include "malloc/slow.h"
 #include "numa/policy.h"
+#include "profile/unwinder.h"
 #include "service/lifetime.h"
 #include "uffd/pager.h"
 
 /* The C library makes a few frees for a thread whose destructors have already run. */
 #define FREES_WITHOUT_CACHE 16
 
-static struct cache no_cache;
+#define threads_for_each_cache(cache) \
+	for (struct cache *cache = threads_first(); cache; (cache) = (cache)->next)
 
-THREAD_LOCAL struct cache *fallow_thread_cache = &no_cache;
 static THREAD_LOCAL bool exiting;
 static THREAD_LOCAL unsigned char uncached_frees;
 
@@ -29,7 +28,7 @@ static struct {
 	struct cache *parked;
 	pthread_key_t key;
 	bool has_key;
-} threads;
+} threads = { .lock = LOCK_INITIALIZER(RANK_THREAD_CACHES) };
 
 struct cache *_Atomic threads_caches;
 
@@ -39,21 +38,30 @@ static struct cache *threads_first(void)
 	return atomic_load_explicit(&threads_caches, memory_order_acquire);
 }
 
-struct cache *threads_cache(void)
+void threads_visit_caches(void (*visit)(struct cache *cache))
 {
-	return fallow_thread_cache == &no_cache ? NULL : fallow_thread_cache;
+	threads_for_each_cache(cache) {
+		lock_acquire(&cache->lock);
+		visit(cache);
+		lock_release(&cache->lock);
+	}
 }
 
-void threads_undo_pop(size_t class)
+void fallow_sampled_start(void)
 {
-	/* Threads race on the stand-in's tops, which need only stay at or below zero. */
-	if (threads_cache())
-		cache_undo_pop(fallow_thread_cache, class);
-	else
-		relaxed_store(&no_cache.top[class], 0);
+	/* A heap may have started the sampler earlier, so its being on does not say this. */
+	static atomic_flag is_done = ATOMIC_FLAG_INIT;
+
+	sampler_start();
+	if (!sampler_is_on() || atomic_flag_test_and_set(&is_done))
+		return;
+	/* One of the preload's operators may call another, and neither belongs in a stack. */
+	if (&fallow_foreign_allocator)
+		unwinder_hide(&fallow_foreign_allocator);
+	threads_visit_caches(cache_update_pop_limits);
 }
 
-/* The cache's lock keeps a drain that took it for ownerless apart from its new owner. */
+/* Takes the cache's lock, so that a new owner waits for a drain that found the cache parked. */
 static void threads_set_parked(struct cache *cache, bool parked)
 {
 	lock_acquire(&cache->lock);
@@ -65,6 +73,7 @@ static struct cache *threads_find_cache(const struct target *target)
 {
 	struct cache *cache = threads.parked;
 
+	lock_assert_held(&threads.lock);
 	if (cache) {
 		threads.parked = cache->next_parked;
 		threads_set_parked(cache, false);
@@ -80,6 +89,8 @@ static struct cache *threads_find_cache(const struct target *target)
 
 static void threads_park(struct cache *cache)
 {
+	lock_assert_held(&threads.lock);
+	ASSERT(!cache->parked);
 	threads_set_parked(cache, true);
 	cache->next_parked = threads.parked;
 	threads.parked = cache;
@@ -88,6 +99,7 @@ static void threads_park(struct cache *cache)
 /* A cache holds blocks of its arena's target only, and its fast path frees no others. */
 static void threads_set_arena(struct cache *cache, struct arena *arena)
 {
+	lock_assert_held(&threads.lock);
 	if (arena && cache->arena && arena->target != cache->arena->target) {
 		lock_acquire(&cache->lock);
 		cache_drain(cache, CACHE_OWNER_STILL);
@@ -98,7 +110,7 @@ static void threads_set_arena(struct cache *cache, struct arena *arena)
 		cache->arena = arena;
 }
 
-/* The thread has migrated, or the policy has changed. */
+/* Changes the thread's arena, because the thread has migrated or the policy has changed. */
 static void threads_follow(struct cache *cache, const struct target *target)
 {
 	lock_acquire(&threads.lock);
@@ -113,16 +125,20 @@ static struct cache *threads_attach_first(void)
 	const struct target *target;
 	struct cache *cache;
 
+	ASSERT(role_current == ROLE_HOST && !exiting);
 	if (threads.has_key)
 		fallow_announce();
-	/* Under the preload this may be inside the loader, and its constructor sees to that. */
+	/*
+	 * Under the preload this call may be inside the loader, so the preload's constructor does
+	 * these.
+	 */
 	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
 		fallow_sampled_start();
 		fallow_service_prepare();
 	}
-	if (threads_cache())
-		return threads_cache();
+	if (cache_current())
+		return cache_current();
 	target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	lock_acquire(&threads.lock);
 	cache = threads_find_cache(target);
@@ -146,7 +162,7 @@ static struct cache *threads_attach_first(void)
 
 struct cache *threads_attach(void)
 {
-	struct cache *cache = threads_cache();
+	struct cache *cache = cache_current();
 	const struct target *target;
 
 	if (unlikely(!cache))
@@ -159,7 +175,7 @@ struct cache *threads_attach(void)
 
 struct cache *threads_attach_to_free(struct caller caller)
 {
-	if (likely(threads_cache()))
+	if (likely(cache_current()))
 		return threads_attach();
 	if (loader_is_caller(caller))
 		return NULL;
@@ -174,9 +190,10 @@ static void threads_detach(void *value)
 	struct cache *cache = value;
 
 	fork_notice();
+	ASSERT(cache == cache_current());
 	exiting = true;
 	lock_acquire(&threads.lock);
-	fallow_thread_cache = &no_cache;
+	fallow_thread_cache = &cache_none;
 	relaxed_sub(&cache->arena->threads, 1);
 	threads_park(cache);
 	lock_release(&threads.lock);
@@ -184,7 +201,7 @@ static void threads_detach(void *value)
 
 void threads_drain_caches(bool may_fence)
 {
-	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+	threads_for_each_cache(cache) {
 		lock_acquire(&cache->lock);
 		if (cache->parked || cache == fallow_thread_cache)
 			cache_drain(cache, CACHE_OWNER_STILL);
@@ -194,60 +211,35 @@ void threads_drain_caches(bool may_fence)
 	}
 }
 
-void threads_bar_caches(void)
-{
-	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
-		lock_acquire(&cache->lock);
-		cache_raise_bars(cache);
-		lock_release(&cache->lock);
-	}
-}
-
-void threads_return_strays(void)
-{
-	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
-		lock_acquire(&cache->lock);
-		if (cache->stray_count)
-			cache_return_strays(cache);
-		lock_release(&cache->lock);
-	}
-}
-
 size_t threads_cached_blocks(size_t class)
 {
 	size_t count = 0;
 
-	for (const struct cache *cache = threads_first(); cache; cache = cache->next)
+	threads_for_each_cache(cache)
 		count += cache_count(cache, class);
 	return count;
-}
-
-void threads_check(void)
-{
-	for (struct cache *cache = threads_first(); cache; cache = cache->next)
-		cache_check(cache);
 }
 
 static void threads_visit_locks(lock_visitor *visit)
 {
 	visit(&threads.lock);
-	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+	threads_for_each_cache(cache)
 		visit(&cache->lock);
 }
 
 static void threads_after_fork(void)
 {
 	if (service_wants_polls() && !fork_is_interrupting())
-		threads_bar_caches();
+		threads_visit_caches(cache_update_pop_limits);
 }
 
 static void threads_recover(enum fork_kind kind)
 {
-	struct cache *own = threads_cache();
+	struct cache *own = cache_current();
 
 	(void)kind;
 	lock_break(&threads.lock);
-	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+	threads_for_each_cache(cache) {
 		const bool is_sound = !lock_break(&cache->lock);
 
 		/* A signal's handler may have forked in the middle of a pop. */
@@ -257,7 +249,7 @@ static void threads_recover(enum fork_kind kind)
 	if (lock_is_mine(&threads.lock))
 		return;
 	threads.parked = NULL;
-	for (struct cache *cache = threads_first(); cache; cache = cache->next) {
+	threads_for_each_cache(cache) {
 		if (cache->arena)
 			relaxed_store(&cache->arena->threads, 0);
 		if (cache == own)
@@ -279,8 +271,8 @@ STARTUP_LAYER static void threads_init(void)
 	fork_register(FORK_CACHES, &hooks);
 	threads.has_key = !LIBC(pthread_key_create)(&threads.key, threads_detach);
 	/* An earlier constructor has allocated already. */
-	if (threads.has_key && threads_cache()) {
-		LIBC(pthread_setspecific)(threads.key, threads_cache());
+	if (threads.has_key && cache_current()) {
+		LIBC(pthread_setspecific)(threads.key, cache_current());
 		fallow_announce();
 	}
 }
@@ -289,6 +281,6 @@ void threads_unload(void)
 {
 	if (threads.has_key)
 		LIBC(pthread_key_delete)(threads.key);
-	for (struct cache *cache = threads_first(); cache; cache = cache->next)
+	threads_for_each_cache(cache)
 		threads_set_parked(cache, true);
 }

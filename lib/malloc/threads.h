@@ -1,35 +1,41 @@
 /* SPDX-License-Identifier: MIT */
-/* Which thread has which cache. An exited thread's cache is parked, warm, for the next to start. */
+/*
+ * Which thread has which cache. An exited thread's cache is parked, still full, for the next
+ * thread.
+ */
 #ifndef FALLOW_MALLOC_THREADS_H
 #define FALLOW_MALLOC_THREADS_H
 
 #include "malloc/cache.h"
-#include "region/purge.h"
 
-/* The first of them all. */
+/* The head of the list of all caches. */
 extern struct cache *_Atomic threads_caches;
 
-/* The calling thread's cache, or NULL. */
-struct cache *threads_cache(void);
+/*
+ * Only the preload defines this. Its address says, before any constructor has run, that Fallow has
+ * replaced malloc, and so that a pointer which is not Fallow's may be the C library's.
+ */
+PRIVATE_API extern const char fallow_foreign_allocator __attribute__((weak));
 
-/* Likewise, having given it one unless it is exiting, is Fallow's own, or there is no memory. */
+/* The caller's cache, made if need be. NULL if the thread is exiting or Fallow's own, or memory is out. */
 struct cache *threads_attach(void);
 
-/* Likewise, for a free, which may come after a thread's last chance to give a cache up. */
+/* Likewise for a free, which may come after the thread's last chance to give a cache up. */
 struct cache *threads_attach_to_free(struct caller caller);
 
-/* Follows a cache_pop() on fallow_thread_cache that has failed. */
-void threads_undo_pop(size_t class);
+/* Begins to sample if FALLOW_PROFILE asks for that. It enters the loader. */
+PRIVATE_API void fallow_sampled_start(void);
 
+/* Calls @visit on every cache, with that cache's lock held. */
+void threads_visit_caches(void (*visit)(struct cache *cache));
+
+/* Without @may_fence, it leaves the caches of other running threads alone. */
 void threads_drain_caches(bool may_fence);
-void threads_bar_caches(void);
 size_t threads_cached_blocks(size_t class);
 
-/* Sends home the blocks that were freed on another node, which no count includes. */
-void threads_return_strays(void);
-void threads_check(void);
-
-/* No thread will use its cache again, or must be told that it has one. */
+/*
+ * For a plug-in that is being unloaded: parks every cache, and removes the destructor of threads.
+ */
 void threads_unload(void);
 
 #endif

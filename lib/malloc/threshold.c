@@ -14,8 +14,8 @@
 #define ALIGNING_BYTES 48
 
 /*
- * The C library's threshold stays put when it happens to have a free chunk for a block, which cannot be
- * known here. So this one rises only once the host has freed this many with nothing on them.
+ * glibc's threshold stays put when glibc happens to have free room for a block, which cannot be
+ * known here. So this threshold rises only after the host has freed this many untainted blocks.
  */
 #define FREES_BEFORE_RISING 64
 
@@ -26,7 +26,7 @@ static struct {
 	_Atomic bool is_disabled;
 } threshold = { .size = THRESHOLD_FIRST };
 
-static size_t threshold_chunk_size(size_t size)
+static size_t threshold_with_header(size_t size)
 {
 	return align_up(size + HEADER_BYTES, BLOCK_ALIGNMENT);
 }
@@ -38,13 +38,13 @@ bool threshold_is_reached(size_t size, size_t alignment)
 
 	/* Whatever its threshold, the C library serves smaller blocks from the top of its heap. */
 	return size + extra > CLASS_SLAB_MAX &&
-	       threshold_chunk_size(size) + extra >= relaxed_load(&threshold.size) &&
+	       threshold_with_header(size) + extra >= relaxed_load(&threshold.size) &&
 	       !relaxed_load(&threshold.is_disabled);
 }
 
 void threshold_note_free(size_t size)
 {
-	const size_t mapped = align_up(threshold_chunk_size(size) + HEADER_BYTES, geometry_page());
+	const size_t mapped = align_up(threshold_with_header(size) + HEADER_BYTES, geometry_page());
 	size_t old = relaxed_load(&threshold.size);
 
 	if (relaxed_load(&threshold.frees) < FREES_BEFORE_RISING) {

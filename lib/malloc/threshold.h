@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The C library's mmap threshold, followed from below. It unmaps the blocks that reach it, so hosts free
- * those with anything at all still on them. Here they get a witness, and no thread caches them.
+ * Follows glibc's mmap threshold, erring low. glibc unmaps a block that reaches the threshold, so
+ * hosts free such blocks without undoing what they set on them. Here these blocks get a trailer
+ * (see region/taint.h), and no thread caches them.
  */
 #ifndef FALLOW_MALLOC_THRESHOLD_H
 #define FALLOW_MALLOC_THRESHOLD_H
@@ -15,10 +16,13 @@
 /* @alignment may be 0. */
 bool threshold_is_reached(size_t size, size_t alignment);
 
-/* Hears that a block of @size which had reached it has been freed, with nothing known to be on it. */
+/*
+ * Records the free of a block of @size that had reached the threshold, and is not known to be
+ * tainted.
+ */
 void threshold_note_free(size_t size);
 
-/* Each of these stops it from moving by itself. */
+/* Each of these stops the threshold from rising by itself. */
 void threshold_fix(void);
 void threshold_set(size_t size);
 void threshold_enable(bool enabled);

@@ -8,31 +8,29 @@
 #include "base/kernel/seccomp.h"
 #include "base/threads/fork.h"
 #include "malloc/arena.h"
-#include "malloc/perturb.h"
+#include "malloc/slow.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
+#include "region/retain.h"
 
-_Atomic int perturb_value;
-
-/* The slow paths then open only the classes that may still be cached. */
+/* Afterwards the slow paths give room only to the classes that may still be cached. */
 static void tune_close_caches(void)
 {
 	threads_drain_caches(!__libc_single_threaded && !seccomp_has_tightened());
 }
 
-static void tune_regions(int parameter, long value)
+static void tune_retention(int parameter, long value)
 {
-	struct region_tuning tuning = region_tuning();
-
+	lock_acquire(&pool.lock);
 	if (parameter == M_TRIM_THRESHOLD) {
-		tuning.trim_threshold = (size_t)value;
-		tuning.trims_on_free = value >= 0;
+		retain_tuning.trim_threshold = (size_t)value;
+		retain_tuning.trims_on_free = value >= 0;
 	} else if (parameter == M_TOP_PAD) {
-		tuning.top_pad = (size_t)value;
+		retain_tuning.top_pad = (size_t)value;
 	} else {
-		tuning.drops_witnessed = true;
+		retain_tuning.has_no_quota = true;
 	}
-	region_tune(tuning);
+	lock_release(&pool.lock);
 }
 
 void fallow_tune(int parameter, long value)
@@ -42,20 +40,20 @@ void fallow_tune(int parameter, long value)
 	case M_TRIM_THRESHOLD:
 	case M_TOP_PAD:
 		threshold_fix();
-		tune_regions(parameter, value);
+		tune_retention(parameter, value);
 		break;
 	case M_MMAP_THRESHOLD:
 		threshold_set((size_t)value);
-		tune_regions(parameter, value);
+		tune_retention(parameter, value);
 		tune_close_caches();
 		break;
 	case M_MMAP_MAX:
-		/* No block has a mapping to itself, so any other limit is kept as it is. */
+		/* No block has a mapping to itself here, so any limit above 0 is met already. */
 		threshold_enable(value > 0);
 		tune_close_caches();
 		break;
 	case M_PERTURB:
-		relaxed_store(&perturb_value, (int)value);
+		relaxed_store(&slow_perturb, (int)value);
 		tune_close_caches();
 		break;
 	case M_ARENA_MAX:

@@ -1,40 +1,42 @@
 // SPDX-License-Identifier: MIT
-/* Credit belongs to the whole heap, and a kind of block that has proved sparse cannot spend it. */
+/*
+ * Keeps the credit, which belongs to the whole heap. A kind of block that is sparse cannot spend
+ * it.
+ */
 #include "region/density.h"
 
-#include "base/kernel/geometry.h"
-#include "base/threads/atomic.h"
 #include "region/pool.h"
-#include "region/witness.h"
 #include "uffd/pager.h"
 
-/* Slabs have a kind for each eighth of a doubling of their blocks' size, and other regions for each doubling. */
+/*
+ * Slabs have a kind for each eighth of a doubling of block size, other regions for each doubling.
+ */
 #define SLAB_STEP_SHIFT 3
 #define SLAB_KINDS (4U << SLAB_STEP_SHIFT)
 #define KINDS (SLAB_KINDS + 14)
 
 #define SAMPLE_EVERY (256 * KIB)
-#define SAMPLE_DOUBTED_EVERY (2 * MIB)
+#define SAMPLE_SPARSE_EVERY (2 * MIB)
 
-/* A grant is what can be wasted when the program stops filling its blocks. */
+/* A grant of credit is what can be wasted when the program stops filling its blocks. */
 #define GRANT_MIN (4 * MIB)
 #define GRANT_SHARE 8
-#define LONG_GRANT_SHARE 4 /* for blocks of a unit or more, of which the other would hold too few */
+#define LONG_GRANT_SHARE 4 /* for blocks of a unit or more, too few of which fit in an eighth */
 
 /* One block may overdraw the credit, if it is at most this share of the heap. */
 #define OVERDRAFT_SHARE 2
 
 /* In 256ths, as the pager reports: the most that a dense block leaves untouched. */
-#define GAPS_MAX (PAGER_SAMPLE_WHOLE / 8)
+#define UNTOUCHED_MAX (PAGER_SAMPLE_WHOLE / 8)
 
 /* The latest sample has this share in a kind's average. */
 #define AVERAGE_SHARE 4
 
 struct block_kind {
 	struct pager_sample sample;
-	unsigned int gaps; /* the average, or the latest sample's if that is more */
-	size_t unsampled;
-	struct span previous;
+	unsigned int untouched; /* the average, or the latest sample's if that is more */
+	size_t unsampled;	/* fresh bytes since the last sample */
+	struct span previous;	/* the latest block, which is the one to sample */
 };
 
 static struct {
@@ -52,37 +54,40 @@ static struct block_kind *density_kind(const struct region_request *request)
 	const size_t step =
 		last >> (size_log2(last) - SLAB_STEP_SHIFT) & ((1U << SLAB_STEP_SHIFT) - 1);
 
+	lock_assert_held(&pool.lock);
 	if (request->block_size)
 		return &density.kinds[size_min((doublings << SLAB_STEP_SHIFT) + step,
 					       SLAB_KINDS - 1)];
 	return &density.kinds[size_min(SLAB_KINDS + doublings, KINDS - 1)];
 }
 
-/* Returns whether any that has come is of a dense kind. */
+/* Takes the answers that have arrived. Returns whether any is for a kind that is dense. */
 static bool density_take_samples(void)
 {
 	bool is_dense = false;
 
 	for (struct block_kind *kind = density.kinds; kind < density.kinds + KINDS; kind++) {
-		unsigned int gaps;
+		unsigned int untouched;
 
-		if (!pager_take_sample(&kind->sample, &gaps))
+		if (!pager_take_sample(&kind->sample, &untouched))
 			continue;
-		kind->gaps = (unsigned int)size_max(
-			gaps, (kind->gaps * (AVERAGE_SHARE - 1) + gaps) / AVERAGE_SHARE);
-		is_dense |= kind->gaps <= GAPS_MAX;
+		kind->untouched = (unsigned int)size_max(
+			untouched,
+			(kind->untouched * (AVERAGE_SHARE - 1) + untouched) / AVERAGE_SHARE);
+		is_dense |= kind->untouched <= UNTOUCHED_MAX;
 	}
 	return is_dense;
 }
 
 bool density_runs_short(size_t size)
 {
+	lock_assert_held(&pool.lock);
 	return density.credit < (ptrdiff_t)size;
 }
 
-bool density_is_doubted(const struct region_request *request)
+bool density_is_sparse(const struct region_request *request)
 {
-	return density_kind(request)->gaps > GAPS_MAX;
+	return density_kind(request)->untouched > UNTOUCHED_MAX;
 }
 
 bool density_spend(const struct region_request *request, size_t size)
@@ -98,18 +103,18 @@ bool density_spend(const struct region_request *request, size_t size)
 				 GRANT_MIN);
 		density.credit += (ptrdiff_t)density.last_grant;
 	}
-	if (kind->gaps > GAPS_MAX || density.credit <= 0 ||
+	if (kind->untouched > UNTOUCHED_MAX || density.credit <= 0 ||
 	    size > size_max((size_t)density.credit, pool.used / OVERDRAFT_SHARE))
 		return false;
 	density.credit -= (ptrdiff_t)size;
-	/* It is too old to tell of what the program does once this credit has gone. */
+	/* By the time this credit is spent, that block will be too old to be worth sampling. */
 	kind->previous.size = 0;
 	return true;
 }
 
 /*
- * A program that fills its blocks has filled one region by the time of the next, and one slab by the time
- * of the next of its kind.
+ * A program that fills its blocks has filled a region by the time it asks for another, and a slab
+ * by the time it needs another of that kind. So the previous one is sampled.
  */
 void density_sample(const struct region_request *request)
 {
@@ -117,7 +122,8 @@ void density_sample(const struct region_request *request)
 		request->block_size ? density_kind(request) : density.last_of_regions;
 
 	if (!kind || !kind->previous.size ||
-	    kind->unsampled < (kind->gaps > 4 * GAPS_MAX ? SAMPLE_DOUBTED_EVERY : SAMPLE_EVERY))
+	    kind->unsampled <
+		    (kind->untouched > 4 * UNTOUCHED_MAX ? SAMPLE_SPARSE_EVERY : SAMPLE_EVERY))
 		return;
 	pager_sample(kind->previous, &kind->sample);
 	kind->previous.size = kind->unsampled = 0;
@@ -126,8 +132,9 @@ void density_sample(const struct region_request *request)
 void density_observe(const struct region_request *request, struct span fresh)
 {
 	struct block_kind *kind = density_kind(request);
-	const size_t unused = request->headroom + (request->witnessed ? witness_size() : 0);
+	const size_t unused = request->headroom + region_span_size(0, request->has_trailer);
 
+	ASSERT(request->use == REGION_USE_UNKNOWN);
 	kind->previous = (struct span){ fresh.start, align_down(size_excess(fresh.size, unused),
 								geometry_page()) };
 	kind->unsampled += fresh.size;
@@ -139,6 +146,7 @@ void density_forget(struct span span)
 {
 	struct block_kind *kind = density.last_of_regions;
 
+	lock_assert_held(&pool.lock);
 	if (kind && span_overlaps(kind->previous, span))
 		kind->previous.size = 0;
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Free extents. The first and last grains of each carry its tag in the map, and lead to its span. */
+/*
+ * Bins and merges free extents. An extent's first and last grains are tagged, and lead to its span.
+ */
 #include "region/extent.h"
 
-#include "base/message.h"
 #include "region/reservation.h"
-#include "region/zone.h"
 
 /* Sizes below 2 * STEPS grains have a bin each. From there, each doubling has STEPS bins. */
 #define STEP_SHIFT 3
@@ -13,6 +13,10 @@
 
 /* How far to search a bin for the best fit. */
 #define TRIES_IN_BIN 8
+
+#define extent_for_each_bin(bin, set, first)                                \
+	for (size_t bin = extent_next_bin(set, first); (bin) < EXTENT_BINS; \
+	     (bin) = extent_next_bin(set, (bin) + 1))
 
 static size_t total_bytes[EXTENT_KIND_COUNT];
 
@@ -56,24 +60,10 @@ static struct span extent_at(const struct reservation *reservation, char *edge)
 {
 	size_t size;
 
-	if (reservation_entry(reservation, edge)->back != MAP_ENDS_IN_BRIEF)
+	if (reservation_entry(reservation, edge)->back != MAP_COMPACT_END)
 		return reservation_region(reservation, edge)->span;
-	size = reservation_brief(reservation, edge)->ending_size;
+	size = reservation_compact(reservation, edge)->ending_size;
 	return (struct span){ address_down(edge, REGION_GRAIN) + REGION_GRAIN - size, size };
-}
-
-static void extent_describe_end(const struct reservation *reservation, struct span span,
-				enum extent_kind kind)
-{
-	const char *const last = span_end(span) - 1;
-	const bool is_brief = span.size >= BRIEF_REACH;
-
-	if (is_brief)
-		reservation_brief(reservation, last)->ending_size = span.size;
-	else
-		reservation_note(reservation, last)->span = span;
-	*reservation_entry(reservation, last) =
-		(struct map_entry){ extent_tag(kind), is_brief ? MAP_ENDS_IN_BRIEF : 0 };
 }
 
 static void extent_link(const struct reservation *reservation, struct span span,
@@ -81,9 +71,17 @@ static void extent_link(const struct reservation *reservation, struct span span,
 {
 	struct region *first = reservation_make_descriptor(reservation, span);
 	struct extent_set *set = &reservation->zone->extents[kind];
-	size_t bin = extent_bin(span.size);
+	const char *const last = span_end(span) - 1;
+	const bool is_long = span.size >= COMPACT_STRIDE;
+	const size_t bin = extent_bin(span.size);
 
-	extent_describe_end(reservation, span, kind);
+	ASSERT(span.size && span_inside(span, geometry_page()).size == span.size);
+	if (is_long)
+		reservation_compact(reservation, last)->ending_size = span.size;
+	else
+		reservation_full_descriptor(reservation, last)->span = span;
+	*reservation_entry(reservation, last) =
+		(struct map_entry){ extent_tag(kind), is_long ? MAP_COMPACT_END : 0 };
 	*first = (struct region){ .span = span };
 	reservation_entry(reservation, span.start)->tag = extent_tag(kind);
 
@@ -103,9 +101,8 @@ static void extent_unlink(const struct reservation *reservation, struct span spa
 	ASSERT(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
 	ASSERT(reservation_region(reservation, span.start)->span.size == span.size);
 	list_remove(&reservation_region(reservation, span.start)->link);
-	*reservation_entry(reservation, span.start) = (struct map_entry){ REGION_TAG_NONE, 0 };
-	*reservation_entry(reservation, span_end(span) - 1) =
-		(struct map_entry){ REGION_TAG_NONE, 0 };
+	*reservation_entry(reservation, span.start) = (struct map_entry){ 0 };
+	*reservation_entry(reservation, span_end(span) - 1) = (struct map_entry){ 0 };
 	if (list_is_empty(&set->bins[bin]))
 		set->occupied[bin / WORD_BITS] &= ~extent_bin_bit(bin);
 	total_bytes[kind] -= span.size;
@@ -131,6 +128,8 @@ struct span extent_add(struct span span, enum extent_kind kind)
 	size_t after = extent_absorb(reservation, span_end(span), kind).size;
 	struct span whole = { span.start - before, before + span.size + after };
 
+	lock_assert_held(&pool.lock);
+	ASSERT(!reservation->retired);
 	extent_link(reservation, whole, kind);
 	return whole;
 }
@@ -141,12 +140,23 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind)
 	struct span before = span_between(extent.start, part.start);
 	struct span after = span_between(span_end(part), span_end(extent));
 
+	lock_assert_held(&pool.lock);
 	ASSERT(before.size + part.size + after.size == extent.size);
 	extent_unlink(reservation, extent, kind);
 	if (before.size)
 		extent_link(reservation, before, kind);
 	if (after.size)
 		extent_link(reservation, after, kind);
+}
+
+struct region *extent_hold(struct span span)
+{
+	struct region *region = reservation_full_descriptor(reservation_of(span.start), span.start);
+
+	lock_assert_held(&pool.lock);
+	ASSERT(span.size && !reservation_entry(reservation_of(span.start), span.start)->tag);
+	*region = (struct region){ .span = span };
+	return region;
 }
 
 bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part)
@@ -159,7 +169,7 @@ bool extent_fit(struct span extent, const struct extent_shape *shape, struct spa
 	return true;
 }
 
-/* Of equals the lowest wins, which packs the heap towards its start. */
+/* Between extents of one size the lowest wins, which packs the heap towards its start. */
 static bool extent_is_tighter(struct span extent, struct span best)
 {
 	return !best.size || extent.size < best.size ||
@@ -171,8 +181,9 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 	struct extent_set *set = &shape->zone->extents[kind];
 	struct span best = { 0 };
 
-	for (size_t bin = extent_next_bin(set, extent_bin(shape->size));
-	     bin < EXTENT_BINS && !best.size; bin = extent_next_bin(set, bin + 1)) {
+	lock_assert_held(&pool.lock);
+	ASSERT(shape->size && shape->phase < shape->alignment);
+	extent_for_each_bin(bin, set, extent_bin(shape->size)) {
 		unsigned int tries = 0;
 		struct list *link;
 
@@ -184,6 +195,8 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 			if (++tries == TRIES_IN_BIN)
 				break;
 		}
+		if (best.size)
+			break;
 	}
 	return best;
 }
@@ -202,6 +215,7 @@ struct span extent_largest(const struct zone *zone, enum extent_kind kind)
 {
 	struct span largest = { 0 };
 
+	lock_assert_held(&pool.lock);
 	if (zone)
 		return extent_largest_in(&zone->extents[kind]);
 	zone_for_each(each) {
@@ -217,6 +231,7 @@ struct span extent_smallest(enum extent_kind kind, size_t least)
 {
 	struct span smallest = { 0 };
 
+	lock_assert_held(&pool.lock);
 	zone_for_each(zone) {
 		const struct extent_set *set = &zone->extents[kind];
 		const size_t bin = extent_next_bin(set, extent_bin(least));
@@ -234,6 +249,7 @@ struct span extent_starting_at(char *address, enum extent_kind *kind)
 	struct reservation *reservation = reservation_beside(address);
 	uint8_t tag = REGION_TAG_NONE;
 
+	lock_assert_held(&pool.lock);
 	if (span_contains(reservation_span(reservation), address))
 		tag = reservation_entry(reservation, address)->tag;
 	*kind = tag == REGION_TAG_DIRTY ? EXTENT_DIRTY : EXTENT_CLEAN;
@@ -246,36 +262,35 @@ struct span extent_ending_at(char *address, enum extent_kind kind)
 {
 	const struct reservation *reservation = address ? reservation_of(address - 1) : NULL;
 
+	lock_assert_held(&pool.lock);
 	if (!reservation || reservation->retired ||
 	    reservation_entry(reservation, address - 1)->tag != extent_tag(kind))
 		return (struct span){ address, 0 };
 	return extent_at(reservation, address - 1);
 }
 
-static void extent_visit_set(struct extent_set *set, void (*visit)(struct span extent))
+void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
 {
 	struct list *link;
 
-	for (size_t bin = extent_next_bin(set, 0); bin < EXTENT_BINS;
-	     bin = extent_next_bin(set, bin + 1)) {
-		list_for_each(link, &set->bins[bin])
-			visit(extent_of_link(link));
+	lock_assert_held(&pool.lock);
+	zone_for_each(zone) {
+		extent_for_each_bin(bin, &zone->extents[kind], 0) {
+			list_for_each(link, &zone->extents[kind].bins[bin])
+				visit(extent_of_link(link));
+		}
 	}
-}
-
-void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
-{
-	zone_for_each(zone)
-		extent_visit_set(&zone->extents[kind], visit);
 }
 
 size_t extent_bytes(enum extent_kind kind)
 {
+	lock_assert_held(&pool.lock);
 	return total_bytes[kind];
 }
 
 void extent_reset(void)
 {
+	lock_assert_held(&pool.lock);
 	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
 		total_bytes[kind] = 0;
 		zone_for_each(zone)
@@ -305,8 +320,7 @@ static size_t extent_check_set(struct zone *zone, enum extent_kind kind, size_t 
 	struct list *link;
 	size_t bytes = 0;
 
-	for (size_t bin = extent_next_bin(set, 0); bin < EXTENT_BINS;
-	     bin = extent_next_bin(set, bin + 1)) {
+	extent_for_each_bin(bin, set, 0) {
 		REQUIRE(!list_is_empty(&set->bins[bin]));
 		list_for_each(link, &set->bins[bin]) {
 			extent_check_one(link, bin, kind);

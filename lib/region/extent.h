@@ -1,30 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Free extents, binned by size. Dirty and clean ones are kept apart, and each merges only with its
- * own kind. The caller holds the pool's lock.
+ * own kind.
  */
 #ifndef FALLOW_REGION_EXTENT_H
 #define FALLOW_REGION_EXTENT_H
 
-#include "region/region.h"
+#include "region/pool.h"
 
-enum extent_kind {
-	EXTENT_DIRTY, /* has been used, and may be resident */
-	EXTENT_CLEAN, /* reads as zeros, once it is mapped, and is not resident */
-	EXTENT_KIND_COUNT,
-};
-
-#define EXTENT_BINS 320
-
-/* One zone's extents of one kind. */
-struct extent_set {
-	uint64_t occupied[EXTENT_BINS / 64];
-	struct list bins[EXTENT_BINS]; /* meaningful only where occupied */
-};
-
-struct zone;
-
-/* A size at an address that leaves @phase over when divided by @alignment, in a zone. */
+/* What to look for in @zone: @size bytes, at an address that is @phase modulo @alignment. */
 struct extent_shape {
 	size_t size;
 	size_t alignment;
@@ -38,6 +22,9 @@ struct span extent_add(struct span span, enum extent_kind kind);
 /* Takes @part out of the free extent @extent. */
 void extent_take(struct span extent, struct span part, enum extent_kind kind);
 
+/* Keeps @span out of the bins, under a descriptor with no space and no tag, which it returns. */
+struct region *extent_hold(struct span span);
+
 /* Finds the first place for @shape in @extent. */
 bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part);
 
@@ -47,10 +34,10 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 /* One of the largest extents in @zone, or in any if that is NULL; or an empty span. */
 struct span extent_largest(const struct zone *zone, enum extent_kind kind);
 
-/* One of the smallest extents of about @least bytes or more, and of those the longest unused; or an empty span. */
+/* The longest unused of the smallest extents of about @least bytes or more; or an empty span. */
 struct span extent_smallest(enum extent_kind kind, size_t least);
 
-/* The extent that starts at @address, which is just past a region or an extent; or an empty span. */
+/* The extent that starts at @address, just past a region or an extent; or an empty span. */
 struct span extent_starting_at(char *address, enum extent_kind *kind);
 
 /* The extent of @kind that ends at @address, or an empty span there. */
@@ -59,7 +46,7 @@ struct span extent_ending_at(char *address, enum extent_kind kind);
 void extent_visit(enum extent_kind kind, void (*visit)(struct span extent));
 size_t extent_bytes(enum extent_kind kind);
 
-/* Forgets them all. */
+/* Empties every bin without reading the extents in it. */
 void extent_reset(void);
 
 /* Checks the bins, and returns how many extents they hold. */

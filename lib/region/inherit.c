@@ -2,12 +2,11 @@
 /* Takes the region layer through fork. */
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
-#include "region/frontier.h"
-#include "region/leftovers.h"
+#include "region/prefault.h"
 #include "region/pressure.h"
 #include "region/purge.h"
-#include "region/reclaim.h"
 #include "region/reservation.h"
+#include "region/taint.h"
 
 static void inherit_visit_locks(lock_visitor *visit)
 {
@@ -16,8 +15,8 @@ static void inherit_visit_locks(lock_visitor *visit)
 }
 
 /*
- * Regions in use were not being changed, and stay valid. The free extents cannot be trusted, so
- * the child leaves them be and grows into a reservation of its own.
+ * The pool's lock was held by a thread that has vanished. Regions in use stay valid, but the free
+ * extents cannot be trusted, so the child abandons them and grows into a new reservation.
  */
 static void inherit_retire_reservations(void)
 {
@@ -26,7 +25,7 @@ static void inherit_retire_reservations(void)
 	reservation_for_each(reservation)
 		reservation->retired = true;
 	extent_reset();
-	frontier_reset();
+	prefault_reset();
 	pool.dirty_low = 0;
 }
 
@@ -36,12 +35,13 @@ static void inherit_recover(enum fork_kind kind)
 
 	(void)kind;
 	lock_break(&pressure_lock);
-	if (!sound)
-		inherit_retire_reservations();
 	/* A call that a signal has interrupted may be in the middle of giving pages back. */
-	if (!sound || !fork_is_interrupting()) {
+	if ((!sound || !fork_is_interrupting()) && lock_try(&pool.lock)) {
+		if (!sound)
+			inherit_retire_reservations();
 		reclaim_enter_child(sound);
-		leftovers_enter_child(sound);
+		taint_enter_child(sound);
+		lock_release(&pool.lock);
 	}
 	purge_enter_child();
 }

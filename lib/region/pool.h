@@ -1,51 +1,74 @@
 /* SPDX-License-Identifier: MIT */
-/* The pool: the region layer's one lock, its accounts, and taking free extents into use. */
+/*
+ * The pool: the region layer's one lock, its accounts, and its zones. A zone serves one NUMA target
+ * from reservations of its own, so free pages are reused only on their node. One node has one zone.
+ */
 #ifndef FALLOW_REGION_POOL_H
 #define FALLOW_REGION_POOL_H
 
 #include "base/threads/lock.h"
-#include "region/zone.h"
+#include "region/descriptor.h"
 
 struct pool {
-	struct lock lock;
+	struct lock lock; /* guards the whole layer's state */
 	size_t used;
 	size_t peak_used;
-	size_t recent_peak; /* since the last round of upkeep */
+	size_t recent_peak; /* of @used, since the last purge round */
 	size_t dirty_low;   /* the fewest dirty bytes since then: that many were never needed */
-	_Atomic size_t footprint; /* everything that is not clean; read without the lock */
+	_Atomic size_t footprint; /* all bytes that are not clean; read without the lock */
 };
 
 extern struct pool pool;
 
-/* Pages taken from the pool. */
-struct claim {
-	struct span span;
-	struct span clean; /* the run of clean pages that it ends with */
+enum extent_kind {
+	EXTENT_DIRTY, /* has been used, and may be resident */
+	EXTENT_CLEAN, /* reads as zeros, once it is mapped, and is not resident */
+	EXTENT_KIND_COUNT,
 };
 
-/* The rest need the lock. Those that return a claim return an empty one when they fail. */
+#define EXTENT_BINS 320
 
-struct claim pool_claim_dirty(const struct extent_shape *shape);
+/* One zone's free extents of one kind: see extent.h. */
+struct extent_set {
+	uint64_t occupied[EXTENT_BINS / 64];
+	struct list bins[EXTENT_BINS]; /* meaningful only where occupied */
+};
 
-/* Grows a reservation if it must. @source receives the whole extent that the claim came from. */
-struct claim pool_claim_clean(const struct extent_shape *shape, struct span *source);
+struct zone {
+	const struct target *target;
+	struct zone *next;
+	struct reservation *newest;
+	size_t used;
+	size_t by_space[REGION_SPACE_COUNT];
 
-/* Claims @span, which starts just past a region or an extent, across extents of either kind. */
-struct claim pool_claim_at(struct span span);
+	/* The prefault window: see prefault.h. */
+	struct list ready; /* its extents, oldest first */
+	size_t ready_bytes;
+	size_t filled_bytes; /* the ready bytes that the pager was asked to fill */
+	size_t taken_bytes;  /* of the bytes in use, at most this many came from the window */
+	uint64_t last_fill;
+	bool is_racing; /* the last two fills came close together */
+	bool has_grown; /* since the last purge round */
 
-/* Claims from @start, which is just past a region, to the end of its unit if all that is clean. Empty if not. */
-struct span pool_claim_rest_of_unit(char *start);
+	struct extent_set extents[EXTENT_KIND_COUNT];
+};
 
-/* Takes @part out of the free @extent, and into the accounts. */
-void pool_take(struct span extent, struct span part, enum extent_kind kind);
+extern struct zone pool_first_zone;
 
-/* Where @zone will next grow, less any clean extent that ends there. NULL if it is empty. */
-char *pool_end(const struct zone *zone);
+#define zone_for_each(each) for (struct zone *each = &pool_first_zone; each; (each) = (each)->next)
 
-/* Writes a descriptor of no space and no tag, by which the layer holds @span out of the bins. */
-struct region *pool_hold(struct span span);
+/* Makes the zone at its first use. NULL if there is no memory for that. */
+struct zone *pool_zone(const struct target *target);
 
-/* For slow system calls on held pages. A fork from a signal's handler must know that they are not done. */
+size_t pool_used_by(enum region_space space);
+
+/* Whether FALLOW_LIMIT allows @more bytes to be in use. */
+bool pool_fits_limit(size_t more);
+
+/*
+ * Drops the lock for a slow system call on held pages. The thread still counts as holding a lock,
+ * so that a fork from a signal's handler knows that the work is unfinished.
+ */
 static inline void pool_step_out(void)
 {
 	lock_section_begin();

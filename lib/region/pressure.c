@@ -1,23 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* The allocating thread looks for itself: the pager may be absent, or not be asked in time. */
+/* Reads the cgroup on the allocating thread, since the pager may be absent or too late. */
 #include "region/pressure.h"
 
 #include "base/kernel/cgroup.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/threads/detour.h"
-#include "region/frontier.h"
-#include "region/pool.h"
+#include "region/prefault.h"
 #include "region/reclaim.h"
 
 #define FOOTPRINT_MIN (8 * MIB)
 #define LOOK_EVERY (2 * MIB)
 
-struct lock pressure_lock;
+struct lock pressure_lock = LOCK_INITIALIZER(RANK_PRESSURE);
 
 static struct {
-	_Atomic size_t unseen;
-	bool sought; /* this and @cgroup are under the lock */
+	_Atomic size_t unseen; /* fresh bytes since the cgroup was last read */
+	bool sought;	       /* this and @cgroup are under the lock */
 	_Atomic bool is_unlimited;
 	struct cgroup cgroup;
 } pressure;
@@ -29,9 +27,10 @@ static void pressure_find_cgroup(void *cgroup)
 
 static bool pressure_has_room(size_t size)
 {
+	lock_assert_held(&pressure_lock);
 	if (seccomp_has_tightened())
 		return true;
-	/* That takes more stack than a caller of malloc may have. */
+	/* Finding the cgroup takes more stack than a caller of malloc may have. */
 	if (!pressure.sought && !detour_run(pressure_find_cgroup, &pressure.cgroup)) {
 		pressure.sought = true;
 		relaxed_store(&pressure.is_unlimited, !pressure.cgroup.files);
@@ -53,7 +52,7 @@ void pressure_note_fresh(size_t size)
 	if (has_room)
 		return;
 	lock_acquire(&pool.lock);
-	frontier_release(NULL);
+	prefault_release(NULL);
 	lock_release(&pool.lock);
 	reclaim_dirty(relaxed_load(&pool.footprint), RECLAIM_ANY_PAGES);
 }

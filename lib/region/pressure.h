@@ -5,7 +5,7 @@
 
 #include "base/threads/lock.h"
 
-/* Held while the cgroup's files are read, so that a new filter can wait for that. */
+/* Held while the cgroup's files are read, so that a new seccomp filter can wait for the reading. */
 extern struct lock pressure_lock;
 
 /* Called without the pool's lock, before the program can touch @size fresh bytes. */

@@ -1,24 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* When idle memory goes back to the kernel, and when the heap has come to be worth a thread. */
+/* Times and runs purge rounds, and decides when the heap has come to be worth a thread. */
 #include "region/purge.h"
 
 #include <sys/single_threaded.h>
 
 #include "base/kernel/clock.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/startup.h"
 #include "base/settings.h"
 #include "base/threads/role.h"
-#include "region/frontier.h"
-#include "region/leftovers.h"
-#include "region/reclaim.h"
-#include "region/surplus.h"
+#include "region/allowance.h"
+#include "region/prefault.h"
+#include "region/taint.h"
 #include "region/unit.h"
 #include "service/lifetime.h"
 #include "uffd/pager.h"
 
-/* A child must also do some work of its own, so that one about to exec starts no thread. */
+/* A thread needs both. So a child that is about to exec starts none, however large its heap. */
 #define SERVICE_FOOTPRINT_MIN (8 * MIB)
 #define SERVICE_ACTIVITY_MIN (4 * MIB)
 
@@ -27,23 +25,17 @@
 
 #define PERIOD_MIN MILLISECOND
 
-/* Memory goes from a thread's cache to its slab, to the pool and to the kernel in this many. */
-#define ROUNDS_TO_SETTLE 3
+/* Memory takes this many rounds from a thread's cache to its slab, the pool and the kernel. */
+#define ROUNDS_TO_KERNEL 3
 
-/* Scraps below this share of the heap are not worth the huge pages that they would break. */
-#define SCRAPS_SHARE 32
+/* Idle bytes below this share of the heap are not worth the huge pages that they would break. */
+#define FRAGMENTS_SHARE 32
 
 static struct {
-	_Atomic uint64_t due;
+	_Atomic uint64_t due; /* the time of the next round, or NEVER */
 	_Atomic size_t activity;
-	const struct purge_client *clients[REGION_SPACE_COUNT];
 	_Atomic bool is_large;
 } purge = { .due = NEVER };
-
-void purge_register(enum region_space space, const struct purge_client *client)
-{
-	purge.clients[space] = client;
-}
 
 static uint64_t purge_period(void)
 {
@@ -57,8 +49,8 @@ static uint64_t purge_now(void)
 }
 
 /*
- * A round resets the time before it takes any lock, and callers free under such a lock before they
- * come here. So either the round sees what they freed, or they see that they must ask for another.
+ * A round resets @due before it takes any lock, and callers free under such a lock before they call
+ * this. So either the round sees what they freed, or they see that they must ask for another.
  */
 void purge_request(void)
 {
@@ -85,13 +77,13 @@ static bool purge_pool(enum purge_depth depth)
 	bool growing = false;
 
 	lock_acquire(&pool.lock);
-	idle = pool.dirty_low + frontier_release(depth == PURGE_IDLE ? &growing : NULL);
+	idle = pool.dirty_low + prefault_release(depth == PURGE_IDLE ? &growing : NULL);
 	dirty = extent_bytes(EXTENT_DIRTY);
 	if (depth != PURGE_IDLE)
 		idle = dirty;
-	else if (idle < pool.used / SCRAPS_SHARE)
+	else if (idle < pool.used / FRAGMENTS_SHARE)
 		shortest = geometry_unit();
-	surplus_decay(pool.dirty_low);
+	allowance_decay(pool.dirty_low);
 	pool.dirty_low = dirty;
 	pool.recent_peak = pool.used;
 	lock_release(&pool.lock);
@@ -102,22 +94,18 @@ static bool purge_pool(enum purge_depth depth)
 		reclaim_dirty(idle, shortest);
 
 	lock_acquire(&pool.lock);
-	leftovers_purge();
+	taint_scrub_held();
 	unit_merge_mappings();
-	if (relaxed_load(&surplus_is_due))
-		surplus_look();
+	if (relaxed_load(&allowance_is_exceeded))
+		allowance_review();
 	lock_release(&pool.lock);
 	return growing || dirty > idle;
 }
 
 static void purge_round(enum purge_depth depth, bool may_fence)
 {
-	bool again = false;
+	const bool again = reclaim_purge_clients(depth, may_fence);
 
-	for (int space = 0; space < REGION_SPACE_COUNT; space++) {
-		if (purge.clients[space])
-			again |= purge.clients[space]->run(depth, may_fence);
-	}
 	if (purge_pool(depth) || again)
 		purge_request();
 }
@@ -130,7 +118,7 @@ static void purge_catch_up(uint64_t rounds, bool may_fence)
 	}
 }
 
-/* Takes the time of the next round, if that has come. Returns how many are owed. */
+/* If a round is due, makes it the caller's to run. Returns how many rounds are owed. */
 static uint64_t purge_take_turn(uint64_t now)
 {
 	uint64_t due = relaxed_load(&purge.due);
@@ -139,8 +127,10 @@ static uint64_t purge_take_turn(uint64_t now)
 
 	if (due == NEVER || is_early || !atomic_compare_exchange_strong(&purge.due, &due, NEVER))
 		return 0;
-	/* Rounds that were missed would have found the heap just as it is. */
-	return size_min(size_excess(now, due) / purge_period() + 1, ROUNDS_TO_SETTLE);
+	/*
+	 * Missed rounds would have found the heap just as it is now, so they can all run at once.
+	 */
+	return size_min(size_excess(now, due) / purge_period() + 1, ROUNDS_TO_KERNEL);
 }
 
 bool purge_heap_is_large(void)
@@ -166,16 +156,16 @@ static bool purge_is_served(void)
 
 void purge_poll(struct caller caller, bool may_anchor)
 {
-	if (unlikely(relaxed_load(&surplus_is_due)) && role_current == ROLE_HOST)
-		surplus_return();
+	if (unlikely(relaxed_load(&allowance_is_exceeded)) && role_current == ROLE_HOST)
+		allowance_enforce();
 	if (likely(purge_is_served()) || role_current != ROLE_HOST)
 		return;
 	if (relaxed_load(&purge.activity) >= SERVICE_ACTIVITY_MIN)
 		purge_heed_activity();
 	service_poll(caller, may_anchor);
 	/*
-	 * A host's thread may be under a filter that allows only what the C library's malloc calls, so it
-	 * leaves other threads' caches alone.
+	 * A host's thread may be under a filter that allows only what glibc's malloc calls. So it
+	 * does not fence, and leaves other threads' caches alone.
 	 */
 	if (relaxed_load(&purge.due) != NEVER && !purge_is_served())
 		purge_catch_up(purge_take_turn(clock_roughly_now()), false);
@@ -213,6 +203,7 @@ static enum service_need purge_need(void)
 
 static uint64_t purge_tend(void)
 {
+	ASSERT(role_current == ROLE_SERVICE);
 	if (!service_is_open())
 		return NEVER;
 	if (pager_take_need_for_room())
@@ -222,19 +213,19 @@ static uint64_t purge_tend(void)
 	return purge.due;
 }
 
-/* The program may be about to idle, with no thread to do what these rounds do. */
-static void purge_settle(void)
+/* No thread is coming and the program may be about to idle, so all rounds run now. */
+static void purge_without_thread(void)
 {
 	relaxed_store(&purge.activity, 0);
 	if (purge.due != NEVER && service_is_open())
-		purge_catch_up(ROUNDS_TO_SETTLE, false);
+		purge_catch_up(ROUNDS_TO_KERNEL, false);
 }
 
 STARTUP_LAYER static void purge_init(void)
 {
 	static const struct service_client client = { .need = purge_need,
 						      .tend = purge_tend,
-						      .settle = purge_settle };
+						      .settle = purge_without_thread };
 
 	service_register(SERVICE_PURGE, &client);
 }

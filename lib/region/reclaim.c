@@ -5,13 +5,12 @@
 #include <sys/resource.h>
 
 #include "base/counters.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/loader/startup.h"
 #include "base/probe.h"
 #include "base/threads/fork.h"
 #include "region/adoption.h"
-#include "region/pool.h"
+#include "region/extent.h"
 #include "region/retain.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
@@ -19,27 +18,27 @@
 /* A clean stretch this long is unmapped, so that it no longer counts as committed memory. */
 #define UNMAP_MIN (32 * MIB)
 
-/* From this length its notes are too. */
-#define UNMAP_NOTES_MIN (4 * UNMAP_MIN)
+/* From this length its descriptors are unmapped too. */
+#define UNMAP_DESCRIPTORS_MIN (4 * UNMAP_MIN)
 
-/* What lies further from a piece than this was seen to when it became clean. */
-#define UNMAP_REACH (2 * UNMAP_NOTES_MIN)
+/* Units further than this from a piece were dealt with when they became clean. */
+#define UNMAP_REACH (2 * UNMAP_DESCRIPTORS_MIN)
 
-/* Where the host expects an unmapping, this many units do. Shorter holes would cost too many mappings. */
+/* Where the host expects an unmapping, this many suffice. Shorter holes cost too many mappings. */
 #define UNMAP_SOON_UNITS 3
 
 /* Shorter clean extents cover no whole page of any table. */
 #define TABLES_MIN (256 * KIB)
 
 /* A shorter dirty extent is not worth a system call while the program is busy. */
-#define SCRAP_MIN (16 * KIB)
+#define FRAGMENT_MIN (16 * KIB)
 
-/* Extents that are out of the bins: being given back, or refused earlier in a round. */
+/* Held extents: those being given back, and those that the kernel has just refused to take. */
 static struct list in_flight = LIST_EMPTY_AT(in_flight);
 static struct list refused = LIST_EMPTY_AT(refused);
 
 static bool address_space_is_limited;
-static void (*listener)(struct span piece);
+static const struct reclaim_client *_Atomic clients[REGION_SPACE_COUNT];
 
 STARTUP_LAYER static void reclaim_init(void)
 {
@@ -51,7 +50,32 @@ bool reclaim_address_space_is_limited(void)
 	return address_space_is_limited;
 }
 
-void region_split_huge_pages(struct span span)
+void reclaim_register(enum region_space space, const struct reclaim_client *client)
+{
+	ASSERT(!clients[space] || clients[space] == client);
+	clients[space] = client;
+}
+
+bool reclaim_purge_clients(enum purge_depth depth, bool may_fence_threads)
+{
+	bool again = false;
+
+	for (int space = 0; space < REGION_SPACE_COUNT; space++) {
+		if (clients[space] && clients[space]->purge)
+			again |= clients[space]->purge(depth, may_fence_threads);
+	}
+	return again;
+}
+
+void reclaim_tell_clients(struct span piece)
+{
+	for (int space = 0; space < REGION_SPACE_COUNT; space++) {
+		if (clients[space] && clients[space]->forget)
+			clients[space]->forget(piece);
+	}
+}
+
+void reclaim_split_huge_pages(struct span span)
 {
 	struct span units = span_around(span, geometry_unit());
 
@@ -79,9 +103,10 @@ void reclaim_count(struct span returned)
 	PROBE2(region_return, returned.start, returned.size);
 }
 
-bool region_return_pages(struct span pages)
+bool reclaim_pages(struct span pages)
 {
-	/* A pager that the program has overtaken may have yet to fill them. */
+	ASSERT(span_inside(pages, geometry_page()).size == pages.size);
+	/* If the program overtook the pager, a request to fill these pages may still be queued. */
 	pager_cancel_fills(pages);
 	if (adoption_discard(pages))
 		return false;
@@ -89,11 +114,7 @@ bool region_return_pages(struct span pages)
 	return true;
 }
 
-void region_on_reclaim(void (*hear)(struct span piece))
-{
-	__atomic_store_n(&listener, hear, __ATOMIC_RELEASE);
-}
-
+/* The shortest run of clean units that is worth unmapping. */
 static size_t reclaim_shortest_hole(bool soon)
 {
 	if (address_space_is_limited || retain_charge_is_limited())
@@ -101,52 +122,42 @@ static size_t reclaim_shortest_hole(bool soon)
 	return soon ? size_min(UNMAP_SOON_UNITS * geometry_unit(), UNMAP_MIN) : UNMAP_MIN;
 }
 
-static void reclaim_unmap_near(struct span units, struct span piece)
-{
-	const struct span near = span_around(span_widen(piece, UNMAP_REACH), geometry_unit());
-
-	if (!unit_unmap(span_common(units, near)) && units.size >= UNMAP_NOTES_MIN)
-		unit_unmap_notes(span_common(units, near));
-}
-
 void reclaim_add_clean(struct span piece, bool unmap_soon)
 {
 	struct span clean = extent_add(piece, EXTENT_CLEAN);
 	struct span units = span_inside(clean, geometry_unit());
 	struct span emptied = span_common(units, span_around(piece, geometry_unit()));
+	struct span near =
+		span_common(units, span_around(span_widen(piece, UNMAP_REACH), geometry_unit()));
 
+	ASSERT(piece.size <= relaxed_load(&pool.footprint));
 	relaxed_sub(&pool.footprint, piece.size);
 	if (clean.size >= TABLES_MIN)
 		reservation_return_tables(clean, piece);
-	if (emptied.size && units.size >= reclaim_shortest_hole(unmap_soon))
-		reclaim_unmap_near(units, piece);
-	else if (emptied.size)
+	if (!emptied.size)
+		return;
+	if (units.size < reclaim_shortest_hole(unmap_soon))
 		unit_renew(emptied);
+	else if (!unit_unmap(near) && units.size >= UNMAP_DESCRIPTORS_MIN)
+		unit_unmap_descriptors(near);
 }
 
-void reclaim_announce(struct span piece)
-{
-	const typeof(listener) hear = __atomic_load_n(&listener, __ATOMIC_ACQUIRE);
-
-	if (hear)
-		hear(piece);
-}
-
-/* Whether @piece of the dirty @extent has gone back. Drops the pool's lock for a while. */
+/* Gives back @piece of the dirty @extent, and says whether it could. Drops the lock for a while. */
 static bool reclaim_piece(struct span extent, struct span piece, bool whole_units, bool unmap_soon)
 {
 	struct region *held;
 	bool returned;
 
+	ASSERT(!whole_units || span_inside(piece, geometry_unit()).size == piece.size);
 	extent_take(extent, piece, EXTENT_DIRTY);
 	pool.dirty_low = size_excess(pool.dirty_low, piece.size);
-	held = pool_hold(piece);
+	held = extent_hold(piece);
 	list_push_back(&in_flight, &held->link);
 	pool_step_out();
 	if (!whole_units)
-		region_split_huge_pages(piece);
-	returned = region_return_pages(piece);
-	reclaim_announce(piece);
+		reclaim_split_huge_pages(piece);
+	returned = reclaim_pages(piece);
+	reclaim_tell_clients(piece);
 	pool_step_in();
 	list_remove(&held->link);
 
@@ -160,7 +171,9 @@ static bool reclaim_piece(struct span extent, struct span piece, bool whole_unit
 		return true;
 	}
 	list_push_back(&refused, &held->link);
-	/* It is as idle as before, and must not pass for newly freed and keep the rounds going. */
+	/*
+	 * The piece is as idle as before. Counted as newly freed, it would keep purge rounds going.
+	 */
 	pool.dirty_low += piece.size;
 	return false;
 }
@@ -171,9 +184,9 @@ static void reclaim_put_back(struct list *held)
 		struct span span = container_of(held->next, struct region, link)->span;
 
 		list_remove(held->next);
-		/* A dirty extent is mapped, and an unmapping may have stopped half way. */
+		/* A dirty extent must be mapped, and an unmapping may have stopped half way. */
 		if (unit_map(span))
-			pool_hold(span);
+			extent_hold(span);
 		else
 			extent_add(span, EXTENT_DIRTY);
 	}
@@ -211,18 +224,18 @@ void reclaim_dirty(size_t size, size_t shortest)
 void reclaim_spare(size_t size, size_t shortest)
 {
 	lock_acquire(&pool.lock);
-	/* Pieces are rounded up to units, which must not eat into what is kept. */
+	/* Pieces are rounded up to units, which must not eat into what the host wants kept. */
 	if (retain_covers(0))
 		size = size_min(size, align_down(retain_spare(), geometry_unit()));
 	reclaim_dirty_locked(size, shortest);
 	lock_release(&pool.lock);
 }
 
-void reclaim_scraps(size_t size)
+void reclaim_fragments(size_t size)
 {
 	lock_acquire(&pool.lock);
 	for (size = size_min(size, retain_spare()); size;) {
-		const struct span extent = extent_smallest(EXTENT_DIRTY, SCRAP_MIN);
+		const struct span extent = extent_smallest(EXTENT_DIRTY, FRAGMENT_MIN);
 
 		if (!extent.size || extent.size >= region_large_size())
 			break;
@@ -233,7 +246,9 @@ void reclaim_scraps(size_t size)
 	lock_release(&pool.lock);
 }
 
-/* Dirty pages would keep the unit beside a hole mapped, however clean the rest of it is. */
+/*
+ * Gives back a short dirty extent beside a hole, which would otherwise keep its whole unit mapped.
+ */
 static size_t reclaim_edge(struct span edge)
 {
 	if (!edge.size || edge.size >= geometry_unit())
@@ -249,12 +264,16 @@ size_t reclaim_charge(struct span extent, size_t size)
 	enum extent_kind kind;
 	struct span after;
 
+	lock_assert_held(&pool.lock);
 	piece = (struct span){ piece.start + keep, piece.size - keep };
 	if (piece.size && reclaim_piece(extent, piece, true, true))
 		returned = piece.size;
 	if (returned >= reclaim_shortest_hole(true)) {
 		returned += reclaim_edge(extent_ending_at(piece.start, EXTENT_DIRTY));
-		/* The lock has been dropped, but whatever this finds is still a whole free extent. */
+		/*
+		 * The lock was dropped meanwhile, but whatever this finds is still a whole free
+		 * extent.
+		 */
 		after = extent_starting_at(span_end(piece), &kind);
 		returned += kind == EXTENT_DIRTY ? reclaim_edge(after) : 0;
 	}
@@ -294,8 +313,28 @@ void fallow_reclaim_under_limit(void)
 	reclaim_address_space();
 }
 
+/* The tables stay while any block does. They make the next copy of Fallow look for another place. */
+void reclaim_unload(void)
+{
+	struct reservation *reservation;
+
+	reclaim_address_space();
+	lock_acquire(&pool.lock);
+	reservation_for_each(reservation) {
+		const struct zone *zone = reservation->zone;
+
+		if (zone->used != zone->by_space[REGION_SPACE_METADATA])
+			continue;
+		unit_unmap(reservation_span(reservation));
+		for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++)
+			sys_unmap(reservation->tables[table]);
+	}
+	lock_release(&pool.lock);
+}
+
 void reclaim_enter_child(bool sound)
 {
+	lock_assert_held(&pool.lock);
 	if (sound) {
 		reclaim_put_back(&in_flight);
 		reclaim_put_back(&refused);

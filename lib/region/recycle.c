@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Pages move in whole units, which keeps huge ones whole, and within a zone, which keeps them on its node. */
+/* Moves whole units, which keeps huge pages whole, and within a zone, which keeps their node. */
 #include "region/recycle.h"
 
 #include "base/kernel/clock.h"
-#include "base/kernel/geometry.h"
 #include "base/settings.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
 #include "uffd/recycler.h"
 
-/* Cold pages cannot be moved, and their keeper may register a unit at any time. */
+/* Cold pages cannot be moved, and the cold service may register a unit at any time. */
 bool recycle_can_move(void)
 {
 	return settings.cold == NEVER && recycler_is_ready();
@@ -33,8 +32,8 @@ static void recycle_take_donors(struct recycling *recycling, const struct zone *
 
 		if (!taken)
 			return;
-		pool_take(extent, donor, EXTENT_DIRTY);
-		pool_hold(donor);
+		take_part(extent, donor, EXTENT_DIRTY);
+		extent_hold(donor);
 		pager_cancel_fills(donor);
 		recycling->from[recycling->count++] = donor;
 		recycling->to.size += taken;
@@ -43,9 +42,10 @@ static void recycle_take_donors(struct recycling *recycling, const struct zone *
 
 void recycle_free_emptied(struct span emptied)
 {
+	lock_assert_held(&pool.lock);
 	if (!emptied.size)
 		return;
-	reclaim_announce(emptied);
+	reclaim_tell_clients(emptied);
 	reclaim_add_clean(emptied, false);
 }
 
@@ -64,40 +64,34 @@ static void recycle_free_donors(const struct recycling *recycling)
 	}
 }
 
-/* Returns the part of @units that has got pages. */
-static struct span recycle_fill(struct span units, const struct zone *zone)
-{
-	struct recycling recycling = { .to = { units.start, 0 } };
-
-	recycle_take_donors(&recycling, zone, units.size);
-	if (recycling.count)
-		recycler_move(&recycling);
-	recycle_free_donors(&recycling);
-	return (struct span){ units.start, recycling.moved };
-}
-
 size_t recycle_contents(struct span from, char *to)
 {
 	struct recycling recycling = { .to = { to, from.size }, .from = { from }, .count = 1 };
 
+	lock_assert_held(&pool.lock);
 	pager_cancel_fills(from);
 	recycler_move(&recycling);
 	return recycling.moved;
 }
 
-void recycle_into(struct claim *claim, const struct zone *zone)
+void recycle_into(struct taken *taken, const struct zone *zone)
 {
-	char *const end = span_end(claim->clean);
+	char *const end = span_end(taken->clean);
 	/* The rest of the last unit gets pages too, and is left as a dirty extent. */
-	const struct span rest = pool_claim_rest_of_unit(end);
-	const struct span filled = recycle_fill(
-		span_inside(span_between(claim->clean.start, span_end(rest)), geometry_unit()),
-		zone);
+	const struct span rest = take_rest_of_unit(end);
+	const struct span units =
+		span_inside(span_between(taken->clean.start, span_end(rest)), geometry_unit());
+	struct recycling recycling = { .to = { units.start, 0 } };
 
+	recycle_take_donors(&recycling, zone, units.size);
+	if (recycling.count)
+		recycler_move(&recycling);
+	ASSERT(recycling.moved <= units.size);
+	recycle_free_donors(&recycling);
 	if (rest.size)
 		extent_add(rest, EXTENT_DIRTY);
-	if (!filled.size)
+	if (!recycling.moved)
 		return;
-	unit_note_unknown(filled);
-	claim->clean = span_between(span_end(filled), end);
+	unit_note_unknown((struct span){ units.start, recycling.moved });
+	taken->clean = span_between(units.start + recycling.moved, end);
 }

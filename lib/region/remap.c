@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Moves a range's contents by moving its pages. It goes a unit at a time, since a longer range is
- * often several mappings and a unit seldom is. One that will not move is copied.
+ * Remaps a unit at a time, since a longer range is often several mappings and a unit seldom is. A
+ * unit that cannot be remapped is copied.
  */
 #include "region/remap.h"
 
 #include <errno.h>
 
 #include "base/counters.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
-#include "base/message.h"
 #include "region/sparse.h"
 #include "region/unit.h"
 #include "uffd/claim.h"
@@ -56,6 +54,7 @@ struct span remap_contents(struct span from, char *to)
 	struct span moved = { units.start, 0 };
 	size_t head = (size_t)(units.start - from.start);
 
+	ASSERT((uintptr_t)to % unit == (uintptr_t)from.start % unit);
 	for (; moved.size < units.size; moved.size += unit) {
 		const struct span source = { span_end(moved), unit };
 		char *const destination = to + head + moved.size;
@@ -72,10 +71,13 @@ struct span remap_contents(struct span from, char *to)
 	return moved;
 }
 
-/* Whether @from is private anonymous memory, now as writable and as inheritable as a copy would be. */
+/*
+ * Makes @from as writable and inheritable as a copy would be. False unless it is private and
+ * anonymous.
+ */
 static bool remap_make_plain(struct span from)
 {
-	/* The kernel takes MADV_WIPEONFORK for no other kind. */
+	/* The kernel accepts MADV_WIPEONFORK only for private anonymous memory. */
 	return !seccomp_has_tightened() && !sys_advise(from, MADV_WIPEONFORK) &&
 	       !sys_advise(from, MADV_KEEPONFORK) && !sys_advise(from, MADV_DOFORK) &&
 	       !sys_protect(from, PROT_READ | PROT_WRITE);

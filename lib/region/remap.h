@@ -6,13 +6,12 @@
 #include "base/data/span.h"
 
 /*
- * Makes the bytes of @from appear at @to, which lies at the same place within a unit. Whole units
+ * Makes the bytes of @from appear at @to, which has the same offset within its unit. Whole units
  * are remapped and the rest is copied. Returns the units of @from that are now unmapped.
- * The caller holds the pool's lock.
  */
 struct span remap_contents(struct span from, char *to);
 
-/* Likewise where the host may have set anything. No file, protection or advice on forks goes along. */
+/* Likewise for pages that may be tainted. No file, protection or advice on forks goes along. */
 struct span remap_suspect_contents(struct span from, char *to);
 
 #endif

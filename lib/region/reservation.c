@@ -2,26 +2,22 @@
 /* Places reservations, and maps them and their tables as they grow. */
 #include "region/reservation.h"
 
-#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-#include "region/unit.h"
-#include "region/zone.h"
 
 #define CAPACITY_WANTED (1024 * GIB)
 #define CAPACITY_MIN (128 * geometry_unit())
 #define PLACES_TO_TRY 4
 
-/* Each copy of the library that was ever loaded may have left blocks behind in one. */
+/* Each copy of the library that was ever loaded may have left blocks behind in such a place. */
 #define SMALLEST_PLACES_TO_TRY 4096
 
 /* The tables lie below the base, and together take less than this share of the capacity. */
 #define TABLES_SHARE 16
 
-/* The notes on this many units are on small pages. Past them, one huge page is a small share. */
-#define SMALL_NOTES_UNITS 16
-
-/* As much as the C library adds to its heap. */
-#define TAIL_STEP (128 * KIB)
+/*
+ * The descriptors of this many units are on small pages. Past them, a huge page is a small share.
+ */
+#define SMALL_TABLE_UNITS 16
 
 struct reservation reservations[RESERVATIONS_MAX];
 _Atomic size_t reservation_count;
@@ -29,99 +25,73 @@ _Atomic size_t reservation_count;
 /* Bytes of @table that describe @size bytes of the reservation. */
 static size_t reservation_table_size(enum reservation_table table, size_t size)
 {
-	if (table == RESERVATION_NOTES)
-		return region_note_size(size);
-	if (table == RESERVATION_BRIEFS)
-		return size / BRIEF_REACH * sizeof(struct brief);
+	if (table == RESERVATION_DESCRIPTORS)
+		return region_descriptor_room(size);
+	if (table == RESERVATION_COMPACT)
+		return size / COMPACT_STRIDE * sizeof(struct compact_descriptor);
 	if (table == RESERVATION_MAP)
 		return size / REGION_GRAIN * sizeof(struct map_entry);
 	return size / geometry_unit() * sizeof(struct unit);
 }
 
-/* A heap that is growing on huge pages would take most of its remaining faults in its notes. */
-static void reservation_prepare_notes(struct span notes, bool dense)
+/* A heap that grows on huge pages would take most of its remaining faults in its descriptors. */
+static void reservation_advise_descriptors(struct span table, bool is_dense)
 {
-	struct span unit = span_inside(notes, geometry_unit());
+	const struct span unit = span_inside(table, geometry_unit());
 
-	if (dense && unit.size == geometry_unit() && !sys_advise(unit, MADV_HUGEPAGE))
+	if (is_dense && unit.size == geometry_unit() && !sys_advise(unit, MADV_HUGEPAGE))
 		*(volatile char *)unit.start = 0;
 	/* Or khugepaged would fill in the parts that have been given back. */
-	sys_advise(notes, MADV_NOHUGEPAGE);
+	sys_advise(table, MADV_NOHUGEPAGE);
 }
 
 static int reservation_map_table(struct reservation *reservation, enum reservation_table table,
-				 size_t size)
+				 size_t size, bool is_dense)
 {
 	struct span *mapped = &reservation->tables[table];
-	struct span old = reservation_span(reservation), more;
-	bool in_units = table == RESERVATION_NOTES && size > SMALL_NOTES_UNITS * geometry_unit();
+	const bool in_units =
+		table == RESERVATION_DESCRIPTORS && size > SMALL_TABLE_UNITS * geometry_unit();
+	char *const end = mapped->start + reservation_table_size(table, size);
+	struct span more = span_between(
+		span_end(*mapped), address_up(end, in_units ? geometry_unit() : geometry_page()));
 	int error;
 
-	more = span_between(span_end(*mapped),
-			    address_up(mapped->start + reservation_table_size(table, size),
-				       in_units ? geometry_unit() : geometry_page()));
 	if (!more.size)
 		return 0;
 	error = sys_map(&more, SYS_PLACE_VACANT);
 	if (error)
 		return error;
 	target_bind(reservation->zone->target, more);
-	if (table == RESERVATION_NOTES)
-		reservation_prepare_notes(
-			more, old.size && unit_has_advice(span_end(old) - 1, UNIT_ADVICE_HUGE));
+	if (table == RESERVATION_DESCRIPTORS)
+		reservation_advise_descriptors(more, is_dense);
 	mapped->size += more.size;
 	return 0;
 }
 
-int reservation_map_past(struct reservation *reservation, const char *end)
-{
-	char *const limit = span_end(reservation_span(reservation));
-	const struct span tail = span_between(limit - reservation->unmapped_tail, limit);
-	const size_t step = size_max(TAIL_STEP, geometry_page());
-	struct span more =
-		span_common(tail, span_between(tail.start, address_up((char *)end + 1, step)));
-	int error;
-
-	if (!more.size)
-		return 0;
-	error = sys_map(&more, SYS_PLACE_VACANT);
-	if (error)
-		return error;
-	reservation->unmapped_tail -= more.size;
-	unit_adopt_part(reservation, more);
-	return 0;
-}
-
-int reservation_extend(struct reservation *reservation, size_t size, struct span *added)
+int reservation_extend(struct reservation *reservation, size_t size, bool is_dense)
 {
 	const struct span old = reservation_span(reservation);
 	const bool is_small = old.size + size <= size_max(RESERVATION_SMALL_MAX, geometry_unit());
-	const size_t tail = is_small ? geometry_unit() - size_max(TAIL_STEP, geometry_page()) : 0;
+	const size_t tail = is_small ? geometry_unit() - RESERVATION_TAIL_STEP : 0;
 	struct span mapping = { span_end(old), size - tail };
-	int error;
+	int error = sys_map(&mapping, SYS_PLACE_VACANT);
 
-	if (reservation->retired || size > reservation->capacity - old.size)
-		return -EEXIST;
-	*added = (struct span){ span_end(old), size };
-	error = reservation_map_past(reservation, span_end(old));
-	if (!error)
-		error = sys_map(&mapping, SYS_PLACE_VACANT);
+	lock_assert_held(&pool.lock);
+	ASSERT(size && size % geometry_unit() == 0 && old.size + size <= reservation->capacity);
+	ASSERT(!reservation->unmapped_tail && !reservation->retired);
 	for (enum reservation_table table = 0; !error && table < RESERVATION_TABLE_COUNT; table++) {
-		error = reservation_map_table(reservation, table, old.size + size);
+		error = reservation_map_table(reservation, table, old.size + size, is_dense);
 		if (error)
 			sys_unmap(mapping);
 	}
-	/* Something of the host's lies in the way, so this is as far as it will ever reach. */
-	if (error == -EEXIST)
-		reservation->capacity = old.size;
 	if (error)
 		return error;
 	reservation->unmapped_tail = tail;
 	atomic_store_explicit(&reservation->size, old.size + size, memory_order_release);
-	unit_adopt(reservation, *added);
 	return 0;
 }
 
+/* Lays out a reservation at @base, unless that place is visibly taken. Leaves nothing mapped. */
 static int reservation_place(struct reservation *reservation, uintptr_t base, size_t capacity)
 {
 	struct span whole = { (char *)base - capacity / TABLES_SHARE,
@@ -144,9 +114,9 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
 	for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++) {
-		size_t small = reservation_table_size(table, SMALL_NOTES_UNITS * geometry_unit());
+		size_t small = reservation_table_size(table, SMALL_TABLE_UNITS * geometry_unit());
 
-		if (table == RESERVATION_NOTES)
+		if (table == RESERVATION_DESCRIPTORS)
 			next_table = address_up(next_table + small, geometry_unit()) - small;
 		reservation->tables[table].start = next_table;
 		next_table += align_up(reservation_table_size(table, capacity), geometry_page());
@@ -154,14 +124,17 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 	return 0;
 }
 
-/* Maps its first @size bytes, which shows whether the place is vacant after all. */
-static int reservation_begin(struct reservation *reservation, struct zone *zone, size_t size,
-			     struct span *added)
+/* Maps the first @size bytes, which shows whether the place is really vacant, and publishes it. */
+static int reservation_begin(struct reservation *reservation, struct zone *zone, size_t size)
 {
 	int error;
 
 	reservation->zone = zone;
-	error = reservation_extend(reservation, size, added);
+	error = reservation_extend(reservation, size, false);
+	if (!error) {
+		zone->newest = reservation;
+		atomic_fetch_add_explicit(&reservation_count, 1, memory_order_release);
+	}
 	for (enum reservation_table table = 0; error && table < RESERVATION_TABLE_COUNT; table++) {
 		if (reservation->tables[table].size)
 			sys_unmap(reservation->tables[table]);
@@ -173,13 +146,15 @@ static int reservation_begin(struct reservation *reservation, struct zone *zone,
  * The kernel hands out addresses downwards from where it put this library, so the places tried
  * are well below that, and as random. Where there is no room below, as under Valgrind, try above.
  */
-static int reservation_create(struct reservation *reservation, struct zone *zone, size_t size,
-			      struct span *added)
+int reservation_create(struct zone *zone, size_t size)
 {
+	struct reservation *const reservation = reservations_end();
 	const uintptr_t libraries = align_down((uintptr_t)reservations, geometry_unit());
 	size_t capacity = size_max(CAPACITY_WANTED, (size_t)2 << size_log2(size));
 	int error = -EEXIST;
 
+	if (reservation_count == RESERVATIONS_MAX)
+		return -ENOMEM;
 	for (; capacity >= size_max(size, CAPACITY_MIN); capacity /= 4) {
 		const bool is_last = capacity / 4 < size_max(size, CAPACITY_MIN);
 		const size_t tries = is_last ? SMALLEST_PLACES_TO_TRY : PLACES_TO_TRY;
@@ -192,7 +167,7 @@ static int reservation_create(struct reservation *reservation, struct zone *zone
 				reservation, below ? libraries - distance : libraries + distance,
 				capacity);
 			if (!error)
-				error = reservation_begin(reservation, zone, size, added);
+				error = reservation_begin(reservation, zone, size);
 			if (error != -EEXIST)
 				return error;
 		}
@@ -200,38 +175,16 @@ static int reservation_create(struct reservation *reservation, struct zone *zone
 	return error;
 }
 
-int reservation_grow(struct zone *zone, size_t size, struct span *added)
-{
-	size_t count = relaxed_load(&reservation_count);
-	int error = zone->newest ? reservation_extend(zone->newest, size, added) : -EEXIST;
-
-	if (error != -EEXIST)
-		return error;
-	if (count == RESERVATIONS_MAX)
-		return -ENOMEM;
-	error = reservation_create(&reservations[count], zone, size, added);
-	if (error)
-		return error;
-	zone->newest = &reservations[count];
-	atomic_store_explicit(&reservation_count, count + 1, memory_order_release);
-	return 0;
-}
-
-static bool reservation_brief_is_taken(const struct reservation *reservation,
-				       const struct brief *brief)
-{
-	const char *const start = brief->region.span.start;
-
-	return start && reservation_region(reservation, start) == &brief->region;
-}
-
 struct region *reservation_make_descriptor(const struct reservation *reservation, struct span span)
 {
-	const bool is_brief = span.size >= BRIEF_REACH &&
-			      !reservation_brief_is_taken(
-				      reservation, reservation_brief(reservation, span.start));
+	const struct region *compact = &reservation_compact(reservation, span.start)->region;
+	const bool is_compact = span.size >= COMPACT_STRIDE &&
+				(!compact->span.start ||
+				 reservation_region(reservation, compact->span.start) != compact);
 
-	reservation_entry(reservation, span.start)->back = is_brief ? MAP_IN_BRIEF : 0;
+	lock_assert_held(&pool.lock);
+	ASSERT(reservation_entry(reservation, span.start)->tag == REGION_TAG_NONE);
+	reservation_entry(reservation, span.start)->back = is_compact ? MAP_COMPACT : 0;
 	return reservation_region(reservation, span.start);
 }
 
@@ -245,16 +198,16 @@ static struct span reservation_table_span(const struct reservation *reservation,
 			      reservation_table_size(table, span.size) };
 }
 
-struct span reservation_notes_of(struct span span)
+struct span reservation_descriptors_of(struct span span)
 {
-	return reservation_table_span(reservation_of(span.start), RESERVATION_NOTES, span);
+	return reservation_table_span(reservation_of(span.start), RESERVATION_DESCRIPTORS, span);
 }
 
 static void reservation_return_table_pages(struct span pages)
 {
 	if (!pages.size)
 		return;
-	/* See region_split_huge_pages(). */
+	/* This splits a huge page: see reclaim_split_huge_pages(). */
 	sys_advise((struct span){ pages.start, geometry_page() }, MADV_COLD);
 	sys_advise(pages, MADV_DONTNEED);
 }
@@ -265,9 +218,12 @@ void reservation_return_tables(struct span free, struct span piece)
 	/* A free extent is described at its first and last grains. */
 	struct span inside =
 		span_inside(span_between(free.start + REGION_GRAIN, span_end(free) - REGION_GRAIN),
-			    BRIEF_REACH);
+			    COMPACT_STRIDE);
 
-	for (enum reservation_table table = RESERVATION_MAP; table <= RESERVATION_NOTES; table++) {
+	lock_assert_held(&pool.lock);
+	ASSERT(span_common(free, piece).size == piece.size);
+	for (enum reservation_table table = RESERVATION_MAP; table <= RESERVATION_DESCRIPTORS;
+	     table++) {
 		struct span spare = reservation_table_span(reservation, table, inside);
 		struct span near = span_around(reservation_table_span(reservation, table, piece),
 					       geometry_unit());
@@ -275,9 +231,9 @@ void reservation_return_tables(struct span free, struct span piece)
 		reservation_return_table_pages(span_common(span_inside(spare, geometry_page()),
 							   span_widen(near, geometry_page())));
 	}
-	/* The last huge page of notes may reach past all that there is to describe. */
+	/* The last huge page of descriptors may reach past all that there is to describe. */
 	if (span_end(free) == span_end(reservation_span(reservation)))
 		reservation_return_table_pages(span_between(
-			address_up(span_end(reservation_notes_of(free)), geometry_page()),
-			span_end(reservation->tables[RESERVATION_NOTES])));
+			address_up(span_end(reservation_descriptors_of(free)), geometry_page()),
+			span_end(reservation->tables[RESERVATION_DESCRIPTORS])));
 }

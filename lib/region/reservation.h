@@ -3,46 +3,56 @@
  * Reservations: the stretches of address space that regions come from, and their side tables.
  *
  * A reservation is placed far from other mappings and then mapped only as it is needed, tables
- * included. So a small heap stays small in the eyes of RLIMIT_AS, mlockall() and core dumps.
- * Whatever changes a reservation is called with the pool's lock held.
+ * included. So a small heap stays small to RLIMIT_AS, mlockall() and core dumps. The inline lookups
+ * need no lock.
  */
 #ifndef FALLOW_REGION_RESERVATION_H
 #define FALLOW_REGION_RESERVATION_H
 
-#include "base/threads/atomic.h"
-#include "region/region.h"
+#include "region/pool.h"
 
-/* The map has one of these for each 4 KiB. It changes only where no block is in use. */
+/* The map has an entry for each grain. An entry changes only where no block is in use. */
 struct map_entry {
 	uint8_t tag;
 	uint8_t back; /* entries back to the region's first, where the tag is not NONE */
 };
 
-/* As @back: what begins here, or the free extent that ends here, is described in a brief. */
-#define MAP_IN_BRIEF UINT8_MAX
-#define MAP_ENDS_IN_BRIEF (UINT8_MAX - 1)
+/*
+ * Values of @back: what begins here, or the free extent that ends here, has a compact descriptor.
+ */
+#define MAP_COMPACT UINT8_MAX
+#define MAP_COMPACT_END (UINT8_MAX - 1)
 
-#define BRIEF_REACH (64 * KIB)
+#define COMPACT_STRIDE (64 * KIB)
 
 /*
- * A long block would have a page of notes to itself, which is as much again as it costs while it is barely
- * used. So long blocks and free extents are described in a denser table, with one of these for each
- * BRIEF_REACH. A block that has shrunk keeps its brief, and a neighbour that finds that taken uses its note.
+ * A long block would dirty a page of the descriptor table by itself, doubling its cost while it is
+ * barely used. So long blocks and free extents are described in a denser table, with an entry for
+ * each COMPACT_STRIDE. A block that has shrunk keeps its entry, and a neighbour that finds the
+ * entry taken uses the descriptor table.
  */
-struct brief {
+struct compact_descriptor {
 	union {
 		struct region region;
-		char room[REGION_BRIEF_BYTES];
+		char room[REGION_COMPACT_BYTES];
 	};
 	size_t ending_size; /* of the free extent that ends here */
+};
+
+struct unit {
+	uint8_t state; /* see unit.c */
+
+	/* For adoption.c, which reads and writes them without the lock. */
+	_Atomic bool is_lent;
+	_Atomic uint32_t away;
 };
 
 /* Smallest first, so that the first pages of all of them share page tables. */
 enum reservation_table {
 	RESERVATION_UNITS,
 	RESERVATION_MAP,
-	RESERVATION_BRIEFS,
-	RESERVATION_NOTES,
+	RESERVATION_COMPACT,
+	RESERVATION_DESCRIPTORS,
 	RESERVATION_TABLE_COUNT,
 };
 
@@ -53,7 +63,7 @@ struct reservation {
 	size_t capacity;
 	struct zone *zone;
 	struct span tables[RESERVATION_TABLE_COUNT]; /* as far as they are mapped */
-	bool retired; /* a raw fork caught it in mid-change, and nothing in it is reused */
+	bool retired; /* a fork caught the pool in mid-change, so nothing here is reused */
 };
 
 #define RESERVATIONS_MAX (TARGETS_MAX + 32)
@@ -61,7 +71,7 @@ struct reservation {
 extern struct reservation reservations[RESERVATIONS_MAX];
 extern _Atomic size_t reservation_count;
 
-/* The acquires pair with the releases in reservation.c, which come after the tables are mapped. */
+/* The acquires pair with the releases in reservation.c, which follow the mapping of the tables. */
 static inline struct reservation *reservations_end(void)
 {
 	return reservations + atomic_load_explicit(&reservation_count, memory_order_acquire);
@@ -107,27 +117,27 @@ static inline struct map_entry *reservation_entry(const struct reservation *rese
 	       reservation_grain(reservation, address);
 }
 
-static inline struct region *reservation_note(const struct reservation *reservation,
-					      const void *address)
+static inline struct region *reservation_full_descriptor(const struct reservation *reservation,
+							 const void *address)
 {
-	return (struct region *)(reservation->tables[RESERVATION_NOTES].start +
-				 reservation_grain(reservation, address) * REGION_NOTE_BYTES);
+	return (struct region *)(reservation->tables[RESERVATION_DESCRIPTORS].start +
+				 reservation_grain(reservation, address) * REGION_DESCRIPTOR_BYTES);
 }
 
-static inline struct brief *reservation_brief(const struct reservation *reservation,
-					      const void *address)
+static inline struct compact_descriptor *reservation_compact(const struct reservation *reservation,
+							     const void *address)
 {
-	return (struct brief *)reservation->tables[RESERVATION_BRIEFS].start +
-	       ((uintptr_t)address - (uintptr_t)reservation->base) / BRIEF_REACH;
+	return (struct compact_descriptor *)reservation->tables[RESERVATION_COMPACT].start +
+	       ((uintptr_t)address - (uintptr_t)reservation->base) / COMPACT_STRIDE;
 }
 
-/* Where the descriptor is, for a page at @address that has @entry in the map. */
+/* The descriptor for @address, whose entry in the map is @entry. */
 static inline struct region *reservation_descriptor(const struct reservation *reservation,
 						    const char *address, struct map_entry entry)
 {
-	if (entry.back == MAP_IN_BRIEF)
-		return &reservation_brief(reservation, address)->region;
-	return reservation_note(reservation, address - entry.back * REGION_GRAIN);
+	if (entry.back == MAP_COMPACT)
+		return &reservation_compact(reservation, address)->region;
+	return reservation_full_descriptor(reservation, address - entry.back * REGION_GRAIN);
 }
 
 /* The region or free extent that begins at @address, or the indexed region around it. */
@@ -138,13 +148,13 @@ static inline struct region *reservation_region(const struct reservation *reserv
 				      *reservation_entry(reservation, address));
 }
 
-/* Chooses the place of the descriptor for @span, which has no tags yet, and records that in the map. */
+/* Chooses which table will describe @span, which has no tags yet, and records that in the map. */
 struct region *reservation_make_descriptor(const struct reservation *reservation, struct span span);
 
 /* Up to this size, a reservation is mapped little further than it is used. */
 #define RESERVATION_SMALL_MAX (8 * MIB)
 
-/* What is mapped of @span, as far as the unmapped tail has a say. */
+/* @span, less any part of it that lies in the unmapped tail. */
 static inline struct span reservation_cut_tail(struct reservation *reservation, struct span span)
 {
 	return span_common(span,
@@ -152,19 +162,22 @@ static inline struct span reservation_cut_tail(struct reservation *reservation, 
 								     reservation->unmapped_tail });
 }
 
-/* Makes sure that the unmapped tail, if there is one, begins past @end. */
-int reservation_map_past(struct reservation *reservation, const char *end);
+/* The unmapped tail is mapped in steps of as much as glibc adds to its heap. */
+#define RESERVATION_TAIL_STEP size_max(128 * KIB, geometry_page())
 
-/* Adds @size bytes, in whole units, to the end of a reservation. They are clean. */
-int reservation_extend(struct reservation *reservation, size_t size, struct span *added);
+/*
+ * Maps @size more bytes, in whole units, and their tables. @is_dense puts the descriptors on huge
+ * pages. Returns -EEXIST if a mapping of the host's is in the way. Call it through unit_extend().
+ */
+int reservation_extend(struct reservation *reservation, size_t size, bool is_dense);
 
-/* Likewise for @zone's newest reservation, or for a new one if that has no room. */
-int reservation_grow(struct zone *zone, size_t size, struct span *added);
+/* Makes a reservation of @size bytes, as @zone's newest. Call it through unit_grow(). */
+int reservation_create(struct zone *zone, size_t size);
 
-/* The part of the notes that describes @span. */
-struct span reservation_notes_of(struct span span);
+/* The part of the descriptor table that describes @span. */
+struct span reservation_descriptors_of(struct span span);
 
-/* Gives back the pages of the tables that lie around @piece and describe only @free's inside. */
+/* Gives back the tables' pages near @piece that describe only the inside of the extent @free. */
 void reservation_return_tables(struct span free, struct span piece);
 
 #endif

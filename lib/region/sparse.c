@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reading an untouched page costs a fault but no memory, and a used one nearly always shows a set bit in its
- * first bytes. So each page is looked at before it is written.
+ * Reads each page before writing it. Reading an untouched page costs a fault but no memory, and a
+ * used page nearly always shows a set bit in its first bytes.
  */
 #include "region/sparse.h"
 
@@ -10,13 +10,14 @@
 #include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "region/adoption.h"
 
 /* From this many pages, asking the kernel which are resident costs less than faulting on them. */
 #define ASK_PAGES_MIN 65
 #define ASK_PAGES_MAX 512
 
-/* A shorter run is read. That maps the kernel's page of zeros, so the next time it costs no fault either. */
+/* A shorter run is read instead. That maps the page of zeros, so the next read costs no fault. */
 #define DISCARD_PAGES_MIN 32
 
 /* The part of @span that lies in its first page. */
@@ -55,14 +56,14 @@ static void sparse_clear_by_reading(struct span rest)
 	}
 }
 
-/* Sets the low bit of a byte in @resident for each such page. Returns false if the kernel will not say. */
+/* Sets the low bit of each resident page's byte in @resident. False if the kernel will not say. */
 static bool sparse_ask(struct span pages, unsigned char *resident)
 {
 	bool is_known;
 
 	if (!seccomp_begin_calls())
 		return false;
-	/* Service filters kill on this call. */
+	/* The seccomp filters of system services kill a process for this call. */
 	is_known =
 		!seccomp_is_active() && !sys_call(SYS_mincore, pages.start, pages.size, resident);
 	seccomp_end_calls();
@@ -82,6 +83,7 @@ static bool sparse_clear_by_asking(struct span pages)
 	const size_t page = geometry_page(), count = pages.size / page;
 	unsigned char resident[ASK_PAGES_MAX];
 
+	ASSERT(count <= ASK_PAGES_MAX);
 	if (!sparse_ask(pages, resident))
 		return false;
 	for (size_t first = 0, end = 0; first < count; first = end) {
@@ -107,7 +109,7 @@ void sparse_clear(struct span rest)
 		pages.size = size_min(pages.size, ASK_PAGES_MAX * geometry_page());
 		if (pages.size < ASK_PAGES_MIN * geometry_page() || !sparse_clear_by_asking(pages))
 			break;
-		/* What lies before them is the page that ended the run. */
+		/* Between the used run and these pages lie only the zeros that ended the run. */
 		rest = span_between(span_end(pages), span_end(rest));
 	}
 	sparse_clear_by_reading(rest);
@@ -115,6 +117,7 @@ void sparse_clear(struct span rest)
 
 void sparse_copy(char *to, struct span from)
 {
+	ASSERT(to <= from.start || to >= span_end(from));
 	for (struct span rest = from; rest.size;) {
 		const struct span used = sparse_take_run(&rest, false);
 		struct span zeros;

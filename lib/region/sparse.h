@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Clears and copies memory without making pages resident that hold only zeros, as untouched ones do. */
+/* Clears and copies memory without making pages of zeros, such as untouched ones, resident. */
 #ifndef FALLOW_REGION_SPARSE_H
 #define FALLOW_REGION_SPARSE_H
 
 #include "base/data/span.h"
 
-/* False too if that cannot be found out. It does not touch @page, which the host may have guarded. */
+/* False if that is unknown. Does not touch @page, where the host may have put a guard marker. */
 bool sparse_page_is_resident(char *page);
 
 /* @span has just been allocated. */
 void sparse_clear(struct span span);
 
-/* So has @to, which may overlap @from if it lies below it. */
+/* @to has just been allocated, and may overlap @from if it lies below @from. */
 void sparse_copy(char *to, struct span from);
 
 #endif

@@ -1,13 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* What the kernel has been told about each unit of a reservation. */
+/* Keeps each unit's state in step with the kernel's, with one system call for each run of units. */
 #include "region/unit.h"
 
-#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-#include "base/message.h"
-#include "region/zone.h"
 
 #define ADVICE_CHANGES_MAX 32
+
+/* The bits of a unit's state. The lowest two are its enum unit_advice, or 0 if that is unknown. */
+enum unit_state {
+	UNIT_ADVICE = UNIT_ADVICE_SMALL | UNIT_ADVICE_HUGE,
+	UNIT_MAPPED = 4,
+	UNIT_TOUCHED = 8, /* may have a page table, which would shut out a huge page */
+	UNIT_MAYBE_HUGE = 16,
+	UNIT_LACKS_DESCRIPTORS = 32, /* they are unmapped, as are this unit and both neighbours */
+	UNIT_OF_MAPPING = UNIT_ADVICE | UNIT_MAPPED | UNIT_TOUCHED | UNIT_MAYBE_HUGE,
+};
+
+/* Consecutive units, and their records. */
+struct unit_run {
+	struct reservation *reservation;
+	struct span span;
+	struct unit *first;
+	size_t count;
+};
 
 size_t unit_mapped_bytes;
 
@@ -22,83 +37,41 @@ struct unit *unit_at(const char *address)
 	return unit_in(reservation_of(address), address);
 }
 
-/* Consecutive units, and their records. */
-struct unit_run {
-	struct reservation *reservation;
-	struct span span;
-	struct unit *first;
-	size_t count;
-};
-
-static struct unit_run unit_run_under(struct span span)
+static struct unit_run unit_run_in(struct reservation *reservation, struct span units)
 {
-	const struct span units = span_around(span, geometry_unit());
-	struct reservation *reservation = reservation_of(units.start);
-
+	lock_assert_held(&pool.lock);
+	ASSERT(span_inside(units, geometry_unit()).size == units.size);
 	return (struct unit_run){ reservation, units, unit_in(reservation, units.start),
 				  units.size / geometry_unit() };
 }
 
-/* Takes from the front of @rest the first run of units that pass @test. False if there is none. */
-static bool unit_run_next(struct unit_run *rest, bool (*test)(const struct unit *unit),
+static struct unit_run unit_run_under(struct span span)
+{
+	return unit_run_in(reservation_of(span.start), span_around(span, geometry_unit()));
+}
+
+/* Takes from @rest its first run of units with all bits of @set and none of @clear, if it has one. */
+static bool unit_run_next(struct unit_run *rest, unsigned int set, unsigned int clear,
 			  struct unit_run *run)
 {
 	size_t start = 0, end;
 
-	while (start < rest->count && !test(&rest->first[start]))
+	while (start < rest->count && (rest->first[start].state & (set | clear)) != set)
 		start++;
-	for (end = start; end < rest->count && test(&rest->first[end]);)
+	for (end = start; end < rest->count && (rest->first[end].state & (set | clear)) == set;)
 		end++;
-	*run = (struct unit_run){
-		rest->reservation,
-		{ rest->span.start + start * geometry_unit(), (end - start) * geometry_unit() },
-		rest->first + start,
-		end - start,
-	};
-	*rest = (struct unit_run){ rest->reservation,
-				   span_between(span_end(run->span), span_end(rest->span)),
-				   rest->first + end, rest->count - end };
+	*run = unit_run_in(rest->reservation,
+			   (struct span){ rest->span.start + start * geometry_unit(),
+					  (end - start) * geometry_unit() });
+	*rest = unit_run_in(rest->reservation,
+			    span_between(span_end(run->span), span_end(rest->span)));
 	return run->count;
 }
 
-static bool unit_test_mapped(const struct unit *unit)
+static void unit_run_change(const struct unit_run *run, unsigned int set, unsigned int clear)
 {
-	return unit->mapped;
-}
-
-static bool unit_test_unmapped(const struct unit *unit)
-{
-	return !unit->mapped;
-}
-
-static bool unit_test_lacks_notes(const struct unit *unit)
-{
-	return unit->lacks_notes;
-}
-
-static bool unit_test_has_notes(const struct unit *unit)
-{
-	return !unit->lacks_notes;
-}
-
-static bool unit_test_touched(const struct unit *unit)
-{
-	return unit->mapped && unit->touched;
-}
-
-static bool unit_test_maybe_huge(const struct unit *unit)
-{
-	return unit->maybe_huge || unit->advice != UNIT_ADVICE_SMALL;
-}
-
-static bool unit_test_not_small(const struct unit *unit)
-{
-	return unit->mapped && unit->advice != UNIT_ADVICE_SMALL;
-}
-
-static bool unit_test_not_huge(const struct unit *unit)
-{
-	return unit->mapped && unit->advice != UNIT_ADVICE_HUGE;
+	for (size_t i = 0; i < run->count; i++)
+		run->first[i].state = (uint8_t)((run->first[i].state & ~clear) | set);
 }
 
 static struct span unit_run_mapping(const struct unit_run *run)
@@ -106,9 +79,9 @@ static struct span unit_run_mapping(const struct unit_run *run)
 	return reservation_cut_tail(run->reservation, run->span);
 }
 
-static int unit_tell_kernel(struct span span, enum unit_advice advice)
+static int unit_tell_kernel(struct span span, unsigned int state)
 {
-	return sys_advise(span, advice == UNIT_ADVICE_HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	return sys_advise(span, state & UNIT_ADVICE_HUGE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 static void unit_run_advise(const struct unit_run *run, enum unit_advice advice)
@@ -116,80 +89,113 @@ static void unit_run_advise(const struct unit_run *run, enum unit_advice advice)
 	const int error = unit_tell_kernel(unit_run_mapping(run), advice);
 
 	/* EINVAL is a kernel without huge pages, which is not worth asking again. */
-	for (size_t i = 0; i < run->count; i++)
-		run->first[i].advice = error && error != -EINVAL ? UNIT_ADVICE_UNKNOWN : advice;
+	unit_run_change(run, error && error != -EINVAL ? 0 : advice, UNIT_ADVICE);
 }
 
-/* A loan is the borrower's to end. */
-static void unit_reset(struct unit *unit, bool mapped)
+void unit_note_mapped(struct reservation *reservation, struct span units)
 {
-	unit->advice = UNIT_ADVICE_UNKNOWN;
-	unit->mapped = mapped;
-	unit->touched = unit->maybe_huge = false;
-}
-
-void unit_adopt(struct reservation *reservation, struct span units)
-{
-	const struct unit_run run = { reservation, units, unit_in(reservation, units.start),
-				      units.size / geometry_unit() };
-	bool after_huge =
-		units.start != reservation->base && run.first[-1].advice == UNIT_ADVICE_HUGE;
+	const struct unit_run run = unit_run_in(reservation, units);
+	const bool after_huge =
+		units.start != reservation->base && (run.first[-1].state & UNIT_ADVICE_HUGE);
 	const struct span mapped = unit_run_mapping(&run);
 
-	unit_mapped_bytes -= run.first[run.count - 1].mapped ? 0 : units.size - mapped.size;
-	for (size_t i = 0; i < run.count; i++) {
-		unit_mapped_bytes += run.first[i].mapped ? 0 : geometry_unit();
-		unit_reset(&run.first[i], true);
-	}
+	if (!(run.first[run.count - 1].state & UNIT_MAPPED))
+		unit_mapped_bytes -= units.size - mapped.size;
+	for (size_t i = 0; i < run.count; i++)
+		unit_mapped_bytes += run.first[i].state & UNIT_MAPPED ? 0 : geometry_unit();
+	unit_run_change(&run, UNIT_MAPPED, UNIT_OF_MAPPING);
 	target_bind(reservation->zone->target, mapped);
-	/* A piece that is first touched while apart from its neighbour can never merge with it. */
+	/* A mapping that is first touched while apart from its neighbour can never merge with it. */
 	unit_run_advise(&run, after_huge ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
 }
 
-void unit_adopt_part(const struct reservation *reservation, struct span part)
-{
-	unit_mapped_bytes += part.size;
-	target_bind(reservation->zone->target, part);
-	unit_tell_kernel(part, unit_in(reservation, part.start)->advice);
-}
-
-void unit_disown(struct span units)
+void unit_note_unmapped(struct span units)
 {
 	const struct unit_run run = unit_run_under(units);
 	const size_t tail = run.span.size - unit_run_mapping(&run).size;
 
-	/* The last unit will come back whole. */
+	/* The last unit will be mapped whole when it is next needed. */
 	if (tail)
 		run.reservation->unmapped_tail = 0;
 	unit_mapped_bytes += tail;
-	for (size_t i = 0; i < run.count; i++) {
-		unit_mapped_bytes -= run.first[i].mapped ? geometry_unit() : 0;
-		unit_reset(&run.first[i], false);
-	}
+	for (size_t i = 0; i < run.count; i++)
+		unit_mapped_bytes -= run.first[i].state & UNIT_MAPPED ? geometry_unit() : 0;
+	unit_run_change(&run, 0, UNIT_OF_MAPPING);
 }
 
-/* The neighbours' notes come too: what is left of the extent that @units are taken from ends there. */
-static int unit_map_notes(struct span units)
+/* Maps enough of the unmapped tail, if there is one, for the rest to begin past @end. */
+static int unit_map_tail(struct reservation *reservation, char *end)
 {
-	struct reservation *reservation = reservation_of(units.start);
-	struct unit_run run, rest = unit_run_under(span_common(span_widen(units, geometry_unit()),
-							       reservation_span(reservation)));
+	char *const limit = span_end(reservation_span(reservation));
+	const struct span tail = span_between(limit - reservation->unmapped_tail, limit);
+	struct span more = span_common(
+		tail, span_between(tail.start, address_up(end + 1, RESERVATION_TAIL_STEP)));
+	const int error = more.size ? sys_map(&more, SYS_PLACE_VACANT) : 0;
 
-	while (unit_run_next(&rest, unit_test_lacks_notes, &run)) {
-		struct span notes = reservation_notes_of(run.span);
-		const int error = sys_map(&notes, SYS_PLACE_VACANT);
+	if (error || !more.size)
+		return error;
+	reservation->unmapped_tail -= more.size;
+	unit_mapped_bytes += more.size;
+	target_bind(reservation->zone->target, more);
+	unit_tell_kernel(more, unit_in(reservation, more.start)->state);
+	return 0;
+}
+
+int unit_extend(struct reservation *reservation, size_t size, struct span *added)
+{
+	const struct span old = reservation_span(reservation);
+	int error;
+
+	if (reservation->retired || size > reservation->capacity - old.size)
+		return -EEXIST;
+	*added = (struct span){ span_end(old), size };
+	error = unit_map_tail(reservation, span_end(old));
+	if (!error)
+		error = reservation_extend(reservation, size,
+					   unit_has_advice(span_end(old) - 1, UNIT_ADVICE_HUGE));
+	/* A mapping of the host's lies in the way, so the reservation will never reach further. */
+	if (error == -EEXIST)
+		reservation->capacity = old.size;
+	if (!error)
+		unit_note_mapped(reservation, *added);
+	return error;
+}
+
+int unit_grow(struct zone *zone, size_t size, struct span *added)
+{
+	int error = zone->newest ? unit_extend(zone->newest, size, added) : -EEXIST;
+
+	if (error != -EEXIST)
+		return error;
+	error = reservation_create(zone, size);
+	if (error)
+		return error;
+	*added = reservation_span(zone->newest);
+	unit_note_mapped(zone->newest, *added);
+	return 0;
+}
+
+/* Maps the neighbours' too, since the rest of the extent that @units are taken from will end there. */
+static int unit_map_descriptors(struct reservation *reservation, struct span units)
+{
+	const struct span near =
+		span_common(span_widen(units, geometry_unit()), reservation_span(reservation));
+	struct unit_run rest = unit_run_in(reservation, near), run;
+
+	while (unit_run_next(&rest, UNIT_LACKS_DESCRIPTORS, 0, &run)) {
+		struct span table = reservation_descriptors_of(run.span);
+		const int error = sys_map(&table, SYS_PLACE_VACANT);
 
 		if (error)
 			return error;
-		target_bind(reservation->zone->target, notes);
-		sys_advise(notes, MADV_NOHUGEPAGE);
-		for (size_t i = 0; i < run.count; i++)
-			run.first[i].lacks_notes = false;
+		target_bind(reservation->zone->target, table);
+		sys_advise(table, MADV_NOHUGEPAGE);
+		unit_run_change(&run, 0, UNIT_LACKS_DESCRIPTORS);
 	}
 	return 0;
 }
 
-void unit_unmap_notes(struct span units)
+void unit_unmap_descriptors(struct span units)
 {
 	struct unit_run rest, run;
 
@@ -197,16 +203,15 @@ void unit_unmap_notes(struct span units)
 		return;
 	rest = unit_run_under(
 		span_between(units.start + geometry_unit(), span_end(units) - geometry_unit()));
-	while (unit_run_next(&rest, unit_test_has_notes, &run)) {
-		const struct span notes = reservation_notes_of(run.span);
+	while (unit_run_next(&rest, 0, UNIT_LACKS_DESCRIPTORS, &run)) {
+		const struct span table = reservation_descriptors_of(run.span);
 
-		ASSERT(span_inside(notes, geometry_page()).size == notes.size);
-		if (sys_unmap(notes))
+		ASSERT(span_inside(table, geometry_page()).size == table.size);
+		for (size_t i = 0; i < run.count; i++)
+			ASSERT(!(run.first[i].state & UNIT_MAPPED));
+		if (sys_unmap(table))
 			return;
-		for (size_t i = 0; i < run.count; i++) {
-			ASSERT(!run.first[i].mapped);
-			run.first[i].lacks_notes = true;
-		}
+		unit_run_change(&run, UNIT_LACKS_DESCRIPTORS, 0);
 	}
 }
 
@@ -214,47 +219,44 @@ int unit_map(struct span span)
 {
 	struct unit_run rest = unit_run_under(span), run;
 
-	while (unit_run_next(&rest, unit_test_unmapped, &run)) {
-		int error = unit_map_notes(run.span);
+	while (unit_run_next(&rest, 0, UNIT_MAPPED, &run)) {
+		int error = unit_map_descriptors(run.reservation, run.span);
 
 		if (!error)
 			error = sys_map(&run.span, SYS_PLACE_VACANT);
 		if (error)
 			return error;
-		unit_adopt(run.reservation, run.span);
+		unit_note_mapped(run.reservation, run.span);
 	}
-	return reservation_map_past(rest.reservation, span_end(span));
+	return unit_map_tail(rest.reservation, span_end(span));
 }
 
 int unit_unmap(struct span units)
 {
-	struct unit_run rest = unit_run_under(units), run;
+	struct unit_run rest = unit_run_in(reservation_of(units.start), units), run;
 
-	while (unit_run_next(&rest, unit_test_mapped, &run)) {
-		int error = sys_unmap(unit_run_mapping(&run));
+	while (unit_run_next(&rest, UNIT_MAPPED, 0, &run)) {
+		const int error = sys_unmap(unit_run_mapping(&run));
 
 		if (error)
 			return error;
-		unit_disown(run.span);
+		unit_note_unmapped(run.span);
 	}
 	return 0;
 }
 
 bool unit_is_mapped(const char *address)
 {
-	struct reservation *reservation = reservation_of(address);
+	const struct unit_run run = unit_run_under((struct span){ (char *)address, 1 });
 
-	return unit_in(reservation, address)->mapped &&
-	       span_contains(reservation_cut_tail(reservation, reservation_span(reservation)),
-			     address);
+	return (run.first->state & UNIT_MAPPED) && span_contains(unit_run_mapping(&run), address);
 }
 
 void unit_advise(struct span span, enum unit_advice advice)
 {
 	struct unit_run rest = unit_run_under(span), run;
 
-	while (unit_run_next(
-		&rest, advice == UNIT_ADVICE_HUGE ? unit_test_not_huge : unit_test_not_small, &run))
+	while (unit_run_next(&rest, UNIT_MAPPED, advice, &run))
 		unit_run_advise(&run, advice);
 }
 
@@ -262,61 +264,62 @@ void unit_advise_anew(struct span span, enum unit_advice advice)
 {
 	struct unit_run rest = unit_run_under(span), run;
 
-	while (unit_run_next(&rest, unit_test_mapped, &run))
+	while (unit_run_next(&rest, UNIT_MAPPED, 0, &run))
 		unit_run_advise(&run, advice);
 }
 
 bool unit_has_advice(const char *address, enum unit_advice advice)
 {
-	return unit_at(address)->advice == advice;
+	lock_assert_held(&pool.lock);
+	return unit_at(address)->state & advice;
 }
 
 void unit_note_use(struct span span)
 {
-	struct unit_run run = unit_run_under(span);
+	const struct unit_run run = unit_run_under(span);
 
-	for (size_t i = 0; i < run.count; i++) {
-		run.first[i].touched = true;
-		run.first[i].maybe_huge |= run.first[i].advice != UNIT_ADVICE_SMALL;
-	}
+	for (struct unit *unit = run.first; unit < run.first + run.count; unit++)
+		unit->state |= unit->state & UNIT_ADVICE_SMALL ? UNIT_TOUCHED :
+								 UNIT_TOUCHED | UNIT_MAYBE_HUGE;
 }
 
 void unit_note_unknown(struct span span)
 {
-	struct unit_run run = unit_run_under(span);
+	const struct unit_run run = unit_run_under(span);
 
-	for (size_t i = 0; i < run.count; i++)
-		run.first[i].advice = UNIT_ADVICE_UNKNOWN;
-	unit_note_use(span);
+	unit_run_change(&run, UNIT_TOUCHED | UNIT_MAYBE_HUGE, UNIT_ADVICE);
 }
 
 bool unit_any_may_be_huge(struct span span)
 {
-	struct unit_run rest = unit_run_under(span), run;
+	struct unit_run rest = unit_run_under(span), small;
+	const size_t count = rest.count;
 
-	return unit_run_next(&rest, unit_test_maybe_huge, &run);
+	return !unit_run_next(&rest, UNIT_ADVICE_SMALL, UNIT_MAYBE_HUGE, &small) ||
+	       small.count < count;
 }
 
 bool unit_take_maybe_huge(const char *address)
 {
 	struct unit *unit = unit_at(address);
-	bool maybe_huge = unit->maybe_huge;
+	const bool maybe_huge = unit->state & UNIT_MAYBE_HUGE;
 
-	unit->maybe_huge = false;
+	lock_assert_held(&pool.lock);
+	unit->state &= (uint8_t)~UNIT_MAYBE_HUGE;
 	return maybe_huge;
 }
 
 void unit_renew(struct span units)
 {
-	struct unit_run rest = unit_run_under(units), run;
+	struct unit_run rest = unit_run_in(reservation_of(units.start), units), run;
 
-	while (unit_run_next(&rest, unit_test_touched, &run)) {
+	while (unit_run_next(&rest, UNIT_MAPPED | UNIT_TOUCHED, 0, &run)) {
 		struct span mapped = unit_run_mapping(&run);
 
 		if (!sys_map(&mapped, SYS_PLACE_OVER))
-			unit_adopt(run.reservation, run.span);
+			unit_note_mapped(run.reservation, run.span);
 		else if (!sys_is_mapped(mapped))
-			unit_disown(run.span);
+			unit_note_unmapped(run.span);
 	}
 }
 
@@ -325,15 +328,13 @@ void unit_merge_mappings(void)
 	struct reservation *reservation;
 
 	reservation_for_each(reservation) {
-		struct span whole = reservation_span(reservation);
-		struct unit_run rest, run;
+		struct unit_run rest = unit_run_in(reservation, reservation_span(reservation)), run;
 		size_t changes = 0;
 
-		if (!whole.size || reservation->retired)
-			continue;
-		for (rest = unit_run_under(whole); unit_run_next(&rest, unit_test_not_small, &run);)
+		while (!reservation->retired &&
+		       unit_run_next(&rest, UNIT_MAPPED, UNIT_ADVICE_SMALL, &run))
 			changes += 2;
 		if (changes > ADVICE_CHANGES_MAX)
-			unit_advise(whole, UNIT_ADVICE_SMALL);
+			unit_advise(reservation_span(reservation), UNIT_ADVICE_SMALL);
 	}
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What is resident follows what the program uses, without waiting for upkeep. */
+/* What is resident follows what the program uses, without waiting for a purge round. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 #define BURST (6 * MIB)
 #define BLOCKS_MAX (256 * KIB)
 
-/* No round of upkeep comes to the rescue. */
+/* No purge round comes to the rescue. */
 #define TEST_BUSY(name) TEST_F_WITH(footprint, name, .env = { "FALLOW_RETURN_AFTER=1000s" })
 
 static char *blocks[BLOCKS_MAX];

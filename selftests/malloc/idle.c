@@ -58,7 +58,7 @@ static size_t resident(const struct footprint *footprint)
 {
 	size_t bytes = 0;
 
-	/* With no pager, upkeep runs inside the host's calls. */
+	/* With no pager, purge rounds run inside the host's calls. */
 	if (modes_expected() == FALLOW_PAGER_OFF)
 		fallow_free(fallow_malloc(300 * KIB));
 	for (size_t i = 0; i < footprint->count; i++)

@@ -11,7 +11,10 @@
 #include "base/threads/fork.h"
 #include "region/pool.h"
 #include "region/purge.h"
+#include "region/region.h"
+#include "region/relocate.h"
 #include "region/reservation.h"
+#include "region/survey.h"
 #include "selftests/harness/harness.h"
 #include "selftests/harness/pattern.h"
 #include "selftests/harness/process.h"
@@ -62,11 +65,11 @@ TEST(indexed_region_is_found_from_any_address_with_its_space_and_node)
 	EXPECT_EQ(0, (uintptr_t)region->span.start % request.alignment);
 	EXPECT_EQ(REGION_SPACE_METADATA, region->space);
 	EXPECT_EQ(3, region->node);
-	EXPECT_EQ(request.size, region_usage().by_space[REGION_SPACE_METADATA]);
+	EXPECT_EQ(request.size, survey_usage().by_space[REGION_SPACE_METADATA]);
 	for (char *at = region->span.start; at < span_end(region->span); at += 1001)
 		ASSERT_EQ(region, reservation_region(reservation_of(at), at));
 	EXPECT_NULL(reservation_of(&request));
-	region_check();
+	survey_check();
 }
 
 TEST(freed_neighbours_merge_and_are_reused_before_fresh_pages)
@@ -82,7 +85,7 @@ TEST(freed_neighbours_merge_and_are_reused_before_fresh_pages)
 	first = allocate(384 * KIB);
 	EXPECT_EQ(start, first->span.start);
 	EXPECT_FALSE(first->zeroed);
-	region_check();
+	survey_check();
 }
 
 TEST(region_grows_in_place_until_another_is_in_the_way)
@@ -94,7 +97,7 @@ TEST(region_grows_in_place_until_another_is_in_the_way)
 	ASSERT_EQ(span_end(region->span), allocate(64 * KIB)->span.start);
 	EXPECT_FALSE(region_resize(region, 128 * KIB, TAG));
 	EXPECT_EQ(64 * KIB, region->span.size);
-	region_check();
+	survey_check();
 }
 
 TEST(region_that_has_shrunk_keeps_its_descriptor_beside_a_new_neighbour)
@@ -103,17 +106,23 @@ TEST(region_that_has_shrunk_keeps_its_descriptor_beside_a_new_neighbour)
 	char *const start = first->span.start;
 
 	ASSERT_TRUE(region_resize(first, 1, TAG));
-	region_check();
+	survey_check();
 	second = allocate(512 * KIB);
 	ASSERT_EQ(start + geometry_page(), second->span.start);
 	EXPECT_EQ(start, first->span.start);
 	EXPECT_EQ(first, reservation_region(reservation_of(start), start));
 	region_free(first);
 	EXPECT_EQ(second, reservation_region(reservation_of(start), start + geometry_page()));
-	region_check();
+	survey_check();
 	region_free(second);
 	EXPECT_EQ(start, allocate(MIB)->span.start);
-	region_check();
+	survey_check();
+}
+
+static struct region *slide(struct region *region, size_t size, uint8_t tag, bool has_trailer)
+{
+	return relocate_slide(
+		&(struct relocation){ region, size, tag, has_trailer, TAINT_UNKNOWN });
 }
 
 TEST(region_slides_into_the_gap_before_it_with_its_contents)
@@ -123,17 +132,17 @@ TEST(region_slides_into_the_gap_before_it_with_its_contents)
 
 	allocate(128 * KIB);
 	pattern_fill(region->span.start, 256 * KIB, 5);
-	EXPECT_NULL(region_slide(region, 320 * KIB, TAG, false));
+	EXPECT_NULL(slide(region, 320 * KIB, TAG, false));
 	region_free(gap);
-	EXPECT_NULL(region_slide(region, 448 * KIB, TAG, false));
-	region = region_slide(region, 320 * KIB, TAG, false);
+	EXPECT_NULL(slide(region, 448 * KIB, TAG, false));
+	region = slide(region, 320 * KIB, TAG, false);
 	if (!region)
 		FAIL("it has not slid");
 	EXPECT_EQ(start, region->span.start);
 	EXPECT_EQ(320 * KIB, region->span.size);
 	EXPECT_TRUE(pattern_holds(start, 256 * KIB, 5));
-	EXPECT_EQ(448 * KIB, region_usage().by_space[REGION_SPACE_MALLOC]);
-	region_check();
+	EXPECT_EQ(448 * KIB, survey_usage().by_space[REGION_SPACE_MALLOC]);
+	survey_check();
 }
 
 TEST(short_gaps_go_back_once_they_carry_the_heap_past_its_peak)
@@ -146,11 +155,11 @@ TEST(short_gaps_go_back_once_they_carry_the_heap_past_its_peak)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++)
 		region_free(gaps[i]);
-	ASSERT_EQ(16 * MIB, region_usage().idle);
+	ASSERT_EQ(16 * MIB, survey_usage().idle);
 	for (size_t i = 0; i < 16; i++)
 		allocate(MIB);
-	EXPECT_GE(5 * MIB, region_usage().idle);
-	region_check();
+	EXPECT_GE(5 * MIB, survey_usage().idle);
+	survey_check();
 }
 
 static struct region *allocate_dense(size_t size)
@@ -158,13 +167,13 @@ static struct region *allocate_dense(size_t size)
 	return allocate_as(size, REGION_SPACE_METADATA, REGION_USE_DENSE);
 }
 
-TEST(what_was_freed_just_before_the_frontier_leads_into_it)
+TEST(what_was_freed_just_before_the_prefault_window_leads_into_it)
 {
 	const size_t step = geometry_unit() / 8;
 	struct region *last;
 	char *start;
 
-	/* This ends one step into a unit that the frontier has made ready. */
+	/* This ends one step into a unit of the prefault window. */
 	for (size_t i = 0; i < 16; i++)
 		allocate_dense(step);
 	last = allocate_dense(step);
@@ -173,7 +182,7 @@ TEST(what_was_freed_just_before_the_frontier_leads_into_it)
 	last = allocate_dense(2 * step);
 	EXPECT_EQ(start, last->span.start);
 	EXPECT_FALSE(last->zeroed);
-	region_check();
+	survey_check();
 }
 
 TEST(trimming_a_large_region_gives_back_pages_and_address_space)
@@ -183,14 +192,14 @@ TEST(trimming_a_large_region_gives_back_pages_and_address_space)
 
 	memset(span.start, 1, MIB);
 	region_free(region);
-	EXPECT_EQ(256 * MIB, region_usage().idle);
+	EXPECT_EQ(256 * MIB, survey_usage().idle);
 	purge_trim();
-	EXPECT_EQ(0, region_usage().idle);
-	EXPECT_EQ(0, region_usage().reserved);
+	EXPECT_EQ(0, survey_usage().idle);
+	EXPECT_EQ(0, survey_usage().reserved);
 	region = allocate(MIB);
 	EXPECT_EQ(span.start, region->span.start);
 	EXPECT_TRUE(region->zeroed && pattern_is_zero(span.start, MIB));
-	region_check();
+	survey_check();
 }
 
 TEST(dirty_pages_that_fit_nothing_make_way_for_fresh_ones)
@@ -200,8 +209,8 @@ TEST(dirty_pages_that_fit_nothing_make_way_for_fresh_ones)
 	allocate(1);
 	region_free(small);
 	allocate(160 * MIB);
-	EXPECT_LE(region_usage().idle, 16 * MIB);
-	region_check();
+	EXPECT_LE(survey_usage().idle, 16 * MIB);
+	survey_check();
 }
 
 TEST(hosts_mapping_in_the_path_of_growth_is_left_alone)
@@ -212,9 +221,9 @@ TEST(hosts_mapping_in_the_path_of_growth_is_left_alone)
 	occupy(obstacle);
 	region = allocate(16 * geometry_unit());
 	EXPECT_FALSE(span_contains(region->span, obstacle));
-	EXPECT_FALSE(region_layer_owns(obstacle));
+	EXPECT_FALSE(survey_owns(obstacle));
 	EXPECT_TRUE(pattern_holds(obstacle, geometry_page(), 9));
-	region_check();
+	survey_check();
 }
 
 TEST(hosts_mapping_in_a_hole_is_left_alone)
@@ -224,15 +233,15 @@ TEST(hosts_mapping_in_a_hole_is_left_alone)
 
 	region_free(region);
 	purge_trim();
-	EXPECT_TRUE(region_layer_owns(obstacle));
+	EXPECT_TRUE(survey_owns(obstacle));
 	occupy(obstacle);
-	EXPECT_FALSE(region_layer_owns(obstacle));
+	EXPECT_FALSE(survey_owns(obstacle));
 	region = allocate(200 * MIB);
 	EXPECT_FALSE(span_contains(region->span, obstacle));
 	region_free(region);
 	purge_trim();
 	EXPECT_TRUE(pattern_holds(obstacle, geometry_page(), 9));
-	region_check();
+	survey_check();
 }
 
 TEST(raw_child_that_finds_the_pool_locked_keeps_its_regions_and_gets_more)
@@ -253,7 +262,7 @@ TEST(raw_child_that_finds_the_pool_locked_keeps_its_regions_and_gets_more)
 			  reservation_of(allocate(MIB)->span.start));
 		EXPECT_TRUE(pattern_holds(kept->span.start, MIB, 1));
 		region_free(kept);
-		region_check();
+		survey_check();
 		_exit(0);
 	}
 	pool.lock.state = LOCK_FREE;
@@ -265,7 +274,7 @@ TEST_WITH(check_notices_a_damaged_descriptor, .signal = SIGABRT,
 	  .message = "fallow: heap corruption*")
 {
 	allocate(MIB)->span.size += geometry_page();
-	region_check();
+	survey_check();
 }
 
 TEST_HARNESS_MAIN

@@ -44,7 +44,7 @@ static struct mallinfo2 inspect_summary(const struct census *census,
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
 		const size_t cached = census->classes[class].cached;
 
-		info.ordblks += census->classes[class].shelved;
+		info.ordblks += census->classes[class].in_slabs;
 		if (class_size(class) > options_fast_max()) {
 			info.ordblks += cached;
 			continue;
@@ -125,7 +125,7 @@ EXPORT int malloc_info(int options, FILE *stream)
 	info = inspect_summary(&census, &stats);
 	(void)fputs("<malloc version=\"1\">\n<heap nr=\"0\">\n<sizes>\n", stream);
 	for (size_t class = CLASS_FIRST; class < CLASS_END; class ++) {
-		size_t count = census.classes[class].cached + census.classes[class].shelved;
+		size_t count = census.classes[class].cached + census.classes[class].in_slabs;
 		size_t from = class == CLASS_FIRST ? 0 : class_size(class - 1) + 1;
 
 		if (count)

@@ -30,7 +30,7 @@ EXPORT void delete_array_aligned(void *block, size_t alignment) __asm__("_ZdaPvS
 /* The alignment of the forms that take none. */
 #define UNALIGNED 1
 
-/* Once the constructor has seen that nothing they call is replaced, the common forms call nothing. */
+/* Set if the program has replaced nothing that the common forms call. They then run inline. */
 static bool is_all_own;
 
 static ALWAYS_INLINE void *operator_try_unaligned(size_t size, struct caller caller)

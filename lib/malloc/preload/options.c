@@ -13,7 +13,7 @@
 
 #define FAST_MAX_LIMIT (20 * sizeof(size_t))
 
-/* Those on arenas are left out. They are set against a waste that Fallow's arenas do not have. */
+/* The variables for arenas are left out: they curb a waste that Fallow's arenas do not have. */
 static const struct {
 	int parameter;
 	char variable[24];
@@ -74,14 +74,14 @@ __attribute__((constructor)) static void options_read_environment(void)
 }
 
 /*
- * Like the C library, it accepts parameters that have no effect there either: unknown ones, and
- * M_CHECK_ACTION, since both abort on every misuse that they detect.
+ * Like glibc, this accepts parameters that have no effect: unknown ones, and M_CHECK_ACTION, since
+ * both allocators abort on every misuse that they detect.
  */
 EXPORT int mallopt(int parameter, int value)
 {
 	options_read_environment();
 	if (parameter == M_MXFAST) {
-		/* Thread caches stand for the C library's own, which this leaves alone too. */
+		/* Thread caches correspond to glibc's tcache, which M_MXFAST leaves alone too. */
 		if ((size_t)value > FAST_MAX_LIMIT)
 			return 0;
 		relaxed_store(&fast_max, (size_t)value);

@@ -9,7 +9,7 @@
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/standard.h"
-#include "malloc/sampled.h"
+#include "malloc/threads.h"
 #include "numa/policy.h"
 #include "preload/rebind.h"
 #include "service/service.h"
@@ -19,6 +19,8 @@
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 
+PRIVATE_API const char fallow_foreign_allocator = 1;
+
 __attribute__((constructor)) static void standard_init(void)
 {
 	fallow_announce();
@@ -27,7 +29,7 @@ __attribute__((constructor)) static void standard_init(void)
 	fallow_service_prepare();
 }
 
-/* Many a server's children leave this way, and so run no destructor. */
+/* Many servers' children leave this way, and so run no destructor that would write the profile. */
 EXPORT void _exit(int status)
 {
 	status = fallow_sampler_exit(status);
@@ -151,7 +153,7 @@ EXPORT_ALIAS("__libc_valloc", valloc);
 EXPORT_ALIAS("__libc_pvalloc", valloc);
 EXPORT_ALIAS("__posix_memalign", posix_memalign);
 
-/* With the names that inspect.c defines. */
+/* These include the names that inspect.c and options.c define. */
 REBIND_REPLACEMENTS("malloc", "free", "free_sized", "free_aligned_sized", "calloc", "realloc",
 		    "reallocarray", "memalign", "aligned_alloc", "posix_memalign", "valloc",
 		    "pvalloc", "malloc_usable_size", "cfree", "__libc_malloc", "__libc_free",

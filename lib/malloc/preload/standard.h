@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A program or an earlier preload may define malloc() and its closest kin, and count on the rest to
- * call those. So a function that the C or C++ library builds on one of them first asks whose it is.
+ * Tells whether Fallow's malloc() and its closest kin are the ones in use. A program or an earlier
+ * preload may define its own, and count on the other allocation functions to call those.
  */
 #ifndef FALLOW_MALLOC_PRELOAD_STANDARD_H
 #define FALLOW_MALLOC_PRELOAD_STANDARD_H
@@ -20,7 +20,7 @@ extern const char standard_own_malloc[], standard_own_free[], standard_own_reall
 	standard_own_aligned_alloc[];
 #pragma GCC visibility pop
 
-/* The compiler would take two names for two addresses. */
+/* The asm hides @own, or the compiler would assume that two names have two addresses. */
 static ALWAYS_INLINE bool standard_is_at(const void *chosen, const void *own)
 {
 	__asm__("" : "+r"(own));

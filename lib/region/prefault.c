@@ -1,59 +1,58 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The growth frontier. Whole clean units are advised for huge pages and queued as ready; the pager
- * is told of each as it joins the queue, and regions are carved from the queue's other end. If the
- * pager is absent or late, the kernel's own huge-page fault does the same work.
+ * Keeps each window as a queue of whole clean units, advised for huge pages. The pager is told of
+ * each unit as it joins the queue, and regions are cut from the other end. If the pager is absent
+ * or late, the kernel's own huge-page fault does the same work.
  */
-#include "region/frontier.h"
+#include "region/prefault.h"
 
 #include <sys/single_threaded.h>
 
 #include "base/counters.h"
 #include "base/kernel/clock.h"
-#include "base/kernel/geometry.h"
-#include "base/message.h"
 #include "base/settings.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
 
-/* What is ready counts towards the peak, so it is a small share of what the frontier has given. */
+/* The window counts towards the peak, so its length, the lead, is a small share of what it gave. */
 #define LEAD_SHARE 32
 #define LEAD_MAX (32 * MIB)
 
 /* A heap that takes a unit in less than this gives the pager no time to answer a short lead. */
 #define RACING_PACE MILLISECOND
 
-/* Waking the pager costs the program microseconds, so this share of the lead is made at a time. */
+/* Waking the pager costs microseconds, so the window is refilled once it lacks this share. */
 #define BATCH_SHARE 3
 
 /* Advice waits for the kernel's address-space lock, which a populating pager holds. */
 #define ADVICE_AHEAD (128 * MIB)
 
-static struct region *frontier_region(struct list *link)
+static struct region *prefault_region(struct list *link)
 {
 	return container_of(link, struct region, link);
 }
 
-static bool frontier_fits_limit(size_t more)
+static bool prefault_fits_limit(size_t more)
 {
 	return relaxed_load(&pool.footprint) + more <= settings.limit;
 }
 
-bool frontier_is_open(const struct zone *zone)
+bool prefault_is_open(const struct zone *zone)
 {
-	/* The rest of the first unit is used up before the frontier is, as every hole is. */
+	lock_assert_held(&pool.lock);
+	/* The window opens early, but like every hole, the rest of the first unit is used first. */
 	return zone->ready_bytes ||
-	       (zone->used >= geometry_unit() / 4 * 3 && frontier_fits_limit(region_large_size()) &&
+	       (zone->used >= geometry_unit() / 4 * 3 && prefault_fits_limit(region_large_size()) &&
 		!pager_memory_is_tight());
 }
 
-/* Returns the units added, if any. */
-static struct span frontier_extend(struct zone *zone, size_t size)
+/* Adds about @size bytes to the window. Returns the units added, if any. */
+static struct span prefault_extend(struct zone *zone, size_t size)
 {
 	const struct extent_shape shape = { align_up(size, geometry_unit()), geometry_unit(), 0,
 					    zone };
 	struct span source;
-	struct span units = pool_claim_clean(&shape, &source).span;
+	struct span units = take_clean(&shape, &source).span;
 
 	if (!units.size)
 		return units;
@@ -65,19 +64,19 @@ static struct span frontier_extend(struct zone *zone, size_t size)
 	unit_note_use(units);
 
 	if (zone->ready_bytes &&
-	    span_end(frontier_region(zone->ready.previous)->span) == units.start)
-		frontier_region(zone->ready.previous)->span.size += units.size;
+	    span_end(prefault_region(zone->ready.previous)->span) == units.start)
+		prefault_region(zone->ready.previous)->span.size += units.size;
 	else
-		list_push_back(&zone->ready, &pool_hold(units)->link);
+		list_push_back(&zone->ready, &extent_hold(units)->link);
 	zone->ready_bytes += units.size;
 	return units;
 }
 
 /*
- * Threads that reach a missing huge page together each zero one, and all but one in vain. So when
- * the pager cannot run ahead of several threads, whichever finds the lead short does it instead.
+ * Tops the window up. Returns pages for the caller to populate, if the pager has no time for that:
+ * threads that reached a missing huge page together would each zero one, all but one in vain.
  */
-static struct span frontier_keep_lead(struct zone *zone)
+static struct span prefault_keep_lead(struct zone *zone)
 {
 	const size_t unit = geometry_unit();
 	const size_t least = zone->is_racing ? unit + unit / 2 : unit / 2;
@@ -86,15 +85,15 @@ static struct span frontier_keep_lead(struct zone *zone)
 	struct span units;
 
 	if (lack <= lead / BATCH_SHARE || pager_memory_is_tight() ||
-	    !frontier_fits_limit(lack + unit))
+	    !prefault_fits_limit(lack + unit))
 		return (struct span){ 0 };
 	if (!pager_has_time(zone->target)) {
 		if (__libc_single_threaded || !settings.huge_pages || zone->ready_bytes > unit ||
 		    zone->used < 2 * region_large_size())
 			return (struct span){ 0 };
-		return frontier_extend(zone, unit);
+		return prefault_extend(zone, unit);
 	}
-	units = frontier_extend(zone, lack);
+	units = prefault_extend(zone, lack);
 	if (units.size) {
 		const uint64_t now = clock_now();
 
@@ -102,30 +101,31 @@ static struct span frontier_keep_lead(struct zone *zone)
 		zone->last_fill = now;
 		zone->filled_bytes += units.size;
 		pager_fill(units, zone->target);
-		pager_prefault(span_around(reservation_notes_of(units), geometry_page()));
+		pager_prefault(span_around(reservation_descriptors_of(units), geometry_page()));
 	}
 	return (struct span){ 0 };
 }
 
 /* Takes the oldest ready extent off the queue. */
-static struct span frontier_pop(struct zone *zone)
+static struct span prefault_pop(struct zone *zone)
 {
-	struct region *oldest = frontier_region(zone->ready.next);
+	struct region *oldest = prefault_region(zone->ready.next);
 
+	ASSERT(zone->ready_bytes >= oldest->span.size && !list_is_empty(&zone->ready));
 	list_remove(&oldest->link);
 	zone->ready_bytes -= oldest->span.size;
 	return oldest->span;
 }
 
-/* What a shrunk or freed region has left just before the ready units, if the two together hold @shape. */
-static struct span frontier_find_lead_in(const struct extent_shape *shape)
+/* The dirty extent just before the window, if @shape needs it and the window together. */
+static struct span prefault_find_dirty_before(const struct extent_shape *shape)
 {
 	const struct zone *zone = shape->zone;
 	struct span ready, before;
 
 	if (!zone->ready_bytes || shape->alignment != geometry_page())
 		return (struct span){ 0 };
-	ready = frontier_region(zone->ready.next)->span;
+	ready = prefault_region(zone->ready.next)->span;
 	before = extent_ending_at(ready.start, EXTENT_DIRTY);
 	if (reservation_of(before.start) != reservation_of(ready.start) ||
 	    before.size >= shape->size || before.size + ready.size < shape->size)
@@ -133,19 +133,19 @@ static struct span frontier_find_lead_in(const struct extent_shape *shape)
 	return before;
 }
 
-static struct span frontier_take_fresh(const struct extent_shape *shape, struct span *to_populate)
+static struct span prefault_take_fresh(const struct extent_shape *shape, struct span *to_populate)
 {
 	struct zone *zone = shape->zone;
 	struct span extent, part, rest;
 
 	for (;;) {
-		/* What is ready ends at a unit, so it holds an aligned size if it holds that rounded up. */
+		/* The window ends at a unit, so rounding the size up leaves room to align it. */
 		size_t lack =
 			size_excess(align_up(shape->size, shape->alignment), zone->ready_bytes);
 
-		if (lack && !frontier_extend(zone, lack).size)
+		if (lack && !prefault_extend(zone, lack).size)
 			return (struct span){ 0 };
-		extent = frontier_pop(zone);
+		extent = prefault_pop(zone);
 		if (extent_fit(extent, shape, &part))
 			break;
 		extent_add(extent, EXTENT_DIRTY);
@@ -154,35 +154,38 @@ static struct span frontier_take_fresh(const struct extent_shape *shape, struct 
 		extent_add(span_between(extent.start, part.start), EXTENT_DIRTY);
 	rest = span_between(span_end(part), span_end(extent));
 	if (rest.size) {
-		list_push_front(&zone->ready, &pool_hold(rest)->link);
+		list_push_front(&zone->ready, &extent_hold(rest)->link);
 		zone->ready_bytes += rest.size;
 	}
 	zone->has_grown = true;
 	zone->taken_bytes = size_min(zone->taken_bytes, zone->used) + part.size;
 	zone->filled_bytes = size_min(zone->filled_bytes, zone->ready_bytes);
-	*to_populate = frontier_keep_lead(zone);
+	*to_populate = prefault_keep_lead(zone);
 	return part;
 }
 
-struct claim frontier_take(const struct extent_shape *shape, bool may_reuse,
+struct taken prefault_take(const struct extent_shape *shape, bool may_reuse,
 			   struct span *to_populate)
 {
-	const struct span before = may_reuse ? frontier_find_lead_in(shape) : (struct span){ 0 };
+	const struct span before =
+		may_reuse ? prefault_find_dirty_before(shape) : (struct span){ 0 };
 	struct extent_shape rest = *shape;
 	struct span fresh;
 
+	lock_assert_held(&pool.lock);
 	if (before.size)
-		pool_take(before, before, EXTENT_DIRTY);
+		take_part(before, before, EXTENT_DIRTY);
 	rest.size -= before.size;
-	fresh = frontier_take_fresh(&rest, to_populate);
+	fresh = prefault_take_fresh(&rest, to_populate);
 	ASSERT(!before.size || fresh.start == span_end(before));
-	return (struct claim){ before.size ? span_hull(before, fresh) : fresh, fresh };
+	return (struct taken){ before.size ? span_hull(before, fresh) : fresh, fresh };
 }
 
-size_t frontier_release(bool *growing)
+size_t prefault_release(bool *growing)
 {
 	size_t released = 0;
 
+	lock_assert_held(&pool.lock);
 	zone_for_each(zone) {
 		bool spared = growing && zone->has_grown;
 
@@ -194,7 +197,7 @@ size_t frontier_release(bool *growing)
 		counter_add(COUNTER_PAGER_WASTED_BYTES, zone->filled_bytes);
 		zone->filled_bytes = 0;
 		while (zone->ready_bytes) {
-			struct span extent = frontier_pop(zone);
+			struct span extent = prefault_pop(zone);
 
 			released += extent.size;
 			pager_forget(extent);
@@ -204,15 +207,16 @@ size_t frontier_release(bool *growing)
 	return released;
 }
 
-void frontier_reset(void)
+void prefault_reset(void)
 {
+	lock_assert_held(&pool.lock);
 	zone_for_each(zone) {
 		list_init(&zone->ready);
 		zone->ready_bytes = zone->filled_bytes = 0;
 	}
 }
 
-size_t frontier_check(void)
+size_t prefault_check(void)
 {
 	size_t total = 0;
 
@@ -224,8 +228,8 @@ size_t frontier_check(void)
 			continue;
 		list_for_each(link, &zone->ready) {
 			REQUIRE(list_link_is_sound(link));
-			REQUIRE(frontier_region(link)->space == REGION_SPACE_FREE);
-			bytes += frontier_region(link)->span.size;
+			REQUIRE(prefault_region(link)->space == REGION_SPACE_FREE);
+			bytes += prefault_region(link)->span.size;
 		}
 		REQUIRE(bytes == zone->ready_bytes);
 		total += bytes;
