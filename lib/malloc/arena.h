@@ -29,9 +29,7 @@ size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
 /* Takes one block, for calloc. It may fail where arena_take() would not. */
 struct calloc_block arena_take_for_calloc(struct arena *arena, size_t class);
 
-/*
- * M_ARENA_MAX and M_ARENA_TEST. Existing arenas stay, and each target has one whatever the limit.
- */
+/* For M_ARENA_MAX and M_ARENA_TEST. Existing arenas stay, and each target has at least one. */
 void arenas_set_limit(size_t count);
 void arenas_set_untested(size_t count);
 

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The slow paths of a thread cache: refilling, flushing and draining its stacks, within a budget.
- */
+/* A thread cache's slow paths: refilling, flushing and draining its stacks, within a budget. */
 #include "malloc/cache.h"
 
 #include <string.h>
@@ -108,10 +106,7 @@ void cache_update_pop_limits(struct cache *cache)
 		cache_set_floor(cache, class, relaxed_load(&cache->floor[class]));
 }
 
-/*
- * Slots are given out as needed, so that a thread which allocates little touches few of their
- * pages.
- */
+/* Slots are given out as needed, so a thread that allocates little touches few pages of them. */
 static void cache_give_slots(struct cache *cache, size_t class, size_t room)
 {
 	const size_t capacity = (size_t)cache_capacity(class);
@@ -163,8 +158,8 @@ static size_t cache_next_room(struct cache *cache, size_t class, size_t room)
 }
 
 /*
- * Grants room for @count more blocks. A cache may always have an equal share of the budget, and more
- * while all caches together are within it. Threads that race may pass the budget by one step each.
+ * Grants room for @count more blocks. A cache may always have an equal share of the budget, and
+ * more while all caches together are within it. Racing threads may pass it by one step each.
  */
 static bool cache_take_budget(struct cache *cache, size_t class, size_t count)
 {
@@ -181,9 +176,7 @@ static bool cache_take_budget(struct cache *cache, size_t class, size_t count)
 	return true;
 }
 
-/*
- * Starts a slow path: locks, and gives the class more room if it has earned that. Returns its room.
- */
+/* Starts a slow path: locks, and gives the class any room it has earned. Returns its room. */
 static size_t cache_lock_and_widen(struct cache *cache, size_t class)
 {
 	size_t room, wider;
@@ -240,23 +233,11 @@ void *cache_take(struct cache *cache, size_t class)
 	return block;
 }
 
-static void cache_require_absent_locked(const struct cache *cache, size_t class, const void *block,
-					size_t depth)
+/* Aborts if @block is among the @count blocks just below @end. */
+static void cache_require_not_among(void *const *end, size_t count, const void *block)
 {
-	void *const *top = &cache->slots[relaxed_load(&cache->top[class])];
-
-	lock_assert_held(&cache->lock);
-	for (depth = size_min(depth, cache_count(cache, class)); depth; depth--) {
-		if (*--top == block)
-			misuse_double_free(block);
-	}
-}
-
-static void cache_require_not_remote(const struct cache *cache, const void *block, size_t depth)
-{
-	lock_assert_held(&cache->lock);
-	for (size_t i = size_excess(cache->remote_count, depth); i < cache->remote_count; i++) {
-		if (cache->remote[i] == block)
+	while (count--) {
+		if (*--end == block)
 			misuse_double_free(block);
 	}
 }
@@ -264,8 +245,8 @@ static void cache_require_not_remote(const struct cache *cache, const void *bloc
 void cache_require_absent(struct cache *cache, size_t class, const void *block)
 {
 	lock_acquire(&cache->lock);
-	cache_require_not_remote(cache, block, SIZE_MAX);
-	cache_require_absent_locked(cache, class, block, SIZE_MAX);
+	cache_require_not_among(&cache->remote[cache->remote_count], cache->remote_count, block);
+	cache_require_not_among(&cache->slots[cache->top[class]], cache_count(cache, class), block);
 	lock_release(&cache->lock);
 }
 
@@ -273,9 +254,9 @@ void cache_put(struct cache *cache, size_t class, void *block)
 {
 	size_t room = cache_lock_and_widen(cache, class);
 	size_t count = cache_count(cache, class);
-	int32_t top;
+	int32_t top = relaxed_load(&cache->top[class]);
 
-	cache_require_absent_locked(cache, class, block, GUARD_SLOTS);
+	cache_require_not_among(&cache->slots[top], size_min(count, GUARD_SLOTS), block);
 	if (!room) {
 		supply_put(class, &block, 1);
 		lock_release(&cache->lock);
@@ -303,7 +284,8 @@ void cache_return_remote(struct cache *cache)
 void cache_put_remote(struct cache *cache, void *block)
 {
 	lock_acquire(&cache->lock);
-	cache_require_not_remote(cache, block, GUARD_SLOTS);
+	cache_require_not_among(&cache->remote[cache->remote_count],
+				size_min(cache->remote_count, GUARD_SLOTS), block);
 	ASSERT(cache == cache_current() && cache->remote_count < CACHE_REMOTE_MAX);
 	cache->remote[cache->remote_count++] = block;
 	if (cache->remote_count == CACHE_REMOTE_MAX)
@@ -312,9 +294,7 @@ void cache_put_remote(struct cache *cache, void *block)
 	lock_release(&cache->lock);
 }
 
-/*
- * Leaves the class with no room, so that its next use takes a slow path and asks for a purge round.
- */
+/* The class has no room now, so its next use takes a slow path and asks for a purge round. */
 static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 {
 	int32_t top = atomic_load_explicit(&cache->top[class], memory_order_acquire);
@@ -324,7 +304,7 @@ static void cache_drain_class(struct cache *cache, size_t class, int32_t floor)
 	while (top > floor) {
 		const size_t count = size_min((size_t)(top - floor), DRAIN_BATCH);
 
-		/* The owner may be reading these slots, and supply_put() writes to what it is given. */
+		/* The owner may be reading these slots, and supply_put() reorders its input. */
 		memcpy(blocks, &cache->slots[floor], count * sizeof(void *));
 		supply_put(class, blocks, count);
 		floor += (int32_t)count;

@@ -26,10 +26,7 @@ struct cache {
 	size_t grains;
 	const struct map_entry *map;
 
-	/*
-	 * These are indexed by tag. For a tag that is no class they stay zero, so push and pop
-	 * fail.
-	 */
+	/* Indexed by tag. For a tag that is no class they stay zero, so push and pop fail. */
 	_Atomic int32_t top[CLASS_END]; /* written by the owner alone */
 	_Atomic int32_t pop_limit[CLASS_END];
 	_Atomic int32_t push_limit[CLASS_END];
@@ -60,7 +57,7 @@ struct cache {
 	void *slots[];
 };
 
-/* Never NULL: a thread without a cache points at cache_none, which is always both empty and full. */
+/* Never NULL: a thread without a cache has cache_none, which is always both empty and full. */
 PRIVATE_API extern THREAD_LOCAL struct cache *fallow_thread_cache;
 extern struct cache cache_none;
 
@@ -97,10 +94,7 @@ static ALWAYS_INLINE bool cache_pop_counted(struct cache *cache, size_t class, s
 	return true;
 }
 
-/*
- * Also fails, so that the slow path looks closer, if @block is misaligned or one of the last two
- * freed.
- */
+/* Also fails if @block is misaligned or one of the last two freed, for the slow path to report. */
 static ALWAYS_INLINE bool cache_push(struct cache *cache, size_t class, void *block)
 {
 	int32_t top = relaxed_load(&cache->top[class]);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Counts and checks malloc's blocks, and serves the public statistics. No fast path counts
- * anything.
- */
+/* Counts and checks malloc's blocks, and serves the public statistics. No fast path counts. */
 #include "malloc/census.h"
 
 #include <string.h>

@@ -46,28 +46,20 @@ struct calloc_block {
 /* Likewise for one block, and says whether it needs clearing. */
 struct calloc_block central_take_for_calloc(struct central *central, const struct target *grow_on);
 
-/*
- * Puts blocks of @class back in their slabs, locking each central free list once. Reorders @blocks.
- */
+/* Puts blocks of @class back in their slabs, locking each central list once. Reorders @blocks. */
 void central_put(size_t class, void **blocks, size_t count);
 
 /* Whether a block of @class is free in its slab. */
 bool central_holds(size_t class, const char *block);
 
-/*
- * With @return_pages, frees idle empty slabs and other idle slabs' spare pages. True if it wants
- * another round.
- */
+/* @return_pages gives up idle slabs' free pages. Returns whether it wants another round. */
 bool central_purge(struct central *central, enum purge_depth depth, bool return_pages);
 
 /* Free bytes that may be resident, less those that the recent demand will soon take. */
 size_t central_spare_bytes(const struct central *central);
 void central_forget_demand(struct central *central);
 
-/*
- * Gives up about @size bytes of empty slabs and spare pages, longest unused first. Returns how
- * many.
- */
+/* Gives up about @size bytes of free pages, from the longest unused slabs. Returns how many. */
 size_t central_shrink(struct central *central, size_t size);
 
 void central_enter_child(struct central *central);

@@ -92,9 +92,7 @@ static ALWAYS_INLINE bool class_is_multiple(const void *block, uint64_t reciproc
 }
 
 /* Whether realloc leaves a block of @old_size where it is, when asked for @size. */
-static ALWAYS_INLINE bool class_is_near_enough(size_t old_size, size_t size)
-{
-	return size <= old_size && size + size / 4 + BLOCK_ALIGNMENT > old_size;
-}
+#define CLASS_IS_NEAR_ENOUGH(old_size, size) \
+	((size) <= (old_size) && (size) + (size) / 4 + BLOCK_ALIGNMENT > (old_size))
 
 #endif

@@ -3,8 +3,7 @@
  * The fast paths, compiled into every entry point. Failure is NULL with errno set to ENOMEM.
  *
  * Each of malloc's modules uses only those before it in this list: class, misuse, threshold, slab,
- * central, arena, large, supply, cache, sampled, threads, shrink, slow, fast. Above them are api,
- * census, report, tune and preload/.
+ * central, arena, large, supply, cache, threads, shrink, slow, fast, api, census, report, tune.
  */
 #ifndef FALLOW_MALLOC_FAST_H
 #define FALLOW_MALLOC_FAST_H
@@ -95,7 +94,7 @@ static ALWAYS_INLINE void *fast_move(void *block, size_t old_size, size_t size,
 {
 	void *moved;
 
-	if (class_is_near_enough(old_size, size))
+	if (CLASS_IS_NEAR_ENOUGH(old_size, size))
 		return block;
 	moved = fast_malloc(size, caller);
 	if (unlikely(!moved))

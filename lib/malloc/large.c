@@ -20,23 +20,30 @@
 /* From this size, moving a block's pages costs less than copying them. */
 #define TRANSPLANT_MIN (256 * KIB)
 
-/* The descriptor of a block with a trailer, whose pages give it the room for @asked. */
-struct large_with_trailer {
-	struct large large;
-	size_t asked; /* by the last malloc or realloc */
+/* A block's descriptor. */
+struct large {
+	struct region region;
+	struct sample sample;
+	size_t asked; /* by the last malloc or realloc; only a trailer's pages make room for this */
 };
 
-_Static_assert(sizeof(struct large_with_trailer) <= REGION_COMPACT_BYTES, "it fits either table");
+_Static_assert(offsetof(struct large, asked) <= REGION_DESCRIPTOR_BYTES, "one page can be sampled");
+_Static_assert(sizeof(struct large) <= REGION_COMPACT_BYTES, "all of it fits either table");
 
 static _Atomic size_t total_bytes;
 
 static size_t *large_asked(struct region *region)
 {
 	ASSERT(region->has_trailer);
-	return &container_of(region, struct large_with_trailer, large.region)->asked;
+	return &container_of(region, struct large, region)->asked;
 }
 
-struct region *large_region(const void *block)
+static struct sample *large_sample(struct region *region)
+{
+	return &container_of(region, struct large, region)->sample;
+}
+
+static struct region *large_region(const void *block)
 {
 	return reservation_region(reservation_of(block), block);
 }
@@ -58,10 +65,7 @@ static uint8_t large_classify(size_t *size)
 	return (uint8_t) class;
 }
 
-/*
- * A block counts as its class's size. Where pages are larger than a class's step, its region is
- * longer.
- */
+/* A block counts as its class's size, although large pages may make its region longer. */
 static size_t large_size(size_t class, size_t region_size)
 {
 	return class == CLASS_LARGE ? region_size : class_size(class);
@@ -109,9 +113,30 @@ void *large_allocate(size_t size, size_t alignment, enum large_contents contents
 	return large_make(rounded, alignment, tag, contents == LARGE_ZEROED ? size : 0);
 }
 
-void *large_allocate_unclassed(size_t size, size_t alignment, enum large_contents contents)
+static size_t large_round_to_class(size_t size)
 {
-	return large_make(size, alignment, CLASS_LARGE, contents == LARGE_ZEROED ? size : 0);
+	return size <= CLASS_SIZE_MAX ? class_size(class_of(size)) : size;
+}
+
+void *large_allocate_sampled(size_t size, size_t alignment, enum large_contents contents,
+			     struct caller caller)
+{
+	const size_t rounded = large_round_to_class(size);
+	void *block =
+		large_make(rounded, alignment, CLASS_LARGE, contents == LARGE_ZEROED ? rounded : 0);
+
+	ASSERT(sampler_is_on());
+	if (block)
+		*large_sample(large_region(block)) = sample_take(size, caller, NULL);
+	return block;
+}
+
+size_t large_usable_size(struct region *region)
+{
+	const size_t asked = (size_t)large_sample(region)->size;
+
+	return size_min(asked && asked <= CLASS_SIZE_MAX ? large_round_to_class(asked) : SIZE_MAX,
+			region_usable_size(region));
 }
 
 void large_free(void *block, size_t class)
@@ -127,9 +152,7 @@ void large_free(void *block, size_t class)
 	if (!freed.usable_size)
 		misuse_double_free(block);
 	relaxed_sub(&total_bytes, large_size(class, freed.usable_size));
-	/*
-	 * If every block is suspected, only a rising threshold keeps them from all being scrubbed.
-	 */
+	/* If all are suspected, only a rising threshold ends the scrubbing of every block. */
 	if (freed.was_untainted || (asked && taint_is_always_suspected()))
 		threshold_note_free(asked);
 }
@@ -180,7 +203,7 @@ static struct region *large_grow_without_copying(struct relocation *wanted, size
 	return region;
 }
 
-void *large_resize(struct region *region, size_t old_size, size_t size)
+static struct region *large_resize_region(struct region *region, size_t old_size, size_t size)
 {
 	size_t roomy = size_min(old_size + old_size / HEADROOM_SHARE, REGION_SIZE_MAX);
 	const struct sample sample = *large_sample(region);
@@ -190,7 +213,7 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 
 	ASSERT(region->space == REGION_SPACE_MALLOC && !region->indexed && size > CLASS_SLAB_MAX);
 	if (size <= old_size && size + size / HEADROOM_SHARE >= old_size)
-		return region->span.start;
+		return region;
 	if (size > old_size && size < roomy && old_size >= TRANSPLANT_MIN &&
 	    roomy < region_large_size())
 		resized = large_grow_without_copying(&wanted, size);
@@ -205,7 +228,31 @@ void *large_resize(struct region *region, size_t old_size, size_t size)
 	if (resized->has_trailer)
 		*large_asked(resized) = size;
 	relaxed_add(&total_bytes, large_size(class, region_usable_size(resized)) - old_size);
-	return resized->span.start;
+	return resized;
+}
+
+void *large_resize(struct region *region, size_t old_size, size_t size, struct sampler *sampler,
+		   struct caller caller)
+{
+	const bool is_sampling = sampler_is_on();
+
+	/* At this size the block would get a class, and the sampler would not see its free. */
+	if (is_sampling && size <= CLASS_SIZE_MAX)
+		return NULL;
+	if (is_sampling && large_sample(region)->size > 0)
+		old_size = region_usable_size(region);
+	region = large_resize_region(region, old_size, size);
+	if (!region)
+		return NULL;
+	if (is_sampling && region_usable_size(region) == old_size) {
+		sample_resize(large_sample(region), size);
+	} else if (is_sampling) {
+		sample_release(*large_sample(region));
+		*large_sample(region) = sampler && sampler_count(sampler, size) ?
+						sample_take(size, caller, NULL) :
+						(struct sample){ 0 };
+	}
+	return region->span.start;
 }
 
 bool large_shrink_if_tainted(struct region *region, size_t size)

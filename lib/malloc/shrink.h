@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Gives up malloc's free memory: in purge rounds, for a trim, and at the two times when that cannot
- * wait. Those are when the heap grows in spite of it, and when the heap shrinks with no thread to purge.
+ * Gives up malloc's free memory: in purge rounds, for a trim, and at two times when that cannot
+ * wait: when the heap grows in spite of it, and when the heap shrinks with no thread to purge.
  */
 #ifndef FALLOW_MALLOC_SHRINK_H
 #define FALLOW_MALLOC_SHRINK_H

@@ -21,7 +21,7 @@
 #define SIBLINGS_SOME 3
 #define SIBLINGS_MANY 32
 
-/* A class's size is at most this many times a power of two, so such a search finds a perfect fit. */
+/* A class's size is at most this many times a power of two, so this search finds a perfect fit. */
 #define GRAINS_TO_SEARCH 16
 
 #define RECIPROCAL_SHIFT 40
@@ -75,7 +75,7 @@ struct slab *slab_create(const struct slab_class *class, const struct target *ta
 		.size = slab_size(class, siblings),
 		.block_size = class->size,
 		.space = REGION_SPACE_MALLOC,
-		/* A program that uses a block at all touches its first page, but perhaps no other. */
+		/* A program that uses a block touches its first page, but perhaps no other. */
 		.use = class->size > geometry_page() ? REGION_USE_UNKNOWN : REGION_USE_DENSE,
 		.target = target,
 		.tag = (uint8_t) class->class,

@@ -33,10 +33,7 @@ struct slab_class {
 
 struct slab_class slab_class(size_t class);
 
-/*
- * Makes a slab of free blocks. The more @siblings it has in its central free list, the larger it
- * is.
- */
+/* Makes a slab of free blocks. The more @siblings in its central free list, the larger it is. */
 struct slab *slab_create(const struct slab_class *class, const struct target *target,
 			 size_t siblings);
 

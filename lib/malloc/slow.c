@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The slow paths. Each begins by noticing a raw fork, and ends by giving free memory back if due.
- */
+/* The slow paths. Each begins by noticing a raw fork, and ends by returning free memory if due. */
 #include "malloc/slow.h"
 
 #include <errno.h>
@@ -13,7 +11,6 @@
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "malloc/misuse.h"
-#include "malloc/sampled.h"
 #include "malloc/shrink.h"
 #include "malloc/supply.h"
 #include "malloc/threads.h"
@@ -55,7 +52,7 @@ static struct found slow_find(char *block)
 static size_t slow_size_of(struct found found, const void *block)
 {
 	if (found.class == CLASS_LARGE)
-		return sampled_usable_size(reservation_region(found.reservation, block));
+		return large_usable_size(reservation_region(found.reservation, block));
 	return class_size(found.class);
 }
 
@@ -69,7 +66,8 @@ static void slow_perturb_allocated(void *block, size_t size)
 /* glibc would have unmapped a block with a trailer, so that may not be writable. */
 static void slow_perturb_freed(struct found found, void *block)
 {
-	if (found.class != CLASS_LARGE || !large_region(block)->has_trailer)
+	if (found.class != CLASS_LARGE ||
+	    !reservation_region(found.reservation, block)->has_trailer)
 		memset(block, relaxed_load(&slow_perturb), slow_size_of(found, block));
 }
 
@@ -96,6 +94,11 @@ static bool slow_may_cache(size_t class)
 	       (class < CLASS_SLAB_END || !threshold_is_reached(class_size(class), 0));
 }
 
+static bool slow_is_sampled(size_t size)
+{
+	return sampler_is_on() && cache_current() && sampler_count(&cache_current()->sampler, size);
+}
+
 static void *slow_take(struct cache *cache, size_t class)
 {
 	void *block = NULL;
@@ -115,7 +118,8 @@ void *fallow_slow_refill(size_t size, size_t class, struct caller caller)
 	cache_undo_pop(class);
 	fork_notice();
 	cache = threads_attach();
-	block = sampler_is_on() ? sampled_allocate(size, 0, LARGE_AS_FOUND, caller) : NULL;
+	block = slow_is_sampled(size) ? large_allocate_sampled(size, 0, LARGE_AS_FOUND, caller) :
+					NULL;
 	if (!block)
 		block = slow_take(cache, class);
 	if (unlikely(!block)) {
@@ -141,7 +145,8 @@ void *fallow_slow_allocate(size_t size, size_t alignment, enum large_contents co
 	threads_attach();
 	if (!slow_could_fit(size) || alignment > REGION_SIZE_MAX)
 		return slow_finish(NULL, size, caller);
-	block = sampler_is_on() ? sampled_allocate(size, alignment, contents, caller) : NULL;
+	block = slow_is_sampled(size) ? large_allocate_sampled(size, alignment, contents, caller) :
+					NULL;
 	if (!block)
 		block = large_allocate(size, alignment, contents);
 	if (unlikely(!block)) {
@@ -258,12 +263,19 @@ void fallow_slow_free(void *block, struct caller caller)
 	slow_poll(caller);
 }
 
+static void *slow_resize(struct region *region, size_t old_size, size_t size, struct caller caller)
+{
+	struct cache *cache = cache_current();
+
+	return large_resize(region, old_size, size, cache ? &cache->sampler : NULL, caller);
+}
+
 /* Does what fast_move() does, for a block of any class. */
 static void *slow_move(void *block, size_t old_size, size_t size, struct caller caller)
 {
 	void *moved;
 
-	if (class_is_near_enough(old_size, size))
+	if (CLASS_IS_NEAR_ENOUGH(old_size, size))
 		return block;
 	moved = slow_malloc(size, caller);
 	if (!moved)
@@ -294,7 +306,7 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 	old_size = slow_size_of(found, block);
 
 	if ((found.class == CLASS_LARGE || found.class >= CLASS_SLAB_END) && size > CLASS_SLAB_MAX)
-		resized = sampled_resize(region, old_size, size, caller);
+		resized = slow_resize(region, old_size, size, caller);
 	if (resized)
 		return slow_finish(resized, size, caller);
 	if (found.class == CLASS_LARGE)
@@ -302,7 +314,7 @@ void *fallow_slow_reallocate(void *block, size_t size, struct caller caller)
 	resized = slow_move(block, old_size, size, caller);
 	/* A failed allocation has freed what it could, which may be enough to grow the block. */
 	if (!resized && found.class == CLASS_LARGE && size > CLASS_SLAB_MAX)
-		resized = sampled_resize(region, old_size, size, caller);
+		resized = slow_resize(region, old_size, size, caller);
 	return resized;
 }
 

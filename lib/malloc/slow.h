@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * What the fast paths fall back on. A function that returns NULL has set errno; no other changes
- * it.
- */
+/* What the fast paths fall back on. They set errno when they return NULL, and at no other time. */
 #ifndef FALLOW_MALLOC_SLOW_H
 #define FALLOW_MALLOC_SLOW_H
 
@@ -26,7 +23,7 @@ PRIVATE_API void fallow_slow_free(void *block, struct caller caller);
 PRIVATE_API void *fallow_slow_reallocate(void *block, size_t size, struct caller caller);
 PRIVATE_API size_t fallow_slow_usable_size(void *block);
 
-/* M_PERTURB: the byte to fill blocks with as they come and go, or 0. If set, no thread caches any. */
+/* M_PERTURB's byte, to fill blocks with as they come and go; or 0. If set, no thread caches any. */
 extern _Atomic int slow_perturb;
 
 #endif

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Where thread caches get blocks of a class and put them back: slabs, or a region for each block.
- */
+/* Where thread caches get and put back the blocks of a class: slabs, or a region for each. */
 #ifndef FALLOW_MALLOC_SUPPLY_H
 #define FALLOW_MALLOC_SUPPLY_H
 

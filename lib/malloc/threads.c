@@ -128,10 +128,7 @@ static struct cache *threads_attach_first(void)
 	ASSERT(role_current == ROLE_HOST && !exiting);
 	if (threads.has_key)
 		fallow_announce();
-	/*
-	 * Under the preload this call may be inside the loader, so the preload's constructor does
-	 * these.
-	 */
+	/* The preload's constructor does these, since this call may be inside the loader. */
 	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
 		fallow_sampled_start();

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Which thread has which cache. An exited thread's cache is parked, still full, for the next
- * thread.
- */
+/* Which thread has which cache. An exited thread's cache is parked, undrained, for the next. */
 #ifndef FALLOW_MALLOC_THREADS_H
 #define FALLOW_MALLOC_THREADS_H
 
@@ -17,7 +14,7 @@ extern struct cache *_Atomic threads_caches;
  */
 PRIVATE_API extern const char fallow_foreign_allocator __attribute__((weak));
 
-/* The caller's cache, made if need be. NULL if the thread is exiting or Fallow's own, or memory is out. */
+/* Gives the thread a cache. NULL if it is exiting or Fallow's own, or there is no memory. */
 struct cache *threads_attach(void);
 
 /* Likewise for a free, which may come after the thread's last chance to give a cache up. */
@@ -33,9 +30,7 @@ void threads_visit_caches(void (*visit)(struct cache *cache));
 void threads_drain_caches(bool may_fence);
 size_t threads_cached_blocks(size_t class);
 
-/*
- * For a plug-in that is being unloaded: parks every cache, and removes the destructor of threads.
- */
+/* For a plug-in that is being unloaded: parks every cache, and deletes the threads' destructor. */
 void threads_unload(void);
 
 #endif

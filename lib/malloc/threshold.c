@@ -33,7 +33,7 @@ static size_t threshold_with_header(size_t size)
 
 bool threshold_is_reached(size_t size, size_t alignment)
 {
-	/* With this, a page-aligned block stays above the threshold that its own free has raised. */
+	/* @extra keeps a page-aligned block above the threshold that its own free has raised. */
 	const size_t extra = alignment >= REGION_GRAIN ? alignment + ALIGNING_BYTES : 0;
 
 	/* Whatever its threshold, the C library serves smaller blocks from the top of its heap. */

@@ -16,10 +16,7 @@
 /* @alignment may be 0. */
 bool threshold_is_reached(size_t size, size_t alignment);
 
-/*
- * Records the free of a block of @size that had reached the threshold, and is not known to be
- * tainted.
- */
+/* Records the free of a block that had reached the threshold, and was not seen to be tainted. */
 void threshold_note_free(size_t size);
 
 /* Each of these stops the threshold from rising by itself. */

@@ -1,7 +1,5 @@
-// SPDX-License-Identifier: MIT
-/*
- * Computes the allowance. A cycle is a giving back of memory and the retaking of it that follows.
- */
+/* SPDX-License-Identifier: MIT */
+/* Computes the allowance. In one cycle, memory is given back and then taken again. */
 #include "region/allowance.h"
 
 #include "base/kernel/clock.h"

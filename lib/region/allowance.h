@@ -16,9 +16,7 @@
 /* Whether the dirty extents exceeded the allowance at the last allowance_review(). */
 extern _Atomic bool allowance_is_exceeded;
 
-/*
- * Whether free memory can wait for a round: a thread will run one, or the user wants a long wait.
- */
+/* Whether free memory can wait for a round: a thread will run one, or the user set a long wait. */
 bool allowance_may_wait(void);
 
 /* SIZE_MAX if the host has asked that nothing be returned. */

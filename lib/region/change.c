@@ -21,7 +21,7 @@
 #define GAP_SHARE 8
 #define GAP_MIN (256 * KIB)
 
-/* From this size, undoing the host's advice costs little beside the region, so it is always done. */
+/* From this size, undoing the host's advice costs little in proportion, so it is always done. */
 #define RESTORE_MIN (32 * MIB)
 
 void change_tag(const struct reservation *reservation, const struct region *region, uint8_t tag)

@@ -1,16 +1,11 @@
-// SPDX-License-Identifier: MIT
-/*
- * Keeps the credit, which belongs to the whole heap. A kind of block that is sparse cannot spend
- * it.
- */
+/* SPDX-License-Identifier: MIT */
+/* Keeps the credit, which belongs to the whole heap. A sparse kind of block cannot spend it. */
 #include "region/density.h"
 
 #include "region/pool.h"
 #include "uffd/pager.h"
 
-/*
- * Slabs have a kind for each eighth of a doubling of block size, other regions for each doubling.
- */
+/* Slabs have eight kinds for each doubling of their block size, and other regions have one. */
 #define SLAB_STEP_SHIFT 3
 #define SLAB_KINDS (4U << SLAB_STEP_SHIFT)
 #define KINDS (SLAB_KINDS + 14)

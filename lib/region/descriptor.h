@@ -61,7 +61,7 @@ static inline size_t region_large_size(void)
 	return 2 * geometry_unit();
 }
 
-/* Two pages: glibc's header leaves a spare page after its blocks, and a host may round up into it. */
+/* Two pages, as glibc's header leaves a spare page after a block, which a host may round into. */
 static inline size_t region_trailer_size(void)
 {
 	return 2 * geometry_page();
@@ -89,7 +89,7 @@ enum region_tag {
 enum region_use {
 	REGION_USE_DENSE,   /* it will all be written soon, so populate it ahead */
 	REGION_USE_UNKNOWN, /* populate it only as far as the program proves dense */
-	REGION_USE_SPARSE, /* leave it to the kernel's faults; with @prefer_zeroed, on fresh pages */
+	REGION_USE_SPARSE,  /* leave it to faults; with @prefer_zeroed, on fresh pages */
 };
 
 struct region_request {

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Bins and merges free extents. An extent's first and last grains are tagged, and lead to its span.
- */
+/* Bins and merges free extents. The first and last grains of each are tagged, and describe it. */
 #include "region/extent.h"
 
 #include "region/reservation.h"
@@ -298,7 +296,8 @@ void extent_reset(void)
 	}
 }
 
-static void extent_check_one(struct list *link, size_t bin, enum extent_kind kind)
+static void extent_check_one(struct list *link, const struct zone *zone, size_t bin,
+			     enum extent_kind kind)
 {
 	struct span span = extent_of_link(link);
 	const struct reservation *reservation = reservation_of(span.start);
@@ -306,41 +305,31 @@ static void extent_check_one(struct list *link, size_t bin, enum extent_kind kin
 
 	REQUIRE(list_link_is_sound(link));
 	REQUIRE(reservation && &reservation_region(reservation, span.start)->link == link);
-	REQUIRE(extent_bin(span.size) == bin);
+	REQUIRE(reservation->zone == zone && extent_bin(span.size) == bin);
 	REQUIRE(reservation_entry(reservation, span.start)->tag == extent_tag(kind));
 	REQUIRE(reservation_entry(reservation, span_end(span) - 1)->tag == extent_tag(kind));
 	REQUIRE(extent_at(reservation, span_end(span) - 1).start == span.start);
 	REQUIRE(!extent_starting_at(span_end(span), &next_kind).size || next_kind != kind);
 }
 
-/* Returns the bytes in @zone's extents of @kind, and adds their number to @count. */
-static size_t extent_check_set(struct zone *zone, enum extent_kind kind, size_t *count)
-{
-	struct extent_set *set = &zone->extents[kind];
-	struct list *link;
-	size_t bytes = 0;
-
-	extent_for_each_bin(bin, set, 0) {
-		REQUIRE(!list_is_empty(&set->bins[bin]));
-		list_for_each(link, &set->bins[bin]) {
-			extent_check_one(link, bin, kind);
-			REQUIRE(reservation_of(extent_of_link(link).start)->zone == zone);
-			bytes += extent_of_link(link).size;
-			++*count;
-		}
-	}
-	return bytes;
-}
-
 size_t extent_check(void)
 {
+	struct list *link;
 	size_t count = 0;
 
 	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
 		size_t bytes = 0;
 
-		zone_for_each(zone)
-			bytes += extent_check_set(zone, kind, &count);
+		zone_for_each(zone) {
+			extent_for_each_bin(bin, &zone->extents[kind], 0) {
+				REQUIRE(!list_is_empty(&zone->extents[kind].bins[bin]));
+				list_for_each(link, &zone->extents[kind].bins[bin]) {
+					extent_check_one(link, zone, bin, kind);
+					bytes += extent_of_link(link).size;
+					count++;
+				}
+			}
+		}
 		REQUIRE(bytes == total_bytes[kind]);
 	}
 	return count;

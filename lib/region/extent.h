@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Free extents, binned by size. Dirty and clean ones are kept apart, and each merges only with its
- * own kind.
- */
+/* Free extents, binned by size. Dirty and clean ones have separate bins, and never merge. */
 #ifndef FALLOW_REGION_EXTENT_H
 #define FALLOW_REGION_EXTENT_H
 

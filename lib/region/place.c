@@ -173,7 +173,7 @@ static struct placement place_on_clean(const struct region_request *request,
 	    shape->size >= DENSITY_REGION_MAX)
 		return place_on_small_pages(taken);
 
-	/* Whoever asks for whole pages may be about to pin them, which a pending fill can refuse. */
+	/* Whoever asks for whole pages may pin them next, which a pending fill can refuse. */
 	if (shape->size >= geometry_unit() && taken.clean.size >= geometry_unit() / 2 &&
 	    !request->prefer_zeroed && request->alignment < geometry_page() &&
 	    settings.huge_pages && place_may_run_ahead(request, shape->zone) &&
@@ -187,7 +187,7 @@ static struct placement place_on_clean(const struct region_request *request,
 
 struct placement place_apart(const struct extent_shape *shape)
 {
-	/* After mlockall() margins are resident, which shows when the kernel will not discard one. */
+	/* After mlockall() margins are resident, and the kernel refuses to discard one. */
 	static bool margins_are_resident;
 	const size_t size = shape->size;
 	struct extent_shape with_margins = *shape;

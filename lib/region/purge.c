@@ -127,9 +127,7 @@ static uint64_t purge_take_turn(uint64_t now)
 
 	if (due == NEVER || is_early || !atomic_compare_exchange_strong(&purge.due, &due, NEVER))
 		return 0;
-	/*
-	 * Missed rounds would have found the heap just as it is now, so they can all run at once.
-	 */
+	/* Missed rounds would have found the heap just as it is, so they can all run now. */
 	return size_min(size_excess(now, due) / purge_period() + 1, ROUNDS_TO_KERNEL);
 }
 
@@ -191,7 +189,7 @@ void purge_enter_child(void)
 {
 	relaxed_store(&purge.is_large, false);
 	relaxed_store(&purge.activity, 0);
-	/* A child that lives on has its parent's free memory to give back, and starts the wait anew. */
+	/* A child that lives on must give back its parent's free memory. Its wait starts anew. */
 	relaxed_store(&purge.due, NEVER);
 	purge_request();
 }

@@ -84,13 +84,13 @@ void reclaim_split_huge_pages(struct span span)
 		bool maybe_huge;
 
 		lock_acquire(&pool.lock);
-		/* Without this advice, khugepaged would fill in the holes that are about to be made. */
+		/* Otherwise khugepaged would fill in the holes that are about to be made. */
 		unit_advise(part, UNIT_ADVICE_SMALL);
 		maybe_huge = unit_take_maybe_huge(unit);
 		lock_release(&pool.lock);
 		/*
-		 * MADV_DONTNEED only unmaps part of a huge page, and leaves it all charged until memory
-		 * runs short. MADV_COLD on a part splits it now, and harms no contents.
+		 * MADV_DONTNEED only unmaps part of a huge page, and leaves it all charged until
+		 * memory runs short. MADV_COLD on a part splits it now, and harms no contents.
 		 */
 		if (maybe_huge)
 			sys_advise((struct span){ part.start, geometry_page() }, MADV_COLD);
@@ -171,9 +171,7 @@ static bool reclaim_piece(struct span extent, struct span piece, bool whole_unit
 		return true;
 	}
 	list_push_back(&refused, &held->link);
-	/*
-	 * The piece is as idle as before. Counted as newly freed, it would keep purge rounds going.
-	 */
+	/* The piece is still idle. Counted as newly freed, it would keep purge rounds going. */
 	pool.dirty_low += piece.size;
 	return false;
 }
@@ -246,9 +244,7 @@ void reclaim_fragments(size_t size)
 	lock_release(&pool.lock);
 }
 
-/*
- * Gives back a short dirty extent beside a hole, which would otherwise keep its whole unit mapped.
- */
+/* Gives back a short dirty extent beside a hole, since it would keep its whole unit mapped. */
 static size_t reclaim_edge(struct span edge)
 {
 	if (!edge.size || edge.size >= geometry_unit())
@@ -270,10 +266,7 @@ size_t reclaim_charge(struct span extent, size_t size)
 		returned = piece.size;
 	if (returned >= reclaim_shortest_hole(true)) {
 		returned += reclaim_edge(extent_ending_at(piece.start, EXTENT_DIRTY));
-		/*
-		 * The lock was dropped meanwhile, but whatever this finds is still a whole free
-		 * extent.
-		 */
+		/* The lock was dropped, but whatever this finds is still a whole free extent. */
 		after = extent_starting_at(span_end(piece), &kind);
 		returned += kind == EXTENT_DIRTY ? reclaim_edge(after) : 0;
 	}
@@ -313,7 +306,7 @@ void fallow_reclaim_under_limit(void)
 	reclaim_address_space();
 }
 
-/* The tables stay while any block does. They make the next copy of Fallow look for another place. */
+/* The tables stay while any block does, and make the next copy of Fallow look elsewhere. */
 void reclaim_unload(void)
 {
 	struct reservation *reservation;

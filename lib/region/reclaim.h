@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives free pages back to the kernel, and lists the clients that keep free memory or tables of their own. */
+/* Gives free pages back to the kernel, and keeps the table of clients that take part in that. */
 #ifndef FALLOW_REGION_RECLAIM_H
 #define FALLOW_REGION_RECLAIM_H
 
@@ -11,11 +11,11 @@ enum purge_depth {
 	PURGE_EVERYTHING, /* and every free page inside the others */
 };
 
-/* What the owner of a space does when memory goes back. Either may be NULL. Both run on any thread. */
+/* What a space's owner does when memory goes back. Either may be NULL. Both run on any thread. */
 struct reclaim_client {
 	/* Frees what it has cached, and returns whether it wants another purge round. */
 	bool (*purge)(enum purge_depth depth, bool may_fence_threads);
-	/* Drops its side tables for the free pages @piece, which nothing can take until it returns. */
+	/* Drops its side tables for the free pages @piece, which stay held until it returns. */
 	void (*forget)(struct span piece);
 };
 
@@ -31,7 +31,7 @@ void reclaim_tell_clients(struct span piece);
  */
 void reclaim_dirty(size_t size, size_t shortest);
 
-/* Likewise, but leaves what the host has asked to be kept. Only a limit or a trim overrides that. */
+/* Likewise, but leaves what the host has asked to be kept, as all but limits and trims must. */
 void reclaim_spare(size_t size, size_t shortest);
 
 /* Likewise, but from the shortest extents up, which are the least likely to fit a request. */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Moves whole units, which keeps huge pages whole, and within a zone, which keeps their node. */
 #include "region/recycle.h"
 

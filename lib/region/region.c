@@ -11,10 +11,7 @@
 #include "service/service.h"
 #include "uffd/pager.h"
 
-/*
- * Dirty extents may stay for a short-lived region: so many times its size, to this share of the
- * peak.
- */
+/* A short-lived region lets gaps stay: so many times its size, up to this share of the peak. */
 #define WANTED_GAPS_TIMES 4
 #define WANTED_GAPS_SHARE 2
 
@@ -58,9 +55,7 @@ struct region *region_allocate(const struct region_request *request)
 	return region;
 }
 
-/*
- * Unmaps what exceeds the quota, starting with @excess bytes of @extent, which has just been freed.
- */
+/* Unmaps what exceeds the quota, starting with @excess bytes of the newly freed @extent. */
 static void region_drop_excess(struct span extent, size_t excess)
 {
 	if (!excess)
@@ -81,10 +76,7 @@ static void region_release_and_unlock(const struct region *region, struct span p
 				      enum taint taint)
 {
 	const bool is_block = region->space == REGION_SPACE_MALLOC && !region->indexed;
-	/*
-	 * A managed heap paces its own frees, so the allowance binds it only if no thread can be
-	 * had.
-	 */
+	/* A managed heap paces its own frees, so it has an allowance only without a thread. */
 	const bool has_allowance =
 		region->space == REGION_SPACE_MALLOC || relaxed_load(&service.obstacle);
 	const bool trims = region->space == REGION_SPACE_MALLOC && retain_tuning.trims_on_free;

@@ -30,7 +30,7 @@ struct region_freed {
 	bool was_untainted; /* its trailer showed that the host had left nothing on it */
 };
 
-/* Frees the region at @start. After a double free its tag is not @tag, and the size returned is 0. */
+/* Frees the region at @start, unless a double free has changed its @tag. Then the size is 0. */
 struct region_freed region_free_tagged(char *start, uint8_t tag);
 
 /* Changes the size and tag of a region that is not indexed, without moving it. */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Grows regions by sliding, transplanting, remapping or copying them. */
 #include "region/relocate.h"
 
@@ -123,8 +123,7 @@ struct region *relocate_transplant(struct relocation *relocation)
 	change_tag(reservation, region, REGION_TAG_NONE);
 	density_forget(old);
 	/*
-	 * Moving part of a huge page splits it, which some kernels retry for as long as a
-	 * neighbour's page is pinned.
+	 * Moving part of a huge page splits it, which some kernels retry while any of it is held.
 	 */
 	moved = unit_any_may_be_huge(old) ? 0 : recycle_contents(old, grown->span.start);
 	sparse_copy(grown->span.start + moved, span_between(old.start + moved, span_end(contents)));

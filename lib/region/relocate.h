@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The ways to grow a region that is not indexed and has no room after it. Each returns the region at
- * its new place, with its contents; or NULL, and leaves it as it was.
+ * The ways to grow a region that is not indexed and has no room after it. Each returns the region
+ * at its new place, with its contents; or NULL, and leaves it as it was.
  */
 #ifndef FALLOW_REGION_RELOCATE_H
 #define FALLOW_REGION_RELOCATE_H
@@ -20,7 +20,7 @@ struct relocation {
 /* Grows the region into the dirty pages before it, and moves its contents down. */
 struct region *relocate_slide(struct relocation *relocation);
 
-/* Has the pager move the pages to where the region can go on growing, unless a dirty extent would do. */
+/* Has the pager move the pages to where there is room to grow, unless a dirty extent would do. */
 struct region *relocate_transplant(struct relocation *relocation);
 
 /* Remaps the pages of a region of region_large_size() or more. */

@@ -71,10 +71,7 @@ struct span remap_contents(struct span from, char *to)
 	return moved;
 }
 
-/*
- * Makes @from as writable and inheritable as a copy would be. False unless it is private and
- * anonymous.
- */
+/* Makes @from as writable and inheritable as a copy would be, if it is private and anonymous. */
 static bool remap_make_plain(struct span from)
 {
 	/* The kernel accepts MADV_WIPEONFORK only for private anonymous memory. */

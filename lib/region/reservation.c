@@ -14,9 +14,7 @@
 /* The tables lie below the base, and together take less than this share of the capacity. */
 #define TABLES_SHARE 16
 
-/*
- * The descriptors of this many units are on small pages. Past them, a huge page is a small share.
- */
+/* This many units have their descriptors on small pages. Past them a huge page costs little. */
 #define SMALL_TABLE_UNITS 16
 
 struct reservation reservations[RESERVATIONS_MAX];

@@ -17,9 +17,7 @@ struct map_entry {
 	uint8_t back; /* entries back to the region's first, where the tag is not NONE */
 };
 
-/*
- * Values of @back: what begins here, or the free extent that ends here, has a compact descriptor.
- */
+/* As @back: what begins here, or the free extent that ends here, has a compact descriptor. */
 #define MAP_COMPACT UINT8_MAX
 #define MAP_COMPACT_END (UINT8_MAX - 1)
 

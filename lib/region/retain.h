@@ -30,8 +30,8 @@ bool retain_covers_pool_and(size_t more);
 size_t retain_spare(void);
 
 /*
- * Record that @size bytes of a block, with or without a trailer, have just become dirty. They return
- * how much of the extent that the bytes joined is to be unmapped now.
+ * Record that @size bytes of a block, with or without a trailer, have just become dirty. They
+ * return how much of the extent that the bytes joined is to be unmapped now.
  */
 size_t retain_note_freed_with_trailer(size_t size);
 size_t retain_note_freed(size_t size, size_t extent_size);

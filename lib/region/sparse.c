@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
  * Reads each page before writing it. Reading an untouched page costs a fault but no memory, and a
  * used page nearly always shows a set bit in its first bytes.

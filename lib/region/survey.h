@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Answers questions about the whole region layer: what it holds, where, and whether its tables agree. */
+/* Answers questions about the whole layer: what it holds, where, and whether its tables agree. */
 #ifndef FALLOW_REGION_SURVEY_H
 #define FALLOW_REGION_SURVEY_H
 
@@ -18,7 +18,7 @@ struct survey_usage survey_usage(void);
 /* Whether @address is one that the layer has handed out, or could. */
 bool survey_owns(char *address);
 
-/* The tagged region that @address lies in, or an empty span. The region must be in use. Takes no lock. */
+/* The tagged region around @address, which must be in use; or an empty span. Takes no lock. */
 struct span survey_find_region(const char *address);
 
 /* Walks every region and free extent, and aborts at the first inconsistency. */

@@ -124,7 +124,7 @@ int taint_scrub(struct span pages)
 		reclaim_split_huge_pages(pages);
 	pager_cancel_fills(pages);
 	error = sys_map(&pages, SYS_PLACE_OVER);
-	/* After mlockall(), the kernel counts the new pages against the limit before it drops the old. */
+	/* After mlockall(), new pages count against the limit before the old ones are dropped. */
 	if (error == -EAGAIN && !sys_unmap(pages))
 		error = sys_map(&pages, SYS_PLACE_OVER);
 	pool_step_in();

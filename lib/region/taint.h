@@ -3,8 +3,8 @@
  * Finds and removes taint: a file, protection, key, lock, policy, registration or advice that the
  * host has put on a block and left there when it freed the block.
  *
- * Whatever the host sets on a range splits the mapping at the range's ends. So a region may end in a
- * trailer, pages that are never handed out, and is untainted while it is one mapping with them.
+ * Whatever the host sets on a range splits the mapping at the range's ends. So a region may end in
+ * a trailer, pages that are never handed out, and is untainted while it is one mapping with them.
  * Pages that may be tainted are scrubbed, by mapping them afresh, before anyone else gets them.
  */
 #ifndef FALLOW_REGION_TAINT_H
@@ -30,7 +30,7 @@ bool taint_is_always_suspected(void);
 /* The host is putting pages into a pipe, which would show whatever their next owner writes. */
 PRIVATE_API void fallow_witness_note_splice(void);
 
-/* Lets a region with a trailer be copied in spite of guard markers. glibc would have remapped it. */
+/* Lets a region with a trailer be copied in spite of guard markers, as glibc's mremap() would. */
 void taint_remove_guards(const struct region *region);
 
 /* Keeps @span, which has no tags, out of use until taint_scrub_held(). */

@@ -78,9 +78,7 @@ struct taken take_clean(const struct extent_shape *shape, struct span *source)
 		}
 		error = unit_map(part);
 		if (error == -EEXIST) {
-			/*
-			 * The host has mapped something into a hole. The whole extent is given up.
-			 */
+			/* The host has mapped into a hole, so give up the whole extent. */
 			extent_take(*source, *source, EXTENT_CLEAN);
 			extent_hold(*source);
 		}

@@ -18,7 +18,7 @@ struct taken take_clean(const struct extent_shape *shape, struct span *source);
 /* Takes @span, which starts just past a region or an extent, across extents of either kind. */
 struct taken take_at(struct span span);
 
-/* Takes the pages from @start, just past a region, to the end of its unit; or none unless all are clean. */
+/* Takes the pages from @start, just past a region, to the end of its unit, if all are clean. */
 struct span take_rest_of_unit(char *start);
 
 /* Takes @part out of the free @extent, and updates the pool's accounts. */

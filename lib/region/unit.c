@@ -50,7 +50,7 @@ static struct unit_run unit_run_under(struct span span)
 	return unit_run_in(reservation_of(span.start), span_around(span, geometry_unit()));
 }
 
-/* Takes from @rest its first run of units with all bits of @set and none of @clear, if it has one. */
+/* Takes from @rest the first run of units with all bits of @set and none of @clear, if any. */
 static bool unit_run_next(struct unit_run *rest, unsigned int set, unsigned int clear,
 			  struct unit_run *run)
 {
@@ -105,7 +105,7 @@ void unit_note_mapped(struct reservation *reservation, struct span units)
 		unit_mapped_bytes += run.first[i].state & UNIT_MAPPED ? 0 : geometry_unit();
 	unit_run_change(&run, UNIT_MAPPED, UNIT_OF_MAPPING);
 	target_bind(reservation->zone->target, mapped);
-	/* A mapping that is first touched while apart from its neighbour can never merge with it. */
+	/* A mapping first touched while apart from its neighbour can never merge with it. */
 	unit_run_advise(&run, after_huge ? UNIT_ADVICE_HUGE : UNIT_ADVICE_SMALL);
 }
 
@@ -175,7 +175,7 @@ int unit_grow(struct zone *zone, size_t size, struct span *added)
 	return 0;
 }
 
-/* Maps the neighbours' too, since the rest of the extent that @units are taken from will end there. */
+/* Maps the neighbours' too, since the rest of the extent that held @units will end there. */
 static int unit_map_descriptors(struct reservation *reservation, struct span units)
 {
 	const struct span near =

@@ -24,7 +24,7 @@ int unit_extend(struct reservation *reservation, size_t size, struct span *added
 /* Likewise for @zone's newest reservation, or for a new one if the newest has no room. */
 int unit_grow(struct zone *zone, size_t size, struct span *added);
 
-/* Maps the units under @span, and any unmapped tail to just past it. -EEXIST if the host has mapped there. */
+/* Maps the units under @span, and any tail to past its end. -EEXIST if the host is in the way. */
 int unit_map(struct span span);
 int unit_unmap(struct span units);
 bool unit_is_mapped(const char *address);

@@ -45,7 +45,7 @@ static struct mallinfo2 inspect_summary(const struct census *census,
 		const size_t cached = census->classes[class].cached;
 
 		info.ordblks += census->classes[class].in_slabs;
-		if (class_size(class) > options_fast_max()) {
+		if (class_size(class) > options_fast_max) {
 			info.ordblks += cached;
 			continue;
 		}

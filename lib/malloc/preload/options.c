@@ -26,12 +26,7 @@ static const struct {
 	{ M_PERTURB, "MALLOC_PERTURB_", "glibc.malloc.perturb=" },
 };
 
-static _Atomic size_t fast_max = SIZE_MAX;
-
-size_t options_fast_max(void)
-{
-	return relaxed_load(&fast_max);
-}
+_Atomic size_t options_fast_max = SIZE_MAX;
 
 /* The value of the last entry of @list that starts with @key, or else @fallback. */
 static const char *options_find_tunable(const char *list, const char *key, const char *fallback)
@@ -84,7 +79,7 @@ EXPORT int mallopt(int parameter, int value)
 		/* Thread caches correspond to glibc's tcache, which M_MXFAST leaves alone too. */
 		if ((size_t)value > FAST_MAX_LIMIT)
 			return 0;
-		relaxed_store(&fast_max, (size_t)value);
+		options_fast_max = (size_t)value;
 	}
 	fallow_tune(parameter, value);
 	return 1;

@@ -6,6 +6,6 @@
 #include <stddef.h>
 
 /* The largest block that mallinfo() may report as in a fast bin. */
-size_t options_fast_max(void);
+extern _Atomic size_t options_fast_max;
 
 #endif
