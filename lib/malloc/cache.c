@@ -79,7 +79,7 @@ struct cache *cache_create(const struct target *target)
 
 void cache_look_in(struct cache *cache, struct reservation *reservation)
 {
-	ASSERT(cache == cache_current() && reservation->zone->target == cache->arena->target);
+	ASSERT(cache == fallow_thread_cache && reservation->zone->target == cache->arena->target);
 	cache->base = (uintptr_t)reservation->base;
 	cache->grains = reservation_span(reservation).size / REGION_GRAIN;
 	cache->map = reservation_entry(reservation, reservation->base);

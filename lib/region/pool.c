@@ -37,7 +37,7 @@ struct zone *pool_zone(const struct target *target)
 	return *zone;
 }
 
-size_t pool_used_by(enum region_space space)
+size_t pool_used_by(int space)
 {
 	size_t used = 0;
 

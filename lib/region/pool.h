@@ -60,7 +60,8 @@ extern struct zone pool_first_zone;
 /* Makes the zone at its first use. NULL if there is no memory for that. */
 struct zone *pool_zone(const struct target *target);
 
-size_t pool_used_by(enum region_space space);
+/* Bytes of an enum region_space, in all zones. */
+size_t pool_used_by(int space);
 
 /* Whether FALLOW_LIMIT allows @more bytes to be in use. */
 bool pool_fits_limit(size_t more);

@@ -201,7 +201,7 @@ static enum service_need purge_need(void)
 
 static uint64_t purge_tend(void)
 {
-	ASSERT(role_current == ROLE_SERVICE);
+	ASSERT(role_current != ROLE_HOST);
 	if (!service_is_open())
 		return NEVER;
 	if (pager_take_need_for_room())

@@ -17,7 +17,7 @@ struct survey_usage survey_usage(void)
 	usage.peak_used = pool.peak_used;
 	usage.idle = size_excess(relaxed_load(&pool.footprint), pool.used);
 	usage.reserved = unit_mapped_bytes;
-	for (enum region_space space = 0; space < REGION_SPACE_COUNT; space++)
+	for (int space = 0; space < REGION_SPACE_COUNT; space++)
 		usage.by_space[space] = pool_used_by(space);
 	lock_release(&pool.lock);
 	return usage;
@@ -120,7 +120,7 @@ void survey_check(void)
 			survey_check_reservation(reservation, &tally);
 	}
 	REQUIRE(tally.extents == extent_check());
-	for (enum region_space space = REGION_SPACE_FREE + 1; space < REGION_SPACE_COUNT; space++) {
+	for (int space = REGION_SPACE_FREE + 1; space < REGION_SPACE_COUNT; space++) {
 		REQUIRE(!accounts_hold || tally.by_space[space] == pool_used_by(space));
 		used += tally.by_space[space];
 	}
