@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Sets of nodes. */
+/* Searches, prints and parses sets of nodes. */
 #include "numa/nodes.h"
 
 #include <errno.h>
@@ -98,7 +98,7 @@ static int nodes_choose(const struct nodes *valid, bool relative, int *number,
 	return 0;
 }
 
-/* A range may pass over numbers that are not valid, but its ends must be. */
+/* A range may span numbers that are not valid nodes, but its ends must be valid. */
 static int nodes_parse_ranges(const char *text, const struct nodes *valid, struct nodes *nodes,
 			      struct fallow_error *error)
 {

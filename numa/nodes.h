@@ -41,8 +41,8 @@ int nodes_nth(const struct nodes *nodes, int index);
 unsigned int nodes_count(const struct nodes *nodes);
 
 /*
- * Reads a list as numactl does, choosing among @valid; or, if that is NULL, a plain list of any
- * numbers. libnuma's own reader prints its complaints, and is not loaded on one node.
+ * Parses a list as numactl does, choosing among @valid; or, if that is NULL, a plain list of any
+ * numbers. libnuma's own parser prints its errors, and is not loaded on a machine with one node.
  */
 int nodes_parse(const char *text, const struct nodes *valid, struct nodes *nodes,
 		struct fallow_error *error);

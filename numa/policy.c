@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Each space's policy, held as a table of targets by node so that looking one up takes no lock. */
+/* The public NUMA calls, and each space's policy: a table of targets by node, read without a lock. */
 #include "numa/policy.h"
 
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/kernel/syscall.h"
 #include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
@@ -16,10 +17,10 @@
 _Atomic bool policy_is_active;
 
 static struct {
-	struct lock
-		lock; /* its holder allocates and enters the loader, so fork does not wait for it */
+	/* Its holder allocates and enters the loader, so fork does not wait for it. */
+	struct lock lock;
 	_Atomic bool started;
-} policies;
+} policies = { .lock = LOCK_INITIALIZER(RANK_NUMA_POLICIES) };
 
 static _Atomic uint8_t target_indexes[SPACE_COUNT][NODES_MAX];
 
@@ -27,6 +28,7 @@ const struct target *policy_look_up(enum fallow_space space, int node)
 {
 	if (node == NODE_NONE)
 		node = topology_current_node();
+	ASSERT(space < SPACE_COUNT && node >= 0 && node < NODES_MAX);
 	/* Pairs with the release in policy_apply(). */
 	return &targets[atomic_load_explicit(&target_indexes[space][node], memory_order_acquire)];
 }
@@ -48,6 +50,7 @@ static const struct target *policy_resolve(const struct policy *policy, int inte
 	struct nodes one = { 0 };
 	int node;
 
+	lock_assert_held(&policies.lock);
 	if (policy->kind == FALLOW_NUMA_INTERLEAVE)
 		return target_intern(interleave_mode, NODE_NONE, &policy->nodes);
 	node = topology_nearest(
@@ -65,7 +68,7 @@ static int policy_apply(enum fallow_space space, struct policy policy, struct fa
 
 	if (policy.kind == FALLOW_NUMA_DEFAULT) {
 		policy = policy_default(space);
-		/* It may be the weighted kind. */
+		/* The inherited mode may be weighted interleaving. */
 		if (topology.inherited == FALLOW_NUMA_INTERLEAVE)
 			interleave_mode = topology.inherited_mode;
 	}
@@ -108,8 +111,10 @@ static void policy_start_and_unlock(void)
 {
 	int saved_errno = errno;
 
+	lock_assert_held(&policies.lock);
 	if (!relaxed_load(&policies.started)) {
-		topology_discover(settings.numa ? setting_wish(settings.numa) : TOPOLOGY_AS_FOUND);
+		topology_discover(settings.numa ? setting_request(settings.numa) :
+						  TOPOLOGY_AS_FOUND);
 		if (settings.numa || relaxed_load(&topology.state) != FALLOW_NUMA_INACTIVE)
 			policy_apply_setting();
 		atomic_store_explicit(&policies.started, true, memory_order_release);
@@ -149,6 +154,36 @@ int fallow_numa_set_policy(enum fallow_space space, enum fallow_numa_policy poli
 	result = policy_apply(space, wanted, error);
 	lock_release(&policies.lock);
 	return result;
+}
+
+enum fallow_numa_state fallow_numa_get_state(const char **reason)
+{
+	fork_notice();
+	fallow_numa_start();
+	if (reason)
+		*reason = relaxed_load(&topology.reason);
+	return relaxed_load(&topology.state);
+}
+
+int fallow_numa_next_node(int node)
+{
+	fork_notice();
+	fallow_numa_start();
+	if (node >= NODES_MAX)
+		return NODE_NONE;
+	return nodes_next(&topology.usable, node < 0 ? NODE_NONE : node);
+}
+
+/* get_mempolicy() would fault the page in. This avoids libnuma, which one node does without. */
+int fallow_numa_node_of(const void *address)
+{
+	int status = 0;
+	long error = sys_call(SYS_move_pages, 0, 1, &address, NULL, &status, 0);
+
+	if (error)
+		return (int)error;
+	/* EFAULT stands for the shared page of zeros, and on some kernels for no page at all. */
+	return status == -EFAULT ? -ENOENT : status;
 }
 
 static void policy_recover(enum fork_kind kind)

@@ -13,16 +13,16 @@
  */
 PRIVATE_API void fallow_numa_start(void);
 
-/* Likewise, but never waits: the loader may have called back into its caller. */
+/* Likewise, but never waits for the lock: its holder may be in the loader, which has called malloc. */
 void policy_try_to_start(void);
 
 extern _Atomic bool policy_is_active;
 const struct target *policy_look_up(enum fallow_space space, int node);
 
-/* Where @space's memory goes for a user on @node, or for the caller if that is NODE_NONE. */
+/* The target for @space's memory when it is used from @node, or by the caller for NODE_NONE. */
 static inline const struct target *policy_target(enum fallow_space space, int node)
 {
-	/* Pairs with the release in fallow_numa_start(). */
+	/* Pairs with the release in policy_apply_setting(). */
 	if (likely(!atomic_load_explicit(&policy_is_active, memory_order_acquire)))
 		return TARGET_ANYWHERE;
 	return policy_look_up(space, node);

@@ -17,7 +17,7 @@ static const char *const kind_words[] = {
 	[FALLOW_NUMA_BIND] = "bind|membind",
 };
 
-enum topology_wish setting_wish(const char *text)
+enum topology_request setting_request(const char *text)
 {
 	if (parse_is_off(text))
 		return TOPOLOGY_IGNORED;
@@ -97,7 +97,7 @@ static int setting_parse_entry(char *entry, struct policy policies[SPACE_COUNT],
 	return 0;
 }
 
-/* A comma that a digit follows is inside a list of nodes. */
+/* A comma that is followed by a digit is part of a list of nodes. */
 static char *setting_end_of_entry(char *entry)
 {
 	char *end = entry + strcspn(entry, ",;");
@@ -112,7 +112,7 @@ int setting_parse(const char *text, struct policy policies[SPACE_COUNT], struct 
 	char copy[SETTINGS_NUMA_MAX + 1] = { 0 };
 	int result = 0;
 
-	if (setting_wish(text) == TOPOLOGY_IGNORED)
+	if (setting_request(text) == TOPOLOGY_IGNORED)
 		return 0;
 	memcpy(copy, text, strnlen(text, SETTINGS_NUMA_MAX - 1));
 	for (char *entry = copy, *end; *entry && !result; entry = end + 1) {

@@ -11,7 +11,7 @@ struct policy {
 	struct nodes nodes;
 };
 
-enum topology_wish setting_wish(const char *text);
+enum topology_request setting_request(const char *text);
 
 /* The rest need the topology. @nodes may be NULL. */
 int setting_make_policy(enum fallow_numa_policy kind, const char *nodes, struct policy *policy,

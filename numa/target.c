@@ -8,6 +8,7 @@
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
+#include "base/message.h"
 #include "numa/libnuma.h"
 
 #ifndef SYS_set_mempolicy_home_node
@@ -23,6 +24,7 @@ const struct target *target_intern(int mode, int node, const struct nodes *nodes
 		.index = target_count, .mode = mode, .node = node, .nodes = *nodes
 	};
 
+	ASSERT(nodes_count(nodes) && (node == NODE_NONE || nodes_has(nodes, node)));
 	if (node != NODE_NONE)
 		wanted.crew = target_count;
 	for (const struct target *target = &targets[1]; target < &targets[target_count]; target++) {
@@ -65,7 +67,7 @@ void target_bind(const struct target *target, struct span span)
 	errno = saved_errno;
 	if (error && error != -ENOMEM)
 		topology_fall_back("mbind was refused");
-	/* Or the kernel would start from the node of whoever touches a page. It is from Linux 5.17. */
+	/* Otherwise the kernel prefers the node of the thread that touches a page. From Linux 5.17. */
 	if (!error && target->mode == MPOL_BIND && !seccomp_is_active())
 		sys_call(SYS_set_mempolicy_home_node, span.start, span.size, (long)target->node,
 			 0L);
@@ -79,7 +81,10 @@ bool target_is_reached_from_here(const struct target *target)
 
 bool target_allows_staging(const struct target *target)
 {
-	/* Interleaving goes by the offset in the mapping, which for a stage is always the same. */
+	/*
+	 * Interleaving goes by the offset in the mapping, which in a staging buffer is always the
+	 * same.
+	 */
 	return target->node != NODE_NONE &&
 	       relaxed_load(&topology.state) != FALLOW_NUMA_FIRST_TOUCH;
 }
@@ -91,7 +96,10 @@ void target_attract_thread(const struct target *target)
 	if (!CPU_COUNT(&target->cpus) || seccomp_has_tightened() ||
 	    LIBC(sched_getaffinity)((pid_t)sys_call(SYS_getpid), sizeof(allowed), &allowed))
 		return;
-	/* If the main thread is kept off this node, it is the program that chooses where others run. */
+	/*
+	 * If the main thread may not run on this node, the program places its own threads: use all of
+	 * it.
+	 */
 	CPU_AND(&cpus, &allowed, &target->cpus);
 	LIBC(sched_setaffinity)(0, sizeof(cpus), CPU_COUNT(&cpus) ? &cpus : &target->cpus);
 }

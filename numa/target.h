@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Targets: what a policy comes to for a thread on one node. The layers above keep a pool for each
- * target in use. Targets never change and are never freed.
+ * Targets: a policy resolved for a thread on one node, ready for mbind(). The layers above keep a
+ * pool for each target in use. Targets never change and are never freed.
  */
 #ifndef FALLOW_NUMA_TARGET_H
 #define FALLOW_NUMA_TARGET_H
@@ -13,7 +13,7 @@
 
 struct target {
 	uint8_t index;
-	uint8_t crew; /* the same for all targets of one node, and 0 for those that have none */
+	uint8_t crew; /* an index shared by all targets of one node, or 0 without a node */
 	int mode;     /* for mbind() */
 	int node;     /* where its pages go while there is room; NODE_NONE if they are spread */
 	struct nodes nodes;
@@ -24,7 +24,7 @@ struct target {
 extern struct target targets[TARGETS_MAX];
 #define TARGET_ANYWHERE (&targets[0])
 
-/* NULL if there are too many. The caller holds the policies' lock. */
+/* Finds or adds a target. NULL if there are too many. Calls must not overlap. */
 const struct target *target_intern(int mode, int node, const struct nodes *nodes);
 
 /* Has @span's future pages go to @target. If the kernel refuses, they go by first touch. */
@@ -36,7 +36,7 @@ bool target_is_reached_from_here(const struct target *target);
 /* Whether pages for @target may be prepared elsewhere, in a range bound to it, and then moved. */
 bool target_allows_staging(const struct target *target);
 
-/* Keeps the calling helper on the CPUs near @target, if there are any and that is allowed. */
+/* Pins the calling service thread to the CPUs near @target, if there are any and that is allowed. */
 void target_attract_thread(const struct target *target);
 
 /* The part of @size bytes in @target that counts towards @node. */

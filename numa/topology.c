@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the machine's nodes. On one node that opens no file and no library. */
+/* Finds the machine's nodes. With one node that opens no file and no library. */
 #include "numa/topology.h"
 
 #include <limits.h>
@@ -41,7 +41,7 @@ static NOINLINE void topology_read_list(const char *path, const char *key, struc
 		*nodes = (struct nodes){ { 1 } };
 }
 
-/* The nth bit of a relative mask stands for the nth usable node, counting round and round. */
+/* The nth bit of a relative mask stands for the nth usable node, modulo their number. */
 static struct nodes topology_from_relative(const struct nodes *relative)
 {
 	struct nodes nodes = { 0 };
@@ -76,22 +76,22 @@ static void topology_read_inherited(void)
 		topology.inherited = FALLOW_NUMA_INTERLEAVE;
 }
 
-void topology_discover(enum topology_wish wish)
+void topology_discover(enum topology_request request)
 {
-	const bool may_call = wish == TOPOLOGY_ASKED_FOR || !seccomp_is_active();
+	const bool may_call = request == TOPOLOGY_ASKED_FOR || !seccomp_is_active();
 	const bool answered = may_call && !sys_call(SYS_get_mempolicy, NULL, topology.usable.words,
 						    NODES_MAX + 1, NULL, MPOL_F_MEMS_ALLOWED);
 
 	if (!answered)
 		topology_read_list("/proc/self/status", "Mems_allowed_list:", &topology.usable);
 
-	if (nodes_count(&topology.usable) == 1 || wish == TOPOLOGY_IGNORED) {
-		topology_set_state(FALLOW_NUMA_INACTIVE, wish == TOPOLOGY_IGNORED ?
+	if (nodes_count(&topology.usable) == 1 || request == TOPOLOGY_IGNORED) {
+		topology_set_state(FALLOW_NUMA_INACTIVE, request == TOPOLOGY_IGNORED ?
 								 "FALLOW_NUMA is off" :
 								 "the process has one node");
 		return;
 	}
-	/* libnuma's own set is a variable, which is not filled in if the host has a copy of it. */
+	/* Not from libnuma's variable, which stays empty if the host has its own copy of it. */
 	topology_read_list("/sys/devices/system/node/online", "", &topology.all);
 	nodes_for_each(node, &topology.usable)
 		nodes_add(&topology.all, node);
@@ -115,7 +115,7 @@ void topology_discover(enum topology_wish wish)
 
 int topology_current_node(void)
 {
-	/* Each holds one more than its CPU's node. */
+	/* Each CPU's node plus one, or 0 if it is not yet known. */
 	static _Atomic uint16_t known[CPUS_MAX];
 	unsigned int cpu = (unsigned int)LIBC(sched_getcpu)() % CPUS_MAX, node = 0;
 

@@ -10,7 +10,7 @@
 #include "base/threads/atomic.h"
 #include "numa/nodes.h"
 
-/* Written once by topology_discover(), but for the first two. */
+/* topology_discover() writes it once. Only the first two fields change later. */
 extern struct topology {
 	_Atomic(enum fallow_numa_state) state;
 	const char *_Atomic reason;
@@ -22,15 +22,15 @@ extern struct topology {
 	struct nodes inherited_nodes;
 } topology;
 
-enum topology_wish {
+enum topology_request {
 	TOPOLOGY_AS_FOUND,
 	TOPOLOGY_ASKED_FOR, /* by a setting, so the calls may be made under a seccomp filter */
 	TOPOLOGY_IGNORED,
 };
 
-void topology_discover(enum topology_wish wish);
+void topology_discover(enum topology_request request);
 
-/* The kernel no longer lets the process bind memory. */
+/* Falls back to first touch, because the kernel no longer lets the process bind memory. */
 void topology_fall_back(const char *reason);
 
 /* The node that the caller is running on, which may have no memory. */

@@ -56,7 +56,7 @@ static inline unsigned int size_log2(size_t value)
 	return 63U ^ (unsigned int)__builtin_clzl(value);
 }
 
-/* The built-in is a call on the oldest x86-64, which is what distributions build for. */
+/* __builtin_popcountl() is a function call on baseline x86-64, which distributions build for. */
 static inline size_t bits_count(uint64_t bits)
 {
 	bits -= bits >> 1 & UINT64_C(0x5555555555555555);

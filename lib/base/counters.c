@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Running totals. */
+/* Updates the counters, and copies them into the public struct. */
 #include "base/counters.h"
 
 #include "base/compiler.h"

@@ -47,7 +47,7 @@ extern struct counters counters;
 void counter_add(enum counter counter, uint64_t amount);
 void counter_subtract(enum counter counter, uint64_t amount);
 
-/* For a counter that is the greatest of its values. */
+/* For a counter that holds a maximum. */
 void counter_raise(enum counter counter, uint64_t value);
 
 uint64_t counter_read(enum counter counter);

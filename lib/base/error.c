@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Fills in a caller's struct fallow_error. */
+/* Formats the messages of errors. */
 #include "base/error.h"
 
 #include <stdarg.h>

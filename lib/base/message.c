@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One-line messages on the host's stderr. */
+/* Writes messages to the host's stderr from any thread, and aborts. */
 #include "base/message.h"
 
 #include <fcntl.h>
@@ -10,32 +10,32 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/files/io.h"
 #include "base/kernel/seccomp.h"
-#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
-#include "base/threads/lock.h"
+#include "base/threads/critical.h"
 #include "base/threads/role.h"
 
 #define PREFIX "fallow: "
 #define LINE_SIZE 512
-#define LAST_WORDS_SECONDS 5
+#define LAST_MESSAGE_SECONDS 5
 
-/* For a thread that has none of the host's descriptors. Returns a new one, or a negative errno. */
+/* For a thread outside the host's fd table. Returns a new fd, or a negative errno. */
 static int message_open_host_stderr(void)
 {
 	char path[48] = "/proc/self/task/", digits[16] = "";
 	char *first = &digits[sizeof(digits) - 1];
 
-	/* Only pidfd_getfd() shares the host's file offset, but service filters kill on it. */
+	/* Only pidfd_getfd() shares the host's file offset, but systemd's filters kill on it. */
 	if (!seccomp_is_active()) {
 		int process = (int)sys_call(SYS_pidfd_open, sys_call(SYS_getpid), 0);
-		int descriptor = (int)sys_call(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
+		int fd = (int)sys_call(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
 
 		sys_close(process);
-		if (descriptor >= 0)
-			return descriptor;
+		if (fd >= 0)
+			return fd;
 	}
-	/* Those and /proc/self/fd are the main thread's, which may have exited. See message.h on printf(). */
+	/* The main thread may have exited, so go through the anchor. printf() is not safe here. */
 	for (pid_t rest = role_anchor; rest; rest /= 10)
 		*--first = (char)('0' + rest % 10);
 	stpcpy(stpcpy(path + strlen(path), first), "/fd/2");
@@ -45,10 +45,10 @@ static int message_open_host_stderr(void)
 static void message_send(char line[LINE_SIZE])
 {
 	bool borrowed = role_current == ROLE_SERVICE || role_current == ROLE_ISOLATED;
-	int descriptor = borrowed ? message_open_host_stderr() : STDERR_FILENO;
+	int fd = borrowed ? message_open_host_stderr() : STDERR_FILENO;
 	size_t length = 0;
 
-	if (descriptor < 0)
+	if (fd < 0)
 		return;
 	/* A setting's text must not break the line or steer the terminal. */
 	for (; line[length]; length++) {
@@ -56,9 +56,9 @@ static void message_send(char line[LINE_SIZE])
 			line[length] = '?';
 	}
 	line[length++] = '\n';
-	sys_write_all(descriptor, line, length);
+	sys_write_all(fd, line, length);
 	if (borrowed)
-		sys_close(descriptor);
+		sys_close(fd);
 }
 
 __attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
@@ -69,11 +69,11 @@ __attribute__((format(printf, 1, 0))) static void message_write(const char *form
 	message_send(line);
 }
 
-/* The writer may have to wait for a thread that is itself waiting for a page, inside write(). */
+/* Gives up after a while: write() may be queued behind a thread that is waiting for a page. */
 static void message_send_or_die(char line[LINE_SIZE])
 {
 	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
-	const struct itimerspec soon = { .it_value.tv_sec = LAST_WORDS_SECONDS };
+	const struct itimerspec soon = { .it_value.tv_sec = LAST_MESSAGE_SECONDS };
 	int timer = 0;
 	const bool is_timed = !seccomp_is_active() &&
 			      !sys_call(SYS_timer_create, CLOCK_MONOTONIC, &death, &timer);
@@ -81,7 +81,7 @@ static void message_send_or_die(char line[LINE_SIZE])
 	if (is_timed)
 		sys_call(SYS_timer_settime, timer, 0, &soon, NULL);
 	message_send(line);
-	/* It would cut a core dump short. */
+	/* The timer would cut a core dump short. */
 	if (is_timed)
 		sys_call(SYS_timer_delete, timer);
 }

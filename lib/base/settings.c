@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The FALLOW_ environment variables. */
+/* Parses the FALLOW_ environment variables. To add one, give it a row in known[]. */
 #include "base/settings.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
-#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/loader/startup.h"
 #include "base/message.h"
@@ -84,7 +83,7 @@ static bool settings_read_return_after(const char *value)
 	return true;
 }
 
-/* No delay at all has to be asked for with a unit, as "0s". */
+/* A bare 0 means off. No delay at all is written with a unit, as "0s". */
 static bool settings_read_cold(const char *value)
 {
 	if (!settings_is_never(value) && !parse_is_zero(value))
@@ -107,11 +106,6 @@ static bool settings_read_switch(bool *is_on, const char *value)
 		return false;
 	*is_on = !parse_is_off(value);
 	return true;
-}
-
-static bool settings_read_cold_directory(const char *value)
-{
-	return settings_read_path(&settings.cold_directory, value);
 }
 
 static bool settings_read_huge_pages(const char *value)
@@ -148,11 +142,6 @@ static bool settings_read_perf(const char *value)
 	return true;
 }
 
-static bool settings_read_verify(const char *value)
-{
-	return settings_read_switch(&settings.verify, value);
-}
-
 static bool settings_read_stress(const char *value)
 {
 	uint64_t count = parse_is_one_of(value, ON_WORDS);
@@ -161,21 +150,6 @@ static bool settings_read_stress(const char *value)
 		return false;
 	settings.stress = count;
 	return true;
-}
-
-static bool settings_read_stats(const char *value)
-{
-	return settings_read_path(&settings.stats, value);
-}
-
-static bool settings_read_heap_dump(const char *value)
-{
-	return settings_read_path(&settings.heap_dump, value);
-}
-
-static bool settings_read_profile(const char *value)
-{
-	return settings_read_path(&settings.profile, value);
 }
 
 static bool settings_read_profile_format(const char *value)
@@ -207,11 +181,6 @@ static bool settings_read_profile_pid(const char *value)
 	return true;
 }
 
-static bool settings_read_profile_required(const char *value)
-{
-	return settings_read_switch(&settings.profile_required, value);
-}
-
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
@@ -224,36 +193,41 @@ static bool settings_read_numa(const char *value)
 	return true;
 }
 
+/* Each has one of @read, @path and @is_on. */
 static const struct setting {
 	const char *name;
-	bool (*read)(const char *value);
 	const char *expected;
+	bool (*read)(const char *value);
+	struct filename *path;
+	bool *is_on;
 } known[] = {
-	{ "FALLOW_PAGER", settings_read_pager, "auto, uffd, faults, thread or off" },
-	{ "FALLOW_LIMIT", settings_read_limit, "a size from 1M up, such as 512M, or none" },
-	{ "FALLOW_RETURN_AFTER", settings_read_return_after, "a time such as 2.5s, or never" },
-	{ "FALLOW_COLD", settings_read_cold, "a time such as 30s, or off" },
-	{ "FALLOW_COLD_DIR", settings_read_cold_directory, "a shorter path" },
-	{ "FALLOW_HUGE_PAGES", settings_read_huge_pages, "on or off" },
-	{ "FALLOW_NUMA", settings_read_numa, "fewer than 512 characters" },
-	{ "FALLOW_TRACKING", settings_read_tracking, "auto, on or off" },
-	{ "FALLOW_PERF", settings_read_perf, "map, jitdump or off" },
-	{ "FALLOW_VERIFY", settings_read_verify, "on or off" },
-	{ "FALLOW_STRESS", settings_read_stress, "a number of allocations, or off" },
-	{ "FALLOW_STATS", settings_read_stats, "a shorter path" },
-	{ "FALLOW_HEAP_DUMP", settings_read_heap_dump, "a shorter path" },
-	{ "FALLOW_PROFILE", settings_read_profile, "a shorter path" },
-	{ "FALLOW_PROFILE_FORMAT", settings_read_profile_format, "pprof or folded" },
-	{ "FALLOW_PROFILE_INTERVAL", settings_read_profile_interval, "a size from 4K to 1G" },
-	{ "FALLOW_PROFILE_PID", settings_read_profile_pid, "a process's id" },
-	{ "FALLOW_PROFILE_REQUIRED", settings_read_profile_required, "on or off" },
+	{ "FALLOW_PAGER", "auto, uffd, faults, thread or off", .read = settings_read_pager },
+	{ "FALLOW_LIMIT", "a size from 1M up, such as 512M, or none", .read = settings_read_limit },
+	{ "FALLOW_RETURN_AFTER", "a time such as 2.5s, or never",
+	  .read = settings_read_return_after },
+	{ "FALLOW_COLD", "a time such as 30s, or off", .read = settings_read_cold },
+	{ "FALLOW_COLD_DIR", "a shorter path", .path = &settings.cold_directory },
+	{ "FALLOW_HUGE_PAGES", "on or off", .read = settings_read_huge_pages },
+	{ "FALLOW_NUMA", "fewer than 512 characters", .read = settings_read_numa },
+	{ "FALLOW_TRACKING", "auto, on or off", .read = settings_read_tracking },
+	{ "FALLOW_PERF", "map, jitdump or off", .read = settings_read_perf },
+	{ "FALLOW_VERIFY", "on or off", .is_on = &settings.verify },
+	{ "FALLOW_STRESS", "a number of allocations, or off", .read = settings_read_stress },
+	{ "FALLOW_STATS", "a shorter path", .path = &settings.stats },
+	{ "FALLOW_HEAP_DUMP", "a shorter path", .path = &settings.heap_dump },
+	{ "FALLOW_PROFILE", "a shorter path", .path = &settings.profile },
+	{ "FALLOW_PROFILE_FORMAT", "pprof or folded", .read = settings_read_profile_format },
+	{ "FALLOW_PROFILE_INTERVAL", "a size from 4K to 1G",
+	  .read = settings_read_profile_interval },
+	{ "FALLOW_PROFILE_PID", "a process's id", .read = settings_read_profile_pid },
+	{ "FALLOW_PROFILE_REQUIRED", "on or off", .is_on = &settings.profile_required },
 };
 
-/* Entries of the environment that were ignored, and have not yet been complained of. */
+/* Entries of the environment that were ignored, for settings_complain(). */
 static const char *ignored[IGNORED_MAX];
 static size_t ignored_count;
 
-/* Not strncasecmp(), which is a preload's to wrap and follows the locale. */
+/* Not strncasecmp(), which follows the locale and which a preload may wrap. */
 static bool settings_has_name(const char *entry, const char *name)
 {
 	for (; *name; entry++, name++) {
@@ -276,15 +250,16 @@ static const struct setting *settings_find(const char *entry, const char **value
 	return NULL;
 }
 
-static void settings_read(const char *entry)
+static bool settings_read(const char *entry)
 {
 	const char *value;
 	const struct setting *setting = settings_find(entry, &value);
 
-	if (setting && (parse_is_one_of(value, "") || setting->read(value)))
-		return;
-	if (ignored_count < IGNORED_MAX)
-		ignored[ignored_count++] = entry;
+	if (!setting || parse_is_one_of(value, ""))
+		return setting;
+	if (setting->path)
+		return settings_read_path(setting->path, value);
+	return setting->is_on ? settings_read_switch(setting->is_on, value) : setting->read(value);
 }
 
 void settings_complain(void)
@@ -308,13 +283,13 @@ STARTUP_BASE static void settings_init(int count, char *const *arguments, char *
 {
 	int saved_errno = errno;
 
-	(void)count;
-	(void)arguments;
+	(void)count, (void)arguments;
 	settings.huge_pages = geometry_huge_pages_fit();
 	if (environment && !LIBC(getauxval)(AT_SECURE)) {
 		for (; *environment; environment++) {
-			if (parse_starts_with(*environment, PREFIX))
-				settings_read(*environment);
+			if (parse_starts_with(*environment, PREFIX) &&
+			    !settings_read(*environment) && ignored_count < IGNORED_MAX)
+				ignored[ignored_count++] = *environment;
 		}
 	}
 	errno = saved_errno;

@@ -7,16 +7,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/kernel/clock.h"
-
 #include <fallow/profile.h>
 
 #include "base/compiler.h"
-#include "base/text/filename.h"
+#include "base/files/filename.h"
+#include "base/kernel/clock.h"
 
 #define SETTINGS_NUMA_MAX 512
 
-/* Between samples. A sampled block takes a page. */
+/* The mean bytes between samples. A sampled block takes a whole page. */
 #define SETTINGS_INTERVAL_MIN (4 * KIB)
 #define SETTINGS_INTERVAL_MAX GIB
 
@@ -60,12 +59,12 @@ struct settings {
 	enum fallow_profile_format profile_format;
 	uint64_t profile_interval;
 	bool profile_required;
-	pid_t profile_pid; /* whose profile has the name as it stands, or 0 for any that has not forked */
+	pid_t profile_pid; /* the process whose profile gets no suffix; 0 for any that has not forked */
 };
 
 extern struct settings settings;
 
-/* What FALLOW_PAGER came to, as its plainest word. */
+/* The mode that FALLOW_PAGER asks for, by its canonical name. */
 PRIVATE_API const char *fallow_settings_pager(void);
 
 /* Prints a line for each FALLOW_ variable that was ignored. */

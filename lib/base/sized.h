@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-/* Larger than any such struct will be: a size past this was never set. */
+/* Larger than any such struct will ever be. A size past this was never set. */
 #define SIZED_MAX (4 * KIB)
 
 /* Copies as much of @ours as the caller's struct holds, and zeroes any more that it has. */
@@ -24,7 +24,7 @@ static inline int sized_copy_out(size_t *theirs, const size_t *ours)
 	return 0;
 }
 
-/* Copies the caller's struct @name over @ours, which is zeros. What we do not know must be zero. */
+/* Copies the caller's struct @name over @ours, which is zeroed. Unknown fields must be zero. */
 static inline int sized_copy_in(size_t *ours, const size_t *theirs, const char *name,
 				struct fallow_error *error)
 {

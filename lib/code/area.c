@@ -19,7 +19,7 @@
 #define PR_GET_MDWE 66
 #endif
 
-#define REGION_STEP (256 * KIB)
+#define OPEN_STEP (256 * KIB)
 #define NEAR_STEP MIB
 #define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 #define RUNNABLE (PROT_READ | PROT_EXEC)
@@ -29,7 +29,7 @@ bool area_may_not_gain_execution(void)
 	return sys_call(SYS_prctl, PR_GET_MDWE, 0, 0, 0, 0) > 0;
 }
 
-int area_blame(struct fallow_error *error, int code, const char *action)
+int area_report_failure(struct fallow_error *error, int code, const char *action)
 {
 	const char *policy = NULL;
 
@@ -44,7 +44,7 @@ int area_blame(struct fallow_error *error, int code, const char *action)
 	return error_set(error, code, "cannot %s: %s", action, message_error(code));
 }
 
-/* From the far end of the reach if it must lie above, which leaves a program's break room to grow. */
+/* Tries below @near first, then down from the top of the reach, to leave the program's break room. */
 static int area_reserve_near(struct span *span, uintptr_t near)
 {
 	const uintptr_t reach = MACHINE_BRANCH_REACH - NEAR_STEP;
@@ -77,10 +77,10 @@ static int area_reserve(struct span *span, const void *near, struct fallow_error
 		return error_set(error, -ENOMEM,
 				 "no %zu MiB of addresses are free within a branch's reach of %p",
 				 span->size / MIB, near);
-	return result ? area_blame(error, result, "reserve addresses for code") : 0;
+	return result ? area_report_failure(error, result, "reserve addresses for code") : 0;
 }
 
-/* A huge page would be all zeros but for a few functions, and be split by every toggle. */
+/* A huge page would hold only a few functions, and be split by every change of protection. */
 static void area_advise(struct span span)
 {
 	sys_advise(span, MADV_NOHUGEPAGE);
@@ -94,7 +94,7 @@ static int area_protect(const struct area *area, struct span span, int protectio
 	return sys_protect(span, protection);
 }
 
-/* Execution is never taken away, so a policy that allows the first step allows the second. */
+/* PROT_EXEC is never removed, so a policy that allows the first step allows the second. */
 void area_announce(const struct area *area)
 {
 	const struct span open = span_between(area->span.start, area->open_end);
@@ -108,9 +108,10 @@ int area_open(struct area *area, char *end)
 	struct span more;
 	int result;
 
+	ASSERT(end <= span_end(area->span));
 	if (likely(end <= area->open_end))
 		return 0;
-	more = span_common(span_between(area->open_end, address_up(end, REGION_STEP)), area->span);
+	more = span_common(span_between(area->open_end, address_up(end, OPEN_STEP)), area->span);
 	result = area_protect(area, more, RUNNABLE);
 	if (!result)
 		area->open_end = span_end(more);
@@ -135,7 +136,7 @@ static int area_map_toggled(struct area *area)
 	return result;
 }
 
-/* Unlike a memfd this needs no descriptor, not even to fork, and perf takes it for a JIT's memory. */
+/* Shared anonymous memory, unlike a memfd, needs no fd, and perf accepts a map file for it. */
 int area_map_dual(struct area *area, struct span span)
 {
 	struct span view = { NULL, span.size };
@@ -165,6 +166,7 @@ int area_set_inherited(const struct area *area, bool inherited)
 	const int advice = inherited ? MADV_DOFORK : MADV_DONTFORK;
 	const int result = sys_advise(area->span, advice);
 
+	ASSERT(area->mode == FALLOW_CODE_DUAL);
 	return result ? result : sys_advise(area_writable(area, area->span), advice);
 }
 
@@ -175,22 +177,24 @@ static int area_map(struct area *area, enum fallow_code_mode mode, struct fallow
 	area->mode = mode;
 	if (mode == FALLOW_CODE_KEY && (area->key = key_get()) < 0)
 		return area->key == -EPERM ?
-			       area_blame(error, area->key, "get a protection key") :
+			       area_report_failure(error, area->key, "get a protection key") :
 			       error_set(error, -EOPNOTSUPP,
 					 "this machine has no protection key to give: %s",
 					 message_error(area->key));
 	if (mode != FALLOW_CODE_DUAL) {
 		result = area_map_toggled(area);
-		return result ? area_blame(error, result, "make written memory executable") : 0;
+		return result ? area_report_failure(error, result,
+						    "make written memory executable") :
+				0;
 	}
 	result = area_map_dual(area, area->span);
 	if (!result)
 		result = area_set_inherited(area, false);
-	return result ? area_blame(error, result, "map code twice") : 0;
+	return result ? area_report_failure(error, result, "map code twice") : 0;
 }
 
-/* A filter may kill a process for asking for a key. */
-static int area_map_somehow(struct area *area, struct fallow_error *error)
+/* Tries the modes from the best down. Under a filter it skips keys: asking might kill the process. */
+static int area_map_best(struct area *area, struct fallow_error *error)
 {
 	struct fallow_error toggled, dual;
 	int result;
@@ -198,7 +202,7 @@ static int area_map_somehow(struct area *area, struct fallow_error *error)
 	if (!seccomp_is_active() && !area_map(area, FALLOW_CODE_KEY, NULL))
 		return 0;
 	result = area_map(area, FALLOW_CODE_MPROTECT, &toggled);
-	/* The writable view is a weakness, which only a policy may bring about unasked. */
+	/* A writable alias is a weakness, so fall back to dual mode only if a policy forces that. */
 	if (result != -EACCES && result != -EPERM)
 		return result ? error_set(error, result, "%s", toggled.message) : 0;
 	result = area_map(area, FALLOW_CODE_DUAL, &dual);
@@ -215,7 +219,7 @@ int area_create(struct area *area, const struct fallow_code_options *options,
 	if (result)
 		return result;
 	area->view = area->span.start;
-	result = options->mode == FALLOW_CODE_AUTO ? area_map_somehow(area, error) :
+	result = options->mode == FALLOW_CODE_AUTO ? area_map_best(area, error) :
 						     area_map(area, options->mode, error);
 	if (result)
 		area_destroy(area);

@@ -9,7 +9,7 @@
 
 struct area {
 	struct span span;
-	char *view;	/* where it is written: its own start, except in dual mode */
+	char *view;	/* where code is written: @span's own start, except in dual mode */
 	char *open_end; /* nothing is accessible from here on */
 	enum fallow_code_mode mode;
 	int key;
@@ -20,7 +20,7 @@ static inline struct span area_writable(const struct area *area, struct span cod
 	return (struct span){ area->view + (code.start - area->span.start), code.size };
 }
 
-/* The options have been checked. The caller holds the list of spaces. */
+/* @options have been checked. Calls must not overlap, since the first may allocate the key. */
 int area_create(struct area *area, const struct fallow_code_options *options,
 		struct fallow_error *error);
 void area_destroy(const struct area *area);
@@ -28,22 +28,22 @@ void area_destroy(const struct area *area);
 /* Makes everything below @end accessible. */
 int area_open(struct area *area, char *end);
 
-/* Has the kernel tell perf of the mapping again, which it does when its protection changes. */
+/* Changes the mapping's protection and back, so that the kernel reports it to perf again. */
 void area_announce(const struct area *area);
 
-/* Gives the kernel back some pages, which then read as zeros. It refuses locked ones. */
+/* Gives @pages back to the kernel, after which they read as zeros. It fails for locked pages. */
 int area_return(const struct area *area, struct span pages);
 
 /* Maps a dual area of @span's size: over @span if it has a start, or else anywhere. */
 int area_map_dual(struct area *area, struct span span);
 
-/* Whether a child is to get a dual area's two mappings, which it would share with this process. */
+/* Sets whether a child inherits a dual area's two mappings, which it would share with this process. */
 int area_set_inherited(const struct area *area, bool inherited);
 
 /* Whether PR_SET_MDWE keeps this process from making memory executable. */
 bool area_may_not_gain_execution(void);
 
 /* Reports that @action failed with the negative errno @code, and names any policy behind that. */
-int area_blame(struct fallow_error *error, int code, const char *action);
+int area_report_failure(struct fallow_error *error, int code, const char *action);
 
 #endif

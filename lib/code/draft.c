@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A run is a draft of fresh pages, from which a scope cuts one block after another. No hole appears on
- * those pages until they have been published, so no other scope can come to write them.
+ * A draft is either a change to pages that hold code, or a run: fresh pages from which a scope cuts
+ * one blob after another. A run has no hole until it is published, so no other scope can write there.
  */
 #include "code/draft.h"
 
@@ -20,7 +20,7 @@
 
 struct draft {
 	struct list link;
-	struct span target; /* for a run, as far as blocks have been cut from it */
+	struct span target; /* for a run, the part that blobs have been cut from */
 	struct block *rest; /* what is left of a run, or NULL */
 	size_t capacity;
 	bool is_run;
@@ -70,6 +70,7 @@ static void draft_dispose(struct fallow_code_scope *scope, struct draft *draft)
 {
 	struct fallow_code_space *space = scope->space;
 
+	space_assert_locked(space);
 	list_remove(&draft->link);
 	if (draft->rest && !space->loss) {
 		const struct span rest = block_span(draft->rest);
@@ -86,6 +87,7 @@ static void draft_dispose(struct fallow_code_scope *scope, struct draft *draft)
 
 void draft_drop_change(struct fallow_code_scope *scope)
 {
+	ASSERT(!list_is_empty(&scope->drafts) && !draft_of(scope->drafts.previous)->is_run);
 	draft_dispose(scope, draft_of(scope->drafts.previous));
 }
 
@@ -126,6 +128,7 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 	struct span rest;
 	int result;
 
+	space_assert_locked(scope->space);
 	if ((!run || !run->rest || block_span(run->rest).size < size) &&
 	    !(run = draft_start_run(scope, size, error)))
 		return NULL;
@@ -137,6 +140,7 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 		draft_dispose(scope, run);
 	if (result)
 		return NULL;
+	ASSERT(run->target.size + size <= run->capacity);
 	machine_fill_with_traps((struct span){ run->bytes + run->target.size, size });
 	run->target.size += size;
 	if (rest.size > size) {
@@ -148,7 +152,7 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 	return blocks_take(blocks, (struct span){ rest.start, size }, BLOCK_RESERVED);
 }
 
-/* Changes from @link on share a toggle for as long as their pages adjoin. Moves @link past them. */
+/* Applies the changes from *@link on whose pages adjoin, in one toggle. Moves *@link past them. */
 static int draft_apply_changes(const struct fallow_code_scope *scope, struct list **link)
 {
 	struct span pages = span_around(draft_of(*link)->target, geometry_page());

@@ -49,6 +49,7 @@ static void holes_file(struct holes *holes, struct block *hole, uint8_t bin)
 
 static void holes_unfile(struct holes *holes, struct block *hole)
 {
+	ASSERT(relaxed_load(&hole->state) == BLOCK_HOLE && list_link_is_sound(&hole->link));
 	if (hole->link.next == hole->link.previous)
 		holes->occupied[hole->bin / HOLE_BINS] &= ~(UINT64_C(1) << hole->bin % HOLE_BINS);
 	list_remove(&hole->link);
@@ -110,6 +111,7 @@ struct block *holes_take(struct holes *holes, struct block *hole, struct span pa
 {
 	const struct span whole = block_span(hole);
 
+	ASSERT(whole.start <= part.start && span_end(part) <= span_end(whole));
 	if (span_end(part) < span_end(whole))
 		holes_resize(holes, hole, span_between(span_end(part), span_end(whole)));
 	else
@@ -132,6 +134,7 @@ struct span holes_add(struct holes *holes, struct block *block)
 	struct block *below = holes_at(holes, span.start - 1);
 	struct block *above = holes_at(holes, span_end(span));
 
+	ASSERT(relaxed_load(&block->state) > BLOCK_HOLE);
 	blocks_drop(holes->blocks, block);
 	if (below)
 		span = span_hull(block_span(below), span);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The free parts of a code space, merged and sorted by size. Everything here needs its lock. */
+/* The free parts of a code space, merged and binned by size. Everything here needs the space's lock. */
 #ifndef FALLOW_CODE_HOLES_H
 #define FALLOW_CODE_HOLES_H
 
@@ -20,17 +20,17 @@ struct holes {
 	struct list bins[HOLE_KINDS][HOLE_BINS];
 };
 
-/* Makes one hole of all that @blocks cover. They must be stocked. */
+/* Makes one hole of all that @blocks cover. blocks_stock() must have succeeded. */
 void holes_init(struct holes *holes, struct blocks *blocks);
 
-/* A hole with room for @size bytes, in its whole pages if it is of that kind; or NULL. */
+/* A hole with room for @size bytes (in whole pages, for HOLE_PAGES), or NULL. */
 struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t size);
 
-/* Makes a block of a @part of a hole. The blocks must be stocked. */
+/* Cuts a blob from @part of @hole. blocks_stock() must have succeeded. */
 struct block *holes_take(struct holes *holes, struct block *hole, struct span part,
 			 enum block_state state);
 
-/* Turns a block that is on no list into a hole, and returns all that this has merged with. */
+/* Turns a blob that is on no list into a hole. Returns the hole after merging with its neighbours. */
 struct span holes_add(struct holes *holes, struct block *block);
 
 #endif

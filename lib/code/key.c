@@ -6,6 +6,7 @@
 
 #include "base/kernel/inject.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "base/threads/atomic.h"
 #include "service/thread.h"
 
@@ -38,12 +39,14 @@ int key_get(void)
 
 void key_unlock(void)
 {
+	ASSERT(relaxed_load(&key) != KEY_NONE);
 	unlocks++;
 	pkey_set(relaxed_load(&key), 0);
 }
 
 void key_lock(void)
 {
+	ASSERT(unlocks);
 	if (!--unlocks)
 		pkey_set(relaxed_load(&key), PKEY_DISABLE_WRITE);
 }

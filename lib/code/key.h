@@ -3,10 +3,10 @@
 #ifndef FALLOW_CODE_KEY_H
 #define FALLOW_CODE_KEY_H
 
-/* The key, or a negative errno. It is never freed. The caller holds the list of spaces. */
+/* The key, or a negative errno. It is never freed. Calls must not overlap. */
 int key_get(void);
 
-/* The calling thread may write from its first unlock until as many locks have followed. */
+/* The calling thread may write code between these two, which nest. */
 void key_unlock(void);
 void key_lock(void);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where pages can be written at any time, all free space in them is traps, and the last few to be
- * emptied stay so. In mprotect mode a page goes back as soon as it is empty, and gaps in the others
- * wait for a toggle.
+ * In key and dual mode all free space in resident pages is traps, and the last few pages to be
+ * emptied stay resident. In mprotect mode a page goes back to the kernel as soon as it is empty, and
+ * holes in other pages get their traps at the next toggle.
  */
 #include "code/pages.h"
 
@@ -18,11 +18,12 @@
 enum page_flag {
 	PAGE_PRESENT = 1,
 	PAGE_COMMITTED = 2,
-	PAGE_QUEUED = 4, /* among the idle ones, though it may have been committed again */
+	PAGE_QUEUED = 4, /* in the space's @idle queue, though it may have been committed again */
 };
 
 static uint8_t *pages_flags(const struct fallow_code_space *space, const char *page)
 {
+	ASSERT(span_contains(space->area.span, page));
 	return &space->pages[(size_t)(page - space->area.span.start) / geometry_page()];
 }
 
@@ -38,6 +39,7 @@ int pages_commit(struct fallow_code_space *space, struct span code, struct fallo
 	size_t more = 0;
 	int result;
 
+	space_assert_locked(space);
 	for_each_page(page, pages)
 		more += *pages_flags(space, page) & PAGE_COMMITTED ? 0 : geometry_page();
 	if (!more)
@@ -48,7 +50,7 @@ int pages_commit(struct fallow_code_space *space, struct span code, struct fallo
 				 code.size, (size_t)space->stats.limit_bytes);
 	result = area_open(&space->area, span_end(pages));
 	if (result)
-		return area_blame(error, result, "extend the code space");
+		return area_report_failure(error, result, "extend the code space");
 	space->stats.committed_bytes += more;
 	for_each_page(page, pages) {
 		uint8_t *flags = pages_flags(space, page);
@@ -105,10 +107,12 @@ void pages_release(struct fallow_code_space *space, struct span freed, struct sp
 						span_inside(hole, geometry_page()));
 	size_t committed = 0;
 
+	space_assert_locked(space);
 	for_each_page(page, emptied) {
 		committed += *pages_flags(space, page) & PAGE_COMMITTED ? geometry_page() : 0;
 		*pages_flags(space, page) &= (uint8_t)~PAGE_COMMITTED;
 	}
+	ASSERT(committed <= space->stats.committed_bytes);
 	space->stats.committed_bytes -= committed;
 	if (space->area.mode == FALLOW_CODE_MPROTECT) {
 		if (committed)

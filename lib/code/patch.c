@@ -44,6 +44,7 @@ static int patch_apply(struct fallow_code_space *space, struct span target, cons
 	const struct span pages = span_around(target, geometry_page());
 	const int result = space->area.mode == FALLOW_CODE_MPROTECT ? toggle_open(space, pages) : 0;
 
+	space_assert_locked(space);
 	if (result)
 		return result;
 	if (space->area.mode == FALLOW_CODE_KEY)
@@ -78,7 +79,7 @@ int fallow_code_patch(struct fallow_code_scope *scope, const struct fallow_code 
 		result = space_report_loss(space, error);
 	else if ((result = patch_apply(space, (struct span){ (char *)code->start + offset, size },
 				       bytes)))
-		area_blame(error, result, "patch code");
+		area_report_failure(error, result, "patch code");
 	space_unlock(space);
 	scope->has_patched |= !result;
 	return result;
@@ -112,7 +113,7 @@ static void patch_insist(int result)
 
 	if (!result)
 		return;
-	area_blame(&error, result, "follow a moved object in code");
+	area_report_failure(&error, result, "follow a moved object in code");
 	message_abort("%s", error.message);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Writes perf's two formats. The file is opened for each record, so that a host may close any
- * descriptor; and a record is one appending write, so that other JITs may share the map.
+ * Writes perf's two formats. The file is opened for each record, so the host may close any fd. A
+ * record is one appending write, so other JITs may share the map.
  */
 #include "code/perf.h"
 
@@ -17,6 +17,7 @@
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/settings.h"
+#include "base/threads/atomic.h"
 #include "code/machine.h"
 
 #define JITDUMP_MAGIC 0x4a695444
@@ -58,7 +59,7 @@ static void perf_give_up(int error)
 			     message_error(error));
 }
 
-/* Anybody may have put something under that name in /tmp. */
+/* Refuses any file but this user's own: anybody may have put one under that name in /tmp. */
 static int perf_open(int flags)
 {
 	const int file = (int)sys_call(SYS_openat, AT_FDCWD, perf_path, flags | FILE_FLAGS, 0600);
@@ -176,14 +177,4 @@ void perf_announce(const struct fallow_code *code)
 		perf_append_load(code);
 	else
 		perf_append_line(code);
-}
-
-void perf_announce_all(const struct blocks *blocks)
-{
-	if (!perf_is_on)
-		return;
-	blocks_for_each(block, blocks) {
-		if (block_is_published(block))
-			perf_announce(&block->public);
-	}
 }

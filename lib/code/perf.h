@@ -3,16 +3,15 @@
 #ifndef FALLOW_CODE_PERF_H
 #define FALLOW_CODE_PERF_H
 
-#include "code/block.h"
+#include <fallow/code.h>
 
-/* Creates this process's file, unless it has one. The caller holds the list of spaces. */
+/* Creates this process's file, unless it has one. Calls must not overlap. */
 void perf_start(void);
 
 /* For a child, which must not write to its parent's file. */
 void perf_stop(void);
 
-/* The caller holds the space's lock. */
+/* Does nothing for a blob without a name, or if FALLOW_PERF is off. */
 void perf_announce(const struct fallow_code *code);
-void perf_announce_all(const struct blocks *blocks);
 
 #endif

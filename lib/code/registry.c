@@ -1,31 +1,174 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * The life of a code space: creation, the search by address, fork and destruction.
+ *
  * A dual space's pages would be shared with a child, so the parent copies them before the fork and
- * the child moves the copy into place. A fork that runs no handlers gets nothing there.
+ * the child moves the copy into place. After a fork that runs no handlers the child lacks them.
  */
 #include "code/registry.h"
 
 #include <sched.h>
+#include <stdlib.h>
 
-#include "base/error.h"
+#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/loader/startup.h"
-#include "base/message.h"
 #include "base/settings.h"
-#include "base/threads/fork.h"
+#include "base/sized.h"
+#include "code/machine.h"
 #include "code/pages.h"
 #include "code/perf.h"
+#include "code/scope.h"
 #include "code/toggle.h"
+#include "numa/policy.h"
+#include "uffd/pager.h"
+
+#define RANGE_MIN MIB
 
 static struct {
-	struct lock lock;
-	_Atomic unsigned int searches;
-} registry;
-
-struct fallow_code_space *_Atomic registry_first;
+	struct lock lock;	       /* guards the list, the protection key and perf's file */
+	_Atomic unsigned int searches; /* under way; they take no lock, as signal handlers search */
+} registry = { .lock = LOCK_INITIALIZER(RANK_CODE_REGISTRY) };
 
 #define registry_for_each(space) \
 	for (struct fallow_code_space *space = registry_first; space; (space) = (space)->next)
+
+static int registry_check_options(struct fallow_code_options *options, struct fallow_error *error)
+{
+	if ((unsigned int)options->mode > FALLOW_CODE_DUAL)
+		return error_set(error, -EINVAL, "%d is not a code mode", (int)options->mode);
+	if (!options->range)
+		options->range = MACHINE_DEFAULT_RANGE;
+	if (options->range < RANGE_MIN || options->range > MACHINE_BRANCH_REACH)
+		return error_set(
+			error, -EINVAL,
+			"a code space's range must be from 1 MiB to a branch's reach, %zu MiB, not %zu bytes",
+			MACHINE_BRANCH_REACH / MIB, options->range);
+	if (options->limit && options->limit < geometry_page())
+		return error_set(error, -EINVAL,
+				 "a code space's limit must be at least a page, not %zu bytes",
+				 options->limit);
+	options->range = align_up(options->range, geometry_page());
+	return 0;
+}
+
+static void registry_free_space(struct fallow_code_space *space)
+{
+	space_lock(space);
+	scopes_destroy(space);
+	space_unlock(space);
+	toggle_forget_copier(space);
+	blocks_destroy(&space->blocks);
+	/* After a raw fork the addresses may hold something else. */
+	if (space->area.span.size)
+		area_destroy(&space->area);
+	free(space->pages);
+	free(space);
+}
+
+static int registry_init_space(struct fallow_code_space *space,
+			       const struct fallow_code_options *options,
+			       struct fallow_error *error)
+{
+	const int result = area_create(&space->area, options, error);
+
+	lock_assert_held(&registry.lock);
+	lock_init(&space->lock, RANK_CODE_SPACE);
+	list_init(&space->open_scopes);
+	list_init(&space->spare_scopes);
+	if (result) {
+		space->area.span.size = 0;
+		return result;
+	}
+	space->pages = calloc(options->range / geometry_page(), 1);
+	if (!space->pages || blocks_init(&space->blocks, space->area.span) ||
+	    !blocks_stock(&space->blocks, space))
+		return error_set(error, -ENOMEM, "no memory for a code space's tables");
+	holes_init(&space->holes, &space->blocks);
+	space->stats = (struct fallow_code_stats){
+		.size = sizeof(space->stats),
+		.mode = space->area.mode,
+		.start = space->area.span.start,
+		.range_bytes = options->range,
+		.limit_bytes = options->limit ? options->limit : SIZE_MAX,
+	};
+	return 0;
+}
+
+struct fallow_code_space *fallow_code_space_create(const struct fallow_code_options *given,
+						   struct fallow_error *error)
+{
+	struct fallow_code_options options = { .size = sizeof(options) };
+	struct fallow_code_space *space = NULL;
+	int result;
+
+	if ((given && sized_copy_in(&options.size, &given->size, "fallow_code_options", error)) ||
+	    registry_check_options(&options, error))
+		return NULL;
+	fork_notice();
+	fallow_announce();
+	fallow_numa_start();
+	result = sys_synchronise_cores();
+	if (result) {
+		area_report_failure(error, result, "synchronise cores with membarrier");
+		return NULL;
+	}
+	lock_acquire(&registry.lock);
+	result = fork_arm();
+	if (result)
+		error_set(error, result, "cannot prepare for forks: %s", message_error(result));
+	else if (!(space = calloc(1, sizeof(*space))))
+		result = error_set(error, -ENOMEM, "no memory for a code space's tables");
+	else
+		result = registry_init_space(space, &options, error);
+	if (!result) {
+		perf_start();
+		space->next = registry_first;
+		registry_first = space;
+	}
+	lock_release(&registry.lock);
+	if (result && space)
+		registry_free_space(space);
+	return result ? NULL : space;
+}
+
+void space_destroy(struct fallow_code_space *space)
+{
+	struct fallow_code_space *_Atomic *link = &registry_first;
+
+	fork_notice();
+	lock_acquire(&registry.lock);
+	while (*link != space)
+		link = &(*link)->next;
+	*link = space->next;
+	lock_release(&registry.lock);
+	/* Both sides are sequentially consistent: a search that is not counted yet misses the space. */
+	while (registry.searches)
+		sched_yield();
+	registry_free_space(space);
+}
+
+void fallow_code_space_destroy(struct fallow_code_space *space)
+{
+	if (!space)
+		return;
+	if (space->keeper)
+		message_abort("fallow_code_space_destroy: only its heap may destroy this space");
+	space_destroy(space);
+}
+
+struct fallow_code *fallow_code_find(const void *address)
+{
+	struct block *block = NULL;
+
+	registry.searches++;
+	registry_for_each(space) {
+		if (!block)
+			block = blocks_find(&space->blocks, address);
+	}
+	registry.searches--;
+	return block ? &block->public : NULL;
+}
 
 static void registry_lose(struct fallow_code_space *space, const char *why)
 {
@@ -52,64 +195,12 @@ static void registry_recover(enum fork_kind kind)
 	}
 }
 
-int registry_lock(struct fallow_error *error)
-{
-	int result;
-
-	fork_notice();
-	lock_acquire(&registry.lock);
-	result = fork_arm();
-	if (!result)
-		return 0;
-	lock_release(&registry.lock);
-	return error_set(error, result, "cannot prepare for forks: %s", message_error(result));
-}
-
-void registry_unlock(void)
-{
-	lock_release(&registry.lock);
-}
-
-void registry_add(struct fallow_code_space *space)
-{
-	space->next = registry_first;
-	registry_first = space;
-}
-
-void registry_remove(struct fallow_code_space *space)
-{
-	struct fallow_code_space *_Atomic *link = &registry_first;
-
-	fork_notice();
-	lock_acquire(&registry.lock);
-	while (*link != space)
-		link = &(*link)->next;
-	*link = space->next;
-	lock_release(&registry.lock);
-	/* Both sides are sequentially consistent: a search that is not counted yet misses the space. */
-	while (registry.searches)
-		sched_yield();
-}
-
-struct fallow_code *fallow_code_find(const void *address)
-{
-	struct block *block = NULL;
-
-	registry.searches++;
-	registry_for_each(space) {
-		if (!block)
-			block = blocks_find(&space->blocks, address);
-	}
-	registry.searches--;
-	return block ? &block->public : NULL;
-}
-
 static bool registry_needs_copy(const struct fallow_code_space *space)
 {
 	return space->area.mode == FALLOW_CODE_DUAL && !space->loss;
 }
 
-/* The child inherits the shared pages for a moment, so that nothing else is mapped in their place. */
+/* The child briefly inherits the shared pages, so that nothing else is mapped in their place. */
 static void registry_copy(struct fallow_code_space *space)
 {
 	space->copy.span.size = 0;
@@ -167,6 +258,15 @@ static void registry_take_copy(struct fallow_code_space *space)
 		     space->loss);
 }
 
+static void registry_announce_blocks(const struct blocks *blocks)
+{
+	for (const struct block *block = blocks_at(blocks, blocks->covered.start); block;
+	     block = blocks_at(blocks, span_end(block_span(block)))) {
+		if (block_is_published(block))
+			perf_announce(&block->public);
+	}
+}
+
 static void registry_in_child(void)
 {
 	registry.searches = 0;
@@ -177,12 +277,12 @@ static void registry_in_child(void)
 		if (registry_needs_copy(space))
 			registry_take_copy(space);
 		toggle_forget_copier(space);
-		if (space->loss)
+		if (space->loss || settings.perf == SETTINGS_PERF_OFF)
 			continue;
 		/* Otherwise perf would go on reading the parent's file for these addresses. */
 		if (settings.perf == SETTINGS_PERF_MAP)
 			area_announce(&space->area);
-		perf_announce_all(&space->blocks);
+		registry_announce_blocks(&space->blocks);
 	}
 	registry_unlock_all();
 }

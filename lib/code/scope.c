@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Scopes: reserving, writing and publishing blocks. */
+/* Finds room for new blobs, and publishes them when their scope ends. */
 #include "code/scope.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include "code/pages.h"
 #include "code/perf.h"
 
-/* A larger block shares no page, so all of it goes back to the kernel when it is freed. */
+/* A larger blob shares no page, so all of it goes back to the kernel when it is freed. */
 #define HUGE_SIZE (128 * KIB)
 #define NAME_MAX_KEPT 1023
 
@@ -50,6 +50,7 @@ void scopes_destroy(struct fallow_code_space *space)
 {
 	struct list *link;
 
+	space_assert_locked(space);
 	list_for_each(link, &space->open_scopes) {
 		if (scope_of(link)->generation == fork_generation() ||
 		    scope_of(link)->thread == __builtin_thread_pointer())
@@ -119,7 +120,7 @@ static struct block *scope_take(struct fallow_code_scope *scope, struct block *h
 	return NULL;
 }
 
-/* A hole that begins with room for @size bytes on a page that has other code, or NULL. */
+/* A hole that begins with room for @size bytes on a page that holds other code, or NULL. */
 static struct block *scope_find_gap(const struct fallow_code_space *space, size_t size)
 {
 	struct block *hole = holes_find(&space->holes, HOLE_GAP, size);
@@ -139,6 +140,7 @@ static struct block *scope_find_room(struct fallow_code_scope *scope, size_t siz
 	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
 	struct block *hole = NULL;
 
+	space_assert_locked(space);
 	if (space->loss) {
 		space_report_loss(space, error);
 		return NULL;
@@ -150,7 +152,7 @@ static struct block *scope_find_room(struct fallow_code_scope *scope, size_t siz
 	if (size <= HUGE_SIZE && (!is_drafted || scope->is_quiescent))
 		hole = scope_find_gap(space, size);
 	if (!hole && is_drafted) {
-		/* A huge block starts a run of its own. */
+		/* A huge blob starts a run of its own. */
 		if (size > HUGE_SIZE)
 			scope->run = NULL;
 		return draft_reserve(scope, size, error);
@@ -239,8 +241,54 @@ static int scope_write_out(const struct fallow_code_scope *scope)
 	return drafts_apply(scope);
 }
 
-static void scope_settle(struct block *block, enum block_state state)
+void space_release(struct block *block)
 {
+	struct fallow_code_space *space = block->space;
+	const struct span freed = block_span(block);
+
+	space_assert_locked(space);
+	if (space->loss) {
+		relaxed_store(&block->state, BLOCK_SPARE);
+		return;
+	}
+	space->stats.used_bytes -= freed.size;
+	space->stats.blocks--;
+	/* Most blobs have no name, and calling free() would add a few percent to an install. */
+	if (block->public.name)
+		free((char *)block->public.name);
+	block->public.name = NULL;
+	pages_release(space, freed, holes_add(&space->holes, block));
+}
+
+void fallow_code_free(struct fallow_code *code)
+{
+	struct block *block;
+
+	if (!code)
+		return;
+	block = block_of(code);
+	space_lock(block->space);
+	switch (relaxed_load(&block->state)) {
+	case BLOCK_RESERVED:
+		relaxed_store(&block->state, BLOCK_ABANDONED);
+		break;
+	case BLOCK_FAILED:
+	case BLOCK_PUBLISHED:
+		space_release(block);
+		break;
+	case BLOCK_OWNED:
+		message_abort("fallow_code_free: the code at %p belongs to an object", code->start);
+	default:
+		message_abort("fallow_code_free: the block %p has been freed already",
+			      (void *)code);
+	}
+	space_unlock(block->space);
+}
+
+/* @state is BLOCK_PUBLISHED, or BLOCK_FAILED. A blob that was freed in the scope gets neither. */
+static void scope_publish(struct block *block, enum block_state state)
+{
+	ASSERT(block->state == BLOCK_RESERVED || block->state == BLOCK_ABANDONED);
 	if (relaxed_load(&block->state) == BLOCK_ABANDONED) {
 		space_release(block);
 		return;
@@ -263,12 +311,12 @@ int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
 	space_lock(space);
 	result = space->loss ? space_report_loss(space, error) : scope_write_out(scope);
 	if (result && !space->loss)
-		area_blame(error, result, "publish code");
+		area_report_failure(error, result, "publish code");
 	while (!list_is_empty(&scope->blocks)) {
 		struct block *block = block_of_link(scope->blocks.next);
 
 		list_remove(&block->link);
-		scope_settle(block, result ? BLOCK_FAILED : BLOCK_PUBLISHED);
+		scope_publish(block, result ? BLOCK_FAILED : BLOCK_PUBLISHED);
 	}
 	drafts_clear(scope);
 	scope->is_open = false;
@@ -280,7 +328,7 @@ int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
 	if (result || !has_written)
 		return result;
 	result = space_synchronise();
-	return result ? area_blame(error, result, "synchronise cores with membarrier") : 0;
+	return result ? area_report_failure(error, result, "synchronise cores with membarrier") : 0;
 }
 
 struct fallow_code *fallow_code_install(struct fallow_code_space *space, const void *bytes,

@@ -1,19 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* A code space and its scopes: the state that the other files here share. */
+/* The state of a code space and of its scopes, its lock, and its figures. */
 #ifndef FALLOW_CODE_SPACE_H
 #define FALLOW_CODE_SPACE_H
 
 #include <sys/single_threaded.h>
 
 #include "base/kernel/descriptor.h"
-#include "base/threads/lock.h"
+#include "base/threads/fork.h"
 #include "code/area.h"
 #include "code/holes.h"
-#include "code/registry.h"
 
 #define SPACE_IDLE_PAGES 16
 
-/* The heap whose space this is. */
+/* Tells the heap that owns a space when a reservation has failed. */
 struct space_keeper {
 	void (*refused)(struct space_keeper *keeper);
 };
@@ -31,6 +30,7 @@ struct fallow_code_space {
 	_Atomic bool has_new_words; /* see patch.h */
 
 	struct lock lock; /* guards the rest */
+	bool is_entered;  /* between space_lock() and space_unlock(); kept by the checked build */
 	const char *loss; /* why a forked child cannot use it, or NULL */
 	struct blocks blocks;
 	struct holes holes;
@@ -46,7 +46,7 @@ struct fallow_code_space {
 	/* See toggle.c. */
 	enum copier_state copier_state;
 	struct descriptor copier;
-	bool was_registered; /* with any copier, which a child may be keeping open */
+	bool was_registered; /* with any copier: a child may keep that registration alive */
 
 	struct area copy; /* for the child, during a fork */
 };
@@ -55,7 +55,7 @@ struct fallow_code_scope {
 	struct fallow_code_space *space;
 	struct list link;
 	const void *thread; /* its thread pointer, which is cheaper to ask for than its pthread_t */
-	unsigned int generation; /* of the fork in which it began */
+	unsigned int generation; /* fork_generation() when it began */
 	bool is_open;
 	bool is_quiescent;
 	bool has_patched;
@@ -67,16 +67,25 @@ struct fallow_code_scope {
 	struct draft *spare_run;
 };
 
-/* A lone thread takes no lock. If a malloc() meanwhile starts the pager, that never asks for it. */
+/* Every space, the newest first. registry.c changes the list. */
+extern struct fallow_code_space *_Atomic registry_first;
+
+#define space_assert_locked(space) ASSERT((space)->is_entered)
+
+/* The only thread takes no lock. A malloc() meanwhile may start Fallow's, but they never take it. */
 static inline void space_lock(struct fallow_code_space *space)
 {
 	fork_notice();
 	if (!__libc_single_threaded)
 		lock_acquire(&space->lock);
+	if (FALLOW_CHECKED)
+		space->is_entered = true;
 }
 
 static inline void space_unlock(struct fallow_code_space *space)
 {
+	if (FALLOW_CHECKED)
+		space->is_entered = false;
 	if (lock_is_mine(&space->lock))
 		lock_release(&space->lock);
 }
@@ -86,14 +95,9 @@ int space_report_full(const struct fallow_code_space *space, size_t size,
 		      struct fallow_error *error);
 int space_report_loss(const struct fallow_code_space *space, struct fallow_error *error);
 
-/* Frees a block that is on no list. The caller holds the lock. */
-void space_release(struct block *block);
-
 /* Makes every other core drop the instructions that it has already fetched. */
 int space_synchronise(void);
 
-/* For the keeper. */
-void space_destroy(struct fallow_code_space *space);
 void space_set_limit(struct fallow_code_space *space, size_t limit);
 
 #endif

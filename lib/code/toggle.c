@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A fresh page arrives by UFFDIO_COPY where that is allowed. It is then never writable, and no other
- * core is interrupted to forget its old protection. The userfaultfd is called the copier here.
+ * A fresh page arrives by UFFDIO_COPY where that is allowed, through a userfaultfd called the copier.
+ * Such a page is never writable, and needs no TLB shootdown. Any other write changes the protection.
  */
 #include "code/toggle.h"
 
@@ -57,7 +57,7 @@ static bool toggle_has_copier(struct fallow_code_space *space)
 	return false;
 }
 
-/* Writing a missing page that is registered raises SIGBUS, where populating it only fails. */
+/* Populates the pages first: writing a missing, registered page would raise SIGBUS. */
 static int toggle_make_writable(struct fallow_code_space *space, struct span pages)
 {
 	int result = sys_protect(pages, WRITABLE);
@@ -71,7 +71,7 @@ static int toggle_make_writable(struct fallow_code_space *space, struct span pag
 	return result == -EINVAL ? 0 : result;
 }
 
-/* Mapping afresh is allowed where making memory executable is not. */
+/* A new executable mapping is allowed even where adding PROT_EXEC to an old one is not. */
 static void toggle_discard(struct span pages)
 {
 	sys_map_as(&pages, SYS_PLACE_OVER, RUNNABLE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
@@ -82,6 +82,8 @@ int toggle_supply(struct fallow_code_space *space, struct span code, char *image
 	struct span pages = span_around(code, geometry_page());
 	int result;
 
+	space_assert_locked(space);
+	ASSERT(pages.start == code.start);
 	if (toggle_has_copier(space)) {
 		const struct uffd uffd = toggle_copier(space);
 		size_t done;
@@ -94,7 +96,7 @@ int toggle_supply(struct fallow_code_space *space, struct span code, char *image
 		toggle_drop_copier(space);
 	}
 	result = toggle_make_writable(space, pages);
-	/* The host has closed the copier, and some child's copy of it keeps the registration alive. */
+	/* The host has closed the copier, and a child's copy of that fd keeps the registration alive. */
 	if (result == -EFAULT)
 		result = sys_map(&pages, SYS_PLACE_OVER);
 	if (!result) {
@@ -107,7 +109,7 @@ int toggle_supply(struct fallow_code_space *space, struct span code, char *image
 	return result;
 }
 
-/* A hole that reaches into @pages has an end there, or else they would hold no code. */
+/* The map has only a hole's ends. That is enough: a hole with neither end in @pages leaves no code. */
 static void toggle_fill_holes(const struct fallow_code_space *space, struct span pages)
 {
 	for (char *at = pages.start; at < span_end(pages);) {
@@ -128,6 +130,8 @@ int toggle_open(struct fallow_code_space *space, struct span pages)
 	/* A policy may have arrived that would never let the pages be executable again. */
 	int result = area_may_not_gain_execution() ? -EACCES : sys_protect(pages, RUNNABLE);
 
+	space_assert_locked(space);
+	ASSERT(space->area.mode == FALLOW_CODE_MPROTECT);
 	if (result)
 		return result;
 	result = toggle_make_writable(space, pages);

@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes pages in mprotect mode. Everything here needs the space's lock. */
+/* Toggles: writes to code in mprotect mode. Everything here needs the space's lock. */
 #ifndef FALLOW_CODE_TOGGLE_H
 #define FALLOW_CODE_TOGGLE_H
 
 #include "code/space.h"
 
-/* Puts @image at @code, which starts empty pages, and traps after it. @image has room for those. */
+/* Copies @image to @code, which starts on empty pages, and pads both to a page with traps. */
 int toggle_supply(struct fallow_code_space *space, struct span code, char *image);
 
-/* Makes @pages, which no thread is running, writable; and fills the holes in them with traps. */
+/* Makes @pages writable, and fills the holes in them with traps. No thread may be running them. */
 int toggle_open(struct fallow_code_space *space, struct span pages);
 
-/* Aborts if the code on them cannot be made executable again. */
+/* Makes @pages executable again, or aborts. */
 void toggle_close(struct span pages);
 
 /* Fills empty @pages with traps, if it can. */
 void toggle_wipe(struct fallow_code_space *space, struct span pages);
 
-/* Closes the userfaultfd without using it: in a child, it would act on the parent. */
+/* Closes the copier without using it: in a child, it would act on the parent's memory. */
 void toggle_forget_copier(struct fallow_code_space *space);
 
 #endif

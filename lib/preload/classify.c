@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* The calls that act on one thread alone, or that the kernel refuses to a process with several. */
 #include "preload/classify.h"
 
@@ -15,50 +15,51 @@
 #define SYS_lsm_set_self_attr 460
 #endif
 
-static enum standing_change classify_prctl(const long arguments[SYS_ARGUMENTS_MAX])
+static enum privilege_change classify_prctl(const long arguments[SYS_ARGUMENTS_MAX])
 {
 	switch ((int)arguments[0]) {
 	case PR_CAP_AMBIENT:
-		return (int)arguments[1] == PR_CAP_AMBIENT_IS_SET ? STANDING_UNCHANGED :
-								    STANDING_PRIVILEGES;
+		return (int)arguments[1] == PR_CAP_AMBIENT_IS_SET ? PRIVILEGE_UNCHANGED :
+								    PRIVILEGE_CREDENTIALS;
 	case PR_CAPBSET_DROP:
 	case PR_SET_KEEPCAPS:
 	case PR_SET_SECUREBITS:
-		return STANDING_PRIVILEGES;
+		return PRIVILEGE_CREDENTIALS;
 	case PR_SET_NO_NEW_PRIVS:
-		return STANDING_NO_NEW_PRIVILEGES;
+		return PRIVILEGE_NO_NEW_PRIVS;
 	case PR_SET_TSC:
 		/* Reading the exact clock would then fault, as it does under a strict filter. */
-		return (int)arguments[1] == PR_TSC_SIGSEGV ? STANDING_FILTER : STANDING_UNCHANGED;
+		return (int)arguments[1] == PR_TSC_SIGSEGV ? PRIVILEGE_FILTER : PRIVILEGE_UNCHANGED;
 	case PR_SET_SECCOMP:
 		return (int)arguments[1] == SECCOMP_MODE_STRICT || arguments[2] ?
-			       STANDING_FILTER :
-			       STANDING_UNCHANGED;
+			       PRIVILEGE_FILTER :
+			       PRIVILEGE_UNCHANGED;
 	default:
-		return STANDING_UNCHANGED;
+		return PRIVILEGE_UNCHANGED;
 	}
 }
 
-/* Libraries learn what the kernel supports from calls that cannot succeed. */
-static enum standing_change classify_seccomp(const long arguments[SYS_ARGUMENTS_MAX])
+/* Libraries probe for seccomp with calls that cannot succeed. Those change nothing. */
+static enum privilege_change classify_seccomp(const long arguments[SYS_ARGUMENTS_MAX])
 {
 	const unsigned int operation = (unsigned int)arguments[0];
 
 	if ((operation == SECCOMP_SET_MODE_STRICT && !(unsigned int)arguments[1]) ||
 	    (operation == SECCOMP_SET_MODE_FILTER && arguments[2]))
-		return STANDING_FILTER;
-	return STANDING_UNCHANGED;
+		return PRIVILEGE_FILTER;
+	return PRIVILEGE_UNCHANGED;
 }
 
-enum standing_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX])
+enum privilege_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX])
 {
 	switch (number) {
 	case SYS_setns:
-		/* A mount namespace is refused to a thread that shares its root with another. */
-		return !(int)arguments[1] || (arguments[1] & CLONE_NEWNS) ? STANDING_IN_THE_WAY :
-									    STANDING_NAMESPACES;
+		/* The kernel refuses a mount namespace to a thread that shares its root with another. */
+		return !(int)arguments[1] || (arguments[1] & CLONE_NEWNS) ?
+			       PRIVILEGE_NEEDS_ABSENCE :
+			       PRIVILEGE_NAMESPACES;
 	case SYS_unshare:
-		return STANDING_NAMESPACES;
+		return PRIVILEGE_NAMESPACES;
 	case SYS_capset:
 	case SYS_lsm_set_self_attr:
 	case SYS_setfsgid:
@@ -70,18 +71,18 @@ enum standing_change classify_call(long number, const long arguments[SYS_ARGUMEN
 	case SYS_setresuid:
 	case SYS_setreuid:
 	case SYS_setuid:
-		return STANDING_PRIVILEGES;
+		return PRIVILEGE_CREDENTIALS;
 	case SYS_keyctl:
-		return (int)arguments[0] == KEYCTL_JOIN_SESSION_KEYRING ? STANDING_PRIVILEGES :
-									  STANDING_UNCHANGED;
+		return (int)arguments[0] == KEYCTL_JOIN_SESSION_KEYRING ? PRIVILEGE_CREDENTIALS :
+									  PRIVILEGE_UNCHANGED;
 	case SYS_landlock_restrict_self:
-		return STANDING_LANDLOCK;
+		return PRIVILEGE_LANDLOCK;
 	case SYS_prctl:
 		return classify_prctl(arguments);
 	case SYS_seccomp:
 		return classify_seccomp(arguments);
 	default:
-		return STANDING_UNCHANGED;
+		return PRIVILEGE_UNCHANGED;
 	}
 }
 

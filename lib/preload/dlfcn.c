@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Rebinds just before the host first opens a library or looks a name up. Until then nothing can reach
- * the C library's table but through the preload's, and most programs are spared a fault on each page.
+ * Wraps dlopen() and dlsym(), to rebind the C library's symbol table just before their first use.
+ * Until then the preload's symbols hide that table, and most programs never pay to copy its pages.
  */
 #include "base/loader/exports.h"
 #include "base/threads/atomic.h"
@@ -9,7 +9,7 @@
 
 /*
  * These functions take a search path, a namespace and the meaning of RTLD_NEXT from their return
- * address. So each entry point keeps its three arguments, asks dlfcn_next() where to go, and jumps.
+ * address. So each entry point saves its three arguments, asks dlfcn_next() where to go, and jumps.
  */
 __asm__(".macro dlfcn_entry index, name\n"
 	".pushsection .text\n"
@@ -71,20 +71,16 @@ __attribute__((used)) void *dlfcn_next(unsigned int index)
 	static void *_Atomic found[ARRAY_SIZE(names)];
 	/* Pairs with the release below, so that the table is seen rebound. */
 	void *next = atomic_load_explicit(&found[index], memory_order_acquire);
-	const struct link_map *definer;
 
 	if (likely(next))
 		return next;
 	rebind_once();
-	definer = exports_next_definer(exports_object_at(names), names[index]);
-	next = exports_address(definer, names[index]);
-	if (!next)
-		next = exports_address(exports_libc(), names[index]);
+	next = exports_next_address(names, names[index]);
 	atomic_store_explicit(&found[index], next, memory_order_release);
 	return next;
 }
 
-/* An earlier wrapper may find the C library's function by means of its own, and never come here. */
+/* An earlier preload may wrap these too and go straight to the C library, so rebind at once. */
 __attribute__((constructor)) static void dlfcn_init(void)
 {
 	for (const struct link_map *earlier = exports_object_at(names)->l_prev; earlier;

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
  * The functions of libselinux and libapparmor that change the calling thread's label. Each ends in a write
  * to /proc, which SELinux refuses to a process with threads and AppArmor applies to the writer alone.
@@ -6,11 +6,11 @@
 #include <errno.h>
 
 #include "base/loader/exports.h"
-#include "service/standing.h"
+#include "service/privilege.h"
 
 #define LABEL_WORDS 6
 
-/* Whatever else has one of these names gets all the words that registers can pass. */
+/* Another library may use one of these names, so every argument register is passed on. */
 typedef long label_function(long, long, long, long, long, long);
 
 struct relabelling {
@@ -19,7 +19,7 @@ struct relabelling {
 	label_function *function;
 };
 
-/* The library may come and go with a plug-in, so it is sought each time, under the loader's lock. */
+/* The library may be unloaded with a plug-in, so each call looks it up, under the loader's lock. */
 static int labels_find_function(struct dl_phdr_info *unused, size_t size, void *data)
 {
 	struct relabelling *call = data;
@@ -43,7 +43,7 @@ static long labels_change(struct relabelling call)
 {
 	dl_iterate_phdr(labels_find_function, &call);
 	if (call.function)
-		return fallow_standing_change(STANDING_PRIVILEGES, labels_call, &call);
+		return fallow_standing_change(PRIVILEGE_CREDENTIALS, labels_call, &call);
 	errno = ENOSYS;
 	return -1;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes the table. This runs inside any dlsym(), perhaps a wrapper's, so it calls nothing by name. */
+/* Writes the table. It may run inside another preload's dlsym(), so it calls nothing that is wrapped. */
 #include "preload/rebind.h"
 
 #include <pthread.h>
@@ -10,11 +10,11 @@
 
 typedef const char rebind_name[REBIND_NAME_SIZE];
 
-/* Either list may have nothing else, and the linker marks the ends only of a section that exists. */
+/* The linker marks the ends only of a section that exists, so neither list may be empty. */
 REBIND_REPLACEMENTS("");
 REBIND_WRAPPERS("");
 
-/* The compiler says nothing of a renamed symbol's visibility. */
+/* The compiler emits no visibility for a symbol that __asm__ has renamed. */
 #define LIST_END(symbol)                                       \
 	__asm__(symbol) __attribute__((visibility("hidden"))); \
 	__asm__(".hidden " symbol)
@@ -62,7 +62,7 @@ static void rebind_names(struct rebinding *rebinding)
 	}
 }
 
-/* What the loader gave the segment that @address lies in. */
+/* The protection that the loader gave the segment at @address. */
 static int rebind_protection(const struct link_map *libc, const char *address)
 {
 	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)libc->l_addr;
@@ -94,14 +94,14 @@ static void rebind_table(void)
 	rebinding.is_writable = true;
 	rebind_names(&rebinding);
 	/*
-	 * On arm64 the table shares a segment with the code, though not a page. A process that may not
-	 * make memory executable again does not need to.
+	 * On arm64 the table shares a segment with the code, but no page. So if the process may not
+	 * make memory executable again, the table can do without.
 	 */
 	if (sys_call(SYS_mprotect, pages.start, pages.size, protection))
 		sys_call(SYS_mprotect, pages.start, pages.size, protection & ~PROT_EXEC);
 }
 
-/* The C library's pthread_once() starts again in the child of a fork that has cut it short. */
+/* In the child of a fork that interrupted it, the C library's pthread_once() starts again. */
 void rebind_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -17,8 +17,8 @@
 #define REBIND_REPLACEMENTS(...) REBIND_LIST(rebind_replacements, __VA_ARGS__)
 
 /*
- * Names of those that do. Each is rebound only if the next is the C library's: another wrapper would
- * be led back to this one. exports_address() goes on giving the C library's own function.
+ * Names of functions that do call it. Each is rebound only if the next definition is the C library's:
+ * another wrapper would be led back to this one. exports_address() still gives the C library's own.
  */
 #define REBIND_WRAPPERS(...) REBIND_LIST(rebind_wrappers, __VA_ARGS__)
 

@@ -1,7 +1,7 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
- * The C library's functions that Fallow must hear of, as both preloads export them. Its setuid()
- * family needs no wrapper: it makes the call on every thread, and Fallow's have the caller's privileges.
+ * The wrappers of the C library's functions that both preloads export. The setuid() family needs
+ * none: the C library makes those calls on every thread, Fallow's included.
  */
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -46,19 +46,12 @@ struct wrapped_call {
 	long words[SYS_ARGUMENTS_MAX + 1];
 };
 
-/* A preload that comes after the C library has no next definer, and is called only through its handle. */
 static wrapped_function *wrapper_next(struct wrapper *wrapper)
 {
-	void *next = relaxed_load(&wrapper->next);
-
-	if (likely(next))
-		return next;
-	next = exports_address(exports_next_definer(exports_object_at(wrapper), wrapper->name),
-			       wrapper->name);
-	if (!next)
-		next = exports_address(exports_libc(), wrapper->name);
-	relaxed_store(&wrapper->next, next);
-	return next;
+	if (unlikely(!relaxed_load(&wrapper->next)))
+		relaxed_store(&wrapper->next,
+			      (wrapped_function *)exports_next_address(wrapper, wrapper->name));
+	return relaxed_load(&wrapper->next);
 }
 
 static long wrapper_call(void *data)
@@ -85,10 +78,10 @@ static long wrapper_advise(const long *arguments)
 /* @arguments are those of the system call @number, which @call ends in. */
 static long wrapper_run(struct wrapped_call *call, long number, const long *arguments)
 {
-	const enum standing_change change = classify_call(number, arguments);
+	const enum privilege_change change = classify_call(number, arguments);
 	long result;
 
-	if (unlikely(change != STANDING_UNCHANGED))
+	if (unlikely(change != PRIVILEGE_UNCHANGED))
 		return fallow_standing_change(change, wrapper_call, call);
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
 		return wrapper_advise(arguments);
@@ -98,7 +91,7 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	if (!result && classify_limits_mappings(number, arguments))
 		fallow_reclaim_under_limit();
 	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
-		return fallow_standing_change(STANDING_IN_THE_WAY, wrapper_call, call);
+		return fallow_standing_change(PRIVILEGE_NEEDS_ABSENCE, wrapper_call, call);
 	return result;
 }
 
@@ -113,7 +106,7 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 
 #define WRAP(function, ...) WRAP_AS(int, SYS_##function, function, __VA_ARGS__)
 
-/* Callers pass fewer than there may be, and the rest are whatever the registers hold. */
+/* A caller may have passed fewer than @count. The rest are whatever the registers hold. */
 static void wrapper_take_words(long *words, size_t count, va_list values)
 {
 	for (size_t i = 0; i < count; i++)
@@ -125,9 +118,9 @@ EXPORT int unshare(int flags)
 	WRAP(unshare, flags);
 }
 
-EXPORT int setns(int descriptor, int kind)
+EXPORT int setns(int fd, int kind)
 {
-	WRAP(setns, descriptor, kind);
+	WRAP(setns, fd, kind);
 }
 
 EXPORT int umount2(const char *path, int flags)
@@ -198,7 +191,7 @@ EXPORT int prctl(int option, ...)
 	WRAP(prctl, option, words[0], words[1], words[2], words[3]);
 }
 
-EXPORT int ioctl(int descriptor, unsigned long request, ...)
+EXPORT int ioctl(int fd, unsigned long request, ...)
 {
 	va_list values;
 	long argument;
@@ -206,7 +199,7 @@ EXPORT int ioctl(int descriptor, unsigned long request, ...)
 	va_start(values, request);
 	wrapper_take_words(&argument, 1, values);
 	va_end(values);
-	WRAP(ioctl, descriptor, (long)request, argument);
+	WRAP(ioctl, fd, (long)request, argument);
 }
 
 EXPORT long syscall(long number, ...)
@@ -222,8 +215,8 @@ EXPORT long syscall(long number, ...)
 }
 
 /*
- * Once a process has had a second thread, the C library's fork() takes a lock. A signal's handler that
- * forked meanwhile would wait for it, in a host that knows of only one thread.
+ * Once a process has had a second thread, the C library's fork() takes a lock. A signal handler that
+ * forked again meanwhile would wait for it forever, so the nested call uses _Fork().
  */
 EXPORT pid_t fork(void)
 {

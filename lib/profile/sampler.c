@@ -91,6 +91,7 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 	const bool was_paused = sampler_set_paused(true);
 	struct sample sample = { .site = stack_find_site(caller, class_name) };
 
+	ASSERT(sampler_is_on());
 	if (!sample.site)
 		relaxed_add(&profile_store.lost_samples, 1);
 	sample_resize(&sample, size);
@@ -99,11 +100,10 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 	return sample;
 }
 
-/* An idle program takes no samples, though its memory goes back to the kernel. */
+/* Keeps the timeline going in an idle program, which takes no samples but does lose memory. */
 static bool sampler_purge(enum purge_depth depth, bool may_fence)
 {
-	(void)depth;
-	(void)may_fence;
+	(void)depth, (void)may_fence;
 	timeline_poll();
 	return false;
 }
@@ -159,7 +159,7 @@ static bool sampler_is_own_code(void *address)
 	       own.dlfo_link_map == found.dlfo_link_map;
 }
 
-/* A handler runs with its signal blocked. Fallow's frames under no handler have called back safely. */
+/* A handler runs with a signal blocked. With none blocked, any Fallow frames are a safe callback. */
 NOINLINE bool sampler_was_interrupted(void)
 {
 	struct returns returns;

@@ -9,7 +9,7 @@
 #include "base/loader/loader.h"
 #include "profile/store.h"
 
-/* One thread's, or one heap's thread's. All zeros is a new one. */
+/* The sampling state of a thread, in malloc or in one heap. All zeros is a new one. */
 struct sampler {
 	size_t countdown; /* bytes that may be allocated before the sampled one */
 	uint64_t random;
@@ -27,7 +27,7 @@ static inline bool sampler_is_on(void)
 	return unlikely(atomic_load_explicit(&profile_store.interval, memory_order_acquire));
 }
 
-/* Turns it on if FALLOW_PROFILE is set. It enters the loader. */
+/* Turns sampling on if FALLOW_PROFILE is set. It enters the loader. */
 void sampler_start(void);
 
 /* What writes the profile as the process exits. A layer above sets it. */
@@ -37,8 +37,8 @@ extern int (*sampler_finish)(int status);
 PRIVATE_API int fallow_sampler_exit(int status);
 
 /*
- * Whether this may be a signal's handler that has interrupted Fallow, and so must not allocate. It
- * takes a large stack, and a system call that a new filter may forbid.
+ * Whether the caller may be a signal handler that has interrupted Fallow, and so must not allocate.
+ * It needs a large stack, and makes a system call that a late filter may forbid.
  */
 bool sampler_was_interrupted(void);
 
@@ -51,7 +51,7 @@ bool sampler_set_paused(bool paused);
 /* The caller holds no lock. @class_name is NULL for a block from malloc. */
 struct sample sample_take(size_t size, struct caller caller, const char *class_name);
 
-/* Does nothing for none. */
+/* Does nothing for an empty sample. */
 void sample_resize(struct sample *sample, size_t size);
 
 static inline void sample_release(struct sample sample)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whatever may be gone by the time of the report is noted now: JIT names, and which library is where. */
+/* Records at each sample what may be gone by the report: JIT names, and which library is where. */
 #include "profile/stack.h"
 
 #include <dlfcn.h>
@@ -27,8 +27,8 @@ struct fallow_stack {
 };
 
 /*
- * What a sample needs room for, since the host's stack may have none and a detour must not wait for
- * the archive's lock. There are as many as there have been samples at once.
+ * The buffers for one sample. The host's stack may be too small for them, and code on the scratch
+ * stack must not wait for the store's lock. There are as many as there have been concurrent samples.
  */
 struct workspace {
 	struct workspace *next;
@@ -59,13 +59,14 @@ bool fallow_stack_add(struct fallow_stack *stack, const char *name, const char *
 	return stack->count < stack->limit;
 }
 
-/* The loader has no name for the program, and a relative one if that is what it was given. */
+/* The loader's name is empty for the program, and may be relative for a library. */
 static NOINLINE struct module stack_identify(const char *name, bool may_look_at_files)
 {
 	static char path[2 * PATH_MAX];
 	static struct stat status;
 	long length = 0;
 
+	lock_assert_held(&profile_store.lock);
 	memset(&status, 0, sizeof(status));
 	if (may_look_at_files && !name[0])
 		length =
@@ -81,7 +82,7 @@ static NOINLINE struct module stack_identify(const char *name, bool may_look_at_
 				status.st_mtime };
 }
 
-/* Lets go of the lock for a moment if the module is new. */
+/* If the module is new, this drops the store's lock for a moment. */
 static uint32_t stack_find_module(const struct link_map *map)
 {
 	const uint32_t offset = profile_store_intern(

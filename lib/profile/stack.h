@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns the calling thread's stack into a site in the archive. */
+/* Turns the calling thread's stack into a site in the profile store. */
 #ifndef FALLOW_PROFILE_STACK_H
 #define FALLOW_PROFILE_STACK_H
 

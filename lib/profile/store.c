@@ -10,7 +10,7 @@
 #define FIRST_SIZE (256 * KIB)
 #define NAME_KEPT 1023
 
-struct profile_store profile_store;
+struct profile_store profile_store = { .lock = LOCK_INITIALIZER(RANK_PROFILE_STORE) };
 
 int profile_store_open(void)
 {
@@ -19,7 +19,7 @@ int profile_store_open(void)
 	return sys_map(&profile_store.mapping, SYS_PLACE_ANYWHERE);
 }
 
-/* By copying: a fork that did not wait could find the mapping moved, and its address not yet stored. */
+/* Copies: after mremap(), a fork that did not wait could find the new address not yet stored. */
 static int profile_store_grow(void)
 {
 	const struct span old = profile_store.mapping;
@@ -36,11 +36,13 @@ static int profile_store_grow(void)
 	return 0;
 }
 
-/* Room for an entry, of zeros, just past the others. */
+/* A zeroed entry just past the others, for profile_store_keep() to look up and perhaps add. */
 static struct entry *profile_store_draft(enum entry_kind kind, size_t key_size)
 {
 	struct entry *draft;
 
+	lock_assert_held(&profile_store.lock);
+	ASSERT(key_size <= UINT16_MAX);
 	if (profile_store.used + entry_size(key_size) > profile_store.mapping.size &&
 	    profile_store_grow())
 		return NULL;
@@ -102,6 +104,9 @@ void profile_store_count(uint32_t offset, struct amount change)
 {
 	struct site *site = &profile_store_entry(&profile_store, offset)->site;
 
+	lock_assert_held(&profile_store.lock);
+	ASSERT(offset >= PROFILE_STORE_FIRST && offset < profile_store.used);
+	ASSERT(profile_store_entry(&profile_store, offset)->kind == ENTRY_SITE);
 	site->bytes_at_peak = site_peak_bytes(&profile_store, site);
 	site->peaks = profile_store.peaks;
 	site->live.objects += change.objects;

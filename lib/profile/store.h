@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The archive: all that the profiler has learnt. Records are only ever added, and name each other by
- * their offsets, so another process can copy it while it grows and still read what it has copied.
+ * The profile store: all that the profiler has learnt. Entries are only ever added, and refer to each
+ * other by offset, so another process can copy the store while it grows and still read its copy.
  */
 #ifndef FALLOW_PROFILE_STORE_H
 #define FALLOW_PROFILE_STORE_H
@@ -10,18 +10,18 @@
 #include "base/threads/lock.h"
 
 #define PROFILE_STORE_BUCKETS (16 * KIB)
-#define PROFILE_STORE_FIRST \
-	(PROFILE_STORE_BUCKETS * sizeof(uint32_t)) /* records follow the buckets */
+/* The offset of the first entry, after the buckets. */
+#define PROFILE_STORE_FIRST (PROFILE_STORE_BUCKETS * sizeof(uint32_t))
 #define PROFILE_STORE_SIZE_MAX GIB
 #define PROFILE_STORE_MOMENTS 512
 
-/* Counts of objects are kept in these parts of one, since a sample stands for a fraction more. */
+/* Objects are counted in 256ths, since a sample stands for a fractional number of them. */
 #define OBJECT_PARTS 256
 
 enum __attribute__((packed)) entry_kind {
-	ENTRY_NAME,   /* its key is a name and a file's, each with its NUL */
-	ENTRY_MODULE, /* the loader's bias for it, and the loader's name with its NUL */
-	ENTRY_SITE,   /* the object's class as a frame, and then the stack from its innermost */
+	ENTRY_NAME,   /* key: a name and a file's name, each with its NUL */
+	ENTRY_MODULE, /* key: the load bias, and the loader's name for it with its NUL */
+	ENTRY_SITE,   /* key: the object's class as a frame, then the stack, innermost first */
 };
 
 /* An offset in a module, or a line in a named function. All zeros is none. */
@@ -38,12 +38,12 @@ struct amount {
 struct site {
 	struct amount allocated;
 	struct amount live;
-	int64_t bytes_at_peak; /* unless there has been a peak since it last changed: see below */
+	int64_t bytes_at_peak; /* valid only while @peaks is the store's: use site_peak_bytes() */
 	uint64_t peaks;
 };
 
 struct module {
-	uint32_t path;	/* a name, and absolute */
+	uint32_t path;	/* the offset of a name entry, with the absolute path */
 	uint64_t inode; /* 0 if it could not be found out */
 	int64_t modified;
 };
@@ -75,7 +75,7 @@ struct profile_store {
 	size_t used;
 	int64_t live_bytes;
 	int64_t peak_bytes;
-	uint64_t peaks; /* how often that has risen */
+	uint64_t peaks; /* how often @peak_bytes has risen */
 	_Atomic uint64_t lost_samples;
 
 	/* See timeline.c. */
@@ -97,7 +97,7 @@ static inline size_t entry_size(size_t key_size)
 	return align_up(sizeof(struct entry) + key_size, _Alignof(struct entry));
 }
 
-/* What a site held when the whole process held most. */
+/* The bytes that @site held at the process's peak. */
 static inline int64_t site_peak_bytes(const struct profile_store *from, const struct site *site)
 {
 	return site->peaks == from->peaks ? site->bytes_at_peak : site->live.bytes;
@@ -105,14 +105,15 @@ static inline int64_t site_peak_bytes(const struct profile_store *from, const st
 
 int profile_store_open(void);
 
-/* A fork cannot always wait for the lock, so every store leaves an archive that a child can add to. */
-
-/* The rest need the lock. They may move the mapping, and return 0 if there is no room. */
+/*
+ * The rest need the lock. They may move the mapping, and return 0 if there is no room. A fork cannot
+ * always wait for the lock, so each single write leaves the store in a state that a child can add to.
+ */
 
 /* Finds the entry whose key is @head and then @tail, or adds it with a value of zeros. */
 uint32_t profile_store_intern(enum entry_kind kind, struct span head, struct span tail);
 
-/* Cuts both short if they are very long. */
+/* Truncates @name and @file if they are very long. */
 uint32_t profile_store_intern_name(const char *name, const char *file);
 
 /* @change is negative for a free. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* When the moments fill their array, every other is dropped and they come half as often. */
+/* Records moments. When their array is full, every second one is dropped and the period doubles. */
 #include "profile/timeline.h"
 
 #include "base/kernel/clock.h"
@@ -8,32 +8,26 @@
 
 #define FIRST_PERIOD (10 * MILLISECOND)
 
-static struct moment timeline_measure(const struct profile_store *of,
-				      const struct counters *counted, uint64_t resident_bytes,
-				      struct fallow_stats *stats)
+struct moment timeline_moment(const struct profile_store *of, const struct counters *counted,
+			      uint64_t resident_bytes)
 {
-	counters_export(counted, stats);
+	const _Atomic uint64_t *values = counted->values;
+
 	return (struct moment){
 		.time = size_excess(clock_now(), of->began_at),
 		.live_bytes = (uint64_t)of->live_bytes,
 		.resident_bytes = resident_bytes,
-		.collections =
-			stats->young_collections + stats->old_collections + stats->full_collections,
-		.pager_bytes = stats->pager_moved_bytes + stats->pager_copied_bytes +
-			       stats->pager_populated_bytes,
+		.collections = values[COUNTER_YOUNG_COLLECTIONS] + values[COUNTER_OLD_COLLECTIONS] +
+			       values[COUNTER_FULL_COLLECTIONS],
+		.pager_bytes = values[COUNTER_PAGER_MOVED_BYTES] +
+			       values[COUNTER_PAGER_COPIED_BYTES] +
+			       values[COUNTER_PAGER_POPULATED_BYTES],
 	};
-}
-
-struct moment timeline_moment(const struct profile_store *of, const struct counters *counted,
-			      uint64_t resident_bytes)
-{
-	struct fallow_stats stats;
-
-	return timeline_measure(of, counted, resident_bytes, &stats);
 }
 
 static void timeline_thin(void)
 {
+	lock_assert_held(&profile_store.lock);
 	profile_store.moment_count /= 2;
 	profile_store.thinnings++;
 	for (size_t i = 0; i < profile_store.moment_count; i++)
@@ -42,8 +36,6 @@ static void timeline_thin(void)
 
 void timeline_poll(void)
 {
-	/* Under the archive's lock. The host's stack may have no room for it. */
-	static struct fallow_stats stats;
 	uint64_t due = relaxed_load(&profile_store.next_moment_at);
 	struct proc_sizes sizes = { 0 };
 
@@ -56,7 +48,7 @@ void timeline_poll(void)
 	if (profile_store.moment_count == PROFILE_STORE_MOMENTS)
 		timeline_thin();
 	profile_store.moments[profile_store.moment_count] =
-		timeline_measure(&profile_store, &counters, sizes.resident, &stats);
+		timeline_moment(&profile_store, &counters, sizes.resident);
 	profile_store.moment_count++;
 	relaxed_store(&profile_store.next_moment_at,
 		      clock_now() + (FIRST_PERIOD << profile_store.thinnings));

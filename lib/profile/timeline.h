@@ -6,11 +6,11 @@
 #include "base/counters.h"
 #include "profile/store.h"
 
-/* The present, for the process whose archive and counters these are. */
+/* The present moment, for the process whose profile store and counters these are. */
 struct moment timeline_moment(const struct profile_store *of, const struct counters *counted,
 			      uint64_t resident_bytes);
 
-/* Records a moment, if profiling is on and one is due. The caller does not hold the archive's lock. */
+/* Records a moment, if profiling is on and one is due. It takes the store's lock. */
 void timeline_poll(void);
 
 #endif

@@ -2,29 +2,40 @@
 /*
  * Makes libunwind safe to call from inside malloc, in a host that knows nothing of it.
  *
- * libunwind needs 8 KiB of stack, so it runs on a detour, with signals blocked. It must not wait there
- * for a thread that a collector has stopped, or for the collector. So whatever it would wait for, the
- * loader's recursive lock and its own thread-local storage, is taken first, with signals open.
+ * libunwind needs 8 KiB of stack, so it runs on a scratch stack, with signals blocked. There it must
+ * not wait for a collector, or for a thread that one has stopped. So the two things that it could
+ * wait for, the loader's recursive lock and its own thread-local storage, are taken first, with
+ * signals open.
+ *
+ * The child of a fork would find libunwind's locks held forever, so a fork waits for threads to leave
+ * it. They are counted, and hold no lock meanwhile: libunwind calls functions that a preload may
+ * wrap.
  */
 #include "profile/unwinder.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 
 #include "base/error.h"
+#include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/exports.h"
 #include "base/loader/libc.h"
 #include "base/loader/library.h"
-#include "base/loader/orphan.h"
+#include "base/loader/startup.h"
 #include "base/threads/detour.h"
 #include "base/threads/fork.h"
-#include "profile/gate.h"
 
-/* Its header is packaged for one architecture at a time, and this much is the same on all. */
+/* The wait is bounded: a wrapper that libunwind has called may be waiting for the forking thread. */
+#define FORK_PATIENCE SECOND
+#define FORK_POLL (20 * MICROSECOND)
+
+/* libunwind's header is packaged for one architecture at a time. What is used here is the same on all. */
 #ifdef __x86_64__
 #define LIBUNWIND_TARGET "x86_64"
 #define INSTRUCTION_ALIGNMENT 1
@@ -60,17 +71,96 @@ static struct {
 
 struct walk {
 	struct returns *returns;
-	pid_t thread; /* as it was before the loader's lock was taken */
+	pid_t thread; /* its id before it took the loader's lock; a fork changes it */
 	bool must_retry;
 };
 
+/* ThreadSanitizer forgets a thread before the last round of destructors, and then crashes in any. */
+extern void thread_sanitizer_init(void) __asm__("__tsan_init") __attribute__((weak));
+
+/* The threads that are inside libunwind. */
+static struct {
+	struct lock lock;	     /* held to enter, and by a fork to keep threads out */
+	_Atomic unsigned int inside; /* rises only under the lock */
+	bool is_broken; /* a fork cut libunwind or dlclose() short, so no walk is safe */
+	/* Destructors run in the order of their keys, and libunwind's key lies between these. */
+	pthread_key_t before_key, after_key;
+	bool has_keys;
+} walkers = { .lock = LOCK_INITIALIZER(RANK_UNWINDER) };
+
 static struct span hidden;
 
-/* The outermost frame on the detour, during a walk. */
+/* The outermost frame on the scratch stack, during a walk. */
 static _Atomic uintptr_t walk_frame;
 
-/* Each walk reads its registers from there. The host's own calls to libunwind are on other stacks. */
-static bool unwinder_is_on_detour(const void *address)
+static bool unwinder_try_enter(void)
+{
+	if (!lock_try(&walkers.lock))
+		return false;
+	walkers.inside++;
+	lock_release(&walkers.lock);
+	return true;
+}
+
+static void unwinder_await_fork(void)
+{
+	lock_acquire(&walkers.lock);
+	lock_release(&walkers.lock);
+}
+
+/* libunwind runs again when the thread exits. This may allocate, so signals must be open. */
+static void unwinder_cover_thread_exit(void)
+{
+	if (walkers.has_keys)
+		LIBC(pthread_setspecific)(walkers.before_key, &walkers);
+}
+
+/* libunwind frees a thread's cache in the last round of destructors, so this runs in every round. */
+static void unwinder_before_destructor(void *unused)
+{
+	(void)unused;
+	unwinder_cover_thread_exit();
+	if (LIBC(pthread_setspecific)(walkers.after_key, &walkers))
+		return;
+	fork_notice();
+	while (!unwinder_try_enter())
+		unwinder_await_fork();
+}
+
+static void unwinder_after_destructor(void *unused)
+{
+	(void)unused;
+	walkers.inside--;
+}
+
+static void unwinder_visit_locks(lock_visitor *visit)
+{
+	const uint64_t deadline = clock_now() + FORK_PATIENCE;
+	unsigned int inside;
+
+	visit(&walkers.lock);
+	while (lock_is_mine(&walkers.lock) && (inside = walkers.inside) && !walkers.is_broken &&
+	       clock_now() < deadline)
+		sys_futex_wait(&walkers.inside, inside, clock_now() + FORK_POLL);
+}
+
+static void unwinder_recover(enum fork_kind kind)
+{
+	(void)kind;
+	lock_break(&walkers.lock);
+	if (!loader_free_list_lock() || walkers.inside)
+		walkers.is_broken = true;
+}
+
+/* The recover hook skips a single-threaded process, but that too may fork inside the loader's lock. */
+static void unwinder_enter_child(void)
+{
+	if (__libc_single_threaded)
+		unwinder_recover(FORK_BY_LIBC);
+}
+
+/* libunwind reads the saved registers from there. The host's own calls to it are on other stacks. */
+static bool unwinder_is_on_scratch_stack(const void *address)
 {
 	const uintptr_t low = (uintptr_t)__builtin_frame_address(0),
 			high = relaxed_load(&walk_frame);
@@ -79,16 +169,16 @@ static bool unwinder_is_on_detour(const void *address)
 }
 
 /*
- * libunwind's own tests addresses by writing them to a pipe, whose numbers may be the host's files by
- * now. This call reads its argument before it refuses the rest, and a walk makes it anyway.
+ * Replaces libunwind's memory reader, which probes addresses by writing them to a pipe whose fds the
+ * host may have reused. An invalid sigprocmask() still reads its argument, and a walk makes that call
+ * anyway.
  */
 __attribute__((no_sanitize("address", "thread", "undefined"))) static int
 unwinder_access(struct libunwind_space *space, uintptr_t *address, uintptr_t *word, int is_write,
 		void *argument)
 {
-	(void)space;
-	(void)argument;
-	if (!address || (!unwinder_is_on_detour(address) &&
+	(void)space, (void)argument;
+	if (!address || (!unwinder_is_on_scratch_stack(address) &&
 			 sys_call(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) == -EFAULT))
 		return LIBUNWIND_INVALID;
 	if (is_write)
@@ -99,16 +189,16 @@ unwinder_access(struct libunwind_space *space, uintptr_t *address, uintptr_t *wo
 }
 
 /*
- * The process's first use of libunwind's TLS waits for any dlopen(), which may be waiting for a
- * dl_iterate_phdr() callback that allocates.
+ * Has libunwind create its key and its TLS now. The first use of that TLS waits for any dlopen(),
+ * which may itself be waiting for a dl_iterate_phdr() callback that allocates.
  */
 static void unwinder_walk_first(void)
 {
 	void *addresses[2];
 
 	/*
-	 * The host may use it too, and would hold that cache's lock while it waits for the loader's.
-	 * unw_backtrace() has a cache for each thread besides.
+	 * Turn off the global cache: a host that also uses libunwind would hold the cache's lock
+	 * while waiting for the loader's. unw_backtrace() has a cache for each thread anyway.
 	 */
 	libunwind.set_caching(*libunwind.local_space, LIBUNWIND_CACHE_NONE);
 	libunwind.accessors(*libunwind.local_space)->access_memory = unwinder_access;
@@ -123,8 +213,34 @@ static int unwinder_note_tls(struct dl_phdr_info *object, size_t size, void *lib
 	return 0;
 }
 
+/* Puts a key on each side of libunwind's, so that its destructor too is counted as inside. */
+static bool unwinder_create_keys(void)
+{
+	if (LIBC(pthread_key_create)(&walkers.before_key, unwinder_before_destructor))
+		return false;
+	unwinder_walk_first();
+	if (LIBC(pthread_key_create)(&walkers.after_key, unwinder_after_destructor)) {
+		LIBC(pthread_key_delete)(walkers.before_key);
+		return false;
+	}
+	walkers.has_keys = !thread_sanitizer_init;
+	return true;
+}
+
+UNLOAD_THREADS static void unwinder_unload(void)
+{
+	if (!walkers.has_keys || !loader_is_unloading())
+		return;
+	walkers.has_keys = false;
+	LIBC(pthread_key_delete)(walkers.before_key);
+	LIBC(pthread_key_delete)(walkers.after_key);
+}
+
 int unwinder_open(struct fallow_error *error)
 {
+	static const struct fork_hooks hooks = { .visit_locks = unwinder_visit_locks,
+						 .recover = unwinder_recover,
+						 .child = unwinder_enter_child };
 	const struct library_import imports[] = {
 		{ "unw_backtrace", &libunwind.backtrace },
 		{ "_UL" LIBUNWIND_TARGET "_local_addr_space", &libunwind.local_space },
@@ -137,8 +253,12 @@ int unwinder_open(struct fallow_error *error)
 	if (result)
 		return result;
 	LIBC(dl_iterate_phdr)(unwinder_note_tls, (void *)exports_object_at(libunwind.backtrace));
-	if (gate_open(unwinder_walk_first))
+	if (!unwinder_create_keys())
 		return error_set(error, -EAGAIN, "the process has no thread-specific key left");
+	loader_find_list_lock();
+	fork_register(FORK_UNWINDER, &hooks);
+	/* The child of a raw fork must recover too. */
+	fork_arm();
 	return 0;
 }
 
@@ -150,50 +270,53 @@ void unwinder_hide(const void *address)
 		hidden = span_between(found.dlfo_map_start, found.dlfo_map_end);
 }
 
-static void unwinder_walk_on_detour(void *argument)
+static void unwinder_walk_on_scratch_stack(void *argument)
 {
 	struct walk *walk = argument;
 	struct returns *returns = walk->returns;
 
-	walk->must_retry = walk->thread != libc_thread_id() || !gate_try_enter();
+	walk->must_retry = walk->thread != libc_thread_id() || !unwinder_try_enter();
 	if (walk->must_retry)
 		return;
 	relaxed_store(&walk_frame, (uintptr_t)__builtin_frame_address(0));
 	returns->count =
 		(size_t)libunwind.backtrace(returns->addresses, ARRAY_SIZE(returns->addresses));
 	relaxed_store(&walk_frame, 0);
-	gate_leave();
+	walkers.inside--;
 }
 
 static int unwinder_walk_locked(struct dl_phdr_info *object, size_t size, void *walk)
 {
 	(void)object;
 	(void)size;
-	detour_run(unwinder_walk_on_detour, walk);
+	detour_run(unwinder_walk_on_scratch_stack, walk);
 	return 1;
 }
 
-/* Returns false if a fork was in the way. Nobody waits for one while holding the loader's lock. */
+/* Returns false if a fork was in the way. The caller waits for it outside the loader's lock. */
 static bool unwinder_try_walk(struct returns *returns)
 {
 	struct walk walk = { .returns = returns, .thread = libc_thread_id() };
 
 	LIBC(dl_iterate_phdr)(unwinder_walk_locked, &walk);
-	/* A signal's handler has forked, and this child may have taken the lock in its parent's name. */
+	/* A signal handler has forked, and this child may hold the lock under its parent's thread id. */
 	if (walk.thread != libc_thread_id())
-		orphan_free_list_lock();
+		loader_free_list_lock();
 	return !walk.must_retry;
 }
 
-/* Asking costs a quarter of a sample, so without news that is left to timeline_poll(). */
+/*
+ * Asks the kernel only after an announcement: that costs a quarter of a sample. timeline_poll() asks
+ * too.
+ */
 static bool unwinder_is_filtered(void)
 {
 	return seccomp_is_expected() && seccomp_has_arrived();
 }
 
 /*
- * The loader may be half way through this thread's TLS tables. And its lock's holder may be waiting for
- * one of Fallow's, which another library's fork handler holds as it allocates.
+ * No walk is made for the loader, which may be half way through this thread's TLS tables. Nor under a
+ * lock, as in another library's fork handler: the holder of the loader's lock may be waiting for it.
  */
 static void unwinder_fill(struct caller caller, struct returns *returns)
 {
@@ -203,9 +326,9 @@ static void unwinder_fill(struct caller caller, struct returns *returns)
 	fork_notice();
 	if (libunwind.tls.module)
 		libunwind.find_tls(&libunwind.tls);
-	gate_cover_thread_exit();
-	while (!gate_is_shut() && !unwinder_try_walk(returns))
-		gate_await();
+	unwinder_cover_thread_exit();
+	while (!walkers.is_broken && !unwinder_try_walk(returns))
+		unwinder_await_fork();
 }
 
 void unwinder_walk(struct caller caller, struct returns *returns)

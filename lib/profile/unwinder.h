@@ -11,10 +11,13 @@
 
 #define UNWINDER_DEPTH 128
 
-/* More frames than Fallow has below its caller. */
+/* More frames than Fallow ever has between its caller and the unwinder. */
 #define UNWINDER_OWN_DEPTH 32
 
-/* Return addresses, from the innermost. There are UNWINDER_DEPTH at most, and the rest is scratch. */
+/*
+ * Return addresses, innermost first. At most UNWINDER_DEPTH are kept; the rest of the array is
+ * scratch.
+ */
 struct returns {
 	size_t count;
 	void *addresses[UNWINDER_DEPTH + UNWINDER_OWN_DEPTH];
@@ -23,12 +26,12 @@ struct returns {
 /* Enters the loader. */
 int unwinder_open(struct fallow_error *error);
 
-/* Has stacks begin outside the library that holds @address. There is one such. */
+/* Drops the innermost frames that lie in the library at @address. Only one library can be hidden. */
 void unwinder_hide(const void *address);
 
 /*
- * The stack from @caller outwards. It may allocate, so the thread's sampling must be paused. It gives
- * @caller alone if that is the loader, under one of Fallow's locks, and under a new seccomp filter.
+ * Walks the stack from @caller outwards. It may allocate, so the thread's sampling must be paused. It
+ * gives only @caller if that is the loader, if one of Fallow's locks is held, or under a late filter.
  */
 void unwinder_walk(struct caller caller, struct returns *returns);
 

@@ -1,26 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* Tables of global or weak references. Released entries are gathered whenever one is visited. */
+/* Tables of global or weak references. Each visit moves released entries to the free list. */
 #include "refs/globals.h"
+
+#include "base/message.h"
 
 static void ref_globals_ignore(fallow_value *slot, void *data)
 {
-	(void)slot;
-	(void)data;
+	(void)slot, (void)data;
 }
 
 bool ref_globals_refill(struct ref_globals *globals)
 {
-	struct ref_chunk *chunk = ref_chunk_create((uintptr_t)globals, globals->last);
+	struct ref_segment *segment = ref_segment_create((uintptr_t)globals, globals->last);
 
-	if (!chunk) {
+	ASSERT(!globals->free);
+	if (!segment) {
 		ref_globals_visit(globals, REF_EXTENT_ALL, ref_globals_ignore, NULL);
 		return globals->free;
 	}
 	if (!globals->first)
-		globals->first = chunk;
-	globals->last = chunk;
-	for (size_t i = REF_CHUNK_ENTRIES; i--;)
-		ref_globals_put(globals, &chunk->entries[i]);
+		globals->first = segment;
+	globals->last = segment;
+	for (size_t i = REF_SEGMENT_ENTRIES; i--;)
+		ref_globals_put(globals, &segment->entries[i]);
 	return true;
 }
 
@@ -39,14 +41,14 @@ void ref_globals_release(const struct ref_globals *globals, struct fallow_ref re
 void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,
 		       void *data)
 {
-	for (struct ref_chunk *chunk = globals->first; chunk; chunk = chunk->next) {
+	for (struct ref_segment *segment = globals->first; segment; segment = segment->next) {
 		if (extent == REF_EXTENT_WRITTEN) {
-			if (!relaxed_load(&chunk->written))
+			if (!relaxed_load(&segment->written))
 				continue;
-			relaxed_store(&chunk->written, false);
+			relaxed_store(&segment->written, false);
 		}
-		for (size_t i = 0; i < REF_CHUNK_ENTRIES; i++) {
-			struct fallow_ref_entry *entry = &chunk->entries[i];
+		for (size_t i = 0; i < REF_SEGMENT_ENTRIES; i++) {
+			struct fallow_ref_entry *entry = &segment->entries[i];
 			uintptr_t check = __atomic_load_n(&entry->check, __ATOMIC_ACQUIRE);
 
 			if (check >= REF_VACANCY_COUNT)
@@ -59,6 +61,6 @@ void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_
 
 void ref_globals_destroy(struct ref_globals *globals)
 {
-	ref_chunks_destroy(globals->first);
+	ref_segments_destroy(globals->first);
 	*globals = (struct ref_globals){ 0 };
 }

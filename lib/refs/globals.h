@@ -3,12 +3,12 @@
 #ifndef FALLOW_REFS_GLOBALS_H
 #define FALLOW_REFS_GLOBALS_H
 
-#include "refs/chunk.h"
+#include "refs/segment.h"
 
 struct ref_globals {
 	struct fallow_ref_entry *free;
-	struct ref_chunk *first;
-	struct ref_chunk *last;
+	struct ref_segment *first;
+	struct ref_segment *last;
 };
 
 bool ref_globals_refill(struct ref_globals *globals);
@@ -39,12 +39,12 @@ static inline void ref_globals_put(struct ref_globals *globals, struct fallow_re
 	globals->free = entry;
 }
 
-/* The one function that any thread may call at any time. */
+/* Unlike the rest, any thread may call this at any time. */
 void ref_globals_release(const struct ref_globals *globals, struct fallow_ref ref);
 
 enum ref_extent {
 	REF_EXTENT_ALL,
-	REF_EXTENT_WRITTEN, /* the chunks written since the last visit of this extent */
+	REF_EXTENT_WRITTEN, /* only the segments written since the last such visit */
 };
 
 void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,

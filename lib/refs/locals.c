@@ -5,14 +5,16 @@
 #include <stdlib.h>
 
 #include "base/kernel/inject.h"
+#include "base/message.h"
 
 struct ref_frame *ref_locals_frame_of(struct ref_locals *locals,
 				      const struct fallow_ref_entry *entry)
 {
-	const struct ref_chunk *chunk = ref_chunk_of(entry);
-	const size_t index = chunk->first_index + (size_t)(entry - chunk->entries);
+	const struct ref_segment *segment = ref_chunk_of(entry);
+	const size_t index = segment->first_index + (size_t)(entry - segment->entries);
 	struct ref_frame *frame = &locals->frame;
 
+	ASSERT(segment->key == (uintptr_t)&locals->stack);
 	while (index < ref_stack_depth(frame->base))
 		frame = frame->outer;
 	return frame;

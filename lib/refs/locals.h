@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Local references: a stack in frames, each of which reuses the entries deleted from it. */
+/* Local references: a stack divided into frames, each of which reuses the entries deleted from it. */
 #ifndef FALLOW_REFS_LOCALS_H
 #define FALLOW_REFS_LOCALS_H
 
@@ -36,7 +36,7 @@ static inline void ref_locals_put(struct ref_locals *locals, struct fallow_ref_e
 {
 	struct ref_frame *frame = &locals->frame;
 
-	/* An entry above the frame's base in the base's own chunk needs no search. */
+	/* An entry above the frame's base, and in the same segment, needs no search. */
 	if (frame->outer && (entry < frame->base.top || entry >= frame->base.limit))
 		frame = ref_locals_frame_of(locals, entry);
 	entry->check = REF_DELETED;

@@ -3,14 +3,14 @@
 #ifndef FALLOW_REFS_STACK_H
 #define FALLOW_REFS_STACK_H
 
-#include "refs/chunk.h"
+#include "refs/segment.h"
 
 struct ref_stack {
-	struct fallow_scope now; /* the top, and the end of its chunk */
-	struct ref_chunk *first;
+	struct fallow_scope now; /* the top, and the end of its segment */
+	struct ref_segment *first;
 };
 
-/* Moves the top from the end of one chunk to the start of the next. */
+/* Moves the top from the end of one segment to the start of the next. */
 bool ref_stack_extend(struct ref_stack *stack);
 
 /* NULL if the stack cannot grow. */
@@ -21,8 +21,8 @@ static inline struct fallow_ref_entry *ref_stack_push(struct ref_stack *stack)
 	return stack->now.top++;
 }
 
-/* The chunk that a place in a stack is in, or NULL for the place before the first. */
-static inline struct ref_chunk *ref_stack_chunk(struct fallow_scope place)
+/* The segment that a place in a stack is in, or NULL for the place before the first. */
+static inline struct ref_segment *ref_stack_chunk(struct fallow_scope place)
 {
 	return place.limit ? ref_chunk_of(place.limit - 1) : NULL;
 }

@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: MIT
-/* The anchor's mutex. Nobody else ever locks it, so the flag for waiters is free to be the bell. */
+/* SPDX-License-Identifier: MIT */
+/* The anchor's mutex. No other thread locks it, so FUTEX_WAITERS can mean "the supervisor is asleep". */
 #include "service/anchor.h"
 
 #include <linux/futex.h>
@@ -11,11 +11,13 @@
 #include "base/loader/exports.h"
 #include "base/loader/libc.h"
 #include "base/loader/loader.h"
+#include "base/message.h"
 #include "base/threads/fork.h"
 #include "base/threads/role.h"
 
-/* Past a sanitizer too, which would have this mutex in every report of the host's. */
-#define UNWATCHED(name) ((typeof(name) *)(exports_address(exports_libc(), #name) ?: (void *)(name)))
+/* Bypasses even a sanitizer, which would list this mutex in every report about the host. */
+#define UNSANITIZED(name) \
+	((typeof(name) *)(exports_address(exports_libc(), #name) ?: (void *)(name)))
 
 static pthread_mutex_t own_mutex;
 
@@ -30,7 +32,7 @@ static _Atomic unsigned int *anchor_word(void)
 	return (_Atomic unsigned int *)&anchor.mutex->__data.__lock;
 }
 
-/* A thread's list of robust mutexes runs through them, and may outlast a plug-in's data. */
+/* A thread's list of robust mutexes points into this one, so it must outlast a plug-in's data. */
 static int anchor_place_mutex(void)
 {
 	struct span page = { .size = geometry_page() };
@@ -49,14 +51,15 @@ int anchor_take(void)
 	const int error = anchor_place_mutex();
 	pthread_mutexattr_t attributes;
 
+	ASSERT(!anchor_is_held());
 	if (error)
 		return error;
 	LIBC(pthread_mutexattr_init)(&attributes);
 	LIBC(pthread_mutexattr_setrobust)(&attributes, PTHREAD_MUTEX_ROBUST);
-	/* An emulator may have no robust futexes. A plain mutex still serves as the bell. */
-	if (UNWATCHED(pthread_mutex_init)(anchor.mutex, &attributes))
-		UNWATCHED(pthread_mutex_init)(anchor.mutex, NULL);
-	UNWATCHED(pthread_mutex_lock)(anchor.mutex);
+	/* An emulator may have no robust futexes. The supervisor can still sleep on a plain mutex. */
+	if (UNSANITIZED(pthread_mutex_init)(anchor.mutex, &attributes))
+		UNSANITIZED(pthread_mutex_init)(anchor.mutex, NULL);
+	UNSANITIZED(pthread_mutex_lock)(anchor.mutex);
 	role_anchor = anchor.mutex->__data.__owner;
 	anchor.generation = fork_generation();
 	anchor.thread = __builtin_thread_pointer();
@@ -79,23 +82,23 @@ void anchor_give_up(void)
 	if (!anchor_is_caller())
 		return;
 	anchor.thread = NULL;
-	UNWATCHED(pthread_mutex_unlock)(anchor.mutex);
+	UNSANITIZED(pthread_mutex_unlock)(anchor.mutex);
 }
 
-/* The kernel wakes the waiters of a dead thread's futex as a shared one, so these two must too. */
+/* The kernel wakes the waiters of a robust mutex as a shared futex, so these two use shared ones. */
 void anchor_sleep(const _Atomic unsigned int *word, unsigned int expected, uint64_t deadline)
 {
 	const struct timespec time = clock_timespec(deadline);
 	const unsigned int armed = atomic_fetch_or(anchor_word(), FUTEX_WAITERS) | FUTEX_WAITERS;
 
-	/* Both sides are sequentially consistent: a ringer that this misses sees the flag. */
+	/* Both sides are sequentially consistent: if this misses a change, its maker sees the flag. */
 	if (!(armed & FUTEX_OWNER_DIED) && *word == expected)
 		sys_call(SYS_futex, anchor_word(), FUTEX_WAIT_BITSET, armed,
 			 deadline == NEVER ? NULL : &time, NULL, FUTEX_BITSET_MATCH_ANY);
 	atomic_fetch_and(anchor_word(), ~FUTEX_WAITERS);
 }
 
-void anchor_ring(void)
+void anchor_wake(void)
 {
 	if ((*anchor_word() & FUTEX_WAITERS) &&
 	    (atomic_fetch_and(anchor_word(), ~FUTEX_WAITERS) & FUTEX_WAITERS))

@@ -1,10 +1,11 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
  * Starts and dismisses the supervisor, and with it all of Fallow's threads.
  *
- * A thread inherits the privileges of the one that starts it. Once one of several host threads has given
- * some up, only that one may start Fallow's, and the supervisor stays so that the others never need to.
- * From then on they also leave with their starter, whose privileges no other thread may have.
+ * A thread inherits the privileges of the thread that starts it. So once one of several host threads
+ * has dropped some, only that thread may start Fallow's, and the supervisor stays so that no other
+ * needs to. From then on Fallow's threads also exit with their starter, whose privileges no other
+ * thread may have.
  */
 #include "service/lifetime.h"
 
@@ -16,6 +17,7 @@
 #include "base/loader/exports.h"
 #include "base/loader/libc.h"
 #include "base/loader/startup.h"
+#include "base/message.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "base/threads/signals.h"
@@ -25,16 +27,16 @@
 
 #define RETRY_AFTER SECOND
 
-/* For a dismissal that may be waiting for its own caller, or that is only for appearance's sake. */
+/* How long to wait for a dismissal that may itself be waiting for the caller, or that is optional. */
 #define PATIENCE SECOND
 
-/* A pause ends after this many polls, or this long after the first few. */
+/* A pause ends after PAUSE_POLLS polls, or PAUSE_TIME after the first few. */
 #define PAUSE_POLLS 4096
 #define PAUSE_FIRST_POLLS 8
 #define PAUSE_TIME (50 * MILLISECOND)
 
-/* A host that changes identity for each request would spend its time on starting threads. */
-#define RETURNS_IN_A_SECOND 256
+/* Past this many restarts it pauses: a host may change identity for each request. */
+#define RESTARTS_IN_A_SECOND 256
 
 #define PYTHON_3_12 0x030c0000UL
 
@@ -42,13 +44,13 @@ static struct {
 	/* Held to start or dismiss threads. Its holder allocates, so fork does not wait for it. */
 	struct lock lock;
 	unsigned int absences;
-	bool threads_differ; /* a host with several has changed the privileges of one */
-	const void *changer; /* the thread pointer of the last to make one, while it lives */
-	const void *starter; /* likewise, of the one that last started the supervisor */
+	bool threads_differ; /* one of several host threads has changed its privileges */
+	const void *changer; /* the thread pointer of the last thread to do that, while it lives */
+	const void *starter; /* likewise, of the thread that last started the supervisor */
 	_Atomic uint64_t refused_at;
 
 	uint64_t second_began_at;
-	unsigned int returns; /* in that second */
+	unsigned int restarts; /* in that second */
 
 	_Atomic unsigned int pause_polls;
 	_Atomic uint64_t pause_time_began_at;
@@ -56,12 +58,13 @@ static struct {
 
 	pthread_key_t exit_key; /* set on the anchor, the changer and the starter */
 	bool has_exit_key;
-} lifetime;
+} lifetime = { .lock = LOCK_INITIALIZER(RANK_SERVICE) };
 
 static THREAD_LOCAL unsigned char own_absences;
 static THREAD_LOCAL bool is_exiting;
 
-static bool lifetime_watch_for_exit(void)
+/* Has lifetime_thread_exits() run when the calling thread exits. */
+static bool lifetime_hook_exit(void)
 {
 	return lifetime.has_exit_key && !is_exiting &&
 	       !LIBC(pthread_setspecific)(lifetime.exit_key, &lifetime);
@@ -69,12 +72,13 @@ static bool lifetime_watch_for_exit(void)
 
 static bool lifetime_anchor_here(void)
 {
-	return lifetime_watch_for_exit() && !anchor_take();
+	return lifetime_hook_exit() && !anchor_take();
 }
 
-/* The cheap questions come first, and no system call before the one about a filter. */
+/* The cheap tests come first, and no system call is made before the test for a filter. */
 static const char *lifetime_find_obstacle(void)
 {
+	lock_assert_held(&lifetime.lock);
 	if (lifetime.changer && lifetime.changer != __builtin_thread_pointer() &&
 	    !role_host_is_alone())
 		return "another thread has given up privileges that this one may still have";
@@ -85,7 +89,7 @@ static const char *lifetime_find_obstacle(void)
 	return service_thread_find_obstacle();
 }
 
-/* Returns why not, or NULL. */
+/* Returns NULL, or the obstacle. */
 static const char *lifetime_start_supervisor(void)
 {
 	const struct held_signals signals = signals_hold();
@@ -97,7 +101,7 @@ static const char *lifetime_start_supervisor(void)
 		service.obstacle = NULL;
 		service.is_paused = false;
 		lifetime.starter = lifetime.threads_differ ? __builtin_thread_pointer() : NULL;
-		has_started = (!lifetime.starter || lifetime_watch_for_exit()) &&
+		has_started = (!lifetime.starter || lifetime_hook_exit()) &&
 			      (anchor_is_held() || lifetime_anchor_here()) && !fork_arm() &&
 			      !supervisor_start();
 	}
@@ -105,13 +109,13 @@ static const char *lifetime_start_supervisor(void)
 	return has_started ? NULL : SERVICE_NO_THREAD;
 }
 
-/* Returns whether the clients should settle, since that has just become impossible. */
+/* Returns true if starting a supervisor has just become impossible, so the clients should settle. */
 static bool lifetime_start_or_refuse(void)
 {
 	const bool was_possible = !service.obstacle;
 	const char *obstacle = lifetime_find_obstacle();
 
-	/* Starting a thread takes one of the loader's locks. A later call will do it. */
+	/* Starting a thread takes one of the loader's locks, so leave it to a later call. */
 	if (!obstacle && loader_is_locked_here())
 		return false;
 	if (!obstacle)
@@ -164,7 +168,7 @@ void service_start_if_allowed(struct caller caller, bool may_anchor)
 	if ((service.is_paused && lifetime_pause_goes_on()) ||
 	    (service.obstacle && clock_roughly_now() - lifetime.refused_at < RETRY_AFTER))
 		return;
-	/* Starting a thread allocates, and so comes back here with the lock held. */
+	/* lock_try(), because starting a thread allocates, and so comes back here with the lock held. */
 	if (((!may_anchor || is_exiting) && (!anchor_is_held() || lifetime.threads_differ)) ||
 	    loader_is_caller(caller) || !lock_try(&lifetime.lock))
 		return;
@@ -188,7 +192,7 @@ const char *service_enter(enum service_patience patience)
 		obstacle = lifetime_find_obstacle();
 	if (!obstacle && patience == SERVICE_TRY && loader_is_locked_here())
 		obstacle = "the loader is locked";
-	/* A supervisor that is running cannot retire before it has seen this and lingered again. */
+	/* A running supervisor cannot retire until it has seen this request and lingered again. */
 	service.flags |= obstacle ? 0 : SERVICE_REQUESTED;
 	if (!obstacle)
 		obstacle = lifetime_start_supervisor();
@@ -199,13 +203,14 @@ const char *service_enter(enum service_patience patience)
 
 void service_leave(void)
 {
+	lock_assert_held(&lifetime.lock);
 	service_request();
 	if (!service_is_running())
 		lifetime_start_supervisor();
 	lock_release(&lifetime.lock);
 }
 
-/* Returns whether they have all gone. */
+/* Returns whether all of Fallow's threads have gone. */
 static bool lifetime_dismiss(uint64_t deadline, bool may_join)
 {
 	struct held_signals signals;
@@ -220,7 +225,7 @@ static bool lifetime_dismiss(uint64_t deadline, bool may_join)
 		supervisor_join();
 	else if (have_gone)
 		supervisor_await_exit();
-	/* A thread of the host's may have started some just as the anchor died. */
+	/* A host thread may have started a client's threads just as the anchor died. */
 	if (have_gone && may_join && service_threads)
 		service_stop_clients();
 	signals_release(signals);
@@ -232,16 +237,19 @@ bool service_host_may_be_alone(void)
 	const unsigned int own = service_threads;
 	const unsigned int all = role_count_threads();
 
-	/* One that has ended is counted here until it is joined, which errs safely. */
+	/* A thread that has ended counts as Fallow's until it is joined, which errs towards true. */
 	return all <= size_max(own, service_threads) + 1;
 }
 
-/* A handler that has interrupted this module can neither wait for its lock nor do without it. */
+/* Returns false in a signal handler that has interrupted the lock's holder, and so cannot wait. */
 static bool lifetime_lock_for_change(void)
 {
 	if (lock_is_mine(&lifetime.lock))
 		return false;
+	/* A handler may have interrupted the holder of a lock of any rank. */
+	lock_order_suspend();
 	lock_acquire(&lifetime.lock);
+	lock_order_resume();
 	return true;
 }
 
@@ -270,37 +278,38 @@ void service_begin_absence(enum service_change change)
 static void lifetime_note_change(void)
 {
 	lifetime.threads_differ = !role_host_is_alone();
-	lifetime.changer = lifetime.threads_differ && lifetime_watch_for_exit() ?
-				   __builtin_thread_pointer() :
-				   NULL;
+	lifetime.changer =
+		lifetime.threads_differ && lifetime_hook_exit() ? __builtin_thread_pointer() : NULL;
 	supervisor_must_stay = lifetime.changer && settings.pager != SETTINGS_PAGER_OFF;
 	if (supervisor_must_stay)
 		service_request();
 }
 
-static bool lifetime_has_returned_too_often(void)
+static bool lifetime_has_restarted_too_often(void)
 {
 	const uint64_t now = clock_roughly_now();
 
 	if (now - lifetime.second_began_at >= SECOND) {
 		lifetime.second_began_at = now;
-		lifetime.returns = 0;
+		lifetime.restarts = 0;
 	}
-	return ++lifetime.returns > RETURNS_IN_A_SECOND;
+	return ++lifetime.restarts > RESTARTS_IN_A_SECOND;
 }
 
 /* Returns whether the clients should settle. */
-static bool lifetime_come_back(void)
+static bool lifetime_restart(void)
 {
+	lock_assert_held(&lifetime.lock);
+	ASSERT(!lifetime.absences);
 	if (seccomp_is_expected())
 		return false;
-	/* What was in the way may have been the caller's old standing, or a filter that did not come. */
+	/* The obstacle may have been the caller's old privileges, or a filter that was not installed. */
 	if (atomic_exchange(&service.obstacle, NULL) && service_is_open())
 		service_request();
 	if (service.flags != SERVICE_REQUESTED || service.is_paused)
 		return false;
-	/* Starting a thread allocates. */
-	if (!signals_may_be_handling() && !lifetime_has_returned_too_often())
+	/* Starting a thread allocates, which a signal handler must not do. */
+	if (!signals_may_be_handling() && !lifetime_has_restarted_too_often())
 		return lifetime_start_or_refuse();
 	lifetime_pause();
 	return true;
@@ -312,11 +321,12 @@ void service_end_absence(enum service_change change)
 	const bool is_locked = lifetime_lock_for_change();
 	bool should_settle = false;
 
+	ASSERT(own_absences && lifetime.absences);
 	own_absences--;
 	if (change == SERVICE_CHANGE_THREAD)
 		lifetime_note_change();
 	if (!--lifetime.absences && !is_interrupting)
-		should_settle = lifetime_come_back();
+		should_settle = lifetime_restart();
 	if (is_locked)
 		lock_release(&lifetime.lock);
 	if (should_settle)
@@ -361,8 +371,9 @@ static bool lifetime_host_counts_threads(void)
 }
 
 /*
- * A host with one thread forks as one. Fallow's threads cannot tell when it has stopped looking, so they
- * come back only with its later calls. That is too late for a resident client, unless the host does look.
+ * A single-threaded host should fork with one thread, so Fallow's threads leave. They return only
+ * with the host's later calls, since nothing shows when it has finished counting threads. That is too
+ * late for a resident client, whose threads therefore leave only if the host is known to count.
  */
 static void lifetime_before_fork(void)
 {
@@ -384,7 +395,7 @@ static void lifetime_before_fork(void)
 		service_settle_clients();
 }
 
-/* Its one thread has all the privileges that the child has. */
+/* The child has one thread, so its threads no longer differ in privileges. */
 static void lifetime_recover(enum fork_kind kind)
 {
 	lock_break(&lifetime.lock);

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* When Fallow's threads come and go. The host's threads call these, with none of the allocators' locks. */
+/* When Fallow's threads come and go. Host threads call these, holding no allocator's lock. */
 #ifndef FALLOW_SERVICE_LIFETIME_H
 #define FALLOW_SERVICE_LIFETIME_H
 
 #include "base/loader/loader.h"
 #include "service/service.h"
 
-/* Says that the heap is worth a thread, and has been busy since any pause began. */
+/* Says that the heap has grown enough to be worth a thread. It also ends any pause. */
 void service_open(void);
 
 void service_start_if_allowed(struct caller caller, bool may_anchor);
 
 /*
- * Ends a slow path: starts the supervisor if there is a request for it. @may_anchor says that the calling
- * thread has yet to run its thread-specific destructors.
+ * Called at the end of a slow path: starts the supervisor if one is requested. @may_anchor says that
+ * the calling thread has yet to run its thread-specific destructors.
  */
 static inline void service_poll(struct caller caller, bool may_anchor)
 {
@@ -21,7 +21,7 @@ static inline void service_poll(struct caller caller, bool may_anchor)
 		service_start_if_allowed(caller, may_anchor);
 }
 
-/* Whether the host's every allocation should come to service_poll(), so that a pause is sure to end. */
+/* Whether every allocation should call service_poll(), so that a pause is sure to end. */
 bool service_wants_polls(void);
 
 enum service_patience {
@@ -30,22 +30,22 @@ enum service_patience {
 };
 
 /*
- * Lets the caller start threads of a client's until service_leave(), which must follow only if this
- * returns NULL. Otherwise it returns why not, as a static phrase.
+ * Takes the service's lock and starts the supervisor, so that the caller may start a client's
+ * threads. Returns NULL, and service_leave() must follow; or a static phrase that says why it cannot.
  */
 const char *service_enter(enum service_patience patience);
 void service_leave(void);
 
-/* What the host does while the threads are away. */
+/* What the host changes while Fallow's threads are absent. */
 enum service_change {
-	SERVICE_CHANGE_PROCESS, /* nothing that its threads could differ in */
+	SERVICE_CHANGE_PROCESS, /* something that all threads share */
 	SERVICE_CHANGE_THREAD,	/* the calling thread's privileges */
-	SERVICE_CHANGE_FILTER,	/* after which there may be no threads */
+	SERVICE_CHANGE_FILTER,	/* a seccomp filter, after which no thread may be started */
 };
 
 /*
- * Between these two Fallow has no thread, unless a signal's handler has interrupted it and one is waiting
- * for the interrupted call. Afterwards they come back from the caller, and so inherit what it has become.
+ * Between these two Fallow has no thread, unless a signal handler has interrupted a call that one of
+ * them is waiting for. The caller then restarts the threads, so they inherit its new privileges.
  */
 void service_begin_absence(enum service_change change);
 void service_end_absence(enum service_change change);

@@ -1,8 +1,10 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* The table of the service's clients. */
 #include "service/service.h"
 
 #include "base/kernel/clock.h"
+#include "base/message.h"
+#include "base/threads/role.h"
 #include "service/anchor.h"
 
 struct service service;
@@ -11,6 +13,7 @@ static const struct service_client *clients[SERVICE_COUNT];
 
 void service_register(enum service_id id, const struct service_client *client)
 {
+	ASSERT(client->need && (!clients[id] || clients[id] == client));
 	clients[id] = client;
 }
 
@@ -25,7 +28,7 @@ void fallow_service_prepare(void)
 void service_request(void)
 {
 	if (atomic_fetch_or(&service.flags, SERVICE_REQUESTED) & SERVICE_RUNNING)
-		anchor_ring();
+		anchor_wake();
 }
 
 enum service_need service_find_need(void)
@@ -45,6 +48,7 @@ uint64_t service_tend_clients(void)
 {
 	uint64_t next = NEVER;
 
+	ASSERT(role_current != ROLE_HOST);
 	for (enum service_id id = 0; id < SERVICE_COUNT; id++) {
 		if (clients[id] && clients[id]->tend)
 			next = clock_earlier(next, clients[id]->tend());

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The service: every thread that Fallow starts works for one of its clients. The threads exist only while
- * there is work, and leave whenever the host does something that it could not do beside them.
+ * The service: every thread that Fallow starts works for one of its clients. The threads exist only
+ * while there is work, and leave whenever the host does something that needs them gone.
  *
- * One of them, the supervisor, comes first and leaves last. It has a table of descriptors apart from the
- * host's, keeps the clients' timers, and starts and ends their other threads. This header is the clients'
- * side of it. Nothing here takes a lock, or starts a thread.
+ * One of them, the supervisor, comes first and leaves last. It has its own table of file descriptors,
+ * keeps the clients' timers, and starts and ends their other threads. This header is the clients'
+ * side of the service. Nothing here takes a lock or starts a thread.
  */
 #ifndef FALLOW_SERVICE_SERVICE_H
 #define FALLOW_SERVICE_SERVICE_H
@@ -16,7 +16,7 @@
 #include "base/compiler.h"
 #include "base/threads/atomic.h"
 
-/* They are stopped in falling order. */
+/* Clients are stopped last to first. */
 enum service_id {
 	SERVICE_PAGER,
 	SERVICE_PURGE,
@@ -29,25 +29,28 @@ enum service_id {
 
 enum service_need {
 	SERVICE_IDLE,
-	SERVICE_BUSY,	  /* with work that will end, or that a thread of the host's could settle */
-	SERVICE_RESIDENT, /* it is of use for as long as the process lives */
-	SERVICE_VITAL,	  /* stopping it would cost the program too much to be done for a fork */
+	SERVICE_BUSY,	  /* with work that will end, or that a host thread could do instead */
+	SERVICE_RESIDENT, /* useful for as long as the process lives */
+	SERVICE_VITAL,	  /* too costly to stop just for a fork */
 };
 
 /* All but @need may be NULL. */
 struct service_client {
-	/* Opens its libraries. It may be called again, and never by the loader. */
+	/* Opens the client's libraries. It may be called more than once, but never by the loader. */
 	void (*prepare)(void);
-	/* Any thread may ask. Whoever raises it calls service_request() afterwards. */
+	/* Any thread may call it. Code that raises a client's need calls service_request() afterwards. */
 	enum service_need (*need)(void);
 	/*
 	 * On the supervisor, after any request: does what is due, and starts or joins the client's threads.
 	 * Returns when to call it again, by clock_now(), or NEVER.
 	 */
 	uint64_t (*tend)(void);
-	/* On the supervisor: ends its threads, whatever work is left. The supervisor's descriptors go soon after. */
+	/*
+	 * On the supervisor, before it closes its fds: ends the client's threads, whatever work is
+	 * left.
+	 */
 	void (*stop)(void);
-	/* On a thread of the host's, with no lock held: no thread is coming soon, so do now what one would. */
+	/* On a host thread, with no lock held: no thread is coming soon, so do its work now. */
 	void (*settle)(void);
 };
 
@@ -61,17 +64,17 @@ void service_request(void);
 
 enum service_flag {
 	SERVICE_RUNNING = 1,   /* there is a supervisor, which will see any request */
-	SERVICE_REQUESTED = 2, /* since it last looked */
+	SERVICE_REQUESTED = 2, /* there has been a request since the supervisor last looked */
 	SERVICE_DISMISSED = 4,
 };
 
 struct service {
 	_Atomic unsigned int flags;
-	/* The heap has grown enough to be worth a thread. Until then only a collection or a snapshot gets one. */
+	/* The heap is worth a thread. Until then only a collection or a snapshot gets one. */
 	_Atomic bool is_open;
 	/* The threads have left, and stay away until the host has made some more calls. */
 	_Atomic bool is_paused;
-	/* Why a supervisor that is wanted cannot be had, as a static phrase; or NULL. */
+	/* Why a requested supervisor cannot be started, as a static phrase; or NULL. */
 	const char *_Atomic obstacle;
 };
 
@@ -94,7 +97,7 @@ static inline bool service_is_at_hand(void)
 	       !relaxed_load(&service.obstacle);
 }
 
-/* The rest are the service's own. Each goes through the clients. */
+/* The rest are for lib/service alone. Each calls one hook of every client. */
 enum service_need service_find_need(void);
 uint64_t service_tend_clients(void);
 void service_stop_clients(void);

@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: MIT
-/* The supervisor tends the clients until they are idle, it is dismissed, the anchor dies or a filter is found. */
+/* SPDX-License-Identifier: MIT */
+/* The supervisor's loop. It ends on idleness, dismissal, the anchor's death or a late filter. */
 #include "service/supervisor.h"
 
 #include <fcntl.h>
@@ -10,16 +10,17 @@
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "service/anchor.h"
 #include "service/service.h"
 #include "service/thread.h"
 
-/* So that a program which needs it now and then does not pay for a new thread each time. */
+/* How long it stays while idle, so that occasional work does not start a new thread each time. */
 #define LINGER SECOND
 
 _Atomic bool supervisor_must_stay;
 
-/* It outlasts a setuid(), after which it could not be opened. */
+/* Opened at once and kept, since it cannot be opened after a setuid(). */
 static int pagemap;
 
 int supervisor_pagemap(void)
@@ -39,7 +40,7 @@ static bool supervisor_serve(void)
 		uint64_t next;
 
 		if ((flags & SERVICE_DISMISSED) || !anchor_is_held() ||
-		    seccomp_news == SECCOMP_ARRIVED)
+		    seccomp_late_filter == SECCOMP_ARRIVED)
 			return true;
 		next = service_tend_clients();
 		if (supervisor_must_stay || service_find_need() != SERVICE_IDLE)
@@ -54,8 +55,8 @@ static bool supervisor_serve(void)
 }
 
 /*
- * A process's status is its last thread's. If the host's only one has died, by the exit system call or by
- * a filter that kills threads, this one ends in the same way.
+ * A process's exit status is its last thread's. If the host's only thread has died, by the exit
+ * system call or by a filter that kills threads, the supervisor ends in the same way.
  */
 static void supervisor_follow_main_thread(void)
 {
@@ -86,7 +87,7 @@ static void supervisor_run(struct service_thread *thread)
 	service_stop_clients();
 	if (!anchor_is_held())
 		supervisor_follow_main_thread();
-	/* A client raises its need before it asks, so no request is lost here. */
+	/* A client raises its need before it makes a request, so clearing the flags loses none. */
 	service.flags = 0;
 	if (service_find_need() != SERVICE_IDLE)
 		service_request();
@@ -99,6 +100,7 @@ int supervisor_start(void)
 {
 	int error;
 
+	ASSERT(!(service.flags & SERVICE_RUNNING) && !supervisor.is_started);
 	service.flags |= SERVICE_RUNNING;
 	error = service_thread_start(&supervisor);
 	if (error)
@@ -112,7 +114,7 @@ bool supervisor_dismiss(uint64_t deadline)
 		if (!atomic_compare_exchange_strong(&service.flags, &flags,
 						    flags | SERVICE_DISMISSED))
 			continue;
-		anchor_ring();
+		anchor_wake();
 		if (clock_now() >= deadline)
 			return false;
 		sys_futex_wait(&service.flags, flags | SERVICE_DISMISSED, deadline);

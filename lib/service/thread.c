@@ -1,7 +1,7 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
- * Starts and joins Fallow's threads. They are ordinary pthreads so that the C library includes them when
- * the host calls setuid(): a thread made by a bare clone would keep the identity that it gives up.
+ * Starts and joins Fallow's threads. They are ordinary pthreads so that the C library includes them
+ * when the host calls setuid(): a thread made by a bare clone would keep the host's old identity.
  */
 #include "service/thread.h"
 
@@ -19,6 +19,7 @@
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/loader/startup.h"
+#include "base/message.h"
 #include "service/service.h"
 
 #define NO_KEY (-1)
@@ -35,8 +36,7 @@ static size_t stack_size = 256 * KIB;
 
 static int service_thread_make_room_for_tls(struct dl_phdr_info *object, size_t size, void *unused)
 {
-	(void)size;
-	(void)unused;
+	(void)size, (void)unused;
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		if (object->dlpi_phdr[i].p_type == PT_TLS)
 			stack_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
@@ -61,7 +61,7 @@ static void *service_thread_main(void *argument)
 	role_current = thread->role;
 	role_threads_at_work++;
 	thread->id = (pid_t)sys_call(SYS_gettid);
-	/* Its starter may have had the key unlocked. */
+	/* It has inherited its starter's rights, which may include writing code. */
 	if (read_only_key != NO_KEY)
 		LIBC(pkey_set)(read_only_key, PKEY_DISABLE_WRITE);
 	sys_call(SYS_prctl, PR_SET_NAME, thread->name);
@@ -73,7 +73,7 @@ static void *service_thread_main(void *argument)
 	return NULL;
 }
 
-/* Service filters may kill on the scheduler's calls. */
+/* Under a filter it reads /proc, since systemd's filters may kill on the scheduler's calls. */
 static int service_thread_own_policy(void)
 {
 	uint64_t policy = SCHED_OTHER;
@@ -93,7 +93,7 @@ const char *service_thread_find_obstacle(void)
 {
 	const int policy = service_thread_own_policy();
 
-	/* At that priority it would hold up the host's mmap(). */
+	/* A pager at idle priority could hold the mmap lock, and so stall the host. */
 	if (policy == SCHED_IDLE)
 		return "the thread that needed a pager runs at idle priority";
 	if (service_thread_is_real_time(policy) && seccomp_is_active())
@@ -115,7 +115,7 @@ static int service_thread_create(struct service_thread *thread)
 		LIBC(pthread_attr_setschedparam)(&attributes, &(struct sched_param){ 0 });
 	}
 	LIBC(sigfillset)(&all);
-	/* The caller goes on taking signals: a collector may be stopping it with one. */
+	/* Only the new thread blocks signals: a collector may be stopping the caller with one. */
 	error = LIBC(pthread_attr_setsigmask_np)(&attributes, &all);
 	if (!error)
 		error = LIBC(pthread_create)(&thread->handle, &attributes, service_thread_main,
@@ -131,7 +131,7 @@ int service_thread_start(struct service_thread *thread)
 
 	thread->role = role_current == ROLE_HOST ? ROLE_BESIDE_HOST : role_current;
 	thread->finished_at = 0;
-	/* A filter for all threads binds this one too. The host's have asked already. */
+	/* A filter may have been installed on all threads. A host thread has checked already. */
 	if (role_current != ROLE_HOST && seccomp_has_tightened())
 		error = -EPERM;
 	service_threads++;
@@ -144,7 +144,7 @@ int service_thread_start(struct service_thread *thread)
 	return error;
 }
 
-/* pthread_join() returns when a thread lets go of its memory, which is early in its exit. */
+/* pthread_join() returns when a thread releases its memory, which is early in its exit. */
 void service_thread_await_exit(const struct service_thread *thread)
 {
 	uint64_t pending;
@@ -158,7 +158,10 @@ void service_thread_await_exit(const struct service_thread *thread)
 	     !sys_call(SYS_tgkill, process, thread->id, 0);
 	     pause += MICROSECOND)
 		clock_sleep(clock_earlier(pause, MILLISECOND));
-	/* The kernel drops its id and then unlists it, both under the lock that this call takes. */
+	/*
+	 * The kernel frees the id and then unlists the thread, both under the lock that this call
+	 * takes.
+	 */
 	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
 }
 
@@ -180,6 +183,7 @@ void service_thread_join(struct service_thread *thread)
 
 int service_thread_leave_host_descriptors(enum role role, int kept)
 {
+	ASSERT(role_current != ROLE_HOST && (role == ROLE_SERVICE || role == ROLE_ISOLATED));
 	/* unshare(CLONE_FILES) would copy the host's descriptors, and so hold its pipes open. */
 	int result = (int)sys_call(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE);
 

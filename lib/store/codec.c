@@ -11,6 +11,7 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/sys.h"
 #include "base/loader/library.h"
+#include "base/message.h"
 
 /* The fastest of the ordinary levels, which on heaps is also nearly the smallest. */
 #define LEVEL 1
@@ -76,6 +77,7 @@ size_t codec_compress(struct codec *codec, struct span to, struct span from)
 	const size_t size = calls.ZSTD_compressCCtx(codec->compressor, to.start, to.size,
 						    from.start, from.size, LEVEL);
 
+	ASSERT(codec->compressor);
 	return size <= to.size ? size : 0;
 }
 

@@ -10,14 +10,14 @@
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
 
-/* One thread's. */
+/* For one thread at a time. */
 struct codec {
 	struct span workspace; /* not from malloc, whose memory may be cold */
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
 };
 
-/* Enters the loader. It comes before anything else here, none of which allocates. */
+/* Enters the loader. Call it before anything else here. The rest never allocate. */
 int codec_load(struct fallow_error *error);
 
 int codec_open(struct codec *codec, struct fallow_error *error);
@@ -28,7 +28,7 @@ uint64_t codec_checksum(const void *bytes, size_t size);
 /* Returns how much of @to it has used, or 0 if that is too small. */
 size_t codec_compress(struct codec *codec, struct span to, struct span from);
 
-/* Whether @from gives exactly @to's size. */
+/* Returns whether @from has filled @to exactly. */
 bool codec_decompress(struct codec *codec, struct span to, struct span from);
 
 #endif

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* A queue of windows on a file. A part that lies across two is put together in a buffer after them. */
+/* A queue of windows on a file. A part that spans two is assembled in a buffer after the windows. */
 #include "store/input.h"
 
 #include <string.h>
 
 #include "base/kernel/dispose.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 
 #define WINDOW_SIZE (256 * KIB)
 
@@ -35,6 +36,7 @@ static uint64_t input_window_end(const struct transfer *window)
 
 static void input_drop_first(struct input *input)
 {
+	ASSERT(input->count);
 	ring_finish(&input->ring, input_window(input, 0));
 	input->first = --input->count ? (input->first + 1) % RING_DEPTH : 0;
 }
@@ -66,7 +68,7 @@ static void input_extend(struct input *input, uint64_t offset, uint64_t horizon)
 	}
 }
 
-/* A window may fail for bytes that nobody asks for, so a part's own read has the last word. */
+/* Reads just @part. A window can fail on bytes that nobody wants, so only this read's error counts. */
 static int input_read_alone(struct input *input, uint64_t offset, struct span *part)
 {
 	struct transfer transfer = { .offset = offset, .state = TRANSFER_DEFERRED };
@@ -104,7 +106,8 @@ int input_read(struct input *input, uint64_t offset, uint64_t horizon, struct sp
 	const bool is_queued = input->count && offset >= input_window(input, 0)->offset &&
 			       offset < input_window_end(input_window(input, input->count - 1));
 
-	/* A stray part leaves the queue as it is, for the run that it has interrupted. */
+	ASSERT(input->mapping.size && part->size <= INPUT_PART_MAX);
+	/* An isolated read leaves the queue alone, for the sequential reads that it has interrupted. */
 	if (!is_queued && horizon <= offset + part->size)
 		return input_read_alone(input, offset, part);
 	while (input->count && (!is_queued || input_window_end(input_window(input, 0)) <= offset))

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The new file has no name while it is written, where the file system allows, so a kill leaves nothing. */
+/*
+ * Where the file system allows, the new file has no name while it is written, so a kill leaves
+ * nothing.
+ */
 #include "store/output.h"
 
 #include <limits.h>
@@ -13,11 +16,12 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/inject.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "store/ring.h"
 
 #define BUFFER_SIZE MIB
 #define LINKS_MAX 40
-#define DESCRIPTORS "/proc/thread-self/fd"
+#define FD_DIRECTORY "/proc/thread-self/fd"
 
 static void output_choose_temporary(struct output *output)
 {
@@ -25,7 +29,7 @@ static void output_choose_temporary(struct output *output)
 		       (int)gettid(), clock_now());
 }
 
-/* Goes from the present directory, if there is one, to that of @output->path. */
+/* Opens the directory of @output->path, relative to the one that is open already, if any. */
 static int output_enter_directory(struct output *output)
 {
 	char *slash = strrchr(output->path, '/');
@@ -44,7 +48,7 @@ static int output_enter_directory(struct output *output)
 	return output->name[0] ? 0 : -EISDIR;
 }
 
-/* A symbolic link goes on leading to the file. realpath() refuses one that leads nowhere yet. */
+/* Follows symbolic links, so that they lead to the new file. realpath() would refuse a dangling one. */
 static int output_open_directory(struct output *output, const char *path)
 {
 	output->path = strdup(path);
@@ -72,7 +76,7 @@ static int output_create(struct output *output)
 	if (exists && !S_ISREG(old.st_mode))
 		return S_ISDIR(old.st_mode) ? -EISDIR : -EOPNOTSUPP;
 	if (!file)
-		file = access(DESCRIPTORS, X_OK) ?
+		file = access(FD_DIRECTORY, X_OK) ?
 			       -ENOENT :
 			       (int)sys_call(SYS_openat, output->directory, ".",
 					     O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -85,7 +89,7 @@ static int output_create(struct output *output)
 		output->temporary[0] = '\0';
 		return file;
 	}
-	/* Only root may give a file away. The umask has had its say already. */
+	/* Only root may change a file's owner. fchmod() restores what the umask took away. */
 	if (exists && sys_call(SYS_fchown, file, old.st_uid, old.st_gid))
 		sys_call(SYS_fchown, file, -1, old.st_gid);
 	if (exists)
@@ -135,6 +139,7 @@ int output_append(struct output *output, const void *bytes, size_t size)
 	struct span *buffered = &output->buffered;
 	int result = 0;
 
+	ASSERT(output->file >= 0 && !output->is_in_place);
 	while (size && !result) {
 		const size_t part = size_min(size, BUFFER_SIZE - buffered->size);
 
@@ -149,16 +154,16 @@ int output_append(struct output *output, const void *bytes, size_t size)
 	return result;
 }
 
-/* A link cannot replace a file, so it too goes by way of a temporary name. */
+/* linkat() cannot replace a file, so an unnamed file also gets a temporary name first. */
 static int output_link(struct output *output)
 {
-	char own[sizeof(DESCRIPTORS) + 16];
+	char own[sizeof(FD_DIRECTORY) + 16];
 	int result;
 
 	if (output->temporary[0])
 		return 0;
 	output_choose_temporary(output);
-	(void)snprintf(own, sizeof(own), DESCRIPTORS "/%d", output->file);
+	(void)snprintf(own, sizeof(own), FD_DIRECTORY "/%d", output->file);
 	result = (int)sys_call(SYS_linkat, AT_FDCWD, own, output->directory, output->temporary,
 			       AT_SYMLINK_FOLLOW);
 	if (result)
@@ -184,7 +189,7 @@ int output_commit(struct output *output, struct span head)
 		return -errno;
 	output->temporary[0] = '\0';
 	output->is_in_place = true;
-	/* Some file systems have no such thing. */
+	/* Some file systems cannot sync a directory. */
 	result = output_sync(output->directory);
 	return result == -EINVAL ? 0 : result;
 }

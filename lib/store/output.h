@@ -11,13 +11,13 @@
 
 struct output {
 	int file;
-	char *path; /* cut in two, at @name */
+	char *path; /* split at its last slash, after which @name begins */
 	const char *name;
 	int directory;
-	char temporary[48];   /* its name meanwhile, if it has one */
+	char temporary[48];   /* its name while it is written, if it has one */
 	struct span buffered; /* the file's last bytes, which have yet to be written */
 	uint64_t size;
-	bool is_in_place; /* even if output_commit() failed: a crash may then bring back the old */
+	bool is_in_place; /* renamed, even if output_commit() failed: a crash may then undo that */
 };
 
 /* Each returns 0 or a negative errno. Whatever they return, output_close() must follow. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Transfers through io_uring. Whatever that leaves undone, for any reason, is done the plain way. */
+/* Transfers through io_uring. Whatever that leaves undone is finished by pread() or pwrite(). */
 #include "store/ring.h"
 
 #include "base/kernel/inject.h"
@@ -36,7 +36,7 @@ void ring_open(struct ring *ring, int file)
 {
 	ring->file = file;
 	/*
-	 * A ring would leave a host's thread with the kernel's workers, and closing it would interrupt
+	 * A ring would leave a host thread with io_uring's workers, and closing it would interrupt
 	 * that thread's next blocking call. A filter may kill a process for asking.
 	 */
 	ring->is_open = is_loaded && role_current != ROLE_HOST && !seccomp_is_active() &&
@@ -78,6 +78,7 @@ static void ring_reap(struct ring *ring)
 	{
 		struct transfer *transfer = io_uring_cqe_get_data(completion);
 
+		ASSERT(transfer->state == TRANSFER_SUBMITTED);
 		transfer->done = completion->res > 0 ? (size_t)completion->res : 0;
 		transfer->state = TRANSFER_DEFERRED;
 		count++;
@@ -90,7 +91,7 @@ static void ring_await(struct ring *ring, const struct transfer *transfer)
 	for (ring_reap(ring); transfer->state == TRANSFER_SUBMITTED; ring_reap(ring)) {
 		const int result = calls.io_uring_submit_and_wait(&ring->uring, 1);
 
-		/* There is no going on while the kernel may yet use the buffer. */
+		/* Returning is not safe while the kernel may still use the buffer. */
 		if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY)
 			message_abort_plainly("cannot wait for io_uring: ", message_error(result),
 					      NULL);
@@ -102,7 +103,7 @@ bool ring_is_working_on(struct ring *ring, const struct transfer *transfer)
 	if (transfer->state != TRANSFER_SUBMITTED)
 		return false;
 	ring_reap(ring);
-	/* One that has yet to be submitted would never end. */
+	/* A transfer that has not been submitted would never end. */
 	return transfer->state == TRANSFER_SUBMITTED && !io_uring_sq_ready(&ring->uring);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads and writes that go on while their thread does something else. */
+/* Asynchronous reads and writes of one file. */
 #ifndef FALLOW_STORE_RING_H
 #define FALLOW_STORE_RING_H
 
@@ -9,7 +9,7 @@
 
 #define RING_DEPTH 4
 
-/* That an open ring has: its two queues together, and its entries. */
+/* How many mappings an open ring has: one for its two queues, and one for its entries. */
 #define RING_MAPPINGS 2
 
 enum transfer_state {
@@ -26,7 +26,7 @@ struct transfer {
 	size_t done;
 };
 
-/* One thread's, on one file. */
+/* For one thread. */
 struct ring {
 	int file;
 	bool is_open;
@@ -36,7 +36,7 @@ struct ring {
 /* Enters the loader. Without this, or if the kernel refuses, every transfer is deferred. */
 void ring_load(void);
 
-/* On a host's thread too, every transfer is deferred. Nothing else here allocates. */
+/* On a host thread every transfer is deferred too. Only ring_load() allocates. */
 void ring_open(struct ring *ring, int file);
 
 /* Every transfer must have been finished. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/kernel/inject.h"
+#include "base/message.h"
 
 #define CAPACITY_MIN 16
 #define CAPACITY_KEPT 1024
@@ -49,6 +50,7 @@ struct table_entry *table_add(struct table *table, uintptr_t key)
 {
 	struct table_entry *entry = table_find(table, key);
 
+	ASSERT(key);
 	if (entry)
 		return entry;
 	if (2 * table->count >= table->capacity && !table_grow(table))
@@ -59,12 +61,13 @@ struct table_entry *table_add(struct table *table, uintptr_t key)
 	return entry;
 }
 
-/* Later members of the run move back, so that no probe meets a gap before its key. */
+/* Later entries of the cluster move back, so that no probe meets a gap before its key. */
 void table_remove(struct table *table, struct table_entry *entry)
 {
 	const size_t mask = table->capacity - 1;
 	size_t gap = (size_t)(entry - table->entries);
 
+	ASSERT(gap < table->capacity && entry->key && table->count);
 	for (size_t next = (gap + 1) & mask; table->entries[next].key; next = (next + 1) & mask) {
 		size_t home = table_home(table, table->entries[next].key);
 

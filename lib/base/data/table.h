@@ -8,7 +8,7 @@
 #include "base/compiler.h"
 
 struct table_entry {
-	uintptr_t key; /* 0 where there is none */
+	uintptr_t key; /* 0 in an unused entry */
 	uintptr_t value;
 };
 
@@ -35,7 +35,7 @@ struct table_entry *table_find(const struct table *table, uintptr_t key);
 struct table_entry *table_add(struct table *table, uintptr_t key);
 void table_remove(struct table *table, struct table_entry *entry);
 
-/* Removes the entries that @keep refuses. It may be asked twice about one that it keeps. */
+/* Removes the entries that @keep refuses. @keep may be called twice for an entry that stays. */
 void table_filter(struct table *table, bool (*keep)(struct table_entry *entry, void *data),
 		  void *data);
 

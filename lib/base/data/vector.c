@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/kernel/inject.h"
+#include "base/message.h"
 
 #define CAPACITY_MIN 16
 #define CAPACITY_KEPT 8192
@@ -15,6 +16,7 @@ bool vector_reserve(struct vector *vector, size_t more)
 		size_max(size_max(vector->count + more, 2 * vector->capacity), CAPACITY_MIN);
 	uintptr_t *words;
 
+	ASSERT(vector->count <= vector->capacity);
 	if (more <= vector->capacity - vector->count)
 		return true;
 	if (inject_failure(INJECT_MALLOC))

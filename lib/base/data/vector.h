@@ -25,7 +25,7 @@ static inline bool vector_push(struct vector *vector, uintptr_t word)
 	return true;
 }
 
-/* Empties it, and lets go of memory that its last use hardly needed. */
+/* Empties @vector, and frees its memory if the last use filled little of it. */
 void vector_clear(struct vector *vector);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/files/io.h"
 #include "base/kernel/proc.h"
-#include "base/kernel/sys.h"
 
 /* Version 1 spells "no limit" as a number near 2^63. */
 #define UNLIMITED (UINT64_C(1) << 62)
@@ -98,7 +98,7 @@ void cgroup_find_in(struct cgroup *cgroup, const char *membership, const char *r
 		cgroup->files = NULL;
 }
 
-/* Not inlined, so that its buffer is off the stack by the time that other files are read. */
+/* Not inlined, so that its buffer has left the stack before other files are read. */
 static NOINLINE void cgroup_read_own_line(char line[CGROUP_PATH_MAX])
 {
 	char text[4 * KIB];
@@ -124,7 +124,7 @@ static bool cgroup_fits(const struct cgroup *cgroup, size_t length, size_t size)
 	const uint64_t usage = cgroup_read(cgroup, length, files->usage, "", 0);
 	uint64_t limit = cgroup_limit(cgroup, length);
 
-	/* memory.stat is dear, since the kernel first brings it up to date. */
+	/* memory.stat is read last: that is slow, since the kernel first brings it up to date. */
 	for (size_t i = 0; size > size_excess(limit, usage); i++) {
 		if (i == ARRAY_SIZE(files->cache_keys))
 			return false;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How close the process is to the memory limits of its cgroup and that one's ancestors. */
+/* How close the process is to the memory limits of its cgroup and of that cgroup's ancestors. */
 #ifndef FALLOW_BASE_KERNEL_CGROUP_H
 #define FALLOW_BASE_KERNEL_CGROUP_H
 
@@ -7,15 +7,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These run inside malloc, on any stack. A group with a longer path is known by its ancestors. */
+/* Short, since this code runs inside malloc on any stack. Of a longer path only the start is used. */
 #define CGROUP_PATH_MAX 512
 
 struct cgroup_files;
 
 struct cgroup {
-	const struct cgroup_files *files;	/* NULL if there is no limit */
-	char directory[CGROUP_PATH_MAX];	/* of the innermost group with one */
-	uint64_t limited[CGROUP_PATH_MAX / 64]; /* bit N: its first N bytes name a group with one */
+	const struct cgroup_files *files; /* NULL if there is no limit */
+	char directory[CGROUP_PATH_MAX];  /* of the innermost group that has a limit */
+	uint64_t limited[CGROUP_PATH_MAX /
+			 64]; /* bit N: @directory's first N bytes name such a group */
 };
 
 /*
@@ -26,8 +27,8 @@ void cgroup_find_in(struct cgroup *cgroup, const char *membership, const char *r
 void cgroup_find(struct cgroup *cgroup);
 
 /*
- * Whether @size more bytes can be charged to each of those, within its memory.max and its
- * memory.high, with nothing but page cache to give way. Any number of threads may ask at once.
+ * Whether each of those groups can be charged @size more bytes within its memory.max and memory.high,
+ * counting its page cache as free. Any number of threads may ask at once.
  */
 bool cgroup_has_room(const struct cgroup *cgroup, size_t size);
 

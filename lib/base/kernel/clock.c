@@ -1,8 +1,8 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Reads the kernel's clocks. */
 #include "base/kernel/clock.h"
 
-#include "base/kernel/sys.h"
+#include "base/kernel/syscall.h"
 #include "base/loader/libc.h"
 
 uint64_t clock_read(clockid_t clock)

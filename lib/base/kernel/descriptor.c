@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Tells Fallow's descriptors from whatever the host has put in their place. */
+/* Tells Fallow's file descriptors from whatever the host has put in their place. */
 #include "base/kernel/descriptor.h"
 
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include "base/kernel/sys.h"
 #include "base/threads/atomic.h"
 
-/* Odd, which no reader of a pagemap comes to, and within what any file system allows. */
+/* An odd offset, which no reader of a pagemap reaches, and one that any file system allows. */
 #define BRAND_FIRST 0x5fa11001L
 #define BRAND_COUNT (1U << 24)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Descriptors that Fallow keeps in the host's table, where they may be closed or reused at any time. */
+/* File descriptors that Fallow keeps in the host's table, where the host may close or reuse them. */
 #ifndef FALLOW_BASE_KERNEL_DESCRIPTOR_H
 #define FALLOW_BASE_KERNEL_DESCRIPTOR_H
 
@@ -11,22 +11,22 @@ struct descriptor {
 	int number;
 	dev_t device;
 	ino_t inode;
-	long offset; /* 0 if the inode alone tells it from any other */
+	long offset; /* 0 if the inode alone identifies the fd */
 };
 
-/* Moves @number above the standard streams, whose numbers a host may write to even once it has closed them. */
+/* Moves @number above 2: a host may write to a standard stream even after closing it. */
 int descriptor_raise(int number);
 
-/* Takes over @number, or passes it on if it is a negative errno. */
+/* Takes ownership of the fd @number. If @number is a negative errno, returns that. */
 int descriptor_adopt(struct descriptor *descriptor, int number);
 
-/* Tells it from the host's own descriptors for the same file, by an offset that nothing else may use. */
+/* Seeks to an offset that nothing else uses, to tell this fd from the host's own for the same file. */
 int descriptor_brand(struct descriptor *descriptor);
 
-/* Whether its number still stands for the same file. */
+/* Whether the number still refers to the same file. */
 bool descriptor_is_intact(const struct descriptor *descriptor);
 
-/* Leaves its number alone if that is the host's by now. */
+/* Closes nothing if the host has reused the number. */
 void descriptor_close(struct descriptor *descriptor);
 
 #endif

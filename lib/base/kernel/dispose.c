@@ -1,41 +1,41 @@
 /* SPDX-License-Identifier: MIT */
-/* Remembers what could not be unmapped, with no lock: any thread may come here, the keeper too. */
+/* Remembers what could not be unmapped. It takes no lock, since the cold service calls it too. */
 #include "base/kernel/dispose.h"
 
 #include "base/kernel/sys.h"
 #include "base/threads/fork.h"
 
-#define LEFTOVERS_MAX 32
+#define DEFERRED_MAX 32
 
-enum leftover_state {
-	LEFTOVER_NONE,
-	LEFTOVER_BUSY,
-	LEFTOVER_WAITING
+enum deferred_state {
+	DEFERRED_NONE,
+	DEFERRED_BUSY,
+	DEFERRED_WAITING
 };
 
-static struct leftover {
-	_Atomic(enum leftover_state) state;
-	/* A child may not have inherited it, and may have something else there. */
+static struct deferred_unmap {
+	_Atomic(enum deferred_state) state;
+	/* fork_generation(): in a child the addresses may hold something else. */
 	unsigned int forks;
 	struct span mapping;
-} leftovers[LEFTOVERS_MAX];
+} deferred[DEFERRED_MAX];
 
-static bool leftover_take(struct leftover *leftover, enum leftover_state state)
+static bool dispose_take_slot(struct deferred_unmap *slot, enum deferred_state state)
 {
-	return relaxed_load(&leftover->state) == state &&
-	       atomic_compare_exchange_strong(&leftover->state, &state, LEFTOVER_BUSY);
+	return relaxed_load(&slot->state) == state &&
+	       atomic_compare_exchange_strong(&slot->state, &state, DEFERRED_BUSY);
 }
 
-static void dispose_of_leftovers(void)
+static void dispose_retry(void)
 {
-	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
-		if (!leftover_take(each, LEFTOVER_WAITING))
+	for (struct deferred_unmap *each = deferred; each < deferred + DEFERRED_MAX; each++) {
+		if (!dispose_take_slot(each, DEFERRED_WAITING))
 			continue;
 		fork_notice();
 		if (each->forks == fork_generation() && sys_unmap(each->mapping))
-			each->state = LEFTOVER_WAITING;
+			each->state = DEFERRED_WAITING;
 		else
-			each->state = LEFTOVER_NONE;
+			each->state = DEFERRED_NONE;
 	}
 }
 
@@ -44,17 +44,17 @@ void dispose(struct span mapping)
 	if (!mapping.size)
 		return;
 	if (!sys_unmap(mapping)) {
-		dispose_of_leftovers();
+		dispose_retry();
 		return;
 	}
 	sys_advise(mapping, MADV_DONTNEED);
 	if (fork_arm())
 		return;
-	for (struct leftover *each = leftovers; each < leftovers + LEFTOVERS_MAX; each++) {
-		if (leftover_take(each, LEFTOVER_NONE)) {
+	for (struct deferred_unmap *each = deferred; each < deferred + DEFERRED_MAX; each++) {
+		if (dispose_take_slot(each, DEFERRED_NONE)) {
 			each->forks = fork_generation();
 			each->mapping = mapping;
-			each->state = LEFTOVER_WAITING;
+			each->state = DEFERRED_WAITING;
 			return;
 		}
 	}

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Gets rid of a mapping whose owner is going, and so could not try again. */
+/* Unmaps memory whose owner is being destroyed, and so could not retry after a failure. */
 #ifndef FALLOW_BASE_KERNEL_DISPOSE_H
 #define FALLOW_BASE_KERNEL_DISPOSE_H
 
 #include "base/data/span.h"
 
-/* If the kernel will not unmap it now, its pages go at once and its addresses at a later call. */
+/* If the kernel refuses to unmap it, its pages are freed now and its addresses by a later call. */
 void dispose(struct span mapping);
 
 #endif

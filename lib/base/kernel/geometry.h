@@ -8,7 +8,7 @@
 
 #include "base/data/span.h"
 
-/* The name that no preload wraps. Only <sys/shm.h> declares it. */
+/* getpagesize() under a name that no preload wraps. Only <sys/shm.h> declares it. */
 int geometry_ask_page(void) __asm__("__getpagesize");
 
 static inline size_t geometry_page(void)
@@ -41,7 +41,7 @@ static inline size_t geometry_unit(void)
 #define for_each_page(page, pages) \
 	for (char *page = (pages).start; (page) < span_end(pages); (page) += geometry_page())
 
-/* Brings in every page that @span lies on, whoever may be writing there. */
+/* Faults in every page under @span by reading it. Other threads may be writing there. */
 __attribute__((no_sanitize("thread"))) static inline void geometry_touch(struct span span)
 {
 	const struct span pages = span_around(span, geometry_page());

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Makes Fallow's own system calls fail on demand, so that tests can reach every error path. */
+/* Counts the attempts at each call, and fails those that a test has asked for. */
 #include "base/kernel/inject.h"
 
 #include "base/threads/atomic.h"

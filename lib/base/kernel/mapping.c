@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: MIT
-/* Asks mremap() for the impossible. It says EFAULT for several mappings before it finds that there is no room. */
+/* SPDX-License-Identifier: MIT */
+/* Asks mremap() for growth that cannot succeed. Its error tells one mapping from several. */
 #include "base/kernel/mapping.h"
 
 #include <sys/auxv.h>
@@ -8,7 +8,7 @@
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 
-/* In place, and past the main stack. */
+/* Growing in place by more than the main stack's address always fails. */
 static long mapping_try_growing(struct span pages)
 {
 	static _Atomic size_t too_much;

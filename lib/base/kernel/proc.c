@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Figures from the kernel's text files. */
+/* Parses the files of /proc and /sys, without allocating. */
 #include "base/kernel/proc.h"
 
 #include <dirent.h>
@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/io.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/inject.h"
-#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 
 #define TEXT_MAX (4 * KIB)
@@ -19,11 +19,10 @@
 int proc_read_pagemap(int pagemap, struct span pages, uint64_t *entries)
 {
 	const size_t size = pages.size / geometry_page() * sizeof(*entries);
-	long got = inject_failure(INJECT_PAGEMAP_READ);
+	const size_t offset = (uintptr_t)pages.start / geometry_page() * sizeof(*entries);
+	const long got = inject_failure(INJECT_PAGEMAP_READ) ?:
+				 sys_call(SYS_pread64, pagemap, entries, size, offset);
 
-	if (!got)
-		got = sys_call(SYS_pread64, pagemap, entries, size,
-			       (uintptr_t)pages.start / geometry_page() * sizeof(*entries));
 	return got < 0 ? (int)got : got == (long)size ? 0 : -EIO;
 }
 
@@ -39,10 +38,10 @@ const char *proc_find_line(const char *text, const char *key)
 	return text + length;
 }
 
-/* Where a search for a key at the start of a line has got to. */
+/* The state of a search for a key at the start of a line. */
 struct search {
 	const char *key;
-	const char *unmatched; /* of the key; NULL in a line that starts otherwise */
+	const char *unmatched; /* the rest of the key; NULL in a line that does not match */
 	size_t length;
 	char value[32];
 };
@@ -65,38 +64,37 @@ static bool proc_search(struct search *search, char next)
 bool proc_read_number(const char *path, const char *key, uint64_t *number)
 {
 	struct search search = { .key = key, .unmatched = key };
-	const int descriptor = sys_open(path, O_RDONLY);
-	bool is_over = descriptor < 0;
+	const int fd = sys_open(path, O_RDONLY);
+	bool is_over = fd < 0;
 	char text[256], *end;
 
-	for (long got;
-	     !is_over && (got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0;) {
+	for (long got; !is_over && (got = sys_call(SYS_read, fd, text, sizeof(text))) > 0;) {
 		for (long i = 0; !is_over && i < got; i++)
 			is_over = proc_search(&search, text[i]);
 	}
-	if (descriptor >= 0)
-		sys_close(descriptor);
+	if (fd >= 0)
+		sys_close(fd);
 	*number = LIBC(strtoull)(search.value, &end, 10);
 	return end != search.value;
 }
 
 int proc_count_word(const char *path, const char *word)
 {
-	const int descriptor = sys_open(path, O_RDONLY);
+	const int fd = sys_open(path, O_RDONLY);
 	size_t matched = 0;
 	char text[2 * KIB];
 	int count = 0;
 	long got;
 
-	if (descriptor < 0)
-		return descriptor;
-	while ((got = sys_call(SYS_read, descriptor, text, sizeof(text))) > 0) {
+	if (fd < 0)
+		return fd;
+	while ((got = sys_call(SYS_read, fd, text, sizeof(text))) > 0) {
 		for (long i = 0; i < got; i++) {
 			matched = text[i] == word[matched] ? matched + 1 : text[i] == *word;
 			count += !word[matched];
 		}
 	}
-	sys_close(descriptor);
+	sys_close(fd);
 	return got < 0 ? (int)got : count;
 }
 
@@ -152,17 +150,12 @@ unsigned int proc_allowed_cpus(void)
 
 unsigned int proc_runnable_threads(void)
 {
-	char text[128];
-	char *slash;
+	char text[128], *slash;
 
 	/* Three averages, then "runnable/all". */
-	if (sys_read_text("/proc/loadavg", text, sizeof(text)))
+	if (sys_read_text("/proc/loadavg", text, sizeof(text)) || !(slash = strchr(text, '/')))
 		return UINT_MAX;
-	slash = strchr(text, '/');
-	if (!slash)
-		return UINT_MAX;
-	*slash = '\0';
-	slash = strrchr(text, ' ');
+	slash = memrchr(text, ' ', (size_t)(slash - text));
 	return slash ? (unsigned int)LIBC(strtoul)(slash, NULL, 10) : UINT_MAX;
 }
 

@@ -24,14 +24,14 @@ const char *proc_find_line(const char *text, const char *key);
 /* Reads the number after @key at the start of a line. An empty key reads a file of one number. */
 bool proc_read_number(const char *path, const char *key, uint64_t *number);
 
-/* How often @word, whose first character is its only such, is in the file; or a negative errno. */
+/* Counts @word in a file, or returns a negative errno. @word's first character must not recur in it. */
 int proc_count_word(const char *path, const char *word);
 
-/* Calls @visit with each name in an open directory until it gives other than 0. Returns that, or an errno. */
+/* Calls @visit on each name in @directory. Returns its first nonzero result, 0, or a negative errno. */
 int proc_visit_entries(int directory, int (*visit)(int directory, const char *name, void *data),
 		       void *data);
 
-/* Places in a stat file, as proc(5) numbers them. */
+/* Fields of a stat file, as proc(5) numbers them. */
 enum proc_stat_field {
 	PROC_STAT_THREADS = 20,
 	PROC_STAT_POLICY = 41,
@@ -43,7 +43,7 @@ bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *numb
 /* How many CPUs the calling thread may run on, or 0 if /proc will not say. */
 unsigned int proc_allowed_cpus(void);
 
-/* How many threads of the whole machine are running or waiting to, or UINT_MAX likewise. */
+/* How many of the machine's threads are runnable, or UINT_MAX if /proc will not say. */
 unsigned int proc_runnable_threads(void);
 
 struct proc_sizes {

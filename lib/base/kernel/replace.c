@@ -10,8 +10,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
-#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 
 static int replace_stat(int directory, const char *path, struct stat *status, int flags)
@@ -42,7 +42,7 @@ bool replace_allows_size(uint64_t size)
 	return size <= limit.rlim_cur;
 }
 
-/* Returns the first failure. A network file system may report a lack of room only now. */
+/* Returns the first failure. A network file system may not report a full disk until close(). */
 static int replace_close(int file, int result)
 {
 	const int closing = (int)sys_call(SYS_close, file);
@@ -57,8 +57,8 @@ static int replace_append(const char *path, const char *bytes, size_t size)
 	return file < 0 ? file : replace_close(file, sys_write_all(file, bytes, size));
 }
 
-/* Not by fchown(), for which the filters of many services kill. */
-static int replace_take_after(int file, const struct stat *old)
+/* Gives @file the @old one's mode. Fails if the owners differ: many filters kill on fchown(). */
+static int replace_copy_mode(int file, const struct stat *old)
 {
 	struct stat status;
 	const int result = replace_stat(file, "", &status, AT_EMPTY_PATH);
@@ -85,7 +85,7 @@ static int replace_by_renaming(const char *path, const struct stat *old, const c
 			     old ? old->st_mode & ACCESSPERMS : DEFFILEMODE);
 	if (file < 0)
 		return file;
-	result = old ? replace_take_after(file, old) : 0;
+	result = old ? replace_copy_mode(file, old) : 0;
 	result = replace_close(file, result ? result : sys_write_all(file, bytes, size));
 	if (!result)
 		result = (int)sys_call(SYS_renameat, AT_FDCWD, temporary, AT_FDCWD, path);
@@ -101,7 +101,7 @@ static int replace_write_at(int file, size_t offset, const char *bytes, size_t s
 	return result < 0 ? (int)result : sys_write_all(file, bytes, size);
 }
 
-/* What needs new room, past the old end, is written before any old byte is touched. */
+/* Writes the part past the old end first, so that a full disk leaves the old bytes intact. */
 static int replace_in_place(const char *path, const char *bytes, size_t size)
 {
 	const int file = sys_open(path, O_WRONLY | O_CREAT | O_NOCTTY);
@@ -122,7 +122,7 @@ static int replace_in_place(const char *path, const char *bytes, size_t size)
 	return replace_close(file, result ? result : (int)truncation);
 }
 
-/* Whether it failed over the directory, the old file's owner, or that file's being a mount point. */
+/* Whether renaming failed because of the directory, the old file's owner, or a mount point. */
 static bool replace_was_refused(int result)
 {
 	return result == -EACCES || result == -EPERM || result == -EROFS || result == -EBUSY ||
@@ -140,7 +140,7 @@ int fallow_replace_file(const char *path, const char *bytes, size_t size)
 	if (!replace_allows_size(size))
 		return -EFBIG;
 	exists = !replace_stat(AT_FDCWD, path, &old, AT_SYMLINK_NOFOLLOW);
-	/* A new file would break a link, and get past the old one's being read-only. */
+	/* A new file would break a link, or bypass the old file's read-only mode. */
 	if (exists && (S_ISLNK(old.st_mode) || old.st_nlink > 1 || !(old.st_mode & S_IWUSR)))
 		return replace_in_place(path, bytes, size);
 	result = replace_by_renaming(path, exists ? &old : NULL, bytes, size);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Gives a file new contents, or leaves it the old ones. Nothing here allocates. */
+/* Replaces a file's contents, or on failure leaves the old ones. Nothing here allocates. */
 #ifndef FALLOW_BASE_KERNEL_REPLACE_H
 #define FALLOW_BASE_KERNEL_REPLACE_H
 
@@ -8,7 +8,7 @@
 
 #include "base/compiler.h"
 
-/* Whether @path is a device, a pipe or a name for an open descriptor, which is only appended to. */
+/* Whether @path is a device, a pipe or the name of an open fd. Those are only appended to. */
 bool replace_is_stream(const char *path);
 
 /* Whether RLIMIT_FSIZE lets a file have @size bytes. Writing past it raises SIGXFSZ. */

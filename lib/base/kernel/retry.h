@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For a service thread that has much to lose by a failure, which may only be passing. */
+/* Retries with back-off, for a service thread that cannot afford to give up on a transient error. */
 #ifndef FALLOW_BASE_KERNEL_RETRY_H
 #define FALLOW_BASE_KERNEL_RETRY_H
 
@@ -7,7 +7,7 @@
 
 #define RETRY_TRIES 64
 
-/* Whether to make another try after @tries have failed. If so, it has paused. */
+/* Sleeps and returns true if another try should follow @tries failed ones. */
 static inline bool retry_after(unsigned int tries)
 {
 	if (tries >= RETRY_TRIES)

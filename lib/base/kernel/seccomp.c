@@ -6,16 +6,16 @@
 
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
-#include "base/kernel/sys.h"
+#include "base/kernel/syscall.h"
 #include "base/loader/startup.h"
-#include "base/threads/lock.h"
+#include "base/threads/critical.h"
 
 #define FILTERS_UNKNOWN UINT64_MAX
 
-/* A caller may be stopped, or have been jumped out of by a signal's handler. */
+/* The wait is bounded: a thread may be stopped inside the brackets, or have left them by longjmp(). */
 #define PATIENCE SECOND
 
-_Atomic(enum seccomp_news) seccomp_news;
+_Atomic(enum seccomp_late) seccomp_late_filter;
 
 static uint64_t filters_at_start;
 static _Atomic int callers;
@@ -24,7 +24,7 @@ static bool seccomp_ask(void)
 {
 	long mode = sys_call(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0);
 
-	/* EINVAL is a kernel without seccomp. Any other refusal is a filter's own work. */
+	/* EINVAL means a kernel without seccomp. Any other error comes from a filter. */
 	return mode && mode != -EINVAL;
 }
 
@@ -45,9 +45,9 @@ STARTUP_BASE static void seccomp_init(void)
 
 bool seccomp_has_arrived(void)
 {
-	if (seccomp_news == SECCOMP_ARRIVED)
+	if (seccomp_late_filter == SECCOMP_ARRIVED)
 		return true;
-	/* A first filter shows without opening a file, which it might not allow. */
+	/* A first filter can be detected without opening a file, which the filter might forbid. */
 	if (!seccomp_ask())
 		return false;
 	if (filters_at_start) {
@@ -55,11 +55,11 @@ bool seccomp_has_arrived(void)
 
 		if (count == filters_at_start)
 			return false;
-		/* The process may only be out of descriptors. */
+		/* The process may only be out of fds, so this answer is not remembered. */
 		if (count == FILTERS_UNKNOWN)
 			return true;
 	}
-	seccomp_news = SECCOMP_ARRIVED;
+	seccomp_late_filter = SECCOMP_ARRIVED;
 	return true;
 }
 
@@ -91,7 +91,7 @@ bool seccomp_begin_calls(void)
 
 void seccomp_end_calls(void)
 {
-	/* A child that was forked from a handler has forgotten the interrupted call. */
+	/* If a signal handler forked inside the brackets, the child's count has been reset. */
 	if (--callers < 0)
 		callers++;
 	lock_section_end();

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whether a seccomp filter binds the process. A filter may kill, and cannot be asked on what. So once
- * a new one has arrived, Fallow makes only the system calls that the C library's malloc would.
+ * Tracks the process's seccomp filters. A filter may kill the process, and cannot be asked for which
+ * calls. So once a late filter (one installed after the library was loaded) has arrived, Fallow makes
+ * only the system calls that the C library's malloc would.
  */
 #ifndef FALLOW_BASE_KERNEL_SECCOMP_H
 #define FALLOW_BASE_KERNEL_SECCOMP_H
@@ -10,43 +11,43 @@
 
 #include "base/threads/atomic.h"
 
-/* What is known of a filter that was not there when the library was loaded. */
-enum seccomp_news {
-	SECCOMP_NO_NEWS,
+/* What is known of a late filter. */
+enum seccomp_late {
+	SECCOMP_UNANNOUNCED,
 	SECCOMP_ANNOUNCED, /* the host has prepared for one, which it may install unseen */
 	SECCOMP_ARRIVED,
 };
 
-extern _Atomic(enum seccomp_news) seccomp_news;
+extern _Atomic(enum seccomp_late) seccomp_late_filter;
 
 #define SECCOMP_OBSTACLE "a seccomp filter arrived or was announced after the start"
 
-/* Whether there is any such news. This never asks the kernel, and the rest do only if there is none. */
+/* Whether a late filter has been announced or has arrived. It makes no system call. */
 static inline bool seccomp_is_expected(void)
 {
-	return seccomp_news != SECCOMP_NO_NEWS;
+	return seccomp_late_filter != SECCOMP_UNANNOUNCED;
 }
 
-/* Whether any filter, new or old, may bind the calling thread. */
+/* Whether any filter, early or late, may bind the calling thread. It may ask the kernel. */
 bool seccomp_is_active(void);
 
-/* Whether a new one may. */
+/* Whether a late filter may. It asks the kernel only if none is expected. */
 bool seccomp_has_tightened(void);
 
 /*
- * Brackets system calls that the C library's malloc would not make, where no lock is held. Another thread
- * that is about to install a filter for all waits for them. The first fails if there is news.
+ * These bracket system calls that the C library's malloc would not make, where no lock is held. A
+ * thread that is about to install a filter waits for them. The first fails if a filter is expected.
  */
 bool seccomp_begin_calls(void);
 void seccomp_end_calls(void);
 
-/* Follows an announcement, on a thread that holds no lock. */
+/* Waits for such calls to end. It follows an announcement, on a thread that holds no lock. */
 void seccomp_await_calls(void);
 
-/* In a child, whose other threads have vanished. */
+/* For the child of a fork, which lacks the threads that were making such calls. */
 void seccomp_forget_calls(void);
 
-/* For work that the user has asked for: it asks the kernel whether an announced filter has come. */
+/* Asks the kernel even after an announcement. For work that the user has asked for. */
 bool seccomp_has_arrived(void);
 
 #endif

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* System calls as an allocator needs them. */
+/* Maps, advises and protects memory, with injected failures, and avoids what a filter might forbid. */
 #include "base/kernel/sys.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
@@ -13,7 +12,7 @@
 #include "base/kernel/inject.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/libc.h"
-#include "base/threads/role.h"
+#include "base/message.h"
 
 int sys_map(struct span *span, enum sys_placement placement)
 {
@@ -27,15 +26,16 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
 	int saved_errno = errno;
 	char *start;
 
+	ASSERT(placement == SYS_PLACE_ANYWHERE || !((uintptr_t)wanted % geometry_page()));
 	if (error)
 		return error;
-	/* Filters may list the flags that they allow. A bare hint is taken if the place is vacant. */
+	/* A filter may allow only some flags. The kernel follows a plain hint if the place is vacant. */
 	if (placement == SYS_PLACE_VACANT && !seccomp_is_expected())
 		flags |= MAP_FIXED_NOREPLACE;
 	if (placement == SYS_PLACE_OVER)
 		flags |= MAP_FIXED;
 
-	/* Through the C library, where a sanitizer can turn down a hint that it has no shadow for. */
+	/* Through the C library, so that a sanitizer can refuse addresses that it cannot track. */
 	start = LIBC(mmap)(wanted, span->size, protection, flags, -1, 0);
 	if (start == MAP_FAILED) {
 		error = -errno;
@@ -58,9 +58,8 @@ int sys_grow(struct span *mapping, size_t size)
 	if (size <= mapping->size)
 		return 0;
 	if (mapping->size) {
-		result = inject_failure(INJECT_MREMAP);
-		if (!result)
-			result = sys_call(SYS_mremap, mapping->start, mapping->size, grown.size,
+		result = inject_failure(INJECT_MREMAP) ?:
+				 sys_call(SYS_mremap, mapping->start, mapping->size, grown.size,
 					  MREMAP_MAYMOVE);
 		grown.start = (char *)result;
 	} else {
@@ -97,10 +96,10 @@ int sys_resize(struct span *mapping, size_t size)
 
 int sys_alias(struct span shared, char **alias)
 {
-	long result = inject_failure(INJECT_MREMAP);
+	const long result =
+		inject_failure(INJECT_MREMAP) ?:
+			sys_call(SYS_mremap, shared.start, 0, shared.size, MREMAP_MAYMOVE);
 
-	if (!result)
-		result = sys_call(SYS_mremap, shared.start, 0, shared.size, MREMAP_MAYMOVE);
 	if (result < 0)
 		return (int)result;
 	*alias = (char *)result;
@@ -109,9 +108,7 @@ int sys_alias(struct span shared, char **alias)
 
 int sys_unmap(struct span span)
 {
-	int error = inject_failure(INJECT_MUNMAP);
-
-	return error ? error : (int)sys_call(SYS_munmap, span.start, span.size);
+	return inject_failure(INJECT_MUNMAP) ?: (int)sys_call(SYS_munmap, span.start, span.size);
 }
 
 /* Whether @advice changes only how fast pages come and go. */
@@ -136,16 +133,13 @@ int sys_advise(struct span span, int advice)
 
 int sys_protect(struct span span, int protection)
 {
-	int error = inject_failure(INJECT_MPROTECT);
-
-	return error ? error : (int)sys_call(SYS_mprotect, span.start, span.size, protection);
+	return inject_failure(INJECT_MPROTECT) ?:
+		       (int)sys_call(SYS_mprotect, span.start, span.size, protection);
 }
 
 int sys_protect_with_key(struct span span, int protection, int key)
 {
-	int error = inject_failure(INJECT_MPROTECT);
-
-	return error ? error :
+	return inject_failure(INJECT_MPROTECT) ?:
 		       (int)sys_call(SYS_pkey_mprotect, span.start, span.size, protection, key);
 }
 
@@ -161,14 +155,14 @@ void sys_restore_defaults(struct span span)
 
 bool sys_is_mapped(struct span span)
 {
-	/* The C library's malloc makes this call, but it looks at the first page alone. */
+	/* Filters allow mremap(), which the C library's malloc uses. This tests only the first page. */
 	if (seccomp_is_expected())
 		return sys_call(SYS_mremap, span.start, geometry_page(), geometry_page(),
 				MREMAP_MAYMOVE) != -EFAULT;
 	return sys_call(SYS_madvise, span.start, span.size, MADV_NORMAL) != -ENOMEM;
 }
 
-/* Asks for it to grow in place. If it is several, the kernel says EFAULT before it looks for room. */
+/* Tries to grow @span in place. For several mappings the kernel says EFAULT before seeking room. */
 bool sys_is_one_mapping(struct span span)
 {
 	const long error =
@@ -180,11 +174,10 @@ bool sys_is_one_mapping(struct span span)
 
 int sys_move(struct span from, char *to)
 {
-	long result = inject_failure(INJECT_MREMAP);
+	const long result = inject_failure(INJECT_MREMAP) ?:
+				    sys_call(SYS_mremap, from.start, from.size, from.size,
+					     MREMAP_MAYMOVE | MREMAP_FIXED, to);
 
-	if (!result)
-		result = sys_call(SYS_mremap, from.start, from.size, from.size,
-				  MREMAP_MAYMOVE | MREMAP_FIXED, to);
 	return result < 0 ? (int)result : 0;
 }
 
@@ -216,7 +209,7 @@ static int sys_membarrier(enum membarrier_cmd command, enum membarrier_cmd regis
 	error = sys_call(SYS_membarrier, command, 0, 0);
 	if (error != -EPERM)
 		return (int)error;
-	/* EPERM means that the process has yet to say that it wants this service. */
+	/* EPERM means that the process has not yet registered for this command. */
 	error = sys_call(SYS_membarrier, registration, 0, 0);
 	return (int)(error ? error : sys_call(SYS_membarrier, command, 0, 0));
 }
@@ -233,48 +226,4 @@ int sys_synchronise_cores(void)
 {
 	return sys_membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE,
 			      MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
-}
-
-int sys_open(const char *path, int flags)
-{
-	if (role_current == ROLE_BESIDE_HOST)
-		return -EMFILE;
-	return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
-}
-
-void sys_close(int descriptor)
-{
-	sys_call(SYS_close, descriptor);
-}
-
-int sys_write_all(int descriptor, const char *bytes, size_t size)
-{
-	while (size) {
-		long written = sys_call(SYS_write, descriptor, bytes, size);
-
-		if (written == -EINTR)
-			continue;
-		if (written < 0)
-			return (int)written;
-		bytes += written;
-		size -= (size_t)written;
-	}
-	return 0;
-}
-
-int sys_read_text(const char *path, char *text, size_t capacity)
-{
-	int descriptor = sys_open(path, O_RDONLY);
-	size_t length = 0;
-	long got;
-
-	if (descriptor < 0)
-		return descriptor;
-	do {
-		got = sys_call(SYS_read, descriptor, text + length, capacity - 1 - length);
-		length += got > 0 ? (size_t)got : 0;
-	} while (got > 0 && length < capacity - 1);
-	sys_close(descriptor);
-	text[length] = '\0';
-	return got < 0 ? (int)got : 0;
 }

@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * System calls as an allocator needs them: each returns a negative errno, leaves errno itself
- * alone, and is not a cancellation point.
+ * The system calls on memory: mappings, futexes and barriers. Each returns a negative errno, leaves
+ * errno itself alone, and is not a cancellation point.
  */
 #ifndef FALLOW_BASE_KERNEL_SYS_H
 #define FALLOW_BASE_KERNEL_SYS_H
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/data/span.h"
+#include "base/files/io.h"
+#include "base/kernel/syscall.h"
 
 /* From Linux 6.1 and 5.18, which may be newer than the C library's headers. */
 #ifndef MADV_COLLAPSE
@@ -22,13 +21,9 @@
 #define MADV_DONTNEED_LOCKED 24
 #endif
 
-#define SYS_ARGUMENTS_MAX 6
-
-long sys_call(long number, ...);
-
 enum sys_placement {
 	SYS_PLACE_ANYWHERE, /* the start is ignored, and receives the kernel's choice */
-	SYS_PLACE_OFFERED,  /* -EEXIST unless whoever lays out the address space accepts the hint */
+	SYS_PLACE_OFFERED,  /* a hint; -EEXIST if the kernel or a sanitizer picks another place */
 	SYS_PLACE_VACANT,   /* -EEXIST if anything is mapped there */
 	SYS_PLACE_OVER,	    /* replaces whatever is there */
 };
@@ -38,8 +33,8 @@ int sys_map(struct span *span, enum sys_placement placement);
 int sys_map_as(struct span *span, enum sys_placement placement, int protection, int flags);
 
 /*
- * Makes a service thread's own @mapping, which may be empty and may move, at least @size long. It is on small
- * pages, and no child inherits it.
+ * Grows a service thread's private @mapping, which may be empty and may move, to at least @size. It
+ * gets small pages, and no child inherits it.
  */
 int sys_grow(struct span *mapping, size_t size);
 
@@ -50,13 +45,13 @@ int sys_resize(struct span *mapping, size_t size);
 int sys_alias(struct span shared, char **alias);
 int sys_unmap(struct span span);
 
-/* Once a filter is expected, a hint on huge pages or population gets -EINVAL and no call. */
+/* Once a filter is expected, hints on huge pages and population return -EINVAL without a call. */
 int sys_advise(struct span span, int advice);
 int sys_protect(struct span span, int protection);
 int sys_protect_with_key(struct span span, int protection, int key);
 bool sys_is_mapped(struct span span);
 
-/* Undoes any protection on @span, and any advice on what forks and core dumps get of it. */
+/* Makes @span readable and writable, and undoes any advice about forks and core dumps. */
 void sys_restore_defaults(struct span span);
 
 /* The page after @span must be mapped, and stay so. */
@@ -76,15 +71,7 @@ void sys_futex_wake_all(_Atomic unsigned int *word);
 /* Returns once every other thread of the process has run a full memory barrier. */
 int sys_fence_threads(void);
 
-/* Likewise, and has dropped the instructions that it had fetched. */
+/* Likewise, and once each has dropped the instructions that it had fetched. */
 int sys_synchronise_cores(void);
-
-/* Always with O_CLOEXEC. Refused to a thread of Fallow's that uses the host's descriptors. */
-int sys_open(const char *path, int flags);
-void sys_close(int descriptor);
-int sys_write_all(int descriptor, const char *bytes, size_t size);
-
-/* Reads the start of a file into @text, with a terminating NUL. */
-int sys_read_text(const char *path, char *text, size_t capacity);
 
 #endif

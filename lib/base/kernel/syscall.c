@@ -1,8 +1,8 @@
-// SPDX-License-Identifier: MIT
-/* Enters the kernel. The C library's syscall() would set errno, and preloads wrap it. */
-#include <stdarg.h>
+/* SPDX-License-Identifier: MIT */
+/* The instructions that enter the kernel. */
+#include "base/kernel/syscall.h"
 
-#include "base/kernel/sys.h"
+#include <stdarg.h>
 
 #if defined(__x86_64__)
 static long syscall_enter(long number, const long arguments[SYS_ARGUMENTS_MAX])

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/files/io.h"
 #include "base/kernel/geometry.h"
-#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 
 /* The file lists every choice, with the present one in brackets. */

@@ -14,7 +14,7 @@ struct thp_setting {
 	bool is_per_size; /* from hugepages-SIZEkB/enabled, which overrides the top-level file */
 };
 
-/* @directory is THP_DIRECTORY, but in tests. */
+/* @directory is THP_DIRECTORY, except in tests. */
 PRIVATE_API struct thp_setting fallow_thp_read(const char *directory);
 
 #endif

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Looks names up in an object's dynamic symbol table, through either kind of hash table. */
 #include "base/loader/exports.h"
 
@@ -139,8 +139,8 @@ const ElfW(Sym) * exports_find_version(const struct link_map *object, const char
 }
 
 /*
- * A redirected entry keeps its first value, negated, as its size. Every copy of this file can read
- * that, and dladdr() sees a function that ends before it begins.
+ * A redirected entry keeps its original value, negated, in st_size. Every copy of this file can read
+ * it there, and dladdr() ignores a function that ends before it begins.
  */
 static bool exports_is_redirected(const ElfW(Sym) * symbol)
 {
@@ -167,7 +167,7 @@ void *exports_address(const struct link_map *object, const char *name)
 			(exports_is_redirected(symbol) ? -symbol->st_size : value));
 }
 
-/* From the C library backwards, the list has only objects that came with the program, and stay. */
+/* Walks back from the C library: the objects before it came with the program, and are never unloaded. */
 const struct link_map *exports_next_definer(const struct link_map *object, const char *name)
 {
 	const struct link_map *libc = exports_libc(), *next = libc;
@@ -179,6 +179,12 @@ const struct link_map *exports_next_definer(const struct link_map *object, const
 			next = each;
 	}
 	return NULL;
+}
+
+void *exports_next_address(const void *own, const char *name)
+{
+	return exports_address(exports_next_definer(exports_object_at(own), name), name) ?:
+		       exports_address(exports_libc(), name);
 }
 
 /* Entries before the first that is hashed are all undefined. */
@@ -204,7 +210,7 @@ void exports_visit_imports(const struct link_map *object,
 			   void (*visit)(const struct link_map *object, const char *name))
 {
 	const struct symbol_table table = exports_table(object);
-	/* It has its own copies of the variables that it imports. */
+	/* The program defines its own copies of the variables that it imports. */
 	const bool is_program = !object->l_prev;
 	const uint32_t count = table.symbols && table.names ? exports_count(&table, is_program) : 0;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the loaded objects export. dlsym() takes the loader's lock, may allocate and can be wrapped, so
- * it cannot be called from inside malloc, a signal handler or the first constructor. These can.
+ * Looks up what the loaded objects export. Unlike dlsym(), which takes the loader's lock, may
+ * allocate and can be wrapped, these work inside malloc, a signal handler or the first constructor.
  */
 #ifndef FALLOW_BASE_LOADER_EXPORTS_H
 #define FALLOW_BASE_LOADER_EXPORTS_H
@@ -19,13 +19,13 @@ const struct link_map *exports_libc(void);
 /* The entry of @object's symbol table that defines @name in its default version, or NULL. */
 const ElfW(Sym) * exports_find(const struct link_map *object, const char *name);
 
-/* The entries that define it in any version, in turn. @after is NULL for the first. */
+/* Iterates over the entries that define @name in any version. @after is NULL for the first. */
 const ElfW(Sym) * exports_find_version(const struct link_map *object, const char *name,
 				       const ElfW(Sym) * after);
 
 /*
- * Where @object's own default definition is, even if its entry has been redirected. NULL too for an
- * indirect function, which only the loader may resolve.
+ * The address of @object's own default definition, even if its entry has been redirected. NULL if
+ * there is none, or if it is an indirect function, which only the loader may resolve.
  */
 void *exports_address(const struct link_map *object, const char *name);
 
@@ -33,12 +33,15 @@ void *exports_address(const struct link_map *object, const char *name);
 void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const void *function);
 
 /*
- * Where the loader finds @name after @object: in a later preload or library, or else in the C library.
- * NULL if @object does not come before the C library.
+ * The first object after @object that defines @name: a later preload or library, or else the C
+ * library. NULL if @object does not come before the C library.
  */
 const struct link_map *exports_next_definer(const struct link_map *object, const char *name);
 
-/* Visits the names that @object needs from others. For the program, every variable's is among them. */
+/* The function that a wrapper in the object at @own must call: the next definer's, or else libc's. */
+void *exports_next_address(const void *own, const char *name);
+
+/* Visits the names that @object imports. For the program that includes all of its variables. */
 void exports_visit_imports(const struct link_map *object,
 			   void (*visit)(const struct link_map *object, const char *name));
 

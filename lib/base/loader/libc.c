@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Finds the C library's own functions, past any wrapper. */
 #include "base/loader/libc.h"
 
@@ -16,7 +16,7 @@ void *libc_find(const char *name, void *linked)
 	return own ? own : linked;
 }
 
-/* A thread's clock is named after it. */
+/* The id of a thread's CPU clock encodes the thread's id. */
 pid_t libc_thread_id(void)
 {
 	clockid_t clock = 0;

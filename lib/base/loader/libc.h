@@ -25,12 +25,12 @@
 	})
 
 /*
- * The C library's own function @name. It is @linked, the loader's choice, in a static program and
- * beside a sanitizer, which must see the threads and mappings that Fallow makes.
+ * The C library's own function @name. In a static program it returns @linked, the linker's choice;
+ * and also beside a sanitizer, which must see the threads and mappings that Fallow makes.
  */
 COLD void *libc_find(const char *name, void *linked);
 
-/* gettid() with no system call, which a filter may forbid. After a raw fork it is still the parent's. */
+/* gettid() without the system call, which a filter may forbid. After a raw fork it is the parent's. */
 pid_t libc_thread_id(void);
 
 #endif

@@ -7,12 +7,12 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "base/loader/orphan.h"
+#include "base/loader/loader.h"
 #include "base/threads/fork.h"
 
 /*
- * Only the first caller writes, since other threads may be calling through the pointer. ThreadSanitizer
- * would take an exchange that fails for a write.
+ * Only the first caller writes, since other threads may be calling through the pointer. It is hidden
+ * from ThreadSanitizer, which would take a failed exchange for a write.
  */
 __attribute__((no_sanitize("thread"))) static NOINLINE void library_set(void **pointer,
 									void *address)
@@ -26,13 +26,13 @@ __attribute__((no_sanitize("thread"))) static NOINLINE void library_set(void **p
 int library_open(const char *soname, const struct library_import *imports, size_t count,
 		 struct fallow_error *error)
 {
-	/* Naming it would have the linker warn every static program, which then finds none. */
+	/* A direct reference would make the linker warn every static program. Those find no dlopen(). */
 	typeof(dlopen) *open = dlsym(RTLD_DEFAULT, "dlopen");
 	void *library;
 
 	if (!open)
 		return error_set(error, -ELIBACC, "a static program cannot load %s", soname);
-	if (fork_generation() && !orphan_recover_loader())
+	if (fork_generation() && !loader_recover_from_fork())
 		return error_set(
 			error, -ELIBACC,
 			"cannot load %s: the process was forked while another thread was loading a library",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Recognises calls that the dynamic loader makes, without taking any of its locks. */
+/* The loader exports none of its locks. They are recursive mutexes, found by searching its data. */
 #include "base/loader/loader.h"
 
 #include <dlfcn.h>
@@ -7,9 +7,20 @@
 #include <pthread.h>
 #include <sys/single_threaded.h>
 
-#include "base/data/span.h"
+#include "base/kernel/sys.h"
 #include "base/loader/exports.h"
 #include "base/loader/libc.h"
+
+/* Linux's PID_MAX_LIMIT */
+#define THREAD_ID_MAX (1 << 22)
+
+static pthread_mutex_t *list_lock;
+
+/* The loader's data is read without its locks, while other threads may be changing it. */
+#define RACY __attribute__((no_sanitize("thread")))
+
+#define for_each_held_mutex(mutex) \
+	for (volatile pthread_mutex_t *mutex = NULL; ((mutex) = loader_next_held_mutex(mutex));)
 
 bool loader_is_caller(struct caller caller)
 {
@@ -20,37 +31,39 @@ bool loader_is_caller(struct caller caller)
 	       found.dlfo_link_map->l_addr == _r_debug.r_ldbase;
 }
 
-/* Other threads may be changing the data, but none of them writes this thread's id. */
-__attribute__((no_sanitize("thread"))) static bool loader_data_has_own_mutex(struct span data)
+/* The next thing past @after in the loader's writable segments that may be a held recursive mutex. */
+RACY static volatile pthread_mutex_t *loader_next_held_mutex(const volatile pthread_mutex_t *after)
 {
-	const struct span aligned = span_inside(data, _Alignof(pthread_mutex_t));
-	const int self = libc_thread_id();
-
-	for (char *at = aligned.start; at + sizeof(pthread_mutex_t) <= span_end(aligned);
-	     at += _Alignof(pthread_mutex_t)) {
-		const volatile pthread_mutex_t *mutex = (pthread_mutex_t *)at;
-
-		if (mutex->__data.__owner == self && mutex->__data.__count &&
-		    mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP)
-			return true;
-	}
-	return false;
-}
-
-/* The loader exports no way to ask, but its locks are recursive mutexes in a few pages of data. */
-static bool loader_has_own_mutex(void)
-{
+	const size_t step = _Alignof(pthread_mutex_t);
 	char *base = (char *)_r_debug.r_ldbase;
 	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)base;
 
-	if (!base)
-		return false;
-	for (size_t i = 0; i < header->e_phnum; i++) {
+	for (size_t i = 0; base && i < header->e_phnum; i++) {
 		const ElfW(Phdr) *segment = (ElfW(Phdr) *)(base + header->e_phoff) + i;
+		const uintptr_t start = (uintptr_t)base + segment->p_vaddr;
 
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
-		    loader_data_has_own_mutex(
-			    (struct span){ base + segment->p_vaddr, segment->p_memsz }))
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+			continue;
+		for (uintptr_t at = size_max(align_up(start, step), (uintptr_t)after + step);
+		     at + sizeof(pthread_mutex_t) <= start + segment->p_memsz; at += step) {
+			volatile pthread_mutex_t *mutex = (pthread_mutex_t *)at;
+
+			if (mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP &&
+			    mutex->__data.__count)
+				return mutex;
+		}
+	}
+	return NULL;
+}
+
+/* No other thread writes this thread's id, so the answer is exact. */
+RACY static bool loader_has_own_mutex(void)
+{
+	const pid_t self = libc_thread_id();
+
+	for_each_held_mutex(mutex)
+	{
+		if (mutex->__data.__owner == self)
 			return true;
 	}
 	return false;
@@ -78,4 +91,81 @@ bool loader_may_unload(void)
 bool loader_is_unloading(void)
 {
 	return loader_may_unload() && loader_has_own_mutex();
+}
+
+/* A stricter test, for callers that will write to @mutex. */
+RACY static bool loader_is_surely_mutex(const volatile pthread_mutex_t *mutex)
+{
+	return (mutex->__data.__lock == 1 || mutex->__data.__lock == 2) &&
+	       mutex->__data.__nusers == 1 && mutex->__data.__owner > 0 &&
+	       mutex->__data.__owner <= THREAD_ID_MAX && !mutex->__data.__list.__prev &&
+	       !mutex->__data.__list.__next;
+}
+
+static bool loader_list_is_consistent(void)
+{
+	return __atomic_load_n(&_r_debug.r_state, __ATOMIC_ACQUIRE) == RT_CONSISTENT;
+}
+
+RACY bool loader_recover_from_fork(void)
+{
+	bool is_usable = loader_list_is_consistent();
+
+	for_each_held_mutex(mutex)
+	{
+		int owner = mutex->__data.__owner;
+
+		if (!owner || !loader_is_surely_mutex(mutex))
+			continue;
+		/* The exchange fails if the owner unlocked and exited, or another thread is here too. */
+		if (sys_call(SYS_tgkill, sys_call(SYS_getpid), owner, 0) != -ESRCH ||
+		    !__atomic_compare_exchange_n(&mutex->__data.__owner, &owner, 0, false,
+						 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
+			is_usable = true; /* a living thread is in the loader, and will finish */
+			continue;
+		}
+		mutex->__data.__count = 0;
+		mutex->__data.__nusers = 0;
+		__atomic_store_n(&mutex->__data.__lock, 0, __ATOMIC_RELEASE);
+		sys_futex_wake_all((_Atomic unsigned int *)mutex);
+	}
+	return is_usable || loader_list_is_consistent();
+}
+
+static int loader_read_depth(struct dl_phdr_info *object, size_t size, void *mutex)
+{
+	(void)object, (void)size;
+	return (int)((pthread_mutex_t *)mutex)->__data.__count;
+}
+
+/* This thread may hold other locks too, but a nested dl_iterate_phdr() deepens only the list lock. */
+RACY static int loader_pick_list_lock(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	(void)object, (void)size, (void)unused;
+	for_each_held_mutex(mutex)
+	{
+		if (mutex->__data.__owner == libc_thread_id() && loader_is_surely_mutex(mutex) &&
+		    LIBC(dl_iterate_phdr)(loader_read_depth, (void *)mutex) >
+			    (int)mutex->__data.__count) {
+			list_lock = (pthread_mutex_t *)mutex;
+			break;
+		}
+	}
+	return 1;
+}
+
+void loader_find_list_lock(void)
+{
+	LIBC(dl_iterate_phdr)(loader_pick_list_lock, NULL);
+}
+
+bool loader_free_list_lock(void)
+{
+	if (!list_lock)
+		return false;
+	list_lock->__data.__owner = 0;
+	list_lock->__data.__count = 0;
+	list_lock->__data.__nusers = 0;
+	list_lock->__data.__lock = 0;
+	return _r_debug.r_state != RT_DELETE;
 }

@@ -7,8 +7,8 @@
 #define STARTUP_LAYER __attribute__((constructor(102)))
 
 /*
- * Destructors for when loader_is_unloading(), in their order. They must follow all of the plug-in's own,
- * and so have priorities that are reserved for a runtime.
+ * Destructors that act if loader_is_unloading(), in their order. They must follow all of the
+ * plug-in's own destructors, and so use priorities that are reserved for a runtime.
  */
 #if !defined(__clang__) || __clang_major__ >= 18
 #pragma GCC diagnostic ignored "-Wprio-ctor-dtor"

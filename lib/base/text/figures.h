@@ -10,7 +10,7 @@
 struct figure {
 	char name[24];
 	uint16_t offset;
-	bool is_total; /* only ever grows, by what has been counted */
+	bool is_total; /* a running total, and not a gauge */
 };
 
 /* clang-format off */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns any bytes into a valid JSON string. */
-#include <stdint.h>
-
 #include "base/text/json.h"
+
+#include <stdint.h>
 
 size_t json_sequence_length(const unsigned char *bytes)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Values as people type them. The host's locale has no say: this may run before there is one. */
+/* Parses without the C library's locale, which may not have been set up yet. */
 #include "base/text/parse.h"
 
 #include <string.h>

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Changes stacks. swapcontext() would make a system call, and end a backtrace. */
+/* Switches stacks. swapcontext() would make a system call, and cut backtraces short. */
 #include "base/threads/detour.h"
 
 #include <signal.h>
 
 #include "base/kernel/sys.h"
 
-/* The frame pointer keeps the way back, for this code and for unwinders. */
+/* The frame pointer leads back to the old stack, for this code and for unwinders. */
 __asm__(".pushsection .text\n"
 	".balign 16\n"
 	".globl detour_call\n"

@@ -11,9 +11,9 @@
 void detour_call(void *argument, void (*function)(void *argument), void *stack_end);
 
 /*
- * On a stack of that size. Signals are blocked meanwhile, or a collector that stops the thread would scan
- * from there. So @function must not wait for another thread, and no new filter may have arrived.
- * Returns a negative errno, without the call, if there is no memory.
+ * Runs @function on a stack of that size, with signals blocked: a collector that stopped the thread
+ * there would scan the wrong stack. So @function must not wait for another thread, and no late filter
+ * may have arrived. Returns a negative errno, without the call, if there is no memory.
  */
 int detour_run(void (*function)(void *argument), void *argument);
 

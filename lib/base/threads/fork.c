@@ -1,13 +1,15 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
  * Takes every part through fork.
  *
- * A program with one thread may fork in ways that one with several may not, and it does not know that
- * Fallow has given it more. It may make a raw fork system call and go on allocating, so the child must
- * survive locks that Fallow's threads held: a page that the kernel wipes on fork tells it what has
- * happened. And it may fork from a signal's handler, with some of the locks held by the interrupted
- * call. Another thread may be waiting for one of those and holding a second, so that fork waits for the
- * rest only briefly, and its child gives up what they guard.
+ * A single-threaded program may fork in two ways that a threaded one may not, and it does not know of
+ * Fallow's threads. It may make a raw fork system call and go on allocating, so the child must
+ * survive locks that Fallow's threads held. The sentinel, a page that the kernel wipes on fork, tells
+ * the child of such a fork.
+ *
+ * It may also fork from a signal handler, while the interrupted call holds a lock. Another thread may
+ * hold a second lock and be waiting for the first. So that fork waits only briefly for each lock, and
+ * the child abandons the data behind those that it did not get.
  */
 #include "base/threads/fork.h"
 
@@ -44,27 +46,29 @@ static struct {
 	enum fork_kind origin;
 	pid_t pid; /* as of the last fork that was noticed, or 0 */
 	struct held_signals signals;
-	bool has_hidden_threads; /* from the C library */
+	bool has_hidden_threads; /* fallow_fork_call() has told the C library that there are none */
 } forks;
 
 /* The fork() that this thread is in. */
 static THREAD_LOCAL struct {
-	unsigned char nesting; /* a signal's handler may fork inside it, and is not followed */
+	unsigned char
+		nesting; /* above 1 if a signal handler forks inside it; no hook runs for that fork */
 	bool is_interrupting : 1;
 	bool holds_signals : 1;
 	bool holds_locks : 1;
 	bool has_recovered : 1;
-	uint16_t parts; /* a bit for each that was registered when it began */
+	uint16_t parts; /* a bit for each part that was registered when the fork began */
 } current;
 
 _Static_assert(FORK_PART_COUNT <= 16, "each part has a bit");
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks)
 {
+	ASSERT(part < FORK_PART_COUNT && (!forks.parts[part] || forks.parts[part] == hooks));
 	forks.parts[part] = hooks;
 }
 
-/* All NULL for a part that has no share in the current fork. */
+/* All NULL for a part that was not registered when the current fork began. */
 static const struct fork_hooks *fork_hooks_of(size_t part)
 {
 	static const struct fork_hooks none;
@@ -96,6 +100,7 @@ bool fork_is_interrupting(void)
 
 void fork_take_lock(struct lock *lock)
 {
+	ASSERT(current.nesting);
 	if (!lock_holding_all)
 		lock_acquire_for_fork(lock, current.is_interrupting ?
 						    clock_now() + PATIENCE_WHEN_INTERRUPTED :
@@ -144,7 +149,7 @@ static void fork_prepare(void)
 	struct held_signals signals = { 0 };
 
 	fork_notice();
-	/* With threads, the C library has a lock of its own that a second fork would wait for. */
+	/* With threads the C library's fork() takes a lock, which a handler's fork would wait for. */
 	if (fork_had_threads() && !current.nesting)
 		signals = signals_hold();
 	if (current.nesting++)
@@ -153,6 +158,8 @@ static void fork_prepare(void)
 	if (signals.are_held)
 		forks.signals = signals;
 	current.is_interrupting = lock_any_is_held();
+	if (current.is_interrupting)
+		lock_order_suspend();
 	current.has_recovered = false;
 	fork_find_parts();
 	for (size_t part = 0; part < FORK_PART_COUNT; part++) {
@@ -162,8 +169,9 @@ static void fork_prepare(void)
 	if (!fork_had_threads() || lock_holding_all)
 		return;
 	/*
-	 * fork() takes this lock after the handlers have run. Its holder may be waiting, in
-	 * fflush(NULL), for a thread that is allocating inside getline(): so it must come first.
+	 * fork() takes the lock on the list of streams after the handlers have run. Its holder may be
+	 * waiting, in fflush(NULL), for a thread that is allocating inside getline(). So it is taken
+	 * before Fallow's.
 	 */
 	if (!forks.has_hidden_threads)
 		stream_list_lock();
@@ -185,6 +193,9 @@ static void fork_release_locks(void (*release_streams)(void))
 
 static void fork_end(void)
 {
+	ASSERT(current.nesting);
+	if (current.nesting == 1 && current.is_interrupting)
+		lock_order_resume();
 	if (!--current.nesting && current.holds_signals)
 		signals_release(forks.signals);
 }
@@ -222,7 +233,7 @@ static void fork_recover_parts(enum fork_kind kind)
 			      memory_order_release);
 }
 
-/* An earlier handler that allocates comes here first, from fork_recover(). */
+/* If another library's child handler runs first and allocates, fork_recover() calls this early. */
 static void fork_enter_child(void)
 {
 	if (current.has_recovered)
@@ -280,7 +291,8 @@ int fork_arm(void)
 
 static bool fork_pid_has_changed(void)
 {
-	return seccomp_news != SECCOMP_ARRIVED && forks.pid && sys_call(SYS_getpid) != forks.pid;
+	return seccomp_late_filter != SECCOMP_ARRIVED && forks.pid &&
+	       sys_call(SYS_getpid) != forks.pid;
 }
 
 bool fork_is_known_to_libc(void)

@@ -8,9 +8,9 @@
 
 #include "base/threads/lock.h"
 
-/* The lock order: a thread that holds one part's lock may take only those of later parts. */
+/* The parts that have fork hooks, in the order that the hooks run. For the lock order see rank.h. */
 enum fork_part {
-	FORK_UNWINDER, /* first, since it waits for threads that may need any other */
+	FORK_UNWINDER, /* first, since it waits for threads that may need any later part's lock */
 	FORK_SERVICE,
 	FORK_CELLS,
 	FORK_WORLDS,
@@ -36,17 +36,17 @@ enum fork_kind {
 
 typedef void lock_visitor(struct lock *lock);
 
-/* Any of them may be NULL. They run in this order: before the fork by rising parts, and after it falling. */
+/* Any hook may be NULL. Before the fork the parts go first to last, and after it last to first. */
 struct fork_hooks {
 	/* Brings the part's threads or data to rest. It may allocate. */
 	void (*prepare)(void);
-	/* Lists the locks that fork holds, in their order, in a process that has ever had threads. */
+	/* Visits, by rising rank, the locks that fork must hold if the process has ever had threads. */
 	void (*visit_locks)(lock_visitor *visit);
 	void (*parent)(void);
 	/*
-	 * Runs in any child that may have lost threads, and must not allocate. A lock that lock_break()
-	 * frees guards something that has to be given up. One that lock_is_mine() is held by the call that a
-	 * signal has interrupted, which will go on: what that guards must be left alone.
+	 * Runs in any child that may have lost threads, and must not allocate. If lock_break() frees
+	 * a lock, the data that it guards must be abandoned. If lock_is_mine(), a signal has
+	 * interrupted the holder, which will resume: the data must be left alone.
 	 */
 	void (*recover)(enum fork_kind kind);
 	/* Runs in the child of fork() alone, once every part has recovered. It may allocate. */
@@ -58,18 +58,20 @@ void fork_register(enum fork_part part, const struct fork_hooks *hooks);
 /* For a prepare hook that needs its lock early. lock_release_after_fork() gives it back. */
 void fork_take_lock(struct lock *lock);
 
-/* For a hook: whether the fork came from a handler or a callback, with some of Fallow's locks held. */
+/* For a hook: whether a signal handler or callback has forked while this thread held a lock. */
 bool fork_is_interrupting(void);
 
-/* Returns once every critical section that was under way, behind the locks of fork, has ended. */
+/* Takes and releases each lock that the parts visit, and so waits for its present holder. */
 void fork_await_lock_holders(void);
 
-/* For a hook: whether fallow_fork_call() has found that the fork may come from a signal's handler. */
+/* For a hook: whether fallow_fork_call() has found that a signal handler may be forking. */
 bool fork_may_be_in_handler(void);
 
 /*
- * For a preload: makes @call, the C library's fork(). Once Fallow has had a thread that takes locks even for a
- * host with one, whose handlers would then wait for the call that they interrupted. So it is told of no other.
+ * For a preload: makes @call, the C library's fork(). Once Fallow has started a thread, fork() takes
+ * the C library's locks, and in a signal handler it could wait for the interrupted call. So if the
+ * host has one thread and may be in a handler, the C library is told that the process is
+ * single-threaded.
  */
 PRIVATE_API pid_t fallow_fork_call(pid_t (*call)(void));
 
@@ -82,7 +84,7 @@ bool fork_is_known_to_libc(void);
 /* Whether this is known to be a child that runs in its parent's memory, as after vfork(). */
 bool fork_shares_memory(void);
 
-/* How many forks that Fallow has noticed lie behind this process. */
+/* How many noticed forks separate this process from the one that loaded the library. */
 extern unsigned int fork_count;
 
 static inline unsigned int fork_generation(void)

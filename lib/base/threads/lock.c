@@ -1,35 +1,51 @@
-// SPDX-License-Identifier: MIT
-/* The contended paths of the lock. */
+/* SPDX-License-Identifier: MIT */
+/* The lock's contended paths, its part in a fork, and the check of the lock order. */
 #include "base/threads/lock.h"
 
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 
-/* A few microseconds: longer than a batch of blocks holds a lock, shorter than a sleep. */
+/* A few microseconds: longer than malloc holds a lock for a batch, and shorter than a sleep. */
 #define SPINS 200
 #define TIME_TO_WAKE (100 * MICROSECOND)
 
-THREAD_LOCAL bool lock_holding_all;
-THREAD_LOCAL unsigned char lock_depth;
-
 #if FALLOW_CHECKED
 static THREAD_LOCAL uint32_t held_ranks; /* a bit for each */
+static THREAD_LOCAL unsigned char order_suspensions;
 
 _Static_assert(RANK_COUNT <= 32, "each rank has a bit");
 
 void lock_check_order(const struct lock *lock)
 {
-	if (lock->rank && held_ranks >> lock->rank && !lock_holding_all)
+	if (lock->rank && held_ranks >> lock->rank && !lock_holding_all && !order_suspensions)
 		message_abort("lock order: waiting for rank %d while holding rank %u", lock->rank,
 			      size_log2(held_ranks));
 }
 
-void lock_record_rank(const struct lock *lock, bool is_held)
+/* Called with @lock held. A signal handler that interrupts this leaves @held_ranks as it found it. */
+void lock_record_rank(struct lock *lock, bool is_held)
 {
 	const uint32_t bit = UINT32_C(1) << lock->rank;
 
-	if (!lock_holding_all)
-		held_ranks = is_held ? held_ranks | bit : held_ranks & ~bit;
+	if (lock_holding_all)
+		return;
+	if (is_held) {
+		lock->is_nested = held_ranks & bit;
+		held_ranks |= bit;
+	} else if (!lock->is_nested) {
+		held_ranks &= ~bit;
+	}
+}
+
+void lock_order_suspend(void)
+{
+	order_suspensions++;
+}
+
+void lock_order_resume(void)
+{
+	ASSERT(order_suspensions);
+	order_suspensions--;
 }
 #endif
 
@@ -41,7 +57,7 @@ static void lock_wait_until(struct lock *lock, unsigned int mine, uint64_t deadl
 			return;
 		lock_pause();
 	}
-	/* Others may be asleep too, so a thread that has slept leaves the flag that wakes one. */
+	/* Other threads may be asleep too, so a thread that has slept takes the lock as awaited. */
 	while (!lock_take_if_free(lock, mine | LOCK_AWAITED)) {
 		unsigned int state = relaxed_load(&lock->state);
 

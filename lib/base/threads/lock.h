@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* A futex lock that knows its holder and its rank, and lets a forking thread through. */
+/* A futex lock that knows its holder and, in the checked build, its rank. */
 #ifndef FALLOW_BASE_THREADS_LOCK_H
 #define FALLOW_BASE_THREADS_LOCK_H
 
-#include <stdbool.h>
-
-#include "base/compiler.h"
 #include "base/message.h"
 #include "base/threads/atomic.h"
+#include "base/threads/critical.h"
 #include "base/threads/rank.h"
 
-/* The low bits of a lock's state. The rest name its holder. */
+/* The low bits of a lock's state. The other bits identify its holder. */
 enum lock_flag {
 	LOCK_HELD = 1,
 	LOCK_AWAITED = 2,
@@ -23,6 +21,7 @@ struct lock {
 	_Atomic unsigned int state;
 #if FALLOW_CHECKED
 	enum lock_rank rank;
+	bool is_nested; /* its holder already had a lock of this rank, and got this by lock_try() */
 #endif
 };
 
@@ -44,20 +43,25 @@ static inline void lock_init(struct lock *lock, enum lock_rank rank __attribute_
 	*lock = (struct lock)LOCK_INITIALIZER(rank);
 }
 
-/*
- * Set while this thread holds every lock for fork(). Other libraries' fork handlers may allocate
- * in that time, and must neither wait for the locks nor release them.
- */
-extern THREAD_LOCAL bool lock_holding_all;
-
-/* How many locks this thread holds or waits for. Only a signal's handler or a callback sees any. */
-extern THREAD_LOCAL unsigned char lock_depth;
-
 #define lock_assert_held(lock) ASSERT(lock_holding_all || lock_is_mine(lock))
 
-/* For the checked build: track the ranks that this thread holds, and abort on a wait out of order. */
+#if FALLOW_CHECKED
+/* Aborts if this thread holds a lock of the same or a later rank. lock_try() is exempt. */
 void lock_check_order(const struct lock *lock);
-void lock_record_rank(const struct lock *lock, bool is_held);
+void lock_record_rank(struct lock *lock, bool is_held);
+
+/*
+ * These bracket code that a signal handler may run while the interrupted call holds any locks. That
+ * code cannot keep to the order, and must avoid deadlock by other means.
+ */
+void lock_order_suspend(void);
+void lock_order_resume(void);
+#else
+#define lock_check_order(lock) ((void)0)
+#define lock_record_rank(lock, is_held) ((void)0)
+#define lock_order_suspend() ((void)0)
+#define lock_order_resume() ((void)0)
+#endif
 
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
@@ -84,25 +88,6 @@ static inline bool lock_is_mine(const struct lock *lock)
 	       lock_own_state();
 }
 
-/* Whether the calling thread is in the middle of changing some of Fallow's state. */
-static inline bool lock_any_is_held(void)
-{
-	return lock_depth || lock_holding_all;
-}
-
-/* These two also bracket work that drops its lock, but which a fork must not take for finished. */
-static inline void lock_section_begin(void)
-{
-	lock_depth++;
-	atomic_signal_fence(memory_order_seq_cst);
-}
-
-static inline void lock_section_end(void)
-{
-	atomic_signal_fence(memory_order_seq_cst);
-	lock_depth--;
-}
-
 static inline bool lock_take_if_free(struct lock *lock, unsigned int state)
 {
 	unsigned int expected = LOCK_FREE;
@@ -115,8 +100,7 @@ static inline bool lock_try(struct lock *lock)
 {
 	lock_section_begin();
 	if (unlikely(lock_holding_all) || lock_take_if_free(lock, lock_own_state())) {
-		if (FALLOW_CHECKED)
-			lock_record_rank(lock, true);
+		lock_record_rank(lock, true);
 		return true;
 	}
 	lock_section_end();
@@ -125,20 +109,17 @@ static inline bool lock_try(struct lock *lock)
 
 static inline void lock_acquire(struct lock *lock)
 {
-	if (FALLOW_CHECKED)
-		lock_check_order(lock);
+	lock_check_order(lock);
 	lock_section_begin();
 	if (likely(!lock_holding_all) && unlikely(!lock_take_if_free(lock, lock_own_state())))
 		lock_wait(lock);
-	if (FALLOW_CHECKED)
-		lock_record_rank(lock, true);
+	lock_record_rank(lock, true);
 }
 
 static inline void lock_release(struct lock *lock)
 {
 	lock_assert_held(lock);
-	if (FALLOW_CHECKED)
-		lock_record_rank(lock, false);
+	lock_record_rank(lock, false);
 	if (likely(!lock_holding_all) &&
 	    unlikely(atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) &
 		     LOCK_AWAITED))
@@ -150,13 +131,13 @@ static inline void lock_release(struct lock *lock)
 void lock_release_fairly(struct lock *lock);
 
 /*
- * Takes the lock for a fork, unless the forking thread has it already or clock_now() reaches
- * @deadline first. The second releases it if the first took it.
+ * Takes @lock for a fork, unless this thread holds it already or clock_now() reaches @deadline first.
+ * The second releases @lock only if the first took it. Neither checks or records a rank.
  */
 void lock_acquire_for_fork(struct lock *lock, uint64_t deadline);
 void lock_release_after_fork(struct lock *lock);
 
-/* In the child of a fork: frees the lock if a vanished thread was holding it, and says so. */
+/* In the child of a fork: frees @lock if a vanished thread held it, and returns whether it did. */
 bool lock_break(struct lock *lock);
 
 #endif

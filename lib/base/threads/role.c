@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: MIT
-/* Counts the host's threads. __libc_single_threaded cannot: Fallow's first clears it for good. */
+/* SPDX-License-Identifier: MIT */
+/* Counts the host's threads. __libc_single_threaded is no use: Fallow's first thread clears it. */
 #include "base/threads/role.h"
 
 #include <sys/single_threaded.h>

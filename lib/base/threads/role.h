@@ -9,23 +9,23 @@
 #include "base/compiler.h"
 #include "base/threads/atomic.h"
 
-/* Fallow's threads differ in the table of descriptors that they use. */
+/* Fallow's threads differ in which table of file descriptors they use. */
 enum __attribute__((packed)) role {
 	ROLE_HOST,
-	ROLE_BESIDE_HOST, /* the host's, where any number may be closed or reused */
-	ROLE_SERVICE,	  /* the supervisor's */
-	ROLE_ISOLATED,	  /* its own */
+	ROLE_BESIDE_HOST, /* the host's table, in which any fd may be closed or reused */
+	ROLE_SERVICE,	  /* the supervisor's table */
+	ROLE_ISOLATED,	  /* a table of its own */
 };
 
 extern THREAD_LOCAL enum role role_current;
 
-/* A thread of the host's that outlives Fallow's, and so leads them to the host's descriptors. */
+/* The id of a host thread that outlives Fallow's threads, which reach the host's fds through it. */
 extern _Atomic pid_t role_anchor;
 
-/* Fallow's threads that are in their own functions. The C library counts each of these. */
+/* How many of Fallow's threads are inside their main functions. The C library counts these too. */
 extern _Atomic unsigned int role_threads_at_work;
 
-/* The threads that the C library has started and not seen end, and the first. 0 if it will not say. */
+/* The C library's count of live threads, the main thread included. 0 if it cannot be found. */
 unsigned int role_count_threads(void);
 
 /* Whether the host is known to have one thread. It makes no system call. */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Blocks and unblocks the calling thread's signals. */
 #include "base/threads/signals.h"
 
@@ -34,7 +34,7 @@ bool signals_may_be_handling(void)
 	for (int number = 1; number < _NSIG; number++) {
 		if (sys_call(SYS_rt_sigaction, number, NULL, &action, sizeof(blocked)))
 			continue;
-		/* A handler that runs only once has been taken away by now, but its flags stay. */
+		/* An SA_RESETHAND handler has been reset by the time that it runs, but its flags stay. */
 		if (action.handler == SIG_IGN ||
 		    (action.handler == SIG_DFL && !(action.flags & SA_RESETHAND)))
 			continue;

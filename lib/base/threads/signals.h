@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps the host's signal handlers out of work that a fork or a change of privileges must not cut. */
+/* Keeps the host's signal handlers from forking, or changing privileges, in the middle of some work. */
 #ifndef FALLOW_BASE_THREADS_SIGNALS_H
 #define FALLOW_BASE_THREADS_SIGNALS_H
 
@@ -13,15 +13,16 @@ struct held_signals {
 };
 
 /*
- * Blocks every signal if the host has one thread, which is when its handlers may fork. With more, a
- * collector may be stopping this one by a signal. Under a new filter it does nothing either.
+ * Blocks every signal if the host has one thread, which is when its handlers may fork. With more
+ * threads it does nothing, since a collector may be stopping this one by a signal; nor under a late
+ * filter.
  */
 struct held_signals signals_hold(void);
 void signals_release(struct held_signals held);
 
 /*
- * Whether the caller may be in a signal's handler: one whose signal is blocked, or one that blocks nothing.
- * The interrupted code may be in the middle of any allocator, or of the C library's code for threads.
+ * Whether the caller may be in a signal handler: a handled signal is blocked, or has SA_NODEFER. The
+ * interrupted code may then be inside any allocator, or the C library's code for threads.
  */
 bool signals_may_be_handling(void);
 

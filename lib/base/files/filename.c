@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Keeps and expands the names of files. Nothing here allocates. */
-#include "base/text/filename.h"
+#include "base/files/filename.h"
 
 #include <stdio.h>
 #include <string.h>

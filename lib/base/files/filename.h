@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The names of files that settings ask for, in which %p stands for the process's id. */
-#ifndef FALLOW_BASE_TEXT_FILENAME_H
-#define FALLOW_BASE_TEXT_FILENAME_H
+#ifndef FALLOW_BASE_FILES_FILENAME_H
+#define FALLOW_BASE_FILES_FILENAME_H
 
 #include <limits.h>
 #include <stdbool.h>
@@ -12,14 +12,14 @@ struct filename {
 };
 
 /*
- * Copies @name, less the space around it, since servers write their titles over the environment and
- * change directory.
+ * Copies @name, trimmed, and the current directory: servers write their titles over the environment,
+ * and change directory.
  */
 bool filename_set(struct filename *filename, const char *name);
 
 enum filename_owner {
 	FILENAME_OWNED,
-	FILENAME_BORROWED, /* so a name without %p gets a dot and the id at its end */
+	FILENAME_BORROWED, /* another process owns the name, so one without %p gets ".PID" appended */
 };
 
 /* Returns 0 or -ENAMETOOLONG. */

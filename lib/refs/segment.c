@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Makes and frees chunks of entries, and explains a bad reference. */
-#include "refs/chunk.h"
+/* Makes and frees segments, and explains a bad reference. */
+#include "refs/segment.h"
 
 #include <string.h>
 
@@ -9,38 +9,39 @@
 #include "base/kernel/inject.h"
 #include "base/message.h"
 
-bool ref_chunks_are_at_limit(const struct ref_chunk *last)
+bool ref_chunks_are_at_limit(const struct ref_segment *last)
 {
-	return last && last->first_index + REF_CHUNK_ENTRIES >= FALLOW_REFS_MAX;
+	return last && last->first_index + REF_SEGMENT_ENTRIES >= FALLOW_REFS_MAX;
 }
 
-struct ref_chunk *ref_chunk_create(uintptr_t key, struct ref_chunk *previous)
+struct ref_segment *ref_segment_create(uintptr_t key, struct ref_segment *previous)
 {
-	struct ref_chunk *chunk;
+	struct ref_segment *segment;
 
+	ASSERT(!previous || (previous->key == key && !previous->next));
 	if (ref_chunks_are_at_limit(previous) || inject_failure(INJECT_MALLOC))
 		return NULL;
-	/* The C library's would leave a gap of nearly a chunk beside each. */
-	chunk = fallow_aligned_alloc(REF_CHUNK_SIZE, REF_CHUNK_SIZE);
-	if (!chunk)
+	/* The C library's aligned_alloc() would leave a gap of nearly a segment beside each. */
+	segment = fallow_aligned_alloc(REF_SEGMENT_SIZE, REF_SEGMENT_SIZE);
+	if (!segment)
 		return NULL;
-	*chunk = (struct ref_chunk){ .key = key, .previous = previous };
+	*segment = (struct ref_segment){ .key = key, .previous = previous };
 	if (previous) {
-		chunk->first_index = previous->first_index + REF_CHUNK_ENTRIES;
-		previous->next = chunk;
+		segment->first_index = previous->first_index + REF_SEGMENT_ENTRIES;
+		previous->next = segment;
 	}
-	return chunk;
+	return segment;
 }
 
-void ref_chunks_destroy(struct ref_chunk *chunk)
+void ref_segments_destroy(struct ref_segment *segment)
 {
-	while (chunk) {
-		struct ref_chunk *next = chunk->next;
+	while (segment) {
+		struct ref_segment *next = segment->next;
 
-		/* So that a reference that outlives its table fails the check of the next one there. */
-		explicit_bzero(chunk, sizeof(*chunk));
-		fallow_free(chunk);
-		chunk = next;
+		/* A reference that outlives its table must fail its check, even in a later table here. */
+		explicit_bzero(segment, sizeof(*segment));
+		fallow_free(segment);
+		segment = next;
 	}
 }
 
