@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "selftests/harness/harness.h"
-#include "tools/fallowctl/advice.h"
+#include "tools/fallowctl/inspect/advice.h"
 
 FIXTURE(advice)
 {

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: MIT
-# The fallowctl command.
+# The fallowctl command. main.c picks a subcommand from commands/, and the other folders serve those:
+# cli/ (options, messages, output), launch/ (starting programs), compare/, report/ and inspect/.
 
 FALLOWCTL := $(BUILD)/fallowctl
-FALLOWCTL_OBJECTS := $(call objects,$(wildcard tools/fallowctl/*.c))
+FALLOWCTL_OBJECTS := $(call objects,$(wildcard tools/fallowctl/*.c tools/fallowctl/*/*.c))
 $(FALLOWCTL_OBJECTS): PART_FLAGS := -Wconversion
 FALLOWCTL_OBJECTS += $(call objects,lib/base/text/json.c lib/base/text/parse.c)
 

@@ -1,10 +1,9 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /* Picks the subcommand. */
 #include <string.h>
 
-#include "command.h"
-#include "util.h"
-#include "vet.h"
+#include "base/compiler.h"
+#include "tools/fallowctl/cli/command.h"
 
 static const char help[] =
 	"Usage: fallowctl SUBCOMMAND [OPTION]...\n"
@@ -22,13 +21,12 @@ static const char help[] =
 	"  -h, --help      print this help, or after a subcommand its own\n"
 	"  -V, --version   print the version\n";
 
-static const struct subcommand {
-	const char *name;
-	int (*main)(int argc, char **argv);
-} subcommands[] = {
-	{ "run", run_main },	       { "doctor", doctor_main },   { "compare", compare_main },
-	{ "stat", stat_main },	       { "profile", profile_main }, { "report", report_main },
-	{ "snapshot", snapshot_main }, { "trim", trim_main },	    { VET_SUBCOMMAND, vet_main },
+extern const struct command run_command, doctor_command, compare_command, stat_command,
+	profile_command, report_command, snapshot_command, trim_command, preflight_command;
+
+static const struct command *const subcommands[] = {
+	&run_command,	 &doctor_command,   &compare_command, &stat_command,	  &profile_command,
+	&report_command, &snapshot_command, &trim_command,    &preflight_command,
 };
 
 int main(int argc, char **argv)
@@ -44,9 +42,9 @@ int main(int argc, char **argv)
 	optind = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
-		if (!strcmp(argv[0], subcommands[i].name)) {
-			command_enter(subcommands[i].name);
-			command_exit(subcommands[i].main(argc, argv));
+		if (!strcmp(argv[0], subcommands[i]->name)) {
+			command_enter(subcommands[i]->name);
+			command_exit(subcommands[i]->main(argc, argv));
 		}
 	}
 	command_misused("unknown subcommand '%s'", argv[0]);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Strings: formatting, comparing, and sizes and times for people to read. */
+#ifndef FALLOWCTL_CLI_TEXT_H
+#define FALLOWCTL_CLI_TEXT_H
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/compiler.h"
+
+/* Returns a string for the caller to free. Exits if there is no memory. */
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+struct short_text {
+	char text[24];
+};
+
+/* Three or four digits and a unit, such as "12.5 MiB" and "340 us". */
+struct short_text text_of_bytes(uint64_t bytes);
+struct short_text text_of_time(uint64_t nanoseconds);
+
+#endif

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the preload libraries and edits the loader's variables. */
+#include "tools/fallowctl/launch/environment.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <fallow/version.h>
+
+#include "tools/fallowctl/cli/command.h"
+#include "tools/fallowctl/cli/text.h"
+
+void environment_set(const char *name, const char *value)
+{
+	if (setenv(name, value, true))
+		command_fail(EXIT_FAILURE, "cannot set %s: %m", name);
+}
+
+/* A preload lies beside the loaded libfallow.so, which is found by the address of its version string. */
+char *environment_locate_preload(enum preload which)
+{
+	static const char *const names[] = {
+		[PRELOAD_MALLOC] = "libfallow-malloc.so",
+		[PRELOAD_GC] = "libfallow-gc.so",
+	};
+	char *library, *preload;
+	Dl_info info;
+
+	if (!dladdr(fallow_version(), &info))
+		command_fail(COMMAND_CANNOT_PRELOAD, "cannot tell where libfallow.so is");
+	library = realpath(info.dli_fname, NULL);
+	if (!library)
+		command_fail(COMMAND_CANNOT_PRELOAD, "cannot resolve %s: %m", info.dli_fname);
+	preload = text_format("%.*s%s", (int)(basename(library) - library), library, names[which]);
+	free(library);
+	return preload;
+}
+
+/* LD_PRELOAD is split at spaces and colons, LD_LIBRARY_PATH at colons and semicolons. */
+const char *environment_preload_obstacle(const char *library)
+{
+	if (strchr(library, '/') && access(library, R_OK))
+		return strerror(errno);
+	if (strchr(library, ':'))
+		return "LD_PRELOAD cannot hold a path with a colon";
+	if (strchr(basename(library), ' '))
+		return "LD_PRELOAD cannot hold a file name with a space";
+	if (strchr(library, ' ') && strchr(library, ';'))
+		return "the loader cannot take a path with both a space and a semicolon";
+	return NULL;
+}
+
+/* An entry that is there already moves to the front. */
+static void environment_prepend(const char *variable, const char *entry)
+{
+	const char *old = getenv(variable);
+	char *list = old && *old ? text_format("%s:%s:", entry, old) : text_format("%s:", entry);
+	char *inner = text_format(":%s:", entry), *again = strstr(list, inner);
+
+	if (again)
+		memmove(again, again + strlen(inner) - 1, strlen(again) - strlen(inner) + 2);
+	list[strlen(list) - 1] = '\0';
+	environment_set(variable, list);
+	free(inner);
+	free(list);
+}
+
+void environment_add_preload(const char *library)
+{
+	const char *name = basename(library);
+	char *directory;
+
+	if (!strchr(library, ' ')) {
+		environment_prepend("LD_PRELOAD", library);
+		return;
+	}
+	directory = text_format("%.*s", (int)(name - library) - 1, library);
+	environment_prepend("LD_LIBRARY_PATH", directory);
+	environment_prepend("LD_PRELOAD", name);
+	free(directory);
+}
