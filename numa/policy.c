@@ -3,6 +3,7 @@
 #include "numa/policy.h"
 
 #include <errno.h>
+#include <numaif.h>
 
 #include "base/error.h"
 #include "base/kernel/syscall.h"
@@ -11,7 +12,6 @@
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "base/threads/lock.h"
-#include "numa/libnuma.h"
 #include "numa/setting.h"
 
 _Atomic bool policy_is_active;

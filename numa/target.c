@@ -2,6 +2,7 @@
 /* Targets, and binding memory and threads to them. */
 #include "numa/target.h"
 
+#include <numaif.h>
 #include <string.h>
 
 #include "base/kernel/inject.h"
@@ -9,7 +10,6 @@
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/message.h"
-#include "numa/libnuma.h"
 
 #ifndef SYS_set_mempolicy_home_node
 #define SYS_set_mempolicy_home_node 450
@@ -54,17 +54,11 @@ static bool target_may_call_kernel(void)
 
 void target_bind(const struct target *target, struct span span)
 {
-	int saved_errno = errno;
 	int error;
 
 	if (target == TARGET_ANYWHERE || !target_may_call_kernel())
 		return;
-	/* Under mlockall() the pages are there already, and must move. */
-	error = inject_failure(INJECT_MBIND);
-	if (!error && libnuma.mbind(span.start, span.size, target->mode, target->nodes.words,
-				    NODES_MAX + 1, MPOL_MF_MOVE))
-		error = -errno;
-	errno = saved_errno;
+	error = inject_failure(INJECT_MBIND) ?: topology_bind(span, target->mode, &target->nodes);
 	if (error && error != -ENOMEM)
 		topology_fall_back("mbind was refused");
 	/* Otherwise the kernel prefers the node of the thread that touches a page. From Linux 5.17. */
@@ -81,10 +75,7 @@ bool target_is_reached_from_here(const struct target *target)
 
 bool target_allows_staging(const struct target *target)
 {
-	/*
-	 * Interleaving goes by the offset in the mapping, which in a staging buffer is always the
-	 * same.
-	 */
+	/* Interleaving goes by the offset in the mapping, which is fixed for a staging buffer. */
 	return target->node != NODE_NONE &&
 	       relaxed_load(&topology.state) != FALLOW_NUMA_FIRST_TOUCH;
 }
@@ -96,10 +87,7 @@ void target_attract_thread(const struct target *target)
 	if (!CPU_COUNT(&target->cpus) || seccomp_has_tightened() ||
 	    LIBC(sched_getaffinity)((pid_t)sys_call(SYS_getpid), sizeof(allowed), &allowed))
 		return;
-	/*
-	 * If the main thread may not run on this node, the program places its own threads: use all of
-	 * it.
-	 */
+	/* If the main thread is kept off this node, the program pins its threads: ignore its mask. */
 	CPU_AND(&cpus, &allowed, &target->cpus);
 	LIBC(sched_setaffinity)(0, sizeof(cpus), CPU_COUNT(&cpus) ? &cpus : &target->cpus);
 }

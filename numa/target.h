@@ -6,7 +6,6 @@
 #ifndef FALLOW_NUMA_TARGET_H
 #define FALLOW_NUMA_TARGET_H
 
-#include "base/data/span.h"
 #include "numa/topology.h"
 
 #define TARGETS_MAX 96

@@ -3,13 +3,15 @@
 #include "numa/topology.h"
 
 #include <limits.h>
+#include <numa.h>
+#include <numaif.h>
 #include <string.h>
 
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
-#include "numa/libnuma.h"
+#include "base/loader/library.h"
 
 /* Newer than some headers. */
 #define MODE_PREFERRED_MANY 5
@@ -19,6 +21,26 @@
 #define CPUS_MAX 8192
 
 struct topology topology;
+
+/* Opened only with several nodes. Linking it would run its constructor, which allocates, in every host. */
+static struct {
+	typeof(get_mempolicy) *get_mempolicy;
+	typeof(mbind) *mbind;
+	typeof(numa_distance) *numa_distance;
+	typeof(numa_node_to_cpus) *numa_node_to_cpus;
+} libnuma;
+
+static bool topology_open_libnuma(void)
+{
+	const struct library_import imports[] = {
+		LIBRARY_IMPORT(libnuma, get_mempolicy),
+		LIBRARY_IMPORT(libnuma, mbind),
+		LIBRARY_IMPORT(libnuma, numa_distance),
+		LIBRARY_IMPORT(libnuma, numa_node_to_cpus),
+	};
+
+	return !library_open("libnuma.so.1", imports, ARRAY_SIZE(imports), NULL);
+}
 
 static void topology_set_state(enum fallow_numa_state state, const char *reason)
 {
@@ -98,13 +120,25 @@ void topology_discover(enum topology_request request)
 	if (!answered) {
 		topology_fall_back(may_call ? "get_mempolicy was refused" :
 					      "a seccomp filter might kill on mbind");
-	} else if (!libnuma_open()) {
+	} else if (!topology_open_libnuma()) {
 		topology_fall_back("libnuma.so.1 could not be loaded");
 	} else {
 		topology.has_libnuma = true;
 		topology_read_inherited();
 		topology_set_state(FALLOW_NUMA_BINDING, "the process has several nodes");
 	}
+}
+
+int topology_bind(struct span span, int mode, const struct nodes *nodes)
+{
+	const int saved_errno = errno;
+	int error = 0;
+
+	/* Under mlockall() the pages are there already, and must move. */
+	if (libnuma.mbind(span.start, span.size, mode, nodes->words, NODES_MAX + 1, MPOL_MF_MOVE))
+		error = -errno;
+	errno = saved_errno;
+	return error;
 }
 
 #ifdef __x86_64__

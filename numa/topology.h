@@ -7,6 +7,7 @@
 
 #include <fallow/numa.h>
 
+#include "base/data/span.h"
 #include "base/threads/atomic.h"
 #include "numa/nodes.h"
 
@@ -28,7 +29,11 @@ enum topology_request {
 	TOPOLOGY_IGNORED,
 };
 
+/* It may enter the loader, so it must not be called from inside malloc or on a service thread. */
 void topology_discover(enum topology_request request);
+
+/* Calls mbind(), in the state FALLOW_NUMA_BINDING. Returns 0 or a negative errno. */
+int topology_bind(struct span span, int mode, const struct nodes *nodes);
 
 /* Falls back to first touch, because the kernel no longer lets the process bind memory. */
 void topology_fall_back(const char *reason);

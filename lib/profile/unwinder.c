@@ -305,10 +305,7 @@ static bool unwinder_try_walk(struct returns *returns)
 	return !walk.must_retry;
 }
 
-/*
- * Asks the kernel only after an announcement: that costs a quarter of a sample. timeline_poll() asks
- * too.
- */
+/* Asking costs a quarter of a sample, so unannounced filters are left to timeline_poll(). */
 static bool unwinder_is_filtered(void)
 {
 	return seccomp_is_expected() && seccomp_has_arrived();

@@ -14,10 +14,7 @@
 /* More frames than Fallow ever has between its caller and the unwinder. */
 #define UNWINDER_OWN_DEPTH 32
 
-/*
- * Return addresses, innermost first. At most UNWINDER_DEPTH are kept; the rest of the array is
- * scratch.
- */
+/* Return addresses, innermost first. At most UNWINDER_DEPTH are kept; the rest is scratch. */
 struct returns {
 	size_t count;
 	void *addresses[UNWINDER_DEPTH + UNWINDER_OWN_DEPTH];

@@ -54,10 +54,7 @@ static inline bool ref_is_valid(struct fallow_ref ref, uintptr_t key)
 	return ref_entry(ref) && ref_check(ref_entry(ref)) == (ref.word ^ key);
 }
 
-/*
- * Adds a segment after @previous, which may be NULL. Returns NULL at FALLOW_REFS_MAX or without
- * memory.
- */
+/* Adds a segment after @previous, which may be NULL. Fails at FALLOW_REFS_MAX or without memory. */
 struct ref_segment *ref_segment_create(uintptr_t key, struct ref_segment *previous);
 
 /* Frees @segment and all that follow it. */

@@ -253,7 +253,7 @@ static bool lifetime_lock_for_change(void)
 	return true;
 }
 
-void service_begin_absence(enum service_change change)
+void service_begin_absence(bool expects_filter)
 {
 	const bool is_interrupting = lock_any_is_held();
 	const bool is_locked = lifetime_lock_for_change();
@@ -268,7 +268,7 @@ void service_begin_absence(enum service_change change)
 				 NEVER,
 			 !is_interrupting && service_threads && !signals_may_be_handling());
 	lock_release(&lifetime.lock);
-	if (change != SERVICE_CHANGE_FILTER || seccomp_is_expected())
+	if (!expects_filter || seccomp_is_expected())
 		return;
 	service.obstacle = SECCOMP_OBSTACLE;
 	if (!is_interrupting)
@@ -315,7 +315,7 @@ static bool lifetime_restart(void)
 	return true;
 }
 
-void service_end_absence(enum service_change change)
+void service_end_absence(bool has_changed_own_privileges)
 {
 	const bool is_interrupting = lock_any_is_held();
 	const bool is_locked = lifetime_lock_for_change();
@@ -323,7 +323,7 @@ void service_end_absence(enum service_change change)
 
 	ASSERT(own_absences && lifetime.absences);
 	own_absences--;
-	if (change == SERVICE_CHANGE_THREAD)
+	if (has_changed_own_privileges)
 		lifetime_note_change();
 	if (!--lifetime.absences && !is_interrupting)
 		should_settle = lifetime_restart();

@@ -36,19 +36,12 @@ enum service_patience {
 const char *service_enter(enum service_patience patience);
 void service_leave(void);
 
-/* What the host changes while Fallow's threads are absent. */
-enum service_change {
-	SERVICE_CHANGE_PROCESS, /* something that all threads share */
-	SERVICE_CHANGE_THREAD,	/* the calling thread's privileges */
-	SERVICE_CHANGE_FILTER,	/* a seccomp filter, after which no thread may be started */
-};
-
 /*
  * Between these two Fallow has no thread, unless a signal handler has interrupted a call that one of
  * them is waiting for. The caller then restarts the threads, so they inherit its new privileges.
  */
-void service_begin_absence(enum service_change change);
-void service_end_absence(enum service_change change);
+void service_begin_absence(bool expects_filter);
+void service_end_absence(bool has_changed_own_privileges);
 
 /* Whether the host may have only one thread. */
 bool service_host_may_be_alone(void);

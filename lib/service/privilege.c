@@ -10,30 +10,13 @@
 #include "base/threads/fork.h"
 #include "service/lifetime.h"
 
-static enum service_change privilege_effect(enum privilege_change change)
-{
-	switch (change) {
-	case PRIVILEGE_CREDENTIALS:
-	case PRIVILEGE_LANDLOCK:
-		return SERVICE_CHANGE_THREAD;
-	case PRIVILEGE_NO_NEW_PRIVS:
-	case PRIVILEGE_FILTER:
-		return SERVICE_CHANGE_FILTER;
-	default:
-		return SERVICE_CHANGE_PROCESS;
-	}
-}
-
 static bool privilege_concerns_threads(enum privilege_change change)
 {
 	fork_notice();
 	/* The child of a vfork() would dismiss its parent's threads. */
 	if (!seccomp_is_expected() && fork_shares_memory())
 		return false;
-	/*
-	 * If the host has other threads, Fallow's change nothing, and may stay in the old namespaces
-	 * too.
-	 */
+	/* Beside the host's other threads, Fallow's make no difference to a change of namespace. */
 	return change != PRIVILEGE_NAMESPACES || service_host_may_be_alone();
 }
 
@@ -57,15 +40,15 @@ static bool privilege_announce_filter(void)
 
 long fallow_standing_change(enum privilege_change change, long (*call)(void *data), void *data)
 {
-	const enum service_change effect = privilege_effect(change);
+	const bool expects_filter = change == PRIVILEGE_NO_NEW_PRIVS || change == PRIVILEGE_FILTER;
 	int saved_errno = errno;
 	bool has_announced;
 	long result;
 
 	if (!privilege_concerns_threads(change))
 		return call(data);
-	service_begin_absence(effect);
-	has_announced = effect == SERVICE_CHANGE_FILTER && privilege_announce_filter();
+	service_begin_absence(expects_filter);
+	has_announced = expects_filter && privilege_announce_filter();
 	errno = saved_errno;
 	result = call(data);
 	saved_errno = errno;
@@ -75,7 +58,7 @@ long fallow_standing_change(enum privilege_change change, long (*call)(void *dat
 	/* Landlock needs PR_SET_NO_NEW_PRIVS too, so that call may have announced no filter after all. */
 	if (result < 0 ? has_announced : change == PRIVILEGE_LANDLOCK)
 		privilege_replace_filter_state(SECCOMP_ANNOUNCED, SECCOMP_UNANNOUNCED);
-	service_end_absence(effect);
+	service_end_absence(change == PRIVILEGE_CREDENTIALS || change == PRIVILEGE_LANDLOCK);
 	errno = saved_errno;
 	return result;
 }

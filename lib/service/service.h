@@ -45,10 +45,7 @@ struct service_client {
 	 * Returns when to call it again, by clock_now(), or NEVER.
 	 */
 	uint64_t (*tend)(void);
-	/*
-	 * On the supervisor, before it closes its fds: ends the client's threads, whatever work is
-	 * left.
-	 */
+	/* On the supervisor, before its fds close: ends the client's threads, even with work left. */
 	void (*stop)(void);
 	/* On a host thread, with no lock held: no thread is coming soon, so do its work now. */
 	void (*settle)(void);

@@ -158,10 +158,7 @@ void service_thread_await_exit(const struct service_thread *thread)
 	     !sys_call(SYS_tgkill, process, thread->id, 0);
 	     pause += MICROSECOND)
 		clock_sleep(clock_earlier(pause, MILLISECOND));
-	/*
-	 * The kernel frees the id and then unlists the thread, both under the lock that this call
-	 * takes.
-	 */
+	/* The kernel frees the id and then unlists the thread, under a lock that this takes too. */
 	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
 }
 

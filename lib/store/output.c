@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Where the file system allows, the new file has no name while it is written, so a kill leaves
- * nothing.
- */
+/* The new file has no name while it is written, if possible, so that a kill leaves nothing. */
 #include "store/output.h"
 
 #include <limits.h>

@@ -30,36 +30,30 @@ bool mapping_breaks_in(struct span pages)
 	return mapping_try_growing(pages) == -EFAULT;
 }
 
-static struct span mapping_head(struct span pages, size_t count)
-{
-	return (struct span){ pages.start, count * geometry_page() };
-}
-
-static struct span mapping_tail(struct span pages, size_t count)
-{
-	return span_between(span_end(pages) - count * geometry_page(), span_end(pages));
-}
-
 static struct span mapping_longest(struct span pages, bool (*holds)(struct span pages),
-				   struct span (*part)(struct span pages, size_t count))
+				   bool is_tail)
 {
 	size_t least = 1, most = pages.size / geometry_page();
 
-	for (size_t count = most; least < most; count = (least + most + 1) / 2) {
-		if (holds(part(pages, count)))
+	for (size_t count = most;; count = (least + most + 1) / 2) {
+		const size_t size = size_max(count, 1) * geometry_page();
+		const struct span part = { is_tail ? span_end(pages) - size : pages.start, size };
+
+		if (least >= most)
+			return part;
+		if (holds(part))
 			least = count;
 		else
 			most = count - 1;
 	}
-	return part(pages, least);
 }
 
 struct span mapping_longest_head(struct span pages, bool (*holds)(struct span pages))
 {
-	return mapping_longest(pages, holds, mapping_head);
+	return mapping_longest(pages, holds, false);
 }
 
 struct span mapping_longest_tail(struct span pages, bool (*holds)(struct span pages))
 {
-	return mapping_longest(pages, holds, mapping_tail);
+	return mapping_longest(pages, holds, true);
 }

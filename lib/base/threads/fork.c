@@ -68,13 +68,9 @@ void fork_register(enum fork_part part, const struct fork_hooks *hooks)
 	forks.parts[part] = hooks;
 }
 
-/* All NULL for a part that was not registered when the current fork began. */
-static const struct fork_hooks *fork_hooks_of(size_t part)
-{
-	static const struct fork_hooks none;
-
-	return current.parts >> part & 1 ? forks.parts[part] : &none;
-}
+/* Calls a hook of @part, if it has that hook and was registered when the current fork began. */
+#define FORK_CALL(part, hook) \
+	(current.parts >> (part)&1 && forks.parts[part]->hook ? forks.parts[part]->hook() : (void)0)
 
 static void fork_find_parts(void)
 {
@@ -162,10 +158,8 @@ static void fork_prepare(void)
 		lock_order_suspend();
 	current.has_recovered = false;
 	fork_find_parts();
-	for (size_t part = 0; part < FORK_PART_COUNT; part++) {
-		if (fork_hooks_of(part)->prepare)
-			fork_hooks_of(part)->prepare();
-	}
+	for (size_t part = 0; part < FORK_PART_COUNT; part++)
+		FORK_CALL(part, prepare);
 	if (!fork_had_threads() || lock_holding_all)
 		return;
 	/*
@@ -204,10 +198,8 @@ static void fork_parent(void)
 {
 	if (current.nesting == 1) {
 		fork_release_locks(stream_list_unlock);
-		for (size_t part = FORK_PART_COUNT; part--;) {
-			if (fork_hooks_of(part)->parent)
-				fork_hooks_of(part)->parent();
-		}
+		for (size_t part = FORK_PART_COUNT; part--;)
+			FORK_CALL(part, parent);
 	}
 	fork_end();
 }
@@ -247,10 +239,8 @@ static void fork_child(void)
 {
 	if (current.nesting == 1) {
 		fork_enter_child();
-		for (size_t part = FORK_PART_COUNT; part--;) {
-			if (fork_hooks_of(part)->child)
-				fork_hooks_of(part)->child();
-		}
+		for (size_t part = FORK_PART_COUNT; part--;)
+			FORK_CALL(part, child);
 	}
 	fork_end();
 }

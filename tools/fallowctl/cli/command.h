@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/types.h>
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. The last three are env(1)'s. */

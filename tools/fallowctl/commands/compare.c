@@ -44,26 +44,15 @@ static const char help[] =
 	"COMMAND reads /dev/null and its output is not shown. It may report figures of its\n"
 	"own as lines 'METRIC VALUE' in the file named by $COMPARE_METRICS.\n";
 
-enum compare_option {
-	COMPARE_RUNS,
-	COMPARE_WARM_UP,
-	COMPARE_SUBJECTS,
-	COMPARE_PEER,
-	COMPARE_SUBJECT,
-	COMPARE_SAME_OUTPUT,
-	COMPARE_NAME,
-	COMPARE_JSON,
-};
-
 static const struct option options[] = {
-	{ "runs", required_argument, NULL, COMPARE_RUNS },
-	{ "warm-up", required_argument, NULL, COMPARE_WARM_UP },
-	{ "subjects", required_argument, NULL, COMPARE_SUBJECTS },
-	{ "peer", required_argument, NULL, COMPARE_PEER },
-	{ "subject", required_argument, NULL, COMPARE_SUBJECT },
-	{ "same-output", no_argument, NULL, COMPARE_SAME_OUTPUT },
-	{ "name", required_argument, NULL, COMPARE_NAME },
-	{ "json", required_argument, NULL, COMPARE_JSON },
+	{ "runs", required_argument, NULL, 'r' },
+	{ "warm-up", required_argument, NULL, 'w' },
+	{ "subjects", required_argument, NULL, 'l' },
+	{ "peer", required_argument, NULL, 'p' },
+	{ "subject", required_argument, NULL, 's' },
+	{ "same-output", no_argument, NULL, 'e' },
+	{ "name", required_argument, NULL, 'n' },
+	{ "json", required_argument, NULL, 'j' },
 	COMMAND_COMMON_OPTIONS,
 };
 
@@ -101,30 +90,30 @@ static void compare_parse_options(struct comparison *comparison, int argc, char 
 	int option;
 
 	while ((option = command_next_option(argc, argv, options, help)) != -1) {
-		switch ((enum compare_option)option) {
-		case COMPARE_RUNS:
+		switch (option) {
+		case 'r':
 			plan->round_count = compare_parse_runs(optarg);
 			break;
-		case COMPARE_WARM_UP:
+		case 'w':
 			plan->warm_up_bytes = compare_parse_size(optarg);
 			plan->warm_up_given = true;
 			break;
-		case COMPARE_SUBJECTS:
+		case 'l':
 			comparison->subject_names = optarg;
 			break;
-		case COMPARE_PEER:
+		case 'p':
 			subject_add_peer(&comparison->known, optarg);
 			break;
-		case COMPARE_SUBJECT:
+		case 's':
 			variants[variant_count++] = optarg;
 			break;
-		case COMPARE_SAME_OUTPUT:
+		case 'e':
 			plan->same_output = true;
 			break;
-		case COMPARE_NAME:
+		case 'n':
 			comparison->workload = optarg;
 			break;
-		case COMPARE_JSON:
+		case 'j':
 			comparison->json_path = command_read_path(optarg);
 			break;
 		}
@@ -205,9 +194,6 @@ static int compare_main(int argc, char **argv)
 		results_write_json(document_open(&document), comparison.workload, &results);
 		document_save(&document, comparison.json_path);
 	}
-	results_free(&results);
-	free(comparison.plan.list.subjects);
-	free(comparison.known.subjects);
 	return EXIT_SUCCESS;
 }
 

@@ -1,10 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* fallowctl run: becomes the user's command, with Fallow preloaded. */
-#include <err.h>
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/launch/environment.h"
 #include "tools/fallowctl/launch/program.h"

@@ -256,12 +256,3 @@ void results_write_json(FILE *file, const char *workload, const struct results *
 	}
 	fputs("\n]\n", file);
 }
-
-void results_free(struct results *results)
-{
-	for (size_t i = 0; i < results->metric_count; i++) {
-		free(results->metrics[i].name);
-		free(results->metrics[i].samples);
-	}
-	free(results->metrics);
-}

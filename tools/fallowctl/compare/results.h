@@ -28,6 +28,4 @@ void results_record(struct results *results, const char *name, size_t subject, s
 
 void results_print_table(const char *workload, const struct results *results);
 void results_write_json(FILE *file, const char *workload, const struct results *results);
-void results_free(struct results *results);
-
 #endif

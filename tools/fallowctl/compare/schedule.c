@@ -9,14 +9,18 @@
 #include "tools/fallowctl/compare/schedule.h"
 
 #include <err.h>
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
-#include "tools/fallowctl/compare/trial.h"
 #include "tools/fallowctl/launch/child.h"
+#include "tools/fallowctl/launch/environment.h"
 
 /* Covers pages populated ahead of use, and the run that peaks higher than the first. */
 #define MARGIN_BYTES (8 * MIB)
@@ -29,6 +33,131 @@ struct schedule {
 	/* For each subject, the first line at which its output differed from that, or 0. */
 	size_t *differences;
 };
+
+/* One run of the user's command on one subject. */
+struct trial {
+	const struct subject *subject;
+	double wall_seconds;
+	double cpu_seconds;
+	size_t peak_bytes;
+	/* The command's standard output. The caller may take it and leave NULL. */
+	FILE *output;
+	/* What the command wrote to $COMPARE_METRICS. */
+	FILE *metrics;
+};
+
+#define BLANKS " \t\r\n"
+
+static double now_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static double timeval_seconds(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+/* Exits, naming @subject, unless the command succeeds. */
+static void trial_run(struct trial *trial, const struct subject *subject, char *const *command)
+{
+	struct rusage usage;
+	char *metrics_path;
+	double start;
+	pid_t child;
+	int status;
+
+	trial->subject = subject;
+	trial->output = child_open_capture();
+	trial->metrics = child_open_capture();
+	/* A name that any descendant can open, and that leaves nothing behind however this ends. */
+	metrics_path = text_format("/proc/%d/fd/%d", getpid(), fileno(trial->metrics));
+
+	start = now_seconds();
+	child = child_start();
+	if (!child) {
+		environment_set("COMPARE_METRICS", metrics_path);
+		subject_apply(subject);
+		child_capture_output(trial->output);
+		execvp(command[0], command);
+		command_cannot_execute(command[0], errno);
+	}
+	status = child_wait(child, &usage);
+	trial->wall_seconds = now_seconds() - start;
+	free(metrics_path);
+
+	if (status)
+		command_fail(EXIT_FAILURE, "on %s, %s %s", subject->name, command[0],
+			     child_describe(status));
+	trial->cpu_seconds = timeval_seconds(usage.ru_utime) + timeval_seconds(usage.ru_stime);
+	trial->peak_bytes = (size_t)usage.ru_maxrss * KIB;
+}
+
+/* Accepts exactly one finite number, with blanks around it. */
+static bool parse_value(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	return end != text && !end[strspn(end, BLANKS)] && isfinite(*value);
+}
+
+/* Records the measured figures, then the command's own. Exits if those are malformed. */
+static void trial_record(const struct trial *trial, struct results *results, size_t subject,
+			 size_t round)
+{
+	size_t capacity = 0;
+	char *line = NULL;
+
+	results_record(results, "wall_s", subject, round, trial->wall_seconds);
+	results_record(results, "cpu_s", subject, round, trial->cpu_seconds);
+	results_record(results, "peak_rss_mib", subject, round,
+		       (double)trial->peak_bytes / (double)MIB);
+
+	while (getline(&line, &capacity, trial->metrics) > 0) {
+		char *name = line + strspn(line, BLANKS);
+		char *name_end = name + strcspn(name, BLANKS);
+		double value;
+
+		if (!*name)
+			continue;
+		if (!parse_value(name_end, &value))
+			command_fail(EXIT_FAILURE,
+				     "on %s, COMPARE_METRICS got '%.*s', which is not METRIC VALUE",
+				     trial->subject->name, (int)strcspn(name, "\n"), name);
+		*name_end = '\0';
+		results_record(results, name, subject, round, value);
+	}
+	free(line);
+}
+
+/* Reads a byte at a time: memory that this process holds would count towards the next run's peak. */
+/* Returns the number of the first line at which the output departs from @expected, or 0. */
+static size_t trial_find_difference(const struct trial *trial, FILE *expected)
+{
+	size_t line = 1;
+	int byte;
+
+	rewind(trial->output);
+	rewind(expected);
+	do {
+		byte = getc_unlocked(trial->output);
+		if (byte != getc_unlocked(expected))
+			return line;
+		line += byte == '\n';
+	} while (byte != EOF);
+	return 0;
+}
+
+static void trial_close(struct trial *trial)
+{
+	if (trial->output)
+		fclose(trial->output);
+	fclose(trial->metrics);
+}
 
 static void schedule_show_progress(const struct schedule_plan *plan, size_t round)
 {

@@ -20,7 +20,7 @@ struct schedule_plan {
 	bool same_output;
 };
 
-/* Exits if a run fails. The caller frees the results. */
+/* Exits if a run fails. The results are never freed. */
 struct results schedule_run(const struct schedule_plan *plan);
 
 #endif

@@ -173,8 +173,7 @@ static void summary_add_comment(struct summary *summary, const char *text)
 		summary->pid = comment_number(&text);
 		summary->command = text;
 	} else if (comment_begins(&text, PPROF_COMMENT_MOMENT)) {
-		struct summary_moment *moment =
-			ARRAY_APPEND(summary->moments, summary->moment_count);
+		struct moment *moment = ARRAY_APPEND(summary->moments, summary->moment_count);
 
 		moment->time = comment_number(&text);
 		moment->live_bytes = comment_number(&text);

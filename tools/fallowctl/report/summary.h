@@ -6,6 +6,7 @@
 #include <fallow/stats.h>
 
 #include "dump/pprof-format.h"
+#include "profile/store.h"
 
 #define SUMMARY_DEPTH 8
 
@@ -25,20 +26,12 @@ struct summary_site {
 		described; /* the innermost frame that a runtime described, or an empty name */
 };
 
-struct summary_moment {
-	uint64_t time;
-	uint64_t live_bytes;
-	uint64_t resident_bytes;
-	uint64_t collections;
-	uint64_t pager_bytes;
-};
-
 struct summary {
 	uint64_t pid;
 	const char *command;
 	uint64_t interval;
 	uint64_t totals[PPROF_VALUE_COUNT];
-	struct summary_moment *moments; /* at least one */
+	struct moment *moments; /* at least one */
 	size_t moment_count;
 	struct fallow_usage *usages;
 	size_t usage_count;
