@@ -36,7 +36,7 @@ SUBPROGRAM(print)
 	settings_complain();
 	printf(";PAGER=%s;LIMIT=%d;HUGE_PAGES=%d;", fallow_settings_pager(),
 	       settings.limit != SIZE_MAX, settings.huge_pages);
-	printf("NUMA=%d;", !settings.numa || setting_wish(settings.numa) != TOPOLOGY_IGNORED);
+	printf("NUMA=%d;", !settings.numa || setting_request(settings.numa) != TOPOLOGY_IGNORED);
 	printf("TRACKING=%d;PERF=%d;", settings.tracking != SETTINGS_OFF,
 	       settings.perf != SETTINGS_PERF_OFF);
 	printf("VERIFY=%d;STRESS=%zu;PROFILE_PID=%d;", settings.verify, settings.stress,
