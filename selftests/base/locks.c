@@ -30,6 +30,7 @@ TEST(locks_may_be_taken_in_order_and_released_in_any)
 	lock_acquire(&inner);
 	lock_assert_held(&outer);
 	lock_release(&outer);
+	EXPECT_TRUE(lock_is_mine(&inner));
 	lock_release(&inner);
 	take_outer();
 }

@@ -8,7 +8,7 @@
 #include "base/kernel/clock.h"
 #include "base/text/parse.h"
 #include "tools/fallowctl/cli/command.h"
-#include "tools/fallowctl/inspect/process.h"
+#include "tools/fallowctl/inspect/process-stats.h"
 
 #define INTERVAL_MIN (SECOND / 100)
 
@@ -26,7 +26,7 @@ static const char help[] =
 	"The exit status is 1 if the process cannot be read or is not running this Fallow.\n";
 
 struct stat_plan {
-	void (*print)(const struct process *process);
+	void (*print)(const struct process_stats *process);
 	uint64_t interval; /* 0 for one reading */
 	pid_t pid;
 };
@@ -40,7 +40,7 @@ static struct stat_plan stat_parse(int argc, char **argv)
 		{ "openmetrics", no_argument, NULL, 'm' },
 		COMMAND_COMMON_OPTIONS,
 	};
-	struct stat_plan plan = { .print = process_print_text };
+	struct stat_plan plan = { .print = process_stats_print_text };
 	int option;
 
 	while ((option = command_next_option_anywhere(argc, argv, options, help)) != -1) {
@@ -51,9 +51,10 @@ static struct stat_plan stat_parse(int argc, char **argv)
 			command_misused("--interval takes a time from 10ms up, not '%s'", optarg);
 		if (option != 'j' && option != 'm')
 			continue;
-		if (plan.print != process_print_text)
+		if (plan.print != process_stats_print_text)
 			command_misused("give one of --json and --openmetrics");
-		plan.print = option == 'j' ? process_print_json : process_print_openmetrics;
+		plan.print =
+			option == 'j' ? process_stats_print_json : process_stats_print_openmetrics;
 	}
 	if (argc - optind != 1)
 		command_misused("name one process, by its id");
@@ -68,20 +69,20 @@ static int stat_main(int argc, char **argv)
 
 	for (bool is_first = true;; is_first = false) {
 		struct fallow_error error;
-		struct process process;
-		const int result = process_read(&process, plan.pid, &error);
+		struct process_stats process;
+		const int result = process_stats_read(&process, plan.pid, &error);
 
 		if (result == -ESRCH && !is_first)
 			return EXIT_SUCCESS;
 		if (result)
 			command_fail(EXIT_FAILURE, "%s", error.message);
-		if (plan.interval && plan.print == process_print_text)
+		if (plan.interval && plan.print == process_stats_print_text)
 			fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" :
 			      is_first		    ? "" :
 						      "\n",
 			      stdout);
 		plan.print(&process);
-		process_free(&process);
+		process_stats_free(&process);
 		if (!plan.interval || fflush(stdout))
 			return EXIT_SUCCESS;
 		nanosleep(&pause, NULL);

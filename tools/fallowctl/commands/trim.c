@@ -7,7 +7,7 @@
 
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
-#include "tools/fallowctl/inspect/process.h"
+#include "tools/fallowctl/inspect/process-stats.h"
 
 static const char help[] =
 	"Usage: fallowctl trim PID\n"
@@ -22,7 +22,7 @@ static const char help[] =
 static int trim_main(int argc, char **argv)
 {
 	static const struct option options[] = { COMMAND_COMMON_OPTIONS };
-	struct process before, after;
+	struct process_stats before, after;
 	struct fallow_error error;
 	pid_t pid;
 
@@ -30,14 +30,14 @@ static int trim_main(int argc, char **argv)
 	if (argc - optind != 1)
 		command_misused("name one process, by its id");
 	pid = command_read_pid(argv[optind]);
-	if (process_read(&before, pid, &error) || fallow_cold_trim(pid, &error) ||
-	    process_read(&after, pid, &error))
+	if (process_stats_read(&before, pid, &error) || fallow_cold_trim(pid, &error) ||
+	    process_stats_read(&after, pid, &error))
 		command_fail(EXIT_FAILURE, "%s", error.message);
 	printf("resident       %s, from %s\n", text_of_bytes(after.usages->resident_bytes).text,
 	       text_of_bytes(before.usages->resident_bytes).text);
-	process_print_cold(&after);
-	process_free(&before);
-	process_free(&after);
+	process_stats_print_cold(&after);
+	process_stats_free(&before);
+	process_stats_free(&after);
 	return EXIT_SUCCESS;
 }
 

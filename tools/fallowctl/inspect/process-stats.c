@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads a process with fallow_inspect(), and prints the figures as text, JSON or OpenMetrics. */
-#include "tools/fallowctl/inspect/process.h"
+#include "tools/fallowctl/inspect/process-stats.h"
 
 #include <stdlib.h>
 
@@ -23,22 +23,22 @@ static const struct kind {
 	[FALLOW_USAGE_NODE] = { "node", "node", "nodes" },
 };
 
-static void process_add_usage(const struct fallow_usage *usage, void *data)
+static void process_stats_add_usage(const struct fallow_usage *usage, void *data)
 {
-	struct process *process = data;
+	struct process_stats *process = data;
 	struct fallow_usage *copy = ARRAY_APPEND(process->usages, process->usage_count);
 
 	*copy = *usage;
 	copy->name = text_format("%s", usage->name);
 }
 
-int process_read(struct process *process, pid_t pid, struct fallow_error *error)
+int process_stats_read(struct process_stats *process, pid_t pid, struct fallow_error *error)
 {
-	*process = (struct process){ .pid = pid, .stats.size = sizeof(process->stats) };
-	return fallow_inspect(pid, &process->stats, process_add_usage, process, error);
+	*process = (struct process_stats){ .pid = pid, .stats.size = sizeof(process->stats) };
+	return fallow_inspect(pid, &process->stats, process_stats_add_usage, process, error);
 }
 
-void process_free(struct process *process)
+void process_stats_free(struct process_stats *process)
 {
 	for (size_t i = 0; i < process->usage_count; i++)
 		free((char *)process->usages[i].name);
@@ -46,51 +46,51 @@ void process_free(struct process *process)
 }
 
 /* Fallow's total. The whole process's comes before it. */
-static const struct fallow_usage *process_total(const struct process *process)
+static const struct fallow_usage *process_stats_total(const struct process_stats *process)
 {
 	return &process->usages[1];
 }
 
 /* The share of Fallow's resident memory that holds nothing live. */
-static double process_fragmentation(const struct process *process)
+static double process_stats_fragmentation(const struct process_stats *process)
 {
-	const struct fallow_usage *total = process_total(process);
+	const struct fallow_usage *total = process_stats_total(process);
 
 	return total->live_bytes < total->resident_bytes ?
 		       1 - (double)total->live_bytes / (double)total->resident_bytes :
 		       0;
 }
 
-static bool process_starts_kind(const struct process *process, size_t index)
+static bool process_stats_starts_kind(const struct process_stats *process, size_t index)
 {
 	return !index || process->usages[index].kind != process->usages[index - 1].kind;
 }
 
-static void process_print_row(const struct fallow_usage *usage)
+static void process_stats_print_row(const struct fallow_usage *usage)
 {
 	printf("  %-12s %10s %10s %10s\n", usage->name, text_of_bytes(usage->live_bytes).text,
 	       text_of_bytes(usage->resident_bytes).text,
 	       text_of_bytes(usage->reserved_bytes).text);
 }
 
-static void process_print_table(const struct process *process)
+static void process_stats_print_table(const struct process_stats *process)
 {
-	const uint64_t least = process_total(process)->resident_bytes / SHOWN_SHARE;
+	const uint64_t least = process_stats_total(process)->resident_bytes / SHOWN_SHARE;
 	struct fallow_usage others = { .name = "others" };
 
 	for (size_t i = 0; i < process->usage_count; i++) {
 		const struct fallow_usage *usage = &process->usages[i];
 
 		if (usage->kind == FALLOW_USAGE_NODE && others.reserved_bytes) {
-			process_print_row(&others);
+			process_stats_print_row(&others);
 			others.reserved_bytes = 0;
 		}
-		if (process_starts_kind(process, i))
+		if (process_stats_starts_kind(process, i))
 			printf("\n%-14s %10s %10s %10s\n", kinds[usage->kind].heading, "live",
 			       "resident", "reserved");
 		if (usage->kind != FALLOW_USAGE_SIZE_CLASS || usage->resident_bytes >= least ||
 		    usage->live_bytes >= least) {
-			process_print_row(usage);
+			process_stats_print_row(usage);
 			continue;
 		}
 		others.live_bytes += usage->live_bytes;
@@ -99,7 +99,7 @@ static void process_print_table(const struct process *process)
 	}
 }
 
-void process_print_cold(const struct process *process)
+void process_stats_print_cold(const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
 
@@ -111,7 +111,7 @@ void process_print_cold(const struct process *process)
 	       text_of_time(stats->cold_lost_ns).text);
 }
 
-void process_print_text(const struct process *process)
+void process_stats_print_text(const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
 
@@ -119,7 +119,7 @@ void process_print_text(const struct process *process)
 	printf("mode           %s: %s\n", fallow_pager_mode_name(stats->pager_mode),
 	       stats->pager_reason);
 	printf("fragmentation  %.0f%% of Fallow's resident memory holds nothing live\n",
-	       100 * process_fragmentation(process));
+	       100 * process_stats_fragmentation(process));
 	printf("returned       %s\n", text_of_bytes(stats->returned_bytes).text);
 	printf("populated      %s by the pager, %s wasted\n",
 	       text_of_bytes(stats->pager_moved_bytes + stats->pager_copied_bytes +
@@ -138,16 +138,16 @@ void process_print_text(const struct process *process)
 		       text_of_time(stats->longest_pause_ns).text);
 	putchar('\n');
 	if (stats->cold_probed_bytes)
-		process_print_cold(process);
-	process_print_table(process);
+		process_stats_print_cold(process);
+	process_stats_print_table(process);
 }
 
-void process_print_json(const struct process *process)
+void process_stats_print_json(const struct process_stats *process)
 {
 	printf("{\"pid\": %d, \"pager_mode\": \"%s\", \"pager_reason\": ", (int)process->pid,
 	       fallow_pager_mode_name(process->stats.pager_mode));
 	json_write_string(stdout, process->stats.pager_reason);
-	printf(", \"fragmentation\": %.4f", process_fragmentation(process));
+	printf(", \"fragmentation\": %.4f", process_stats_fragmentation(process));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		printf(", \"%s\": %lu", figures[i].name, figure_read(&figures[i], &process->stats));
 	for (enum fallow_usage_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
@@ -158,8 +158,8 @@ void process_print_json(const struct process *process)
 			if (usage->kind == kind)
 				printf("%s\"%s\": {\"live_bytes\": %lu, \"resident_bytes\": %lu, "
 				       "\"reserved_bytes\": %lu}",
-				       process_starts_kind(process, i) ? "" : ", ", usage->name,
-				       usage->live_bytes, usage->resident_bytes,
+				       process_stats_starts_kind(process, i) ? "" : ", ",
+				       usage->name, usage->live_bytes, usage->resident_bytes,
 				       usage->reserved_bytes);
 		}
 		putchar('}');
@@ -168,7 +168,7 @@ void process_print_json(const struct process *process)
 }
 
 /* OpenMetrics has times in seconds. */
-static void process_print_metric(const struct figure *figure, uint64_t value)
+static void process_stats_print_metric(const struct figure *figure, uint64_t value)
 {
 	const int length = (int)strlen(figure->name);
 	const bool is_time = strcmp(figure->name + length - 3, "_ns") == 0;
@@ -184,33 +184,35 @@ static void process_print_metric(const struct figure *figure, uint64_t value)
 	free(name);
 }
 
-static void process_print_family(const struct process *process, const char *measure, size_t offset)
+static void process_stats_print_family(const struct process_stats *process, const char *measure,
+				       size_t offset)
 {
 	for (size_t i = 0; i < process->usage_count; i++) {
 		const struct fallow_usage *usage = &process->usages[i];
 		const char *label = kinds[usage->kind].label;
 
-		if (process_starts_kind(process, i))
+		if (process_stats_starts_kind(process, i))
 			printf("# TYPE fallow_%s_%s gauge\n", label, measure);
 		printf("fallow_%s_%s{%s=\"%s\"} %lu\n", label, measure, label, usage->name,
 		       *(const uint64_t *)(const void *)((const char *)usage + offset));
 	}
 }
 
-void process_print_openmetrics(const struct process *process)
+void process_stats_print_openmetrics(const struct process_stats *process)
 {
 	/* The reason is printable ASCII, which both formats quote alike. */
 	printf("# TYPE fallow_pager info\nfallow_pager_info{mode=\"%s\",reason=",
 	       fallow_pager_mode_name(process->stats.pager_mode));
 	json_write_string(stdout, process->stats.pager_reason);
 	printf("} 1\n# TYPE fallow_fragmentation_ratio gauge\nfallow_fragmentation_ratio %.4f\n",
-	       process_fragmentation(process));
+	       process_stats_fragmentation(process));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		process_print_metric(&figures[i], figure_read(&figures[i], &process->stats));
-	process_print_family(process, "live_bytes", offsetof(struct fallow_usage, live_bytes));
-	process_print_family(process, "resident_bytes",
-			     offsetof(struct fallow_usage, resident_bytes));
-	process_print_family(process, "reserved_bytes",
-			     offsetof(struct fallow_usage, reserved_bytes));
+		process_stats_print_metric(&figures[i], figure_read(&figures[i], &process->stats));
+	process_stats_print_family(process, "live_bytes",
+				   offsetof(struct fallow_usage, live_bytes));
+	process_stats_print_family(process, "resident_bytes",
+				   offsetof(struct fallow_usage, resident_bytes));
+	process_stats_print_family(process, "reserved_bytes",
+				   offsetof(struct fallow_usage, reserved_bytes));
 	puts("# EOF");
 }
