@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Updates the counters, and copies them into the public struct. */
+/* Resets the counters, and copies them into the public struct. */
 #include "base/counters.h"
 
 #include "base/compiler.h"
-#include "base/threads/atomic.h"
 
 #define FIRST_FIELD offsetof(struct fallow_stats, fresh_bytes)
 
@@ -11,26 +10,6 @@ _Static_assert(FIRST_FIELD + sizeof(struct counters) == sizeof(struct fallow_sta
 	       "the public struct ends with the counters, in their order");
 
 struct counters counters;
-
-void counter_add(enum counter counter, uint64_t amount)
-{
-	relaxed_add(&counters.values[counter], amount);
-}
-
-void counter_subtract(enum counter counter, uint64_t amount)
-{
-	relaxed_sub(&counters.values[counter], amount);
-}
-
-void counter_raise(enum counter counter, uint64_t value)
-{
-	relaxed_raise(&counters.values[counter], value);
-}
-
-uint64_t counter_read(enum counter counter)
-{
-	return relaxed_load(&counters.values[counter]);
-}
 
 void counters_reset(void)
 {

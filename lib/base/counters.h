@@ -3,9 +3,9 @@
 #ifndef FALLOW_BASE_COUNTERS_H
 #define FALLOW_BASE_COUNTERS_H
 
-#include <stdatomic.h>
-
 #include <fallow/stats.h>
+
+#include "base/threads/atomic.h"
 
 enum counter {
 	COUNTER_FRESH_BYTES,
@@ -44,13 +44,27 @@ struct counters {
 
 extern struct counters counters;
 
-void counter_add(enum counter counter, uint64_t amount);
-void counter_subtract(enum counter counter, uint64_t amount);
+static inline void counter_add(enum counter counter, uint64_t amount)
+{
+	relaxed_add(&counters.values[counter], amount);
+}
+
+static inline void counter_subtract(enum counter counter, uint64_t amount)
+{
+	relaxed_sub(&counters.values[counter], amount);
+}
 
 /* For a counter that holds a maximum. */
-void counter_raise(enum counter counter, uint64_t value);
+static inline void counter_raise(enum counter counter, uint64_t value)
+{
+	relaxed_raise(&counters.values[counter], value);
+}
 
-uint64_t counter_read(enum counter counter);
+static inline uint64_t counter_read(enum counter counter)
+{
+	return relaxed_load(&counters.values[counter]);
+}
+
 void counters_reset(void);
 
 /* Sets the fields of @stats that are counters. */

@@ -121,7 +121,7 @@ struct fallow_code_space *fallow_code_space_create(const struct fallow_code_opti
 		result = error_set(error, -ENOMEM, "no memory for a code space's tables");
 	else
 		result = registry_init_space(space, &options, error);
-	if (!result) {
+	if (space && !result) {
 		perf_start();
 		space->next = registry_first;
 		registry_first = space;

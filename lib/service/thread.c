@@ -181,7 +181,7 @@ void service_thread_join(struct service_thread *thread)
 int service_thread_leave_host_descriptors(enum role role, int kept)
 {
 	ASSERT(role_current != ROLE_HOST && (role == ROLE_SERVICE || role == ROLE_ISOLATED));
-	/* unshare(CLONE_FILES) would copy the host's descriptors, and so hold its pipes open. */
+	/* unshare(CLONE_FILES) would copy the host's fds, and so hold its pipes open. */
 	int result = (int)sys_call(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE);
 
 	if (result >= 0)
