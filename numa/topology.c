@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the machine's nodes. On one node that opens no file and no library. */
+/* Finds the machine's nodes. With one node that opens no file and no library. */
 #include "numa/topology.h"
 
 #include <limits.h>
+#include <numa.h>
+#include <numaif.h>
 #include <string.h>
 
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
-#include "numa/libnuma.h"
+#include "base/loader/library.h"
 
 /* Newer than some headers. */
 #define MODE_PREFERRED_MANY 5
@@ -19,6 +21,26 @@
 #define CPUS_MAX 8192
 
 struct topology topology;
+
+/* Opened only with several nodes. Linking it would run its constructor, which allocates, in every host. */
+static struct {
+	typeof(get_mempolicy) *get_mempolicy;
+	typeof(mbind) *mbind;
+	typeof(numa_distance) *numa_distance;
+	typeof(numa_node_to_cpus) *numa_node_to_cpus;
+} libnuma;
+
+static bool topology_open_libnuma(void)
+{
+	const struct library_import imports[] = {
+		LIBRARY_IMPORT(libnuma, get_mempolicy),
+		LIBRARY_IMPORT(libnuma, mbind),
+		LIBRARY_IMPORT(libnuma, numa_distance),
+		LIBRARY_IMPORT(libnuma, numa_node_to_cpus),
+	};
+
+	return !library_open("libnuma.so.1", imports, ARRAY_SIZE(imports), NULL);
+}
 
 static void topology_set_state(enum fallow_numa_state state, const char *reason)
 {
@@ -41,7 +63,7 @@ static NOINLINE void topology_read_list(const char *path, const char *key, struc
 		*nodes = (struct nodes){ { 1 } };
 }
 
-/* The nth bit of a relative mask stands for the nth usable node, counting round and round. */
+/* The nth bit of a relative mask stands for the nth usable node, modulo their number. */
 static struct nodes topology_from_relative(const struct nodes *relative)
 {
 	struct nodes nodes = { 0 };
@@ -76,35 +98,47 @@ static void topology_read_inherited(void)
 		topology.inherited = FALLOW_NUMA_INTERLEAVE;
 }
 
-void topology_discover(enum topology_wish wish)
+void topology_discover(enum topology_request request)
 {
-	const bool may_call = wish == TOPOLOGY_ASKED_FOR || !seccomp_is_active();
+	const bool may_call = request == TOPOLOGY_ASKED_FOR || !seccomp_is_active();
 	const bool answered = may_call && !sys_call(SYS_get_mempolicy, NULL, topology.usable.words,
 						    NODES_MAX + 1, NULL, MPOL_F_MEMS_ALLOWED);
 
 	if (!answered)
 		topology_read_list("/proc/self/status", "Mems_allowed_list:", &topology.usable);
 
-	if (nodes_count(&topology.usable) == 1 || wish == TOPOLOGY_IGNORED) {
-		topology_set_state(FALLOW_NUMA_INACTIVE, wish == TOPOLOGY_IGNORED ?
+	if (nodes_count(&topology.usable) == 1 || request == TOPOLOGY_IGNORED) {
+		topology_set_state(FALLOW_NUMA_INACTIVE, request == TOPOLOGY_IGNORED ?
 								 "FALLOW_NUMA is off" :
 								 "the process has one node");
 		return;
 	}
-	/* libnuma's own set is a variable, which is not filled in if the host has a copy of it. */
+	/* Not from libnuma's variable, which stays empty if the host has its own copy of it. */
 	topology_read_list("/sys/devices/system/node/online", "", &topology.all);
 	nodes_for_each(node, &topology.usable)
 		nodes_add(&topology.all, node);
 	if (!answered) {
 		topology_fall_back(may_call ? "get_mempolicy was refused" :
 					      "a seccomp filter might kill on mbind");
-	} else if (!libnuma_open()) {
+	} else if (!topology_open_libnuma()) {
 		topology_fall_back("libnuma.so.1 could not be loaded");
 	} else {
 		topology.has_libnuma = true;
 		topology_read_inherited();
 		topology_set_state(FALLOW_NUMA_BINDING, "the process has several nodes");
 	}
+}
+
+int topology_bind(struct span span, int mode, const struct nodes *nodes)
+{
+	const int saved_errno = errno;
+	int error = 0;
+
+	/* Under mlockall() the pages are there already, and must move. */
+	if (libnuma.mbind(span.start, span.size, mode, nodes->words, NODES_MAX + 1, MPOL_MF_MOVE))
+		error = -errno;
+	errno = saved_errno;
+	return error;
 }
 
 #ifdef __x86_64__
@@ -115,7 +149,7 @@ void topology_discover(enum topology_wish wish)
 
 int topology_current_node(void)
 {
-	/* Each holds one more than its CPU's node. */
+	/* Each CPU's node plus one, or 0 if it is not yet known. */
 	static _Atomic uint16_t known[CPUS_MAX];
 	unsigned int cpu = (unsigned int)LIBC(sched_getcpu)() % CPUS_MAX, node = 0;
 

@@ -1,10 +1,13 @@
-// SPDX-License-Identifier: MIT
+/* SPDX-License-Identifier: MIT */
 /*
- * The C library's functions that Fallow must hear of, as both preloads export them. Its setuid()
- * family needs no wrapper: it makes the call on every thread, and Fallow's have the caller's privileges.
+ * The wrappers of the C library's functions that both preloads export. The setuid() family needs
+ * none: the C library makes those calls on every thread, Fallow's included.
  */
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/keyctl.h>
+#include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <sys/fsuid.h>
@@ -15,14 +18,15 @@
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
 
+#include "base/kernel/syscall.h"
 #include "base/loader/exports.h"
 #include "base/threads/atomic.h"
 #include "base/threads/fork.h"
-#include "preload/classify.h"
 #include "preload/rebind.h"
 #include "region/adoption.h"
 #include "region/reclaim.h"
 #include "region/witness.h"
+#include "service/privilege.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -46,19 +50,109 @@ struct wrapped_call {
 	long words[SYS_ARGUMENTS_MAX + 1];
 };
 
-/* A preload that comes after the C library has no next definer, and is called only through its handle. */
+/* From Linux 6.8, and the same on every architecture. */
+#ifndef SYS_lsm_set_self_attr
+#define SYS_lsm_set_self_attr 460
+#endif
+
+static enum privilege_change classify_prctl(const long arguments[SYS_ARGUMENTS_MAX])
+{
+	switch ((int)arguments[0]) {
+	case PR_CAP_AMBIENT:
+		return (int)arguments[1] == PR_CAP_AMBIENT_IS_SET ? PRIVILEGE_UNCHANGED :
+								    PRIVILEGE_CREDENTIALS;
+	case PR_CAPBSET_DROP:
+	case PR_SET_KEEPCAPS:
+	case PR_SET_SECUREBITS:
+		return PRIVILEGE_CREDENTIALS;
+	case PR_SET_NO_NEW_PRIVS:
+		return PRIVILEGE_NO_NEW_PRIVS;
+	case PR_SET_TSC:
+		/* Reading the exact clock would then fault, as it does under a strict filter. */
+		return (int)arguments[1] == PR_TSC_SIGSEGV ? PRIVILEGE_FILTER : PRIVILEGE_UNCHANGED;
+	case PR_SET_SECCOMP:
+		return (int)arguments[1] == SECCOMP_MODE_STRICT || arguments[2] ?
+			       PRIVILEGE_FILTER :
+			       PRIVILEGE_UNCHANGED;
+	default:
+		return PRIVILEGE_UNCHANGED;
+	}
+}
+
+/* Libraries probe for seccomp with calls that cannot succeed. Those change nothing. */
+static enum privilege_change classify_seccomp(const long arguments[SYS_ARGUMENTS_MAX])
+{
+	const unsigned int operation = (unsigned int)arguments[0];
+
+	if ((operation == SECCOMP_SET_MODE_STRICT && !(unsigned int)arguments[1]) ||
+	    (operation == SECCOMP_SET_MODE_FILTER && arguments[2]))
+		return PRIVILEGE_FILTER;
+	return PRIVILEGE_UNCHANGED;
+}
+
+/* Finds the calls that act on one thread alone, or that the kernel refuses to a process with several. */
+static enum privilege_change classify_call(long number, const long arguments[SYS_ARGUMENTS_MAX])
+{
+	switch (number) {
+	case SYS_setns:
+		/* The kernel refuses a mount namespace to a thread that shares its root with another. */
+		return !(int)arguments[1] || (arguments[1] & CLONE_NEWNS) ?
+			       PRIVILEGE_NEEDS_ABSENCE :
+			       PRIVILEGE_NAMESPACES;
+	case SYS_unshare:
+		return PRIVILEGE_NAMESPACES;
+	case SYS_capset:
+	case SYS_lsm_set_self_attr:
+	case SYS_setfsgid:
+	case SYS_setfsuid:
+	case SYS_setgid:
+	case SYS_setgroups:
+	case SYS_setregid:
+	case SYS_setresgid:
+	case SYS_setresuid:
+	case SYS_setreuid:
+	case SYS_setuid:
+		return PRIVILEGE_CREDENTIALS;
+	case SYS_keyctl:
+		return (int)arguments[0] == KEYCTL_JOIN_SESSION_KEYRING ? PRIVILEGE_CREDENTIALS :
+									  PRIVILEGE_UNCHANGED;
+	case SYS_landlock_restrict_self:
+		return PRIVILEGE_LANDLOCK;
+	case SYS_prctl:
+		return classify_prctl(arguments);
+	case SYS_seccomp:
+		return classify_seccomp(arguments);
+	default:
+		return PRIVILEGE_UNCHANGED;
+	}
+}
+
+/* Whether the call may have failed with @error because Fallow's threads hold a file or a range. */
+static bool classify_is_refused_as_busy(long number, const long arguments[SYS_ARGUMENTS_MAX],
+					int error)
+{
+	if (error != EBUSY)
+		return false;
+	/* The supervisor has files of /proc and of cgroups open. */
+	return number == SYS_umount2 ||
+	       (number == SYS_ioctl && (unsigned int)arguments[1] == UFFDIO_REGISTER);
+}
+
+/* Whether the call sets a limit on mapped memory, resident or not. */
+static bool classify_limits_mappings(long number, const long arguments[SYS_ARGUMENTS_MAX])
+{
+	const long *resource = number == SYS_prlimit64 ? &arguments[1] : &arguments[0];
+
+	return (number == SYS_setrlimit || number == SYS_prlimit64) && resource[1] &&
+	       ((int)resource[0] == RLIMIT_AS || (int)resource[0] == RLIMIT_DATA);
+}
+
 static wrapped_function *wrapper_next(struct wrapper *wrapper)
 {
-	void *next = relaxed_load(&wrapper->next);
-
-	if (likely(next))
-		return next;
-	next = exports_address(exports_next_definer(exports_object_at(wrapper), wrapper->name),
-			       wrapper->name);
-	if (!next)
-		next = exports_address(exports_libc(), wrapper->name);
-	relaxed_store(&wrapper->next, next);
-	return next;
+	if (unlikely(!relaxed_load(&wrapper->next)))
+		relaxed_store(&wrapper->next,
+			      (wrapped_function *)exports_next_address(wrapper, wrapper->name));
+	return relaxed_load(&wrapper->next);
 }
 
 static long wrapper_call(void *data)
@@ -85,10 +179,10 @@ static long wrapper_advise(const long *arguments)
 /* @arguments are those of the system call @number, which @call ends in. */
 static long wrapper_run(struct wrapped_call *call, long number, const long *arguments)
 {
-	const enum standing_change change = classify_call(number, arguments);
+	const enum privilege_change change = classify_call(number, arguments);
 	long result;
 
-	if (unlikely(change != STANDING_UNCHANGED))
+	if (unlikely(change != PRIVILEGE_UNCHANGED))
 		return fallow_standing_change(change, wrapper_call, call);
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
 		return wrapper_advise(arguments);
@@ -98,7 +192,7 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	if (!result && classify_limits_mappings(number, arguments))
 		fallow_reclaim_under_limit();
 	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
-		return fallow_standing_change(STANDING_IN_THE_WAY, wrapper_call, call);
+		return fallow_standing_change(PRIVILEGE_NEEDS_ABSENCE, wrapper_call, call);
 	return result;
 }
 
@@ -113,7 +207,7 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 
 #define WRAP(function, ...) WRAP_AS(int, SYS_##function, function, __VA_ARGS__)
 
-/* Callers pass fewer than there may be, and the rest are whatever the registers hold. */
+/* A caller may have passed fewer than @count. The rest are whatever the registers hold. */
 static void wrapper_take_words(long *words, size_t count, va_list values)
 {
 	for (size_t i = 0; i < count; i++)
@@ -125,9 +219,9 @@ EXPORT int unshare(int flags)
 	WRAP(unshare, flags);
 }
 
-EXPORT int setns(int descriptor, int kind)
+EXPORT int setns(int fd, int kind)
 {
-	WRAP(setns, descriptor, kind);
+	WRAP(setns, fd, kind);
 }
 
 EXPORT int umount2(const char *path, int flags)
@@ -198,7 +292,7 @@ EXPORT int prctl(int option, ...)
 	WRAP(prctl, option, words[0], words[1], words[2], words[3]);
 }
 
-EXPORT int ioctl(int descriptor, unsigned long request, ...)
+EXPORT int ioctl(int fd, unsigned long request, ...)
 {
 	va_list values;
 	long argument;
@@ -206,7 +300,7 @@ EXPORT int ioctl(int descriptor, unsigned long request, ...)
 	va_start(values, request);
 	wrapper_take_words(&argument, 1, values);
 	va_end(values);
-	WRAP(ioctl, descriptor, (long)request, argument);
+	WRAP(ioctl, fd, (long)request, argument);
 }
 
 EXPORT long syscall(long number, ...)
@@ -222,8 +316,8 @@ EXPORT long syscall(long number, ...)
 }
 
 /*
- * Once a process has had a second thread, the C library's fork() takes a lock. A signal's handler that
- * forked meanwhile would wait for it, in a host that knows of only one thread.
+ * Once a process has had a second thread, the C library's fork() takes a lock. A signal handler that
+ * forked again meanwhile would wait for it forever, so the nested call uses _Fork().
  */
 EXPORT pid_t fork(void)
 {
