@@ -1,26 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Fills units with zeros ahead of the program. In faults mode a range is registered while it is in
- * the queue and no longer, so a program that overtakes the queue is served by the handler.
+ * the queue and no longer, so a program that overtakes the queue is served by the zeros source.
  */
 #include "uffd/fill.h"
 
 #include <string.h>
 
-#include "base/counters.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
-#include "base/kernel/sys.h"
 #include "base/probe.h"
-#include "base/threads/atomic.h"
+#include "uffd/mover.h"
 
 #define CANCELLATION_SLOTS 256
 
-static const struct page_source zeros = { 0 };
-
 /*
- * When each unit's fills were last cancelled. A message would be too late for a crew that is held
- * up. Units that share a slot cancel each other's, which only leaves them to the kernel.
+ * When each unit's fills were last cancelled. A message would be too late for a thread that is held
+ * up. Units that share a slot cancel each other's fills, which only leaves them to the kernel.
  */
 static _Atomic uint64_t cancelled_at[CANCELLATION_SLOTS];
 
@@ -29,7 +25,7 @@ static _Atomic uint64_t *fill_cancellation_of(const char *unit)
 	return &cancelled_at[(uintptr_t)unit / geometry_unit() % CANCELLATION_SLOTS];
 }
 
-void pager_cancel_fills(struct span span)
+void fill_cancel(struct span span)
 {
 	const struct span units = span_around(span, geometry_unit());
 	const size_t size = size_min(units.size, CANCELLATION_SLOTS * geometry_unit());
@@ -54,71 +50,71 @@ static void fill_expire_cancellations(void)
 	for (size_t i = 0; i < CANCELLATION_SLOTS; i++) {
 		uint64_t time = atomic_load(&cancelled_at[i]);
 
-		/* The second reading covers a cancellation that the old time has just swallowed. */
+		/* The second reading covers a cancellation that was just lost to the old time. */
 		if (time && time > clock_now() &&
 		    atomic_compare_exchange_strong(&cancelled_at[i], &time, 0))
 			relaxed_raise(&cancelled_at[i], clock_now());
 	}
 }
 
-void fill_init(struct fills *fills, struct handler *handler, const struct mover *mover,
-	       const struct target *target)
+void fill_init(struct fill_queue *queue, const struct target *target)
 {
-	fills->mover = mover;
-	fills->handler = handler;
-	fills->stage = (struct stage){ 0 };
-	fills->count = 0;
-	load_init(&fills->load, target);
+	queue->staging = (struct staging){ 0 };
+	queue->count = 0;
+	load_init(&queue->load, target);
 	fill_expire_cancellations();
 }
 
-static void fill_remove(struct fills *fills, size_t index)
+static void fill_remove(struct fill_queue *queue, struct fill *fill)
 {
-	if (fills->queue[index].attached)
-		handler_detach(fills->handler, fills->queue[index].units);
-	fills->count--;
-	memmove(&fills->queue[index], &fills->queue[index + 1],
-		(fills->count - index) * sizeof(fills->queue[0]));
-	if (!fills->count && fills->stage.loaded)
-		stage_close(&fills->stage);
+	ASSERT(fill < queue->fills + queue->count);
+	if (fill->attached)
+		zeros_detach(&queue->zeros, fill->attached);
+	queue->count--;
+	memmove(fill, fill + 1, (size_t)(queue->fills + queue->count - fill) * sizeof(*fill));
+	if (!queue->count && queue->staging.has_huge_page)
+		staging_close(&queue->staging);
 }
 
-void fill_forget(struct fills *fills, struct span span)
+void fill_forget(struct fill_queue *queue, struct span span)
 {
-	for (size_t i = fills->count; i--;) {
-		if (span_overlaps(fills->queue[i].units, span))
-			fill_remove(fills, i);
+	for (size_t i = queue->count; i--;) {
+		if (span_overlaps(queue->fills[i].units, span))
+			fill_remove(queue, &queue->fills[i]);
 	}
 }
 
-void fill_finish(struct fills *fills)
+static void fill_clear(struct fill_queue *queue)
 {
-	while (fills->count)
-		fill_remove(fills, fills->count - 1);
-	stage_close(&fills->stage);
+	fill_forget(queue, (struct span){ NULL, SIZE_MAX });
+	staging_close(&queue->staging);
 }
 
-void fill_add(struct fills *fills, const struct request *request)
+void fill_finish(struct fill_queue *queue)
 {
-	const struct attachment range = { request->span, &zeros, request->target };
+	fill_clear(queue);
+	zeros_stop(&queue->zeros);
+}
 
-	load_note_program_on(&fills->load, request->cpu);
-	if (fills->count == FILLS_MAX || !pager_has_time(request->target) ||
-	    fill_is_cancelled(range.span.start, request->made_at))
+void fill_add(struct fill_queue *queue, const struct request *request)
+{
+	struct fill fill = { request->span, request->target, request->made_at, 0, NULL };
+
+	ASSERT(request->kind == REQUEST_FILL);
+	load_note_program_on(&queue->load, request->cpu);
+	if (queue->count == FILLS_MAX || !load_has_time(fill.target) ||
+	    fill_is_cancelled(fill.units.start, fill.requested_at))
 		return;
-	fill_forget(fills, range.span);
-	fills->queue[fills->count++] = (struct fill){
-		.units = range.span,
-		.target = range.target,
-		.requested_at = request->made_at,
-		.attached = target_allows_staging(range.target) &&
-			    !handler_attach(fills->handler, &range),
-	};
+	fill_forget(queue, fill.units);
+	if (target_allows_staging(fill.target))
+		fill.attached = zeros_attach(&queue->zeros, fill.units, fill.target);
+	queue->fills[queue->count++] = fill;
+	if (FALLOW_CHECKED)
+		fill_check(queue);
 }
 
-static int fill_unit(struct fills *fills, const struct fill *fill, struct span unit)
+static int fill_unit(struct fill_queue *queue, const struct fill *fill, struct span unit)
 {
-	const struct attachment chunk = { unit, &zeros, fill->target };
 	int error;
 
 	if (fill_is_cancelled(unit.start, fill->requested_at))
@@ -126,9 +122,9 @@ static int fill_unit(struct fills *fills, const struct fill *fill, struct span u
 	if (!target_is_reached_from_here(fill->target))
 		return -EXDEV;
 	if (fill->attached)
-		return handler_supply_ahead(fills->handler, &fills->stage, &chunk);
-	if (fills->mover->is_open && target_allows_staging(fill->target)) {
-		error = mover_supply(fills->mover, &fills->stage, &chunk);
+		return zeros_supply_ahead(&queue->zeros, &queue->staging, unit, fill->target);
+	if (target_allows_staging(fill->target)) {
+		error = mover_supply_zeros(&queue->staging, unit, fill->target);
 		if (!error || error == -EBUSY)
 			return error;
 	}
@@ -138,21 +134,43 @@ static int fill_unit(struct fills *fills, const struct fill *fill, struct span u
 	return error;
 }
 
-bool fill_step(struct fills *fills)
+bool fill_step(struct fill_queue *queue)
 {
-	struct fill *fill = &fills->queue[0];
+	struct fill *fill = &queue->fills[0];
 	struct span unit;
 
-	if (!fills->count)
+	if (!queue->count)
 		return false;
-	if (!load_core_is_free(&fills->load)) {
-		fill_finish(fills);
+	if (!load_core_is_free(&queue->load)) {
+		fill_clear(queue);
 		return true;
 	}
 	unit = (struct span){ fill->units.start + fill->done, geometry_unit() };
 	fill->done += unit.size;
 	PROBE2(pager_fill, unit.start, unit.size);
-	if (fill_unit(fills, fill, unit) || fill->done == fill->units.size)
-		fill_remove(fills, 0);
+	if (fill_unit(queue, fill, unit) || fill->done == fill->units.size)
+		fill_remove(queue, fill);
 	return true;
+}
+
+void fill_check(const struct fill_queue *queue)
+{
+	size_t attached = 0;
+
+	REQUIRE(queue->count <= FILLS_MAX);
+	for (const struct fill *fill = queue->fills; fill < queue->fills + queue->count; fill++) {
+		REQUIRE(!(((uintptr_t)fill->units.start | fill->units.size | fill->done) %
+			  geometry_unit()));
+		REQUIRE(fill->done < fill->units.size && (!fill->done || fill == queue->fills));
+		REQUIRE(!fill->attached || (fill->attached->start == fill->units.start &&
+					    fill->attached->size == fill->units.size));
+		for (const struct fill *other = queue->fills; other < fill; other++)
+			REQUIRE(!span_overlaps(other->units, fill->units));
+		attached += fill->attached != NULL;
+	}
+	owners_for_each(range, OWNER_ZEROS)
+		attached -= range->faults == &queue->zeros.faults;
+	REQUIRE(!attached && !queue->zeros.ahead);
+	staging_check(&queue->staging);
+	load_check(&queue->load);
 }

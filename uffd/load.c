@@ -21,9 +21,9 @@
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/libc.h"
+#include "base/message.h"
 #include "base/threads/atomic.h"
 #include "service/service.h"
-#include "uffd/pager.h"
 
 #define CROWDED_LOOKS_TO_YIELD 3
 #define YIELD_MIN (10 * MILLISECOND)
@@ -38,7 +38,7 @@ static struct {
 	_Atomic uint64_t tight_until;
 	_Atomic bool needs_room;
 	_Atomic bool never_yields;
-	_Atomic uint64_t yield_until[TARGETS_MAX]; /* by crew */
+	_Atomic uint64_t yield_until[TARGETS_MAX]; /* by node worker */
 } verdicts;
 
 static struct cgroup cgroup;
@@ -86,7 +86,7 @@ static bool load_has_seen_program_on(const struct load *load, int cpu)
 	return false;
 }
 
-/* Moves this thread to any other of its CPUs. Service filters kill on sched_setaffinity(). */
+/* Moves this thread to any other of its CPUs. systemd's filters kill on sched_setaffinity(). */
 static void load_hop(struct load *load, int from)
 {
 	const uint64_t now = clock_now();
@@ -98,7 +98,7 @@ static void load_hop(struct load *load, int from)
 	load->last_hop = now;
 	others = allowed;
 	CPU_CLR((size_t)from, &others);
-	/* Unless someone has set another mask meanwhile. */
+	/* Restores the mask, unless someone has set another meanwhile. */
 	if (!LIBC(sched_setaffinity)(0, sizeof(others), &others) &&
 	    !LIBC(sched_getaffinity)(0, sizeof(now_allowed), &now_allowed) &&
 	    CPU_EQUAL(&now_allowed, &others))
@@ -147,12 +147,18 @@ bool load_core_is_free(struct load *load)
 	return false;
 }
 
+void load_check(const struct load *load)
+{
+	REQUIRE(load->next_yield >= YIELD_MIN && load->next_yield <= YIELD_MAX);
+	REQUIRE(load->crowded_looks < CROWDED_LOOKS_TO_YIELD);
+}
+
 bool load_has_room(size_t size)
 {
 	/* The margin covers what is queued, and what the program takes before the next look. */
 	if (cgroup_has_room(&cgroup, 2 * size + 8 * geometry_unit()))
 		return true;
-	if (!pager_memory_is_tight()) {
+	if (!load_memory_is_tight()) {
 		verdicts.needs_room = true;
 		service_request();
 	}
@@ -160,7 +166,7 @@ bool load_has_room(size_t size)
 	return false;
 }
 
-bool pager_take_need_for_room(void)
+bool load_take_need_for_room(void)
 {
 	return atomic_exchange(&verdicts.needs_room, false);
 }
@@ -172,19 +178,19 @@ static bool load_still_before(_Atomic uint64_t *deadline)
 	return time && clock_now() < time;
 }
 
-bool pager_has_time(const struct target *target)
+bool load_has_time(const struct target *target)
 {
-	return pager_is_at_hand() && !load_still_before(&verdicts.yield_until[target->crew]);
+	return service_is_at_hand() && !load_still_before(&verdicts.yield_until[target->crew]);
 }
 
-bool pager_memory_is_tight(void)
+bool load_memory_is_tight(void)
 {
 	return load_still_before(&verdicts.tight_until);
 }
 
 void load_forget_verdicts(void)
 {
-	for (size_t crew = 0; crew < TARGETS_MAX; crew++)
-		relaxed_store(&verdicts.yield_until[crew], 0);
+	for (size_t i = 0; i < TARGETS_MAX; i++)
+		relaxed_store(&verdicts.yield_until[i], 0);
 	relaxed_store(&verdicts.tight_until, 0);
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Requests on their way to one of the pager's threads, and the bell that wakes it. */
+/* A ring of requests, and the futex on which their thread sleeps. */
 #include "uffd/mailbox.h"
 
 #include "base/kernel/sys.h"
 
-enum bell {
-	BELL_QUIET,
-	BELL_RUNG,
-	BELL_SLEEPING,
-	BELL_NAPPING,
+enum mailbox_state {
+	MAILBOX_QUIET,
+	MAILBOX_WOKEN,
+	MAILBOX_SLEEPING,
+	MAILBOX_NAPPING,
 };
 
 static bool mailbox_can_wait(const struct request *request)
@@ -27,9 +27,9 @@ bool mailbox_post(struct mailbox *mailbox, const struct request *request)
 	else if (request->kind == REQUEST_FORGET)
 		mailbox->forget_everything = true;
 	lock_release(&mailbox->lock);
-	/* A napper takes the lock on waking, and only then may it go to sleep. */
-	if (!mailbox_can_wait(request) || relaxed_load(&mailbox->bell) != BELL_NAPPING)
-		mailbox_ring(mailbox);
+	/* A napping thread will see the request, since it takes the lock before it next sleeps. */
+	if (!mailbox_can_wait(request) || relaxed_load(&mailbox->state) != MAILBOX_NAPPING)
+		mailbox_wake(mailbox);
 	return fits;
 }
 
@@ -38,6 +38,8 @@ bool mailbox_take(struct mailbox *mailbox, struct request *request)
 	bool found = true;
 
 	lock_acquire(&mailbox->lock);
+	if (FALLOW_CHECKED)
+		mailbox_check(mailbox);
 	if (mailbox->taken != mailbox->posted) {
 		*request = mailbox->requests[mailbox->taken++ % MAILBOX_CAPACITY];
 	} else {
@@ -49,33 +51,40 @@ bool mailbox_take(struct mailbox *mailbox, struct request *request)
 	return found;
 }
 
-void mailbox_ring(struct mailbox *mailbox)
+void mailbox_wake(struct mailbox *mailbox)
 {
 	/* Pairs with the exchange in mailbox_listen(). */
-	if (atomic_exchange(&mailbox->bell, BELL_RUNG) >= BELL_SLEEPING)
-		sys_futex_wake(&mailbox->bell);
+	if (atomic_exchange(&mailbox->state, MAILBOX_WOKEN) >= MAILBOX_SLEEPING)
+		sys_futex_wake(&mailbox->state);
 }
 
 void mailbox_listen(struct mailbox *mailbox)
 {
-	atomic_exchange(&mailbox->bell, BELL_QUIET);
+	atomic_exchange(&mailbox->state, MAILBOX_QUIET);
 }
 
 void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline, uint64_t nap_end)
 {
-	const enum bell state = nap_end == NEVER ? BELL_SLEEPING : BELL_NAPPING;
-	unsigned int quiet = BELL_QUIET;
+	const enum mailbox_state state = nap_end == NEVER ? MAILBOX_SLEEPING : MAILBOX_NAPPING;
+	unsigned int quiet = MAILBOX_QUIET;
 
-	if (atomic_compare_exchange_strong(&mailbox->bell, &quiet, state))
-		sys_futex_wait(&mailbox->bell, state, clock_earlier(deadline, nap_end));
+	if (atomic_compare_exchange_strong(&mailbox->state, &quiet, state))
+		sys_futex_wait(&mailbox->state, state, clock_earlier(deadline, nap_end));
 }
 
 void mailbox_reset_in_child(struct mailbox *mailbox)
 {
 	lock_break(&mailbox->lock);
-	relaxed_store(&mailbox->bell, BELL_QUIET);
+	relaxed_store(&mailbox->state, MAILBOX_QUIET);
 	if (lock_is_mine(&mailbox->lock))
 		return;
 	mailbox->taken = mailbox->posted;
 	mailbox->forget_everything = false;
+}
+
+void mailbox_check(const struct mailbox *mailbox)
+{
+	lock_assert_held(&mailbox->lock);
+	REQUIRE(mailbox->posted - mailbox->taken <= MAILBOX_CAPACITY);
+	REQUIRE(mailbox->state <= MAILBOX_NAPPING);
 }

@@ -5,14 +5,14 @@
 
 #include "base/kernel/clock.h"
 #include "base/threads/lock.h"
-#include "uffd/pager.h"
+#include "numa/target.h"
 
 #define MAILBOX_CAPACITY 128
 
 enum request_kind {
 	REQUEST_FILL,
 	REQUEST_PREFAULT,
-	REQUEST_WATCH,
+	REQUEST_FOLLOW,
 	REQUEST_FORGET,
 	REQUEST_SAMPLE,
 	REQUEST_RECYCLE,
@@ -21,31 +21,18 @@ enum request_kind {
 struct request {
 	enum request_kind kind;
 	struct span span;
-	const struct target *target; /* FILL and WATCH */
+	const struct target *target; /* FILL and FOLLOW */
 	int cpu;		     /* FILL: where the program was running, or -1 */
 	union {
-		uint64_t made_at;	     /* FILL */
-		size_t written_before;	     /* WATCH */
-		struct pager_sample *sample; /* SAMPLE */
+		uint64_t made_at;	      /* FILL: pages that are returned later are left out */
+		size_t written_before;	      /* FOLLOW */
+		_Atomic unsigned int *answer; /* SAMPLE */
 	};
 };
 
-/* Pages that are returned after @made_at are left out. */
-static inline struct request request_to_fill(struct span units, const struct target *target,
-					     int cpu, uint64_t made_at)
-{
-	return (struct request){
-		.kind = REQUEST_FILL,
-		.span = units,
-		.target = target,
-		.cpu = cpu,
-		.made_at = made_at,
-	};
-}
-
 struct mailbox {
 	struct lock lock;
-	_Atomic unsigned int bell;
+	_Atomic unsigned int state;
 	unsigned int posted;
 	unsigned int taken;
 	bool forget_everything;
@@ -56,15 +43,16 @@ struct mailbox {
 bool mailbox_post(struct mailbox *mailbox, const struct request *request);
 bool mailbox_take(struct mailbox *mailbox, struct request *request);
 
-/* Makes its thread look around. Whatever was stored before is visible to it when it does. */
-void mailbox_ring(struct mailbox *mailbox);
+/* Wakes the mailbox's thread, which then sees whatever was stored before. */
+void mailbox_wake(struct mailbox *mailbox);
 
-/* That thread calls this before it looks for work. */
+/* The thread calls this before it looks for work. */
 void mailbox_listen(struct mailbox *mailbox);
 
-/* And this when it has found none. Unless @nap_end is NEVER, requests for pages wait until then. */
+/* It calls this on finding none. Unless @nap_end is NEVER, requests for pages wait until then. */
 void mailbox_sleep(struct mailbox *mailbox, uint64_t deadline, uint64_t nap_end);
 
 void mailbox_reset_in_child(struct mailbox *mailbox);
+void mailbox_check(const struct mailbox *mailbox);
 
 #endif

@@ -11,7 +11,6 @@
 #include "base/kernel/thp.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "uffd/pager.h"
 #include "uffd/uffd.h"
 
 static struct mode_choice mode_allowed(void)
@@ -72,10 +71,9 @@ static int mode_try(enum fallow_pager_mode mode)
 {
 	struct uffd uffd;
 	const int error =
-		mode == FALLOW_PAGER_FAULTS ? uffd_open(&uffd) : uffd_open_for_moving(&uffd);
+		uffd_open(&uffd, mode == FALLOW_PAGER_FAULTS ? UFFD_ALL_FAULTS : UFFD_FOR_MOVING);
 
-	if (!error)
-		sys_close(uffd.descriptor);
+	uffd_close(&uffd);
 	return error;
 }
 

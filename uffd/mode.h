@@ -23,6 +23,12 @@ struct mode_choice {
  */
 struct mode_choice mode_choose(int (*set_up)(enum fallow_pager_mode mode));
 
+/*
+ * Says, once, which settings cannot be honoured. It comes with the first use of the library and
+ * not with its loading, or a launcher that links it would say everything a second time.
+ */
+PRIVATE_API void fallow_announce(void);
+
 /* Whether the pager should ask for huge pages, and would get them. */
 bool mode_has_huge_pages(void);
 
@@ -48,7 +54,7 @@ struct mode_outlook {
 	bool seccomp;
 };
 
-/* Starts no thread and keeps no descriptor open. */
+/* Starts no thread and keeps no fd open. */
 PRIVATE_API struct mode_outlook fallow_pager_probe(void);
 
 #endif

@@ -1,51 +1,43 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The pager, as the layers above see it. It knows ranges and page sources, and nothing of heaps.
- * Filling, watching and sampling are hints: they never wait, never change a byte, and may be
- * dropped. They may be called with the region layer's lock held.
+ * The pager, which supplies zeroed pages ahead of the program. It knows ranges, and nothing of
+ * heaps. Filling, following and sampling are hints: they never wait, never change a byte, and may
+ * be dropped. They may be called with the region layer's lock held.
  */
 #ifndef FALLOW_UFFD_PAGER_H
 #define FALLOW_UFFD_PAGER_H
 
 #include <fallow/pager.h>
 
-#include "numa/target.h"
+#include "uffd/load.h"
+#include "uffd/mode.h"
 
-/*
- * Says, once, which settings cannot be honoured. It comes with the first use of the library and
- * not with its loading, or a launcher that links it would say everything a second time.
- */
-PRIVATE_API void fallow_announce(void);
+struct recycling;
+struct request;
+
+#define pager_watch pager_follow			 /* OLD NAME */
+#define pager_memory_is_tight load_memory_is_tight	 /* OLD NAME */
+#define pager_take_need_for_room load_take_need_for_room /* OLD NAME */
 
 /* Whether a request would be acted on soon, by a thread that is there or that would be started. */
 bool pager_is_at_hand(void);
 
-/* For tests: from now on the pager fills ahead whether or not a core is free. */
-PRIVATE_API void fallow_pager_never_yield(void);
-
 /* The mode in effect, and why. It stands while the pager is away for want of work. */
 enum fallow_pager_mode pager_mode(const char **reason);
 
-/* The same, kept for other processes to read. Whatever may have changed it calls pager_publish(). */
+/* A copy of pager_mode()'s answer, for other processes to read. */
 struct pager_status {
 	_Atomic(enum fallow_pager_mode) mode;
 	const char *_Atomic reason;
 };
 
 extern struct pager_status pager_status;
-void pager_publish(void);
-
-/* Times a fault at @address that was heard of at @since, and has now been answered. */
-void pager_time_fault(const char *address, uint64_t since);
 
 /* Whether a pager_fill() now would be acted on. */
 bool pager_has_time(const struct target *target);
 
-/* Whether the cgroup's limit was too close, when last looked at, to hold memory in reserve. */
-bool pager_memory_is_tight(void);
-
-/* True once after it has become so. The service is asked to attend to that. */
-bool pager_take_need_for_room(void);
+/* Posts @request, and has the thread started if it has left. The functions below call this. */
+void pager_post(const struct request *request);
 
 /* Populates whole units that the program is about to write. */
 void pager_fill(struct span units, const struct target *target);
@@ -60,16 +52,23 @@ void pager_prefault(struct span pages);
  * Populates untouched whole units, which are advised against huge pages, ahead of the program for
  * as long as it writes them in order. @written_before bytes leading up to them are known to be used.
  */
-void pager_watch(struct span units, const struct target *target, size_t written_before);
+void pager_follow(struct span units, const struct target *target, size_t written_before);
 
-/* Ends whatever fills and watches overlap @span. */
+/* Stops filling and following whatever overlaps @span. */
 void pager_forget(struct span span);
+
+/*
+ * Moves used pages to new addresses, for one thread at a time. The caller waits, since a late move
+ * could land on pages that the program had discarded. It moves none if the pager is slow to begin.
+ */
+bool pager_can_recycle(void);
+void pager_recycle(struct recycling *recycling);
 
 #define PAGER_SAMPLE_WHOLE 256U
 
 /* Where the answer to pager_sample() arrives. It lives for as long as the process. */
 struct pager_sample {
-	_Atomic unsigned int answer; /* one more than it is, or 0 if there is none */
+	_Atomic unsigned int answer; /* the answer plus one, or 0 if there is none */
 };
 
 /* Asks how many parts in PAGER_SAMPLE_WHOLE of @span have not been written. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which pages of a range the program has written. The page map is the better witness: mincore()
- * also counts pages that were only read, and systemd's service filters kill on it.
+ * Reads which pages have been written from the page map. mincore() is only a fallback: it also
+ * counts pages that were only read, and systemd's filters kill on it.
  */
 #include "uffd/residency.h"
 

@@ -38,9 +38,9 @@ int tracker_open(struct tracker *tracker)
 		return -EOPNOTSUPP;
 	error = fork_arm();
 	if (!error)
-		error = uffd_open_for_tracking(&uffd);
+		error = uffd_open(&uffd, UFFD_FOR_TRACKING);
 	if (!error)
-		error = descriptor_adopt(&tracker->uffd, uffd.descriptor);
+		error = descriptor_adopt(&tracker->uffd, uffd.fd);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->is_open = true;
@@ -50,7 +50,7 @@ int tracker_open(struct tracker *tracker)
 	return error == -EINVAL || error == -ENOSYS || error == -EPERM ? -EOPNOTSUPP : error;
 }
 
-/* In a child the descriptors would act on the parent. */
+/* In a child the fds would act on the parent. */
 bool tracker_is_sound(const struct tracker *tracker)
 {
 	fork_notice();
@@ -61,7 +61,7 @@ bool tracker_is_sound(const struct tracker *tracker)
 
 void tracker_close(struct tracker *tracker)
 {
-	/* Under a new filter they stay open. The kernel goes on noting writes, to no harm. */
+	/* Under a new filter the fds stay open. The kernel goes on noting writes, to no harm. */
 	if (!seccomp_is_expected()) {
 		descriptor_close(&tracker->uffd);
 		descriptor_close(&tracker->pagemap);
@@ -71,12 +71,12 @@ void tracker_close(struct tracker *tracker)
 
 int tracker_add(const struct tracker *tracker, struct span span)
 {
-	return uffd_protect(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
+	return uffd_protect(&(struct uffd){ .fd = tracker->uffd.number }, span);
 }
 
 void tracker_remove(const struct tracker *tracker, struct span span)
 {
-	uffd_unregister(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
+	uffd_unregister(&(struct uffd){ .fd = tracker->uffd.number }, span);
 }
 
 static struct scan_request tracker_request(struct span span, uint64_t flags)

@@ -9,7 +9,7 @@
 #include "base/data/span.h"
 #include "base/kernel/descriptor.h"
 
-/* All zeros is a closed one. Its descriptors are in the host's table, where they may be lost. */
+/* All zeros is a closed one. Its fds are in the host's table, where they may be lost. */
 struct tracker {
 	bool is_open;
 	unsigned int generation; /* of the process that opened it */
@@ -17,16 +17,16 @@ struct tracker {
 	struct descriptor pagemap;
 };
 
-/* -EOPNOTSUPP if it never will work. */
+/* Returns 0 or a negative errno: -EOPNOTSUPP if tracking can never work in this process. */
 int tracker_open(struct tracker *tracker);
 
 /*
- * Whether it is open, in this process, its descriptors are still its own, and no seccomp filter has
- * come to stand in its way. The rest need that.
+ * Whether it is open, in this process, its fds are still its own, and no seccomp filter has come to
+ * stand in its way. The functions after tracker_close() require this.
  */
 bool tracker_is_sound(const struct tracker *tracker);
 
-/* Closes whichever descriptors are still its own. */
+/* Closes whichever fds are still its own. */
 void tracker_close(struct tracker *tracker);
 
 /* -EBUSY while the pager has any of @span. Writes count from now on. */
@@ -36,7 +36,7 @@ void tracker_remove(const struct tracker *tracker, struct span span);
 /* Forgets the writes so far. */
 int tracker_arm(const struct tracker *tracker, struct span span);
 
-/* Reports each run of pages written since then, in order, for as long as @found returns true. */
+/* Reports each run of pages written since the last arming, in order, while @found returns true. */
 int tracker_scan(const struct tracker *tracker, struct span span,
 		 bool (*found)(struct span pages, void *data), void *data);
 

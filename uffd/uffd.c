@@ -26,14 +26,12 @@
 #define FEATURE_WP_UNPOPULATED (1U << 13)
 #define FEATURE_WP_ASYNC (1U << 15)
 
-#define OPEN_FLAGS (O_CLOEXEC | O_NONBLOCK)
-
 static int uffd_ioctl(const struct uffd *uffd, enum inject_call call, unsigned long request,
 		      void *argument)
 {
 	int error = inject_failure(call);
 
-	return error ? error : (int)sys_call(SYS_ioctl, uffd->descriptor, request, argument);
+	return error ? error : (int)sys_call(SYS_ioctl, uffd->fd, request, argument);
 }
 
 bool uffd_is_allowed(void)
@@ -45,81 +43,58 @@ bool uffd_is_allowed(void)
 
 static int uffd_create(int flags)
 {
-	int descriptor = inject_failure(INJECT_UFFD_OPEN);
+	int fd = inject_failure(INJECT_UFFD_OPEN);
 	int device;
 
-	if (descriptor)
-		return descriptor;
-	descriptor = (int)sys_call(SYS_userfaultfd, flags);
-	if (descriptor != -EPERM)
-		return descriptor;
+	if (fd)
+		return fd;
+	fd = (int)sys_call(SYS_userfaultfd, flags);
+	if (fd != -EPERM)
+		return fd;
 	/* Access to the device grants what the system call keeps for the privileged. */
 	device = sys_open("/dev/userfaultfd", O_RDWR);
 	if (device < 0)
-		return descriptor;
-	descriptor = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, flags);
+		return fd;
+	fd = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, flags);
 	sys_close(device);
-	return descriptor;
+	return fd;
 }
 
 static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 {
 	struct uffdio_api api = { .api = UFFD_API, .features = features };
-	int error;
+	const int fd = uffd_create(flags);
+	const int error = fd < 0 ? fd : (int)sys_call(SYS_ioctl, fd, UFFDIO_API, &api);
 
-	uffd->descriptor = uffd_create(flags);
-	if (uffd->descriptor < 0)
-		return uffd->descriptor;
-	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_API, &api);
-	if (error) {
-		sys_close(uffd->descriptor);
-		uffd->descriptor = error;
-	}
+	if (error && fd >= 0)
+		sys_close(fd);
+	uffd->fd = error ? error : fd;
 	uffd->can_move = !error && (features & UFFD_FEATURE_MOVE);
 	return error;
 }
 
-static int uffd_open_moving(struct uffd *uffd, int flags)
+int uffd_open(struct uffd *uffd, enum uffd_kind kind)
 {
-	int error = uffd_open_with(uffd, flags, UFFD_FEATURE_MOVE);
+	static const uint64_t features[] = {
+		[UFFD_WITH_CHANGES] = UFFD_FEATURE_MOVE | UFFD_FEATURE_EVENT_REMOVE |
+				      UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP,
+		[UFFD_FOR_MOVING] = UFFD_FEATURE_MOVE | UFFD_FEATURE_PAGEFAULT_FLAG_WP,
+		[UFFD_FOR_TRACKING] = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED,
+		[UFFD_UNATTENDED] = UFFD_FEATURE_SIGBUS,
+	};
+	const int flags =
+		O_CLOEXEC | O_NONBLOCK | (kind >= UFFD_USER_FAULTS ? UFFD_USER_MODE_ONLY : 0);
+	/* A kind that requires no feature gets moves if the kernel has them. */
+	const int error =
+		uffd_open_with(uffd, flags, features[kind] ? features[kind] : UFFD_FEATURE_MOVE);
 
-	return error == -EINVAL ? uffd_open_with(uffd, flags, 0) : error;
+	return error == -EINVAL && !features[kind] ? uffd_open_with(uffd, flags, 0) : error;
 }
 
-int uffd_open(struct uffd *uffd)
+void uffd_close(const struct uffd *uffd)
 {
-	return uffd_open_moving(uffd, OPEN_FLAGS);
-}
-
-int uffd_open_for_moving(struct uffd *uffd)
-{
-	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY,
-			      UFFD_FEATURE_MOVE | UFFD_FEATURE_PAGEFAULT_FLAG_WP);
-}
-
-int uffd_open_with_events(struct uffd *uffd)
-{
-	return uffd_open_with(uffd, OPEN_FLAGS,
-			      UFFD_FEATURE_MOVE | UFFD_FEATURE_EVENT_REMOVE |
-				      UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP);
-}
-
-int uffd_open_for_user_code(struct uffd *uffd)
-{
-	if (settings.pager != SETTINGS_PAGER_THREAD && !uffd_open(uffd))
-		return 0;
-	return uffd_open_moving(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY);
-}
-
-int uffd_open_unattended(struct uffd *uffd)
-{
-	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY, UFFD_FEATURE_SIGBUS);
-}
-
-int uffd_open_for_tracking(struct uffd *uffd)
-{
-	return uffd_open_with(uffd, OPEN_FLAGS | UFFD_USER_MODE_ONLY,
-			      FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED);
+	if (uffd->fd >= 0)
+		sys_close(uffd->fd);
 }
 
 static struct uffdio_range uffd_range(struct span span)
@@ -151,8 +126,11 @@ int uffd_protect(const struct uffd *uffd, struct span span)
 
 	if (error)
 		return error;
-	/* Arming passes over a page that an earlier, lost descriptor has left looking protected. */
-	error = (int)sys_call(SYS_ioctl, uffd->descriptor, UFFDIO_WRITEPROTECT, &protection);
+	/*
+	 * tracker_arm() would pass over a page that an earlier, lost userfaultfd left looking
+	 * protected.
+	 */
+	error = (int)sys_call(SYS_ioctl, uffd->fd, UFFDIO_WRITEPROTECT, &protection);
 	if (error)
 		uffd_unregister(uffd, span);
 	return error;
@@ -226,7 +204,7 @@ int uffd_read(const struct uffd *uffd, struct uffd_message *message)
 	long got = inject_failure(INJECT_UFFD_READ);
 
 	if (!got)
-		got = sys_call(SYS_read, uffd->descriptor, &raw, sizeof(raw));
+		got = sys_call(SYS_read, uffd->fd, &raw, sizeof(raw));
 	if (got < 0)
 		return (int)got;
 	switch (raw.event) {
@@ -248,14 +226,4 @@ int uffd_read(const struct uffd *uffd, struct uffd_message *message)
 	default:
 		return -EPROTO;
 	}
-}
-
-int uffd_read_fault(const struct uffd *uffd, char **address)
-{
-	struct uffd_message message;
-	const int error = uffd_read(uffd, &message);
-
-	if (!error)
-		*address = message.span.start;
-	return error;
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Only /proc/self/smaps reports advice, and it walks every page table to do so. But advice splits a mapping
- * unless that has it already, and mremap() tells whether a range is one mapping.
+ * Finds out and changes the advice on a range. Only /proc/self/smaps reports advice, and it walks
+ * every page table to do so. But advice splits a mapping unless the mapping has it already, and
+ * mremap() tells whether a range is one mapping.
  */
 #include "cold/advice.h"
 
@@ -22,8 +23,9 @@ static bool advice_stands_alone(struct span page)
 }
 
 /*
- * Gives @advice to one of @mapping's inner pages, and returns that if it was news; or else nothing. The choice
- * is haphazard, so that the host is not likely to be splitting off the same page at the same moment.
+ * Gives @advice to one of @mapping's inner pages. Returns that page if it lacked the advice, and
+ * otherwise an empty span. The choice is random, so that the host is unlikely to be splitting off
+ * the same page at the same moment.
  */
 static struct span advice_try(struct span mapping, int advice, int *result)
 {
@@ -43,7 +45,7 @@ static bool advice_is_dumped(struct span mapping, int *result)
 
 	if (!page.size)
 		return false;
-	/* It is a whole mapping, so this needs no memory. */
+	/* The page is a whole mapping, so this needs no memory. */
 	sys_call(SYS_madvise, page.start, page.size, MADV_DODUMP);
 	if (!advice_stands_alone(page))
 		return true;
@@ -52,57 +54,58 @@ static bool advice_is_dumped(struct span mapping, int *result)
 	return false;
 }
 
-void advice_note(struct parcel *parcel, struct span pages, bool is_borrowed)
+void advice_note(struct cold_range *range, struct span pages, bool is_advised)
 {
-	ASSERT(parcel->is_withheld && parcels_are_locked());
-	for_each_chunk(index) {
-		struct chunk *chunk = &parcel->chunks[index];
-		const pageset these = pageset_within(pages, parcel_chunk_start(parcel, index));
-		const pageset others = pageset_without(relaxed_load(&chunk->borrowed), these);
+	lock_assert_held(&cold_ranges_lock);
+	ASSERT(range->is_withheld);
+	for_each_cluster(index) {
+		struct cluster *cluster = &range->clusters[index];
+		const pageset these = cold_range_pages(range, index, pages);
+		const pageset others = pageset_without(relaxed_load(&cluster->advised), these);
 
-		relaxed_store(&chunk->borrowed, is_borrowed ? others | these : others);
+		relaxed_store(&cluster->advised, is_advised ? others | these : others);
 	}
 }
 
-static bool advice_is_borrowed(const struct parcel *parcel, const char *page)
+static bool advice_is_ours(const struct cold_range *range, const char *page)
 {
-	const size_t number = (size_t)(page - parcel->start) / geometry_page();
+	const size_t number = (size_t)(page - range->start) / geometry_page();
 
-	return relaxed_load(&parcel->chunks[number / CHUNK_PAGES].borrowed) >>
-		       number % CHUNK_PAGES &
+	return relaxed_load(&range->clusters[number / CLUSTER_PAGES].advised) >>
+		       number % CLUSTER_PAGES &
 	       1;
 }
 
-/* The start of @pages, as far as they are all borrowed or all not. */
-static struct span advice_first_run(const struct parcel *parcel, struct span pages)
+/* The start of @pages, as far as they are all advised or all not. */
+static struct span advice_first_run(const struct cold_range *range, struct span pages)
 {
 	char *end = pages.start;
 
 	while (end < span_end(pages) &&
-	       advice_is_borrowed(parcel, end) == advice_is_borrowed(parcel, pages.start))
+	       advice_is_ours(range, end) == advice_is_ours(range, pages.start))
 		end += geometry_page();
 	return span_between(pages.start, end);
 }
 
-#define for_each_alike(run, parcel, pages)                                  \
-	for (struct span run = advice_first_run(parcel, pages); (run).size; \
-	     (run) = advice_first_run(parcel, span_between(span_end(run), span_end(pages))))
+#define for_each_alike(run, range, pages)                                  \
+	for (struct span run = advice_first_run(range, pages); (run).size; \
+	     (run) = advice_first_run(range, span_between(span_end(run), span_end(pages))))
 
-/* Returns 0 or a negative errno. It adds to @allowed. */
-static int advice_borrow_mapping(struct parcel *parcel, struct span mapping,
-				 struct pagesets *allowed)
+/* Adds the pages that may be taken to @allowed. Returns 0 or a negative errno. */
+static int advice_apply_to_mapping(struct cold_range *range, struct span mapping,
+				   struct pagesets *allowed)
 {
 	int result = 0;
 
 	if (!advice_is_dumped(mapping, &result))
 		return result;
-	for_each_alike(run, parcel, mapping) {
-		if (advice_is_borrowed(parcel, run.start) ||
+	for_each_alike(run, range, mapping) {
+		if (advice_is_ours(range, run.start) ||
 		    advice_try(run, MADV_DONTFORK, &result).size) {
-			advice_note(parcel, run, true);
-			/* Every time, since a block that is freed may lose it. */
+			advice_note(range, run, true);
+			/* The advice is given every time, since a block that is freed may lose it. */
 			result = sys_advise(run, MADV_DONTFORK);
-			pagesets_add(allowed, parcel->start, run);
+			pagesets_add(allowed, range->start, run);
 		}
 		if (result)
 			break;
@@ -110,25 +113,26 @@ static int advice_borrow_mapping(struct parcel *parcel, struct span mapping,
 	return result;
 }
 
-int advice_borrow(struct parcel *parcel, struct pagesets *wanted)
+int advice_apply(struct cold_range *range, struct pagesets *wanted)
 {
-	struct span rest = parcel_span(parcel);
+	struct span rest = cold_range_span(range);
 	struct pagesets allowed = { 0 };
 	int result = 0;
 
+	lock_assert_held(&cold_ranges_lock);
 	while (!result && rest.size) {
 		const struct span mapping = mapping_longest_head(rest, mapping_covers);
 
-		if (pagesets_have_any(wanted, parcel->start, mapping))
-			result = advice_borrow_mapping(parcel, mapping, &allowed);
+		if (pagesets_have_any(wanted, range->start, mapping))
+			result = advice_apply_to_mapping(range, mapping, &allowed);
 		rest = span_between(span_end(mapping), span_end(rest));
 	}
-	for_each_chunk(index)
+	for_each_cluster(index)
 		wanted->of[index] &= allowed.of[index];
 	return result;
 }
 
-/* ENOMEM is also how it says that it has skipped a hole. */
+/* ENOMEM is also how madvise() says that it has skipped a hole. */
 static bool advice_let_inherit(struct span span)
 {
 	const int result = sys_advise(span, MADV_DOFORK);
@@ -136,24 +140,24 @@ static bool advice_let_inherit(struct span span)
 	return !result || (result == -ENOMEM && !sys_is_mapped(span));
 }
 
-bool advice_lift(struct parcel *parcel)
+bool advice_lift(struct cold_range *range)
 {
-	for_each_alike(run, parcel, parcel_span(parcel)) {
-		if (!advice_is_borrowed(parcel, run.start))
+	for_each_alike(run, range, cold_range_span(range)) {
+		if (!advice_is_ours(range, run.start))
 			continue;
 		if (!advice_let_inherit(run))
 			return false;
-		advice_note(parcel, run, false);
+		advice_note(range, run, false);
 	}
 	return true;
 }
 
-void advice_lift_remapped(const struct parcel *parcel, struct span pages, char *destination)
+void advice_lift_remapped(const struct cold_range *range, struct span pages, char *destination)
 {
-	const struct span here = span_common(pages, parcel_span(parcel));
+	const struct span here = span_common(pages, cold_range_span(range));
 
-	for_each_alike(run, parcel, here) {
-		if (advice_is_borrowed(parcel, run.start))
+	for_each_alike(run, range, here) {
+		if (advice_is_ours(range, run.start))
 			advice_let_inherit(
 				(struct span){ destination + (run.start - pages.start), run.size });
 	}

@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The keeper withholds pages from children by MADV_DONTFORK, of which the kernel keeps one bit, whoever gave
- * it. So a page is "borrowed" while that advice is the keeper's alone. Only such pages are taken, and only
- * from those is it lifted. The caller holds parcels_lock, but for the last.
+ * The cold service withholds pages from children by MADV_DONTFORK, of which the kernel keeps one
+ * bit, whoever gave it. A page counts as "advised" while that advice is the service's alone. Only
+ * such pages are taken, and only from those is it lifted. All but the last need cold_ranges_lock.
  */
 #ifndef FALLOW_COLD_ADVICE_H
 #define FALLOW_COLD_ADVICE_H
 
-#include "cold/parcel.h"
+#include "cold/range.h"
 
 /*
- * Borrows the mappings that @wanted lies in, and leaves in it only what may be taken: nothing that the host
- * has kept from children or cores, or that cannot be shown not to be. Returns 0 or a negative errno.
+ * Advises the mappings that @wanted lies in, and leaves in @wanted only what may be taken: pages
+ * that the host is shown not to have kept from children or core dumps. Returns 0 or a negative
+ * errno.
  */
-int advice_borrow(struct parcel *parcel, struct pagesets *wanted);
+int advice_apply(struct cold_range *range, struct pagesets *wanted);
 
-/* Returns false if some are still borrowed. */
-bool advice_lift(struct parcel *parcel);
+/* Lifts the service's advice. Returns false if some pages still have it. */
+bool advice_lift(struct cold_range *range);
 
-/* Records whether @pages, as far as they are in @parcel, are to be given back to children in the end. */
-void advice_note(struct parcel *parcel, struct span pages, bool is_borrowed);
+/* Records whether @pages, as far as they are in @range, are to be given back to children in the end. */
+void advice_note(struct cold_range *range, struct span pages, bool is_advised);
 
-/* Lifts it from the borrowed ones among @pages, which the host has remapped to @destination. */
-void advice_lift_remapped(const struct parcel *parcel, struct span pages, char *destination);
+/* Lifts it from the advised ones among @pages, which the host has remapped to @destination. */
+void advice_lift_remapped(const struct cold_range *range, struct span pages, char *destination);
 
 #endif

@@ -1,40 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Advice on forks and cores is given between the keeper's probes, and noted where it meets the keeper's own. */
+/*
+ * The host's advice on forks and core dumps. It is given between probes, and recorded where it
+ * meets the cold service's own.
+ */
 #include <signal.h>
 
-#include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
-#include "base/kernel/sys.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "cold/advice.h"
-#include "cold/custody.h"
+#include "cold/registration.h"
 #include "region/adoption.h"
-#include "region/reservation.h"
 #include "service/service.h"
-
-/* The host may name far more addresses than could be walked. */
-static char *host_end_in_heap(struct span pages)
-{
-	struct reservation *reservation;
-	uintptr_t end = 0;
-
-	reservation_for_each(reservation)
-		end = size_max(end, (uintptr_t)span_end(reservation_span(reservation)));
-	return (char *)size_min(end, (uintptr_t)span_end(pages));
-}
-
-#define for_each_unit(unit, pages)                                      \
-	for (char *unit = address_down((pages).start, geometry_unit()), \
-		  *unit##_end = host_end_in_heap(pages);                \
-	     (unit) < unit##_end; (unit) += geometry_unit())
-
-static struct parcel *host_find_withheld(const char *unit)
-{
-	struct parcel *parcel = parcel_find(unit);
-
-	return parcel && parcel->is_withheld ? parcel : NULL;
-}
 
 static long host_advise(struct span pages, int advice)
 {
@@ -48,30 +25,42 @@ static long host_keep_from_children(struct span pages)
 	/* With ENOMEM it has only skipped holes. */
 	if (result && result != -ENOMEM)
 		return result;
-	for_each_unit(unit, pages) {
-		struct parcel *parcel = host_find_withheld(unit);
-
-		if (parcel)
-			advice_note(parcel, pages, false);
+	for_each_cold_range_in(range, pages) {
+		if (range->is_withheld)
+			advice_note(range, pages, false);
 	}
 	return result;
 }
 
-/* Where pages may be away it is put off until they are back, or a raw fork's child would find zeros. */
+/* The lowest that overlaps @pages. Reservations come in any order, so each find narrows the search. */
+static struct cold_range *host_first_withheld(struct span pages)
+{
+	struct cold_range *first = NULL;
+
+	for_each_cold_range_in(range, pages) {
+		if (!range->is_withheld)
+			continue;
+		first = range;
+		pages = span_between(pages.start, range->start);
+	}
+	return first;
+}
+
+/*
+ * Where pages may be away the advice waits until they are back, or a raw fork's child would find
+ * zeros.
+ */
 static long host_give_to_children(struct span pages)
 {
 	char *rest = pages.start;
 	long error = 0, result;
 
-	for_each_unit(unit, pages) {
-		struct parcel *parcel = host_find_withheld(unit);
-
-		if (!parcel)
-			continue;
-		result = host_advise(span_between(rest, unit), MADV_DOFORK);
+	for (struct cold_range *range;
+	     (range = host_first_withheld(span_between(rest, span_end(pages))));) {
+		result = host_advise(span_between(rest, range->start), MADV_DOFORK);
 		error = error ? error : result;
-		advice_note(parcel, pages, true);
-		rest = span_end(parcel_span(parcel));
+		advice_note(range, pages, true);
+		rest = span_end(cold_range_span(range));
 	}
 	result = host_advise(span_between(rest, span_end(pages)), MADV_DOFORK);
 	return error ? error : result;
@@ -87,27 +76,26 @@ static void host_fetch(struct span pages)
 }
 
 /*
- * A core has the keeper's registers, so the keeper must be done with the pages first. It unpacks a whole
- * deposit, stale pages too, for as long as any of the chunk is frozen.
+ * A core dump has the cold service's registers, so the service must be done with the pages first.
+ * It unpacks a whole entry, stale pages too, for as long as any of the cluster is compressed.
  */
 static long host_keep_from_cores(struct span pages)
 {
-	const struct span chunks = span_around(pages, chunk_size());
+	const struct span clusters = span_around(pages, cluster_size());
 
-	for_each_unit(unit, pages) {
-		const struct parcel *parcel = host_find_withheld(unit);
-
-		if (parcel)
-			host_fetch(span_common(chunks, parcel_span(parcel)));
+	for_each_cold_range_in(range, pages) {
+		if (range->is_withheld)
+			host_fetch(span_common(clusters, cold_range_span(range)));
 	}
 	return host_advise(pages, MADV_DONTDUMP);
 }
 
 static long host_advise_locked(struct span pages, int advice)
 {
-	/* Otherwise the keeper may be getting rid of its parcels. */
-	const bool is_any_withheld = custody.withheld & ~CUSTODY_FORKING;
+	/* While none is withheld, the service may be unmapping its ranges, so they must not be read. */
+	const bool is_any_withheld = registration.withheld & ~REGISTRATION_FORKING;
 
+	lock_assert_held(&cold_ranges_lock);
 	if (is_any_withheld && advice == MADV_DONTFORK)
 		return host_keep_from_children(pages);
 	if (is_any_withheld && advice == MADV_DOFORK)
@@ -125,9 +113,9 @@ bool fallow_cold_heeds(int advice)
 	       advice == MADV_DODUMP;
 }
 
-static bool host_may_meet_keeper(struct span pages)
+static bool host_may_meet_cold_service(struct span pages)
 {
-	/* A raw fork's child has no keeper, but may have the lock as that left it. */
+	/* A raw fork's child has no cold service, but may have inherited the lock as held. */
 	return *fork_sentinel == FORK_SENTINEL_INTACT &&
 	       !((uintptr_t)pages.start % geometry_page()) && pages.size &&
 	       pages.size <= PTRDIFF_MAX && (uintptr_t)pages.start <= PTRDIFF_MAX - pages.size;
@@ -140,13 +128,16 @@ long fallow_cold_madvise(void *start, size_t size, int advice)
 	uint64_t blocked = 0;
 	long result;
 
-	if (!host_may_meet_keeper(pages))
+	if (!host_may_meet_cold_service(pages))
 		return host_advise((struct span){ start, size }, advice);
-	/* A handler might come back here, or fork and so wait for the keeper to get the lock. */
+	/*
+	 * A signal's handler might come back here, or fork and so wait for the service to get the
+	 * lock.
+	 */
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
-	lock_acquire(&parcels_lock);
+	lock_acquire(&cold_ranges_lock);
 	result = host_advise_locked(pages, advice);
-	lock_release(&parcels_lock);
+	lock_release(&cold_ranges_lock);
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 	return result;
 }

@@ -1,36 +1,36 @@
 /* SPDX-License-Identifier: MIT */
-/* Chunks, in which cold pages are compressed, and sets of their pages. */
+/* Clusters, the runs of pages that are compressed together, and sets of their pages. */
 #ifndef FALLOW_COLD_PAGESET_H
 #define FALLOW_COLD_PAGESET_H
 
 #include "base/kernel/geometry.h"
 
-#define CHUNK_PAGES 16
+#define CLUSTER_PAGES 16
 
 /* In the largest unit, that of 16 KiB pages. */
-#define CHUNKS_MAX 128
+#define CLUSTERS_MAX 128
 
-/* A bit for each of a chunk's pages. */
+/* A bit for each of a cluster's pages. */
 typedef uint16_t pageset;
 
 #define PAGESET_ALL UINT16_MAX
 
-/* One for each chunk of a unit. */
+/* One for each cluster of a unit. */
 struct pagesets {
-	pageset of[CHUNKS_MAX];
+	pageset of[CLUSTERS_MAX];
 };
 
-static inline size_t chunk_size(void)
+static inline size_t cluster_size(void)
 {
-	return CHUNK_PAGES * geometry_page();
+	return CLUSTER_PAGES * geometry_page();
 }
 
-static inline size_t chunk_count(void)
+static inline size_t cluster_count(void)
 {
-	return geometry_unit() / chunk_size();
+	return geometry_unit() / cluster_size();
 }
 
-#define for_each_chunk(index) for (size_t index = 0; (index) < chunk_count(); (index)++)
+#define for_each_cluster(index) for (size_t index = 0; (index) < cluster_count(); (index)++)
 
 static inline pageset pageset_without(pageset pages, pageset others)
 {
@@ -57,38 +57,40 @@ static inline size_t pageset_size(pageset pages)
 	return bits_count(pages) * geometry_page();
 }
 
-/* Where @run starts once the chunk's pages @kept have been packed together. */
+/* Where @run starts once the cluster's pages @kept have been packed together. */
 static inline size_t pageset_offset(pageset run, pageset kept)
 {
 	return pageset_size(kept & (pageset)(pageset_first(run) - 1));
 }
 
-static inline struct span pageset_span(pageset run, char *chunk)
+static inline struct span pageset_span(pageset run, char *cluster)
 {
-	return (struct span){ chunk + pageset_offset(run, PAGESET_ALL), pageset_size(run) };
+	return (struct span){ cluster + pageset_offset(run, PAGESET_ALL), pageset_size(run) };
 }
 
-/* Those of @pages that are in the chunk at @chunk. */
-static inline pageset pageset_within(struct span pages, char *chunk)
+/* Those of @pages that are in the cluster at @cluster. */
+static inline pageset pageset_within(struct span pages, char *cluster)
 {
-	pages = span_common(pages, (struct span){ chunk, chunk_size() });
+	pages = span_common(pages, (struct span){ cluster, cluster_size() });
 	if (!pages.size)
 		return 0;
 	return (pageset)(((1U << pages.size / geometry_page()) - 1)
-			 << (size_t)(pages.start - chunk) / geometry_page());
+			 << (size_t)(pages.start - cluster) / geometry_page());
 }
 
-/* These are of the unit at @unit, and ignore any of @pages that are outside it. */
+/* These work on the sets of the unit at @unit, and ignore any of @pages that are outside it. */
 static inline void pagesets_add(struct pagesets *sets, char *unit, struct span pages)
 {
-	for_each_chunk(index)
-		sets->of[index] |= pageset_within(pages, unit + index * chunk_size());
+	pages = span_common(pages, (struct span){ unit, geometry_unit() });
+	for (char *at = address_down(pages.start, cluster_size());
+	     pages.size && at < span_end(pages); at += cluster_size())
+		sets->of[(size_t)(at - unit) / cluster_size()] |= pageset_within(pages, at);
 }
 
 static inline bool pagesets_have_any(const struct pagesets *sets, char *unit, struct span pages)
 {
-	for_each_chunk(index) {
-		if (sets->of[index] & pageset_within(pages, unit + index * chunk_size()))
+	for_each_cluster(index) {
+		if (sets->of[index] & pageset_within(pages, unit + index * cluster_size()))
 			return true;
 	}
 	return false;
@@ -98,7 +100,7 @@ static inline size_t pagesets_size(const struct pagesets *sets)
 {
 	size_t size = 0;
 
-	for_each_chunk(index)
+	for_each_cluster(index)
 		size += pageset_size(sets->of[index]);
 	return size;
 }

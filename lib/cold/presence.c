@@ -10,18 +10,18 @@
 int presence_read(struct presence *presence, char *unit)
 {
 	const uint64_t own = PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE;
-	uint64_t entries[CHUNKS_MAX * CHUNK_PAGES];
+	uint64_t entries[CLUSTERS_MAX * CLUSTER_PAGES];
 	const int result = proc_read_pagemap(supervisor_pagemap(),
 					     (struct span){ unit, geometry_unit() }, entries);
 
 	*presence = (struct presence){ 0 };
-	for (size_t page = 0; !result && page < chunk_count() * CHUNK_PAGES; page++) {
-		const pageset bit = (pageset)(1U << page % CHUNK_PAGES);
+	for (size_t page = 0; !result && page < cluster_count() * CLUSTER_PAGES; page++) {
+		const pageset bit = (pageset)(1U << page % CLUSTER_PAGES);
 
 		if (!(entries[page] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
-			presence->missing.of[page / CHUNK_PAGES] |= bit;
+			presence->missing.of[page / CLUSTER_PAGES] |= bit;
 		else if ((entries[page] & (own | PAGEMAP_TRACKED)) == own)
-			presence->own.of[page / CHUNK_PAGES] |= bit;
+			presence->own.of[page / CLUSTER_PAGES] |= bit;
 		else if ((entries[page] & own) == PAGEMAP_PRESENT)
 			presence->shared_size += geometry_page();
 	}

@@ -1,27 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Puts pages back. These return 0 or a negative errno, and then the rest is still away: try again after
- * reading the kernel's messages. The caller settles the parcel afterwards.
+ * Puts pages back. Those of these that return an int give 0 or a negative errno, and then the rest
+ * is still away: try again after reading the kernel's messages. The caller calls quarantine_tidy()
+ * afterwards.
  */
 #ifndef FALLOW_COLD_RESTORE_H
 #define FALLOW_COLD_RESTORE_H
 
-#include "cold/parcel.h"
+#include "cold/range.h"
 
-/* Those of a chunk's @pages that are away. */
-int restore_pages(struct parcel *parcel, size_t index, pageset pages, enum vault_access access);
-int restore_parcel(struct parcel *parcel);
+/* The first restores those of a cluster's @pages that are away. */
+int restore_pages(struct cold_range *range, size_t index, pageset pages,
+		  enum cold_store_access access);
+int restore_range(struct cold_range *range);
 
-/* Moves back a chunk's waiting pages if they may be held, and copies none. Returns false if any such is left. */
-bool restore_held(struct parcel *parcel, size_t index);
-
-/* Takes each such result that somebody is waiting for. It paces the tries, and in the end aborts. */
-void restore_insist(int result);
+/*
+ * Moves back a cluster's quarantined pages if they may be held, and copies none. False if any is
+ * left.
+ */
+bool restore_held(struct cold_range *range, size_t index);
 
 /* For each change that the kernel announces. */
 void restore_note_change(void);
 
-/* Whether somebody is waiting for a page outside @other that may be held, and so must be moved. */
-bool restore_is_awaited_elsewhere(const struct parcel *other);
+/* Whether a thread is waiting for a page outside @other that may be held, and so must be moved. */
+bool restore_is_awaited_elsewhere(const struct cold_range *other);
 
 #endif

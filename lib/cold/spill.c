@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The file bypasses the page cache where it can. Otherwise its pages would still count against the
- * process's cgroup, and a write could fail after it had been reported as done.
+ * Reads and writes the spill file. It bypasses the page cache where it can: otherwise its pages
+ * would still count against the process's cgroup, and a write could fail after it had been reported
+ * as done.
  */
 #include "cold/spill.h"
 
@@ -11,20 +12,20 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/inject.h"
-#include "base/kernel/retry.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "cold/secrecy.h"
+#include "cold/conceal.h"
 #include "service/service.h"
 #include "store/ring.h"
+#include "uffd/retry.h"
 
-#define REST_AFTER_FAILURE (5 * SECOND)
+#define BACKOFF (5 * SECOND)
 
 static struct {
 	bool is_open;
 	bool has_complained;
-	uint64_t rest_end;
+	uint64_t retry_at;
 	struct ring ring;
 	struct transfer write;
 	struct span buffer;
@@ -55,7 +56,7 @@ void spill_open(void)
 		return;
 	result = filename_expand(&settings.cold_directory, FILENAME_OWNED, directory);
 	if (!result)
-		result = secrecy_grow(&spill.buffer, spill_segment_size());
+		result = conceal_grow(&spill.buffer, spill_segment_size());
 	if (!result)
 		result = spill_create(directory);
 	if (result < 0) {
@@ -93,11 +94,13 @@ int spill_ring_mappings(void)
 
 bool spill_is_willing(void)
 {
-	return spill.is_open && clock_now() >= spill.rest_end;
+	return spill.is_open && clock_now() >= spill.retry_at;
 }
 
 void spill_start_write(uint64_t offset, struct span pages)
 {
+	ASSERT(spill.is_open && pages.size <= spill_segment_size() &&
+	       !(pages.size % geometry_page()));
 	spill.read.bytes.size = 0;
 	spill.write = (struct transfer){ .bytes = pages, .offset = offset, .is_write = true };
 	ring_start(&spill.ring, &spill.write);
@@ -119,7 +122,7 @@ int spill_finish_write(void)
 		service_request();
 	}
 	spill.has_complained = true;
-	spill.rest_end = clock_now() + REST_AFTER_FAILURE;
+	spill.retry_at = clock_now() + BACKOFF;
 	return result;
 }
 
@@ -156,8 +159,8 @@ int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes)
 
 	if (offset < spill.read.offset || end > spill.read.offset + spill.read.bytes.size)
 		result = spill_fill_buffer(offset, horizon);
-	/* The fault may pass, or may lie in what nobody has asked for. */
-	for (unsigned int tries = 1; result && retry_after(tries); tries++)
+	/* The error may pass, or may lie in the part that was only read ahead. */
+	for (unsigned int failures = 1; result && retry_again(failures, RETRY_BRIEF); failures++)
 		result = spill_fill_buffer(offset, end);
 	if (!result)
 		bytes->start = spill.buffer.start + (offset - spill.read.offset);

@@ -8,10 +8,10 @@
 /* The most that is read or written at once. */
 static inline size_t spill_segment_size(void)
 {
-	return 4 * chunk_size();
+	return 4 * cluster_size();
 }
 
-/* Before any page is away. If it fails it says so, and is never willing. */
+/* Before any page is away. If it fails it warns, and spill_is_willing() stays false. */
 void spill_open(void);
 void spill_close(void);
 void spill_reset_in_child(void);
@@ -19,18 +19,24 @@ void spill_reset_in_child(void);
 /* How many of the process's mappings are of its ring. */
 int spill_ring_mappings(void);
 
-/* False too for a while after a write has failed. */
+/* Whether there is a file, and no write has just failed. */
 bool spill_is_willing(void);
 
-/* One at a time, of whole pages. */
+/* Writes go one at a time, and are of whole pages. */
 void spill_start_write(uint64_t offset, struct span pages);
 bool spill_is_writing(void);
 int spill_finish_write(void);
 
-/* For the supervisor: tells of the first write that failed. The keeper could block on standard error. */
+/*
+ * For the supervisor: warns of the first write that failed. The cold service could block on
+ * standard error.
+ */
 void spill_complain(void);
 
-/* Points @bytes at as many from @offset, until the next call here. It may read up to @horizon. */
+/*
+ * Points @bytes at its size in bytes from @offset, until the next call here. It may read up to
+ * @horizon.
+ */
 int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes);
 
 /* Gives back the file's blocks, none of which is needed. */

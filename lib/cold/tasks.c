@@ -16,7 +16,7 @@
 /* The kernel's clock for one thread's time in user mode. Unlike the figure in /proc, it is not scaled. */
 #define USER_CLOCK(thread) ((int)(~(unsigned int)(thread) << 3 | 5))
 
-/* These wait with none of the caller's pages in hand. */
+/* These calls wait without holding any of the caller's pages. */
 static const unsigned int idle_calls[] = {
 	SYS_futex,	  SYS_nanosleep,     SYS_clock_nanosleep, SYS_restart_syscall,
 	SYS_ppoll,	  SYS_pselect6,	     SYS_epoll_pwait,	  SYS_wait4,
@@ -121,7 +121,10 @@ static int tasks_list_one(int directory, const char *name, void *data)
 	return 0;
 }
 
-/* A listing skips threads if others exit. It is whole if its threads outlive a count that agrees with it. */
+/*
+ * A listing skips threads if others exit. It is complete if the directory's link count agrees with
+ * it, and all of its threads are still alive afterwards.
+ */
 static bool tasks_are_all(int directory, const pid_t *others, int count)
 {
 	const int dots_and_self = 3;
@@ -170,7 +173,7 @@ static struct span tasks_reach_of_call(const char *text)
 	const char *const counter = strrchr(text, ' ');
 	uint64_t number, start;
 
-	/* It is in no call; or it is io_uring's, and has no registers of its own. */
+	/* The thread is in no call; or it is an io_uring worker, and has no registers of its own. */
 	if (*text == '-' || (counter && strcmp(counter, " 0x0\n") == 0))
 		return (struct span){ 0 };
 	number = tasks_take_number(&text);
@@ -210,7 +213,7 @@ bool tasks_find_reach(pid_t thread, struct span *reach)
 		*reach = tasks_reach_of_call(text);
 		return true;
 	}
-	/* That file is root's once the process has changed its user, and this one is anybody's. */
+	/* "syscall" is root's once the process has changed its user, but anybody may read "wchan". */
 	result = tasks_read(thread, "wchan", text, sizeof(text));
 	if (!result) {
 		*reach = tasks_reach_of_function(text);

@@ -10,10 +10,10 @@
 
 #define TASKS_ANYWHERE ((struct span){ NULL, PTRDIFF_MAX })
 
-/* Returns how many there are, or a negative errno. That is -EAGAIN if any came or went meanwhile. */
+/* Returns how many there are, or a negative errno: -EAGAIN if any came or went meanwhile. */
 int tasks_list_others(pid_t *threads, size_t capacity);
 
-/* It rises only once the thread has been outside the kernel. NEVER if it cannot be told. */
+/* The time rises only once the thread has been outside the kernel. NEVER if it cannot be told. */
 uint64_t tasks_user_time(pid_t thread);
 
 /* Finds the memory that the thread's present call may be reading into. Returns false if it is running. */

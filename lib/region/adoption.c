@@ -1,58 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* What the region layer and the keeper of cold pages know of each other. */
+/* Records which units are adopted, and discards their pages in ways that suit the cold service. */
 #include "region/adoption.h"
 
 #include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/settings.h"
-#include "region/pool.h"
 #include "region/unit.h"
 
-struct adoption_desk adoption_desk;
+struct adoption_control adoption_control;
 
-static const struct region *adoption_region_at(const struct reservation *reservation,
-					       const char *page)
+void adoption_begin(const char *unit)
 {
-	if (!span_contains((struct span){ reservation->base, relaxed_load(&reservation->size) },
-			   page) ||
-	    reservation_entry(reservation, page)->tag < REGION_TAG_FIRST_OWNED)
-		return NULL;
-	return reservation_region(reservation, page);
-}
-
-bool adoption_survey(struct span unit, char **cursor, void (*found)(struct span pages, void *data),
-		     void *data)
-{
-	const struct reservation *reservation = reservation_of(unit.start);
-	const struct region *region;
-
-	if (!lock_try(&pool.lock))
-		return false;
-	region = adoption_region_at(reservation, *cursor);
-	for (char *at = unit.start; at < span_end(unit);) {
-		if (!region || !span_contains(region->span, at))
-			region = adoption_region_at(reservation, at);
-		if (!region || !span_contains(region->span, at)) {
-			at += geometry_page();
-			continue;
-		}
-		if (region->space == REGION_SPACE_MALLOC)
-			found(span_common(region->span, unit), data);
-		*cursor = region->span.start;
-		at = span_end(region->span);
-	}
-	lock_release(&pool.lock);
-	return true;
-}
-
-bool adoption_begin(const char *unit)
-{
-	if (!lock_try(&pool.lock))
-		return false;
 	unit_at(unit)->is_lent = true;
-	lock_release(&pool.lock);
-	return true;
 }
 
 void adoption_note_away(const char *unit, uint32_t slices)

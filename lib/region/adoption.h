@@ -1,43 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Loans: units from which the keeper of cold pages may take pages away. The kernel tells it when their
+ * Adopted ranges: units from which the cold service may take pages away. The kernel tells it when their
  * pages are discarded or unmapped, so this layer goes on as ever, except that it remaps none of them.
  */
 #ifndef FALLOW_REGION_ADOPTION_H
 #define FALLOW_REGION_ADOPTION_H
 
+#include "base/data/span.h"
 #include "base/threads/atomic.h"
-#include "region/region.h"
+
+#define adoption_desk adoption_control	     /* OLD NAME */
+#define ADOPTION_UNATTENDED ADOPTION_STOPPED /* OLD NAME */
+#define ADOPTION_ATTENDED ADOPTION_RUNNING   /* OLD NAME */
 
 /* A unit is divided into this many, each with a bit that says whether any of it is away. */
 #define ADOPTION_SLICES 32
 
-/* The keeper's. It waits for no lock, so those that return a bool fail while the pool's is held. */
-
-/*
- * Calls @found with each part of @unit that is in a region of malloc's. Units must come in rising
- * order, since *@cursor carries a long region from one to the next.
- */
-bool adoption_survey(struct span unit, char **cursor, void (*found)(struct span pages, void *data),
-		     void *data);
-
-bool adoption_begin(const char *unit);
+/* For the cold service. Only the first needs the pool's lock. */
+void adoption_begin(const char *unit);
 void adoption_note_away(const char *unit, uint32_t slices);
 void adoption_end(const char *unit);
 
-/* MADV_DONTNEED. Where there can be loans it is a unit at a time, which no split of a mapping cuts short. */
+/* MADV_DONTNEED. With cold pages on it goes a unit at a time, which no split of a mapping cuts short. */
 int adoption_discard(struct span pages);
 
 /*
- * The host's madvise(), for a preload to call on any thread or in a signal handler: the kernel does not tell
- * the keeper of advice. It is for the advice that is heeded, returns as sys_call() does, and is in
- * lib/cold/host.c.
+ * The host's madvise(), for a preload to call on any thread or in a signal handler: the kernel does not
+ * tell the cold service of advice. The second is for the advice that the first accepts, and returns as
+ * sys_call() does. They are in lib/cold/host.c, whose headers a preload may not include.
  */
 PRIVATE_API bool fallow_cold_heeds(int advice);
 PRIVATE_API long fallow_cold_madvise(void *start, size_t size, int advice);
 
-/* This layer's own, with the pool's lock held. */
-
+/* These two are this layer's own, with the pool's lock held. */
 bool adoption_covers_any(struct span span);
 
 /* Discards what is away of @span, which has been freed, so that its next user restores nothing. */
@@ -46,12 +41,12 @@ void adoption_drop(struct span span);
 enum adoption_state {
 	ADOPTION_UNWANTED,
 	ADOPTION_IMPOSSIBLE,
-	ADOPTION_UNATTENDED, /* there is no pager yet */
-	ADOPTION_ATTENDED,
+	ADOPTION_STOPPED, /* the cold service has no thread at present */
+	ADOPTION_RUNNING,
 };
 
-/* Where anyone, in this process or another, asks the keeper for a trim. Only it writes the rest. */
-struct adoption_desk {
+/* Any thread or process asks for a trim by setting the first field. The cold service writes the rest. */
+struct adoption_control {
 	_Atomic bool is_trim_wanted;
 	_Atomic(enum adoption_state) state;
 	_Atomic uint64_t trims_begun;
@@ -59,6 +54,6 @@ struct adoption_desk {
 	_Atomic uint64_t progress;
 };
 
-extern struct adoption_desk adoption_desk;
+extern struct adoption_control adoption_control;
 
 #endif

@@ -5,15 +5,14 @@
 
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
-#include "base/kernel/retry.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/stop.h"
 #include "numa/policy.h"
 #include "snapshot/bind.h"
+#include "uffd/lazy_set.h"
 #include "uffd/mode.h"
-#include "uffd/servers.h"
 
 /*
  * The child of a raw fork has a hole in place of the range, and must fault there. The kernel fills a gap
@@ -28,43 +27,42 @@ struct fallow_snapshot {
 	struct span mapping;
 	bool has_clearance;
 	_Atomic bool *loaded;
-	const char *eager_reason; /* NULL if it has a server */
-	struct page_source source;
-	struct server server;
-	struct decoder decoder; /* the server's */
+	const char *eager_reason; /* NULL if it is loaded lazily */
+	struct lazy_range lazy;
+	struct decoder decoder; /* for the lazy range's thread */
 };
 
-static int snapshot_read(const struct page_source *source, struct span chunks, char *staging)
+static int snapshot_read(struct lazy_range *range, struct span chunks, size_t horizon,
+			 char *staging)
 {
-	struct fallow_snapshot *snapshot = container_of(source, struct fallow_snapshot, source);
-	const size_t first = (size_t)(chunks.start - snapshot->mapping.start) / FORMAT_CHUNK;
+	struct decoder *decoder = &container_of(range, struct fallow_snapshot, lazy)->decoder;
+	const size_t first = (size_t)(chunks.start - range->span.start) / FORMAT_CHUNK;
 	struct fallow_error error;
 
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
-		for (unsigned int tries = 1;
-		     decoder_read(&snapshot->decoder, first + i, snapshot->server.horizon,
-				  staging + i * FORMAT_CHUNK, &error);
-		     tries++) {
-			if (!retry_after(tries))
+		for (unsigned int failures = 1;
+		     decoder_read(decoder, first + i, horizon, staging + i * FORMAT_CHUNK, &error);
+		     failures++) {
+			if (!retry_again(failures, RETRY_BRIEF))
 				message_abort_plainly(error.message, NULL);
 		}
 	}
 	return 0;
 }
 
-static int snapshot_open_source(struct server *server)
+static int snapshot_open_reader(struct lazy_range *range)
 {
-	struct fallow_snapshot *snapshot = container_of(server, struct fallow_snapshot, server);
+	struct fallow_snapshot *snapshot = container_of(range, struct fallow_snapshot, lazy);
 
 	return decoder_open(&snapshot->decoder, &snapshot->catalog, &snapshot->bindings);
 }
 
-static void snapshot_close_source(struct server *server)
+static void snapshot_close_reader(struct lazy_range *range)
 {
-	decoder_close(&container_of(server, struct fallow_snapshot, server)->decoder);
+	decoder_close(&container_of(range, struct fallow_snapshot, lazy)->decoder);
 }
 
-/* It owns its last tract's place whole, and at least a page after its chunks. Nothing is accessible. */
+/* Reserves whole heap blocks, with at least a page after the chunks. Nothing is accessible yet. */
 static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct target *target)
 {
 	const size_t image_size = catalog_image_size(&snapshot->catalog);
@@ -98,21 +96,21 @@ static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct targe
 
 static const char *snapshot_serve(struct fallow_snapshot *snapshot, const struct target *target)
 {
-	snapshot->source = (struct page_source){ FORMAT_CHUNK, snapshot_read };
-	snapshot->server = (struct server){
-		.range = { snapshot->restored.span, &snapshot->source, target },
-		.supplied = snapshot->loaded,
-		.file = snapshot->catalog.file,
-		.open_source = snapshot_open_source,
-		.close_source = snapshot_close_source,
-	};
+	static const struct lazy_reader reader = { FORMAT_CHUNK, snapshot_open_reader,
+						   snapshot_close_reader, snapshot_read };
+
+	snapshot->lazy = (struct lazy_range){ .span = snapshot->restored.span,
+					      .reader = &reader,
+					      .target = target,
+					      .supplied = snapshot->loaded,
+					      .file = snapshot->catalog.file };
 	/* A thread would cost more than one chunk does. */
 	if (snapshot->catalog.header.chunk_count <= 1)
 		return "it is a single chunk";
 	if (!snapshot->has_clearance)
 		return "the address space is too limited to keep a raw fork's child from reading zeros";
 	ring_load();
-	return servers_add(&snapshot->server);
+	return lazy_set_add(&snapshot->lazy);
 }
 
 static int snapshot_load_all(struct fallow_snapshot *snapshot, struct fallow_error *error)
@@ -153,7 +151,7 @@ static void snapshot_close(struct restored *restored)
 {
 	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
 
-	if ((snapshot->eager_reason || servers_remove(&snapshot->server)) && snapshot->mapping.size)
+	if ((snapshot->eager_reason || lazy_set_remove(&snapshot->lazy)) && snapshot->mapping.size)
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
 	bindings_free(&snapshot->bindings);
@@ -237,6 +235,6 @@ int fallow_snapshot_info_read(const struct fallow_snapshot *snapshot,
 
 	found.loaded_bytes = restored_loaded_bytes(&snapshot->restored);
 	found.eager_reason =
-		snapshot->eager_reason ? snapshot->eager_reason : snapshot->server.finished_because;
+		snapshot->eager_reason ? snapshot->eager_reason : snapshot->lazy.finished_because;
 	return sized_copy_out(info ? &info->size : NULL, &found.size);
 }

@@ -4,7 +4,8 @@
 LINKAGE.cold := preload
 LINKAGE.cold/linked := shared
 LINKAGE.cold/pager := objects
-LINKAGE.cold/thrift := objects
+LINKAGE.cold/budget := objects
+LINKAGE.cold/model := objects
 
 COLD_TESTS ?= host:* malloc:model programs:redis.sh programs:python_regression.sh
 COLD_EVICTIONS ?= 1000000

@@ -205,7 +205,7 @@ static pthread_t main_thread;
 
 static void *outlive_main(void *block)
 {
-	/* The keeper leaves with the main thread, and growth brings another. */
+	/* The cold service leaves with the main thread, and growth brings another. */
 	process_join_thread(main_thread);
 	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 0));
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));

@@ -52,7 +52,7 @@ static void verify_chain(void)
 	heap_verify(chain);
 }
 
-/* Takes the keeper down each of its paths. */
+/* Takes the cold service down each of its paths. */
 static void come_and_go(char *block)
 {
 	const size_t half = CHILL_SIZE / 2;

@@ -125,7 +125,7 @@ TEST_F(held, page_among_cold_ones_stays)
 	EXPECT_TRUE(pattern_holds(self->block, CHILL_SIZE, 1));
 }
 
-/* The page is held from its first touch. Two later blocks go cold, so the keeper has been round meanwhile. */
+/* The page is held from its first touch. Two later blocks go cold, so the cold service has been round meanwhile. */
 static void expect_page_to_outlast_the_delay(int advice)
 {
 	FIXTURE_DATA(held) held = { .page = process_page_size() };
@@ -165,7 +165,7 @@ TEST_WITH(huge_page_outlasts_the_delay, CHILL_OPTIONS("FALLOW_COLD=5ms"), .timeo
 	expect_page_to_outlast_the_delay(MADV_HUGEPAGE);
 }
 
-/* The keeper has to copy a page that it cannot move back. */
+/* The cold service has to copy a page that it cannot move back. */
 TEST_F(held, page_is_not_copied_for_want_of_a_move)
 {
 	hold(self, self->block);

@@ -60,7 +60,7 @@ static void expect_all_but_part(void)
 			  mincore(page, 1, &is_resident));
 }
 
-/* Each fork hands back the part's neighbours, and lifts the keeper's own advice from them. */
+/* Each fork hands back the part's neighbours, and lifts the cold service's own advice from them. */
 TEST_F(linked, dontfork_holds_until_dofork)
 {
 	advise_without_threads(MADV_DONTFORK);

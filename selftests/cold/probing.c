@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The keeper finds cold pages by itself, and keeps its cost down. */
+/* The cold service finds cold pages by itself, and keeps its cost down. */
 #include <stdlib.h>
 #include <unistd.h>
 

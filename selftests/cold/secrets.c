@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Memory that the host keeps from cores or children reaches neither by way of the keeper. */
+/* Memory that the host keeps from cores or children reaches neither by way of the cold service. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ static char *make_secret(void)
 	return secret;
 }
 
-/* Leaves some of it in each of the keeper's buffers. */
+/* Leaves some of it in each of the cold service's buffers. */
 static void chill_and_thaw(char *secret)
 {
 	chill(secret);
@@ -121,7 +121,7 @@ TEST_F(secret, is_in_no_core_while_it_is_probed)
 	EXPECT_EQ(0, count_words_in_core("waiting", "FALLOW_COLD=2s"));
 }
 
-/* So the keeper cannot be caught with it in its registers, and no file has it. No wrapper sees this call. */
+/* So the cold service cannot be caught with it in its registers, and no file has it. No wrapper sees this call. */
 TEST_F(secret, stays_if_it_is_kept_from_cores_beforehand)
 {
 	char *const secret = make_secret();
@@ -132,7 +132,7 @@ TEST_F(secret, stays_if_it_is_kept_from_cores_beforehand)
 	EXPECT_EQ(part.size, process_resident_in(part.start, part.size));
 }
 
-/* Its neighbours come too, or the keeper would unpack it again along with them. */
+/* Its neighbours come too, or the cold service would unpack it again along with them. */
 TEST_F(secret, comes_back_for_good_if_it_is_kept_from_cores_afterwards)
 {
 	char *const secret = make_secret();

@@ -82,7 +82,7 @@ TEST_WITH(keeper_outlasts_a_change_of_user, CHILL_OPTIONS(ON_DEMAND, IN_A_FILE))
 	EXPECT_TRUE(pattern_holds(chill_block(1), CHILL_SIZE, 1));
 }
 
-/* The C library has every thread make the call, the keeper too. */
+/* The C library has every thread make the call, the cold service too. */
 TEST_WITH(groups_may_be_set_from_a_cold_list, CHILL_OPTIONS(ON_DEMAND))
 {
 	gid_t *list, found;

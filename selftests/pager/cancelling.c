@@ -10,7 +10,7 @@
 #include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/fill.h"
-#include "uffd/worker.h"
+#include "uffd/pager.h"
 
 FIXTURE(late){};
 FIXTURE_PAGER_MODES(late);
@@ -28,9 +28,9 @@ static struct span two_units(void)
 static void fill_late(struct span units, uint64_t made_at)
 {
 	const struct target *target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
-	const struct request request = request_to_fill(units, target, -1, made_at);
+	const struct request request = { REQUEST_FILL, units, target, -1, .made_at = made_at };
 
-	worker_post(&request);
+	pager_post(&request);
 	heap_settle_pager();
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A page source other than zeros: its pages arrive through a server as they are touched. */
+/* A page source other than zeros: its pages arrive through a fault service as they are touched. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 #include "base/threads/atomic.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
-#include "uffd/servers.h"
+#include "uffd/lazy_set.h"
 
 #define CHUNK (64 * KIB)
 #define CHUNKS 64
@@ -24,20 +24,20 @@ static char *chunk_at(size_t index)
 	return range.start + index * CHUNK;
 }
 
-static int numbered_read(const struct page_source *source, struct span chunk, char *staging)
+static int numbered_read(struct lazy_range *lazy HARNESS_UNUSED, struct span chunk,
+			 size_t horizon HARNESS_UNUSED, char *staging)
 {
-	(void)source;
 	reads++;
 	pattern_fill(staging, chunk.size, (size_t)(chunk.start - range.start) / CHUNK);
 	return read_error;
 }
 
-static int numbered_open(struct server *server HARNESS_UNUSED)
+static int numbered_open(struct lazy_range *lazy HARNESS_UNUSED)
 {
 	return 0;
 }
 
-static void numbered_close(struct server *server HARNESS_UNUSED)
+static void numbered_close(struct lazy_range *lazy HARNESS_UNUSED)
 {
 }
 
@@ -51,20 +51,20 @@ MODES_ADD(source, uffd_root, "uffd", FALLOW_PAGER_UFFD, USER_ROOT);
 
 static void serve_numbers(void)
 {
-	static const struct page_source numbered = { .chunk = CHUNK, .read = numbered_read };
+	static const struct lazy_reader numbered = { CHUNK, numbered_open, numbered_close,
+						     numbered_read };
 	static _Atomic bool supplied[CHUNKS];
-	static struct server server;
+	static struct lazy_range lazy;
 	char *mapping =
 		mmap(NULL, (CHUNKS + 2) * CHUNK, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	ASSERT_NE(MAP_FAILED, mapping);
 	range = (struct span){ address_up(mapping, CHUNK), CHUNKS * CHUNK };
-	server = (struct server){ .range = { range, &numbered, TARGET_ANYWHERE },
-				  .supplied = supplied,
-				  .open_source = numbered_open,
-				  .close_source = numbered_close };
-	ASSERT_EQ(0, descriptor_adopt(&server.file, open("/dev/null", O_RDONLY)));
-	ASSERT_EQ(NULL, servers_add(&server));
+	lazy = (struct lazy_range){
+		.span = range, .reader = &numbered, .target = TARGET_ANYWHERE, .supplied = supplied
+	};
+	ASSERT_EQ(0, descriptor_adopt(&lazy.file, open("/dev/null", O_RDONLY)));
+	ASSERT_EQ(NULL, lazy_set_add(&lazy));
 }
 
 FIXTURE_SETUP(source)

@@ -157,7 +157,7 @@ TEST_F_WITH(shielded, trim_is_passed_on, .env = { "FALLOW_PAGER=uffd", "FALLOW_C
 	become_nobody();
 	heap_settle_pager();
 	EXPECT_EQ(0, spawn_fork(trim_parent));
-	EXPECT_EQ(2, adoption_desk.trims_done);
+	EXPECT_EQ(2, adoption_control.trims_done);
 }
 
 static void expect_parents_profile(void)

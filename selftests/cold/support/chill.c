@@ -140,5 +140,5 @@ const char *chill_spill_path(void)
 		if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "(deleted)"))
 			return path;
 	}
-	FAIL("the keeper has no file open");
+	FAIL("the cold service has no file open");
 }

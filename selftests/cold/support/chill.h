@@ -35,7 +35,7 @@
 /* Skips the test if the kernel cannot have them. */
 void chill_before_exec(void);
 
-/* Grows the heap until there is a keeper. */
+/* Grows the heap until there is a cold service. */
 void chill_start(void);
 void chill_trim(void);
 

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Cold ranges: the cold service's record of each unit. A page that it has taken is "away". The page
+ * is first quarantined, unchanged, in case the program misses it. After that it is compressed with
+ * the rest of its cluster into an entry of the store.
+ *
+ * Only the service's thread uses lib/cold/, but for service.c and what host.c does under the lock.
+ */
+#ifndef FALLOW_COLD_RANGE_H
+#define FALLOW_COLD_RANGE_H
+
+#include "base/threads/lock.h"
+#include "cold/pageset.h"
+#include "cold/store.h"
+
+struct cluster {
+	pageset taken;	  /* by the last probe, and packed together in the quarantine */
+	bool may_be_held; /* by the kernel, so that those pages must be moved back and not copied */
+	pageset quarantined;
+	pageset compressed;
+	pageset stored; /* in @entry, where those that are no longer @compressed are stale */
+	/*
+	 * Pages whose discard has been announced, until they are seen to be missing. The kernel
+	 * announces before it acts, and would miss a page that was taken in between.
+	 */
+	pageset discarding;
+	_Atomic pageset advised; /* see advice.h */
+
+	/* See budget.h. */
+	pageset hot;
+	uint8_t backoff;
+	uint64_t hot_until;
+
+	struct cold_store_entry entry;
+	uint64_t checksum; /* of the stored pages themselves */
+};
+
+struct cold_range {
+	char *start;
+	char *quarantine; /* while there is a probe */
+	uint64_t probe_start;
+	uint64_t awaited_since;	 /* when a page that may be held first failed to move back */
+	uint64_t changes_before; /* how many had been announced by then */
+	uint64_t release_after;	 /* it stays registered until then */
+	size_t shared_size;	 /* of pages that it shared with a child when it was registered */
+	bool is_registered;
+	bool is_withheld; /* from children */
+	bool is_partial;  /* part of it is no longer registered */
+	bool was_full;	  /* its last probe was of every page */
+	bool quarantine_is_registered;
+	bool unshare_is_put_off; /* see cow.h */
+	bool has_cow_pages;	 /* since then, a page has refused to move */
+	struct cluster clusters[];
+};
+
+/*
+ * Guards which ranges exist, which are withheld, and their @advised pages; and is held throughout a
+ * probe. The cold service only tries it, since its holder's stack may be cold.
+ */
+extern struct lock cold_ranges_lock;
+
+/* For the unit at @address, or NULL. Making one may move the others. */
+struct cold_range *cold_range_find(const char *address);
+struct cold_range *cold_range_make(char *unit);
+
+/* The next range that overlaps @span after @range, or the first if that is NULL. */
+struct cold_range *cold_range_next(const struct cold_range *range, struct span span);
+
+#define for_each_cold_range_in(range, span) \
+	for (struct cold_range *range = NULL; ((range) = cold_range_next(range, span));)
+#define for_each_cold_range(range) \
+	for_each_cold_range_in(range, ((struct span){ NULL, PTRDIFF_MAX }))
+
+void cold_range_close_all(void);
+void cold_range_reset_in_child(void);
+
+static inline struct span cold_range_span(const struct cold_range *range)
+{
+	return (struct span){ range->start, geometry_unit() };
+}
+
+static inline char *cold_range_cluster_start(const struct cold_range *range, size_t index)
+{
+	return range->start + index * cluster_size();
+}
+
+/* Those of @pages that are in the cluster at @index. */
+static inline pageset cold_range_pages(const struct cold_range *range, size_t index,
+				       struct span pages)
+{
+	return pageset_within(pages, cold_range_cluster_start(range, index));
+}
+
+static inline pageset cluster_away(const struct cluster *cluster)
+{
+	return cluster->quarantined | cluster->compressed;
+}
+
+size_t cold_range_away_size(const struct cold_range *range);
+bool cold_range_has_quarantined(const struct cold_range *range);
+
+/* Tells the region layer what is away. */
+void cold_range_publish(const struct cold_range *range);
+
+/* Records that @pages are not away any more, and drops their copies. */
+void cluster_forget(struct cluster *cluster, pageset pages);
+
+/* Returns how many bytes its entries take in the store. */
+size_t cold_range_check(const struct cold_range *range);
+
+#endif

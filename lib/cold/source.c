@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Answers faults on cold pages, and follows the host's changes to them. A fault brings back one page,
+ * so that a hot object keeps no more than its own. It brings more when that looks cheaper: to a
+ * sequential stream, to a cluster that is mostly hot, and to a program that does little but fault.
+ */
+#include "cold/source.h"
+
+#include <errno.h>
+
+#include "base/probe.h"
+#include "cold/budget.h"
+#include "cold/quarantine.h"
+#include "cold/registration.h"
+#include "cold/restore.h"
+
+/* What a fault costs the program beyond the service's own time: two threads must be woken. */
+#define ROUND_TRIP (40 * MICROSECOND)
+
+#define HOT_PAGES_MAX 6
+#define STORM_GAP MILLISECOND
+#define AHEAD_MAX (2 * MIB)
+
+/* A probe is given up once this share of its unit is hot, unless it is one of the rare later ones. */
+#define HOT_SHARE 8
+#define EARLY_BACKOFF 2
+
+static uint64_t last_unpack, last_miss;
+
+/* A stream's window starts at one page, and each fault that continues the stream doubles it. */
+void cold_source_init(struct fault_service *faults)
+{
+	faults->read_ahead.bounds = (struct read_ahead_bounds){ .granule = geometry_page(),
+								.percent = 200,
+								.most = AHEAD_MAX,
+								.slack = 2 * cluster_size(),
+								.streams = READ_AHEAD_STREAMS_MAX };
+	last_unpack = last_miss = 0;
+}
+
+static size_t cold_source_index(const char *address)
+{
+	return (uintptr_t)address % geometry_unit() / cluster_size();
+}
+
+static bool cold_source_is_probe_lost(const struct cold_range *range, const struct cluster *cluster)
+{
+	size_t hot = 0;
+
+	for_each_cluster(index)
+		hot += pageset_size(range->clusters[index].hot);
+	return cluster->backoff <= EARLY_BACKOFF && hot > geometry_unit() / HOT_SHARE;
+}
+
+static int cold_source_give_up_probe(struct cold_range *range)
+{
+	int result = 0;
+
+	for (size_t index = 0; !result && index < cluster_count(); index++) {
+		struct cluster *cluster = &range->clusters[index];
+
+		cold_budget_note_hot(cluster, cluster->quarantined);
+		result = restore_pages(range, index, cluster->quarantined, COLD_STORE_RANDOM);
+	}
+	return result;
+}
+
+static int cold_source_restore(struct read_ahead *ahead, struct cold_range *range, struct span page)
+{
+	const size_t index = cold_source_index(page.start);
+	struct cluster *cluster = &range->clusters[index];
+	struct read_ahead_stream *const stream = read_ahead_open(ahead, page.start, 0);
+	const struct span part = read_ahead_take(stream, cluster_size());
+	const enum cold_budget_state state = cold_budget_state();
+	const pageset missed = cold_range_pages(range, index, page);
+	const uint64_t now = clock_now();
+	pageset wanted = cold_range_pages(range, index, part);
+
+	cold_budget_note_hot(cluster, wanted);
+	if ((cluster->quarantined & missed) &&
+	    (state == COLD_BUDGET_THRASHING || cold_source_is_probe_lost(range, cluster)))
+		return cold_source_give_up_probe(range);
+	if (bits_count(cluster->hot) > HOT_PAGES_MAX)
+		cold_budget_note_hot(cluster, wanted = PAGESET_ALL);
+	if (cluster->compressed & missed) {
+		if (now - last_unpack < STORM_GAP)
+			wanted = PAGESET_ALL;
+		last_unpack = now;
+	}
+	if (state != COLD_BUDGET_IN_CREDIT)
+		wanted = PAGESET_ALL;
+	if (wanted == PAGESET_ALL) {
+		/* A stream's next fault will then be beyond the cluster. */
+		stream->next = cold_range_cluster_start(range, index + 1);
+		stream->window = span_hull(stream->window, span_between(page.start, stream->next));
+	}
+	return restore_pages(range, index, wanted,
+			     part.size > page.size ? COLD_STORE_IN_ORDER : COLD_STORE_RANDOM);
+}
+
+/* The range's other holes get the page of zeros too, after which the kernel serves them unaided. */
+static int cold_source_fill_holes(struct fault_service *faults, struct cold_range *range,
+				  struct span page)
+{
+	struct presence presence;
+	const bool has_any_away = cold_range_away_size(range);
+	size_t done;
+
+	presence_read(&presence, range->start);
+	for_each_cluster(index) {
+		struct cluster *cluster = &range->clusters[index];
+		const pageset holes =
+			pageset_without(presence.missing.of[index], cluster_away(cluster));
+
+		cluster->discarding = pageset_without(cluster->discarding, holes);
+		for_each_run(run, has_any_away ? holes : 0)
+			faults_copy(faults,
+				    pageset_span(run, cold_range_cluster_start(range, index)), NULL,
+				    &done);
+	}
+	return faults_copy(faults, page, NULL, &done);
+}
+
+int cold_source_fault(struct fault_service *faults, struct span page)
+{
+	struct cold_range *range = cold_range_find(page.start);
+	const size_t index = cold_source_index(page.start);
+	bool is_away;
+	size_t done;
+	int result;
+
+	PROBE1(cold_fault, page.start);
+	/* The fault is stale, or else where the host has remapped part of a range. */
+	if (!range || !range->is_registered)
+		return uffd_zero(&faults->uffd, page, &done);
+	is_away = cluster_away(&range->clusters[index]) & cold_range_pages(range, index, page);
+	result = is_away ? cold_source_restore(&faults->read_ahead, range, page) :
+			   cold_source_fill_holes(faults, range, page);
+	quarantine_tidy_and_collapse(range);
+	if (is_away)
+		last_miss = clock_now();
+	return result;
+}
+
+void cold_source_answered(struct fault_service *faults, struct span page, uint64_t heard_at)
+{
+	(void)page;
+	(void)heard_at;
+	cold_budget_charge(clock_now() - faults->looked_at + ROUND_TRIP);
+}
+
+uint64_t cold_source_last_miss(void)
+{
+	return last_miss;
+}
+
+/* After a discard the range stays registered for now, so that the service sees when the pages have gone. */
+static void cold_source_note_change(struct cold_range *range, const struct uffd_message *message)
+{
+	const struct span span = span_common(message->span, cold_range_span(range));
+
+	for_each_cluster(index) {
+		struct cluster *cluster = &range->clusters[index];
+		const pageset pages = cold_range_pages(range, index, span);
+
+		if (message->event == UFFD_REMAPPED && (cluster_away(cluster) & pages))
+			message_abort_plainly(
+				"the program has called mremap() on cold memory from malloc", NULL);
+		cluster->discarding =
+			message->event == UFFD_DISCARDING ?
+				cluster->discarding |
+					pageset_without(pages, cluster_away(cluster)) :
+				pageset_without(cluster->discarding, pages);
+		cluster->hot = pageset_without(cluster->hot, pages);
+		cluster_forget(cluster, pages);
+	}
+	range->was_full = false;
+	cold_range_publish(range);
+	if (message->event != UFFD_DISCARDING) {
+		registration_note_unmapped(range, span);
+	} else if (span.size < message->span.size) {
+		registration_delay_release(range);
+	} else if (restore_is_awaited_elsewhere(range)) {
+		/* Threads that discard in turn can block every move. Once released, they go unannounced. */
+		restore_range(range);
+		quarantine_tidy(range);
+	}
+}
+
+void cold_source_changed(struct fault_service *faults, const struct uffd_message *message)
+{
+	(void)faults;
+	restore_note_change();
+	if (message->event == UFFD_REMAPPED)
+		registration_drop_remapped(message->span, message->destination);
+	for_each_cold_range_in(range, message->span)
+		cold_source_note_change(range, message);
+}
+
+void cold_source_read_ahead(struct fault_service *faults, struct read_ahead_stream *stream)
+{
+	const struct span part = read_ahead_take(stream, cluster_size());
+	struct cold_range *range = cold_range_find(part.start);
+	const size_t index = cold_source_index(part.start);
+	const pageset pages = range ? cluster_away(&range->clusters[index]) &
+					      cold_range_pages(range, index, part) :
+				      0;
+
+	if (!pages)
+		return;
+	cold_budget_note_hot(&range->clusters[index], pages);
+	restore_pages(range, index, pages, COLD_STORE_IN_ORDER);
+	quarantine_tidy_and_collapse(range);
+	/* A program that reads in order is seldom slower than this, and so has been waiting. */
+	cold_budget_charge(clock_now() - faults->looked_at);
+	faults->looked_at = clock_now();
+}

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Random operations on cold memory and on the compressed store, against simple models and the check
+ * functions. SELFTEST_SEED and SELFTEST_STEPS choose another run, or a longer one.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "cold/registration.h"
+#include "cold/scanner.h"
+#include "cold/spill.h"
+#include "selftests/cold/support/chill.h"
+#include "selftests/harness/spawn.h"
+
+#define FOUND_IN(file) .signal = SIGABRT, .message = "fallow: * is false at *" file ":*"
+
+static uint64_t seed = 1;
+
+static size_t choose(size_t count)
+{
+	return pattern_random(&seed) % count;
+}
+
+static size_t begin(size_t steps)
+{
+	if (getenv("SELFTEST_SEED"))
+		seed = strtoull(getenv("SELFTEST_SEED"), NULL, 0);
+	return getenv("SELFTEST_STEPS") ? strtoull(getenv("SELFTEST_STEPS"), NULL, 0) : steps;
+}
+
+FIXTURE(model){};
+FIXTURE_STORES(model);
+
+/* The seed of each page's pattern, or 0 if it holds zeros. */
+static uint64_t contents[CHILL_SIZE / (4 * KIB)];
+static char *block;
+
+static void verify(size_t first, size_t count)
+{
+	for (size_t i = first; i < first + count; i++) {
+		const char *const page = block + i * geometry_page();
+
+		ASSERT_TRUE(contents[i] ? pattern_holds(page, geometry_page(), contents[i]) :
+					  pattern_is_zero(page, geometry_page()));
+	}
+}
+
+static void verify_all(void)
+{
+	verify(0, CHILL_SIZE / geometry_page());
+}
+
+static void write_pages(size_t first, size_t count)
+{
+	for (size_t i = first; i < first + count; i++)
+		pattern_fill(block + i * geometry_page(), geometry_page(),
+			     contents[i] = 1 + choose(1000));
+}
+
+/* From here on, each trim ends with the check functions. */
+static void start(void)
+{
+	scanner_checks_rounds = true;
+	chill_start();
+	block = fallow_aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+	ASSERT_NE(NULL, block);
+	write_pages(0, CHILL_SIZE / geometry_page());
+	chill(block);
+}
+
+TEST_F_TIMEOUT(model, pages_keep_their_bytes, 120)
+{
+	const size_t pages = CHILL_SIZE / geometry_page();
+
+	start();
+	for (size_t steps = begin(400); steps--;) {
+		const size_t first = choose(pages), action = choose(100);
+		const size_t count =
+			1 + choose(size_min(pages - first, choose(8) ? 24 : pages / 3));
+
+		if (action < 40) {
+			verify(first, count);
+		} else if (action < 75) {
+			write_pages(first, count);
+		} else if (action < 88) {
+			ASSERT_EQ(0, madvise(block + first * geometry_page(),
+					     count * geometry_page(), MADV_DONTNEED));
+			memset(&contents[first], 0, count * sizeof(contents[0]));
+		} else if (action < 99) {
+			chill_trim();
+		} else {
+			ASSERT_EQ(0, spawn_fork(verify_all));
+		}
+	}
+	chill_trim();
+	verify_all();
+}
+
+/* The heap stays small, so there is no cold service and the store is the test's own. */
+TEST_F(model, store_gives_back_what_was_added)
+{
+	static char bytes[CLUSTER_PAGES * 64 * KIB];
+	struct cold_store_entry entries[64] = { 0 };
+	size_t live = 0;
+
+	spill_open();
+	for (size_t steps = begin(3000); steps--;) {
+		const size_t slot = choose(ARRAY_SIZE(entries));
+		struct span read, added = { bytes, 8 * (1 + choose(cluster_size() / 8)) };
+
+		if (!entries[slot].size) {
+			pattern_fill(added.start, added.size, slot);
+			ASSERT_TRUE(cold_store_add(added, &entries[slot]));
+			live += added.size;
+		} else if (choose(2)) {
+			ASSERT_EQ(0, cold_store_read(entries[slot],
+						     choose(2) ? COLD_STORE_RANDOM :
+								 COLD_STORE_IN_ORDER,
+						     &read));
+			ASSERT_TRUE(pattern_holds(read.start, entries[slot].size, slot));
+		} else {
+			cold_store_remove(entries[slot]);
+			live -= entries[slot].size;
+			entries[slot].size = 0;
+		}
+		if (choose(2))
+			cold_store_step();
+		ASSERT_EQ(live, cold_store_check());
+	}
+}
+
+TEST_WITH(check_finds_an_entry_that_overruns_its_segment, FOUND_IN("cold/store.c"))
+{
+	struct cold_store_entry entry;
+	char byte = 0;
+
+	ASSERT_TRUE(cold_store_add(SPAN_OF(&byte), &entry));
+	entry.size = 2;
+	cold_store_remove(entry);
+	cold_store_check();
+}
+
+TEST_WITH(check_finds_a_page_that_is_away_from_an_unregistered_range, FOUND_IN("cold/range.c"))
+{
+	struct cold_range *range =
+		calloc(1, sizeof(*range) + CLUSTERS_MAX * sizeof(struct cluster));
+
+	ASSERT_NE(NULL, range);
+	range->clusters[1].compressed = range->clusters[1].stored = 1;
+	cold_range_check(range);
+}
+
+TEST_F_ABORT(model, trim_finds_a_miscount_of_withheld_ranges, "cold/registration.c")
+{
+	start();
+	registration.withheld++;
+	chill_trim();
+}
+
+TEST_HARNESS_MAIN
