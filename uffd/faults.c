@@ -99,7 +99,7 @@ static void faults_answer(struct fault_service *faults, struct span page)
 			faults->unanswered.size ? span_hull(faults->unanswered, page) : page;
 	faults_note_try(faults, result);
 	if (!is_wake)
-		faults->source->answered(faults, page, heard_at);
+		faults->source->answered(page.start, clock_now() - heard_at);
 }
 
 bool faults_step(struct fault_service *faults)
@@ -215,14 +215,11 @@ void faults_destroy(struct fault_service *faults)
 	faults->was_woken = false;
 }
 
-void faults_time_as_pager(struct fault_service *faults, struct span page, uint64_t heard_at)
+void faults_time_as_pager(const char *address, uint64_t taken)
 {
-	const uint64_t taken = clock_now() - heard_at;
-
-	(void)faults;
 	counter_add(COUNTER_PAGER_FAULT_NS, taken);
 	counter_raise(COUNTER_PAGER_LONGEST_FAULT_NS, taken);
-	PROBE2(pager_fault, page.start, taken);
+	PROBE2(pager_fault, address, taken);
 }
 
 void faults_check(const struct fault_service *faults)

@@ -20,8 +20,8 @@ struct fault_service;
 struct page_source {
 	/* Supplies @page. After a negative errno the thread that touched it is made to fault again. */
 	int (*fault)(struct fault_service *faults, struct span page);
-	/* Accounts for a fault that was read at @heard_at, once its thread has been woken. */
-	void (*answered)(struct fault_service *faults, struct span page, uint64_t heard_at);
+	/* Accounts for a fault at @address that was answered @taken nanoseconds after it was read. */
+	void (*answered)(const char *address, uint64_t taken);
 	/* Records a discard, unmapping or remapping. It needs a UFFD_WITH_CHANGES. */
 	void (*changed)(struct fault_service *faults, const struct uffd_message *message);
 	/* Does work that must go ahead of any message. */
@@ -76,14 +76,11 @@ int faults_wake(struct fault_service *faults);
 void faults_stop(struct fault_service *faults);
 void faults_destroy(struct fault_service *faults);
 
-/*
- * As uffd_copy(), or uffd_zero() if @from is NULL. Unread changes do not hold it up, and it may wake
- * nobody.
- */
+/* uffd_copy(), or uffd_zero() if @from is NULL, despite unread changes. It may wake nobody. */
 int faults_copy(const struct fault_service *faults, struct span to, char *from, size_t *done);
 
 /* An @answered operation for sources whose faults count as the pager's. */
-void faults_time_as_pager(struct fault_service *faults, struct span page, uint64_t heard_at);
+void faults_time_as_pager(const char *address, uint64_t taken);
 
 void faults_check(const struct fault_service *faults);
 

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * Supplies a lazy range. A fault that follows supplied chunks reads ahead by half their length. So
+ * Supplies lazy ranges. A fault that follows supplied chunks reads ahead by half their length. So
  * several streams need no state, and at most a third of what is loaded was never wanted.
+ *
+ * In a child, missing pages would read as zeros. So no child inherits a range except through the
+ * fork handlers here, which give it a thread of its own before fork() returns.
  */
 #include "uffd/lazy.h"
 
@@ -11,13 +14,20 @@
 #include "base/error.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/proc.h"
+#include "base/loader/startup.h"
 #include "base/settings.h"
+#include "base/threads/fork.h"
+#include "service/lifetime.h"
 #include "uffd/mode.h"
 
+#define CHUNK_PAGES_MAX 16
 #define AHEAD_MAX (8 * MIB)
 
 /* A fault elsewhere waits for a whole huge page, so a larger one is not worth it. */
 #define HUGE_MAX (2 * MIB)
+
+/* For the entries of OWNER_LAZY in the table of owners, which are the ranges that have a thread. */
+static struct lock lazy_lock = LOCK_INITIALIZER(RANK_SNAPSHOTS);
 
 static struct lazy_range *lazy_of(struct fault_service *faults)
 {
@@ -169,7 +179,8 @@ static void lazy_run(struct service_thread *thread)
 		faults_close(&range->faults);
 }
 
-int lazy_start(struct lazy_range *range)
+/* Starts its thread, and makes it accessible. After faults_destroy(), missing pages read as zeros. */
+static int lazy_start(struct lazy_range *range)
 {
 	int result;
 
@@ -193,10 +204,11 @@ int lazy_start(struct lazy_range *range)
 }
 
 /*
- * The fork may have come in the middle of a chunk that counts as supplied, so what is missing is found
- * page by page. mincore() would take a page in swap for a missing one, and pagemap does not.
+ * For a child that can have no thread: writes all that is missing from the calling one, or aborts.
+ * The fork may have come in the middle of a chunk that counts as supplied, so this goes page by
+ * page. mincore() would take a page in swap for a missing one, and pagemap does not.
  */
-void lazy_supply_here(struct lazy_range *range)
+static void lazy_supply_here(struct lazy_range *range)
 {
 	const size_t page = geometry_page(), count = lazy_index(range, span_end(range->span));
 	const int pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
@@ -204,11 +216,11 @@ void lazy_supply_here(struct lazy_range *range)
 	struct staging staging = { 0 };
 	int result = pagemap < 0 ? pagemap : staging_open(&staging, range->target, false);
 
-	ASSERT(chunk.size <= LAZY_CHUNK_PAGES_MAX * page);
+	ASSERT(chunk.size <= CHUNK_PAGES_MAX * page);
 	if (!result)
 		result = range->reader->open(range);
 	for (size_t index = 0; !result && index < count; index++, chunk.start += chunk.size) {
-		uint64_t entries[LAZY_CHUNK_PAGES_MAX];
+		uint64_t entries[CHUNK_PAGES_MAX];
 
 		range->supplied[index] = true;
 		result = proc_read_pagemap(pagemap, chunk, entries);
@@ -224,6 +236,190 @@ void lazy_supply_here(struct lazy_range *range)
 	range->reader->close(range);
 	staging_close(&staging);
 	sys_close(pagemap);
+}
+
+/* For a range that has no thread any more. */
+static void lazy_let_inherit(struct span span)
+{
+	const int result = (int)sys_call(SYS_madvise, span.start, span.size, MADV_DOFORK);
+
+	if (result)
+		message_warn("a forked child will not have the snapshot at %p: %s",
+			     (void *)span.start, message_error(result));
+}
+
+static void lazy_unlink(struct lazy_range *range, const char *why)
+{
+	ASSERT(range->entry->faults == &range->faults && !range->finished_because);
+	owners_remove(range->entry);
+	range->finished_because = why;
+	if (service_is_running())
+		service_request();
+}
+
+/* Has all the rest supplied, after which the range is ordinary memory. */
+static void lazy_finish(struct lazy_range *range, const char *why)
+{
+	geometry_touch(range->span);
+	faults_destroy(&range->faults);
+	lazy_let_inherit(range->span);
+	lazy_unlink(range, why);
+}
+
+static enum service_need lazy_need(void)
+{
+	return owners_next(OWNER_LAZY, NULL) ? SERVICE_VITAL : SERVICE_IDLE;
+}
+
+static void lazy_stop(void)
+{
+	lock_acquire(&lazy_lock);
+	owners_for_each(entry, OWNER_LAZY)
+		lazy_finish(lazy_of(entry->faults), "Fallow's threads had to leave the process");
+	lock_release(&lazy_lock);
+}
+
+static const char *lazy_enter(struct lazy_range *range)
+{
+	lock_assert_held(&lazy_lock);
+	if (sys_advise(range->span, MADV_DONTFORK))
+		return "it could not be kept from raw forks";
+	range->generation = fork_generation();
+	if (!lazy_start(range) &&
+	    (range->entry = owners_add(OWNER_LAZY, range->span, &range->faults)))
+		return NULL;
+	faults_destroy(&range->faults);
+	return "a userfaultfd or a thread was refused";
+}
+
+const char *lazy_add(struct lazy_range *range)
+{
+	const char *refusal;
+
+	if (!uffd_is_allowed())
+		return "FALLOW_PAGER or a seccomp filter rules out userfaultfd";
+	refusal = service_enter(SERVICE_WAIT);
+	if (refusal)
+		return refusal;
+	lock_acquire(&lazy_lock);
+	refusal = lazy_enter(range);
+	if (refusal)
+		lazy_let_inherit(range->span);
+	lock_release(&lazy_lock);
+	service_leave();
+	return refusal;
+}
+
+bool lazy_remove(struct lazy_range *range)
+{
+	bool is_mapped;
+
+	fork_notice();
+	lock_acquire(&lazy_lock);
+	is_mapped = range->finished_because || range->generation == fork_generation();
+	if (is_mapped && !range->finished_because) {
+		faults_destroy(&range->faults);
+		lazy_unlink(range, NULL);
+	}
+	lock_release(&lazy_lock);
+	return is_mapped;
+}
+
+static void lazy_before_fork(void)
+{
+	fork_take_lock(&lazy_lock);
+	owners_for_each(entry, OWNER_LAZY) {
+		struct lazy_range *range = lazy_of(entry->faults);
+
+		if (!descriptor_is_intact(&range->file))
+			lazy_finish(range, "the host closed its file and then forked");
+		else if (!uffd_is_allowed())
+			lazy_finish(range, "a seccomp filter arrived before a fork");
+		else if (sys_advise(range->span, MADV_DOFORK))
+			lazy_finish(range, "a child could not have had it half loaded");
+	}
+}
+
+static void lazy_in_parent(void)
+{
+	owners_for_each(entry, OWNER_LAZY) {
+		if (sys_advise(owners_span(entry), MADV_DONTFORK))
+			lazy_finish(lazy_of(entry->faults), "it could not be kept from raw forks");
+	}
+	lock_release_after_fork(&lazy_lock);
+}
+
+/* A page that an earlier fork handler, or a signal handler, has touched holds zeros for good. */
+static bool lazy_was_touched(const struct lazy_range *range)
+{
+	const size_t chunk = range->reader->chunk, pages = chunk / geometry_page();
+	unsigned char present[1024];
+
+	for (size_t at = 0; at < range->span.size; at += sizeof(present) * geometry_page()) {
+		const size_t size =
+			size_min(sizeof(present) * geometry_page(), range->span.size - at);
+
+		if (sys_call(SYS_mincore, range->span.start + at, size, present))
+			return false;
+		for (size_t i = 0; i < size / chunk; i++) {
+			if (!relaxed_load(&range->supplied[at / chunk + i]) &&
+			    memchr(present + i * pages, 1, pages))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void lazy_restart(struct lazy_range *range)
+{
+	int result = service_enter(SERVICE_TRY) ? -EAGAIN : 0;
+
+	range->generation = fork_generation();
+	if (!result) {
+		if (!(result = sys_advise(range->span, MADV_DONTFORK)))
+			result = lazy_start(range);
+		service_leave();
+	}
+	if (lazy_was_touched(range))
+		message_abort(
+			"the snapshot at %p was touched inside fork(), before this child could load it",
+			(void *)range->span.start);
+	if (!result)
+		return;
+	lazy_let_inherit(range->span);
+	/* The first write would bring a whole huge page of zeros. */
+	sys_call(SYS_madvise, range->span.start, range->span.size, MADV_NOHUGEPAGE);
+	lazy_supply_here(range);
+	lazy_unlink(range, "this child could not start a thread for it");
+}
+
+/* The child of a raw fork has none of the ranges. */
+static void lazy_recover(enum fork_kind kind)
+{
+	if (kind == FORK_BY_LIBC)
+		return;
+	lock_break(&lazy_lock);
+	owners_for_each(entry, OWNER_LAZY)
+		owners_remove(entry);
+}
+
+static void lazy_in_child(void)
+{
+	owners_for_each(entry, OWNER_LAZY)
+		lazy_restart(lazy_of(entry->faults));
+	lock_release_after_fork(&lazy_lock);
+}
+
+STARTUP_LAYER static void lazy_init(void)
+{
+	static const struct fork_hooks hooks = { .prepare = lazy_before_fork,
+						 .parent = lazy_in_parent,
+						 .recover = lazy_recover,
+						 .child = lazy_in_child };
+	static const struct service_client client = { .need = lazy_need, .stop = lazy_stop };
+
+	fork_register(FORK_SNAPSHOTS, &hooks);
+	service_register(SERVICE_SNAPSHOTS, &client);
 }
 
 void lazy_check(const struct lazy_range *range)

@@ -12,13 +12,11 @@
 #include "uffd/owners.h"
 #include "uffd/staging.h"
 
-#define LAZY_CHUNK_PAGES_MAX 16
-
 struct lazy_range;
 
 /* Where the bytes come from. These run on the range's thread, and must not allocate. */
 struct lazy_reader {
-	size_t chunk; /* bytes read at a time: a power of two, and at least a page */
+	size_t chunk; /* bytes read at a time: a power of two, from 1 to 16 pages */
 	int (*open)(struct lazy_range *range);
 	void (*close)(struct lazy_range *range);
 	/*
@@ -42,18 +40,16 @@ struct lazy_range {
 	struct staging huge_staging;
 	_Atomic unsigned int has_started;
 	int start_result;
-
-	/* See lazy_set.c. */
 	struct owned_range *entry;
-	unsigned int generation;
-	const char *_Atomic finished_because;
+	unsigned int generation;	      /* of the process that the thread is in */
+	const char *_Atomic finished_because; /* why all of it was loaded early, or NULL */
 };
 
-/* Starts its thread, and makes it accessible. After faults_destroy(), missing pages read as zeros. */
-int lazy_start(struct lazy_range *range);
+/* Has @range supplied from now on, through forks too. Returns NULL, or else why not as a static phrase. */
+const char *lazy_add(struct lazy_range *range);
 
-/* For a child that can have no thread: writes all that is missing from the calling one, or aborts. */
-void lazy_supply_here(struct lazy_range *range);
+/* Ends that. Returns false in the child of a raw fork, where the range is not mapped at all. */
+bool lazy_remove(struct lazy_range *range);
 
 void lazy_check(const struct lazy_range *range);
 

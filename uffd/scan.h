@@ -3,8 +3,9 @@
 #ifndef FALLOW_UFFD_SCAN_H
 #define FALLOW_UFFD_SCAN_H
 
-#include <stdint.h>
 #include <sys/ioctl.h>
+
+#include "base/data/span.h"
 
 #define SCAN_REARM 1
 #define SCAN_REQUIRE_TRACKING 2
@@ -33,5 +34,15 @@ struct scan_request {
 };
 
 #define SCAN _IOWR('f', 16, struct scan_request)
+
+static inline struct scan_request scan_request(struct span span, uint64_t category, uint64_t flags)
+{
+	return (struct scan_request){ .size = sizeof(struct scan_request),
+				      .flags = flags,
+				      .start = (uintptr_t)span.start,
+				      .end = (uintptr_t)span_end(span),
+				      .required = category,
+				      .reported = category };
+}
 
 #endif

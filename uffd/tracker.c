@@ -79,18 +79,6 @@ void tracker_remove(const struct tracker *tracker, struct span span)
 	uffd_unregister(&(struct uffd){ .fd = tracker->uffd.number }, span);
 }
 
-static struct scan_request tracker_request(struct span span, uint64_t flags)
-{
-	return (struct scan_request){
-		.size = sizeof(struct scan_request),
-		.flags = flags | SCAN_REQUIRE_TRACKING,
-		.start = (uintptr_t)span.start,
-		.end = (uintptr_t)span_end(span),
-		.required = PAGE_WRITTEN,
-		.reported = PAGE_WRITTEN,
-	};
-}
-
 static long tracker_call(const struct tracker *tracker, struct scan_request *request)
 {
 	int error = inject_failure(INJECT_PAGEMAP_SCAN);
@@ -100,7 +88,8 @@ static long tracker_call(const struct tracker *tracker, struct scan_request *req
 
 int tracker_arm(const struct tracker *tracker, struct span span)
 {
-	struct scan_request request = tracker_request(span, SCAN_REARM);
+	struct scan_request request =
+		scan_request(span, PAGE_WRITTEN, SCAN_REQUIRE_TRACKING | SCAN_REARM);
 	long result = tracker_call(tracker, &request);
 
 	return result < 0 ? (int)result : 0;
@@ -109,7 +98,7 @@ int tracker_arm(const struct tracker *tracker, struct span span)
 int tracker_scan(const struct tracker *tracker, struct span span,
 		 bool (*found)(struct span pages, void *data), void *data)
 {
-	struct scan_request request = tracker_request(span, 0);
+	struct scan_request request = scan_request(span, PAGE_WRITTEN, SCAN_REQUIRE_TRACKING);
 	struct scan_run runs[128] = { 0 };
 
 	request.runs = (uintptr_t)runs;

@@ -126,10 +126,7 @@ int uffd_protect(const struct uffd *uffd, struct span span)
 
 	if (error)
 		return error;
-	/*
-	 * tracker_arm() would pass over a page that an earlier, lost userfaultfd left looking
-	 * protected.
-	 */
+	/* tracker_arm() would skip a page that an earlier, lost userfaultfd left looking protected. */
 	error = (int)sys_call(SYS_ioctl, uffd->fd, UFFDIO_WRITEPROTECT, &protection);
 	if (error)
 		uffd_unregister(uffd, span);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Hot periods and the budget. A debt is never forgiven, so the share holds whatever the program
- * does.
- */
+/* Hot periods and the budget. No debt is forgiven, so the share holds whatever the program does. */
 #include "cold/budget.h"
 
 #include "base/counters.h"
@@ -11,19 +8,13 @@
 
 #define BACKOFF_MAX 5
 
-/*
- * A cluster that stayed away for this many hot periods was worth taking, and its backoff starts
- * again.
- */
+/* A cluster that stayed away for this many hot periods was worth taking, and its backoff resets. */
 #define PERIODS_TO_FORGET 4
 
 #define SHARE 50
 #define SAVINGS_LEAST (500 * MILLISECOND)
 
-/*
- * Enough for a slow core to take and restore everything, so that one fork or scan does not stop the
- * probes.
- */
+/* Enough for a slow core to take and restore it all, so one fork or scan does not stop probing. */
 #define SAVINGS_FOR_A_MIB (16 * MILLISECOND)
 
 /* A heap is steady when it has grown by less than this share in this many delays. */

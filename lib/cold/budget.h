@@ -14,10 +14,7 @@ void cold_budget_init(void);
 /* FALLOW_COLD's time, but never 0. */
 uint64_t cold_budget_delay(void);
 
-/*
- * For pages that were missed, or that turn out to be pinned, held, locked, protected or
- * incompressible.
- */
+/* For pages that were missed, or are pinned, held, locked, protected or incompressible. */
 void cold_budget_note_hot(struct cluster *cluster, pageset pages);
 
 /* The pages that are not to be probed yet. */
@@ -29,10 +26,7 @@ enum cold_budget_state {
 	COLD_BUDGET_THRASHING,
 };
 
-/*
- * The larger the heap has been, the more can be saved up. That much is granted once, when it stops
- * growing.
- */
+/* A larger heap raises the cap on savings. That much is granted once, when it stops growing. */
 void cold_budget_note_heap(size_t size, uint64_t now);
 
 void cold_budget_charge(uint64_t time);

@@ -29,8 +29,8 @@ static struct {
 	struct codec codec;
 	struct span buffers;
 	struct span stack;
-	struct cold_store_entry
-		unpacked; /* which is still in COMPRESSOR_UNPACKED, unless its size is 0 */
+	/* The entry whose pages are still in COMPRESSOR_UNPACKED, unless its size is 0. */
+	struct cold_store_entry unpacked;
 } compressor;
 
 struct unpack_job {

@@ -16,10 +16,7 @@ void compressor_reset_in_child(void);
  */
 int compressor_compress(struct cluster *cluster, const char *quarantine);
 
-/*
- * Returns the cluster's stored pages, packed together, until the next call here. Aborts if they are
- * lost.
- */
+/* The cluster's stored pages, packed together, until the next call here. Aborts if they are lost. */
 char *compressor_unpack(const struct cluster *cluster, enum cold_store_access access);
 
 /* Moves the cluster's entry, if that keeps a mostly dead segment in the store. */

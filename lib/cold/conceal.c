@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Conceals mappings, and switches stacks. The cold service's own stack cannot be concealed: a
+ * Conceals mappings and registers. The cold service's own stack cannot be concealed: a
  * debugger needs it, and the C library hands it on to a later thread, in a child too.
  */
 #include "cold/conceal.h"
@@ -11,6 +11,7 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "base/threads/detour.h"
 
 #define STACK_SIZE (256 * KIB)
 
@@ -36,26 +37,16 @@ int conceal_make_stack(struct span *stack)
 			sys_protect((struct span){ stack->start, geometry_page() }, PROT_NONE);
 }
 
-/* Calls @work with the stack pointer at @top, and zeroes the registers that it was free to change. */
-void conceal_switch(void *data, void (*work)(void *data), char *top);
+/* Zeroes the registers that a call is free to change. It is in assembly, so that it spills none. */
+void conceal_clear_registers(void);
 
 #if defined(__x86_64__)
 __asm__(".pushsection .text\n"
-	".type conceal_switch, @function\n"
-	".globl conceal_switch\n"
-	".hidden conceal_switch\n"
-	"conceal_switch:\n"
+	".type conceal_clear_registers, @function\n"
+	".globl conceal_clear_registers\n"
+	".hidden conceal_clear_registers\n"
+	"conceal_clear_registers:\n"
 	".cfi_startproc\n"
-	"	endbr64\n"
-	"	push %rbp\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset %rbp, -16\n"
-	"	mov %rsp, %rbp\n"
-	".cfi_def_cfa_register %rbp\n"
-	"	mov %rdx, %rsp\n"
-	"	call *%rsi\n"
-	"	leave\n"
-	".cfi_def_cfa %rsp, 8\n"
 	".irp name, eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d\n"
 	"	xor %\\name, %\\name\n"
 	".endr\n"
@@ -64,7 +55,7 @@ __asm__(".pushsection .text\n"
 	".endr\n"
 	"	ret\n"
 	".cfi_endproc\n"
-	".size conceal_switch, . - conceal_switch\n"
+	".size conceal_clear_registers, . - conceal_clear_registers\n"
 	".popsection");
 
 /* Of XSAVE: the upper halves of AVX, and the three parts of AVX-512. */
@@ -72,17 +63,12 @@ __asm__(".pushsection .text\n"
 
 static bool conceal_has_xsave(void)
 {
-	static enum {
-		UNASKED,
-		ABSENT,
-		PRESENT
-	} xsave;
+	static int answer = -1;
 	unsigned int eax, ebx, ecx, edx;
 
-	if (xsave == UNASKED)
-		xsave = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSXSAVE) ? PRESENT :
-											ABSENT;
-	return xsave == PRESENT;
+	if (answer < 0)
+		answer = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_OSXSAVE);
+	return answer;
 }
 
 /* XRSTOR resets each component that the image lacks, and passes over those that the processor does. */
@@ -101,25 +87,11 @@ static void conceal_clear_wide_registers(void)
 /* The low halves of v8 to v15 are the caller's. Writing one zeroes the rest of it. */
 __asm__(".pushsection .text\n"
 	".balign 4\n"
-	".type conceal_switch, %function\n"
-	".globl conceal_switch\n"
-	".hidden conceal_switch\n"
-	"conceal_switch:\n"
+	".type conceal_clear_registers, %function\n"
+	".globl conceal_clear_registers\n"
+	".hidden conceal_clear_registers\n"
+	"conceal_clear_registers:\n"
 	".cfi_startproc\n"
-	"	hint #34\n" /* bti c */
-	"	stp x29, x30, [sp, #-16]!\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset x29, -16\n"
-	".cfi_offset x30, -8\n"
-	"	mov x29, sp\n"
-	".cfi_def_cfa_register x29\n"
-	"	mov sp, x2\n"
-	"	blr x1\n"
-	"	mov sp, x29\n"
-	"	ldp x29, x30, [sp], #16\n"
-	".cfi_def_cfa sp, 0\n"
-	".cfi_restore x29\n"
-	".cfi_restore x30\n"
 	".irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18\n"
 	"	mov x\\number, xzr\n"
 	".endr\n"
@@ -132,7 +104,7 @@ __asm__(".pushsection .text\n"
 	".endr\n"
 	"	ret\n"
 	".cfi_endproc\n"
-	".size conceal_switch, . - conceal_switch\n"
+	".size conceal_clear_registers, . - conceal_clear_registers\n"
 	".popsection");
 
 /* Writing a vector register has zeroed the part that SVE adds. */
@@ -140,11 +112,12 @@ static void conceal_clear_wide_registers(void)
 {
 }
 #else
-#error "write the switch of stacks for this architecture"
+#error "write the clearing of registers for this architecture"
 #endif
 
 void conceal_call(struct span stack, void (*work)(void *data), void *data)
 {
-	conceal_switch(data, work, span_end(stack));
+	detour_call(data, work, span_end(stack));
+	conceal_clear_registers();
 	conceal_clear_wide_registers();
 }

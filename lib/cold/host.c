@@ -46,10 +46,7 @@ static struct cold_range *host_first_withheld(struct span pages)
 	return first;
 }
 
-/*
- * Where pages may be away the advice waits until they are back, or a raw fork's child would find
- * zeros.
- */
+/* The advice waits for pages that are away to come back, or a raw fork's child would find zeros. */
 static long host_give_to_children(struct span pages)
 {
 	char *rest = pages.start;
@@ -130,10 +127,7 @@ long fallow_cold_madvise(void *start, size_t size, int advice)
 
 	if (!host_may_meet_cold_service(pages))
 		return host_advise((struct span){ start, size }, advice);
-	/*
-	 * A signal's handler might come back here, or fork and so wait for the service to get the
-	 * lock.
-	 */
+	/* A signal handler might reenter, or fork and so wait for the service to get the lock. */
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
 	lock_acquire(&cold_ranges_lock);
 	result = host_advise_locked(pages, advice);

@@ -37,18 +37,13 @@ bool presence_has_page(char *page)
 	       (entry & PAGEMAP_PRESENT);
 }
 
-bool presence_is_huge(const char *page)
+bool presence_is_huge(char *page)
 {
 	struct scan_run run;
-	struct scan_request request = {
-		.size = sizeof(request),
-		.start = (uintptr_t)page,
-		.end = (uintptr_t)page + geometry_page(),
-		.runs = (uintptr_t)&run,
-		.run_count = 1,
-		.required = PAGE_HUGE,
-		.reported = PAGE_HUGE,
-	};
+	struct scan_request request =
+		scan_request((struct span){ page, geometry_page() }, PAGE_HUGE, 0);
 
+	request.runs = (uintptr_t)&run;
+	request.run_count = 1;
 	return sys_call(SYS_ioctl, supervisor_pagemap(), SCAN, &request) > 0;
 }

@@ -15,6 +15,6 @@ int presence_read(struct presence *presence, char *unit);
 
 /* False too if that cannot be told. */
 bool presence_has_page(char *page);
-bool presence_is_huge(const char *page);
+bool presence_is_huge(char *page);
 
 #endif

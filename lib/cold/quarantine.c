@@ -22,10 +22,7 @@
 /* Each quarantine may be a mapping of its own. */
 #define QUARANTINES_MAX 4096
 
-/*
- * Quarantines take at most this share of a limit on address space, which the host needs for its
- * heap.
- */
+/* Quarantines take at most this share of a limit on address space. The host needs the rest. */
 #define LIMIT_SHARE 16
 
 #define HALVES 2
@@ -68,10 +65,7 @@ static struct span quarantine_span(const struct cold_range *range)
 	return (struct span){ range->quarantine, quarantine_size() };
 }
 
-/*
- * A quarantine is registered only to be moved into: the service would wait on itself to read or
- * unmap it.
- */
+/* It is registered only for the moves: the service would wait on itself to read or unmap it. */
 static void quarantine_unregister(struct cold_range *range)
 {
 	if (range->quarantine_is_registered)

@@ -110,10 +110,7 @@ static enum refcount_answer refcount_try(const struct refcount_method *method)
 	if (sys_map(&unit, SYS_PLACE_ANYWHERE))
 		return answer;
 	page = (struct span){ unit.start, geometry_page() };
-	/*
-	 * After mlockall() the unit is full, so it is emptied. A plain write might then get a huge
-	 * page.
-	 */
+	/* It is emptied, since mlockall() fills it. A plain write might then get a huge page. */
 	if (!sys_advise(unit, MADV_DONTFORK) && !sys_advise(unit, MADV_DONTNEED_LOCKED) &&
 	    !uffd_register(&registration.faults.spare, unit) &&
 	    !uffd_zero(&registration.faults.spare, page, &done) &&
@@ -145,33 +142,18 @@ static const struct refcount_method *refcount_find_method(void)
 	return refcount_is_proven(&migrating) ? &migrating : NULL;
 }
 
-static _Atomic bool has_found_none;
+_Atomic bool refcount_lacks_method;
 
 const struct refcount_method *refcount_choose_method(void)
 {
 	const struct refcount_method *method = refcount_find_method();
 
-	if (!method && !atomic_exchange(&has_found_none, true))
+	if (!method && !atomic_exchange(&refcount_lacks_method, true))
 		service_request();
 	return method;
 }
 
-void refcount_complain(void)
-{
-	static bool has_complained;
-
-	if (!has_found_none || has_complained)
-		return;
-	has_complained = true;
-	message_warn(
-		"FALLOW_COLD: no page goes cold while neither MADV_COLLAPSE nor mbind can show "
-		"that the kernel has let go of it; allow this process huge pages");
-}
-
-/*
- * Both methods pass over a page that is swapped out, and collapsing stops early at the page of
- * zeros.
- */
+/* Both methods skip a page that is swapped out, and collapsing stops at the page of zeros. */
 static bool refcount_saw_all(struct span pages)
 {
 	struct presence presence;

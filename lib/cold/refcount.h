@@ -10,13 +10,11 @@
 
 #include "base/data/span.h"
 
-struct refcount_method;
-
 /* A way to look that works for this process now, or NULL. */
 const struct refcount_method *refcount_choose_method(void);
 
-/* For the supervisor: warns once that there was none. The cold service cannot format a message. */
-void refcount_complain(void);
+/* Whether there has ever been none. The supervisor is woken then, to warn of it. */
+extern _Atomic bool refcount_lacks_method;
 
 /*
  * Whether it can be shown that the kernel holds none of @pages. They are small pages at the start

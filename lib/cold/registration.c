@@ -3,8 +3,8 @@
 #include "cold/registration.h"
 
 #include "cold/advice.h"
-#include "cold/heap.h"
 #include "region/adoption.h"
+#include "region/pool.h"
 #include "uffd/owners.h"
 
 /* Each run splits a mapping, and the host needs most of the 65,530 that it may have. */
@@ -50,8 +50,10 @@ static int registration_register(struct cold_range *range)
 
 	if (registration.runs >= RUNS_MAX && !registration_neighbours(range))
 		return -ENOSPC;
-	if (!cold_heap_adopt(range->start))
+	if (!lock_try(&pool.lock))
 		return -EAGAIN;
+	adoption_begin(range->start);
+	lock_release(&pool.lock);
 	result = owners_register_if_free(&registration.faults.uffd, cold_range_span(range));
 	/* For want of memory, registering can fail half way. */
 	if (result && result != -ENOMEM)

@@ -36,10 +36,7 @@ static void restore_note(struct cold_range *range, size_t index, struct span pag
 		registration.faults.failures = 0;
 }
 
-/*
- * For a page whose place is not empty. The host may have made a guard there, which counts as a
- * discard.
- */
+/* A page's place is not empty. The host may have made a guard there, which counts as a discard. */
 static void restore_expect_guard(char *page)
 {
 	if (presence_has_page(page))

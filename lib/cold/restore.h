@@ -14,10 +14,7 @@ int restore_pages(struct cold_range *range, size_t index, pageset pages,
 		  enum cold_store_access access);
 int restore_range(struct cold_range *range);
 
-/*
- * Moves back a cluster's quarantined pages if they may be held, and copies none. False if any is
- * left.
- */
+/* Moves back, and never copies, quarantined pages that may be held. False if any is left. */
 bool restore_held(struct cold_range *range, size_t index);
 
 /* For each change that the kernel announces. */

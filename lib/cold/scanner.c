@@ -8,12 +8,13 @@
 #include "cold/budget.h"
 #include "cold/compressor.h"
 #include "cold/cow.h"
-#include "cold/heap.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
 #include "cold/restore.h"
 #include "cold/source.h"
 #include "region/adoption.h"
+#include "region/pool.h"
+#include "region/region.h"
 #include "region/reservation.h"
 
 /* Rounds come this many times in a delay, unless just looking would take more than a share of a core. */
@@ -42,7 +43,7 @@ static struct {
 	bool is_under_way;
 	size_t reservation;
 	size_t offset;
-	char *cursor; /* see cold_heap_survey() */
+	char *cursor; /* see scanner_survey() */
 	uint64_t last_step;
 	uint64_t next_step;
 	uint64_t looking;	 /* time spent reading the page map in this round */
@@ -96,6 +97,45 @@ static bool scanner_compress(struct cold_range *range)
 	return false;
 }
 
+static const struct region *scanner_region_at(const struct reservation *reservation,
+					      const char *page)
+{
+	if (!span_contains((struct span){ reservation->base, relaxed_load(&reservation->size) },
+			   page) ||
+	    reservation_entry(reservation, page)->tag < REGION_TAG_FIRST_OWNED)
+		return NULL;
+	return reservation_region(reservation, page);
+}
+
+/*
+ * Adds to @pages those of the unit at @start that are malloc's. Returns false if the pool's lock is
+ * held. Units must come in rising order, since *@cursor carries a long region from one to the next.
+ */
+static bool scanner_survey(char *start, char **cursor, struct pagesets *pages)
+{
+	const struct span unit = { start, geometry_unit() };
+	const struct reservation *reservation = reservation_of(start);
+	const struct region *region;
+
+	if (!lock_try(&pool.lock))
+		return false;
+	region = scanner_region_at(reservation, *cursor);
+	for (char *at = unit.start; at < span_end(unit);) {
+		if (!region || !span_contains(region->span, at))
+			region = scanner_region_at(reservation, at);
+		if (!region || !span_contains(region->span, at)) {
+			at += geometry_page();
+			continue;
+		}
+		if (region->space == REGION_SPACE_MALLOC)
+			pagesets_add(pages, start, region->span);
+		*cursor = region->span.start;
+		at = span_end(region->span);
+	}
+	lock_release(&pool.lock);
+	return true;
+}
+
 /* Leaves in @pages those that are worth probing. */
 static void scanner_choose(struct cold_range *range, const struct presence *presence,
 			   struct pagesets *pages)
@@ -116,10 +156,7 @@ static void scanner_choose(struct cold_range *range, const struct presence *pres
 	}
 }
 
-/*
- * Whether to restore the range so as to unshare pages that a child has left. Only an unregistered
- * range can.
- */
+/* Whether a child has left pages that could be unshared, were the range not registered. */
 static bool scanner_was_left_pages(const struct cold_range *range, const struct presence *presence)
 {
 	const bool has_child_left = range->shared_size >= cluster_size() &&
@@ -224,7 +261,7 @@ static uint64_t scanner_visit(char *unit)
 	    (scanner.is_trim || clock_now() - range->probe_start >= cold_budget_delay()) &&
 	    scanner_compress(range))
 		return 0;
-	if (!cold_heap_survey(unit, &cursor, &pages))
+	if (!scanner_survey(unit, &cursor, &pages))
 		return clock_now() + MOMENT;
 	if (scanner_inspect(unit, &pages) && scanner.is_trim)
 		return scanner_is_hindered() ? clock_now() + TRIM_RETRY_INTERVAL : 0;

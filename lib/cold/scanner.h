@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The scanner goes round the heap, starting probes and compressing what they still have after the
- * delay.
- */
+/* The scanner goes round the heap. It starts probes, and compresses what outlasts the delay. */
 #ifndef FALLOW_COLD_SCANNER_H
 #define FALLOW_COLD_SCANNER_H
 

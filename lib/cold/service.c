@@ -5,6 +5,9 @@
  * nothing that malloc has handed out.
  */
 #include "service/service.h"
+#include <signal.h>
+#include <sys/signalfd.h>
+
 #include "base/loader/startup.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
@@ -16,7 +19,6 @@
 #include "cold/registration.h"
 #include "cold/restore.h"
 #include "cold/scanner.h"
-#include "cold/setxid.h"
 #include "cold/source.h"
 #include "cold/spill.h"
 #include "region/adoption.h"
@@ -32,6 +34,31 @@
 
 /* Lets one thread at a time own the flag REGISTRATION_FORKING. */
 static struct lock fork_lock = LOCK_INITIALIZER(RANK_COLD_FORK);
+
+/*
+ * The C library changes a process's user or groups by sending each thread the second real-time signal,
+ * whose handler reads the caller's stack and list of groups. Those may be cold, so the service blocks
+ * the signal until nothing is away. That takes bare system calls: the library's would leave it out.
+ */
+static const uint64_t setxid = UINT64_C(1) << __SIGRTMIN;
+
+static void cold_service_mask_setxid(int how)
+{
+	sys_call(SYS_rt_sigprocmask, how, &setxid, NULL, sizeof(setxid));
+}
+
+static bool cold_service_has_setxid(void)
+{
+	static uint64_t next_look;
+	const uint64_t now = clock_now();
+	uint64_t pending = 0;
+
+	if (now < next_look)
+		return false;
+	next_look = now + MILLISECOND;
+	sys_call(SYS_rt_sigpending, &pending, sizeof(pending));
+	return pending & setxid;
+}
 
 static void cold_service_release(struct fault_service *faults, struct cold_range *range)
 {
@@ -65,9 +92,10 @@ static void cold_service_urgent(struct fault_service *faults)
 {
 	if (registration.withheld > REGISTRATION_FORKING)
 		cold_service_release_all(faults);
-	if (setxid_is_pending()) {
+	if (cold_service_has_setxid()) {
 		cold_service_release_all(faults);
-		setxid_accept();
+		cold_service_mask_setxid(SIG_UNBLOCK);
+		cold_service_mask_setxid(SIG_BLOCK);
 	}
 }
 
@@ -101,7 +129,8 @@ static int cold_service_open(struct fault_service *faults)
 						   .counter = COUNTER_COLD_FAULTS };
 	int result = faults_open(faults, &source, UFFD_WITH_CHANGES);
 
-	faults->extra_fd = setxid_block();
+	cold_service_mask_setxid(SIG_BLOCK);
+	faults->extra_fd = (int)sys_call(SYS_signalfd4, -1, &setxid, sizeof(setxid), SFD_CLOEXEC);
 	if (!result && supervisor_pagemap() < 0)
 		result = supervisor_pagemap();
 	if (result || (result = compressor_open()))
@@ -147,7 +176,9 @@ static void cold_service_run(struct service_thread *thread)
 	compressor_close();
 	cold_range_close_all();
 	faults_close(faults);
-	setxid_unblock();
+	if (faults->extra_fd >= 0)
+		sys_close(faults->extra_fd);
+	cold_service_mask_setxid(SIG_UNBLOCK);
 }
 
 /* Why the process cannot have cold pages, with the remedy; or NULL. */
@@ -218,12 +249,24 @@ static void cold_service_start(struct service_thread *thread)
 		cold_service_complain(result);
 }
 
+/* The supervisor gives the warnings: the service could block on standard error, or in printf(). */
 static uint64_t cold_service_tend(void)
 {
+	static bool has_warned;
+	const int error = spill_first_error ? atomic_exchange(&spill_first_error, 0) : 0;
+
 	if (service_is_open())
 		cold_service_start(&registration.faults.thread);
-	spill_complain();
-	refcount_complain();
+	if (error)
+		message_warn(
+			"FALLOW_COLD_DIR: cannot write there: %s; cold pages stay in memory meanwhile",
+			message_error(error));
+	if (refcount_lacks_method && !has_warned) {
+		has_warned = true;
+		message_warn(
+			"FALLOW_COLD: no page goes cold while neither MADV_COLLAPSE nor mbind can show "
+			"that the kernel has let go of it; allow this process huge pages");
+	}
 	return NEVER;
 }
 

@@ -142,11 +142,12 @@ int cold_source_fault(struct fault_service *faults, struct span page)
 	return result;
 }
 
-void cold_source_answered(struct fault_service *faults, struct span page, uint64_t heard_at)
+/* The program has lost the time before the fault was read as well. */
+void cold_source_answered(const char *address, uint64_t taken)
 {
-	(void)page;
-	(void)heard_at;
-	cold_budget_charge(clock_now() - faults->looked_at + ROUND_TRIP);
+	(void)address;
+	(void)taken;
+	cold_budget_charge(clock_now() - registration.faults.looked_at + ROUND_TRIP);
 }
 
 uint64_t cold_source_last_miss(void)

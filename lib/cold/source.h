@@ -7,7 +7,7 @@
 
 void cold_source_init(struct fault_service *faults);
 int cold_source_fault(struct fault_service *faults, struct span page);
-void cold_source_answered(struct fault_service *faults, struct span page, uint64_t heard_at);
+void cold_source_answered(const char *address, uint64_t taken);
 void cold_source_changed(struct fault_service *faults, const struct uffd_message *message);
 void cold_source_read_ahead(struct fault_service *faults, struct read_ahead_stream *stream);
 

@@ -24,7 +24,7 @@
 
 static struct {
 	bool is_open;
-	bool has_complained;
+	bool has_failed;
 	uint64_t retry_at;
 	struct ring ring;
 	struct transfer write;
@@ -32,8 +32,7 @@ static struct {
 	struct transfer read; /* which is still in the buffer, unless its size is 0 */
 } spill;
 
-/* A negative errno for the supervisor to tell of. */
-static _Atomic int complaint;
+_Atomic int spill_first_error;
 
 static int spill_create(const char *directory)
 {
@@ -117,23 +116,13 @@ int spill_finish_write(void)
 
 	if (!result)
 		return 0;
-	if (!spill.has_complained) {
-		complaint = result;
+	if (!spill.has_failed) {
+		spill_first_error = result;
 		service_request();
 	}
-	spill.has_complained = true;
+	spill.has_failed = true;
 	spill.retry_at = clock_now() + BACKOFF;
 	return result;
-}
-
-void spill_complain(void)
-{
-	const int error = complaint ? atomic_exchange(&complaint, 0) : 0;
-
-	if (error)
-		message_warn(
-			"FALLOW_COLD_DIR: cannot write there: %s; cold pages stay in memory meanwhile",
-			message_error(error));
 }
 
 static int spill_fill_buffer(uint64_t offset, uint64_t end)

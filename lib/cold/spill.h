@@ -27,16 +27,10 @@ void spill_start_write(uint64_t offset, struct span pages);
 bool spill_is_writing(void);
 int spill_finish_write(void);
 
-/*
- * For the supervisor: warns of the first write that failed. The cold service could block on
- * standard error.
- */
-void spill_complain(void);
+/* The negative errno of the first write that failed, for the supervisor to take and warn of. */
+extern _Atomic int spill_first_error;
 
-/*
- * Points @bytes at its size in bytes from @offset, until the next call here. It may read up to
- * @horizon.
- */
+/* Points @bytes at the data at @offset, until the next call here. It may read up to @horizon. */
 int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes);
 
 /* Gives back the file's blocks, none of which is needed. */

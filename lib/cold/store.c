@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Manages the store's segments. Each has the same offset in memory and in the file, and is in one
- * of them.
- */
+/* The store's segments. Each lies in memory or in the file, at the same offset in either. */
 #include "cold/store.h"
 
 #include <string.h>

@@ -11,7 +11,7 @@
 #include "heap/stop.h"
 #include "numa/policy.h"
 #include "snapshot/bind.h"
-#include "uffd/lazy_set.h"
+#include "uffd/lazy.h"
 #include "uffd/mode.h"
 
 /*
@@ -110,7 +110,7 @@ static const char *snapshot_serve(struct fallow_snapshot *snapshot, const struct
 	if (!snapshot->has_clearance)
 		return "the address space is too limited to keep a raw fork's child from reading zeros";
 	ring_load();
-	return lazy_set_add(&snapshot->lazy);
+	return lazy_add(&snapshot->lazy);
 }
 
 static int snapshot_load_all(struct fallow_snapshot *snapshot, struct fallow_error *error)
@@ -151,7 +151,7 @@ static void snapshot_close(struct restored *restored)
 {
 	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
 
-	if ((snapshot->eager_reason || lazy_set_remove(&snapshot->lazy)) && snapshot->mapping.size)
+	if ((snapshot->eager_reason || lazy_remove(&snapshot->lazy)) && snapshot->mapping.size)
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
 	bindings_free(&snapshot->bindings);

@@ -12,7 +12,7 @@
 #include "base/kernel/inject.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/follow.h"
-#include "uffd/lazy_set.h"
+#include "uffd/lazy.h"
 #include "uffd/node_worker.h"
 
 #define CHUNK (64 * KIB)
@@ -236,7 +236,7 @@ TEST_WITH(lazy_range_has_its_bytes_whatever_the_order, .env = { "FALLOW_PAGER=uf
 	range.span = map_units(ARRAY_SIZE(supplied) * CHUNK / geometry_unit(), PROT_NONE);
 	range.target = TARGET_ANYWHERE;
 	ASSERT_EQ(0, descriptor_adopt(&range.file, open("/dev/null", O_RDONLY)));
-	ASSERT_EQ(NULL, lazy_set_add(&range));
+	ASSERT_EQ(NULL, lazy_add(&range));
 	fallow_inject(INJECT_UFFD_READ, 7, ENOMEM);
 	fallow_inject(INJECT_UFFD_WAKE, 5, ENOMEM);
 	for (size_t steps = begin(2000); steps--;) {
@@ -251,7 +251,7 @@ TEST_WITH(lazy_range_has_its_bytes_whatever_the_order, .env = { "FALLOW_PAGER=uf
 		ASSERT_EQ(index, *(volatile size_t *)(void *)chunk);
 	}
 	EXPECT_EQ(1, owners_check());
-	EXPECT_TRUE(lazy_set_remove(&range));
+	EXPECT_TRUE(lazy_remove(&range));
 	EXPECT_EQ(0, owners_check());
 }
 

@@ -10,7 +10,7 @@
 #include "base/threads/atomic.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
-#include "uffd/lazy_set.h"
+#include "uffd/lazy.h"
 
 #define CHUNK (64 * KIB)
 #define CHUNKS 64
@@ -64,7 +64,7 @@ static void serve_numbers(void)
 		.span = range, .reader = &numbered, .target = TARGET_ANYWHERE, .supplied = supplied
 	};
 	ASSERT_EQ(0, descriptor_adopt(&lazy.file, open("/dev/null", O_RDONLY)));
-	ASSERT_EQ(NULL, lazy_set_add(&lazy));
+	ASSERT_EQ(NULL, lazy_add(&lazy));
 }
 
 FIXTURE_SETUP(source)
