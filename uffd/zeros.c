@@ -161,7 +161,8 @@ int zeros_start(struct zeros *zeros, bool huge_pages)
 	lock_init(&zeros->ahead_lock, RANK_READ_AHEAD);
 	lock_init(&zeros->ranges_lock, RANK_FAULT_RANGES);
 	zeros->moves = huge_pages && zeros->faults.uffd.can_move;
-	zeros->may_end = zeros->has_given_up = false;
+	zeros->may_end = false;
+	zeros->has_given_up = false;
 	zeros->is_serving = true;
 	if (error || (error = service_thread_start(&zeros->faults.thread))) {
 		zeros->is_serving = false;
