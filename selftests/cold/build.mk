@@ -7,6 +7,11 @@ LINKAGE.cold/pager := objects
 LINKAGE.cold/budget := objects
 LINKAGE.cold/model := objects
 
+# ThreadSanitizer must own malloc. These need nothing of the preload's, and so can do without it.
+ifeq ($(SANITIZE),thread)
+$(foreach test,failures holds probing,$(eval LINKAGE.cold/$(test) := shared))
+endif
+
 COLD_TESTS ?= host:* malloc:model programs:redis.sh programs:python_regression.sh
 COLD_EVICTIONS ?= 1000000
 

@@ -132,7 +132,7 @@ static void expect_page_to_outlast_the_delay(int advice)
 
 	chill_start();
 	ASSERT_EQ(0, pipe(held.ends));
-	held.block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+	held.block = fallow_aligned_alloc(CHILL_SIZE, CHILL_SIZE);
 	ASSERT_NE(NULL, held.block);
 	(void)madvise(held.block, CHILL_SIZE, advice);
 	*(volatile char *)held.block = 1;
@@ -140,7 +140,7 @@ static void expect_page_to_outlast_the_delay(int advice)
 	pattern_fill(held.block, CHILL_SIZE, 1);
 	for (int round = 0; round < 2; round++) {
 		const size_t size = size_max(CHILL_SIZE, geometry_unit());
-		char *const other = aligned_alloc(size, size);
+		char *const other = fallow_aligned_alloc(size, size);
 		char *last;
 		uint64_t evicted;
 
@@ -215,7 +215,8 @@ static void *discard_on_demand(void *page)
 TEST_F_TIMEOUT(held, discards_that_race_with_probes_keep_the_page, 120)
 {
 	const size_t size = size_max(CHILL_SIZE, geometry_unit());
-	char *const other = aligned_alloc(size, size), *const page = self->block + 5 * self->page;
+	char *const other = fallow_aligned_alloc(size, size), *const page =
+								      self->block + 5 * self->page;
 	pthread_t discarders[DISCARDERS], trimmer;
 	uint64_t random = 0;
 

@@ -29,9 +29,11 @@ static size_t choose(size_t count)
 
 static size_t begin(size_t steps)
 {
-	if (getenv("SELFTEST_SEED"))
-		seed = strtoull(getenv("SELFTEST_SEED"), NULL, 0);
-	return getenv("SELFTEST_STEPS") ? strtoull(getenv("SELFTEST_STEPS"), NULL, 0) : steps;
+	const char *const chosen = getenv("SELFTEST_SEED"), *const count = getenv("SELFTEST_STEPS");
+
+	if (chosen)
+		seed = strtoull(chosen, NULL, 0);
+	return count ? strtoull(count, NULL, 0) : steps;
 }
 
 static struct span map_units(size_t count, int protection)

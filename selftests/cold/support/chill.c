@@ -69,7 +69,7 @@ void chill_stop_trimming(pthread_t trimmer)
 
 char *chill_warm_block(uint64_t seed)
 {
-	char *block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+	char *block = fallow_aligned_alloc(CHILL_SIZE, CHILL_SIZE);
 
 	ASSERT_NE(NULL, block);
 	pattern_fill(block, CHILL_SIZE, seed);
