@@ -38,9 +38,9 @@ int tracker_open(struct tracker *tracker)
 		return -EOPNOTSUPP;
 	error = fork_arm();
 	if (!error)
-		error = uffd_open_for_tracking(&uffd);
+		error = uffd_open(&uffd, UFFD_FOR_TRACKING);
 	if (!error)
-		error = descriptor_adopt(&tracker->uffd, uffd.descriptor);
+		error = descriptor_adopt(&tracker->uffd, uffd.fd);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->is_open = true;
@@ -50,7 +50,7 @@ int tracker_open(struct tracker *tracker)
 	return error == -EINVAL || error == -ENOSYS || error == -EPERM ? -EOPNOTSUPP : error;
 }
 
-/* In a child the descriptors would act on the parent. */
+/* In a child the fds would act on the parent. */
 bool tracker_is_sound(const struct tracker *tracker)
 {
 	fork_notice();
@@ -61,7 +61,7 @@ bool tracker_is_sound(const struct tracker *tracker)
 
 void tracker_close(struct tracker *tracker)
 {
-	/* Under a new filter they stay open. The kernel goes on noting writes, to no harm. */
+	/* Under a new filter the fds stay open. The kernel goes on noting writes, to no harm. */
 	if (!seccomp_is_expected()) {
 		descriptor_close(&tracker->uffd);
 		descriptor_close(&tracker->pagemap);
@@ -71,24 +71,12 @@ void tracker_close(struct tracker *tracker)
 
 int tracker_add(const struct tracker *tracker, struct span span)
 {
-	return uffd_protect(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
+	return uffd_protect(&(struct uffd){ .fd = tracker->uffd.number }, span);
 }
 
 void tracker_remove(const struct tracker *tracker, struct span span)
 {
-	uffd_unregister(&(struct uffd){ .descriptor = tracker->uffd.number }, span);
-}
-
-static struct scan_request tracker_request(struct span span, uint64_t flags)
-{
-	return (struct scan_request){
-		.size = sizeof(struct scan_request),
-		.flags = flags | SCAN_REQUIRE_TRACKING,
-		.start = (uintptr_t)span.start,
-		.end = (uintptr_t)span_end(span),
-		.required = PAGE_WRITTEN,
-		.reported = PAGE_WRITTEN,
-	};
+	uffd_unregister(&(struct uffd){ .fd = tracker->uffd.number }, span);
 }
 
 static long tracker_call(const struct tracker *tracker, struct scan_request *request)
@@ -100,7 +88,8 @@ static long tracker_call(const struct tracker *tracker, struct scan_request *req
 
 int tracker_arm(const struct tracker *tracker, struct span span)
 {
-	struct scan_request request = tracker_request(span, SCAN_REARM);
+	struct scan_request request =
+		scan_request(span, PAGE_WRITTEN, SCAN_REQUIRE_TRACKING | SCAN_REARM);
 	long result = tracker_call(tracker, &request);
 
 	return result < 0 ? (int)result : 0;
@@ -109,7 +98,7 @@ int tracker_arm(const struct tracker *tracker, struct span span)
 int tracker_scan(const struct tracker *tracker, struct span span,
 		 bool (*found)(struct span pages, void *data), void *data)
 {
-	struct scan_request request = tracker_request(span, 0);
+	struct scan_request request = scan_request(span, PAGE_WRITTEN, SCAN_REQUIRE_TRACKING);
 	struct scan_run runs[128] = { 0 };
 
 	request.runs = (uintptr_t)runs;

@@ -125,14 +125,14 @@ TEST_F(held, page_among_cold_ones_stays)
 	EXPECT_TRUE(pattern_holds(self->block, CHILL_SIZE, 1));
 }
 
-/* The page is held from its first touch. Two later blocks go cold, so the keeper has been round meanwhile. */
+/* The page is held from its first touch. Two later blocks go cold, so the cold service has been round meanwhile. */
 static void expect_page_to_outlast_the_delay(int advice)
 {
 	FIXTURE_DATA(held) held = { .page = process_page_size() };
 
 	chill_start();
 	ASSERT_EQ(0, pipe(held.ends));
-	held.block = aligned_alloc(CHILL_SIZE, CHILL_SIZE);
+	held.block = fallow_aligned_alloc(CHILL_SIZE, CHILL_SIZE);
 	ASSERT_NE(NULL, held.block);
 	(void)madvise(held.block, CHILL_SIZE, advice);
 	*(volatile char *)held.block = 1;
@@ -140,7 +140,7 @@ static void expect_page_to_outlast_the_delay(int advice)
 	pattern_fill(held.block, CHILL_SIZE, 1);
 	for (int round = 0; round < 2; round++) {
 		const size_t size = size_max(CHILL_SIZE, geometry_unit());
-		char *const other = aligned_alloc(size, size);
+		char *const other = fallow_aligned_alloc(size, size);
 		char *last;
 		uint64_t evicted;
 
@@ -165,7 +165,7 @@ TEST_WITH(huge_page_outlasts_the_delay, CHILL_OPTIONS("FALLOW_COLD=5ms"), .timeo
 	expect_page_to_outlast_the_delay(MADV_HUGEPAGE);
 }
 
-/* The keeper has to copy a page that it cannot move back. */
+/* The cold service has to copy a page that it cannot move back. */
 TEST_F(held, page_is_not_copied_for_want_of_a_move)
 {
 	hold(self, self->block);
@@ -215,7 +215,8 @@ static void *discard_on_demand(void *page)
 TEST_F_TIMEOUT(held, discards_that_race_with_probes_keep_the_page, 120)
 {
 	const size_t size = size_max(CHILL_SIZE, geometry_unit());
-	char *const other = aligned_alloc(size, size), *const page = self->block + 5 * self->page;
+	char *const other = fallow_aligned_alloc(size, size), *const page =
+								      self->block + 5 * self->page;
 	pthread_t discarders[DISCARDERS], trimmer;
 	uint64_t random = 0;
 
