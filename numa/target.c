@@ -26,13 +26,13 @@ const struct target *target_intern(int mode, int node, const struct nodes *nodes
 
 	ASSERT(nodes_count(nodes) && (node == NODE_NONE || nodes_has(nodes, node)));
 	if (node != NODE_NONE)
-		wanted.crew = target_count;
+		wanted.node_group = target_count;
 	for (const struct target *target = &targets[1]; target < &targets[target_count]; target++) {
 		if (target->node != node)
 			continue;
 		if (target->mode == mode && !memcmp(&target->nodes, nodes, sizeof(*nodes)))
 			return target;
-		wanted.crew = target->crew;
+		wanted.node_group = target->node_group;
 	}
 	if (target_count == TARGETS_MAX)
 		return NULL;

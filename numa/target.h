@@ -12,9 +12,9 @@
 
 struct target {
 	uint8_t index;
-	uint8_t crew; /* an index shared by all targets of one node, or 0 without a node */
-	int mode;     /* for mbind() */
-	int node;     /* where its pages go while there is room; NODE_NONE if they are spread */
+	uint8_t node_group; /* an index shared by all targets of one node, or 0 without a node */
+	int mode;	    /* for mbind() */
+	int node; /* where its pages go while there is room; NODE_NONE if they are spread */
 	struct nodes nodes;
 	cpu_set_t cpus; /* near @node */
 };

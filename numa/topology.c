@@ -7,6 +7,7 @@
 #include <numaif.h>
 #include <string.h>
 
+#include "base/files/io.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
@@ -57,7 +58,7 @@ static NOINLINE void topology_read_list(const char *path, const char *key, struc
 {
 	char text[8 * KIB];
 	char *list =
-		sys_read_text(path, text, sizeof(text)) ? NULL : (char *)proc_find_line(text, key);
+		io_read_text(path, text, sizeof(text)) ? NULL : (char *)proc_find_line(text, key);
 
 	if (!list || nodes_parse(strsep(&list, "\n"), NULL, nodes, NULL))
 		*nodes = (struct nodes){ { 1 } };

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/files/io.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/proc.h"
 #include "base/loader/startup.h"
@@ -141,7 +142,7 @@ static int lazy_open_faults(struct fault_service *faults)
 static int lazy_prepare(struct lazy_range *range)
 {
 	const size_t chunk = range->reader->chunk;
-	int result = service_thread_leave_host_descriptors(ROLE_ISOLATED, range->file.number);
+	int result = service_thread_unshare_fds(ROLE_ISOLATED, range->file.number);
 
 	if (result || (result = lazy_open_faults(&range->faults)) ||
 	    (result = uffd_register(&range->faults.uffd, range->span)) ||
@@ -211,7 +212,7 @@ static int lazy_start(struct lazy_range *range)
 static void lazy_supply_here(struct lazy_range *range)
 {
 	const size_t page = geometry_page(), count = lazy_index(range, span_end(range->span));
-	const int pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	const int pagemap = io_open("/proc/thread-self/pagemap", O_RDONLY);
 	struct span chunk = { range->span.start, range->reader->chunk };
 	struct staging staging = { 0 };
 	int result = pagemap < 0 ? pagemap : staging_open(&staging, range->target, false);
@@ -235,7 +236,7 @@ static void lazy_supply_here(struct lazy_range *range)
 		lazy_abort("give this child the snapshot", range->span.start, result);
 	range->reader->close(range);
 	staging_close(&staging);
-	sys_close(pagemap);
+	io_close(pagemap);
 }
 
 /* For a range that has no thread any more. */
@@ -331,7 +332,7 @@ static void lazy_before_fork(void)
 	owners_for_each(entry, OWNER_LAZY) {
 		struct lazy_range *range = lazy_of(entry->faults);
 
-		if (!descriptor_is_intact(&range->file))
+		if (!guarded_fd_is_intact(&range->file))
 			lazy_finish(range, "the host closed its file and then forked");
 		else if (!uffd_is_allowed())
 			lazy_finish(range, "a seccomp filter arrived before a fork");

@@ -7,7 +7,7 @@
 #ifndef FALLOW_UFFD_LAZY_H
 #define FALLOW_UFFD_LAZY_H
 
-#include "base/kernel/descriptor.h"
+#include "base/files/guarded-fd.h"
 #include "uffd/faults.h"
 #include "uffd/owners.h"
 #include "uffd/staging.h"
@@ -32,7 +32,7 @@ struct lazy_range {
 	const struct lazy_reader *reader;
 	const struct target *target;
 	_Atomic bool *supplied; /* for each chunk, and set before any of it is there */
-	struct descriptor file; /* which the thread has under the same number */
+	struct guarded_fd file; /* which the thread has under the same number */
 
 	struct fault_service faults;
 	bool huge_pages;

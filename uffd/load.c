@@ -46,7 +46,7 @@ static struct cgroup cgroup;
 void load_init(struct load *load, const struct target *target)
 {
 	*load = (struct load){
-		.yield_until = &verdicts.yield_until[target->crew],
+		.yield_until = &verdicts.yield_until[target->node_group],
 		.next_yield = YIELD_MIN,
 		.cpus = proc_allowed_cpus(),
 	};
@@ -180,7 +180,8 @@ static bool load_still_before(_Atomic uint64_t *deadline)
 
 bool load_has_time(const struct target *target)
 {
-	return service_is_at_hand() && !load_still_before(&verdicts.yield_until[target->crew]);
+	return service_is_at_hand() &&
+	       !load_still_before(&verdicts.yield_until[target->node_group]);
 }
 
 bool load_memory_is_tight(void)

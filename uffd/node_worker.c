@@ -71,9 +71,9 @@ static struct node_worker *node_worker_for(const struct target *target)
 	struct span mapping = node_worker_mapping(NULL);
 	struct node_worker *worker = workers.first;
 
-	while (worker && worker->target->crew != target->crew)
+	while (worker && worker->target->node_group != target->node_group)
 		worker = worker->next;
-	if (worker || !target->crew || sys_map(&mapping, SYS_PLACE_ANYWHERE))
+	if (worker || !target->node_group || sys_map(&mapping, SYS_PLACE_ANYWHERE))
 		return worker;
 	sys_advise(mapping, MADV_DONTFORK);
 	worker = (struct node_worker *)mapping.start;

@@ -15,10 +15,6 @@
 struct recycling;
 struct request;
 
-#define pager_watch pager_follow			 /* OLD NAME */
-#define pager_memory_is_tight load_memory_is_tight	 /* OLD NAME */
-#define pager_take_need_for_room load_take_need_for_room /* OLD NAME */
-
 /* Whether a request would be acted on soon, by a thread that is there or that would be started. */
 bool pager_is_at_hand(void);
 

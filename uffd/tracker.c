@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 
+#include "base/files/io.h"
 #include "base/kernel/inject.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
@@ -15,10 +16,10 @@
 /* The host, or another heap, may open the same pagemap under the same number. Scans ignore offsets. */
 static int tracker_open_pagemap(struct tracker *tracker)
 {
-	const int error = descriptor_adopt(&tracker->pagemap,
-					   sys_open("/proc/thread-self/pagemap", O_RDONLY));
+	const int error =
+		guarded_fd_adopt(&tracker->pagemap, io_open("/proc/thread-self/pagemap", O_RDONLY));
 
-	return error ? error : descriptor_brand(&tracker->pagemap);
+	return error ? error : guarded_fd_brand(&tracker->pagemap);
 }
 
 /* A filter may kill the process for any of these calls. */
@@ -40,7 +41,7 @@ int tracker_open(struct tracker *tracker)
 	if (!error)
 		error = uffd_open(&uffd, UFFD_FOR_TRACKING);
 	if (!error)
-		error = descriptor_adopt(&tracker->uffd, uffd.fd);
+		error = guarded_fd_adopt(&tracker->uffd, uffd.fd);
 	if (!error)
 		error = tracker_open_pagemap(tracker);
 	tracker->is_open = true;
@@ -55,16 +56,16 @@ bool tracker_is_sound(const struct tracker *tracker)
 {
 	fork_notice();
 	return tracker->is_open && tracker->generation == fork_generation() &&
-	       tracker_is_allowed() && descriptor_is_intact(&tracker->uffd) &&
-	       descriptor_is_intact(&tracker->pagemap);
+	       tracker_is_allowed() && guarded_fd_is_intact(&tracker->uffd) &&
+	       guarded_fd_is_intact(&tracker->pagemap);
 }
 
 void tracker_close(struct tracker *tracker)
 {
 	/* Under a new filter the fds stay open. The kernel goes on noting writes, to no harm. */
 	if (!seccomp_is_expected()) {
-		descriptor_close(&tracker->uffd);
-		descriptor_close(&tracker->pagemap);
+		guarded_fd_close(&tracker->uffd);
+		guarded_fd_close(&tracker->pagemap);
 	}
 	*tracker = (struct tracker){ 0 };
 }

@@ -7,14 +7,14 @@
 #define FALLOW_UFFD_TRACKER_H
 
 #include "base/data/span.h"
-#include "base/kernel/descriptor.h"
+#include "base/files/guarded-fd.h"
 
 /* All zeros is a closed one. Its fds are in the host's table, where they may be lost. */
 struct tracker {
 	bool is_open;
 	unsigned int generation; /* of the process that opened it */
-	struct descriptor uffd;
-	struct descriptor pagemap;
+	struct guarded_fd uffd;
+	struct guarded_fd pagemap;
 };
 
 /* Returns 0 or a negative errno: -EOPNOTSUPP if tracking can never work in this process. */

@@ -6,6 +6,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
+#include "base/files/io.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/inject.h"
 #include "base/kernel/seccomp.h"
@@ -52,11 +53,11 @@ static int uffd_create(int flags)
 	if (fd != -EPERM)
 		return fd;
 	/* Access to the device grants what the system call keeps for the privileged. */
-	device = sys_open("/dev/userfaultfd", O_RDWR);
+	device = io_open("/dev/userfaultfd", O_RDWR);
 	if (device < 0)
 		return fd;
 	fd = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, flags);
-	sys_close(device);
+	io_close(device);
 	return fd;
 }
 
@@ -67,7 +68,7 @@ static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 	const int error = fd < 0 ? fd : (int)sys_call(SYS_ioctl, fd, UFFDIO_API, &api);
 
 	if (error && fd >= 0)
-		sys_close(fd);
+		io_close(fd);
 	uffd->fd = error ? error : fd;
 	uffd->can_move = !error && (features & UFFD_FEATURE_MOVE);
 	return error;
@@ -94,7 +95,7 @@ int uffd_open(struct uffd *uffd, enum uffd_kind kind)
 void uffd_close(const struct uffd *uffd)
 {
 	if (uffd->fd >= 0)
-		sys_close(uffd->fd);
+		io_close(uffd->fd);
 }
 
 static struct uffdio_range uffd_range(struct span span)

@@ -6,10 +6,7 @@
 #include "base/data/span.h"
 
 struct uffd {
-	union {
-		int fd;
-		int descriptor;
-	}; /* OLD NAME */
+	int fd;
 	bool can_move;
 };
 
@@ -22,8 +19,6 @@ enum uffd_kind {
 	UFFD_FOR_TRACKING, /* the kernel notes writes by itself */
 	UFFD_UNATTENDED,   /* touching a missing page raises SIGBUS */
 };
-
-#define uffd_open_unattended(uffd) uffd_open(uffd, UFFD_UNATTENDED) /* OLD NAME */
 
 /* Whether the settings allow asking for one, and no seccomp filter might kill the process for it. */
 bool uffd_is_allowed(void);

@@ -158,8 +158,8 @@ int zeros_start(struct zeros *zeros, bool huge_pages)
 
 	ASSERT(!zeros->faults.thread.is_started);
 	zeros->faults.thread = (struct service_thread){ .name = "fallow-faults", .run = zeros_run };
-	lock_init(&zeros->ahead_lock, RANK_READ_AHEAD);
-	lock_init(&zeros->ranges_lock, RANK_FAULT_RANGES);
+	lock_init(&zeros->ahead_lock, RANK_ZEROS_AHEAD);
+	lock_init(&zeros->ranges_lock, RANK_ZEROS_RANGES);
 	zeros->moves = huge_pages && zeros->faults.uffd.can_move;
 	zeros->may_end = false;
 	zeros->has_given_up = false;

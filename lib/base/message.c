@@ -31,7 +31,7 @@ static int message_open_host_stderr(void)
 		int process = (int)sys_call(SYS_pidfd_open, sys_call(SYS_getpid), 0);
 		int fd = (int)sys_call(SYS_pidfd_getfd, process, STDERR_FILENO, 0);
 
-		sys_close(process);
+		io_close(process);
 		if (fd >= 0)
 			return fd;
 	}
@@ -39,7 +39,7 @@ static int message_open_host_stderr(void)
 	for (pid_t rest = role_anchor; rest; rest /= 10)
 		*--first = (char)('0' + rest % 10);
 	stpcpy(stpcpy(path + strlen(path), first), "/fd/2");
-	return sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
+	return io_open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
 }
 
 static void message_send(char line[LINE_SIZE])
@@ -56,9 +56,9 @@ static void message_send(char line[LINE_SIZE])
 			line[length] = '?';
 	}
 	line[length++] = '\n';
-	sys_write_all(fd, line, length);
+	io_write_all(fd, line, length);
 	if (borrowed)
-		sys_close(fd);
+		io_close(fd);
 }
 
 __attribute__((format(printf, 1, 0))) static void message_write(const char *format, va_list values)
@@ -103,7 +103,7 @@ void message_abort(const char *format, ...)
 	message_write(format, values);
 	va_end(values);
 	/* The host's handler for SIGABRT may allocate or fork, whatever locks this thread holds. */
-	lock_holding_all = true;
+	critical_holds_all_locks = true;
 	abort();
 }
 

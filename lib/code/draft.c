@@ -21,7 +21,7 @@
 struct draft {
 	struct list link;
 	struct span target; /* for a run, the part that blobs have been cut from */
-	struct block *rest; /* what is left of a run, or NULL */
+	struct blob *rest;  /* what is left of a run, or NULL */
 	size_t capacity;
 	bool is_run;
 	_Alignas(max_align_t) char bytes[];
@@ -73,7 +73,7 @@ static void draft_dispose(struct fallow_code_scope *scope, struct draft *draft)
 	space_assert_locked(space);
 	list_remove(&draft->link);
 	if (draft->rest && !space->loss) {
-		const struct span rest = block_span(draft->rest);
+		const struct span rest = blob_span(draft->rest);
 
 		pages_release(space, rest, holes_add(&space->holes, draft->rest));
 	}
@@ -95,7 +95,7 @@ static struct draft *draft_start_run(struct fallow_code_scope *scope, size_t siz
 				     struct fallow_error *error)
 {
 	struct holes *holes = &scope->space->holes;
-	struct block *hole = holes_find(holes, HOLE_PAGES, size);
+	struct blob *hole = holes_find(holes, HOLE_PAGES, size);
 	const size_t capacity = size_max(align_up(size, geometry_page()), RUN_SIZE);
 	struct draft *run = capacity == RUN_SIZE ? scope->spare_run : NULL;
 	struct span pages;
@@ -110,30 +110,29 @@ static struct draft *draft_start_run(struct fallow_code_scope *scope, size_t siz
 		error_set(error, -ENOMEM, "no memory for a draft of %zu bytes of code", size);
 		return NULL;
 	}
-	pages = span_inside(block_span(hole), geometry_page());
+	pages = span_inside(blob_span(hole), geometry_page());
 	pages.size = size_min(pages.size, capacity);
 	run->target = (struct span){ pages.start, 0 };
-	run->rest = holes_take(holes, hole, pages, BLOCK_RUN);
+	run->rest = holes_take(holes, hole, pages, BLOB_RUN);
 	run->is_run = true;
 	list_push_back(&scope->drafts, &run->link);
 	scope->run = run;
 	return run;
 }
 
-struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
-			    struct fallow_error *error)
+struct blob *draft_reserve(struct fallow_code_scope *scope, size_t size, struct fallow_error *error)
 {
-	struct blocks *blocks = &scope->space->blocks;
+	struct blobs *blobs = &scope->space->blobs;
 	struct draft *run = scope->run;
 	struct span rest;
 	int result;
 
 	space_assert_locked(scope->space);
-	if ((!run || !run->rest || block_span(run->rest).size < size) &&
+	if ((!run || !run->rest || blob_span(run->rest).size < size) &&
 	    !(run = draft_start_run(scope, size, error)))
 		return NULL;
-	rest = block_span(run->rest);
-	result = blocks_stock(blocks, scope->space) ?
+	rest = blob_span(run->rest);
+	result = blobs_stock(blobs, scope->space) ?
 			 pages_commit(scope->space, (struct span){ rest.start, size }, error) :
 			 error_set(error, -ENOMEM, "no memory for a code space's tables");
 	if (result && !run->target.size)
@@ -144,12 +143,12 @@ struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
 	machine_fill_with_traps((struct span){ run->bytes + run->target.size, size });
 	run->target.size += size;
 	if (rest.size > size) {
-		blocks_resize(blocks, run->rest, span_between(rest.start + size, span_end(rest)));
+		blobs_resize(blobs, run->rest, span_between(rest.start + size, span_end(rest)));
 	} else {
-		blocks_drop(blocks, run->rest);
+		blobs_drop(blobs, run->rest);
 		run->rest = NULL;
 	}
-	return blocks_take(blocks, (struct span){ rest.start, size }, BLOCK_RESERVED);
+	return blobs_take(blobs, (struct span){ rest.start, size }, BLOB_RESERVED);
 }
 
 /* Applies the changes from *@link on whose pages adjoin, in one toggle. Moves *@link past them. */

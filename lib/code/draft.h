@@ -17,8 +17,8 @@ char *draft_find(const struct fallow_code_scope *scope, const char *address);
 /* The rest need the space's lock. */
 
 /* Reserves a blob on pages that only this scope uses, and commits them. */
-struct block *draft_reserve(struct fallow_code_scope *scope, size_t size,
-			    struct fallow_error *error);
+struct blob *draft_reserve(struct fallow_code_scope *scope, size_t size,
+			   struct fallow_error *error);
 
 /* Copies the drafts to their places. */
 int drafts_apply(const struct fallow_code_scope *scope);

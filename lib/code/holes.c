@@ -40,16 +40,16 @@ static inline uint8_t holes_bin_for(struct span span)
 	return (uint8_t)((size_t)measure.kind * HOLE_BINS + holes_bin(measure.units));
 }
 
-static void holes_file(struct holes *holes, struct block *hole, uint8_t bin)
+static void holes_file(struct holes *holes, struct blob *hole, uint8_t bin)
 {
 	hole->bin = bin;
 	list_push_front(&holes->bins[bin / HOLE_BINS][bin % HOLE_BINS], &hole->link);
 	holes->occupied[bin / HOLE_BINS] |= UINT64_C(1) << bin % HOLE_BINS;
 }
 
-static void holes_unfile(struct holes *holes, struct block *hole)
+static void holes_unfile(struct holes *holes, struct blob *hole)
 {
-	ASSERT(relaxed_load(&hole->state) == BLOCK_HOLE && list_link_is_sound(&hole->link));
+	ASSERT(relaxed_load(&hole->state) == BLOB_HOLE && list_link_is_sound(&hole->link));
 	if (hole->link.next == hole->link.previous)
 		holes->occupied[hole->bin / HOLE_BINS] &= ~(UINT64_C(1) << hole->bin % HOLE_BINS);
 	list_remove(&hole->link);
@@ -57,38 +57,38 @@ static void holes_unfile(struct holes *holes, struct block *hole)
 
 static void holes_make(struct holes *holes, struct span span)
 {
-	holes_file(holes, blocks_take(holes->blocks, span, BLOCK_HOLE), holes_bin_for(span));
+	holes_file(holes, blobs_take(holes->blobs, span, BLOB_HOLE), holes_bin_for(span));
 }
 
-static void holes_unmake(struct holes *holes, struct block *hole)
+static void holes_unmake(struct holes *holes, struct blob *hole)
 {
 	holes_unfile(holes, hole);
-	blocks_drop(holes->blocks, hole);
+	blobs_drop(holes->blobs, hole);
 }
 
 /* A large hole seldom changes its bin. */
-static inline void holes_resize(struct holes *holes, struct block *hole, struct span span)
+static inline void holes_resize(struct holes *holes, struct blob *hole, struct span span)
 {
 	const uint8_t bin = holes_bin_for(span);
 
-	blocks_resize(holes->blocks, hole, span);
+	blobs_resize(holes->blobs, hole, span);
 	if (bin == hole->bin)
 		return;
 	holes_unfile(holes, hole);
 	holes_file(holes, hole, bin);
 }
 
-void holes_init(struct holes *holes, struct blocks *blocks)
+void holes_init(struct holes *holes, struct blobs *blobs)
 {
-	*holes = (struct holes){ .blocks = blocks };
+	*holes = (struct holes){ .blobs = blobs };
 	for (size_t kind = 0; kind < HOLE_KINDS; kind++) {
 		for (size_t bin = 0; bin < HOLE_BINS; bin++)
 			list_init(&holes->bins[kind][bin]);
 	}
-	holes_make(holes, blocks->covered);
+	holes_make(holes, blobs->covered);
 }
 
-struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t size)
+struct blob *holes_find(const struct holes *holes, enum hole_kind kind, size_t size)
 {
 	const size_t units = kind == HOLE_GAP ? size / GRANULE :
 						align_up(size, geometry_page()) / geometry_page();
@@ -98,18 +98,18 @@ struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t 
 
 	/* Holes in the size's own bin may be too small, so it is searched only as a last resort. */
 	list_for_each(link, &holes->bins[kind][bin]) {
-		if (holes_measure(block_span(block_of_link(link))).units >= units)
-			return block_of_link(link);
+		if (holes_measure(blob_span(blob_of_link(link))).units >= units)
+			return blob_of_link(link);
 		if (larger || kind == HOLE_GAP)
 			break;
 	}
-	return larger ? block_of_link(holes->bins[kind][__builtin_ctzl(larger)].next) : NULL;
+	return larger ? blob_of_link(holes->bins[kind][__builtin_ctzl(larger)].next) : NULL;
 }
 
-struct block *holes_take(struct holes *holes, struct block *hole, struct span part,
-			 enum block_state state)
+struct blob *holes_take(struct holes *holes, struct blob *hole, struct span part,
+			enum blob_state state)
 {
-	const struct span whole = block_span(hole);
+	const struct span whole = blob_span(hole);
 
 	ASSERT(whole.start <= part.start && span_end(part) <= span_end(whole));
 	if (span_end(part) < span_end(whole))
@@ -118,28 +118,28 @@ struct block *holes_take(struct holes *holes, struct block *hole, struct span pa
 		holes_unmake(holes, hole);
 	if (whole.start < part.start)
 		holes_make(holes, span_between(whole.start, part.start));
-	return blocks_take(holes->blocks, part, state);
+	return blobs_take(holes->blobs, part, state);
 }
 
-static inline struct block *holes_at(const struct holes *holes, const char *address)
+static inline struct blob *holes_at(const struct holes *holes, const char *address)
 {
-	struct block *block = blocks_at(holes->blocks, address);
+	struct blob *blob = blobs_at(holes->blobs, address);
 
-	return block && relaxed_load(&block->state) == BLOCK_HOLE ? block : NULL;
+	return blob && relaxed_load(&blob->state) == BLOB_HOLE ? blob : NULL;
 }
 
-struct span holes_add(struct holes *holes, struct block *block)
+struct span holes_add(struct holes *holes, struct blob *blob)
 {
-	struct span span = block_span(block);
-	struct block *below = holes_at(holes, span.start - 1);
-	struct block *above = holes_at(holes, span_end(span));
+	struct span span = blob_span(blob);
+	struct blob *below = holes_at(holes, span.start - 1);
+	struct blob *above = holes_at(holes, span_end(span));
 
-	ASSERT(relaxed_load(&block->state) > BLOCK_HOLE);
-	blocks_drop(holes->blocks, block);
+	ASSERT(relaxed_load(&blob->state) > BLOB_HOLE);
+	blobs_drop(holes->blobs, blob);
 	if (below)
-		span = span_hull(block_span(below), span);
+		span = span_hull(blob_span(below), span);
 	if (above)
-		span = span_hull(span, block_span(above));
+		span = span_hull(span, blob_span(above));
 	if (below && above)
 		holes_unmake(holes, below);
 	if (below || above)

@@ -3,7 +3,7 @@
 #ifndef FALLOW_CODE_HOLES_H
 #define FALLOW_CODE_HOLES_H
 
-#include "code/block.h"
+#include "code/blob.h"
 
 #define HOLE_BINS 64
 
@@ -15,22 +15,22 @@ enum hole_kind {
 };
 
 struct holes {
-	struct blocks *blocks;
+	struct blobs *blobs;
 	uint64_t occupied[HOLE_KINDS];
 	struct list bins[HOLE_KINDS][HOLE_BINS];
 };
 
-/* Makes one hole of all that @blocks cover. blocks_stock() must have succeeded. */
-void holes_init(struct holes *holes, struct blocks *blocks);
+/* Makes one hole of all that @blobs cover. blobs_stock() must have succeeded. */
+void holes_init(struct holes *holes, struct blobs *blobs);
 
 /* A hole with room for @size bytes (in whole pages, for HOLE_PAGES), or NULL. */
-struct block *holes_find(const struct holes *holes, enum hole_kind kind, size_t size);
+struct blob *holes_find(const struct holes *holes, enum hole_kind kind, size_t size);
 
-/* Cuts a blob from @part of @hole. blocks_stock() must have succeeded. */
-struct block *holes_take(struct holes *holes, struct block *hole, struct span part,
-			 enum block_state state);
+/* Cuts a blob from @part of @hole. blobs_stock() must have succeeded. */
+struct blob *holes_take(struct holes *holes, struct blob *hole, struct span part,
+			enum blob_state state);
 
 /* Turns a blob that is on no list into a hole. Returns the hole after merging with its neighbours. */
-struct span holes_add(struct holes *holes, struct block *block);
+struct span holes_add(struct holes *holes, struct blob *blob);
 
 #endif

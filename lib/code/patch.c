@@ -34,7 +34,7 @@ static void patch_store(struct span to, const void *bytes)
 
 static bool patch_fits(const struct fallow_code *code, size_t offset, size_t size)
 {
-	return block_is_published(block_of(code)) && offset <= code->size &&
+	return blob_is_published(blob_of(code)) && offset <= code->size &&
 	       size <= code->size - offset;
 }
 
@@ -65,7 +65,7 @@ int fallow_code_patch(struct fallow_code_scope *scope, const struct fallow_code 
 	int result;
 
 	scope_require_own(scope, __func__);
-	if (block_of(code)->space != space || !size || !patch_fits(code, offset, size))
+	if (blob_of(code)->space != space || !size || !patch_fits(code, offset, size))
 		return error_set(
 			error, -EINVAL,
 			"%zu bytes at offset %zu are not part of a published block in this space",
@@ -95,7 +95,7 @@ static struct span patch_word(const struct fallow_code *code, size_t offset)
 
 uint64_t patch_read_word(const struct fallow_code *code, size_t offset)
 {
-	const struct fallow_code_space *space = block_of(code)->space;
+	const struct fallow_code_space *space = blob_of(code)->space;
 	uint64_t word;
 
 	fork_notice();
@@ -119,7 +119,7 @@ static void patch_insist(int result)
 
 void patch_write_word(const struct fallow_code *code, size_t offset, uint64_t word)
 {
-	struct fallow_code_space *space = block_of(code)->space;
+	struct fallow_code_space *space = blob_of(code)->space;
 
 	space_lock(space);
 	patch_insist(patch_apply(space, patch_word(code, offset), &word));

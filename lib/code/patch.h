@@ -3,7 +3,7 @@
 #ifndef FALLOW_CODE_PATCH_H
 #define FALLOW_CODE_PATCH_H
 
-#include "code/registry.h"
+#include "code/space.h"
 
 /*
  * A word is eight bytes, at any alignment. These allocate nothing, and abort rather than fail. Code

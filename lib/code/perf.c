@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
@@ -68,7 +69,7 @@ static int perf_open(int flags)
 	if (file < 0 || (!sys_call(SYS_fstat, file, &status) && S_ISREG(status.st_mode) &&
 			 status.st_uid == geteuid() && status.st_nlink == 1))
 		return file;
-	sys_close(file);
+	io_close(file);
 	return -EPERM;
 }
 
@@ -78,7 +79,7 @@ static void perf_append(const struct iovec *parts, size_t count)
 	long left = file < 0 ? file : sys_call(SYS_writev, file, parts, count);
 
 	if (file >= 0)
-		sys_close(file);
+		io_close(file);
 	if (left < 0)
 		perf_give_up((int)left);
 	for (size_t i = 0; i < count; i++)
@@ -100,7 +101,7 @@ static int perf_begin_dump(int file)
 				     MAP_PRIVATE, file, 0);
 	const int result = mapped < 0 ? (int)mapped : (int)sys_call(SYS_ftruncate, file, 0);
 
-	return result ? result : sys_write_all(file, (const char *)&header, sizeof(header));
+	return result ? result : io_write_all(file, (const char *)&header, sizeof(header));
 }
 
 void perf_start(void)
@@ -119,7 +120,7 @@ void perf_start(void)
 	file = perf_open(O_RDWR | O_CREAT);
 	result = file >= 0 && is_dump ? perf_begin_dump(file) : file;
 	if (file >= 0)
-		sys_close(file);
+		io_close(file);
 	perf_is_on = true;
 	if (result < 0)
 		perf_give_up(result);

@@ -31,7 +31,7 @@ static struct {
 } registry = { .lock = LOCK_INITIALIZER(RANK_CODE_REGISTRY) };
 
 #define registry_for_each(space) \
-	for (struct fallow_code_space *space = registry_first; space; (space) = (space)->next)
+	for (struct fallow_code_space *space = space_first; space; (space) = (space)->next)
 
 static int registry_check_options(struct fallow_code_options *options, struct fallow_error *error)
 {
@@ -58,7 +58,7 @@ static void registry_free_space(struct fallow_code_space *space)
 	scopes_destroy(space);
 	space_unlock(space);
 	toggle_forget_copier(space);
-	blocks_destroy(&space->blocks);
+	blobs_destroy(&space->blobs);
 	/* After a raw fork the addresses may hold something else. */
 	if (space->area.span.size)
 		area_destroy(&space->area);
@@ -81,10 +81,10 @@ static int registry_init_space(struct fallow_code_space *space,
 		return result;
 	}
 	space->pages = calloc(options->range / geometry_page(), 1);
-	if (!space->pages || blocks_init(&space->blocks, space->area.span) ||
-	    !blocks_stock(&space->blocks, space))
+	if (!space->pages || blobs_init(&space->blobs, space->area.span) ||
+	    !blobs_stock(&space->blobs, space))
 		return error_set(error, -ENOMEM, "no memory for a code space's tables");
-	holes_init(&space->holes, &space->blocks);
+	holes_init(&space->holes, &space->blobs);
 	space->stats = (struct fallow_code_stats){
 		.size = sizeof(space->stats),
 		.mode = space->area.mode,
@@ -123,8 +123,8 @@ struct fallow_code_space *fallow_code_space_create(const struct fallow_code_opti
 		result = registry_init_space(space, &options, error);
 	if (space && !result) {
 		perf_start();
-		space->next = registry_first;
-		registry_first = space;
+		space->next = space_first;
+		space_first = space;
 	}
 	lock_release(&registry.lock);
 	if (result && space)
@@ -132,9 +132,9 @@ struct fallow_code_space *fallow_code_space_create(const struct fallow_code_opti
 	return result ? NULL : space;
 }
 
-void space_destroy(struct fallow_code_space *space)
+void registry_destroy_space(struct fallow_code_space *space)
 {
-	struct fallow_code_space *_Atomic *link = &registry_first;
+	struct fallow_code_space *_Atomic *link = &space_first;
 
 	fork_notice();
 	lock_acquire(&registry.lock);
@@ -152,22 +152,22 @@ void fallow_code_space_destroy(struct fallow_code_space *space)
 {
 	if (!space)
 		return;
-	if (space->keeper)
+	if (space->heap)
 		message_abort("fallow_code_space_destroy: only its heap may destroy this space");
-	space_destroy(space);
+	registry_destroy_space(space);
 }
 
 struct fallow_code *fallow_code_find(const void *address)
 {
-	struct block *block = NULL;
+	struct blob *blob = NULL;
 
 	registry.searches++;
 	registry_for_each(space) {
-		if (!block)
-			block = blocks_find(&space->blocks, address);
+		if (!blob)
+			blob = blobs_find(&space->blobs, address);
 	}
 	registry.searches--;
-	return block ? &block->public : NULL;
+	return blob ? &blob->public : NULL;
 }
 
 static void registry_lose(struct fallow_code_space *space, const char *why)
@@ -258,12 +258,12 @@ static void registry_take_copy(struct fallow_code_space *space)
 		     space->loss);
 }
 
-static void registry_announce_blocks(const struct blocks *blocks)
+static void registry_announce_blobs(const struct blobs *blobs)
 {
-	for (const struct block *block = blocks_at(blocks, blocks->covered.start); block;
-	     block = blocks_at(blocks, span_end(block_span(block)))) {
-		if (block_is_published(block))
-			perf_announce(&block->public);
+	for (const struct blob *blob = blobs_at(blobs, blobs->covered.start); blob;
+	     blob = blobs_at(blobs, span_end(blob_span(blob)))) {
+		if (blob_is_published(blob))
+			perf_announce(&blob->public);
 	}
 }
 
@@ -271,7 +271,7 @@ static void registry_in_child(void)
 {
 	registry.searches = 0;
 	perf_stop();
-	if (registry_first)
+	if (space_first)
 		perf_start();
 	registry_for_each(space) {
 		if (registry_needs_copy(space))
@@ -282,7 +282,7 @@ static void registry_in_child(void)
 		/* Otherwise perf would go on reading the parent's file for these addresses. */
 		if (settings.perf == SETTINGS_PERF_MAP)
 			area_announce(&space->area);
-		registry_announce_blocks(&space->blocks);
+		registry_announce_blobs(&space->blobs);
 	}
 	registry_unlock_all();
 }

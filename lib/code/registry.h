@@ -6,6 +6,6 @@
 #include "code/space.h"
 
 /* Unlike the public call, this also destroys a heap's space. */
-void space_destroy(struct fallow_code_space *space);
+void registry_destroy_space(struct fallow_code_space *space);
 
 #endif

@@ -36,7 +36,7 @@ static struct fallow_code_scope *scope_create(struct fallow_code_space *space)
 		return NULL;
 	scope->space = space;
 	list_init(&scope->link);
-	list_init(&scope->blocks);
+	list_init(&scope->blobs);
 	list_init(&scope->drafts);
 	return scope;
 }
@@ -100,12 +100,12 @@ struct fallow_code_scope *fallow_code_begin(struct fallow_code_space *space, uns
 	return scope;
 }
 
-static struct block *scope_take(struct fallow_code_scope *scope, struct block *hole, size_t size,
-				struct fallow_error *error)
+static struct blob *scope_take(struct fallow_code_scope *scope, struct blob *hole, size_t size,
+			       struct fallow_error *error)
 {
 	struct fallow_code_space *space = scope->space;
 	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
-	const struct span part = { address_up(block_span(hole).start,
+	const struct span part = { address_up(blob_span(hole).start,
 					      size > HUGE_SIZE ? geometry_page() : GRANULE),
 				   size };
 
@@ -114,38 +114,38 @@ static struct block *scope_take(struct fallow_code_scope *scope, struct block *h
 		return NULL;
 	}
 	if (!pages_commit(space, part, error))
-		return holes_take(&space->holes, hole, part, BLOCK_RESERVED);
+		return holes_take(&space->holes, hole, part, BLOB_RESERVED);
 	if (is_drafted)
 		draft_drop_change(scope);
 	return NULL;
 }
 
 /* A hole that begins with room for @size bytes on a page that holds other code, or NULL. */
-static struct block *scope_find_gap(const struct fallow_code_space *space, size_t size)
+static struct blob *scope_find_gap(const struct fallow_code_space *space, size_t size)
 {
-	struct block *hole = holes_find(&space->holes, HOLE_GAP, size);
+	struct blob *hole = holes_find(&space->holes, HOLE_GAP, size);
 	char *start;
 
 	if (hole || space->area.mode != FALLOW_CODE_MPROTECT)
 		return hole;
 	hole = holes_find(&space->holes, HOLE_PAGES, size);
-	start = hole ? block_span(hole).start : NULL;
+	start = hole ? blob_span(hole).start : NULL;
 	return span_between(start, address_up(start, geometry_page())).size >= size ? hole : NULL;
 }
 
-static struct block *scope_find_room(struct fallow_code_scope *scope, size_t size,
-				     struct fallow_error *error)
+static struct blob *scope_find_room(struct fallow_code_scope *scope, size_t size,
+				    struct fallow_error *error)
 {
 	struct fallow_code_space *space = scope->space;
 	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
-	struct block *hole = NULL;
+	struct blob *hole = NULL;
 
 	space_assert_locked(space);
 	if (space->loss) {
 		space_report_loss(space, error);
 		return NULL;
 	}
-	if (!blocks_stock(&space->blocks, space)) {
+	if (!blobs_stock(&space->blobs, space)) {
 		error_set(error, -ENOMEM, "no memory for a code space's tables");
 		return NULL;
 	}
@@ -165,14 +165,14 @@ static struct block *scope_find_room(struct fallow_code_scope *scope, size_t siz
 	return NULL;
 }
 
-struct fallow_code *fallow_code_reserve(struct fallow_code_scope *scope, size_t size,
-					const char *name, struct fallow_error *error)
+struct fallow_code *scope_reserve(struct fallow_code_scope *scope, size_t size, const char *name,
+				  struct fallow_error *error)
 {
 	struct fallow_code_space *space = scope->space;
-	struct block *block;
+	struct blob *blob;
 	char *copy = NULL;
 
-	scope_require_own(scope, __func__);
+	scope_require_own(scope, "fallow_code_reserve");
 	if (!size || size > space->stats.range_bytes) {
 		error_set(error, size ? -ENOMEM : -EINVAL,
 			  "a block must be from 1 byte to the code space's range, not %zu bytes",
@@ -184,42 +184,41 @@ struct fallow_code *fallow_code_reserve(struct fallow_code_scope *scope, size_t 
 		return NULL;
 	}
 	space_lock(space);
-	block = scope_find_room(scope, align_up(size, size > HUGE_SIZE ? geometry_page() : GRANULE),
-				error);
-	if (block) {
-		__atomic_store_n(&block->public.size, size, __ATOMIC_RELAXED);
-		block->public.name = copy;
-		block->public.owner = NULL;
-		list_push_back(&scope->blocks, &block->link);
-		space->stats.used_bytes += block_span(block).size;
-		space->stats.allocated_bytes += block_span(block).size;
+	blob = scope_find_room(scope, align_up(size, size > HUGE_SIZE ? geometry_page() : GRANULE),
+			       error);
+	if (blob) {
+		__atomic_store_n(&blob->public.size, size, __ATOMIC_RELAXED);
+		blob->public.name = copy;
+		blob->public.owner = NULL;
+		list_push_back(&scope->blobs, &blob->link);
+		space->stats.used_bytes += blob_span(blob).size;
+		space->stats.allocated_bytes += blob_span(blob).size;
 		space->stats.blocks++;
 	}
 	space_unlock(space);
-	if (block)
-		return &block->public;
+	if (blob)
+		return &blob->public;
 	free(copy);
-	if (space->keeper)
-		space->keeper->refused(space->keeper);
+	relaxed_store(&space->was_full, true);
 	return NULL;
 }
 
-static char *scope_writable(const struct fallow_code_scope *scope, const struct block *block)
+static char *scope_writable(const struct fallow_code_scope *scope, const struct blob *blob)
 {
 	const struct area *area = &scope->space->area;
 
-	return area->mode == FALLOW_CODE_MPROTECT ? draft_find(scope, block->public.start) :
-						    area_writable(area, block_span(block)).start;
+	return area->mode == FALLOW_CODE_MPROTECT ? draft_find(scope, blob->public.start) :
+						    area_writable(area, blob_span(blob)).start;
 }
 
 void *fallow_code_writable(struct fallow_code_scope *scope, const struct fallow_code *code)
 {
-	const struct block *block = block_of(code);
+	const struct blob *blob = blob_of(code);
 	char *bytes = NULL;
 
 	scope_require_own(scope, __func__);
-	if (block->space == scope->space && relaxed_load(&block->state) == BLOCK_RESERVED)
-		bytes = scope_writable(scope, block);
+	if (blob->space == scope->space && relaxed_load(&blob->state) == BLOB_RESERVED)
+		bytes = scope_writable(scope, blob);
 	if (!bytes)
 		message_abort("%s: the code at %p is not new in this scope", __func__, code->start);
 	return bytes;
@@ -231,80 +230,80 @@ static int scope_write_out(const struct fallow_code_scope *scope)
 
 	if (scope->space->area.mode != FALLOW_CODE_MPROTECT)
 		return 0;
-	list_for_each(link, &scope->blocks) {
-		const struct block *block = block_of_link(link);
+	list_for_each(link, &scope->blobs) {
+		const struct blob *blob = blob_of_link(link);
 
-		if (relaxed_load(&block->state) == BLOCK_ABANDONED)
-			machine_fill_with_traps((struct span){ scope_writable(scope, block),
-							       block_span(block).size });
+		if (relaxed_load(&blob->state) == BLOB_ABANDONED)
+			machine_fill_with_traps(
+				(struct span){ scope_writable(scope, blob), blob_span(blob).size });
 	}
 	return drafts_apply(scope);
 }
 
-void space_release(struct block *block)
+void scope_free_blob(struct blob *blob)
 {
-	struct fallow_code_space *space = block->space;
-	const struct span freed = block_span(block);
+	struct fallow_code_space *space = blob->space;
+	const struct span freed = blob_span(blob);
 
 	space_assert_locked(space);
 	if (space->loss) {
-		relaxed_store(&block->state, BLOCK_SPARE);
+		relaxed_store(&blob->state, BLOB_SPARE);
 		return;
 	}
 	space->stats.used_bytes -= freed.size;
 	space->stats.blocks--;
 	/* Most blobs have no name, and calling free() would add a few percent to an install. */
-	if (block->public.name)
-		free((char *)block->public.name);
-	block->public.name = NULL;
-	pages_release(space, freed, holes_add(&space->holes, block));
+	if (blob->public.name)
+		free((char *)blob->public.name);
+	blob->public.name = NULL;
+	pages_release(space, freed, holes_add(&space->holes, blob));
 }
 
 void fallow_code_free(struct fallow_code *code)
 {
-	struct block *block;
+	struct blob *blob;
 
 	if (!code)
 		return;
-	block = block_of(code);
-	space_lock(block->space);
-	switch (relaxed_load(&block->state)) {
-	case BLOCK_RESERVED:
-		relaxed_store(&block->state, BLOCK_ABANDONED);
+	blob = blob_of(code);
+	space_lock(blob->space);
+	switch (relaxed_load(&blob->state)) {
+	case BLOB_RESERVED:
+		relaxed_store(&blob->state, BLOB_ABANDONED);
 		break;
-	case BLOCK_FAILED:
-	case BLOCK_PUBLISHED:
-		space_release(block);
+	case BLOB_FAILED:
+	case BLOB_PUBLISHED:
+		scope_free_blob(blob);
 		break;
-	case BLOCK_OWNED:
+	case BLOB_OWNED:
 		message_abort("fallow_code_free: the code at %p belongs to an object", code->start);
 	default:
 		message_abort("fallow_code_free: the block %p has been freed already",
 			      (void *)code);
 	}
-	space_unlock(block->space);
+	space_unlock(blob->space);
 }
 
-/* @state is BLOCK_PUBLISHED, or BLOCK_FAILED. A blob that was freed in the scope gets neither. */
-static void scope_publish(struct block *block, enum block_state state)
+/* @state is BLOB_PUBLISHED, or BLOB_FAILED. A blob that was freed in the scope gets neither. */
+static void scope_publish(struct blob *blob, enum blob_state state)
 {
-	ASSERT(block->state == BLOCK_RESERVED || block->state == BLOCK_ABANDONED);
-	if (relaxed_load(&block->state) == BLOCK_ABANDONED) {
-		space_release(block);
+	ASSERT(blob->state == BLOB_RESERVED || blob->state == BLOB_ABANDONED);
+	if (relaxed_load(&blob->state) == BLOB_ABANDONED) {
+		scope_free_blob(blob);
 		return;
 	}
-	if (state == BLOCK_PUBLISHED) {
-		machine_flush(block_span(block));
-		perf_announce(&block->public);
+	if (state == BLOB_PUBLISHED) {
+		machine_flush(blob_span(blob));
+		perf_announce(&blob->public);
 	}
-	/* Pairs with the acquire in block_is_published(). */
-	atomic_store_explicit(&block->state, state, memory_order_release);
+	/* Pairs with the acquire in blob_is_published(). */
+	atomic_store_explicit(&blob->state, state, memory_order_release);
 }
 
 int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
 {
 	struct fallow_code_space *space = scope->space;
-	const bool has_written = scope->has_patched || !list_is_empty(&scope->blocks);
+	const bool has_written = scope->has_patched || !list_is_empty(&scope->blobs);
 	int result;
 
 	scope_require_own(scope, __func__);
@@ -312,11 +311,11 @@ int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
 	result = space->loss ? space_report_loss(space, error) : scope_write_out(scope);
 	if (result && !space->loss)
 		area_report_failure(error, result, "publish code");
-	while (!list_is_empty(&scope->blocks)) {
-		struct block *block = block_of_link(scope->blocks.next);
+	while (!list_is_empty(&scope->blobs)) {
+		struct blob *blob = blob_of_link(scope->blobs.next);
 
-		list_remove(&block->link);
-		scope_publish(block, result ? BLOCK_FAILED : BLOCK_PUBLISHED);
+		list_remove(&blob->link);
+		scope_publish(blob, result ? BLOB_FAILED : BLOB_PUBLISHED);
 	}
 	drafts_clear(scope);
 	scope->is_open = false;
@@ -331,14 +330,14 @@ int fallow_code_end(struct fallow_code_scope *scope, struct fallow_error *error)
 	return result ? area_report_failure(error, result, "synchronise cores with membarrier") : 0;
 }
 
-struct fallow_code *fallow_code_install(struct fallow_code_space *space, const void *bytes,
-					size_t size, const char *name, struct fallow_error *error)
+struct fallow_code *scope_install(struct fallow_code_space *space, const void *bytes, size_t size,
+				  const char *name, struct fallow_error *error)
 {
 	struct fallow_code_scope *scope = fallow_code_begin(space, 0, error);
-	struct fallow_code *code = scope ? fallow_code_reserve(scope, size, name, error) : NULL;
+	struct fallow_code *code = scope ? scope_reserve(scope, size, name, error) : NULL;
 
 	if (code)
-		memcpy(scope_writable(scope, block_of(code)), bytes, size);
+		memcpy(scope_writable(scope, blob_of(code)), bytes, size);
 	if (!scope || !fallow_code_end(scope, code ? error : NULL))
 		return code;
 	fallow_code_free(code);

@@ -5,7 +5,7 @@
 #include "base/kernel/sys.h"
 #include "base/sized.h"
 
-struct fallow_code_space *_Atomic registry_first;
+struct fallow_code_space *_Atomic space_first;
 
 int space_synchronise(void)
 {

@@ -5,17 +5,14 @@
 
 #include <sys/single_threaded.h>
 
-#include "base/kernel/descriptor.h"
+#include "base/files/guarded-fd.h"
 #include "base/threads/fork.h"
 #include "code/area.h"
 #include "code/holes.h"
 
 #define SPACE_IDLE_PAGES 16
 
-/* Tells the heap that owns a space when a reservation has failed. */
-struct space_keeper {
-	void (*refused)(struct space_keeper *keeper);
-};
+struct fallow_heap;
 
 enum copier_state {
 	COPIER_UNTRIED,
@@ -26,13 +23,14 @@ enum copier_state {
 struct fallow_code_space {
 	struct area area;
 	struct fallow_code_space *_Atomic next;
-	struct space_keeper *keeper;
+	struct fallow_heap *heap;   /* that owns it, or NULL */
+	_Atomic bool was_full;	    /* a reservation has failed; the heap clears it */
 	_Atomic bool has_new_words; /* see patch.h */
 
 	struct lock lock; /* guards the rest */
 	bool is_entered;  /* between space_lock() and space_unlock(); kept by the checked build */
 	const char *loss; /* why a forked child cannot use it, or NULL */
-	struct blocks blocks;
+	struct blobs blobs;
 	struct holes holes;
 	struct fallow_code_stats stats;
 	struct list open_scopes;
@@ -45,7 +43,7 @@ struct fallow_code_space {
 
 	/* See toggle.c. */
 	enum copier_state copier_state;
-	struct descriptor copier;
+	struct guarded_fd copier;
 	bool was_registered; /* with any copier: a child may keep that registration alive */
 
 	struct area copy; /* for the child, during a fork */
@@ -59,7 +57,7 @@ struct fallow_code_scope {
 	bool is_open;
 	bool is_quiescent;
 	bool has_patched;
-	struct list blocks;
+	struct list blobs;
 
 	/* See draft.c. */
 	struct list drafts;
@@ -68,7 +66,7 @@ struct fallow_code_scope {
 };
 
 /* Every space, the newest first. registry.c changes the list. */
-extern struct fallow_code_space *_Atomic registry_first;
+extern struct fallow_code_space *_Atomic space_first;
 
 #define space_assert_locked(space) ASSERT((space)->is_entered)
 

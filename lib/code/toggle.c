@@ -18,22 +18,22 @@
 
 void toggle_forget_copier(struct fallow_code_space *space)
 {
-	descriptor_close(&space->copier);
+	guarded_fd_close(&space->copier);
 	space->copier_state = COPIER_UNTRIED;
 }
 
 static struct uffd toggle_copier(const struct fallow_code_space *space)
 {
-	return (struct uffd){ .descriptor = space->copier.number };
+	return (struct uffd){ .fd = space->copier.number };
 }
 
 static void toggle_drop_copier(struct fallow_code_space *space)
 {
 	const struct uffd uffd = toggle_copier(space);
 
-	if (descriptor_is_intact(&space->copier))
+	if (guarded_fd_is_intact(&space->copier))
 		uffd_unregister(&uffd, space->area.span);
-	descriptor_close(&space->copier);
+	guarded_fd_close(&space->copier);
 	space->copier_state = COPIER_ABSENT;
 }
 
@@ -43,10 +43,10 @@ static bool toggle_has_copier(struct fallow_code_space *space)
 
 	if (space->copier_state == COPIER_ABSENT)
 		return false;
-	if (space->copier_state == COPIER_OPEN && descriptor_is_intact(&space->copier))
+	if (space->copier_state == COPIER_OPEN && guarded_fd_is_intact(&space->copier))
 		return true;
-	if (uffd_is_allowed() && !uffd_open_unattended(&uffd) &&
-	    !descriptor_adopt(&space->copier, uffd.descriptor)) {
+	if (uffd_is_allowed() && !uffd_open(&uffd, UFFD_UNATTENDED) &&
+	    !guarded_fd_adopt(&space->copier, uffd.fd)) {
 		uffd = toggle_copier(space);
 		space->copier_state = COPIER_OPEN;
 		space->was_registered = true;
@@ -113,11 +113,11 @@ int toggle_supply(struct fallow_code_space *space, struct span code, char *image
 static void toggle_fill_holes(const struct fallow_code_space *space, struct span pages)
 {
 	for (char *at = pages.start; at < span_end(pages);) {
-		const struct block *block = blocks_at(&space->blocks, at);
-		const struct span part = block ? span_common(block_span(block), pages) :
-						 (struct span){ at, GRANULE };
+		const struct blob *blob = blobs_at(&space->blobs, at);
+		const struct span part =
+			blob ? span_common(blob_span(blob), pages) : (struct span){ at, GRANULE };
 
-		if (block && relaxed_load(&block->state) == BLOCK_HOLE) {
+		if (blob && relaxed_load(&blob->state) == BLOB_HOLE) {
 			machine_fill_with_traps(part);
 			machine_flush(part);
 		}

@@ -11,7 +11,7 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-#include "base/threads/detour.h"
+#include "base/threads/scratch-stack.h"
 
 #define STACK_SIZE (256 * KIB)
 
@@ -117,7 +117,7 @@ static void conceal_clear_wide_registers(void)
 
 void conceal_call(struct span stack, void (*work)(void *data), void *data)
 {
-	detour_call(data, work, span_end(stack));
+	scratch_stack_call(data, work, span_end(stack));
 	conceal_clear_registers();
 	conceal_clear_wide_registers();
 }

@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
@@ -128,14 +129,14 @@ static int cow_check_fd(int directory, const char *name, void *has_seen_any)
  */
 static bool cow_rings_have_no_fd(void)
 {
-	const int directory = sys_open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+	const int directory = io_open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
 	bool has_seen_any = false;
 	int result;
 
 	if (directory < 0)
 		return false;
 	result = proc_visit_entries(directory, cow_check_fd, &has_seen_any);
-	sys_close(directory);
+	io_close(directory);
 	return !result && has_seen_any;
 }
 

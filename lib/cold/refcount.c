@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
+#include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/seccomp.h"
 #include "cold/presence.h"
@@ -96,8 +97,8 @@ static enum refcount_answer refcount_look_while_holding(const struct refcount_me
 		return answer;
 	if (sys_call(SYS_vmsplice, ends[1], &vector, 1UL, SPLICE_F_NONBLOCK) == (long)page.size)
 		answer = method->look(page);
-	sys_close(ends[0]);
-	sys_close(ends[1]);
+	io_close(ends[0]);
+	io_close(ends[1]);
 	return answer;
 }
 

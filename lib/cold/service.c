@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/files/io.h"
 #include "base/loader/startup.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
@@ -177,7 +178,7 @@ static void cold_service_run(struct service_thread *thread)
 	cold_range_close_all();
 	faults_close(faults);
 	if (faults->extra_fd >= 0)
-		sys_close(faults->extra_fd);
+		io_close(faults->extra_fd);
 	cold_service_mask_setxid(SIG_UNBLOCK);
 }
 

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/inject.h"
@@ -75,7 +76,7 @@ void spill_close(void)
 {
 	if (spill.is_open) {
 		ring_close(&spill.ring);
-		sys_close(spill.ring.file);
+		io_close(spill.ring.file);
 	}
 	dispose(spill.buffer);
 	spill_reset_in_child();

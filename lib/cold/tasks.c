@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
@@ -84,7 +85,7 @@ static int tasks_read(pid_t thread, const char *name, char *text, size_t capacit
 	memcpy(end + 1, name, strlen(name) + 1);
 	for (pid_t rest = thread; rest; rest /= 10)
 		*--end = (char)('0' + rest % 10);
-	return sys_read_text(path, text, capacity);
+	return io_read_text(path, text, capacity);
 }
 
 /* The link reads "PROCESS/task/THREAD". */
@@ -144,7 +145,7 @@ static bool tasks_are_all(int directory, const pid_t *others, int count)
 int tasks_list_others(pid_t *threads, size_t capacity)
 {
 	const pid_t self = tasks_find_self();
-	const int directory = self ? sys_open(DIRECTORY, O_RDONLY | O_DIRECTORY) : -ENOENT;
+	const int directory = self ? io_open(DIRECTORY, O_RDONLY | O_DIRECTORY) : -ENOENT;
 	struct listing listing = { .self = self, .threads = threads, .capacity = capacity };
 	int error;
 
@@ -154,7 +155,7 @@ int tasks_list_others(pid_t *threads, size_t capacity)
 	error = proc_visit_entries(directory, tasks_list_one, &listing);
 	if (!error && !tasks_are_all(directory, threads, (int)listing.count))
 		error = -EAGAIN;
-	sys_close(directory);
+	io_close(directory);
 	return error ? error : (int)listing.count;
 }
 

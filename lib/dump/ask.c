@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 #include "dump/envoy.h"
@@ -32,7 +33,7 @@ static pid_t envoy_find(pid_t pid)
 		const pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
 
 		(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", (int)pid, (int)thread);
-		if (!sys_read_text(path, name, sizeof(name)) && strcmp(name, ENVOY_NAME "\n") == 0)
+		if (!io_read_text(path, name, sizeof(name)) && strcmp(name, ENVOY_NAME "\n") == 0)
 			found = thread;
 	}
 	if (tasks)
@@ -48,13 +49,13 @@ static int envoy_open_pipe(pid_t thread, enum envoy_pipe which, int access)
 	char path[64];
 
 	(void)snprintf(path, sizeof(path), "/proc/%d/fd/%d", (int)thread, (int)which);
-	handle = sys_open(path, O_PATH);
+	handle = io_open(path, O_PATH);
 	if (handle < 0)
 		return handle == -EACCES || handle == -ENOENT ? -EPERM : handle;
 	(void)snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", handle);
 	if (!fstatfs(handle, &system) && system.f_type == PIPEFS_MAGIC)
-		result = sys_open(path, access | O_NONBLOCK);
-	sys_close(handle);
+		result = io_open(path, access | O_NONBLOCK);
+	io_close(handle);
 	return result;
 }
 
@@ -91,8 +92,8 @@ static int envoy_put(pid_t thread, enum envoy_question question, int answers)
 	questions = envoy_open_pipe(thread, ENVOY_QUESTIONS, O_RDWR);
 	if (questions < 0)
 		return questions;
-	result = sys_write_all(questions, (const char *)&request, sizeof(request));
-	sys_close(questions);
+	result = io_write_all(questions, (const char *)&request, sizeof(request));
+	io_close(questions);
 	if (!result)
 		result = envoy_receive(answers, SPAN_OF(&reply));
 	if (result == -ECONNRESET || (!result && reply.ticket != request.ticket))
@@ -112,7 +113,7 @@ int envoy_ask(pid_t pid, enum envoy_question question)
 		if (!result)
 			return answers;
 		if (answers >= 0)
-			sys_close(answers);
+			io_close(answers);
 		if (result != -EAGAIN)
 			return result;
 	}
@@ -127,6 +128,6 @@ int envoy_fetch(pid_t pid, enum envoy_question question, struct span to)
 	if (connection < 0)
 		return connection;
 	result = envoy_receive(connection, to);
-	sys_close(connection);
+	io_close(connection);
 	return result;
 }

@@ -30,9 +30,9 @@ __attribute__((used)) const struct beacon beacon = {
 	.reservation_count = &reservation_count,
 	.caches = &threads_caches,
 	.gc_leaves = &gc_leaves,
-	.code_spaces = &registry_first,
+	.code_spaces = &space_first,
 	.profile_store = &profile_store,
-	.desk = &adoption_desk,
+	.desk = &adoption_control,
 };
 
 /* clang-format off */

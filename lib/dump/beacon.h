@@ -36,7 +36,7 @@ struct beacon {
 	struct gc_leaf **const *gc_leaves;
 	struct fallow_code_space *const _Atomic *code_spaces;
 	const struct profile_store *profile_store;
-	struct adoption_desk *desk;
+	struct adoption_control *desk;
 };
 
 extern const struct beacon beacon;

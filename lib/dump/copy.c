@@ -2,6 +2,7 @@
 /* Copies an archive that may be growing, from a process's memory or from its envoy. */
 #include "dump/copy.h"
 
+#include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
@@ -65,7 +66,7 @@ static int copy_from_envoy(struct profile_store *copy, pid_t pid)
 	result = copy_make_room(copy, envoy_receive(connection, SPAN_OF(copy)));
 	if (!result)
 		result = envoy_receive(connection, copy_bytes(copy));
-	sys_close(connection);
+	io_close(connection);
 	return result;
 }
 

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
@@ -52,7 +53,7 @@ static bool envoy_is_of_use(void)
 
 	return !seccomp_is_active() &&
 	       proc_read_number("/proc/sys/kernel/yama/ptrace_scope", "", &scope) && scope == 1 &&
-	       !sys_read_text("/proc/thread-self/uid_map", map, sizeof(map)) &&
+	       !io_read_text("/proc/thread-self/uid_map", map, sizeof(map)) &&
 	       strstr(map, " 4294967295\n");
 }
 
@@ -137,7 +138,7 @@ static void envoy_send_profile_store(struct call call, const struct process *sel
 
 static void envoy_send_desk(struct call call, const struct process *self, bool asks)
 {
-	struct adoption_desk desk;
+	struct adoption_control desk;
 
 	envoy_send(call, trim_visit_desk(self, &desk, asks), SPAN_OF(&desk));
 }
@@ -175,8 +176,8 @@ static int envoy_make_pipe(enum envoy_pipe which)
 				       which);
 	/* A pipe with no writer would always be ready. That one goes with the supervisor's table. */
 	if (result < 0 || which == ENVOY_ANSWER)
-		sys_close(ends[1]);
-	sys_close(ends[0]);
+		io_close(ends[1]);
+	io_close(ends[0]);
 	return result;
 }
 
@@ -191,11 +192,11 @@ static void envoy_take_call(const struct envoy_request *request)
 		return;
 	call.pipe = (int)sys_call(SYS_fcntl, ENVOY_ANSWER, F_DUPFD_CLOEXEC, 0);
 	sys_call(SYS_dup3, fresh, ENVOY_ANSWER, O_CLOEXEC);
-	sys_close(fresh);
+	io_close(fresh);
 	if (call.pipe < 0)
 		return;
 	envoy_answer(call, request->question);
-	sys_close(call.pipe);
+	io_close(call.pipe);
 }
 
 static void envoy_run(struct service_thread *thread)
@@ -216,7 +217,7 @@ static bool envoy_place_pipe(enum envoy_pipe which)
 	const int number = envoy_make_pipe(which);
 
 	if (number >= 0 && number != (int)which)
-		sys_close(number);
+		io_close(number);
 	return number == (int)which;
 }
 
@@ -251,7 +252,7 @@ static void envoy_stop(void)
 
 	if (!envoy.thread.is_started)
 		return;
-	sys_write_all(envoy.stop_event, (const char *)&one, sizeof(one));
+	io_write_all(envoy.stop_event, (const char *)&one, sizeof(one));
 	service_thread_join(&envoy.thread);
 }
 

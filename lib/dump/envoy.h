@@ -39,7 +39,7 @@ enum envoy_question {
 	ENVOY_RELEASE,	     /* a struct release */
 	ENVOY_INSPECTION,    /* a struct inspection */
 	ENVOY_PROFILE_STORE, /* a struct profile_store, and the bytes that it uses */
-	ENVOY_DESK,	     /* a struct adoption_desk */
+	ENVOY_DESK,	     /* a struct adoption_control */
 	ENVOY_TRIM,	     /* the same, as it was before a trim was asked for */
 };
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/proc.h"
@@ -149,7 +150,7 @@ static void audit_region(struct audit *audit, const struct slab *note, size_t ta
 	struct span span = region->span;
 	size_t live = 0;
 
-	if (region->witnessed)
+	if (region->has_trailer)
 		span.size = size_min(region_usable_size(region), span.size);
 	if (region->space == REGION_SPACE_MALLOC && tag >= CLASS_LARGE && tag < CLASS_END) {
 		account.class = tag;
@@ -161,7 +162,7 @@ static void audit_region(struct audit *audit, const struct slab *note, size_t ta
 	}
 	audit_span(audit, account, span, live);
 	/* A witness belongs to the space, but to no class. */
-	if (region->witnessed)
+	if (region->has_trailer)
 		audit_span(audit, (struct account){ region->space, 0, node },
 			   span_between(span_end(span), span_end(region->span)), 0);
 }
@@ -181,9 +182,10 @@ static void audit_reservation(struct audit *audit, struct reservation *reservati
 		audit_read(audit, &audit->tags, reservation->tables[RESERVATION_MAP],
 			   reservation_entry(reservation, rest.start),
 			   (struct span){ (char *)&entry, sizeof(entry) });
-		is_brief = entry.back == MAP_IN_BRIEF;
+		is_brief = entry.back == MAP_COMPACT;
 		audit_read(audit, is_brief ? &audit->briefs : &audit->notes,
-			   reservation->tables[is_brief ? RESERVATION_BRIEFS : RESERVATION_NOTES],
+			   reservation->tables[is_brief ? RESERVATION_COMPACT :
+							  RESERVATION_DESCRIPTORS],
 			   reservation_descriptor(reservation, rest.start, entry),
 			   (struct span){ (char *)&note, sizeof(note) });
 		if (note.region.span.start == rest.start && note.region.span.size >= step &&
@@ -284,7 +286,7 @@ int ledger_fill(struct ledger *ledger, const struct process *process)
 	audit->pagemap = result = process_open_file(process, "pagemap");
 	if (result >= 0) {
 		audit_all(audit);
-		sys_close(audit->pagemap);
+		io_close(audit->pagemap);
 		result = audit->result;
 	}
 	dispose(mapping);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 #include "base/loader/library.h"
@@ -265,7 +266,7 @@ static void encoder_comment_command(struct encoder *encoder)
 	const int file = process_open_file(process, "cmdline");
 	const long size = sys_call(SYS_read, file, encoder->command, COMMAND_MAX - 1);
 
-	sys_close(file);
+	io_close(file);
 	for (long i = 0; i < size - 1; i++) {
 		if (!encoder->command[i])
 			encoder->command[i] = ' ';

@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #include "base/error.h"
+#include "base/files/io.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
@@ -35,7 +36,7 @@ int process_open_file(const struct process *process, const char *name)
 	char path[64];
 
 	(void)snprintf(path, sizeof(path), "/proc/%d/%s", (int)process->reader, name);
-	return sys_open(path, O_RDONLY);
+	return io_open(path, O_RDONLY);
 }
 
 static bool process_has_gone(const struct process *process)
@@ -144,7 +145,7 @@ static int process_search_maps(struct process *process)
 	char *line = NULL;
 
 	if (!maps) {
-		sys_close(descriptor);
+		io_close(descriptor);
 		return descriptor < 0 ? descriptor : -ENOMEM;
 	}
 	while ((!result || result == -ENODATA || result == -ENOEXEC) &&

@@ -13,23 +13,23 @@
 
 #define PATIENCE (30 * SECOND)
 
-static void trim_visit_own_desk(struct adoption_desk *desk, bool asks)
+static void trim_visit_own_desk(struct adoption_control *desk, bool asks)
 {
-	desk->state = adoption_desk.state;
-	desk->trims_begun = adoption_desk.trims_begun;
-	desk->trims_done = adoption_desk.trims_done;
-	desk->progress = adoption_desk.progress;
+	desk->state = adoption_control.state;
+	desk->trims_begun = adoption_control.trims_begun;
+	desk->trims_done = adoption_control.trims_done;
+	desk->progress = adoption_control.progress;
 	if (asks)
-		adoption_desk.is_trim_wanted = true;
+		adoption_control.is_trim_wanted = true;
 }
 
-int trim_visit_desk(const struct process *process, struct adoption_desk *desk, bool asks)
+int trim_visit_desk(const struct process *process, struct adoption_control *desk, bool asks)
 {
 	const struct iovec here = { &asks, sizeof(asks) };
 	const struct iovec there = { &process->beacon.desk->is_trim_wanted, sizeof(asks) };
 	long result = 0;
 
-	*desk = (struct adoption_desk){ 0 };
+	*desk = (struct adoption_control){ 0 };
 	if (process->through_envoy)
 		return envoy_fetch(process->pid, asks ? ENVOY_TRIM : ENVOY_DESK, SPAN_OF(desk));
 	if (process->pid == getpid())
@@ -46,7 +46,7 @@ static int trim_blame_state(pid_t pid, enum adoption_state state, struct fallow_
 			error, -EOPNOTSUPP,
 			"process %d was not started with FALLOW_COLD; see fallowctl run --cold",
 			(int)pid);
-	if (state == ADOPTION_UNATTENDED)
+	if (state == ADOPTION_STOPPED)
 		return error_set(
 			error, -EAGAIN,
 			"process %d has no pager to keep cold pages; fallowctl stat says why",
@@ -58,13 +58,13 @@ static int trim_blame_state(pid_t pid, enum adoption_state state, struct fallow_
 }
 
 /* Returns once a trim that began after @desk was copied has ended, or the keeper has gone. */
-static int trim_await(const struct process *process, struct adoption_desk *desk)
+static int trim_await(const struct process *process, struct adoption_control *desk)
 {
 	const uint64_t begun = desk->trims_begun;
 	uint64_t progress = desk->progress, progress_time = clock_now();
 	int result = 0;
 
-	while (!result && desk->state == ADOPTION_ATTENDED && desk->trims_done <= begun) {
+	while (!result && desk->state == ADOPTION_RUNNING && desk->trims_done <= begun) {
 		if (desk->progress != progress) {
 			progress = desk->progress;
 			progress_time = clock_now();
@@ -79,14 +79,14 @@ static int trim_await(const struct process *process, struct adoption_desk *desk)
 
 int fallow_cold_trim(pid_t pid, struct fallow_error *error)
 {
-	struct adoption_desk desk;
+	struct adoption_control desk;
 	struct process process;
 	int result = process_open(&process, pid, error);
 
 	if (result)
 		return result;
 	result = trim_visit_desk(&process, &desk, false);
-	if (!result && desk.state == ADOPTION_ATTENDED)
+	if (!result && desk.state == ADOPTION_RUNNING)
 		result = trim_visit_desk(&process, &desk, true);
 	if (!result)
 		result = trim_await(&process, &desk);
@@ -95,6 +95,6 @@ int fallow_cold_trim(pid_t pid, struct fallow_error *error)
 				 (int)process.pid);
 	if (result)
 		return process_blame(&process, result, error);
-	return desk.state == ADOPTION_ATTENDED ? 0 :
-						 trim_blame_state(process.pid, desk.state, error);
+	return desk.state == ADOPTION_RUNNING ? 0 :
+						trim_blame_state(process.pid, desk.state, error);
 }

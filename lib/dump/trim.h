@@ -6,6 +6,6 @@
 #include "dump/process.h"
 
 /* Copies its desk, and then if @asks leaves a request there. Returns 0 or a negative errno. */
-int trim_visit_desk(const struct process *process, struct adoption_desk *desk, bool asks);
+int trim_visit_desk(const struct process *process, struct adoption_control *desk, bool asks);
 
 #endif

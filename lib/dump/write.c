@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes profiles: on request, and as the process exits. */
+#include "dump/write.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,11 +12,10 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
-#include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "base/threads/detour.h"
 #include "base/threads/fork.h"
+#include "base/threads/scratch-stack.h"
 #include "dump/pprof.h"
 #include "profile/sampler.h"
 #include "store/sink.h"
@@ -136,11 +137,11 @@ static void write_at_exit(void)
 			message_warn("no profile is written: there is no memory to write it");
 		return;
 	}
-	detour_call(NULL, write_if_safe, span_end(stack));
+	scratch_stack_call(NULL, write_if_safe, span_end(stack));
 	dispose(stack);
 }
 
-static int write_before_leaving(int status)
+int fallow_sampler_exit(int status)
 {
 	write_at_exit();
 	return !status && failed_in && failed_in == getpid() ? EXIT_FAILURE : status;
@@ -157,11 +158,6 @@ static void write_amend_status(int status, void *unused)
 /* A destructor is not told the status, but a handler that it registers is. */
 __attribute__((destructor(101))) static void write_finish(void)
 {
-	if (write_before_leaving(EXIT_SUCCESS) && !loader_is_unloading())
+	if (fallow_sampler_exit(EXIT_SUCCESS) && !loader_is_unloading())
 		on_exit(write_amend_status, NULL);
-}
-
-STARTUP_LAYER static void write_init(void)
-{
-	sampler_finish = write_before_leaving;
 }

@@ -6,6 +6,7 @@
 #include "gc/bitmap.h"
 #include "numa/policy.h"
 #include "profile/sampler.h"
+#include "region/region.h"
 #include "uffd/pager.h"
 
 int gc_blocks_init(struct gc_blocks *blocks)

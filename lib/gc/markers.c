@@ -240,6 +240,6 @@ STARTUP_LAYER static void gc_markers_init(void)
 						      .tend = gc_markers_tend,
 						      .stop = gc_markers_stop };
 
-	fork_register(FORK_WORKERS, &hooks);
+	fork_register(FORK_MARKERS, &hooks);
 	service_register(SERVICE_MARKERS, &client);
 }

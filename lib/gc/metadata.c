@@ -5,6 +5,7 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "region/reclaim.h"
 
 struct gc_leaf **gc_leaves;
 
@@ -59,10 +60,11 @@ static void gc_metadata_forget(struct span freed)
 
 int gc_metadata_open(void)
 {
+	static const struct reclaim_client client = { .forget = gc_metadata_forget };
 	const int error = gc_metadata_map((void **)&gc_leaves, GC_LEAVES * sizeof(void *));
 
 	if (!error)
-		region_on_reclaim(gc_metadata_forget);
+		reclaim_register(region_space_of(FALLOW_SPACE_OLD), &client);
 	return error;
 }
 

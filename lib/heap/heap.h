@@ -47,9 +47,10 @@ static inline void heap_unlock(struct fallow_heap *heap)
 #define heap_assert_stopped(heap) ASSERT((heap)->mutators.is_busy)
 
 /* The caller has the heap to itself: by its lock, by stopping it, or as its only thread. */
-#define heap_assert_owned(heap)                                                                  \
-	ASSERT(!(heap)->kind.has_many_threads || (heap)->mutators.is_busy || lock_holding_all || \
-	       lock_is_mine(&(heap)->lock) || list_is_empty(&(heap)->mutators.threads))
+#define heap_assert_owned(heap)                                              \
+	ASSERT(!(heap)->kind.has_many_threads || (heap)->mutators.is_busy || \
+	       critical_holds_all_locks || lock_is_mine(&(heap)->lock) ||    \
+	       list_is_empty(&(heap)->mutators.threads))
 
 static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 {

@@ -9,8 +9,8 @@
 #include <fallow/stats.h>
 #include <fallow/version.h>
 
+#include "base/files/replace.h"
 #include "base/kernel/dispose.h"
-#include "base/kernel/replace.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"

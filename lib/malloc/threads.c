@@ -47,7 +47,7 @@ void threads_visit_caches(void (*visit)(struct cache *cache))
 	}
 }
 
-void fallow_sampled_start(void)
+void fallow_threads_start_sampling(void)
 {
 	/* A heap may have started the sampler earlier, so its being on does not say this. */
 	static atomic_flag is_done = ATOMIC_FLAG_INIT;
@@ -131,7 +131,7 @@ static struct cache *threads_attach_first(void)
 	/* The preload's constructor does these, since this call may be inside the loader. */
 	if (threads.has_key && !&fallow_foreign_allocator) {
 		policy_try_to_start();
-		fallow_sampled_start();
+		fallow_threads_start_sampling();
 		fallow_service_prepare();
 	}
 	if (cache_current())

@@ -21,7 +21,7 @@ struct cache *threads_attach(void);
 struct cache *threads_attach_to_free(struct caller caller);
 
 /* Begins to sample if FALLOW_PROFILE asks for that. It enters the loader. */
-PRIVATE_API void fallow_sampled_start(void);
+PRIVATE_API void fallow_threads_start_sampling(void);
 
 /* Calls @visit on every cache, with that cache's lock held. */
 void threads_visit_caches(void (*visit)(struct cache *cache));

@@ -43,7 +43,7 @@ static long labels_change(struct relabelling call)
 {
 	dl_iterate_phdr(labels_find_function, &call);
 	if (call.function)
-		return fallow_standing_change(PRIVILEGE_CREDENTIALS, labels_call, &call);
+		return fallow_privilege_change(PRIVILEGE_CREDENTIALS, labels_call, &call);
 	errno = ENOSYS;
 	return -1;
 }

@@ -25,7 +25,7 @@
 #include "preload/rebind.h"
 #include "region/adoption.h"
 #include "region/reclaim.h"
-#include "region/witness.h"
+#include "region/taint.h"
 #include "service/privilege.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -183,16 +183,16 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	long result;
 
 	if (unlikely(change != PRIVILEGE_UNCHANGED))
-		return fallow_standing_change(change, wrapper_call, call);
+		return fallow_privilege_change(change, wrapper_call, call);
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
 		return wrapper_advise(arguments);
 	if (number == SYS_vmsplice)
-		fallow_witness_note_splice();
+		fallow_taint_note_splice();
 	result = wrapper_call(call);
 	if (!result && classify_limits_mappings(number, arguments))
 		fallow_reclaim_under_limit();
 	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
-		return fallow_standing_change(PRIVILEGE_NEEDS_ABSENCE, wrapper_call, call);
+		return fallow_privilege_change(PRIVILEGE_NEEDS_ABSENCE, wrapper_call, call);
 	return result;
 }
 

@@ -18,6 +18,7 @@
 #include "profile/timeline.h"
 #include "profile/unwinder.h"
 #include "region/purge.h"
+#include "region/reclaim.h"
 
 static struct {
 	typeof(log) *log;
@@ -25,8 +26,6 @@ static struct {
 } libm;
 
 static THREAD_LOCAL bool is_paused;
-
-int (*sampler_finish)(int status);
 
 static size_t sampler_draw(struct sampler *sampler)
 {
@@ -124,7 +123,7 @@ void sampler_start(void)
 {
 	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
 						 .recover = sampler_recover };
-	static const struct purge_client client = { sampler_purge };
+	static const struct reclaim_client client = { .purge = sampler_purge };
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
 	const struct library_import imports[] = { LIBRARY_IMPORT(libm, log),
 						  LIBRARY_IMPORT(libm, expm1) };
@@ -139,16 +138,11 @@ void sampler_start(void)
 	}
 	stack_note_program();
 	fork_register(FORK_PROFILE_STORE, &hooks);
-	purge_register(REGION_SPACE_METADATA, &client);
+	reclaim_register(REGION_SPACE_METADATA, &client);
 	profile_store.began_at = clock_now();
 	atomic_store_explicit(&profile_store.interval, settings.profile_interval,
 			      memory_order_release);
 	timeline_poll();
-}
-
-int fallow_sampler_exit(int status)
-{
-	return sampler_is_on() ? sampler_finish(status) : status;
 }
 
 static bool sampler_is_own_code(void *address)
@@ -169,7 +163,7 @@ NOINLINE bool sampler_was_interrupted(void)
 	sys_call(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
 	if (is_paused || !blocked)
 		return is_paused;
-	if (lock_any_is_held())
+	if (critical_is_entered())
 		return true;
 	is_paused = true;
 	unwinder_walk(CALLER, &returns);

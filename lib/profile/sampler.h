@@ -30,12 +30,6 @@ static inline bool sampler_is_on(void)
 /* Turns sampling on if FALLOW_PROFILE is set. It enters the loader. */
 void sampler_start(void);
 
-/* What writes the profile as the process exits. A layer above sets it. */
-extern int (*sampler_finish)(int status);
-
-/* For a process that is leaving by _exit(). Returns the status to leave with. */
-PRIVATE_API int fallow_sampler_exit(int status);
-
 /*
  * Whether the caller may be a signal handler that has interrupted Fallow, and so must not allocate.
  * It needs a large stack, and makes a system call that a late filter may forbid.

@@ -28,8 +28,8 @@
 #include "base/loader/libc.h"
 #include "base/loader/library.h"
 #include "base/loader/startup.h"
-#include "base/threads/detour.h"
 #include "base/threads/fork.h"
+#include "base/threads/scratch-stack.h"
 
 /* The wait is bounded: a wrapper that libunwind has called may be waiting for the forking thread. */
 #define FORK_PATIENCE SECOND
@@ -165,7 +165,7 @@ static bool unwinder_is_on_scratch_stack(const void *address)
 	const uintptr_t low = (uintptr_t)__builtin_frame_address(0),
 			high = relaxed_load(&walk_frame);
 
-	return high - low < DETOUR_STACK_SIZE / 2 && (uintptr_t)address - low < high - low;
+	return high - low < SCRATCH_STACK_SIZE / 2 && (uintptr_t)address - low < high - low;
 }
 
 /*
@@ -289,7 +289,7 @@ static int unwinder_walk_locked(struct dl_phdr_info *object, size_t size, void *
 {
 	(void)object;
 	(void)size;
-	detour_run(unwinder_walk_on_scratch_stack, walk);
+	scratch_stack_run(unwinder_walk_on_scratch_stack, walk);
 	return 1;
 }
 
@@ -318,7 +318,7 @@ static bool unwinder_is_filtered(void)
 static void unwinder_fill(struct caller caller, struct returns *returns)
 {
 	returns->count = 0;
-	if (loader_is_caller(caller) || lock_any_is_held() || unwinder_is_filtered())
+	if (loader_is_caller(caller) || critical_is_entered() || unwinder_is_filtered())
 		return;
 	fork_notice();
 	if (libunwind.tls.module)

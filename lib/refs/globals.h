@@ -16,7 +16,7 @@ bool ref_globals_refill(struct ref_globals *globals);
 /* Has the next young collection look at an entry. */
 static inline void ref_globals_note_write(const struct fallow_ref_entry *entry)
 {
-	relaxed_store(&ref_chunk_of(entry)->written, true);
+	relaxed_store(&ref_segment_of(entry)->written, true);
 }
 
 /* NULL if the table cannot grow. */

@@ -10,7 +10,7 @@
 struct ref_frame *ref_locals_frame_of(struct ref_locals *locals,
 				      const struct fallow_ref_entry *entry)
 {
-	const struct ref_segment *segment = ref_chunk_of(entry);
+	const struct ref_segment *segment = ref_segment_of(entry);
 	const size_t index = segment->first_index + (size_t)(entry - segment->entries);
 	struct ref_frame *frame = &locals->frame;
 

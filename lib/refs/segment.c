@@ -9,7 +9,7 @@
 #include "base/kernel/inject.h"
 #include "base/message.h"
 
-bool ref_chunks_are_at_limit(const struct ref_segment *last)
+bool ref_segments_are_at_limit(const struct ref_segment *last)
 {
 	return last && last->first_index + REF_SEGMENT_ENTRIES >= FALLOW_REFS_MAX;
 }
@@ -19,7 +19,7 @@ struct ref_segment *ref_segment_create(uintptr_t key, struct ref_segment *previo
 	struct ref_segment *segment;
 
 	ASSERT(!previous || (previous->key == key && !previous->next));
-	if (ref_chunks_are_at_limit(previous) || inject_failure(INJECT_MALLOC))
+	if (ref_segments_are_at_limit(previous) || inject_failure(INJECT_MALLOC))
 		return NULL;
 	/* The C library's aligned_alloc() would leave a gap of nearly a segment beside each. */
 	segment = fallow_aligned_alloc(REF_SEGMENT_SIZE, REF_SEGMENT_SIZE);
@@ -62,9 +62,9 @@ static const char *ref_explain(struct fallow_ref ref, uintptr_t key)
 	const enum fallow_ref_kind kind = fallow_ref_kind_of(ref);
 	const struct fallow_ref_entry *entry = ref_entry(ref);
 
-	if (!ref_chunk_of(entry)->key)
+	if (!ref_segment_of(entry)->key)
 		return "stale: its heap or context has been destroyed";
-	if (ref_chunk_of(entry)->key != key)
+	if (ref_segment_of(entry)->key != key)
 		return kind >= FALLOW_REF_GLOBAL ?
 			       "foreign: it belongs to another heap" :
 			       "foreign: it belongs to another thread or context";

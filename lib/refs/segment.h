@@ -38,7 +38,7 @@ static inline struct fallow_ref_entry *ref_entry(struct fallow_ref ref)
 	return (struct fallow_ref_entry *)(ref.word & FALLOW_REF_ENTRY_MASK);
 }
 
-static inline struct ref_segment *ref_chunk_of(const struct fallow_ref_entry *entry)
+static inline struct ref_segment *ref_segment_of(const struct fallow_ref_entry *entry)
 {
 	return (struct ref_segment *)align_down((uintptr_t)entry, REF_SEGMENT_SIZE);
 }
@@ -61,7 +61,7 @@ struct ref_segment *ref_segment_create(uintptr_t key, struct ref_segment *previo
 void ref_segments_destroy(struct ref_segment *segment);
 
 /* Whether no segment may follow @last. */
-bool ref_chunks_are_at_limit(const struct ref_segment *last);
+bool ref_segments_are_at_limit(const struct ref_segment *last);
 
 const char *ref_kind_name(enum fallow_ref_kind kind);
 

@@ -11,7 +11,7 @@ static struct fallow_ref_entry *ref_segment_end(struct ref_segment *segment)
 
 bool ref_stack_extend(struct ref_stack *stack)
 {
-	struct ref_segment *last = ref_stack_chunk(stack->now);
+	struct ref_segment *last = ref_stack_segment(stack->now);
 	struct ref_segment *next = last ? last->next : stack->first;
 
 	ASSERT(stack->now.top == stack->now.limit);
@@ -27,15 +27,15 @@ bool ref_stack_extend(struct ref_stack *stack)
 
 size_t ref_stack_depth(struct fallow_scope place)
 {
-	const struct ref_segment *segment = ref_stack_chunk(place);
+	const struct ref_segment *segment = ref_stack_segment(place);
 
 	return segment ? segment->first_index + (size_t)(place.top - segment->entries) : 0;
 }
 
 bool ref_stack_unwind(struct ref_stack *stack, struct fallow_scope place)
 {
-	const struct ref_segment *target = ref_stack_chunk(place);
-	struct ref_segment *segment = ref_stack_chunk(stack->now);
+	const struct ref_segment *target = ref_stack_segment(place);
+	struct ref_segment *segment = ref_stack_segment(stack->now);
 	struct fallow_ref_entry *entry = stack->now.top;
 
 	if ((target && target->key != (uintptr_t)stack) ||
@@ -58,7 +58,7 @@ bool ref_stack_unwind(struct ref_stack *stack, struct fallow_scope place)
 
 void ref_stack_visit(const struct ref_stack *stack, ref_visit *visit, void *data)
 {
-	struct ref_segment *last = ref_stack_chunk(stack->now);
+	struct ref_segment *last = ref_stack_segment(stack->now);
 
 	for (struct ref_segment *segment = last; segment; segment = segment->previous) {
 		const struct fallow_ref_entry *end =

@@ -22,9 +22,9 @@ static inline struct fallow_ref_entry *ref_stack_push(struct ref_stack *stack)
 }
 
 /* The segment that a place in a stack is in, or NULL for the place before the first. */
-static inline struct ref_segment *ref_stack_chunk(struct fallow_scope place)
+static inline struct ref_segment *ref_stack_segment(struct fallow_scope place)
 {
-	return place.limit ? ref_chunk_of(place.limit - 1) : NULL;
+	return place.limit ? ref_segment_of(place.limit - 1) : NULL;
 }
 
 /* How many entries lie below @place. */

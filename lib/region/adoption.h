@@ -9,10 +9,6 @@
 #include "base/data/span.h"
 #include "base/threads/atomic.h"
 
-#define adoption_desk adoption_control	     /* OLD NAME */
-#define ADOPTION_UNATTENDED ADOPTION_STOPPED /* OLD NAME */
-#define ADOPTION_ATTENDED ADOPTION_RUNNING   /* OLD NAME */
-
 /* A unit is divided into this many, each with a bit that says whether any of it is away. */
 #define ADOPTION_SLICES 32
 

@@ -58,7 +58,7 @@ void change_follow(struct region *region, struct span untouched, size_t written_
 		return;
 	unit_note_unknown(units);
 	region->is_followed = true;
-	pager_watch(units, reservation_of(units.start)->zone->target, written_before);
+	pager_follow(units, reservation_of(units.start)->zone->target, written_before);
 }
 
 struct region *change_describe(const struct region_request *request,

@@ -7,7 +7,6 @@
 #include "base/kernel/geometry.h"
 #include "base/space.h"
 #include "numa/target.h"
-#include "region/old_names.h"
 
 enum __attribute__((packed)) region_space {
 	REGION_SPACE_FREE,

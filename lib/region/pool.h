@@ -72,14 +72,14 @@ bool pool_fits_limit(size_t more);
  */
 static inline void pool_step_out(void)
 {
-	lock_section_begin();
+	critical_section_begin();
 	lock_release(&pool.lock);
 }
 
 static inline void pool_step_in(void)
 {
 	lock_acquire(&pool.lock);
-	lock_section_end();
+	critical_section_end();
 }
 
 #endif

@@ -43,7 +43,7 @@ bool prefault_is_open(const struct zone *zone)
 	/* The window opens early, but like every hole, the rest of the first unit is used first. */
 	return zone->ready_bytes ||
 	       (zone->used >= geometry_unit() / 4 * 3 && prefault_fits_limit(region_large_size()) &&
-		!pager_memory_is_tight());
+		!load_memory_is_tight());
 }
 
 /* Adds about @size bytes to the window. Returns the units added, if any. */
@@ -84,7 +84,7 @@ static struct span prefault_keep_lead(struct zone *zone)
 	size_t lack = size_excess(lead, zone->ready_bytes);
 	struct span units;
 
-	if (lack <= lead / BATCH_SHARE || pager_memory_is_tight() ||
+	if (lack <= lead / BATCH_SHARE || load_memory_is_tight() ||
 	    !prefault_fits_limit(lack + unit))
 		return (struct span){ 0 };
 	if (!pager_has_time(zone->target)) {

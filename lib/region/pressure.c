@@ -4,7 +4,7 @@
 
 #include "base/kernel/cgroup.h"
 #include "base/kernel/seccomp.h"
-#include "base/threads/detour.h"
+#include "base/threads/scratch-stack.h"
 #include "region/prefault.h"
 #include "region/reclaim.h"
 
@@ -31,7 +31,7 @@ static bool pressure_has_room(size_t size)
 	if (seccomp_has_tightened())
 		return true;
 	/* Finding the cgroup takes more stack than a caller of malloc may have. */
-	if (!pressure.sought && !detour_run(pressure_find_cgroup, &pressure.cgroup)) {
+	if (!pressure.sought && !scratch_stack_run(pressure_find_cgroup, &pressure.cgroup)) {
 		pressure.sought = true;
 		relaxed_store(&pressure.is_unlimited, !pressure.cgroup.files);
 	}

@@ -204,7 +204,7 @@ static uint64_t purge_tend(void)
 	ASSERT(role_current != ROLE_HOST);
 	if (!service_is_open())
 		return NEVER;
-	if (pager_take_need_for_room())
+	if (load_take_need_for_room())
 		purge_round(PURGE_REGIONS, true);
 	if (purge_take_turn(clock_now()))
 		purge_round(PURGE_IDLE, true);

@@ -294,7 +294,7 @@ void fallow_reclaim_under_limit(void)
 	bool is_limited;
 
 	/* A signal's handler may have interrupted the allocator. */
-	if (lock_any_is_held())
+	if (critical_is_entered())
 		return;
 	fork_notice();
 	lock_acquire(&pool.lock);

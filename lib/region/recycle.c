@@ -6,13 +6,13 @@
 #include "base/settings.h"
 #include "region/reclaim.h"
 #include "region/unit.h"
+#include "uffd/mover.h"
 #include "uffd/pager.h"
-#include "uffd/recycler.h"
 
 /* Cold pages cannot be moved, and the cold service may register a unit at any time. */
 bool recycle_can_move(void)
 {
-	return settings.cold == NEVER && recycler_is_ready();
+	return settings.cold == NEVER && pager_can_recycle();
 }
 
 bool recycle_is_possible(const struct zone *zone)
@@ -24,7 +24,7 @@ bool recycle_is_possible(const struct zone *zone)
 /* Takes up to @size bytes of whole dirty units out of the bins. */
 static void recycle_take_donors(struct recycling *recycling, const struct zone *zone, size_t size)
 {
-	while (recycling->to.size < size && recycling->count < RECYCLER_SOURCES_MAX) {
+	while (recycling->to.size < size && recycling->count < RECYCLING_SOURCES_MAX) {
 		const struct span extent = extent_largest(zone, EXTENT_DIRTY);
 		const struct span whole = span_inside(extent, geometry_unit());
 		const size_t taken = size_min(whole.size, size - recycling->to.size);
@@ -70,7 +70,7 @@ size_t recycle_contents(struct span from, char *to)
 
 	lock_assert_held(&pool.lock);
 	pager_cancel_fills(from);
-	recycler_move(&recycling);
+	pager_recycle(&recycling);
 	return recycling.moved;
 }
 
@@ -85,7 +85,7 @@ void recycle_into(struct taken *taken, const struct zone *zone)
 
 	recycle_take_donors(&recycling, zone, units.size);
 	if (recycling.count)
-		recycler_move(&recycling);
+		pager_recycle(&recycling);
 	ASSERT(recycling.moved <= units.size);
 	recycle_free_donors(&recycling);
 	if (rest.size)

@@ -14,8 +14,6 @@
 #ifndef FALLOW_REGION_REGION_H
 #define FALLOW_REGION_REGION_H
 
-#include "region/reclaim.h" /* old names */
-#include "region/survey.h"  /* old names */
 #include "region/taint.h"
 
 /* NULL if FALLOW_LIMIT or the kernel forbids it. */

@@ -12,7 +12,7 @@
 #include "base/kernel/sys.h"
 #include "region/sparse.h"
 #include "region/unit.h"
-#include "uffd/claim.h"
+#include "uffd/owners.h"
 
 /* The kernel clears the destination before it finds out whether it can move anything there. */
 static void remap_recover(struct span from, struct span to, int error)
@@ -27,10 +27,10 @@ static bool remap_unit(struct span from, char *to)
 {
 	int error;
 
-	if (seccomp_is_expected() || !claim_mappings())
+	if (seccomp_is_expected() || !owners_try_lock_mappings())
 		return false;
 	error = sys_is_one_mapping(from) ? sys_move(from, to) : -EFAULT;
-	claim_drop_mappings();
+	owners_unlock_mappings();
 	if (error)
 		remap_recover(from, (struct span){ to, from.size }, error);
 	else

@@ -4,6 +4,7 @@
 
 #include <sys/resource.h>
 
+#include "base/files/io.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "region/extent.h"
@@ -65,7 +66,7 @@ static bool retain_overcommit_is_strict(void)
 {
 	char mode[4];
 
-	return !sys_read_text("/proc/sys/vm/overcommit_memory", mode, sizeof(mode)) &&
+	return !io_read_text("/proc/sys/vm/overcommit_memory", mode, sizeof(mode)) &&
 	       mode[0] == '2';
 }
 

@@ -26,7 +26,7 @@ static _Atomic bool has_spliced;
 static struct list waiting = LIST_EMPTY_AT(waiting);
 static struct list in_flight = LIST_EMPTY_AT(in_flight);
 
-void fallow_witness_note_splice(void)
+void fallow_taint_note_splice(void)
 {
 	relaxed_store(&has_spliced, true);
 }

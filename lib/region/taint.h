@@ -28,7 +28,7 @@ enum taint taint_examine(const struct region *region, struct span given_up);
 bool taint_is_always_suspected(void);
 
 /* The host is putting pages into a pipe, which would show whatever their next owner writes. */
-PRIVATE_API void fallow_witness_note_splice(void);
+PRIVATE_API void fallow_taint_note_splice(void);
 
 /* Lets a region with a trailer be copied in spite of guard markers, as glibc's mremap() would. */
 void taint_remove_guards(const struct region *region);

@@ -175,7 +175,7 @@ void service_start_if_allowed(struct caller caller, bool may_anchor)
 	if (!lifetime.absences && service.flags == SERVICE_REQUESTED)
 		should_settle = lifetime_start_or_refuse();
 	lock_release(&lifetime.lock);
-	if (should_settle && !lock_any_is_held())
+	if (should_settle && !critical_is_entered())
 		service_settle_clients();
 }
 
@@ -255,7 +255,7 @@ static bool lifetime_lock_for_change(void)
 
 void service_begin_absence(bool expects_filter)
 {
-	const bool is_interrupting = lock_any_is_held();
+	const bool is_interrupting = critical_is_entered();
 	const bool is_locked = lifetime_lock_for_change();
 
 	lifetime.absences++;
@@ -317,7 +317,7 @@ static bool lifetime_restart(void)
 
 void service_end_absence(bool has_changed_own_privileges)
 {
-	const bool is_interrupting = lock_any_is_held();
+	const bool is_interrupting = critical_is_entered();
 	const bool is_locked = lifetime_lock_for_change();
 	bool should_settle = false;
 

@@ -31,14 +31,14 @@ static bool privilege_announce_filter(void)
 	if (seccomp_is_expected())
 		return false;
 	privilege_replace_filter_state(SECCOMP_UNANNOUNCED, SECCOMP_ANNOUNCED);
-	if (!lock_any_is_held()) {
+	if (!critical_is_entered()) {
 		fork_await_lock_holders();
 		seccomp_await_calls();
 	}
 	return true;
 }
 
-long fallow_standing_change(enum privilege_change change, long (*call)(void *data), void *data)
+long fallow_privilege_change(enum privilege_change change, long (*call)(void *data), void *data)
 {
 	const bool expects_filter = change == PRIVILEGE_NO_NEW_PRIVS || change == PRIVILEGE_FILTER;
 	int saved_errno = errno;
@@ -66,7 +66,7 @@ long fallow_standing_change(enum privilege_change change, long (*call)(void *dat
 long fallow_call_without_threads(enum fallow_change change, long (*function)(void *data),
 				 void *data)
 {
-	return fallow_standing_change(change == FALLOW_CHANGE_SECCOMP ? PRIVILEGE_FILTER :
-									PRIVILEGE_CREDENTIALS,
-				      function, data);
+	return fallow_privilege_change(change == FALLOW_CHANGE_SECCOMP ? PRIVILEGE_FILTER :
+									 PRIVILEGE_CREDENTIALS,
+				       function, data);
 }

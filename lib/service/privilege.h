@@ -16,7 +16,7 @@ enum privilege_change {
 };
 
 /* Makes @call, which fails with a negative number, without the threads. Keeps its result and errno. */
-PRIVATE_API long fallow_standing_change(enum privilege_change change, long (*call)(void *data),
-					void *data);
+PRIVATE_API long fallow_privilege_change(enum privilege_change change, long (*call)(void *data),
+					 void *data);
 
 #endif

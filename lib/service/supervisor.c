@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
@@ -80,8 +81,8 @@ static void supervisor_follow_main_thread(void)
 static void supervisor_run(struct service_thread *thread)
 {
 	(void)thread;
-	service_thread_leave_host_descriptors(ROLE_SERVICE, -1);
-	pagemap = sys_open("/proc/thread-self/pagemap", O_RDONLY);
+	service_thread_unshare_fds(ROLE_SERVICE, -1);
+	pagemap = io_open("/proc/thread-self/pagemap", O_RDONLY);
 	if (!supervisor_serve())
 		return;
 	service_stop_clients();

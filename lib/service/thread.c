@@ -178,7 +178,7 @@ void service_thread_join(struct service_thread *thread)
 	errno = saved_errno;
 }
 
-int service_thread_leave_host_descriptors(enum role role, int kept)
+int service_thread_unshare_fds(enum role role, int kept)
 {
 	ASSERT(role_current != ROLE_HOST && (role == ROLE_SERVICE || role == ROLE_ISOLATED));
 	/* unshare(CLONE_FILES) would copy the host's fds, and so hold its pipes open. */

@@ -49,7 +49,7 @@ const char *service_thread_find_obstacle(void);
  * Gives the calling thread, and those that it goes on to start, a new fd table. That holds only
  * placeholders at 0 to 2, and @kept unless it is negative. Returns 0 or a negative errno.
  */
-int service_thread_leave_host_descriptors(enum role role, int kept);
+int service_thread_unshare_fds(enum role role, int kept);
 
 /* Lets threads that start from now on read memory under this protection key, and never write it. */
 void service_threads_honour_key(int key);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/files/io.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "store/ring.h"
@@ -159,14 +160,14 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 		return error_set(error, path ? -ENOMEM : -EINVAL, "a snapshot needs %s",
 				 path ? "memory for its path" : "a path");
 	/* Without O_NONBLOCK a FIFO would wait for a writer. With it, io_uring would not wait for a disk. */
-	result = descriptor_adopt(&catalog->file, sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+	result = guarded_fd_adopt(&catalog->file, io_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
 	if (!result)
 		result = (int)sys_call(SYS_fcntl, catalog->file.number, F_SETFL, 0);
 	if (result || (result = (int)sys_call(SYS_fstat, catalog->file.number, &status)))
 		return catalog_blame(catalog, error, result, "%s", message_error(result));
 	if (!S_ISREG(status.st_mode))
 		return catalog_blame(catalog, error, -EBADMSG, "it is not a regular file");
-	if ((result = descriptor_brand(&catalog->file)))
+	if ((result = guarded_fd_brand(&catalog->file)))
 		return catalog_blame(catalog, error, result, "%s", message_error(result));
 	if ((result = codec_load(error)) || (result = codec_open(&catalog->codec, error)) ||
 	    (result = catalog_read_header(catalog, (size_t)status.st_size, error)))
@@ -176,7 +177,7 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 
 void catalog_close(struct catalog *catalog)
 {
-	descriptor_close(&catalog->file);
+	guarded_fd_close(&catalog->file);
 	codec_close(&catalog->codec);
 	free(catalog->tables.chunks);
 	free(catalog->path);

@@ -5,13 +5,13 @@
 
 #include <fallow/snapshot.h>
 
-#include "base/kernel/descriptor.h"
+#include "base/files/guarded-fd.h"
 #include "snapshot/tables.h"
 #include "store/codec.h"
 
 struct catalog {
 	char *path;
-	struct descriptor file;
+	struct guarded_fd file;
 	struct codec codec;
 	struct format_header header;
 	struct tables tables;

@@ -124,7 +124,7 @@ static int snapshot_load_all(struct fallow_snapshot *snapshot, struct fallow_err
 	for (size_t i = 0; i < catalog->header.chunk_count; i++)
 		relaxed_store(&snapshot->loaded[i], true);
 	result = decode_all(catalog, &snapshot->bindings, error);
-	descriptor_close(&catalog->file);
+	guarded_fd_close(&catalog->file);
 	return result;
 }
 

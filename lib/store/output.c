@@ -8,8 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/files/guarded-fd.h"
+#include "base/files/io.h"
 #include "base/kernel/clock.h"
-#include "base/kernel/descriptor.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/inject.h"
 #include "base/kernel/sys.h"
@@ -39,7 +40,7 @@ static int output_enter_directory(struct output *output)
 	output->directory = (int)sys_call(SYS_openat, from < 0 ? AT_FDCWD : from, directory,
 					  O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (from >= 0)
-		sys_close(from);
+		io_close(from);
 	if (output->directory < 0)
 		return output->directory;
 	return output->name[0] ? 0 : -EISDIR;
@@ -91,7 +92,7 @@ static int output_create(struct output *output)
 		sys_call(SYS_fchown, file, -1, old.st_gid);
 	if (exists)
 		sys_call(SYS_fchmod, file, mode);
-	return descriptor_raise(file);
+	return guarded_fd_raise(file);
 }
 
 int output_open(struct output *output, const char *path, size_t reserved)
@@ -196,9 +197,9 @@ void output_close(struct output *output)
 	if (output->temporary[0])
 		sys_call(SYS_unlinkat, output->directory, output->temporary, 0);
 	if (output->file >= 0)
-		sys_close(output->file);
+		io_close(output->file);
 	if (output->directory >= 0)
-		sys_close(output->directory);
+		io_close(output->directory);
 	if (output->buffered.start)
 		dispose((struct span){ output->buffered.start, BUFFER_SIZE });
 	free(output->path);

@@ -5,14 +5,15 @@
 #include <fcntl.h>
 
 #include "base/error.h"
-#include "base/kernel/replace.h"
+#include "base/files/io.h"
+#include "base/files/replace.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
 
 static int sink_append(struct sink *sink, const char *bytes, size_t size)
 {
 	if (sink->is_stream)
-		return sys_write_all(sink->descriptor, bytes, size);
+		return io_write_all(sink->descriptor, bytes, size);
 	if (!replace_allows_size(sink->output.size + size))
 		return -EFBIG;
 	return output_append(&sink->output, bytes, size);
@@ -37,7 +38,7 @@ int sink_open(struct sink *sink, const char *path, struct fallow_error *error)
 			       .descriptor = -1,
 			       .is_stream = replace_is_stream(path) };
 	if (sink->is_stream)
-		result = sink->descriptor = sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
+		result = sink->descriptor = io_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
 	else
 		result = output_open(&sink->output, path, 0);
 	if (result >= 0)
@@ -53,7 +54,7 @@ int sink_close(struct sink *sink, int result, struct fallow_error *error)
 	if (!result && !sink->is_stream)
 		result = output_commit(&sink->output, (struct span){ 0 });
 	if (sink->is_stream)
-		sys_close(sink->descriptor);
+		io_close(sink->descriptor);
 	else
 		output_close(&sink->output);
 	return result ? error_set(error, result, "cannot write %s: %s",

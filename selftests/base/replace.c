@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/kernel/replace.h"
+#include "base/files/replace.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/process.h"
 #include "selftests/harness/spawn.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "region/witness.h"
+#include "region/taint.h"
 #include "selftests/numa/support/where.h"
 
 static size_t count_nodes(void)
@@ -57,7 +57,7 @@ TEST(counters_add_up_and_asking_about_a_page_does_not_touch_it)
 
 	for (int node = -1; (node = fallow_numa_next_node(node)) >= 0;)
 		total += fallow_numa_used_bytes(FALLOW_SPACE_MALLOC, node);
-	EXPECT_EQ(64 * MIB + witness_size(), total);
+	EXPECT_EQ(64 * MIB + region_trailer_size(), total);
 	if (access("/sys/devices/system/node", F_OK))
 		SKIP("the kernel was built without NUMA");
 	EXPECT_EQ(-ENOENT, fallow_numa_node_of(block + 32 * MIB));

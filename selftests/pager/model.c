@@ -237,7 +237,7 @@ TEST_WITH(lazy_range_has_its_bytes_whatever_the_order, .env = { "FALLOW_PAGER=uf
 
 	range.span = map_units(ARRAY_SIZE(supplied) * CHUNK / geometry_unit(), PROT_NONE);
 	range.target = TARGET_ANYWHERE;
-	ASSERT_EQ(0, descriptor_adopt(&range.file, open("/dev/null", O_RDONLY)));
+	ASSERT_EQ(0, guarded_fd_adopt(&range.file, open("/dev/null", O_RDONLY)));
 	ASSERT_EQ(NULL, lazy_add(&range));
 	fallow_inject(INJECT_UFFD_READ, 7, ENOMEM);
 	fallow_inject(INJECT_UFFD_WAKE, 5, ENOMEM);

@@ -63,7 +63,7 @@ static void serve_numbers(void)
 	lazy = (struct lazy_range){
 		.span = range, .reader = &numbered, .target = TARGET_ANYWHERE, .supplied = supplied
 	};
-	ASSERT_EQ(0, descriptor_adopt(&lazy.file, open("/dev/null", O_RDONLY)));
+	ASSERT_EQ(0, guarded_fd_adopt(&lazy.file, open("/dev/null", O_RDONLY)));
 	ASSERT_EQ(NULL, lazy_add(&lazy));
 }
 

@@ -9,7 +9,7 @@
 #include "base/threads/lock.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/modes.h"
-#include "uffd/claim.h"
+#include "uffd/owners.h"
 
 #define UNITS 4
 
@@ -43,11 +43,11 @@ static void expect_moved(struct span from, char *to, size_t copied_units)
 }
 
 /* Sets @pages apart as a mapping that mremap() will move only by itself. */
-static void register_with(int (*open_uffd)(struct uffd *uffd), struct span pages)
+static void register_with(enum uffd_kind kind, struct span pages)
 {
 	struct uffd uffd;
 
-	ASSERT_EQ(0, open_uffd(&uffd));
+	ASSERT_EQ(0, uffd_open(&uffd, kind));
 	ASSERT_EQ(0, uffd_register(&uffd, pages));
 }
 
@@ -57,13 +57,13 @@ TEST_F(units, one_that_is_two_mappings_is_copied)
 
 	if (!modes_userfaultfd_permitted())
 		SKIP("the kernel refuses userfaultfd to this user");
-	register_with(uffd_open_unattended, (struct span){ self->from.start + 3 * half, half });
+	register_with(UFFD_UNATTENDED, (struct span){ self->from.start + 3 * half, half });
 	expect_moved(self->from, self->to, 1);
 }
 
 TEST_F(units, all_are_copied_while_a_handler_may_split_one)
 {
-	ASSERT_TRUE(claim_mappings());
+	ASSERT_TRUE(owners_try_lock_mappings());
 	expect_moved(self->from, self->to, UNITS);
 }
 
@@ -72,10 +72,10 @@ TEST(claim_holds_against_a_forking_thread)
 {
 	bool was_claimed_twice;
 
-	ASSERT_TRUE(claim_mappings());
-	lock_holding_all = true;
-	was_claimed_twice = claim_mappings();
-	lock_holding_all = false;
+	ASSERT_TRUE(owners_try_lock_mappings());
+	critical_holds_all_locks = true;
+	was_claimed_twice = owners_try_lock_mappings();
+	critical_holds_all_locks = false;
 	EXPECT_FALSE(was_claimed_twice);
 }
 
@@ -87,7 +87,7 @@ TEST_F(units, locked_one_before_a_hole_is_copied_without_a_fault)
 	ASSERT_EQ(0, sys_unmap((struct span){ span_end(unit), geometry_page() }));
 	if (!modes_faults_permitted())
 		SKIP("this user may not handle kernel faults");
-	register_with(uffd_open, unit);
+	register_with(UFFD_ALL_FAULTS, unit);
 	ASSERT_EQ(0, mlock(unit.start, unit.size));
 	EXPECT_EQ(0, remap_contents(unit, self->to).size);
 	EXPECT_TRUE(pattern_holds(self->to, unit.size, 1));

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include "base/files/io.h"
 #include "base/kernel/sys.h"
 #include "dump/beacon.h"
 #include "dump/envoy.h"
@@ -27,7 +28,7 @@ static void set_scope(const char *scope)
 {
 	const int file = open("/proc/sys/kernel/yama/ptrace_scope", O_WRONLY | O_CREAT, 0644);
 
-	ASSERT_EQ(0, sys_write_all(file, scope, strlen(scope)));
+	ASSERT_EQ(0, io_write_all(file, scope, strlen(scope)));
 	close(file);
 }
 
@@ -90,7 +91,7 @@ static bool has_envoy(void)
 
 		snprintf(path, sizeof(path), "/proc/self/task/%d/comm", helpers[count]);
 		is_found |=
-			!sys_read_text(path, name, sizeof(name)) && !strcmp(name, ENVOY_NAME "\n");
+			!io_read_text(path, name, sizeof(name)) && !strcmp(name, ENVOY_NAME "\n");
 	}
 	return is_found;
 }
@@ -320,7 +321,7 @@ TEST_F(shielded, another_user_cannot_wake_the_envoy)
 	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", pid);
 	ASSERT_EQ(0, glob(pattern, 0, NULL, &threads));
 	for (size_t i = 0; i < threads.gl_pathc; i++) {
-		if (sys_read_text(threads.gl_pathv[i], before, sizeof(before)) ||
+		if (io_read_text(threads.gl_pathv[i], before, sizeof(before)) ||
 		    !strstr(before, ENVOY_NAME))
 			continue;
 		envoys++;

@@ -15,7 +15,7 @@ lib/preload lib/refs lib/code lib/profile lib/store
 lib/gc
 lib/heap lib/malloc
 lib/libgc lib/snapshot lib/backtrace lib/dump lib/cold
-tools/fallowctl tools/bench'
+lib/malloc/preload tools/fallowctl tools/bench'
 
 files=$(find . -path ./build -prune -o -type f \( -name '*.[ch]' -o -name '*.cc' \) -print |
 	sed 's|^\./||' | sort)
@@ -24,11 +24,11 @@ files=$(find . -path ./build -prune -o -type f \( -name '*.[ch]' -o -name '*.cc'
 	echo "$files"
 	echo "$files" | awk -f "$(dirname "$0")/includes.awk"
 } | LAYERS=$layers awk '
-	function part_of(path,    part) {
+	function part_of(path,    part, longest) {
 		for (part in layer)
-			if (index(path, part "/") == 1)
-				return part
-		return ""
+			if (index(path, part "/") == 1 && length(part) > length(longest))
+				longest = part
+		return longest
 	}
 
 	function complain(place, text) {

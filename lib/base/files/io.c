@@ -6,19 +6,19 @@
 
 #include "base/threads/role.h"
 
-int sys_open(const char *path, int flags)
+int io_open(const char *path, int flags)
 {
 	if (role_current == ROLE_BESIDE_HOST)
 		return -EMFILE;
 	return (int)sys_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
 }
 
-void sys_close(int fd)
+void io_close(int fd)
 {
 	sys_call(SYS_close, fd);
 }
 
-int sys_write_all(int fd, const char *bytes, size_t size)
+int io_write_all(int fd, const char *bytes, size_t size)
 {
 	while (size) {
 		long written = sys_call(SYS_write, fd, bytes, size);
@@ -33,9 +33,9 @@ int sys_write_all(int fd, const char *bytes, size_t size)
 	return 0;
 }
 
-int sys_read_text(const char *path, char *text, size_t capacity)
+int io_read_text(const char *path, char *text, size_t capacity)
 {
-	int fd = sys_open(path, O_RDONLY);
+	int fd = io_open(path, O_RDONLY);
 	size_t length = 0;
 	long got;
 
@@ -45,7 +45,7 @@ int sys_read_text(const char *path, char *text, size_t capacity)
 		got = sys_call(SYS_read, fd, text + length, capacity - 1 - length);
 		length += got > 0 ? (size_t)got : 0;
 	} while (got > 0 && length < capacity - 1);
-	sys_close(fd);
+	io_close(fd);
 	text[length] = '\0';
 	return got < 0 ? (int)got : 0;
 }

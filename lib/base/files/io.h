@@ -7,11 +7,11 @@
 #include "base/kernel/syscall.h"
 
 /* Adds O_CLOEXEC. It fails on a thread of Fallow's that shares the host's fd table. */
-int sys_open(const char *path, int flags);
-void sys_close(int fd);
-int sys_write_all(int fd, const char *bytes, size_t size);
+int io_open(const char *path, int flags);
+void io_close(int fd);
+int io_write_all(int fd, const char *bytes, size_t size);
 
 /* Reads the start of a file into @text, with a terminating NUL. */
-int sys_read_text(const char *path, char *text, size_t capacity);
+int io_read_text(const char *path, char *text, size_t capacity);
 
 #endif

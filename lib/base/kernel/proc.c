@@ -64,7 +64,7 @@ static bool proc_search(struct search *search, char next)
 bool proc_read_number(const char *path, const char *key, uint64_t *number)
 {
 	struct search search = { .key = key, .unmatched = key };
-	const int fd = sys_open(path, O_RDONLY);
+	const int fd = io_open(path, O_RDONLY);
 	bool is_over = fd < 0;
 	char text[256], *end;
 
@@ -73,14 +73,14 @@ bool proc_read_number(const char *path, const char *key, uint64_t *number)
 			is_over = proc_search(&search, text[i]);
 	}
 	if (fd >= 0)
-		sys_close(fd);
+		io_close(fd);
 	*number = LIBC(strtoull)(search.value, &end, 10);
 	return end != search.value;
 }
 
 int proc_count_word(const char *path, const char *word)
 {
-	const int fd = sys_open(path, O_RDONLY);
+	const int fd = io_open(path, O_RDONLY);
 	size_t matched = 0;
 	char text[2 * KIB];
 	int count = 0;
@@ -94,7 +94,7 @@ int proc_count_word(const char *path, const char *word)
 			count += !word[matched];
 		}
 	}
-	sys_close(fd);
+	io_close(fd);
 	return got < 0 ? (int)got : count;
 }
 
@@ -123,7 +123,7 @@ bool proc_read_stat(const char *path, enum proc_stat_field field, uint64_t *numb
 	const char *value;
 
 	/* The second field is the thread's name, which may hold anything. */
-	if (sys_read_text(path, text, sizeof(text)) || !(value = strrchr(text, ')')))
+	if (io_read_text(path, text, sizeof(text)) || !(value = strrchr(text, ')')))
 		return false;
 	for (unsigned int place = 2; value && place < field; place++)
 		value = strchr(value + 1, ' ');
@@ -139,7 +139,7 @@ unsigned int proc_allowed_cpus(void)
 	const char *word;
 	char *end;
 
-	if (sys_read_text("/proc/thread-self/status", text, sizeof(text)))
+	if (io_read_text("/proc/thread-self/status", text, sizeof(text)))
 		return 0;
 	/* The mask is hexadecimal words with commas between. */
 	for (word = proc_find_line(text, "Cpus_allowed:"); word;
@@ -153,7 +153,7 @@ unsigned int proc_runnable_threads(void)
 	char text[128], *slash;
 
 	/* Three averages, then "runnable/all". */
-	if (sys_read_text("/proc/loadavg", text, sizeof(text)) || !(slash = strchr(text, '/')))
+	if (io_read_text("/proc/loadavg", text, sizeof(text)) || !(slash = strchr(text, '/')))
 		return UINT_MAX;
 	slash = memrchr(text, ' ', (size_t)(slash - text));
 	return slash ? (unsigned int)LIBC(strtoul)(slash, NULL, 10) : UINT_MAX;
@@ -166,7 +166,7 @@ int proc_read_sizes(pid_t thread, struct proc_sizes *sizes)
 
 	if (thread)
 		(void)LIBC(snprintf)(path, sizeof(path), "/proc/%d/statm", (int)thread);
-	result = sys_read_text(path, text, sizeof(text));
+	result = io_read_text(path, text, sizeof(text));
 	if (result)
 		return result;
 	sizes->mapped = LIBC(strtoull)(text, &next, 10) * geometry_page();

@@ -81,7 +81,7 @@ bool seccomp_has_tightened(void)
 
 bool seccomp_begin_calls(void)
 {
-	lock_section_begin();
+	critical_section_begin();
 	callers++;
 	if (!seccomp_is_expected())
 		return true;
@@ -94,7 +94,7 @@ void seccomp_end_calls(void)
 	/* If a signal handler forked inside the brackets, the child's count has been reset. */
 	if (--callers < 0)
 		callers++;
-	lock_section_end();
+	critical_section_end();
 }
 
 void seccomp_await_calls(void)

@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 
 #include "base/data/span.h"
-#include "base/files/io.h"
 #include "base/kernel/syscall.h"
 
 /* From Linux 6.1 and 5.18, which may be newer than the C library's headers. */

@@ -16,7 +16,7 @@ static struct thp_setting thp_read_file(const char *path)
 	const char *bracket;
 	char text[128];
 
-	if (!sys_read_text(path, text, sizeof(text)) && (bracket = strchr(text, '[')))
+	if (!io_read_text(path, text, sizeof(text)) && (bracket = strchr(text, '[')))
 		memcpy(setting.word, bracket + 1,
 		       size_min(strcspn(bracket + 1, "]"), sizeof(setting.word) - 1));
 	return setting;

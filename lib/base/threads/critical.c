@@ -2,5 +2,5 @@
 /* Each thread's count of its critical sections. */
 #include "base/threads/critical.h"
 
-THREAD_LOCAL bool lock_holding_all;
+THREAD_LOCAL bool critical_holds_all_locks;
 THREAD_LOCAL unsigned char critical_depth;

@@ -91,13 +91,13 @@ static void fork_visit_locks(lock_visitor *visit)
 
 bool fork_is_interrupting(void)
 {
-	return current.nesting ? current.is_interrupting : lock_any_is_held();
+	return current.nesting ? current.is_interrupting : critical_is_entered();
 }
 
 void fork_take_lock(struct lock *lock)
 {
 	ASSERT(current.nesting);
-	if (!lock_holding_all)
+	if (!critical_holds_all_locks)
 		lock_acquire_for_fork(lock, current.is_interrupting ?
 						    clock_now() + PATIENCE_WHEN_INTERRUPTED :
 						    NEVER);
@@ -153,14 +153,14 @@ static void fork_prepare(void)
 	current.holds_signals = signals.are_held;
 	if (signals.are_held)
 		forks.signals = signals;
-	current.is_interrupting = lock_any_is_held();
+	current.is_interrupting = critical_is_entered();
 	if (current.is_interrupting)
 		lock_order_suspend();
 	current.has_recovered = false;
 	fork_find_parts();
 	for (size_t part = 0; part < FORK_PART_COUNT; part++)
 		FORK_CALL(part, prepare);
-	if (!fork_had_threads() || lock_holding_all)
+	if (!fork_had_threads() || critical_holds_all_locks)
 		return;
 	/*
 	 * fork() takes the lock on the list of streams after the handlers have run. Its holder may be
@@ -170,7 +170,7 @@ static void fork_prepare(void)
 	if (!forks.has_hidden_threads)
 		stream_list_lock();
 	fork_visit_locks(fork_take_lock);
-	lock_holding_all = true;
+	critical_holds_all_locks = true;
 	current.holds_locks = true;
 }
 
@@ -179,7 +179,7 @@ static void fork_release_locks(void (*release_streams)(void))
 	if (!current.holds_locks)
 		return;
 	current.holds_locks = false;
-	lock_holding_all = false;
+	critical_holds_all_locks = false;
 	fork_visit_locks(lock_release_after_fork);
 	if (!forks.has_hidden_threads)
 		release_streams();
@@ -287,7 +287,7 @@ static bool fork_pid_has_changed(void)
 
 bool fork_is_known_to_libc(void)
 {
-	return !lock_holding_all && forks.origin == FORK_BY_LIBC && !fork_pid_has_changed();
+	return !critical_holds_all_locks && forks.origin == FORK_BY_LIBC && !fork_pid_has_changed();
 }
 
 bool fork_shares_memory(void)

@@ -12,12 +12,12 @@
 enum fork_part {
 	FORK_UNWINDER, /* first, since it waits for threads that may need any later part's lock */
 	FORK_SERVICE,
-	FORK_CELLS,
+	FORK_LIBGC,
 	FORK_WORLDS,
 	FORK_CODE,
 	FORK_SNAPSHOTS,
 	FORK_COLD,
-	FORK_WORKERS,
+	FORK_MARKERS,
 	FORK_POLICIES,
 	FORK_CACHES,
 	FORK_ARENAS,

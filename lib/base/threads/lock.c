@@ -17,7 +17,8 @@ _Static_assert(RANK_COUNT <= 32, "each rank has a bit");
 
 void lock_check_order(const struct lock *lock)
 {
-	if (lock->rank && held_ranks >> lock->rank && !lock_holding_all && !order_suspensions)
+	if (lock->rank && held_ranks >> lock->rank && !critical_holds_all_locks &&
+	    !order_suspensions)
 		message_abort("lock order: waiting for rank %d while holding rank %u", lock->rank,
 			      size_log2(held_ranks));
 }
@@ -27,7 +28,7 @@ void lock_record_rank(struct lock *lock, bool is_held)
 {
 	const uint32_t bit = UINT32_C(1) << lock->rank;
 
-	if (lock_holding_all)
+	if (critical_holds_all_locks)
 		return;
 	if (is_held) {
 		lock->is_nested = held_ranks & bit;
@@ -86,7 +87,7 @@ void lock_release_fairly(struct lock *lock)
 	_Atomic unsigned int never_woken = 0;
 
 	lock_release(lock);
-	if (awaited && !lock_holding_all)
+	if (awaited && !critical_holds_all_locks)
 		sys_futex_wait(&never_woken, 0, clock_now() + TIME_TO_WAKE);
 }
 

@@ -43,7 +43,7 @@ static inline void lock_init(struct lock *lock, enum lock_rank rank __attribute_
 	*lock = (struct lock)LOCK_INITIALIZER(rank);
 }
 
-#define lock_assert_held(lock) ASSERT(lock_holding_all || lock_is_mine(lock))
+#define lock_assert_held(lock) ASSERT(critical_holds_all_locks || lock_is_mine(lock))
 
 #if FALLOW_CHECKED
 /* Aborts if this thread holds a lock of the same or a later rank. lock_try() is exempt. */
@@ -98,20 +98,21 @@ static inline bool lock_take_if_free(struct lock *lock, unsigned int state)
 
 static inline bool lock_try(struct lock *lock)
 {
-	lock_section_begin();
-	if (unlikely(lock_holding_all) || lock_take_if_free(lock, lock_own_state())) {
+	critical_section_begin();
+	if (unlikely(critical_holds_all_locks) || lock_take_if_free(lock, lock_own_state())) {
 		lock_record_rank(lock, true);
 		return true;
 	}
-	lock_section_end();
+	critical_section_end();
 	return false;
 }
 
 static inline void lock_acquire(struct lock *lock)
 {
 	lock_check_order(lock);
-	lock_section_begin();
-	if (likely(!lock_holding_all) && unlikely(!lock_take_if_free(lock, lock_own_state())))
+	critical_section_begin();
+	if (likely(!critical_holds_all_locks) &&
+	    unlikely(!lock_take_if_free(lock, lock_own_state())))
 		lock_wait(lock);
 	lock_record_rank(lock, true);
 }
@@ -120,11 +121,11 @@ static inline void lock_release(struct lock *lock)
 {
 	lock_assert_held(lock);
 	lock_record_rank(lock, false);
-	if (likely(!lock_holding_all) &&
+	if (likely(!critical_holds_all_locks) &&
 	    unlikely(atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) &
 		     LOCK_AWAITED))
 		lock_wake(lock);
-	lock_section_end();
+	critical_section_end();
 }
 
 /* For a loop that takes the lock again at once: lets a thread that was waiting go first. */

@@ -35,10 +35,10 @@ void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_cla
 	struct thread *thread = thread_of(public);
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
-	struct block *blob;
+	struct blob *blob;
 
-	if (!code || !code_is_in(heap, block_of(code)->space) ||
-	    relaxed_load(&block_of(code)->state) != BLOCK_PUBLISHED) {
+	if (!code || !code_is_in(heap, blob_of(code)->space) ||
+	    relaxed_load(&blob_of(code)->state) != BLOB_PUBLISHED) {
 		error_set(&thread->error, -EINVAL,
 			  "a code object needs a published block of its heap's that has no object");
 		return NULL;
@@ -46,13 +46,13 @@ void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_cla
 	object = allocate_code_object(thread, type, length, flags);
 	if (!object)
 		return NULL;
-	blob = block_of(code);
+	blob = blob_of(code);
 	code->owner = object;
 	/* Pairs with the acquire in code_is_owned(), on a thread that collects another heap. */
-	atomic_store_explicit(&blob->state, BLOCK_OWNED, memory_order_release);
+	atomic_store_explicit(&blob->state, BLOB_OWNED, memory_order_release);
 	heap_lock(heap);
 	list_push_back(&heap->spaces.code->blobs, &blob->link);
 	heap_unlock(heap);
-	records_charge(thread, heap, 0, block_span(blob).size);
+	records_charge(thread, heap, 0, blob_span(blob).size);
 	return object;
 }

@@ -55,8 +55,8 @@ static COLD struct fallow_ref references_fail(struct thread *thread, enum fallow
 								    &thread->context->locals.stack;
 	char classes[200] = "";
 
-	if (!ref_chunks_are_at_limit(kind < FALLOW_REF_GLOBAL ? ref_stack_chunk(stack->now) :
-								globals->last)) {
+	if (!ref_segments_are_at_limit(kind < FALLOW_REF_GLOBAL ? ref_stack_segment(stack->now) :
+								  globals->last)) {
 		error_set(&thread->error, -ENOMEM, "no memory for another %s", ref_kind_name(kind));
 		return (struct fallow_ref){ 0 };
 	}
@@ -143,7 +143,7 @@ static ALWAYS_INLINE struct fallow_ref_entry *references_check(const struct thre
 
 		if (ref_is_valid(ref, shared_key))
 			return ref_entry(ref);
-		if (ref_chunk_of(ref_entry(ref))->key == shared_key)
+		if (ref_segment_of(ref_entry(ref))->key == shared_key)
 			ref_abort(ref, shared_key);
 	}
 	ref_abort(ref, key);
@@ -166,7 +166,7 @@ static ALWAYS_INLINE void references_delete_global(struct fallow_heap *heap,
 						   enum fallow_ref_kind kind,
 						   struct fallow_ref_entry *entry)
 {
-	if (unlikely(ref_chunk_of(entry)->key != (uintptr_t)references_globals(heap, kind)))
+	if (unlikely(ref_segment_of(entry)->key != (uintptr_t)references_globals(heap, kind)))
 		heap = heap->options.shared_heap;
 	heap_lock(heap);
 	ref_globals_put(references_globals(heap, kind), entry);

@@ -10,9 +10,10 @@
 #include "base/threads/fork.h"
 #include "heap/spaces/limits.h"
 #include "numa/policy.h"
+#include "region/pool.h"
 #include "region/reclaim.h"
+#include "region/region.h"
 #include "region/reservation.h"
-#include "region/zone.h"
 #include "uffd/pager.h"
 
 #define POISON 0xdb
@@ -69,7 +70,7 @@ void block_drop_spares(struct fallow_heap *heap)
 static void block_keep_spare(struct spaces *spaces, struct region *region)
 {
 	if (spaces->spare_count == HEAP_SPARES_MAX || settings.limit != SIZE_MAX ||
-	    reclaim_address_space_is_limited() || pager_memory_is_tight()) {
+	    reclaim_address_space_is_limited() || load_memory_is_tight()) {
 		region_free(region);
 		return;
 	}
@@ -171,7 +172,7 @@ static void block_release(struct gc_block *block)
 		       is_young ? (size_t)(block->swept - block->span.start) : GC_BLOCK_SIZE);
 	/* A young huge block's pages are left to purging, since another is likely to want them at once. */
 	if (block->is_huge && !is_young)
-		region_return_pages(span_inside(block->span, geometry_unit()));
+		reclaim_pages(span_inside(block->span, geometry_unit()));
 	heap->spaces.of[account].committed -= block->span.size;
 	heap->spaces.of[account].used -= block->live;
 	heap->spaces.of[block->space].huge_committed -= block->is_charged ? block->span.size : 0;

@@ -13,19 +13,36 @@
 #include "base/error.h"
 #include "code/machine.h"
 #include "code/patch.h"
+#include "code/registry.h"
+#include "code/scope.h"
 #include "heap/spaces/block.h"
 
-static void code_refused(struct space_keeper *keeper)
+/* Returns @code. If a heap's space had no room for it, this asks for a collection to free dead code. */
+static struct fallow_code *code_collect_if_full(struct fallow_code_space *space,
+						struct fallow_code *code)
 {
-	fallow_request_collection(container_of(keeper, struct heap_code, keeper)->heap,
-				  FALLOW_COLLECT_OLD);
+	if (unlikely(!code) && space->heap && atomic_exchange(&space->was_full, false))
+		fallow_request_collection(space->heap, FALLOW_COLLECT_OLD);
+	return code;
+}
+
+struct fallow_code *fallow_code_reserve(struct fallow_code_scope *scope, size_t size,
+					const char *name, struct fallow_error *error)
+{
+	return code_collect_if_full(scope->space, scope_reserve(scope, size, name, error));
+}
+
+struct fallow_code *fallow_code_install(struct fallow_code_space *space, const void *bytes,
+					size_t size, const char *name, struct fallow_error *error)
+{
+	return code_collect_if_full(space, scope_install(space, bytes, size, name, error));
 }
 
 static void code_free(struct heap_code *code)
 {
 	if (!code)
 		return;
-	space_destroy(code->space);
+	registry_destroy_space(code->space);
 	free(code);
 }
 
@@ -43,15 +60,13 @@ struct fallow_code_space *fallow_heap_code_space(struct fallow_thread *thread,
 		error_set(error, -ENOMEM, "no memory for a code space's tables");
 		return NULL;
 	}
-	*code = (struct heap_code){ { code_refused },
-				    heap,
-				    fallow_code_space_create(options, error),
+	*code = (struct heap_code){ fallow_code_space_create(options, error),
 				    LIST_EMPTY_AT(code->blobs) };
 	if (!code->space) {
 		free(code);
 		return NULL;
 	}
-	code->space->keeper = &code->keeper;
+	code->space->heap = heap;
 	if (!atomic_compare_exchange_strong(&heap->spaces.code, &none, code))
 		code_free(code);
 	return heap->spaces.code->space;
@@ -92,22 +107,22 @@ void code_sweep(struct fallow_heap *heap)
 	if (!code)
 		return;
 	for (struct list *link = code->blobs.next; link != &code->blobs;) {
-		struct block *blob = block_of_link(link);
+		struct blob *blob = blob_of_link(link);
 
 		link = link->next;
 		if (block_survivor(blob->public.owner))
 			continue;
-		heap->spaces.native_bytes -= block_span(blob).size;
+		heap->spaces.native_bytes -= blob_span(blob).size;
 		list_remove(&blob->link);
 		space_lock(code->space);
-		space_release(blob);
+		scope_free_blob(blob);
 		space_unlock(code->space);
 	}
 }
 
-static bool code_is_owned(const struct block *blob)
+static bool code_is_owned(const struct blob *blob)
 {
-	return blob && atomic_load_explicit(&blob->state, memory_order_acquire) == BLOCK_OWNED;
+	return blob && atomic_load_explicit(&blob->state, memory_order_acquire) == BLOB_OWNED;
 }
 
 /* After a call that is its blob's last instruction, the return address lies just past the end. */
@@ -115,9 +130,9 @@ void code_visit_return_address(const struct fallow_heap *heap, struct fallow_vis
 			       uintptr_t word)
 {
 	for (uintptr_t back = 0; back <= 1; back++) {
-		const struct block *blob =
-			blocks_find(&heap->spaces.code->space->blocks,
-				    (const char *)(machine_plain_address(word) - back));
+		const struct blob *blob =
+			blobs_find(&heap->spaces.code->space->blobs,
+				   (const char *)(machine_plain_address(word) - back));
 
 		if (code_is_owned(blob))
 			visitor->strong(visitor, blob->public.owner, NULL);
@@ -152,6 +167,6 @@ void fallow_visit_embedded(struct fallow_visitor *visitor, const struct fallow_c
 	if (after == before)
 		return;
 	patch_write_word(code, offset, after);
-	if (!code_is_in(visitor->heap, block_of(code)->space))
-		patch_publish_words(block_of(code)->space);
+	if (!code_is_in(visitor->heap, blob_of(code)->space))
+		patch_publish_words(blob_of(code)->space);
 }

@@ -8,8 +8,6 @@
 #include "heap/objects/visitor.h"
 
 struct heap_code {
-	struct space_keeper keeper;
-	struct fallow_heap *heap;
 	struct fallow_code_space *space;
 	struct list blobs;
 };

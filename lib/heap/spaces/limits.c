@@ -4,6 +4,7 @@
 
 #include "base/settings.h"
 #include "region/reclaim.h"
+#include "region/region.h"
 
 /* Side metadata, pages populated ahead and the like, which a heap leaves room for if it can. */
 #define OVERHEAD_SHARE 24

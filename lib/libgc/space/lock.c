@@ -40,7 +40,7 @@ void fallow_cells_unlock(void)
 void cells_begin_building(void)
 {
 	cells_assert_locked();
-	lock_section_begin();
+	critical_section_begin();
 	relaxed_add(&builders, 1);
 }
 
@@ -49,7 +49,7 @@ void cells_end_building(void)
 	/* Pairs with the loads in cells_await_builders(), after which the list is read. */
 	if (--builders == BUILDERS_AWAITED)
 		sys_futex_wake(&builders);
-	lock_section_end();
+	critical_section_end();
 }
 
 void cells_await_builders(void)

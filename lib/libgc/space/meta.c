@@ -8,6 +8,8 @@
 #include "base/kernel/sys.h"
 
 #include "numa/policy.h"
+#include "region/reclaim.h"
+#include "region/region.h"
 
 static struct {
 	struct list bins[GC_BLOCK_PAGES]; /* by the longest free run, less one */
@@ -226,13 +228,13 @@ void meta_return_pages(struct block_meta *meta)
 	uint64_t rest = meta->is_closed ? 0 : meta->free & meta->dirty;
 
 	if (rest)
-		region_split_huge_pages(meta->region.span);
+		reclaim_split_huge_pages(meta->region.span);
 	for (; rest; rest &= ~meta_run(rest)) {
 		const struct span run = { meta_first(meta, rest),
 					  meta_run_length(meta_run(rest)) * GC_PAGE_SIZE };
 		const struct span pages = span_inside(run, geometry_page());
 
-		if (pages.size && region_return_pages(pages))
+		if (pages.size && reclaim_pages(pages))
 			meta->dirty &= ~meta_bits(pages);
 	}
 }

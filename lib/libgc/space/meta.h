@@ -30,7 +30,7 @@ struct block_meta {
 	char *next_partial[GC_BLOCK_PAGES];
 };
 
-_Static_assert(sizeof(struct block_meta) <= GC_OBJECT_MAX / REGION_GRAIN * REGION_NOTE_BYTES,
+_Static_assert(sizeof(struct block_meta) <= GC_OBJECT_MAX / REGION_GRAIN * REGION_DESCRIPTOR_BYTES,
 	       "it  fits in the descriptor of the least block");
 
 static inline struct block_meta *meta_of(const struct gc_block *block)

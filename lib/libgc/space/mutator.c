@@ -62,7 +62,7 @@ void mutator_suspend_self(void)
 	const uint64_t all = UINT64_MAX;
 	uint64_t blocked = 0;
 
-	if (lock_any_is_held())
+	if (critical_is_entered())
 		return;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
 	mutator_call_spilled(mutator_await_resumption, mutator_current());

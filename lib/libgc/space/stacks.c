@@ -20,6 +20,7 @@
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "libgc/space/mark.h"
+#include "region/survey.h"
 
 /* The longest mapping that is taken for a stack. */
 #define SEARCH_MAX (64 * GIB)
@@ -149,7 +150,7 @@ static struct span stacks_guess(char *address)
 	struct span known = fallow_cells_find(address).span, above;
 
 	if (!known.size)
-		known = region_search(address);
+		known = survey_find_region(address);
 	if (known.size)
 		return known;
 	above = mapping_longest_head((struct span){ page, SEARCH_MAX }, mapping_covers);

@@ -41,7 +41,7 @@ STARTUP_LAYER static void cells_init(void)
 						 .parent = cells_end_fork,
 						 .child = cells_enter_child };
 
-	fork_register(FORK_CELLS, &hooks);
+	fork_register(FORK_LIBGC, &hooks);
 }
 
 void fallow_cells_start(const struct cells_client *client)

@@ -6,6 +6,7 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "dump/write.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/standard.h"
@@ -25,7 +26,7 @@ __attribute__((constructor)) static void standard_init(void)
 {
 	fallow_announce();
 	fallow_numa_start();
-	fallow_sampled_start();
+	fallow_threads_start_sampling();
 	fallow_service_prepare();
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/kernel/replace.h"
+#include "base/files/replace.h"
 #include "tools/fallowctl/cli/command.h"
 
 FILE *document_open(struct document *document)

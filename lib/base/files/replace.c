@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Replaces a file by renaming a new one over it, or in place where the old one itself must stay. */
-#include "base/kernel/replace.h"
+#include "base/files/replace.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -52,9 +52,9 @@ static int replace_close(int file, int result)
 
 static int replace_append(const char *path, const char *bytes, size_t size)
 {
-	const int file = sys_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
+	const int file = io_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
 
-	return file < 0 ? file : replace_close(file, sys_write_all(file, bytes, size));
+	return file < 0 ? file : replace_close(file, io_write_all(file, bytes, size));
 }
 
 /* Gives @file the @old one's mode. Fails if the owners differ: many filters kill on fchown(). */
@@ -86,7 +86,7 @@ static int replace_by_renaming(const char *path, const struct stat *old, const c
 	if (file < 0)
 		return file;
 	result = old ? replace_copy_mode(file, old) : 0;
-	result = replace_close(file, result ? result : sys_write_all(file, bytes, size));
+	result = replace_close(file, result ? result : io_write_all(file, bytes, size));
 	if (!result)
 		result = (int)sys_call(SYS_renameat, AT_FDCWD, temporary, AT_FDCWD, path);
 	if (result)
@@ -98,13 +98,13 @@ static int replace_write_at(int file, size_t offset, const char *bytes, size_t s
 {
 	const long result = sys_call(SYS_lseek, file, offset, SEEK_SET);
 
-	return result < 0 ? (int)result : sys_write_all(file, bytes, size);
+	return result < 0 ? (int)result : io_write_all(file, bytes, size);
 }
 
 /* Writes the part past the old end first, so that a full disk leaves the old bytes intact. */
 static int replace_in_place(const char *path, const char *bytes, size_t size)
 {
-	const int file = sys_open(path, O_WRONLY | O_CREAT | O_NOCTTY);
+	const int file = io_open(path, O_WRONLY | O_CREAT | O_NOCTTY);
 	long old_size, truncation;
 	size_t shared;
 	int result;

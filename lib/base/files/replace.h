@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Replaces a file's contents, or on failure leaves the old ones. Nothing here allocates. */
-#ifndef FALLOW_BASE_KERNEL_REPLACE_H
-#define FALLOW_BASE_KERNEL_REPLACE_H
+#ifndef FALLOW_BASE_FILES_REPLACE_H
+#define FALLOW_BASE_FILES_REPLACE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Switches stacks. swapcontext() would make a system call, and cut backtraces short. */
-#include "base/threads/detour.h"
+#include "base/threads/scratch-stack.h"
 
 #include <signal.h>
 
@@ -9,10 +9,10 @@
 /* The frame pointer leads back to the old stack, for this code and for unwinders. */
 __asm__(".pushsection .text\n"
 	".balign 16\n"
-	".globl detour_call\n"
-	".hidden detour_call\n"
-	".type detour_call, %function\n"
-	"detour_call:\n"
+	".globl scratch_stack_call\n"
+	".hidden scratch_stack_call\n"
+	".type scratch_stack_call, %function\n"
+	"scratch_stack_call:\n"
 	".cfi_startproc\n"
 #if defined(__x86_64__)
 	"push %rbp\n"
@@ -45,20 +45,20 @@ __asm__(".pushsection .text\n"
 #error "write the change of stacks for this architecture"
 #endif
 	".cfi_endproc\n"
-	".size detour_call, . - detour_call\n"
+	".size scratch_stack_call, . - scratch_stack_call\n"
 	".popsection");
 
-int detour_run(void (*function)(void *argument), void *argument)
+int scratch_stack_run(void (*function)(void *argument), void *argument)
 {
 	static char *_Atomic spare;
-	struct span stack = { atomic_exchange(&spare, NULL), DETOUR_STACK_SIZE };
+	struct span stack = { atomic_exchange(&spare, NULL), SCRATCH_STACK_SIZE };
 	const int result = stack.start ? 0 : sys_map(&stack, SYS_PLACE_ANYWHERE);
 	uint64_t signals = UINT64_MAX, blocked;
 
 	if (result)
 		return result;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &signals, &blocked, sizeof(signals));
-	detour_call(argument, function, span_end(stack));
+	scratch_stack_call(argument, function, span_end(stack));
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(signals));
 	stack.start = atomic_exchange(&spare, stack.start);
 	if (stack.start)
