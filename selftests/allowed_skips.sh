@@ -111,9 +111,9 @@ allow '*' 'this user may not create a user namespace'
 allow 'host:standing *' 'this user may not create these namespaces'
 allow 'host:standing *' 'root may not have a real-time policy here'
 allow 'host:seccomp *' 'this machine has a filter on every process' has_filter
-allow 'tools:envoy *' 'user namespaces are not allowed here'
-allow 'tools:envoy *' 'root may not have mounts of its own here'
-allow 'tools:envoy *' "there is no envoy under this machine's filter or in its user namespace"
+allow 'tools:stats_server *' 'user namespaces are not allowed here'
+allow 'tools:stats_server *' 'root may not have mounts of its own here'
+allow 'tools:stats_server *' "there is no stats server under this machine's filter or in its user namespace"
 allow 'tools:probes *' 'root may not set uprobes here'
 allow 'pager:cancelling *' 'this process may not * time namespace'
 allow 'code:perf.sh *' 'this user may not run perf record'

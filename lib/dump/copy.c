@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Copies an archive that may be growing, from a process's memory or from its envoy. */
+/* Copies a profile store that may be growing, from a process's memory or from its server. */
 #include "dump/copy.h"
 
 #include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-#include "dump/envoy.h"
+#include "dump/stats_client.h"
 
-/* The archive may move while it is being copied, but it doubles each time. */
+/* The profile store may move while it is being copied, but it doubles each time. */
 #define COPY_TRIES 8
 
 /* Zeros after the copy end its last string, however torn that is. */
@@ -45,27 +45,27 @@ static struct span copy_bytes(const struct profile_store *copy)
 
 static int copy_from_memory(struct profile_store *copy, const struct process *process)
 {
-	int result = PROCESS_READ(process, copy, process->beacon.profile_store);
+	int result = PROCESS_READ(process, copy, process->descriptor.profile_store);
 	const struct span there = copy->mapping;
 	struct span after;
 
 	if ((result = copy_make_room(copy, result)) ||
 	    (result = process_read(process, copy_bytes(copy), there.start)) ||
-	    (result = PROCESS_READ(process, &after, &process->beacon.profile_store->mapping)))
+	    (result = PROCESS_READ(process, &after, &process->descriptor.profile_store->mapping)))
 		return result;
 	return after.start == there.start ? 0 : -EFAULT;
 }
 
-static int copy_from_envoy(struct profile_store *copy, pid_t pid)
+static int copy_from_server(struct profile_store *copy, pid_t pid)
 {
-	const int connection = envoy_ask(pid, ENVOY_PROFILE_STORE);
+	const int connection = stats_client_ask(pid, STATS_PROFILE_STORE);
 	int result;
 
 	if (connection < 0)
 		return connection;
-	result = copy_make_room(copy, envoy_receive(connection, SPAN_OF(copy)));
+	result = copy_make_room(copy, stats_client_receive(connection, SPAN_OF(copy)));
 	if (!result)
-		result = envoy_receive(connection, copy_bytes(copy));
+		result = stats_client_receive(connection, copy_bytes(copy));
 	io_close(connection);
 	return result;
 }
@@ -75,8 +75,8 @@ int copy_profile_store(struct profile_store *copy, const struct process *process
 	int result = -EFAULT;
 
 	copy->mapping = (struct span){ 0 };
-	if (process->through_envoy)
-		return copy_from_envoy(copy, process->pid);
+	if (process->through_server)
+		return copy_from_server(copy, process->pid);
 	for (size_t tries = 0; result == -EFAULT && tries < COPY_TRIES; tries++) {
 		copy_free(copy);
 		result = copy_from_memory(copy, process);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A copy of a process's archive. Its sizes are sound, but its entries may be torn. */
+/* A copy of a process's profile store. Its sizes are sound, but its entries may be torn. */
 #ifndef FALLOW_DUMP_COPY_H
 #define FALLOW_DUMP_COPY_H
 

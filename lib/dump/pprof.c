@@ -211,7 +211,7 @@ static void encoder_emit_location(struct encoder *encoder, const struct location
 	encoder_emit(encoder, PPROF_PROFILE_LOCATION, &encoder->outer);
 }
 
-/* pprof takes the first for the program, which is the one that the loader has no name for. */
+/* pprof takes the first mapping for the program, which is the object that the loader has no name for. */
 static void encoder_emit_mappings(struct encoder *encoder, bool programs)
 {
 	struct profile *profile = encoder->profile;

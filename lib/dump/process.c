@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a process's beacon among the notes of the files that it has mapped. */
+/* Finds a process's debug descriptor among the notes of the files that it has mapped. */
 #include "dump/process.h"
 
 #include <dirent.h>
@@ -15,7 +15,7 @@
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
-#include "dump/envoy.h"
+#include "dump/stats_client.h"
 
 #define SEGMENTS_MAX 64
 #define NOTES_MAX 64
@@ -51,9 +51,9 @@ int process_blame(const struct process *process, int code, struct fallow_error *
 {
 	const bool is_refused = code == -EACCES || code == -EPERM;
 
-	/* The files of a process that has exited are root's, and an envoy's silence does not say why. */
+	/* The files of a process that has exited are root's, and a stats server's silence does not say why. */
 	if (code == -ENOENT || code == -ESRCH ||
-	    ((is_refused || process->through_envoy) && process_has_gone(process)))
+	    ((is_refused || process->through_server) && process_has_gone(process)))
 		return error_set(error, -ESRCH, "there is no process %d", (int)process->pid);
 	if (is_refused)
 		return error_set(
@@ -75,16 +75,16 @@ static const char *process_search_notes(const struct process *process, const cha
 {
 	const size_t alignment = segment->p_align == 8 ? 8 : 4;
 	const char *end = at + segment->p_memsz;
-	struct beacon_note {
+	struct debug_note {
 		ElfW(Nhdr) header;
 		char name[8];
 		int32_t distance;
 	} note;
 
 	for (size_t i = 0; i < NOTES_MAX && at < end && !PROCESS_READ(process, &note, at); i++) {
-		if (note.header.n_type == BEACON_NOTE_TYPE &&
-		    memcmp(note.name, BEACON_NOTE_NAME, sizeof(BEACON_NOTE_NAME)) == 0)
-			return at + offsetof(struct beacon_note, distance) + note.distance;
+		if (note.header.n_type == DEBUG_NOTE_TYPE &&
+		    memcmp(note.name, DEBUG_NOTE_NAME, sizeof(DEBUG_NOTE_NAME)) == 0)
+			return at + offsetof(struct debug_note, distance) + note.distance;
 		at += align_up(align_up(sizeof(note.header) + note.header.n_namesz, alignment) +
 				       note.header.n_descsz,
 			       alignment);
@@ -92,9 +92,9 @@ static const char *process_search_notes(const struct process *process, const cha
 	return NULL;
 }
 
-/* Returns -ENOEXEC if the file that is mapped at @start has no beacon. */
+/* Returns -ENOEXEC if the file that is mapped at @start has no debug_descriptor. */
 static int process_search_file(const struct process *process, const char *start,
-			       struct beacon *found)
+			       struct debug_descriptor *found)
 {
 	uintptr_t bias = UINTPTR_MAX;
 	ElfW(Ehdr) header;
@@ -120,13 +120,14 @@ static int process_search_file(const struct process *process, const char *start,
 	return -ENOEXEC;
 }
 
-static bool process_is_understood(const struct beacon *found)
+static bool process_is_understood(const struct debug_descriptor *found)
 {
-	return memcmp(&found->release, &beacon.release, sizeof(beacon.release)) == 0;
+	return memcmp(&found->release, &debug_descriptor.release,
+		      sizeof(debug_descriptor.release)) == 0;
 }
 
 /* 0 for a file that is mapped but not loaded, and more the more that a loaded copy holds. */
-static size_t process_rank(const struct process *process, const struct beacon *found)
+static size_t process_rank(const struct process *process, const struct debug_descriptor *found)
 {
 	struct pool accounts;
 
@@ -151,7 +152,7 @@ static int process_search_maps(struct process *process)
 	while ((!result || result == -ENODATA || result == -ENOEXEC) &&
 	       getline(&line, &capacity, maps) > 0) {
 		const char *start = (char *)strtoul(line, NULL, 16), *rights = strchr(line, ' ');
-		struct beacon found;
+		struct debug_descriptor found;
 		size_t rank;
 
 		result = -ENOEXEC;
@@ -159,7 +160,7 @@ static int process_search_maps(struct process *process)
 			result = process_search_file(process, start, &found);
 		if (!result && (rank = process_rank(process, &found)) > best) {
 			best = rank;
-			process->beacon = found;
+			process->descriptor = found;
 		}
 	}
 	free(line);
@@ -194,17 +195,18 @@ static int process_search_threads(struct process *process)
 
 int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 {
-	const char *own = beacon.release.version;
-	char *version = process->beacon.release.version;
+	const char *own = debug_descriptor.release.version;
+	char *version = process->descriptor.release.version;
 	int result;
 
-	*process = (struct process){ pid ? pid : getpid(), gettid(), beacon, false };
+	*process = (struct process){ pid ? pid : getpid(), gettid(), debug_descriptor, false };
 	if (process->pid == getpid())
 		return 0;
 	result = process_search_threads(process);
 	if (result == -EPERM) {
-		process->through_envoy = true;
-		result = envoy_fetch(pid, ENVOY_RELEASE, SPAN_OF(&process->beacon.release));
+		process->through_server = true;
+		result = stats_client_fetch(pid, STATS_RELEASE,
+					    SPAN_OF(&process->descriptor.release));
 	}
 	if (result == -ENODATA)
 		return error_set(error, -ESRCH, "process %d has exited, or is the kernel's",
@@ -213,9 +215,9 @@ int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 		return error_set(error, result, "process %d is not running Fallow", (int)pid);
 	if (result)
 		return process_blame(process, result, error);
-	if (process_is_understood(&process->beacon))
+	if (process_is_understood(&process->descriptor))
 		return 0;
-	version[sizeof(beacon.release.version) - 1] = '\0';
+	version[sizeof(debug_descriptor.release.version) - 1] = '\0';
 	version[strspn(version, "0123456789.-+abcdefghijklmnopqrstuvwxyz")] = '\0';
 	return error_set(
 		error, -EPROTO,

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A process that runs Fallow, read from outside while it runs by whoever may debug it; or else asked
- * through its envoy. What is read can be torn, so none of it is trusted.
+ * through its server. What is read can be torn, so none of it is trusted.
  */
 #ifndef FALLOW_DUMP_PROCESS_H
 #define FALLOW_DUMP_PROCESS_H
 
-#include "dump/beacon.h"
+#include "dump/descriptor.h"
 
 struct process {
 	pid_t pid;
 	pid_t reader; /* one of its threads, since the first may have exited */
-	struct beacon beacon;
-	bool through_envoy; /* it cannot be read, and its beacon has only its release */
+	struct debug_descriptor descriptor;
+	bool through_server; /* it cannot be read, and its debug descriptor has only its release */
 };
 
 /* A @pid of 0 is the calling process. There is nothing to close. */

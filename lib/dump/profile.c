@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Checks a copy of an archive, and resolves each distinct frame once. */
+/* Checks a copy of a profile store, and resolves each distinct frame once. */
 #include "dump/profile.h"
 
 #include <errno.h>
@@ -97,7 +97,7 @@ static struct symbols *profile_open_module(const struct profile *profile,
 					   const struct module *module)
 {
 	const char *path = profile_name(profile, module->path);
-	/* A host that writes its own must not find itself on the network. */
+	/* A host that writes its own profile must not be made to use the network. */
 	const enum symbols_search search =
 		profile->process.pid == getpid() ? SYMBOLS_BY_BUILD_ID : SYMBOLS_ANYWHERE;
 	struct symbols *symbols = NULL;
@@ -199,7 +199,7 @@ static int profile_look_around(struct profile *profile)
 	if (!result)
 		profile->now = timeline_moment(&profile->profile_store, &found->counters,
 					       found->sizes.resident);
-	if (!result && !found->ledger_result)
+	if (!result && !found->usage_result)
 		inspection_list(found, &(struct listing){ profile_add_usage, profile });
 	free(found);
 	return result;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A copy of a process's archive, with every frame resolved to functions and lines. */
+/* A copy of a process's profile store, with every frame resolved to functions and lines. */
 #ifndef FALLOW_DUMP_PROFILE_H
 #define FALLOW_DUMP_PROFILE_H
 

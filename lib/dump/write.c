@@ -98,7 +98,7 @@ static void write_as_asked(void)
 	int result = filename_expand(&settings.profile, FILENAME_OWNED, path);
 	struct stat file;
 
-	/* Any number may share a device such as /dev/null. */
+	/* Any number of processes may share a device such as /dev/null. */
 	if (!result && !is_owner && (stat(path, &file) || !S_ISCHR(file.st_mode)))
 		result = filename_expand(&settings.profile, FILENAME_BORROWED, path);
 	if (!result && !fallow_profile_write(0, path, settings.profile_format, &error))

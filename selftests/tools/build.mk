@@ -2,7 +2,7 @@
 # The live view, the profiler, reports and heap dumps.
 
 LINKAGE.tools := world
-LINKAGE.tools/envoy := objects
+LINKAGE.tools/stats_server := objects
 LINKAGE.tools/probes := inner-world
 LINKAGE.tools/helpers/objects := emitter
 LINKAGE.tools/helpers/straits := shared

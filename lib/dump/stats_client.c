@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Puts questions to another process's envoy. */
+/* Puts questions to another process's server. */
+#include "dump/stats_client.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -14,13 +16,12 @@
 #include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
-#include "dump/envoy.h"
 
 /* Long enough to walk a heap of terabytes. */
 #define PATIENCE (30 * SECOND)
 
-/* Returns its thread's id, or -EPERM. */
-static pid_t envoy_find(pid_t pid)
+/* Returns the server's thread id, or -EPERM. */
+static pid_t stats_client_find(pid_t pid)
 {
 	const struct dirent *task;
 	pid_t found = -EPERM;
@@ -33,7 +34,8 @@ static pid_t envoy_find(pid_t pid)
 		const pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
 
 		(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", (int)pid, (int)thread);
-		if (!io_read_text(path, name, sizeof(name)) && strcmp(name, ENVOY_NAME "\n") == 0)
+		if (!io_read_text(path, name, sizeof(name)) &&
+		    strcmp(name, STATS_SERVER_NAME "\n") == 0)
 			found = thread;
 	}
 	if (tasks)
@@ -42,7 +44,7 @@ static pid_t envoy_find(pid_t pid)
 }
 
 /* Any thread may take the name and put any file there, so this looks before it opens. */
-static int envoy_open_pipe(pid_t thread, enum envoy_pipe which, int access)
+static int stats_client_open_pipe(pid_t thread, enum stats_pipe which, int access)
 {
 	int handle, result = -EPERM;
 	struct statfs system;
@@ -59,7 +61,7 @@ static int envoy_open_pipe(pid_t thread, enum envoy_pipe which, int access)
 	return result;
 }
 
-int envoy_receive(int connection, struct span to)
+int stats_client_receive(int connection, struct span to)
 {
 	while (to.size) {
 		struct pollfd event = { .fd = connection, .events = POLLIN };
@@ -76,39 +78,41 @@ int envoy_receive(int connection, struct span to)
 	return 0;
 }
 
-/* Returns the envoy's status; or -EAGAIN if the pipe @answers is another asker's. */
-static int envoy_put(pid_t thread, enum envoy_question question, int answers)
+/* Returns the stats server's status; or -EAGAIN if the pipe @answers is another asker's. */
+static int stats_client_put(pid_t thread, enum stats_question question, int answers)
 {
-	struct envoy_request request = { .ticket = clock_now() ^ (uint64_t)gettid() << 40,
+	struct stats_request request = { .ticket = clock_now() ^ (uint64_t)gettid() << 40,
 					 .question = question };
-	struct envoy_reply reply = { 0 };
+	struct stats_reply reply = { 0 };
 	struct stat status;
 	int questions, result;
 
 	if (flock(answers, LOCK_EX | LOCK_NB) || fstat(answers, &status))
 		return -errno;
 	request.answer_pipe = status.st_ino;
-	/* As a reader too, it gets no SIGPIPE from an envoy that has left. */
-	questions = envoy_open_pipe(thread, ENVOY_QUESTIONS, O_RDWR);
+	/* By being a reader too, the asker gets no SIGPIPE from a stats server that has left. */
+	questions = stats_client_open_pipe(thread, STATS_QUESTIONS, O_RDWR);
 	if (questions < 0)
 		return questions;
 	result = io_write_all(questions, (const char *)&request, sizeof(request));
 	io_close(questions);
 	if (!result)
-		result = envoy_receive(answers, SPAN_OF(&reply));
+		result = stats_client_receive(answers, SPAN_OF(&reply));
 	if (result == -ECONNRESET || (!result && reply.ticket != request.ticket))
 		return -EAGAIN;
-	return result ? result : envoy_vet((int)reply.status);
+	return result ? result : stats_client_errno((int)reply.status);
 }
 
-int envoy_ask(pid_t pid, enum envoy_question question)
+int stats_client_ask(pid_t pid, enum stats_question question)
 {
 	for (const uint64_t deadline = clock_now() + PATIENCE; clock_now() < deadline;
 	     clock_sleep(MILLISECOND)) {
-		const pid_t thread = envoy_find(pid);
-		const int answers =
-			thread < 0 ? thread : envoy_open_pipe(thread, ENVOY_ANSWER, O_RDONLY);
-		const int result = answers < 0 ? answers : envoy_put(thread, question, answers);
+		const pid_t thread = stats_client_find(pid);
+		const int answers = thread < 0 ?
+					    thread :
+					    stats_client_open_pipe(thread, STATS_ANSWER, O_RDONLY);
+		const int result =
+			answers < 0 ? answers : stats_client_put(thread, question, answers);
 
 		if (!result)
 			return answers;
@@ -120,14 +124,14 @@ int envoy_ask(pid_t pid, enum envoy_question question)
 	return -ETIMEDOUT;
 }
 
-int envoy_fetch(pid_t pid, enum envoy_question question, struct span to)
+int stats_client_fetch(pid_t pid, enum stats_question question, struct span to)
 {
-	const int connection = envoy_ask(pid, question);
+	const int connection = stats_client_ask(pid, question);
 	int result;
 
 	if (connection < 0)
 		return connection;
-	result = envoy_receive(connection, to);
+	result = stats_client_receive(connection, to);
 	io_close(connection);
 	return result;
 }

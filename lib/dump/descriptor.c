@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* This process's beacon, and its note. */
-#include "dump/beacon.h"
+/* This process's debug descriptor, and its note. */
+#include "dump/descriptor.h"
 
 #include <fallow/version.h>
 
-#include "dump/inspect.h"
 #include "malloc/arena.h"
 #include "malloc/threads.h"
 #include "region/unit.h"
@@ -13,14 +12,14 @@
 #define EXPANDED_STRING(macro) STRING(macro)
 
 /* Each size has its own weight, so that a field that moves between them is noticed too. */
-#define LAYOUT                                                                                   \
-	(sizeof(struct beacon) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) +         \
-	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) + \
-	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct gc_leaf) +    \
-	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +             \
+#define LAYOUT                                                                                     \
+	(sizeof(struct debug_descriptor) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) + \
+	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +   \
+	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct gc_leaf) +      \
+	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +               \
 	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection))
 
-__attribute__((used)) const struct beacon beacon = {
+__attribute__((used)) const struct debug_descriptor debug_descriptor = {
 	.release = { FALLOW_VERSION, LAYOUT },
 	.counters = &counters,
 	.pager = &pager_status,
@@ -32,15 +31,15 @@ __attribute__((used)) const struct beacon beacon = {
 	.gc_leaves = &gc_leaves,
 	.code_spaces = &space_first,
 	.profile_store = &profile_store,
-	.desk = &adoption_control,
+	.control = &adoption_control,
 };
 
 /* clang-format off */
 __asm__(".pushsection .note.fallow, \"a\", %note\n"
 	".balign 4\n"
-	".long 2f - 1f, 4, " EXPANDED_STRING(BEACON_NOTE_TYPE) "\n"
-	"1: .asciz \"" BEACON_NOTE_NAME "\"\n"
+	".long 2f - 1f, 4, " EXPANDED_STRING(DEBUG_NOTE_TYPE) "\n"
+	"1: .asciz \"" DEBUG_NOTE_NAME "\"\n"
 	"2: .balign 4\n"
-	".long beacon - .\n"
+	".long debug_descriptor - .\n"
 	".popsection");
 /* clang-format on */

@@ -15,8 +15,8 @@
 
 #include "base/files/io.h"
 #include "base/kernel/sys.h"
-#include "dump/beacon.h"
-#include "dump/envoy.h"
+#include "dump/descriptor.h"
+#include "dump/stats_client.h"
 #include "region/adoption.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
@@ -38,7 +38,7 @@ static void shield(void)
 
 	process_read_file("/proc/self/uid_map", map, sizeof(map));
 	if (prctl(PR_GET_SECCOMP) || !strstr(map, " 4294967295\n"))
-		SKIP("there is no envoy under this machine's filter or in its user namespace");
+		SKIP("there is no stats server under this machine's filter or in its user namespace");
 	if (!harness_in_guest()) {
 		if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 		    mount("none", "/proc/sys/kernel", "tmpfs", 0, NULL))
@@ -70,7 +70,7 @@ static int ask(pid_t pid)
 {
 	char letter;
 
-	return envoy_fetch(pid, ENVOY_RELEASE, SPAN_OF(&letter));
+	return stats_client_fetch(pid, STATS_RELEASE, SPAN_OF(&letter));
 }
 
 static NOINLINE void grow(void)
@@ -81,7 +81,7 @@ static NOINLINE void grow(void)
 	heap_settle_pager();
 }
 
-static bool has_envoy(void)
+static bool has_server(void)
 {
 	pid_t helpers[PROCESS_HELPERS_MAX];
 	bool is_found = false;
@@ -90,8 +90,8 @@ static bool has_envoy(void)
 		char path[64], name[32];
 
 		snprintf(path, sizeof(path), "/proc/self/task/%d/comm", helpers[count]);
-		is_found |=
-			!io_read_text(path, name, sizeof(name)) && !strcmp(name, ENVOY_NAME "\n");
+		is_found |= !io_read_text(path, name, sizeof(name)) &&
+			    !strcmp(name, STATS_SERVER_NAME "\n");
 	}
 	return is_found;
 }
@@ -181,7 +181,7 @@ TEST_F_WITH(shielded, profile_is_given_too, .env = { "FALLOW_PROFILE=/dev/null" 
 	EXPECT_EQ(0, spawn_fork(expect_parents_profile));
 }
 
-/* Returns a child that is nobody's, once its envoy is there. It lives as long as the test. */
+/* Returns a child that is nobody's, once its stats server is there. It lives as long as the test. */
 static pid_t start_nobodys_process(void (*prepare)(void))
 {
 	int ends[2];
@@ -239,12 +239,12 @@ TEST_F(shielded, process_with_capabilities_refuses_its_own_user)
 	kill(pid, SIGKILL);
 }
 
-TEST_F(shielded, there_is_no_envoy_in_a_user_namespace)
+TEST_F(shielded, there_is_no_server_in_a_user_namespace)
 {
 	if (unshare(CLONE_NEWUSER))
 		SKIP("user namespaces are not allowed here");
 	grow();
-	EXPECT_FALSE(has_envoy());
+	EXPECT_FALSE(has_server());
 }
 
 TEST_F(shielded, process_that_is_not_dumpable_refuses_its_own_user)
@@ -255,11 +255,11 @@ TEST_F(shielded, process_that_is_not_dumpable_refuses_its_own_user)
 	EXPECT_EQ(0, spawn_fork(expect_refusal));
 }
 
-TEST_F(shielded, there_is_no_envoy_where_none_is_needed)
+TEST_F(shielded, there_is_no_server_where_none_is_needed)
 {
 	set_scope("0");
 	grow();
-	EXPECT_FALSE(has_envoy());
+	EXPECT_FALSE(has_server());
 }
 
 static void forbid_pipes(void)
@@ -267,10 +267,10 @@ static void forbid_pipes(void)
 	filter_call(SYS_pipe2, FILTER_KILL, 0);
 }
 
-TEST_F_WITH(shielded, there_is_no_envoy_under_a_filter, .before_exec = forbid_pipes)
+TEST_F_WITH(shielded, there_is_no_server_under_a_filter, .before_exec = forbid_pipes)
 {
 	grow();
-	EXPECT_FALSE(has_envoy());
+	EXPECT_FALSE(has_server());
 }
 
 static void expect_refusal_from_a_sandbox(void)
@@ -287,14 +287,14 @@ TEST_F(shielded, own_user_in_a_sandbox_is_refused)
 	EXPECT_EQ(0, spawn_fork(expect_refusal_from_a_sandbox));
 }
 
-TEST_F(shielded, filter_that_arrives_later_ends_the_envoy_and_not_the_process)
+TEST_F(shielded, filter_that_arrives_later_ends_the_server_and_not_the_process)
 {
 	become_nobody();
 	grow();
 	ASSERT_EQ(0, ask(getpid()));
 	filter_call(SYS_pipe2, FILTER_KILL, SECCOMP_FILTER_FLAG_TSYNC);
 	EXPECT_EQ(0, spawn_fork(expect_refusal));
-	EXPECT_TRUE(EVENTUALLY(!has_envoy()));
+	EXPECT_TRUE(EVENTUALLY(!has_server()));
 }
 
 TEST_F(shielded, thread_with_the_name_and_a_file_is_not_written_to)
@@ -302,34 +302,34 @@ TEST_F(shielded, thread_with_the_name_and_a_file_is_not_written_to)
 	const int file = open("file", O_RDWR | O_CREAT, 0600);
 	struct stat status;
 
-	ASSERT_EQ(ENVOY_QUESTIONS, dup2(file, ENVOY_QUESTIONS));
-	ASSERT_EQ(ENVOY_ANSWER, dup2(file, ENVOY_ANSWER));
-	ASSERT_EQ(0, prctl(PR_SET_NAME, ENVOY_NAME));
+	ASSERT_EQ(STATS_QUESTIONS, dup2(file, STATS_QUESTIONS));
+	ASSERT_EQ(STATS_ANSWER, dup2(file, STATS_ANSWER));
+	ASSERT_EQ(0, prctl(PR_SET_NAME, STATS_SERVER_NAME));
 	EXPECT_EQ(0, spawn_fork(expect_refusal));
 	ASSERT_EQ(0, fstat(file, &status));
 	EXPECT_EQ(0, status.st_size);
 }
 
-/* The kernel refuses the pipes, so the envoy does not run. */
-TEST_F(shielded, another_user_cannot_wake_the_envoy)
+/* The kernel refuses the pipes, so the stats server does not run. */
+TEST_F(shielded, another_user_cannot_wake_the_server)
 {
 	const pid_t pid = start_nobodys_process(become_nobody);
 	char pattern[64], before[4 * KIB], after[4 * KIB];
-	size_t envoys = 0;
+	size_t servers = 0;
 	glob_t threads;
 
 	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/status", pid);
 	ASSERT_EQ(0, glob(pattern, 0, NULL, &threads));
 	for (size_t i = 0; i < threads.gl_pathc; i++) {
 		if (io_read_text(threads.gl_pathv[i], before, sizeof(before)) ||
-		    !strstr(before, ENVOY_NAME))
+		    !strstr(before, STATS_SERVER_NAME))
 			continue;
-		envoys++;
+		servers++;
 		EXPECT_EQ(-EPERM, ask_as(HARNESS_NOBODY - 1, HARNESS_NOBODY, pid));
 		process_read_file(threads.gl_pathv[i], after, sizeof(after));
 		EXPECT_STREQ(strstr(before, "voluntary_ctxt"), strstr(after, "voluntary_ctxt"));
 	}
-	EXPECT_EQ(1, envoys);
+	EXPECT_EQ(1, servers);
 	kill(pid, SIGKILL);
 }
 
@@ -338,10 +338,10 @@ static void *ask_often(void *unused)
 	for (int i = 0; i < 50; i++) {
 		struct release release = { 0 };
 
-		EXPECT_EQ(0, envoy_fetch(getppid(), ENVOY_RELEASE, SPAN_OF(&release)));
+		EXPECT_EQ(0, stats_client_fetch(getppid(), STATS_RELEASE, SPAN_OF(&release)));
 		EXPECT_STREQ(FALLOW_VERSION, release.version);
 		/* This one hangs up on a long answer. */
-		close(envoy_ask(getppid(), ENVOY_INSPECTION));
+		close(stats_client_ask(getppid(), STATS_INSPECTION));
 	}
 	return unused;
 }
@@ -366,7 +366,7 @@ static long do_nothing(void *unused HARNESS_UNUSED)
 	return 0;
 }
 
-TEST_F_WITH(shielded, envoy_outlasts_the_pager_and_a_change_of_privileges,
+TEST_F_WITH(shielded, stats_server_outlasts_the_pager_and_a_change_of_privileges,
 	    .env = { "FALLOW_RETURN_AFTER=1ms" })
 {
 	become_nobody();
@@ -374,7 +374,7 @@ TEST_F_WITH(shielded, envoy_outlasts_the_pager_and_a_change_of_privileges,
 	ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 2));
 	EXPECT_EQ(0, spawn_fork(expect_parents_figures));
 	fallow_call_without_threads(FALLOW_CHANGE_PRIVILEGES, do_nothing, NULL);
-	ASSERT_TRUE(EVENTUALLY(has_envoy()));
+	ASSERT_TRUE(EVENTUALLY(has_server()));
 	EXPECT_EQ(0, spawn_fork(expect_parents_figures));
 }
 
@@ -386,7 +386,7 @@ SUBPROGRAM(leave)
 	pthread_exit(NULL);
 }
 
-TEST_F(shielded, envoy_does_not_keep_a_process_alive)
+TEST_F(shielded, stats_server_does_not_keep_a_process_alive)
 {
 	EXPECT_EQ(0, spawn_run(&(struct spawn){ .subprogram = "leave" }));
 }
