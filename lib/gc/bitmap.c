@@ -71,7 +71,7 @@ struct span gc_bitmap_find_hole(struct span span)
 }
 
 /* A page of marks that nothing has written is only read, and so takes no memory. */
-void gc_bitmap_adopt_marks(const struct gc_block *block)
+bool gc_bitmap_adopt_marks(const struct gc_block *block)
 {
 	const struct span covered = { block->span.start,
 				      block->is_huge ? 64 * WORD : GC_BLOCK_SIZE };
@@ -83,9 +83,11 @@ void gc_bitmap_adopt_marks(const struct gc_block *block)
 	if (gc_bitmap_find(GC_MARKED, covered, true) != span_end(covered)) {
 		memcpy(allocated, marks, size);
 		memset(marks, 0, size);
-	} else if (*gc_generation_of(covered.start) != GC_YOUNG) {
-		memset(allocated, 0, size);
+		return true;
 	}
+	if (*gc_generation_of(covered.start) != GC_YOUNG)
+		memset(allocated, 0, size);
+	return false;
 }
 
 /* Most words are all ones or all zeros, and counting the others is slow without an instruction for it. */

@@ -47,8 +47,11 @@ char *gc_bitmap_find(enum gc_bitmap bitmap, struct span span, bool value);
 /* The first hole in @span, cut to fit; or an empty span at its end. */
 struct span gc_bitmap_find_hole(struct span span);
 
-/* Frees what an old collection has not marked: the block's marks become its GC_ALLOCATED bits, and are cleared. */
-void gc_bitmap_adopt_marks(const struct gc_block *block);
+/*
+ * Frees what an old collection has not marked: the block's marks become its GC_ALLOCATED bits, and are cleared.
+ * Returns whether there were any.
+ */
+bool gc_bitmap_adopt_marks(const struct gc_block *block);
 
 #define GC_LINE_SIZE 256
 

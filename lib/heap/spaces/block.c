@@ -133,6 +133,9 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
 	else
 		*gc_generation_of(block->span.start) = heap->kind.old_generation;
+	/* Marking reads before it writes, so an untouched page of marks would cost the pause two faults. */
+	if (space != FALLOW_SPACE_YOUNG)
+		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
 	heap->spaces.of[account].committed += wanted;
 	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
 	return block;
@@ -237,17 +240,18 @@ size_t block_sweep(struct gc_block *block)
 {
 	struct fallow_heap *heap = heap_of_block(block);
 	enum gc_role *role = gc_role_of(block->span.start);
+	bool is_empty = *role == GC_ROLE_EVACUATE;
 	struct gc_occupancy found = { 0 };
 
 	heap_assert_stopped(heap);
 	ASSERT(!gc_block_is_immortal(block));
 	if (*role == GC_ROLE_MARK) {
-		gc_bitmap_adopt_marks(block);
+		is_empty = !gc_bitmap_adopt_marks(block);
 		block_forget_crossings(block);
 	}
 	if (block->is_huge)
 		found.allocated = gc_bitmap_test(GC_ALLOCATED, block->span.start) ? block->live : 0;
-	else if (*role != GC_ROLE_EVACUATE)
+	else if (!is_empty)
 		found = gc_bitmap_count(block);
 	if (!found.allocated) {
 		block_release(block);
