@@ -169,6 +169,10 @@ static bool sizing_wants_tracking(const struct sizing_report *report)
 
 	if (!cells.policy.most_young || settings.stress)
 		return cells.policy.most_young;
+	/* Only a full collection lets the next link of an old chain of ordered finalizers run. */
+	if (report->finalizers.dead > 2 * report->finalizers.due &&
+	    report->resurrected.bytes > counts->live / SURVIVING_SHARE)
+		return false;
 	if (sizing.is_tracking && sizing_round_paid()) {
 		cells.written.last_rest = 0;
 		return true;
