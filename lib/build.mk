@@ -55,8 +55,9 @@ $(LIB_PRELOAD): $(PRELOAD_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) $(LIB
 		$(ALL_LDFLAGS) -o $@ $^
 
 # Not under libgc's soname, or ldconfig would put it in libgc's place for every program.
-$(LIB_GC): $(GC_OBJECTS) $(WRAPPER_OBJECTS) $(STATELESS_OBJECTS) \
-		$(call objects,lib/base/text/parse.c) $(LIB_SHARED)
+# ThreadSanitizer would call the wrappers before it has started.
+$(LIB_GC): $(GC_OBJECTS) $(if $(filter thread,$(SANITIZE)),,$(WRAPPER_OBJECTS)) \
+		$(STATELESS_OBJECTS) $(call objects,lib/base/text/parse.c) $(LIB_SHARED)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' \
 		-Wl,-Bsymbolic-functions $(ALL_LDFLAGS) -o $@ $^
 
