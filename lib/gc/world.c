@@ -19,11 +19,6 @@
 #define RESEND_LAST (100 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
 
-static struct gc_mutator *gc_mutator_of(struct list *link)
-{
-	return container_of(link, struct gc_mutator, link);
-}
-
 /* Returns whether *@word has ceased to be @value by @deadline. */
 static bool gc_world_await_change(const struct gc_world *world, _Atomic unsigned int *word,
 				  unsigned int value, uint64_t deadline)
@@ -81,11 +76,7 @@ bool gc_mutator_signal(struct gc_mutator *mutator)
 
 static void gc_world_signal_running(struct gc_world *world, bool complains)
 {
-	struct list *link;
-
-	list_for_each(link, &world->mutators) {
-		struct gc_mutator *mutator = gc_mutator_of(link);
-
+	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
 		if (mutator->state == GC_RUNNING && gc_mutator_signal(mutator) && complains)
 			message_warn("the collector is waiting for thread %d to take signal %d",
 				     (int)mutator->id, world->signal);
@@ -103,11 +94,10 @@ void gc_world_request_stop(struct gc_world *world)
 void gc_world_await_stop(struct gc_world *world)
 {
 	uint64_t wait = RESEND_FIRST, waited = 0;
-	struct list *link;
 
 	ASSERT(world->is_stopping);
-	list_for_each(link, &world->mutators) {
-		while (!gc_world_await_change(world, &gc_mutator_of(link)->state, GC_RUNNING,
+	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
+		while (!gc_world_await_change(world, &mutator->state, GC_RUNNING,
 					      world->signal ? clock_now() + wait : NEVER)) {
 			gc_world_signal_running(world,
 						waited < PATIENCE && waited + wait >= PATIENCE);
@@ -126,13 +116,9 @@ void gc_world_resume(struct gc_world *world)
 
 void gc_world_check(const struct gc_world *world)
 {
-	struct list *link;
-
 	lock_assert_held(&world->lock);
-	list_for_each(link, &world->mutators) {
-		const struct gc_mutator *mutator = gc_mutator_of(link);
-
-		REQUIRE(list_link_is_sound(link) && mutator->world == world);
+	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
+		REQUIRE(list_link_is_sound(&mutator->link) && mutator->world == world);
 		REQUIRE(!world->signal || mutator->id);
 		REQUIRE(mutator->state != GC_VANISHED || world->signal);
 	}

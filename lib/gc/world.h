@@ -33,11 +33,16 @@ struct gc_world {
 	struct list mutators;
 };
 
-/* The body may remove the mutator. Each is the member @gc of a @type. */
-#define gc_for_each_mutator(each, world, type)                                               \
-	for (type *each = container_of((world)->mutators.next, type, gc.link), *each##_next; \
-	     &(each)->gc.link != &(world)->mutators &&                                       \
-	     (each##_next = container_of((each)->gc.link.next, type, gc.link), true);        \
+static inline void *gc_member_after(const struct list *head, const struct list *link, size_t offset)
+{
+	return link->next == head ? NULL : (char *)link->next - offset;
+}
+
+/* Each @type on a list that is linked through its @field. The body may remove @each. */
+#define gc_for_each_member(each, head, type, field)                                              \
+	for (type *each = gc_member_after(head, head, offsetof(type, field)), *each##_next;      \
+	     (each) &&                                                                           \
+	     (each##_next = gc_member_after(head, &(each)->field, offsetof(type, field)), true); \
 	     (each) = each##_next)
 
 /* These two are for the mutator's own thread, even in a signal's handler. The second waits out any stop. */

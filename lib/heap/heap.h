@@ -64,6 +64,12 @@ static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 	     (referrer) = (referrer) == (heap) ? (referrer)->mutators.first_local : \
 						 (referrer)->mutators.next_local)
 
+#define heap_for_each_thread(each, heap) \
+	gc_for_each_member(each, &(heap)->mutators.threads, struct thread, link)
+
+#define heap_for_each_context(each, heap) \
+	gc_for_each_member(each, &(heap)->roots.contexts, struct fallow_context, link)
+
 #define heap_for_each_local(local, heap)                                      \
 	for (struct fallow_heap *local = (heap)->mutators.first_local; local; \
 	     (local) = (local)->mutators.next_local)

@@ -154,9 +154,7 @@ static bool verify_learn(struct table *table, const struct vector *words)
 
 static void verify_block(struct verifier *verifier, const struct gc_block *block)
 {
-	struct walk walk = walk_all(block);
-
-	walk_for_each(object, walk) {
+	walk_for_each(object, walk_all(block)) {
 		const uintptr_t header = object_header(object);
 
 		verifier->holder = object;

@@ -69,8 +69,6 @@ void collect_begin_cycle(struct fallow_heap *heap, enum fallow_collection kind)
 /* There are no young objects now, so nothing that led to them is needed. */
 void collect_end_cycle(struct fallow_heap *heap)
 {
-	struct list *link;
-
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_IDLE);
 	space_forget_holes(&heap->spaces.of[FALLOW_SPACE_YOUNG]);
 	heap->spaces.of[FALLOW_SPACE_YOUNG].used = 0;
@@ -78,11 +76,8 @@ void collect_end_cycle(struct fallow_heap *heap)
 	vector_clear(&heap->roots.remembered);
 	vector_clear(&heap->roots.remembered_slots);
 	heap->roots.has_forgotten = false;
-	list_for_each(link, &heap->roots.contexts) {
-		struct fallow_context *context = container_of(link, struct fallow_context, link);
-
+	heap_for_each_context(context, heap)
 		context->has_run = context->is_current;
-	}
 }
 
 static void collect_run_cycle(struct fallow_heap *heap, enum fallow_collection kind)

@@ -98,10 +98,8 @@ static char *compact_take_room(struct compaction *compaction, size_t size)
 /* Returns false if it ran out of room. */
 static bool compact_evacuate(struct compaction *compaction, struct gc_block *block)
 {
-	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
-
 	*gc_role_of(block->span.start) = GC_ROLE_SPLIT;
-	walk_for_each(object, walk) {
+	walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
 		const uintptr_t header = object->header;
 		const size_t size = object_size(object, header), needed = move_size(header, size);
 		char *room = compact_take_room(compaction, needed);
@@ -149,9 +147,8 @@ static ALWAYS_INLINE void compact_update_slot(const struct tagging *tagging, fal
 static void compact_update_block(struct fallow_visitor *visitor, const struct gc_block *block)
 {
 	const struct tagging tagging = visitor->tagging;
-	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
 
-	walk_for_each(object, walk) {
+	walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
 		const struct class *class = object_class(object);
 
 		if (class->is_plain) {

@@ -305,11 +305,9 @@ void trace_rescan(struct tracer *tracer, struct fallow_object *object)
 /* The whole block is walked, since nothing says where an object begins on a page. */
 static void trace_rescan_block(struct gc_tracer *gc, struct gc_block *block, uint64_t pages)
 {
-	struct walk walk = walk_bitmap(block, trace_bitmap(trace_of(gc)->flags));
-
 	(void)pages;
 	ASSERT(!gc->team);
-	walk_for_each(object, walk)
+	walk_for_each(object, walk_bitmap(block, trace_bitmap(trace_of(gc)->flags)))
 		trace_rescan(trace_of(gc), object);
 }
 

@@ -50,13 +50,12 @@ static void young_scan_pages(struct tracer *tracer, const struct gc_block *block
 	uint16_t *crossings = gc_crossings_of(start);
 	size_t page = (size_t)(pages.start - start) / GC_PAGE_SIZE;
 	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
+	struct fallow_object *object;
 
 	while (page && !crossings[page])
 		page--;
 	walk.at = walk.row_end = start + crossings[page] * WORD;
-	walk_for_each(object, walk) {
-		if ((char *)object >= span_end(pages))
-			break;
+	while ((object = walk_next(&walk)) && (char *)object < span_end(pages)) {
 		for (; start + page * GC_PAGE_SIZE < walk.at; page++) {
 			if (start + page * GC_PAGE_SIZE >= (char *)object)
 				crossings[page] =

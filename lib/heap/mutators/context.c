@@ -88,10 +88,7 @@ void context_detach(struct thread *thread)
 
 void contexts_destroy(struct fallow_heap *heap)
 {
-	for (struct list *link = heap->roots.contexts.next; link != &heap->roots.contexts;) {
-		struct fallow_context *context = container_of(link, struct fallow_context, link);
-
-		link = link->next;
+	heap_for_each_context(context, heap) {
 		context_finish(context);
 		free(context);
 	}

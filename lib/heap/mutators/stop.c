@@ -25,11 +25,7 @@ void stop_require_allowed(const struct thread *thread)
 
 static void stop_take_over(struct fallow_heap *heap)
 {
-	struct list *link;
-
-	list_for_each(link, &heap->mutators.threads) {
-		struct thread *thread = container_of(link, struct thread, link);
-
+	heap_for_each_thread(thread, heap) {
 		context_take(thread);
 		buffer_retire_all(thread);
 	}

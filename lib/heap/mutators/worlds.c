@@ -17,11 +17,6 @@ static struct {
 	struct list all;
 } worlds = { .lock = LOCK_INITIALIZER(RANK_WORLDS), .all = LIST_EMPTY_AT(worlds.all) };
 
-static struct world *worlds_at(struct list *link)
-{
-	return container_of(link, struct world, link);
-}
-
 static bool worlds_may_park(const struct thread *thread)
 {
 	return thread->mutator && !thread->mutator->gc.is_blocking;
@@ -54,21 +49,17 @@ static void worlds_unlock(void)
 
 static void worlds_before_fork(void)
 {
-	struct list *link;
-
 	worlds_lock();
-	list_for_each(link, &worlds.all) {
-		world_enter(worlds_at(link), NULL);
-		world_stop(worlds_at(link));
+	gc_for_each_member(world, &worlds.all, struct world, link) {
+		world_enter(world, NULL);
+		world_stop(world);
 	}
 }
 
 static void worlds_after_fork(void)
 {
-	struct list *link;
-
-	list_for_each(link, &worlds.all)
-		world_leave(worlds_at(link), NULL);
+	gc_for_each_member(world, &worlds.all, struct world, link)
+		world_leave(world, NULL);
 	worlds_unlock();
 }
 
@@ -78,11 +69,7 @@ static void worlds_drop_other_threads(struct world *world)
 
 	lock_break(&world->shared->lock);
 	heap_for_each_referrer(heap, world->shared) {
-		for (struct list *link = heap->mutators.threads.next;
-		     link != &heap->mutators.threads;) {
-			struct thread *thread = container_of(link, struct thread, link);
-
-			link = link->next;
+		heap_for_each_thread(thread, heap) {
 			if (thread->mutator != own)
 				attach_end(thread);
 		}
@@ -91,10 +78,8 @@ static void worlds_drop_other_threads(struct world *world)
 
 static void worlds_enter_child(void)
 {
-	struct list *link;
-
-	list_for_each(link, &worlds.all)
-		worlds_drop_other_threads(worlds_at(link));
+	gc_for_each_member(world, &worlds.all, struct world, link)
+		worlds_drop_other_threads(world);
 	worlds_after_fork();
 }
 

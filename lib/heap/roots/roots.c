@@ -42,42 +42,33 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 }
 
 __attribute__((no_sanitize("address", "thread"))) static void
-roots_scan_words(const struct stack_scan *scan, const uintptr_t *words, size_t count)
+roots_scan_words(const struct stack_scan *scan, struct span span)
 {
+	const uintptr_t *words = (const uintptr_t *)span.start;
 	const bool has_code =
 		scan->heap->spaces.code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < span.size / WORD; i++) {
 		roots_scan_word(scan, words[i]);
 		if (has_code)
 			code_visit_return_address(scan->heap, scan->visitor, words[i]);
 	}
 }
 
-static void roots_scan_stacks_of(const struct stack_scan *scan, struct fallow_heap *referrer)
-{
-	struct list *link;
-
-	if (!referrer->options.scan_stacks)
-		return;
-	list_for_each(link, &referrer->roots.contexts) {
-		const struct fallow_context *context =
-			container_of(link, struct fallow_context, link);
-
-		/* Even a stack that has not run may have been written, through a pointer. */
-		if (!context->stack_pointer)
-			continue;
-		roots_scan_words(scan, context->registers, CONTEXT_SAVED_WORDS);
-		roots_scan_words(
-			scan, (uintptr_t *)context->stack_pointer,
-			span_between(context->stack_pointer, span_end(context->stack)).size / WORD);
-	}
-}
-
 static void roots_scan_stacks(const struct stack_scan *scan)
 {
-	heap_for_each_referrer(referrer, scan->heap)
-		roots_scan_stacks_of(scan, referrer);
+	heap_for_each_referrer(referrer, scan->heap) {
+		if (!referrer->options.scan_stacks)
+			continue;
+		heap_for_each_context(context, referrer) {
+			/* Even a stack that has not run may have been written, through a pointer. */
+			if (!context->stack_pointer)
+				continue;
+			roots_scan_words(scan, SPAN_OF(&context->registers));
+			roots_scan_words(scan, span_between(context->stack_pointer,
+							    span_end(context->stack)));
+		}
+	}
 }
 
 void roots_pin(struct fallow_heap *heap, enum fallow_collection kind)
@@ -99,8 +90,6 @@ void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
 void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 		     struct fallow_visitor *visitor)
 {
-	struct list *link;
-
 	heap_assert_stopped(heap);
 	/* The callback comes first, so that it finds the bases of its derived pointers as they were. */
 	if (heap->options.visit_roots)
@@ -109,10 +98,7 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 		for (size_t i = 0; i < range->value; i++)
 			fallow_visit(visitor, (fallow_value *)range->key + i);
 	}
-	list_for_each(link, &heap->roots.contexts) {
-		const struct fallow_context *context =
-			container_of(link, struct fallow_context, link);
-
+	heap_for_each_context(context, heap) {
 		if (kind == FALLOW_COLLECT_YOUNG && !context->has_run)
 			continue;
 		ref_stack_visit(&context->handles, visit_reference, visitor);
@@ -124,12 +110,9 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_visit_due(heap, visitor);
 	restored_visit(heap, kind, visitor);
-	list_for_each(link, &heap->mutators.threads) {
-		const struct class *allocating =
-			container_of(link, struct thread, link)->allocating;
-
-		if (allocating && allocating->public.object)
-			visitor->strong(visitor, allocating->public.object, NULL);
+	heap_for_each_thread(thread, heap) {
+		if (thread->allocating && thread->allocating->public.object)
+			visitor->strong(visitor, thread->allocating->public.object, NULL);
 	}
 }
 
@@ -146,11 +129,9 @@ void roots_visit_holders(struct fallow_heap *heap, struct fallow_visitor *visito
 	heap_for_each_local(local, heap) {
 		ASSERT(!local->spaces.nursery);
 		gc_for_each_block(block, &local->blocks) {
-			struct walk walk = walk_bitmap(block, GC_ALLOCATED);
-
 			if (!relaxed_load(&block->refers_to_shared))
 				continue;
-			walk_for_each(object, walk) {
+			walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
 				visit_object(visitor, object);
 				if (between)
 					between(visitor);

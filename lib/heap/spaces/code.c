@@ -106,10 +106,7 @@ void code_sweep(struct fallow_heap *heap)
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_WEAK);
 	if (!code)
 		return;
-	for (struct list *link = code->blobs.next; link != &code->blobs;) {
-		struct blob *blob = blob_of_link(link);
-
-		link = link->next;
+	gc_for_each_member(blob, &code->blobs, struct blob, link) {
 		if (block_survivor(blob->public.owner))
 			continue;
 		heap->spaces.native_bytes -= blob_span(blob).size;

@@ -70,15 +70,13 @@ struct fallow_object *walk_next(struct walk *walk)
 
 void walk_index(struct gc_block *block)
 {
-	struct walk walk = walk_all(block);
-
 	if (block->indexed_at == heap_of_block(block)->spaces.epoch)
 		return;
 	block->indexed_at = heap_of_block(block)->spaces.epoch;
 	if (block->is_huge)
 		return;
 	memset(gc_bitmap_of(GC_STARTS, block->span.start), 0, GC_BITMAP_WORDS * sizeof(uint64_t));
-	walk_for_each(object, walk)
+	walk_for_each(object, walk_all(block))
 		*gc_bitmap_of(GC_STARTS, object) |= UINT64_C(1) << gc_bitmap_bit(object);
 }
 
@@ -106,9 +104,7 @@ struct fallow_object *walk_find(const struct gc_block *block, char *address)
 bool walk_heap(const struct fallow_heap *heap, bool (*visit)(void *object, void *data), void *data)
 {
 	gc_for_each_block(block, &heap->blocks) {
-		struct walk walk = walk_all(block);
-
-		walk_for_each(object, walk) {
+		walk_for_each(object, walk_all(block)) {
 			if (!visit(object, data))
 				return false;
 		}

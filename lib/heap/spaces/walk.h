@@ -23,8 +23,9 @@ struct walk walk_all(const struct gc_block *block);
 /* The caller may move the object that this returns. NULL at the end. */
 struct fallow_object *walk_next(struct walk *walk);
 
-#define walk_for_each(object, walk) \
-	for (struct fallow_object * (object); ((object) = walk_next(&(walk)));)
+#define walk_for_each(object, start)                                                               \
+	for (struct walk object##_walk = (start); object##_walk.block; object##_walk.block = NULL) \
+		for (struct fallow_object * (object); ((object) = walk_next(&object##_walk));)
 
 /* Records where a block's objects start, unless that has been done in this epoch of its heap. */
 void walk_index(struct gc_block *block);

@@ -54,7 +54,8 @@ static inline bool mutators_are_several(void)
 	       __atomic_load_n(&cells.world.mutators.previous, __ATOMIC_RELAXED);
 }
 
-#define mutator_for_each(each) gc_for_each_mutator(each, &cells.world, struct cells_mutator)
+#define mutator_for_each(each) \
+	gc_for_each_member(each, &cells.world.mutators, struct cells_mutator, gc.link)
 
 /* For the thread itself, even in a signal's handler. */
 void mutator_set_top(struct cells_mutator *self, char *top);
