@@ -7,7 +7,7 @@
 #include "numa/policy.h"
 #include "profile/sampler.h"
 #include "region/region.h"
-#include "uffd/pager.h"
+#include "uffd/mode.h"
 
 int gc_blocks_init(struct gc_blocks *blocks)
 {

@@ -161,15 +161,6 @@ void gc_markers_close(struct gc_job *job)
 	lock_release(&markers_lock);
 }
 
-void gc_markers_run(struct gc_job *job, size_t count)
-{
-	const bool is_helped = count > 1 && gc_markers_open(job, count - 1);
-
-	job->run(job, 0);
-	if (is_helped)
-		gc_markers_close(job);
-}
-
 static enum service_need gc_markers_need(void)
 {
 	return markers.unjoined ? SERVICE_BUSY : SERVICE_IDLE;

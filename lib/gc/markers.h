@@ -23,7 +23,4 @@ bool gc_markers_open(struct gc_job *job, size_t helpers);
 /* Returns once all that joined have finished. */
 void gc_markers_close(struct gc_job *job);
 
-/* Opens @job for @count threads, runs it on the caller too with index 0, and closes it. */
-void gc_markers_run(struct gc_job *job, size_t count);
-
 #endif

@@ -98,8 +98,7 @@ struct gc_loop_shape {
 struct gc_loop {
 	struct gc_tracer *tracer;
 	uintptr_t *top;
-	uintptr_t
-		*queue; /* an array apart, since indexing it would force this struct into memory */
+	uintptr_t *queue; /* kept apart, or indexing it would force this struct into memory */
 	const struct gc_team *team;
 	size_t queued, taken;
 	uintptr_t entry;

@@ -17,8 +17,8 @@ struct gc_written {
 	struct gc_blocks *blocks;
 	struct tracker tracker;
 	bool is_impossible;
-	unsigned int rest;	/* chances to track that are to be let go by */
-	unsigned int last_rest; /* less what has gone well since */
+	unsigned int rest;	/* how many more collections are to leave the blocks untracked */
+	unsigned int last_rest; /* the length of the last rest, lessened as tracking goes well */
 };
 
 /* Whether the tracker is open and still works. The blocks of one that no longer does cease to be tracked. */

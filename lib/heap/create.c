@@ -55,7 +55,7 @@ static void heap_free(struct fallow_heap *heap)
 	events_destroy(heap);
 	gc_written_close(&heap->roots.written);
 	records_destroy(heap);
-	code_destroy(heap);
+	code_destroy(heap->spaces.code);
 	restored_destroy(heap);
 	block_release_all(heap);
 	limits_drop_reserve(heap);

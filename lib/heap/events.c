@@ -8,14 +8,6 @@
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
 
-static void events_update(struct fallow_heap *heap)
-{
-	heap->listeners.hear_allocations = false;
-	for (const struct listener *listener = heap->listeners.first; listener;
-	     listener = listener->next)
-		heap->listeners.hear_allocations |= listener->calls.allocated != NULL;
-}
-
 int fallow_listener_add(struct fallow_thread *public, const struct fallow_listener *given,
 			struct fallow_error *error)
 {
@@ -34,7 +26,7 @@ int fallow_listener_add(struct fallow_thread *public, const struct fallow_listen
 	stop_begin(thread);
 	*listener = (struct listener){ calls, given, thread->heap->listeners.first };
 	thread->heap->listeners.first = listener;
-	events_update(thread->heap);
+	thread->heap->listeners.of_allocations += calls.allocated != NULL;
 	stop_end(thread);
 	return 0;
 }
@@ -47,9 +39,10 @@ int fallow_listener_remove(struct fallow_thread *public, const struct fallow_lis
 	stop_begin(thread);
 	while ((listener = *link) && listener->name != given)
 		link = &listener->next;
-	if (listener)
+	if (listener) {
 		*link = listener->next;
-	events_update(thread->heap);
+		thread->heap->listeners.of_allocations -= listener->calls.allocated != NULL;
+	}
 	stop_end(thread);
 	if (!listener)
 		return -ENOENT;

@@ -32,6 +32,11 @@ static inline struct fallow_heap *heap_of_block(const struct gc_block *block)
 	return container_of(block->owner, struct fallow_heap, blocks);
 }
 
+static inline struct fallow_heap *heap_of_cycle(const struct gc_cycle *cycle)
+{
+	return container_of(cycle, struct fallow_heap, collectors.cycle);
+}
+
 static inline void heap_lock(struct fallow_heap *heap)
 {
 	if (heap->kind.has_many_threads)

@@ -15,7 +15,6 @@
 
 struct verifier {
 	struct fallow_visitor visitor;
-	struct fallow_heap *heap;
 	struct table remembered; /* objects and slots */
 	bool knows_remembered;
 	struct fallow_object *holder; /* NULL among the roots */
@@ -98,7 +97,7 @@ static const char *verify_fault(struct verifier *verifier, struct fallow_object 
 				const fallow_value *slot)
 {
 	const struct fallow_object *holder = verifier->holder;
-	struct fallow_heap *heap = verifier->heap;
+	struct fallow_heap *heap = verifier->visitor.heap;
 	struct gc_block *block = block_find_visible(heap, (uintptr_t)target);
 
 	if (!block)
@@ -138,8 +137,7 @@ static struct verifier verify_begin(struct fallow_heap *heap)
 	if (heap->options.shared_heap && heap->options.shared_heap->mutators.is_busy)
 		heap->options.shared_heap->spaces.epoch++;
 	return (struct verifier){
-		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = verify_edge },
-		.heap = heap
+		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = verify_edge }
 	};
 }
 

@@ -5,9 +5,7 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
-#include "heap/collectors/old.h"
 #include "heap/collectors/trace.h"
-#include "heap/collectors/young.h"
 #include "heap/events.h"
 #include "heap/mutators/stop.h"
 #include "heap/roots/dirty.h"
@@ -150,13 +148,15 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 /* Collecting a local heap is what tells which of its blocks refer to the shared one. */
 static void collect_local(struct fallow_heap *local, bool is_full)
 {
+	const struct dead_records *dead = &local->records.dead;
+
 	if (is_full || local->spaces.nursery || local->roots.remembered.count ||
 	    local->roots.has_forgotten || !local->kind.barrier_flag) {
 		collect_one(local,
 			    is_full || local->collectors.old_is_due ? FALLOW_COLLECT_OLD :
 								      FALLOW_COLLECT_YOUNG,
 			    clock_now());
-		if (records_have_dead(&local->records))
+		if (dead->finalizers || dead->natives || dead->classes)
 			local->mutators.requests |= REQUEST_DISPOSE;
 	}
 	/* It may be idle for good. */

@@ -26,6 +26,7 @@
 
 struct compaction {
 	struct fallow_heap *heap;
+	struct fallow_visitor visitor; /* that updates references */
 	enum urgency urgency;
 	struct gc_block *destination;
 	struct gc_block *grades[GRADES + 1];
@@ -163,9 +164,6 @@ static void compact_update_block(struct fallow_visitor *visitor, const struct gc
 static void compact_update_blocks(struct gc_job *job, size_t index)
 {
 	struct compaction *compaction = container_of(job, struct compaction, job);
-	struct fallow_visitor visitor = { .heap = compaction->heap,
-					  .tagging = compaction->heap->tagging,
-					  .strong = compact_visit };
 	struct gc_block *block = relaxed_load(&compaction->next_to_update);
 
 	(void)index;
@@ -175,7 +173,7 @@ static void compact_update_blocks(struct gc_job *job, size_t index)
 			    gc_block_after(&compaction->heap->blocks, &block->link)))
 			continue;
 		if (!gc_block_is_immortal(block))
-			compact_update_block(&visitor, block);
+			compact_update_block(&compaction->visitor, block);
 		block = relaxed_load(&compaction->next_to_update);
 	}
 }
@@ -183,19 +181,22 @@ static void compact_update_blocks(struct gc_job *job, size_t index)
 static void compact_update(struct compaction *compaction)
 {
 	struct fallow_heap *heap = compaction->heap;
-	struct fallow_visitor visitor = { .heap = heap,
-					  .tagging = heap->tagging,
-					  .strong = compact_visit };
+	struct fallow_visitor *visitor = &compaction->visitor;
+	const size_t helpers = heap->collectors.threads - 1;
+	bool is_helped;
 
-	roots_visit(heap, FALLOW_COLLECT_FULL, &visitor);
-	roots_visit_holders(heap, &visitor, NULL);
+	roots_visit(heap, FALLOW_COLLECT_FULL, visitor);
+	roots_visit_holders(heap, visitor, NULL);
 	heap_for_each_referrer(referrer, heap)
 		ref_globals_visit(&referrer->roots.weak_globals, REF_EXTENT_ALL, visit_reference,
-				  &visitor);
-	records_visit_waiting(heap, &visitor);
+				  visitor);
+	records_visit_waiting(heap, visitor);
 	relaxed_store(&compaction->next_to_update,
 		      gc_block_after(&heap->blocks, &heap->blocks.all));
-	gc_markers_run(&compaction->job, heap->collectors.threads);
+	is_helped = helpers && gc_markers_open(&compaction->job, helpers);
+	compact_update_blocks(&compaction->job, 0);
+	if (is_helped)
+		gc_markers_close(&compaction->job);
 }
 
 static bool compact_is_wanted(struct compaction *compaction, bool is_full)
@@ -209,20 +210,23 @@ static bool compact_is_wanted(struct compaction *compaction, bool is_full)
 					       compact_grade(compaction, GRADES_OLD));
 }
 
-bool compact_round(struct fallow_heap *heap)
+bool compact_round(struct gc_cycle *cycle, size_t budget)
 {
-	const bool is_full = heap->collectors.cycle.kind == FALLOW_COLLECT_FULL;
+	struct fallow_heap *heap = heap_of_cycle(cycle);
+	const bool is_full = cycle->kind == FALLOW_COLLECT_FULL;
 	const size_t committed = heap->blocks.committed;
 	struct compaction compaction = {
 		.heap = heap,
+		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = compact_visit },
 		.urgency = is_full ? URGENCY_PAST_HARD_LIMIT : URGENCY_PAST_SOFT_LIMIT,
 		.job.run = compact_update_blocks,
 	};
 	bool has_room = true;
 
-	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_COMPACTING);
+	(void)budget;
+	gc_assert_phase(cycle, GC_PHASE_COMPACTING);
 	if (!compact_is_wanted(&compaction, is_full))
-		return false;
+		return true;
 	for (size_t grade = 0; grade <= GRADES && has_room; grade++) {
 		for (struct gc_block *block = compaction.grades[grade]; block && has_room;
 		     block = block->next_to_move)
@@ -234,6 +238,6 @@ bool compact_round(struct fallow_heap *heap)
 		if (block->space == FALLOW_SPACE_OLD)
 			block_sweep(block);
 	}
-	return is_full && !has_room && heap->blocks.committed < committed &&
-	       ++heap->collectors.compactions < ROUNDS_FULL;
+	return !is_full || has_room || heap->blocks.committed >= committed ||
+	       ++heap->collectors.compactions >= ROUNDS_FULL;
 }

@@ -3,9 +3,9 @@
 #ifndef FALLOW_HEAP_COLLECTORS_COMPACT_H
 #define FALLOW_HEAP_COLLECTORS_COMPACT_H
 
-#include "heap/heap.h"
+#include "gc/cycle.h"
 
-/* Moves what is worth moving and there is room for. Returns whether another round is wanted. */
-bool compact_round(struct fallow_heap *heap);
+/* A slice of compacting: moves what is worth moving and there is room for. Returns whether that was the last round. */
+bool compact_round(struct gc_cycle *cycle, size_t budget);
 
 #endif

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Marking has a bitmap of its own, so a block says which objects it holds until it is swept. */
-#include "heap/collectors/old.h"
-
+/*
+ * Old and full collections. They mark the whole heap where it is, and may then compact it. Marking has a
+ * bitmap of its own, so a block says which objects it holds until it is swept.
+ */
 #include "heap/collectors/compact.h"
 #include "heap/collectors/trace.h"
 #include "heap/collectors/weak.h"
@@ -39,7 +40,7 @@ static size_t old_count_threads(const struct fallow_heap *heap)
 
 static bool old_scan_roots(struct gc_cycle *cycle, size_t budget)
 {
-	struct fallow_visitor *visitor = &trace_of_cycle(cycle)->visitor;
+	struct fallow_visitor *visitor = &trace_of(cycle->tracer)->visitor;
 	struct fallow_heap *heap = visitor->heap;
 
 	(void)budget;
@@ -61,13 +62,13 @@ static bool old_scan_roots(struct gc_cycle *cycle, size_t budget)
 static bool old_mark(struct gc_cycle *cycle, size_t budget)
 {
 	if (budget == GC_UNBOUNDED)
-		old_drain_in_parallel(trace_of_cycle(cycle));
+		old_drain_in_parallel(trace_of(cycle->tracer));
 	return gc_cycle_mark(cycle, budget);
 }
 
 static bool old_process_weak(struct gc_cycle *cycle, size_t budget)
 {
-	struct spaces *spaces = &trace_of_cycle(cycle)->visitor.heap->spaces;
+	struct spaces *spaces = &heap_of_cycle(cycle)->spaces;
 
 	weak_process(cycle, budget);
 	/* Sweeping queues the blocks anew, through the same links. */
@@ -83,14 +84,8 @@ static bool old_sweep(struct gc_cycle *cycle, size_t budget)
 		if (!gc_block_is_immortal(block))
 			block_sweep(block);
 	}
-	block_drop_spares(trace_of_cycle(cycle)->visitor.heap);
+	block_drop_spares(heap_of_cycle(cycle));
 	return !cycle->unswept;
-}
-
-static bool old_compact(struct gc_cycle *cycle, size_t budget)
-{
-	(void)budget;
-	return !compact_round(trace_of_cycle(cycle)->visitor.heap);
 }
 
 const struct gc_collector old_collector = { {
@@ -98,5 +93,5 @@ const struct gc_collector old_collector = { {
 	[GC_PHASE_MARKING] = old_mark,
 	[GC_PHASE_WEAK] = old_process_weak,
 	[GC_PHASE_SWEEPING] = old_sweep,
-	[GC_PHASE_COMPACTING] = old_compact,
+	[GC_PHASE_COMPACTING] = compact_round,
 } };

@@ -6,6 +6,9 @@
 #include "gc/cycle.h"
 #include "gc/pacer.h"
 
+/* Each is in the file of its name. */
+extern const struct gc_collector young_collector, old_collector;
+
 struct collectors {
 	struct gc_cycle cycle;
 	struct tracer *tracer;

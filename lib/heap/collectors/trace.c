@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#include <stdlib.h>
-
 #include "heap/collectors/discover.h"
 #include "heap/collectors/promote.h"
 #include "heap/events.h"
@@ -17,11 +15,11 @@
 #include "heap/spaces/restored.h"
 #include "heap/spaces/walk.h"
 
-/* An entry is an address, this flag, and which slice of the elements is next. */
+/* An entry is an address, this flag, and which piece of the elements is next. */
 #define ENTRY_MARKED 1
-#define ENTRY_SLICE_SHIFT 48
-#define SLICES_MAX 0xffff
-#define SLICE_MIN 256
+#define ENTRY_PIECE_SHIFT 48
+#define PIECES_MAX 0xffff
+#define PIECE_MIN 256
 
 #define PREFETCH_DEPTH 8
 
@@ -43,11 +41,6 @@ struct trace_loop {
 	size_t size;
 	uint64_t slots;
 };
-
-static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
-{
-	return container_of(gc, struct tracer, gc);
-}
 
 static ALWAYS_INLINE enum gc_bitmap trace_bitmap(unsigned int flags)
 {
@@ -164,19 +157,19 @@ static ALWAYS_INLINE void trace_slots(struct trace_loop *loop, fallow_value *wor
 		trace_slot(loop, words + __builtin_ctzl(bits), flags);
 }
 
-/* A long array is scanned a slice at a time, and the rest left for later or for another marker. */
+/* A long array is scanned a piece at a time, and the rest left for later or for another marker. */
 static ALWAYS_INLINE void trace_elements(struct trace_loop *loop, struct fallow_object *object,
-					 const struct class *class, size_t slice,
+					 const struct class *class, size_t piece,
 					 unsigned int flags)
 {
 	const size_t length = object_length(object);
-	const size_t slice_length = SLICE_MIN + length / SLICES_MAX;
-	size_t index = slice * slice_length, end = length;
+	const size_t piece_length = PIECE_MIN + length / PIECES_MAX;
+	size_t index = piece * piece_length, end = length;
 
-	if (index + slice_length < length && gc_loop_has_room(&loop->gc)) {
-		end = index + slice_length;
+	if (index + piece_length < length && gc_loop_has_room(&loop->gc)) {
+		end = index + piece_length;
 		*loop->gc.top++ =
-			(uintptr_t)object | ENTRY_MARKED | (slice + 1) << ENTRY_SLICE_SHIFT;
+			(uintptr_t)object | ENTRY_MARKED | (piece + 1) << ENTRY_PIECE_SHIFT;
 	}
 	if (class->element.weak | class->element.ephemerons) {
 		loop->gc.tracer->top = loop->gc.top;
@@ -196,22 +189,22 @@ static ALWAYS_INLINE void trace_elements(struct trace_loop *loop, struct fallow_
 
 static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
 					       struct fallow_object *object,
-					       const struct class *class, size_t slice,
+					       const struct class *class, size_t piece,
 					       unsigned int flags)
 {
-	if (!slice && class->is_all_strong) {
+	if (!piece && class->is_all_strong) {
 		if (class->public.object &&
 		    ((flags & TRACE_LOCAL) ||
 		     !gc_bitmap_test(trace_bitmap(flags), class->public.object)))
 			trace_edge(loop, class->public.object, flags);
 		trace_slots(loop, (fallow_value *)object, class->fixed.strong, flags);
-	} else if (!slice) {
+	} else if (!piece) {
 		loop->gc.tracer->top = loop->gc.top;
 		visit_fixed_part(&trace_of(loop->gc.tracer)->visitor, object);
 		loop->gc.top = loop->gc.tracer->top;
 	}
 	if (layout_slots(&class->element))
-		trace_elements(loop, object, class, slice, flags);
+		trace_elements(loop, object, class, piece, flags);
 }
 
 /* Two markers may both find an object unmarked. Scanning it twice does no harm, since neither moves anything. */
@@ -241,7 +234,7 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 				object_set_flags(object, header | HEADER_BARRIER);
 			if (class->has_slots || !class->is_plain)
 				trace_scan_generally(loop, object, class,
-						     entry >> ENTRY_SLICE_SHIFT, flags);
+						     entry >> ENTRY_PIECE_SHIFT, flags);
 			return;
 		}
 		loop->header = header;
@@ -359,8 +352,6 @@ struct tracer *trace_create(struct fallow_heap *heap)
 
 void trace_destroy(struct tracer *tracer)
 {
-	if (!tracer)
-		return;
 	vector_free(&tracer->weak_slots);
 	vector_free(&tracer->ephemerons);
 	free(tracer);

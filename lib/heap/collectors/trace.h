@@ -12,11 +12,6 @@ void trace_destroy(struct tracer *tracer);
 /* The heap's own tracer, made ready for a cycle of @kind. */
 struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind);
 
-static inline struct tracer *trace_of_cycle(const struct gc_cycle *cycle)
-{
-	return container_of(cycle->tracer, struct tracer, gc);
-}
-
 /* Has an object scanned that is old, or marked already. */
 void trace_rescan(struct tracer *tracer, struct fallow_object *object);
 

@@ -39,4 +39,9 @@ static inline struct tracer *tracer_of(struct fallow_visitor *visitor)
 	return container_of(visitor, struct tracer, visitor);
 }
 
+static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
+{
+	return container_of(gc, struct tracer, gc);
+}
+
 #endif

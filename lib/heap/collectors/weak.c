@@ -103,7 +103,7 @@ static void weak_clear_slots(struct tracer *tracer)
 bool weak_process(struct gc_cycle *cycle, size_t budget)
 {
 	const enum fallow_collection kind = cycle->kind;
-	struct tracer *tracer = trace_of_cycle(cycle);
+	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
 
 	(void)budget;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Traces the nursery, from the roots and from the old objects that may refer to it. */
-#include "heap/collectors/young.h"
-
+/*
+ * Young collections. Each traces the nursery, from the roots and from the old objects that may refer to it.
+ * It promotes every survivor, and so leaves no young object.
+ */
 #include "base/kernel/geometry.h"
 #include "base/settings.h"
 #include "heap/collectors/promote.h"
@@ -82,7 +83,7 @@ static void young_scan_dirty(struct tracer *tracer, const struct vector *runs)
 
 static bool young_scan_roots(struct gc_cycle *cycle, size_t budget)
 {
-	struct tracer *tracer = trace_of_cycle(cycle);
+	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
 
 	(void)budget;
@@ -107,15 +108,15 @@ static bool young_scan_roots(struct gc_cycle *cycle, size_t budget)
 static bool young_process_weak(struct gc_cycle *cycle, size_t budget)
 {
 	weak_process(cycle, budget);
-	promote_give_back(trace_of_cycle(cycle));
+	promote_give_back(trace_of(cycle->tracer));
 	/* These have gone unused for a whole nursery. */
-	block_drop_spares(trace_of_cycle(cycle)->visitor.heap);
+	block_drop_spares(heap_of_cycle(cycle));
 	return true;
 }
 
 static bool young_sweep(struct gc_cycle *cycle, size_t budget)
 {
-	struct fallow_heap *heap = trace_of_cycle(cycle)->visitor.heap;
+	struct fallow_heap *heap = heap_of_cycle(cycle);
 	struct collectors *collectors = &heap->collectors;
 
 	for (; heap->spaces.nursery && budget; budget = size_excess(budget, GC_BLOCK_WORK)) {

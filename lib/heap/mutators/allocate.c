@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The slow path of allocation, and the ever harder things that it tries when memory runs short. */
-#include "heap/mutators/allocate.h"
-
+/* The slow path of allocating objects and their machine code, and what it tries when memory runs short. */
 #include <errno.h>
+#include <fallow/jit.h>
 
 #include "base/error.h"
 #include "base/probe.h"
@@ -15,6 +14,7 @@
 #include "heap/roots/barrier.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/block.h"
+#include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
 #include "region/purge.h"
 
@@ -177,7 +177,7 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 {
 	struct allocation allocation = { thread, space, 0 };
 	const struct class *class = (const struct class *)type;
-	struct fallow_heap *heap = allocation.thread->heap;
+	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
 
 	if (allocation_check(&allocation, class, length, flags))
@@ -189,7 +189,7 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 	else
 		object = allocation_at_safepoint(&allocation, class);
 	if (!object) {
-		error_set(&allocation.thread->error, -ENOMEM,
+		error_set(&thread->error, -ENOMEM,
 			  "no room in the %s space for %zu bytes of class %.100s",
 			  fallow_space_name(allocation_blame(&allocation)), allocation.size,
 			  class->name);
@@ -220,9 +220,59 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 	return object;
 }
 
-struct fallow_object *allocate_code_object(struct thread *thread, const struct fallow_class *type,
-					   size_t length, unsigned int flags)
+/* It has a frame of its own, so that profiles name fallow_allocate_code(). */
+static NOINLINE struct fallow_object *allocate_code_object(struct thread *thread,
+							   const struct fallow_class *type,
+							   size_t length, unsigned int flags)
 {
 	return allocate(thread, type, length, FALLOW_SPACE_NON_MOVABLE, flags,
 			type->header | HEADER_CODE, CALLER);
+}
+
+struct fallow_code *fallow_reserve_code(struct fallow_thread *public,
+					struct fallow_code_scope *scope, size_t size,
+					const char *name)
+{
+	struct thread *thread = thread_of(public);
+	struct fallow_code *code;
+	struct fallow_error error;
+
+	if (!code_is_in(thread->heap, scope->space)) {
+		error_set(&thread->error, -EINVAL, "the scope is not in this heap's code space");
+		return NULL;
+	}
+	code = fallow_code_reserve(scope, size, name, &error);
+	if (!code && error.code == ENOMEM && !fallow_collect(public, FALLOW_COLLECT_OLD))
+		code = fallow_code_reserve(scope, size, name, &error);
+	if (!code)
+		thread->error = error;
+	return code;
+}
+
+void *fallow_allocate_code(struct fallow_thread *public, const struct fallow_class *type,
+			   size_t length, struct fallow_code *code, unsigned int flags)
+{
+	struct thread *thread = thread_of(public);
+	struct fallow_heap *heap = thread->heap;
+	struct fallow_object *object;
+	struct blob *blob;
+
+	if (!code || !code_is_in(heap, blob_of(code)->space) ||
+	    relaxed_load(&blob_of(code)->state) != BLOB_PUBLISHED) {
+		error_set(&thread->error, -EINVAL,
+			  "a code object needs a published block of its heap's that has no object");
+		return NULL;
+	}
+	object = allocate_code_object(thread, type, length, flags);
+	if (!object)
+		return NULL;
+	blob = blob_of(code);
+	code->owner = object;
+	/* Pairs with the acquire in code_is_owned(), on a thread that collects another heap. */
+	atomic_store_explicit(&blob->state, BLOB_OWNED, memory_order_release);
+	heap_lock(heap);
+	list_push_back(&heap->spaces.code->blobs, &blob->link);
+	heap_unlock(heap);
+	records_charge(thread, heap, 0, blob_span(blob).size);
+	return object;
 }

@@ -29,7 +29,7 @@ static void buffer_publish(struct thread *thread)
 {
 	const struct span buffer = thread->buffers[thread->heap->kind.first_space];
 	const bool is_slow =
-		settings.stress || thread->heap->listeners.hear_allocations || !buffer.size;
+		settings.stress || thread->heap->listeners.of_allocations || !buffer.size;
 
 	thread->public.cursor = buffer.start;
 	thread->public.limit = is_slow ? buffer.start : span_end(buffer);

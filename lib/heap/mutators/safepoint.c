@@ -8,14 +8,14 @@
 /* The thread of a local heap attaches to the shared one for as long as that takes. */
 static void safepoint_collect_shared(const struct thread *thread)
 {
-	struct fallow_thread *visitor = fallow_attach(thread->heap->options.shared_heap, NULL);
+	struct fallow_thread *attached = fallow_attach(thread->heap->options.shared_heap, NULL);
 
 	thread->heap->mutators.requests &= ~(unsigned int)REQUEST_SHARED;
-	if (!visitor)
+	if (!attached)
 		return;
-	thread_of(visitor)->context->stack = thread->context->stack;
-	collect_if_requested(thread_of(visitor));
-	fallow_detach(visitor);
+	thread_of(attached)->context->stack = thread->context->stack;
+	collect_if_requested(thread_of(attached));
+	fallow_detach(attached);
 }
 
 void fallow_safepoint_slow(struct fallow_thread *public)

@@ -34,7 +34,7 @@ struct mutators {
 /* Those that have asked to hear of the heap's events. They change only while it is stopped. */
 struct listeners {
 	struct listener *first;
-	bool hear_allocations;
+	size_t of_allocations; /* how many of them hear of those */
 };
 
 /* The threads that are attached to a shared heap, or to any of its local heaps. */

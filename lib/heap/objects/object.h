@@ -11,8 +11,7 @@
 
 enum header_flag {
 	HEADER_FORWARDED = 1, /* the class's place holds the object's new address */
-	HEADER_BARRIER =
-		FALLOW_HEADER_WATCHED, /* a store must take the write barrier's slow path */
+	HEADER_BARRIER = FALLOW_HEADER_WATCHED, /* a store takes the barrier's slow path */
 	HEADER_HASHED = 4,
 	HEADER_HASH_STORED = 8, /* in one more word at the end */
 	HEADER_CODE = 16,

@@ -5,10 +5,11 @@
  * scan keeps the flag until it is given a young value; and in a plain array only that slot is remembered.
  */
 #include "heap/roots/barrier.h"
-#include "heap/spaces/block.h"
-#include "heap/spaces/restored.h"
 
 #include <string.h>
+
+#include "heap/spaces/block.h"
+#include "heap/spaces/restored.h"
 
 #define LARGE_LENGTH 64
 #define REMEMBERED_SLOTS_MAX (1U << 20)

@@ -18,11 +18,6 @@ bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collec
 /* Ends the other records of dead objects, but sets natives and classes aside until the pause is over. */
 void records_sweep(struct fallow_heap *heap, enum fallow_collection kind);
 
-static inline bool records_have_dead(const struct records *records)
-{
-	return records->dead.finalizers || records->dead.natives || records->dead.classes;
-}
-
 struct dead_records records_take_dead(struct fallow_heap *heap);
 
 /* After the pause: runs the natives' deleters, and then frees the classes. */

@@ -14,7 +14,7 @@
 #include "region/reclaim.h"
 #include "region/region.h"
 #include "region/reservation.h"
-#include "uffd/pager.h"
+#include "uffd/load.h"
 
 #define POISON 0xdb
 
@@ -128,7 +128,7 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 	block->is_charged = size && space != FALLOW_SPACE_YOUNG;
 	block->is_sealed = false;
 	relaxed_store(&block->refers_to_shared, false);
-	/* So no collection need ask whether an object is read-only. */
+	/* A read-only block is marked all over, so no collection need ask whether an object is in one. */
 	if (space == FALLOW_SPACE_READ_ONLY)
 		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
 	else

@@ -38,7 +38,7 @@ struct fallow_code *fallow_code_install(struct fallow_code_space *space, const v
 	return code_collect_if_full(space, scope_install(space, bytes, size, name, error));
 }
 
-static void code_free(struct heap_code *code)
+void code_destroy(struct heap_code *code)
 {
 	if (!code)
 		return;
@@ -68,13 +68,8 @@ struct fallow_code_space *fallow_heap_code_space(struct fallow_thread *thread,
 	}
 	code->space->heap = heap;
 	if (!atomic_compare_exchange_strong(&heap->spaces.code, &none, code))
-		code_free(code);
+		code_destroy(code);
 	return heap->spaces.code->space;
-}
-
-void code_destroy(struct fallow_heap *heap)
-{
-	code_free(heap->spaces.code);
 }
 
 int code_set_limit(struct thread *thread, size_t limit)

@@ -27,7 +27,8 @@ void code_publish_moves(const struct fallow_heap *heap);
 /* Frees the blobs whose objects an old collection has not reached. */
 void code_sweep(struct fallow_heap *heap);
 
-void code_destroy(struct fallow_heap *heap);
+/* @code may be NULL. */
+void code_destroy(struct heap_code *code);
 
 /* Creates the space if there is none. */
 int code_set_limit(struct thread *thread, size_t limit);
