@@ -142,16 +142,20 @@ void *GC_malloc_many(size_t size)
 	return list;
 }
 
-static char *allocate_string(const char *text, size_t length, struct caller caller)
+char *libgc_fill_string(char *copy, const char *text, size_t length)
 {
-	char *copy = allocate_quickly(length + 1, KIND_ATOMIC, true, caller);
-
 	if (!copy) {
 		errno = ENOMEM;
 		return NULL;
 	}
 	copy[length] = '\0';
 	return memcpy(copy, text, length);
+}
+
+static char *allocate_string(const char *text, size_t length, struct caller caller)
+{
+	return libgc_fill_string(allocate_quickly(length + 1, KIND_ATOMIC, true, caller), text,
+				 length);
 }
 
 char *GC_strdup(const char *text)
@@ -261,12 +265,10 @@ void GC_change_stubborn(const void *object)
 	(void)object;
 }
 
-void GC_end_stubborn_change(const void *object)
-{
-	(void)object;
-}
+LIBGC_ALIAS(GC_end_stubborn_change, GC_change_stubborn);
+LIBGC_ALIAS(GC_debug_change_stubborn, GC_change_stubborn);
 
-/* Being called is all that it is for. */
+/* A program calls this so that the compiler keeps @value alive. */
 void GC_noop1(GC_word value)
 {
 	(void)value;

@@ -94,8 +94,3 @@ void GC_debug_end_stubborn_change(const void *object)
 	if (!GC_base((void *)object))
 		libgc_abort("GC_debug_end_stubborn_change: %p is in no object", object);
 }
-
-void GC_debug_change_stubborn(const void *object)
-{
-	(void)object;
-}

@@ -2,7 +2,6 @@
 /* The GC_debug_ functions that allocate, free and finalize. */
 #include "libgc/guards.h"
 
-#include <errno.h>
 #include <string.h>
 
 void *debug_allocate(size_t size, unsigned int kind, struct debug_origin origin)
@@ -56,14 +55,7 @@ void *GC_debug_malloc_replacement(size_t size)
 
 static char *debug_copy_string(const char *text, size_t length, struct debug_origin origin)
 {
-	char *copy = debug_allocate(length + 1, KIND_ATOMIC, origin);
-
-	if (!copy) {
-		errno = ENOMEM;
-		return NULL;
-	}
-	copy[length] = '\0';
-	return memcpy(copy, text, length);
+	return libgc_fill_string(debug_allocate(length + 1, KIND_ATOMIC, origin), text, length);
 }
 
 char *GC_debug_strdup(const char *text, GC_EXTRA_PARAMS)
@@ -161,17 +153,3 @@ void *GC_debug_realloc_replacement(void *object, size_t size)
 {
 	return debug_resize(object, size, UNKNOWN_ORIGIN);
 }
-
-#define DEBUG_REGISTRAR(name, order)                                                               \
-	void name(void *object, GC_finalization_proc function, void *data,                         \
-		  GC_finalization_proc *old_function, void **old_data)                             \
-	{                                                                                          \
-		libgc_register_finalizer(GC_base(object),                                          \
-					 (struct cell_finalizer){ function, data, object, order }, \
-					 old_function, old_data);                                  \
-	}
-
-DEBUG_REGISTRAR(GC_debug_register_finalizer, FINALIZER_ORDERED)
-DEBUG_REGISTRAR(GC_debug_register_finalizer_ignore_self, FINALIZER_ORDERED_NOT_SELF)
-DEBUG_REGISTRAR(GC_debug_register_finalizer_no_order, FINALIZER_UNORDERED)
-DEBUG_REGISTRAR(GC_debug_register_finalizer_unreachable, FINALIZER_LAST)

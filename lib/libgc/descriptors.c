@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Scans cells by their descriptors and mark procedures. */
+/* libgc's descriptors, which say where a cell's pointers are; and its mark procedures. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "libgc/descriptors.h"
+#include "libgc/libgc.h"
 
 #define WORD_BITS 64
 #define BITMAP_BITS (WORD_BITS - GC_DS_TAG_BITS)
@@ -95,46 +95,6 @@ void descriptors_scan(struct gc_tracer *tracer, struct span cell, uintptr_t desc
 		descriptors_call_procedure(tracer, cell, descriptor);
 }
 
-void descriptors_scan_adding_size(struct gc_tracer *tracer, struct span cell, uintptr_t descriptor)
-{
-	descriptors_scan(tracer, cell, descriptor + cell.size);
-}
-
-static void descriptors_scan_typed(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
-{
-	(void)unused;
-	descriptors_scan(tracer, cell, *descriptors_descriptor_in(cell));
-}
-
-static void descriptors_scan_array(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
-{
-	const struct array_layout *layout = descriptors_layout_in(cell);
-
-	(void)unused;
-	for (size_t i = 0; i < layout->count; i++)
-		descriptors_scan(tracer,
-				 (struct span){ cell.start + i * layout->stride, layout->stride },
-				 layout->element);
-}
-
-void libgc_add_kinds(void)
-{
-	static const struct cell_kind kinds[] = {
-		[KIND_ATOMIC] = { .scan = CELL_SCAN_NOTHING },
-		[KIND_NORMAL] = { .scan = CELL_SCAN_WORDS, .is_cleared = true },
-		[KIND_UNCOLLECTABLE] = { .scan = CELL_SCAN_WORDS,
-					 .is_cleared = true,
-					 .is_rooted = true },
-		[KIND_ATOMIC_UNCOLLECTABLE] = { .scan = CELL_SCAN_NOTHING, .is_rooted = true },
-		[KIND_TYPED] = { CELL_SCAN_CALLBACK, descriptors_scan_typed, .is_cleared = true },
-		[KIND_TYPED_ARRAY] = { CELL_SCAN_CALLBACK, descriptors_scan_array,
-				       .is_cleared = true },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		fallow_cells_add_kind(&kinds[i]);
-}
-
 unsigned int GC_new_proc(GC_mark_proc procedure)
 {
 	unsigned int index;
@@ -154,7 +114,7 @@ void libgc_set_procedure(unsigned int index, GC_mark_proc procedure)
 	procedures[index] = procedure;
 }
 
-unsigned int GC_new_proc_inner(GC_mark_proc procedure) __attribute__((alias("GC_new_proc")));
+LIBGC_ALIAS(GC_new_proc_inner, GC_new_proc);
 
 GC_descr GC_make_descriptor(const GC_word *bits, size_t length)
 {
@@ -174,8 +134,7 @@ GC_descr GC_make_descriptor(const GC_word *bits, size_t length)
 	if (!bitmap)
 		return length * sizeof(void *) | GC_DS_LENGTH;
 	bitmap->length = length;
-	for (size_t i = 0; i < words; i++)
-		bitmap->bits[i] = bits[i];
+	memcpy(bitmap->bits, bits, words * sizeof(GC_word));
 	fallow_cells_lock();
 	if (long_bitmap_index == GC_MAX_MARK_PROCS)
 		long_bitmap_index = GC_new_proc(NULL);

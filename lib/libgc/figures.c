@@ -9,7 +9,7 @@
 #include "libgc/libgc.h"
 
 /* Most of libgc's getters take no lock, so that a callback or a signal handler may call them. */
-static struct cells_stats figures_glimpse(void)
+static struct cells_stats figures_read_unlocked(void)
 {
 	return libgc.is_started ? fallow_cells_stats() : (struct cells_stats){ 0 };
 }
@@ -19,7 +19,7 @@ static struct cells_stats figures_read(void)
 	struct cells_stats figures;
 
 	fallow_cells_lock();
-	figures = figures_glimpse();
+	figures = figures_read_unlocked();
 	fallow_cells_unlock();
 	return figures;
 }
@@ -41,10 +41,10 @@ static struct GC_prof_stats_s figures_translate(struct cells_stats figures)
 	};
 }
 
-#define FIGURE(name, field)                                        \
-	size_t name(void)                                          \
-	{                                                          \
-		return figures_translate(figures_glimpse()).field; \
+#define FIGURE(name, field)                                              \
+	size_t name(void)                                                \
+	{                                                                \
+		return figures_translate(figures_read_unlocked()).field; \
 	}
 
 FIGURE(GC_get_heap_size, heapsize_full)
@@ -56,24 +56,17 @@ FIGURE(GC_get_obtained_from_os_bytes, obtained_from_os_bytes)
 
 size_t GC_get_total_bytes(void)
 {
-	return figures_glimpse().allocated;
-}
-
-static void figures_count(size_t allocated, size_t freed)
-{
-	fallow_cells_lock();
-	fallow_cells_count(allocated, freed);
-	fallow_cells_unlock();
+	return figures_read_unlocked().allocated;
 }
 
 void GC_incr_bytes_allocd(size_t size)
 {
-	figures_count(size, 0);
+	fallow_cells_count(size, 0);
 }
 
 void GC_incr_bytes_freed(size_t size)
 {
-	figures_count(0, size);
+	fallow_cells_count(0, size);
 }
 
 size_t GC_get_memory_use(void)
@@ -113,7 +106,7 @@ size_t GC_get_prof_stats(struct GC_prof_stats_s *place, size_t size)
 
 size_t GC_get_prof_stats_unsafe(struct GC_prof_stats_s *place, size_t size)
 {
-	return figures_copy(place, size, figures_glimpse());
+	return figures_copy(place, size, figures_read_unlocked());
 }
 
 /* Collections are always timed. */
@@ -123,7 +116,7 @@ void GC_start_performance_measurement(void)
 
 unsigned long GC_get_full_gc_total_time(void)
 {
-	return figures_glimpse().full_pauses / MILLISECOND;
+	return figures_read_unlocked().full_pauses / MILLISECOND;
 }
 
 void GC_dump_named(const char *name)

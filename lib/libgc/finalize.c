@@ -13,7 +13,8 @@
 
 static _Thread_local unsigned int patience;
 
-void libgc_register_finalizer(const void *address, struct cell_finalizer finalizer,
+/* The finalizer is known by @address, and is called with the object that it names. */
+static void finalize_register(const void *address, struct cell_finalizer finalizer,
 			      GC_finalization_proc *old_function, void **old_data)
 {
 	bool is_swapped = true;
@@ -34,19 +35,24 @@ void libgc_register_finalizer(const void *address, struct cell_finalizer finaliz
 		libgc_complain("no memory to register a finalizer for %p", finalizer.object);
 }
 
-#define REGISTRAR(name, order)                                                                     \
-	void name(void *object, GC_finalization_proc function, void *data,                         \
-		  GC_finalization_proc *old_function, void **old_data)                             \
-	{                                                                                          \
-		libgc_register_finalizer(object,                                                   \
-					 (struct cell_finalizer){ function, data, object, order }, \
-					 old_function, old_data);                                  \
+#define REGISTRAR(name, address, order)                                                     \
+	void name(void *object, GC_finalization_proc function, void *data,                  \
+		  GC_finalization_proc *old_function, void **old_data)                      \
+	{                                                                                   \
+		finalize_register(address,                                                  \
+				  (struct cell_finalizer){ function, data, object, order }, \
+				  old_function, old_data);                                  \
 	}
 
-REGISTRAR(GC_register_finalizer, FINALIZER_ORDERED)
-REGISTRAR(GC_register_finalizer_ignore_self, FINALIZER_ORDERED_NOT_SELF)
-REGISTRAR(GC_register_finalizer_no_order, FINALIZER_UNORDERED)
-REGISTRAR(GC_register_finalizer_unreachable, FINALIZER_LAST)
+/* An object from the GC_debug_ functions begins after its cell does. */
+#define REGISTRARS(name, order)             \
+	REGISTRAR(GC_##name, object, order) \
+	REGISTRAR(GC_debug_##name, GC_base(object), order)
+
+REGISTRARS(register_finalizer, FINALIZER_ORDERED)
+REGISTRARS(register_finalizer_ignore_self, FINALIZER_ORDERED_NOT_SELF)
+REGISTRARS(register_finalizer_no_order, FINALIZER_UNORDERED)
+REGISTRARS(register_finalizer_unreachable, FINALIZER_LAST)
 
 int GC_should_invoke_finalizers(void)
 {

@@ -48,10 +48,7 @@ void *GC_gcj_malloc(size_t size, void *type)
 	return gcj_give_type(libgc_allocate_padded(size, gcj_checked(GC_gcj_kind), CALLER), type);
 }
 
-void *GC_gcj_malloc_ignore_off_page(size_t size, void *type)
-{
-	return gcj_give_type(libgc_allocate_padded(size, gcj_checked(GC_gcj_kind), CALLER), type);
-}
+LIBGC_ALIAS(GC_gcj_malloc_ignore_off_page, GC_gcj_malloc);
 
 void *GC_debug_gcj_malloc(size_t size, void *type, GC_EXTRA_PARAMS)
 {

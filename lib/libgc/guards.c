@@ -2,9 +2,6 @@
 /* Writes and checks the header and guards of an object from the GC_debug_ functions. */
 #include "libgc/guards.h"
 
-#include <errno.h>
-#include <string.h>
-
 /* No guard looks like a pointer, or suits another cell. */
 #define GUARD_BEFORE UINT64_C(0xa11a5eed0b57ac1e)
 #define GUARD_AFTER UINT64_C(0xfa110edf1e1d0e4d)

@@ -46,6 +46,9 @@ GC_API void GC_set_sp_corrector(libgc_corrector *corrector);
 GC_API libgc_corrector *GC_get_sp_corrector(void);
 #endif
 
+/* Defines the function @name as another name for @target, which is in the same file. */
+#define LIBGC_ALIAS(name, target) typeof(target) name __attribute__((alias(#target)))
+
 #define LIBGC_VERSION(major, minor) ((unsigned int)(major) << 16 | (unsigned int)(minor) << 8)
 
 /* The first four have libgc's numbers. */
@@ -110,7 +113,7 @@ COLD _Noreturn void libgc_abort(const char *format, ...) __attribute__((format(p
 /* The default stop function. */
 int libgc_never_stop(void);
 
-/* NULL for that one. */
+/* @should_stop, or NULL if it is the default. */
 cells_stop_function *libgc_stop_function(GC_stop_func should_stop);
 
 /* Steps of GC_init(). */
@@ -131,16 +134,18 @@ bool libgc_is_displaced(struct span segment);
 void *libgc_allocate(size_t size, unsigned int kind, struct caller caller);
 void *libgc_allocate_padded(size_t size, unsigned int kind, struct caller caller);
 
+/* Fills in a new string, which has room for a terminator; or sets errno if @copy is NULL. Returns @copy. */
+char *libgc_fill_string(char *copy, const char *text, size_t length);
+
 static inline bool libgc_is_uncollectable(unsigned int kind)
 {
 	return kind == KIND_UNCOLLECTABLE || kind == KIND_ATOMIC_UNCOLLECTABLE;
 }
 
-void libgc_set_procedure(unsigned int index, GC_mark_proc procedure);
+/* A kind's callback, for the cells that one of libgc's descriptors describes. */
+void descriptors_scan(struct gc_tracer *tracer, struct span cell, uintptr_t descriptor);
 
-/* The finalizer is known by @address, and is called with the object that it names. */
-void libgc_register_finalizer(const void *address, struct cell_finalizer finalizer,
-			      GC_finalization_proc *old_function, void **old_data);
+void libgc_set_procedure(unsigned int index, GC_mark_proc procedure);
 
 /* Runs the finalizers that are due, and returns whether there were any; or tells a program that runs them itself. */
 bool libgc_attend_finalizers(void);

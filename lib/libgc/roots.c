@@ -46,13 +46,8 @@ void GC_register_has_static_roots_callback(GC_has_static_roots_func callback)
 /* The roots that come and go with libraries, as against those that the program has added. */
 int GC_is_tmp_root(void *address)
 {
-	bool is_in_segment;
-
 	libgc_start();
-	fallow_cells_lock();
-	is_in_segment = fallow_cells_is_in_segment(address);
-	fallow_cells_unlock();
-	return is_in_segment;
+	return fallow_cells_is_in_segment(address);
 }
 
 void GC_push_all(void *start, void *end)
@@ -62,10 +57,7 @@ void GC_push_all(void *start, void *end)
 	fallow_cells_mark_roots(span_between(start, end));
 }
 
-void GC_push_all_eager(void *start, void *end)
-{
-	GC_push_all(start, end);
-}
+LIBGC_ALIAS(GC_push_all_eager, GC_push_all);
 
 void GC_push_conditional(void *start, void *end, int even_unwritten)
 {
@@ -73,7 +65,7 @@ void GC_push_conditional(void *start, void *end, int even_unwritten)
 	GC_push_all(start, end);
 }
 
-/* Every collection does. */
+/* Every collection marks from those unasked. */
 void GC_push_finalizer_structures(void)
 {
 }

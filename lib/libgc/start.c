@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Starts the collector at a program's first need, once sure that it is the only one. */
-#include <link.h>
 #include <stdlib.h>
 
 #include "libgc/libgc.h"
@@ -67,10 +66,5 @@ void GC_atfork_prepare(void)
 {
 }
 
-void GC_atfork_parent(void)
-{
-}
-
-void GC_atfork_child(void)
-{
-}
+LIBGC_ALIAS(GC_atfork_parent, GC_atfork_prepare);
+LIBGC_ALIAS(GC_atfork_child, GC_atfork_prepare);

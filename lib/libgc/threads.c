@@ -29,10 +29,7 @@ void GC_allow_register_threads(void)
 	GC_parallel = libgc.helpers;
 }
 
-void GC_start_mark_threads(void)
-{
-	GC_allow_register_threads();
-}
+LIBGC_ALIAS(GC_start_mark_threads, GC_allow_register_threads);
 
 int GC_register_my_thread(const struct GC_stack_base *base)
 {
@@ -130,27 +127,4 @@ void GC_start_world_external(void)
 {
 	fallow_cells_resume_threads();
 	fallow_cells_unlock();
-}
-
-void GC_set_suspend_signal(int number)
-{
-	if (!libgc.is_started)
-		libgc.suspend_signal = number;
-}
-
-int GC_get_suspend_signal(void)
-{
-	return libgc.suspend_signal;
-}
-
-/* It is never sent. */
-void GC_set_thr_restart_signal(int number)
-{
-	if (!libgc.is_started)
-		libgc.restart_signal = number;
-}
-
-int GC_get_thr_restart_signal(void)
-{
-	return libgc.restart_signal;
 }

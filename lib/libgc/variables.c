@@ -73,15 +73,25 @@ GC_finalizer_notifier_proc GC_finalizer_notifier;
 void *GC_least_plausible_heap_addr = (void *)(4 * KIB);
 void *GC_greatest_plausible_heap_addr = (void *)((uintptr_t)1 << 48);
 
+#define GETTER(type, name, place) \
+	type GC_get_##name(void)  \
+	{                         \
+		return (place);   \
+	}
+
+GETTER(GC_word, gc_no, GC_gc_no)
+GETTER(int, parallel, GC_parallel)
+GETTER(int, all_interior_pointers, GC_all_interior_pointers)
+GETTER(int, pages_executable, libgc.is_executable)
+GETTER(int, suspend_signal, libgc.suspend_signal)
+GETTER(int, thr_restart_signal, libgc.restart_signal)
+
 #define ACCESSORS(type, name, place)   \
 	void GC_set_##name(type value) \
 	{                              \
 		(place) = value;       \
 	}                              \
-	type GC_get_##name(void)       \
-	{                              \
-		return (place);        \
-	}
+	GETTER(type, name, place)
 
 ACCESSORS(int, finalize_on_demand, GC_finalize_on_demand)
 ACCESSORS(int, no_dls, GC_no_dls)
@@ -105,10 +115,7 @@ ACCESSORS(int, force_unmap_on_gcollect, libgc.trims_when_asked)
 		(place) = value;            \
 		fallow_cells_unlock();      \
 	}                                   \
-	type GC_get_##name(void)            \
-	{                                   \
-		return (place);             \
-	}
+	GETTER(type, name, place)
 
 LOCKED_ACCESSORS(GC_oom_func, oom_fn, GC_oom_fn)
 LOCKED_ACCESSORS(GC_abort_func, abort_func, GC_on_abort)
@@ -134,34 +141,24 @@ static struct {
 	int prior_attempts;
 	int manual_tracking;
 	unsigned long time_limit_ns;
-} idle = { .rate = 10, .prior_attempts = 1 };
+} ignored = { .rate = 10, .prior_attempts = 1 };
 
 ACCESSORS(int, java_finalization, GC_java_finalization)
 ACCESSORS(int, dont_precollect, GC_dont_precollect)
 ACCESSORS(unsigned long, time_limit, GC_time_limit)
-ACCESSORS(int, rate, idle.rate)
-ACCESSORS(int, max_prior_attempts, idle.prior_attempts)
-ACCESSORS(int, manual_vdb_allowed, idle.manual_tracking)
+ACCESSORS(int, rate, ignored.rate)
+ACCESSORS(int, max_prior_attempts, ignored.prior_attempts)
+ACCESSORS(int, manual_vdb_allowed, ignored.manual_tracking)
 
 void GC_set_time_limit_tv(struct GC_timeval_s limit)
 {
 	GC_time_limit = limit.tv_ms;
-	idle.time_limit_ns = limit.tv_nsec;
+	ignored.time_limit_ns = limit.tv_nsec;
 }
 
 struct GC_timeval_s GC_get_time_limit_tv(void)
 {
-	return (struct GC_timeval_s){ GC_time_limit, idle.time_limit_ns };
-}
-
-GC_word GC_get_gc_no(void)
-{
-	return GC_gc_no;
-}
-
-int GC_get_parallel(void)
-{
-	return GC_parallel;
+	return (struct GC_timeval_s){ GC_time_limit, ignored.time_limit_ns };
 }
 
 void GC_set_markers_count(unsigned int count)
@@ -175,11 +172,6 @@ void GC_set_all_interior_pointers(int value)
 	libgc.padding = value != 0;
 }
 
-int GC_get_all_interior_pointers(void)
-{
-	return GC_all_interior_pointers;
-}
-
 /* What has once been executable stays so. */
 void GC_set_pages_executable(int is_on)
 {
@@ -190,11 +182,6 @@ void GC_set_pages_executable(int is_on)
 	fallow_cells_unlock();
 }
 
-int GC_get_pages_executable(void)
-{
-	return libgc.is_executable;
-}
-
 void GC_set_max_heap_size(GC_word limit)
 {
 	fallow_cells_lock();
@@ -202,4 +189,17 @@ void GC_set_max_heap_size(GC_word limit)
 	if (libgc.is_started)
 		fallow_cells_set_limit(limit ? limit : SIZE_MAX);
 	fallow_cells_unlock();
+}
+
+void GC_set_suspend_signal(int number)
+{
+	if (!libgc.is_started)
+		libgc.suspend_signal = number;
+}
+
+/* It is never sent. */
+void GC_set_thr_restart_signal(int number)
+{
+	if (!libgc.is_started)
+		libgc.restart_signal = number;
 }

@@ -15,14 +15,14 @@ struct launch {
 	sem_t attached;
 };
 
-struct legacy {
+struct kept_result {
 	pthread_t thread;
 	void *result;
-	struct legacy *next;
+	struct kept_result *next;
 };
 
 /* Oldest first, since a joined thread's id may be reused before its entry has gone. */
-static struct legacy *legacies;
+static struct kept_result *kept_results;
 
 static bool wrappers_is_joinable(void)
 {
@@ -36,23 +36,23 @@ static bool wrappers_is_joinable(void)
 	return state == PTHREAD_CREATE_JOINABLE;
 }
 
-static void *wrappers_bequeath(void *result)
+static void *wrappers_keep_result(void *result)
 {
-	struct legacy *legacy, **end = &legacies;
+	struct kept_result *kept, **end = &kept_results;
 
 	if (!GC_base(result))
 		return result;
-	legacy = fallow_cells_allocate(sizeof(*legacy), KIND_UNCOLLECTABLE, CALLER);
-	if (!legacy)
+	kept = fallow_cells_allocate(sizeof(*kept), KIND_UNCOLLECTABLE, CALLER);
+	if (!kept)
 		libgc_abort("no memory to keep a thread's result");
-	*legacy = (struct legacy){ pthread_self(), result, NULL };
+	*kept = (struct kept_result){ pthread_self(), result, NULL };
 	fallow_cells_lock();
 	while (*end)
 		end = &(*end)->next;
 	if (wrappers_is_joinable())
-		*end = legacy;
+		*end = kept;
 	else
-		fallow_cells_free(legacy);
+		fallow_cells_free(kept);
 	fallow_cells_unlock();
 	return result;
 }
@@ -60,10 +60,10 @@ static void *wrappers_bequeath(void *result)
 /* Locked. A thread that has left nothing has no entry, though its id's next owner may. */
 static void wrappers_forget(pthread_t thread, const void *const *result)
 {
-	for (struct legacy **link = &legacies, *legacy; (legacy = *link); link = &legacy->next) {
-		if (legacy->thread == thread && (!result || legacy->result == *result)) {
-			*link = legacy->next;
-			fallow_cells_free(legacy);
+	for (struct kept_result **link = &kept_results, *kept; (kept = *link); link = &kept->next) {
+		if (kept->thread == thread && (!result || kept->result == *result)) {
+			*link = kept->next;
+			fallow_cells_free(kept);
 			return;
 		}
 	}
@@ -79,7 +79,7 @@ static void *wrappers_run(void *data)
 	function = launch->function;
 	argument = launch->argument;
 	sem_post(&launch->attached);
-	return wrappers_bequeath(function(argument));
+	return wrappers_keep_result(function(argument));
 }
 
 /* It returns once the thread is registered, as the program may go on to suspend that. */
@@ -105,7 +105,7 @@ int GC_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 void GC_pthread_exit(void *result)
 {
-	pthread_exit(wrappers_bequeath(result));
+	pthread_exit(wrappers_keep_result(result));
 }
 
 int GC_pthread_join(pthread_t thread, void **place)

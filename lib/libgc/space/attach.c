@@ -8,7 +8,6 @@
 
 #include "base/loader/libc.h"
 #include "base/message.h"
-
 #include "libgc/space/batch.h"
 #include "libgc/space/stacks.h"
 #include "libgc/space/suspend.h"
@@ -18,6 +17,7 @@ static pthread_key_t exit_key;
 struct call {
 	void *(*function)(void *);
 	void *data;
+	bool is_blocked;
 };
 
 /* The program's own destructors may use the heap, so this waits for their last round. */
@@ -106,15 +106,16 @@ struct mutator_stack *fallow_cells_stack(void)
 	return self ? &self->stack : NULL;
 }
 
-/* Is entered and left with the lock held. */
-static void *attach_call_as(const struct call *call, bool is_blocked)
+/* This is entered and left with the lock held. */
+static void *attach_call(void *data)
 {
+	const struct call *call = data;
 	struct cells_mutator *self = mutator_current();
 	char *const top = self->top;
 	const bool was_blocked = self->gc.is_blocking;
 	void *result;
 
-	self->gc.is_blocking = is_blocked;
+	self->gc.is_blocking = call->is_blocked;
 	mutator_update_state(self);
 	fallow_cells_unlock();
 	result = call->function(call->data);
@@ -127,11 +128,6 @@ static void *attach_call_as(const struct call *call, bool is_blocked)
 	return result;
 }
 
-static void *attach_block(void *call)
-{
-	return attach_call_as(call, true);
-}
-
 void *fallow_cells_call_blocked(void *(*function)(void *), void *data)
 {
 	void *result;
@@ -139,7 +135,7 @@ void *fallow_cells_call_blocked(void *(*function)(void *), void *data)
 	if (!mutator_current())
 		return function(data);
 	fallow_cells_lock();
-	result = mutator_call_spilled(attach_block, &(struct call){ function, data });
+	result = mutator_call_spilled(attach_call, &(struct call){ function, data, true });
 	fallow_cells_unlock();
 	return result;
 }
@@ -158,7 +154,7 @@ void *fallow_cells_call_active(void *(*function)(void *), void *data)
 	    (span_contains(self->own.span, frame) ||
 	     !span_contains(self->own.span, *self->stack.bottom - 1)))
 		*self->stack.bottom = frame;
-	result = attach_call_as(&(struct call){ function, data }, false);
+	result = attach_call(&(struct call){ function, data, false });
 	fallow_cells_unlock();
 	return result;
 }

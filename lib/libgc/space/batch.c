@@ -80,6 +80,7 @@ bool batch_take_holes(struct cell_batch *batch)
 	const size_t class = cell_class_of(batch->size);
 	char **queue = batch->size <= CELL_CLASSED_MAX ? &queues[batch->kind][class] : NULL;
 
+	cells_assert_locked();
 	if (!queue || !*queue)
 		return false;
 	batch->slab = *queue;

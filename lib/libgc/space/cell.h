@@ -20,7 +20,7 @@
 #define CELL_WORD_SPAN (64 * CELL_GRANULE)
 
 _Static_assert(CELL_BITMAP_WORDS *CELL_WORD_SPAN == GC_BLOCK_SIZE, "a bitmap covers its block");
-_Static_assert(GC_BLOCK_PAGES == 64, "a word has a bit for each leaf");
+_Static_assert(GC_BLOCK_PAGES == 64, "a word has a bit for each page");
 
 struct cell {
 	struct span span;

@@ -45,7 +45,7 @@ struct cell_kind {
 	bool is_opaque; /* the callback is the program's, and may read more than the cell */
 };
 
-/* Is asked about each dead cell of a kind, and may keep it. */
+/* A disclaimer is asked about each dead cell of its kind, and may keep the cell. */
 struct cell_disclaimer {
 	int (*keeps)(void *cell);
 	bool needs_contents; /* so what a dead cell refers to lives for one more collection */
@@ -212,7 +212,7 @@ struct cells_stats {
 /* The statistics agree with each other only while locked. */
 PRIVATE_API struct cells_stats fallow_cells_stats(void);
 
-/* Locked. Adds to the statistics what the program has handed out or taken back by itself. */
+/* Adds to the statistics what the program has handed out or taken back by itself. */
 PRIVATE_API void fallow_cells_count(size_t allocated, size_t freed);
 
 /* For a kind's callback. */
@@ -231,7 +231,7 @@ enum cells_ranges {
 PRIVATE_API void fallow_cells_add_range(enum cells_ranges which, struct span span);
 PRIVATE_API void fallow_cells_remove_ranges(enum cells_ranges which, struct span span);
 
-/* Locked. Whether @address is in a segment that the loader has mapped and that collections scan. */
+/* Whether @address is in a segment that the loader has mapped and that collections scan. */
 PRIVATE_API bool fallow_cells_is_in_segment(const void *address);
 
 /* What the program says of a thread's stack. The variable that @bottom points to is read at each collection. */

@@ -116,7 +116,6 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 {
 	struct sizing_report *report = &collection.report;
 	struct sizing_plan plan;
-	bool is_tracking = false;
 	uint64_t cost;
 
 	for (struct gc_block *block; (block = gc_cycle_next_unswept(cycle, &budget));)
@@ -125,14 +124,15 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 		return false;
 	report->cost = clock_now() - collection.started_at;
 	plan = sizing_learn(report);
-	if (plan.wants_tracking && !collection.needs_room)
-		is_tracking = gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
+	cells.may_be_young = plan.wants_tracking && !collection.needs_room;
+	if (cells.may_be_young)
+		cells.may_be_young = gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
 	else
 		gc_written_forget_all(&cells.written);
 	cell_sweep_reopen(plan.has_shrunk);
 	collection.has_shrunk = plan.has_shrunk;
 	cost = clock_now() - collection.started_at + collection.written_pages * GC_WRITE_FAULT_COST;
-	sizing_conclude(cycle->kind, cost, is_tracking);
+	sizing_conclude(cycle->kind, cost);
 	debt_conclude(cycle->kind, report->finalizers, cost);
 	cells.client->notify(CELLS_SWEPT);
 	return true;
@@ -190,7 +190,7 @@ static void *collect_run_cycle(void *data)
 	cells_await_builders();
 	attach_empty_cache(mutator_current());
 	/* The client may have changed marks, on hearing of this collection. */
-	if (!gc_written_is_sound(&cells.written) || !sizing_allows_young())
+	if (!gc_written_is_sound(&cells.written) || !cells.may_be_young)
 		collection.report.kind = FALLOW_COLLECT_FULL;
 	outcome.kind = collection.report.kind;
 	PROBE2(collection_begin, &cells, (int)outcome.kind);
@@ -198,7 +198,7 @@ static void *collect_run_cycle(void *data)
 	collect_mark(cycle);
 	if (!collection.is_complete) {
 		gc_cycle_abandon(cycle);
-		sizing_demand_full();
+		cells.may_be_young = false;
 	}
 	while (cycle->phase != GC_PHASE_IDLE)
 		gc_cycle_advance(cycle, GC_UNBOUNDED);

@@ -40,6 +40,7 @@ static struct {
 
 void debt_count(enum debt_records records, int change)
 {
+	cells_assert_locked();
 	if (change > 0 || debt.records[records])
 		debt.records[records] += (size_t)change;
 }
@@ -57,20 +58,18 @@ size_t debt_weight(void)
 	return debt.records[DEBT_FINALIZERS] * each + debt.records[DEBT_LINKS] * RECORD_WEIGHT;
 }
 
-static uint64_t debt_usual_cost(bool may_be_young)
-{
-	return may_be_young ? debt.young.least + debt.full.least / (cells.policy.most_young + 1) :
-			      debt.full.least;
-}
-
-bool debt_is_urgent(bool may_be_young)
+bool debt_is_urgent(void)
 {
 	const size_t count = debt.records[DEBT_FINALIZERS];
 	const uint64_t gap = debt_is_finalizing() ? GAP_FINALIZING : GAP_HOPING;
+	const uint64_t usual_cost =
+		cells.may_be_young ?
+			debt.young.least + debt.full.least / (cells.policy.most_young + 1) :
+			debt.full.least;
 
 	return count >= URGENT_FINALIZERS_MIN &&
 	       cells.pacer.spent / count < cells.policy.finalizer_weight &&
-	       clock_now() - cells.pacer.ended_at >= gap * debt_usual_cost(may_be_young);
+	       clock_now() - cells.pacer.ended_at >= gap * usual_cost;
 }
 
 /* Whenever the backlog grows after it was taken as steady, it must stay level twice as long the next time. */

@@ -18,7 +18,7 @@ void debt_count(enum debt_records records, int change);
 size_t debt_weight(void);
 
 /* Whether finalizers are dense, and the program has run for long enough to afford another collection. */
-bool debt_is_urgent(bool may_be_young);
+bool debt_is_urgent(void);
 
 /* Once for each full collection: how much of what was kept only for finalizers is not to count as live. */
 struct cell_bytes debt_soon_free(struct finalizer_counts finalizers, struct cell_bytes resurrected);

@@ -10,7 +10,7 @@
 
 #include "gc/finalization.h"
 #include "libgc/space/debt.h"
-#include "libgc/space/visit.h"
+#include "libgc/space/sweep.h"
 #include "libgc/space/weak_table.h"
 
 struct waiting {
@@ -25,12 +25,12 @@ static struct {
 	struct weak_table waiting;
 	struct gc_finalization due;
 	bool has_run; /* the program has taken one since the last collection */
-} finalizers = { .waiting = WEAK_TABLE_OF(struct waiting) };
+} finalizers = { .waiting = { .record_size = sizeof(struct waiting) } };
 
 static struct {
 	struct cell_disclaimer of[CELL_KINDS_MAX];
-	struct cell_kinds all;
-	struct cell_kinds needing_contents;
+	uint32_t all; /* a bit for each kind */
+	uint32_t needing_contents;
 } disclaimers;
 
 static struct waiting *finalizers_waiting(struct weak_table_entry *entry)
@@ -206,13 +206,14 @@ struct finalizer_counts finalizers_find_due(enum fallow_collection kind,
 
 bool fallow_cells_set_disclaimer(unsigned int kind, struct cell_disclaimer disclaimer)
 {
+	cells_assert_locked();
 	if (kind >= cells.kind_count)
 		return false;
 	disclaimers.of[kind] = disclaimer;
-	disclaimers.all.bits &= ~(1U << kind);
-	disclaimers.all.bits |= (uint32_t)(disclaimer.keeps != NULL) << kind;
-	disclaimers.needing_contents.bits &= ~(1U << kind);
-	disclaimers.needing_contents.bits |= (uint32_t)disclaimer.needs_contents << kind;
+	disclaimers.all &= ~(1U << kind);
+	disclaimers.all |= (uint32_t)(disclaimer.keeps != NULL) << kind;
+	disclaimers.needing_contents &= ~(1U << kind);
+	disclaimers.needing_contents |= (uint32_t)disclaimer.needs_contents << kind;
 	return true;
 }
 
@@ -226,9 +227,9 @@ void finalizers_keep_due(struct cell_bytes *resurrected)
 {
 	finalizers_keep_queue(0, finalizers.has_run ? resurrected : &(struct cell_bytes){ 0 });
 	finalizers.has_run = false;
-	if (disclaimers.needing_contents.bits)
-		visit_kinds(disclaimers.needing_contents, CELLS_UNMARKED_ONES,
-			    disclaim_keep_contents_of, resurrected);
+	if (disclaimers.needing_contents)
+		cell_sweep_visit(disclaimers.needing_contents, CELLS_UNMARKED_ONES,
+				 disclaim_keep_contents_of, resurrected);
 }
 
 /* A cell that is kept is not scanned: some of what it refers to may have been disclaimed already. */
@@ -242,8 +243,8 @@ static void disclaim_one(struct span cell, void *unused)
 
 void finalizers_disclaim(void)
 {
-	if (disclaimers.all.bits)
-		visit_kinds(disclaimers.all, CELLS_UNMARKED_ONES, disclaim_one, NULL);
+	if (disclaimers.all)
+		cell_sweep_visit(disclaimers.all, CELLS_UNMARKED_ONES, disclaim_one, NULL);
 }
 
 void finalizers_check(void)

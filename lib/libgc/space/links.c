@@ -12,8 +12,8 @@ struct link {
 	uintptr_t hidden_target;
 };
 
-static struct weak_table links[LINK_KINDS] = { WEAK_TABLE_OF(struct link),
-					       WEAK_TABLE_OF(struct link) };
+static struct weak_table links[LINK_KINDS] = { { .record_size = sizeof(struct link) },
+					       { .record_size = sizeof(struct link) } };
 
 static struct link *links_of(struct weak_table_entry *entry)
 {

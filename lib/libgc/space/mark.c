@@ -13,7 +13,7 @@
 #define ENTRY_WORDS_SHIFT 48
 #define ENTRY_WORDS_MAX 0xffff
 
-#define SLICE_WORDS 128
+#define PIECE_WORDS 128
 #define PREFETCH_DEPTH 16
 
 _Static_assert(GC_BLOCK_SIZE / WORD <= ENTRY_WORDS_MAX, "an entry covers any slab but a huge one");
@@ -46,7 +46,7 @@ bool mark_is_abandoned(void)
 	return marking.is_abandoned;
 }
 
-static COLD void mark_put_off(const struct gc_tracer *tracer, const char *start)
+static COLD void mark_overflow(const struct gc_tracer *tracer, const char *start)
 {
 	gc_tracer_overflow(tracer, start - cell_page(start)->back * GC_PAGE_SIZE);
 }
@@ -85,7 +85,7 @@ static ALWAYS_INLINE void mark_word(struct mark_loop *loop, uintptr_t word, unsi
 	    cell.page.scan == CELL_SCAN_NOTHING)
 		return;
 	if (!gc_loop_has_room(&loop->gc))
-		mark_put_off(loop->gc.tracer, cell.span.start);
+		mark_overflow(loop->gc.tracer, cell.span.start);
 	else if (unlikely(cell.page.scan == CELL_SCAN_CALLBACK))
 		*loop->gc.top++ = (uintptr_t)cell.span.start | ENTRY_CALLBACK;
 	else if (unlikely(cell.page.granules == PAGE_HUGE))
@@ -108,7 +108,7 @@ static NOINLINE void mark_call_back(struct gc_tracer *tracer, char *start)
 	struct cell cell;
 
 	if (kind->is_opaque && tracer != cells.tracer && !cells.policy.opaque_is_thread_safe)
-		mark_put_off(tracer, start);
+		mark_overflow(tracer, start);
 	else if (cell_locate(&cell_map, (uintptr_t)start, &cell))
 		kind->callback(tracer, cell.span, kind->data);
 }
@@ -119,7 +119,7 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, uns
 	char *const start = (char *)(entry & ADDRESS_MASK & -WORD);
 	size_t count = entry >> ENTRY_WORDS_SHIFT;
 
-	if (unlikely(count - 1 >= SLICE_WORDS)) {
+	if (unlikely(count - 1 >= PIECE_WORDS)) {
 		if (entry & ENTRY_CALLBACK) {
 			loop->gc.tracer->top = loop->gc.top;
 			mark_call_back(loop->gc.tracer, start);
@@ -127,11 +127,11 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, uns
 			return;
 		}
 		if (count)
-			*loop->gc.top++ = entry + SLICE_WORDS * WORD -
-					  ((uintptr_t)SLICE_WORDS << ENTRY_WORDS_SHIFT);
-		else if (start + SLICE_WORDS * WORD < span_end(gc_block_of(start)->first->span))
-			*loop->gc.top++ = entry + SLICE_WORDS * WORD;
-		count = SLICE_WORDS;
+			*loop->gc.top++ = entry + PIECE_WORDS * WORD -
+					  ((uintptr_t)PIECE_WORDS << ENTRY_WORDS_SHIFT);
+		else if (start + PIECE_WORDS * WORD < span_end(gc_block_of(start)->first->span))
+			*loop->gc.top++ = entry + PIECE_WORDS * WORD;
+		count = PIECE_WORDS;
 	}
 	mark_words(loop, (const uintptr_t *)start, count, flags);
 }
@@ -233,6 +233,24 @@ void mark_keep(const void *address)
 
 	if (cell_locate(&cell_map, (uintptr_t)address, &cell))
 		mark_blacken(&cell, GC_LOOP_PARALLEL);
+}
+
+void fallow_cells_set_mark(const void *address, bool is_marked)
+{
+	struct cell cell;
+
+	if (cell_examine(address, &cell) != (is_marked ? CELL_WHITE : CELL_MARKED))
+		return;
+	if (is_marked) {
+		mark_keep(address);
+	} else if (!cells.kinds[cell.page.kind].is_rooted) {
+		__atomic_fetch_or(cell_whites(cell.span.start), cell_bit(cell.span.start),
+				  __ATOMIC_RELAXED);
+		meta_around(cell.span.start)->has_changed = true;
+	}
+	/* Marks no longer tell the old cells from the young. */
+	if (cells.cycle.phase == GC_PHASE_IDLE)
+		cells.may_be_young = false;
 }
 
 void mark_from(const struct cell *cell, bool self_counts)

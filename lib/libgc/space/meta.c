@@ -6,7 +6,6 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-
 #include "numa/policy.h"
 #include "region/reclaim.h"
 #include "region/region.h"
@@ -96,13 +95,14 @@ static void meta_allow_code(const struct gc_block *block)
 
 void fallow_cells_allow_code(void)
 {
+	cells_assert_locked();
 	metas.hold_code = true;
 	gc_for_each_block(block, &cells.blocks)
 		meta_allow_code(block);
 }
 
 /* A huge block reuses the pages of dead ones, which costs less than fresh pages even if they must be cleared. */
-static struct gc_block *meta_add_block(size_t huge_size)
+static struct block_meta *meta_acquire(size_t huge_size)
 {
 	const enum fallow_space space = huge_size ? FALLOW_SPACE_HUGE : FALLOW_SPACE_NON_MOVABLE;
 	const size_t size = huge_size ? align_up(huge_size, geometry_page()) : GC_BLOCK_SIZE;
@@ -117,22 +117,15 @@ static struct gc_block *meta_add_block(size_t huge_size)
 		.is_short_lived = huge_size,
 	};
 	struct region *region = NULL;
+	const struct gc_block *block;
+	struct block_meta *meta;
 
 	if (size <= size_excess(cells.pacer.limit, cells.blocks.committed) &&
 	    gc_pacer_cgroup_allows(&cells.pacer, cells.blocks.committed, size, false))
 		region = gc_block_allocate_region(&request);
-	return region ? gc_block_add(&cells.blocks, region, FALLOW_SPACE_NON_MOVABLE,
-				     huge_size ? size : 0) :
-			NULL;
-}
-
-static struct block_meta *meta_acquire(size_t huge_size)
-{
-	const struct gc_block *block = meta_add_block(huge_size);
-	struct block_meta *meta;
-
-	if (!block)
+	if (!region)
 		return NULL;
+	block = gc_block_add(&cells.blocks, region, FALLOW_SPACE_NON_MOVABLE, huge_size ? size : 0);
 	if (metas.hold_code)
 		meta_allow_code(block);
 	meta = meta_of(block);

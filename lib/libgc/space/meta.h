@@ -31,7 +31,7 @@ struct block_meta {
 };
 
 _Static_assert(sizeof(struct block_meta) <= GC_OBJECT_MAX / REGION_GRAIN * REGION_DESCRIPTOR_BYTES,
-	       "it  fits in the descriptor of the least block");
+	       "it fits in the descriptor of the least block");
 
 static inline struct block_meta *meta_of(const struct gc_block *block)
 {

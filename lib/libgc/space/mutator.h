@@ -22,9 +22,8 @@ enum suspension {
 
 struct cells_mutator {
 	struct cells_cache cache;
-	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes freed onto each list */
-	uint8_t refills[CELL_KINDS_MAX]
-		       [CELL_CLASSES]; /* of each list, for as long as they lengthen */
+	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES];  /* bytes freed onto each list */
+	uint8_t refills[CELL_KINDS_MAX][CELL_CLASSES]; /* of each list, up to GROWING_LISTS */
 	struct gc_mutator gc;
 	struct mutator_stack stack;
 	char *own_bottom;

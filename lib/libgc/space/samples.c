@@ -32,6 +32,7 @@ size_t samples_most_cells(size_t size)
 
 bool samples_count(size_t size)
 {
+	cells_assert_locked();
 	return sampler_count(&samples.sampler, size);
 }
 

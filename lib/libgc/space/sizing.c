@@ -63,9 +63,6 @@ static struct {
 	/* Of the last young collection; 0 if there has been none since tracking began. */
 	uint64_t young_cost;
 	size_t survivors;
-
-	bool is_tracking;
-
 } sizing;
 
 void sizing_init(void)
@@ -90,8 +87,10 @@ void sizing_refund(size_t size)
 
 void fallow_cells_count(size_t allocated, size_t freed)
 {
+	fallow_cells_lock();
 	cells.stats.allocated += allocated;
 	cells.stats.freed += freed;
+	fallow_cells_unlock();
 }
 
 bool sizing_is_due(size_t size)
@@ -113,19 +112,9 @@ bool sizing_is_pressed(void)
 	if (!records || meta_occupied() + records <= sizing.floor ||
 	    cells.pacer.spent + records < sizing.put_off_until)
 		return false;
-	sizing.is_hastened = debt_is_urgent(sizing.is_tracking);
+	sizing.is_hastened = debt_is_urgent();
 	return sizing.is_hastened || (cells.pacer.spent + records >= cells.pacer.headroom &&
 				      records >= cells.pacer.spent / RECORDS_SHARE);
-}
-
-void sizing_demand_full(void)
-{
-	sizing.is_tracking = false;
-}
-
-bool sizing_allows_young(void)
-{
-	return sizing.is_tracking;
 }
 
 void sizing_put_off(void)
@@ -146,7 +135,7 @@ enum fallow_collection sizing_choose(void)
 	const double gain = (double)size_excess(sizing.room, promoted + sizing.survivors);
 	const double spent = (double)(sizing.round_spent + sizing_gain());
 
-	if (!sizing.is_tracking || sizing.young_count >= cells.policy.most_young)
+	if (!cells.may_be_young || sizing.young_count >= cells.policy.most_young)
 		return FALLOW_COLLECT_FULL;
 	/* A young collection is worth having if its bytes come cheaper than the round's have so far. */
 	return settings.stress || (double)sizing.young_cost * spent <
@@ -173,11 +162,11 @@ static bool sizing_wants_tracking(const struct sizing_report *report)
 	if (report->finalizers.dead > 2 * report->finalizers.due &&
 	    report->resurrected.bytes > counts->live / SURVIVING_SHARE)
 		return false;
-	if (sizing.is_tracking && sizing_round_paid()) {
+	if (cells.may_be_young && sizing_round_paid()) {
 		cells.written.last_rest = 0;
 		return true;
 	}
-	if (sizing.is_tracking)
+	if (cells.may_be_young)
 		gc_written_back_off(&cells.written, REST_MIN);
 	sizing.young_cost = sizing.survivors = 0;
 	if (cells.written.rest) {
@@ -266,9 +255,8 @@ struct sizing_plan sizing_learn(const struct sizing_report *report)
 	return plan;
 }
 
-void sizing_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking)
+void sizing_conclude(enum fallow_collection kind, uint64_t cost)
 {
-	sizing.is_tracking = is_tracking;
 	sizing.round_cost += cost;
 	if (kind == FALLOW_COLLECT_YOUNG)
 		sizing.young_cost = cost;
@@ -286,6 +274,7 @@ bool fallow_cells_widen(size_t size)
 	const size_t limit = size_min(cells.pacer.limit, REGION_SIZE_MAX);
 	const size_t now = size_max(sizing.floor, cells.blocks.committed);
 
+	cells_assert_locked();
 	if (size > size_excess(limit, now))
 		return false;
 	sizing.floor = now + size;
@@ -296,6 +285,7 @@ bool fallow_cells_widen(size_t size)
 
 void fallow_cells_set_limit(size_t limit)
 {
+	cells_assert_locked();
 	sizing.largest = size_max(sizing.largest, sizing_size());
 	cells.pacer.limit = limit;
 }

@@ -19,10 +19,6 @@ bool sizing_is_pressed(void);
 
 enum fallow_collection sizing_choose(void);
 
-/* For when the marks no longer tell old cells from young: the next collection must be a full one. */
-void sizing_demand_full(void);
-bool sizing_allows_young(void);
-
 /* Delays the next try, after a collection has been abandoned. */
 void sizing_put_off(void);
 
@@ -46,7 +42,7 @@ struct sizing_plan {
 struct sizing_plan sizing_learn(const struct sizing_report *report);
 
 /* Ends that collection, which took @cost in all, the program's faults on tracked pages included. */
-void sizing_conclude(enum fallow_collection kind, uint64_t cost, bool is_tracking);
+void sizing_conclude(enum fallow_collection kind, uint64_t cost);
 
 /* How long marking is likely to take on one thread. */
 uint64_t sizing_expected_work(enum fallow_collection kind);

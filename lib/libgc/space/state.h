@@ -18,6 +18,9 @@ struct cells {
 	struct gc_tracer *tracer; /* the collecting thread's */
 	bool is_collecting; /* which begins before the cycle does, while the client may still allocate */
 
+	/* Writes are tracked and the marks tell old cells from young, so the next collection may be a young one. */
+	bool may_be_young;
+
 	const struct cells_client *client;
 	struct cells_policy policy; /* as of the last collection */
 	struct cells_stats stats;

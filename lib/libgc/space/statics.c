@@ -19,6 +19,7 @@ void fallow_cells_add_range(enum cells_ranges which, struct span span)
 {
 	struct table_entry *entry;
 
+	cells_assert_locked();
 	if (!span.start || !span.size)
 		return;
 	entry = table_add(&ranges[which], (uintptr_t)span.start);
@@ -34,6 +35,7 @@ static bool statics_is_outside(struct table_entry *entry, void *span)
 
 void fallow_cells_remove_ranges(enum cells_ranges which, struct span span)
 {
+	cells_assert_locked();
 	table_filter(&ranges[which], statics_is_outside, &span);
 }
 
@@ -72,11 +74,11 @@ static struct span statics_segment(const struct dl_phdr_info *object, size_t ind
 			      object->dlpi_phdr[index].p_memsz };
 }
 
-/* What is done with each segment that is a root, and the sum of what that returns. */
+/* A walk over the segments that are roots. It either marks them, or looks for one address. */
 struct statics_walk {
-	size_t (*visit)(struct span data, const void *argument);
-	const void *argument;
-	size_t sum;
+	bool marks;
+	const void *sought;
+	size_t sum; /* of the bytes marked, or of the segments that have the address */
 };
 
 static int statics_walk_object(struct dl_phdr_info *object, size_t unused, void *data)
@@ -104,33 +106,25 @@ static int statics_walk_object(struct dl_phdr_info *object, size_t unused, void 
 			continue;
 		if (span_contains(fixed, segment.start))
 			segment = span_between(span_end(fixed), span_end(segment));
-		walk->sum += walk->visit(segment, walk->argument);
+		walk->sum += walk->marks ? statics_mark_span(segment) :
+					   span_contains(segment, walk->sought);
 	}
 	return 0;
 }
 
-static size_t statics_count_containing(struct span segment, const void *address)
-{
-	return span_contains(segment, address);
-}
-
 bool fallow_cells_is_in_segment(const void *address)
 {
-	struct statics_walk walk = { statics_count_containing, address, 0 };
+	struct statics_walk walk = { .sought = address };
 
+	fallow_cells_lock();
 	dl_iterate_phdr(statics_walk_object, &walk);
+	fallow_cells_unlock();
 	return walk.sum;
-}
-
-static size_t statics_mark_segment(struct span segment, const void *unused)
-{
-	(void)unused;
-	return statics_mark_span(segment);
 }
 
 size_t statics_mark(void)
 {
-	struct statics_walk walk = { .visit = statics_mark_segment };
+	struct statics_walk walk = { .marks = true };
 
 	dl_iterate_phdr(statics_walk_object, &walk);
 	table_for_each(entry, &ranges[CELLS_ROOTS])

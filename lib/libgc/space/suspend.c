@@ -17,6 +17,7 @@ static bool has_handler;
 
 bool suspend_is_in_force(void)
 {
+	cells_assert_locked();
 	mutator_for_each(mutator) {
 		if (mutator->suspension != SUSPENSION_NONE)
 			return true;
@@ -51,14 +52,14 @@ static void suspend_install(void)
 	has_handler = true;
 }
 
-void suspend_admit(bool has_company)
+void suspend_admit(bool has_others)
 {
 	sigset_t signals;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, cells.world.signal);
 	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-	if (has_company)
+	if (has_others)
 		suspend_install();
 }
 
@@ -101,6 +102,7 @@ void fallow_cells_resume_threads(void)
 
 static struct cells_mutator *suspend_find(pthread_t thread)
 {
+	cells_assert_locked();
 	mutator_for_each(mutator) {
 		if (pthread_equal(mutator->thread, thread))
 			return mutator;

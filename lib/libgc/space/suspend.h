@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Locked. Lets the signal reach the calling thread. A program with one thread gets no handler. */
-void suspend_admit(bool has_company);
+void suspend_admit(bool has_others);
 
 /* Locked. Whether any thread is suspended, or about to be. */
 bool suspend_is_in_force(void);

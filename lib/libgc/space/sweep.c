@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns marks into free cells, free pages and free blocks. */
+/* Reads the marks, and turns them into free cells, free pages and free blocks. */
 #include "libgc/space/sweep.h"
 
 #include <string.h>
@@ -30,16 +30,50 @@ void cell_sweep_whiten(void)
 	}
 }
 
-static COLD void cell_sweep_poison(const struct cell_slab *slab)
+static void cell_sweep_visit_slab(const struct cell_slab *slab, enum cells_selection selection,
+				  cells_visitor *visit, void *data)
 {
-	const uint64_t *whites = cell_whites(slab->span.start);
+	const uint64_t *whites = cell_whites(slab->span.start),
+		       *allocated = cell_allocated(slab->span.start);
 
 	for (size_t i = 0; i < slab->words; i++) {
-		for (uint64_t bits = whites[i]; bits; bits &= bits - 1)
-			memset(slab->span.start + i * CELL_WORD_SPAN +
-				       (size_t)__builtin_ctzl(bits) * CELL_GRANULE,
-			       POISON, size_min(slab->cell_size, GC_BLOCK_SIZE));
+		char *const base = slab->span.start + i * CELL_WORD_SPAN;
+		uint64_t bits =
+			selection == CELLS_MARKED_ONES ? allocated[i] & ~whites[i] : whites[i];
+
+		for (; bits; bits &= bits - 1)
+			visit((struct span){ base + (size_t)__builtin_ctzl(bits) * CELL_GRANULE,
+					     slab->cell_size },
+			      data);
 	}
+}
+
+void cell_sweep_visit(uint32_t kinds, enum cells_selection selection, cells_visitor *visit,
+		      void *data)
+{
+	gc_for_each_block(block, &cells.blocks) {
+		const struct block_meta *meta = meta_of(block);
+
+		if (selection == CELLS_UNMARKED_ONES && !meta->has_changed)
+			continue;
+		for (uint64_t rest = meta->slabs; rest; rest &= rest - 1) {
+			const struct cell_slab slab = cell_slab_around(meta_first(meta, rest));
+
+			if (kinds >> slab.page.kind & 1)
+				cell_sweep_visit_slab(&slab, selection, visit, data);
+		}
+	}
+}
+
+void fallow_cells_visit(enum cells_selection selection, cells_visitor *visit, void *data)
+{
+	cell_sweep_visit(UINT32_MAX, selection, visit, data);
+}
+
+static COLD void cell_sweep_poison(struct span cell, void *unused)
+{
+	(void)unused;
+	memset(cell.start, POISON, size_min(cell.size, GC_BLOCK_SIZE));
 }
 
 /* Returns its live bytes. */
@@ -50,7 +84,7 @@ static size_t cell_sweep_slab(struct block_meta *meta, char *start)
 	size_t live = 0;
 
 	if (unlikely(settings.stress))
-		cell_sweep_poison(&slab);
+		cell_sweep_visit_slab(&slab, CELLS_UNMARKED_ONES, cell_sweep_poison, NULL);
 	for (size_t i = 0; i < slab.words; i++) {
 		allocated[i] &= ~whites[i];
 		whites[i] = 0;

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* What a collection does to the blocks of cells, before and after it marks. */
+/* What a collection does to the blocks of cells, before and after it marks; and walks of the cells by their marks. */
 #ifndef FALLOW_LIBGC_SPACE_SWEEP_H
 #define FALLOW_LIBGC_SPACE_SWEEP_H
 
 #include "libgc/space/meta.h"
+
+_Static_assert(CELL_KINDS_MAX <= 32, "every kind has a bit");
+
+/* Locked. @kinds has a bit for each kind to visit. A cell that @visit marks may still be visited as unmarked. */
+void cell_sweep_visit(uint32_t kinds, enum cells_selection selection, cells_visitor *visit,
+		      void *data);
 
 /* For a full collection: makes every allocated cell white, but for the rooted ones. */
 void cell_sweep_whiten(void);

@@ -26,11 +26,6 @@ struct weak_table {
 	size_t old_count;
 };
 
-#define WEAK_TABLE_OF(type)                 \
-	{                                   \
-		.record_size = sizeof(type) \
-	}
-
 static inline char *weak_table_key(const struct weak_table_entry *entry)
 {
 	return (char *)~entry->hidden_key;
