@@ -15,7 +15,7 @@
 #include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
 #include "heap/spaces/restored.h"
-#include "numa/policy.h"
+#include "numa/topology.h"
 #include "region/purge.h"
 
 /* The bits that no address of an object has set. */

@@ -197,7 +197,7 @@ void GC_set_suspend_signal(int number)
 		libgc.suspend_signal = number;
 }
 
-/* It is never sent. */
+/* This signal is never sent. */
 void GC_set_thr_restart_signal(int number)
 {
 	if (!libgc.is_started)

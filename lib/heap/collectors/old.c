@@ -4,7 +4,7 @@
  * bitmap of its own, so a block says which objects it holds until it is swept.
  */
 #include "heap/collectors/compact.h"
-#include "heap/collectors/trace.h"
+#include "heap/collectors/tracer.h"
 #include "heap/collectors/weak.h"
 #include "heap/roots/roots.h"
 

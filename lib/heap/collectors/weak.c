@@ -3,7 +3,6 @@
 #include "heap/collectors/weak.h"
 
 #include "heap/collectors/discover.h"
-#include "heap/collectors/trace.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/code.h"
 

@@ -124,10 +124,9 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 		return false;
 	report->cost = clock_now() - collection.started_at;
 	plan = sizing_learn(report);
-	cells.may_be_young = plan.wants_tracking && !collection.needs_room;
-	if (cells.may_be_young)
-		cells.may_be_young = gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
-	else
+	cells.may_be_young = plan.wants_tracking && !collection.needs_room &&
+			     gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
+	if (!cells.may_be_young)
 		gc_written_forget_all(&cells.written);
 	cell_sweep_reopen(plan.has_shrunk);
 	collection.has_shrunk = plan.has_shrunk;

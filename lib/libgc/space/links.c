@@ -20,53 +20,44 @@ static struct link *links_of(struct weak_table_entry *entry)
 	return container_of(entry, struct link, entry);
 }
 
-static int links_add(struct weak_table *table, void **link, const void *target)
-{
-	struct weak_table_entry *old;
-
-	if (!weak_table_reserve(table))
-		return -ENOMEM;
-	old = weak_table_find(table, link);
-	if (old)
-		old->is_in_use = false;
-	else
-		debt_count(DEBT_LINKS, 1);
-	links_of(weak_table_add(table, link))->hidden_target = ~(uintptr_t)target;
-	return old ? -EEXIST : 0;
-}
-
 int fallow_cells_link(enum link_kind which, void **link, const void *target)
 {
-	int result;
+	struct weak_table *table = &links[which];
+	int result = -ENOMEM;
 
 	fallow_cells_lock();
-	result = links_add(&links[which], link, target);
+	if (weak_table_reserve(table)) {
+		struct weak_table_entry *old = weak_table_find(table, link);
+
+		if (old)
+			old->is_in_use = false;
+		else
+			debt_count(DEBT_LINKS, 1);
+		links_of(weak_table_add(table, link))->hidden_target = ~(uintptr_t)target;
+		result = old ? -EEXIST : 0;
+	}
 	fallow_cells_unlock();
 	return result;
 }
 
-static int links_move(struct weak_table *table, void **from, void **to)
-{
-	struct weak_table_entry *old;
-
-	if (!weak_table_find(table, from))
-		return -ENOENT;
-	if (weak_table_find(table, to))
-		return from == to ? 0 : -EEXIST;
-	if (!weak_table_reserve(table))
-		return -ENOMEM;
-	old = weak_table_find(table, from);
-	old->is_in_use = false;
-	links_of(weak_table_add(table, to))->hidden_target = links_of(old)->hidden_target;
-	return 0;
-}
-
 int fallow_cells_move_link(enum link_kind which, void **from, void **to)
 {
-	int result;
+	struct weak_table *table = &links[which];
+	int result = 0;
 
 	fallow_cells_lock();
-	result = links_move(&links[which], from, to);
+	if (!weak_table_find(table, from)) {
+		result = -ENOENT;
+	} else if (weak_table_find(table, to)) {
+		result = from == to ? 0 : -EEXIST;
+	} else if (!weak_table_reserve(table)) {
+		result = -ENOMEM;
+	} else {
+		struct weak_table_entry *old = weak_table_find(table, from);
+
+		old->is_in_use = false;
+		links_of(weak_table_add(table, to))->hidden_target = links_of(old)->hidden_target;
+	}
 	fallow_cells_unlock();
 	return result;
 }

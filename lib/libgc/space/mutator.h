@@ -3,8 +3,6 @@
 #ifndef FALLOW_LIBGC_SPACE_MUTATOR_H
 #define FALLOW_LIBGC_SPACE_MUTATOR_H
 
-#include <sys/types.h>
-
 #include "libgc/space/state.h"
 
 /* The stack that a thread was started on. */
