@@ -220,7 +220,8 @@ static void gc_markers_recover(enum fork_kind kind)
 	}
 	if (!is_interrupted)
 		markers.wanted = 0;
-	markers.alive = markers.unjoined = 0;
+	markers.alive = 0;
+	markers.unjoined = 0;
 	markers.are_dismissed = false;
 }
 

@@ -132,7 +132,9 @@ static void check(void)
 
 static uint64_t setting(const char *name, uint64_t usual)
 {
-	return getenv(name) ? strtoull(getenv(name), NULL, 0) : usual;
+	const char *value = getenv(name);
+
+	return value ? strtoull(value, NULL, 0) : usual;
 }
 
 FIXTURE(model){};

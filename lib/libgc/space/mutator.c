@@ -59,12 +59,14 @@ static void *mutator_await_resumption(void *mutator)
 /* Collections go on meanwhile, so the thread must hold no lock that they need. */
 void mutator_suspend_self(void)
 {
+	struct cells_mutator *self = mutator_current();
 	const uint64_t all = UINT64_MAX;
 	uint64_t blocked = 0;
 
+	ASSERT(self);
 	if (critical_is_entered())
 		return;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
-	mutator_call_spilled(mutator_await_resumption, mutator_current());
+	mutator_call_spilled(mutator_await_resumption, self);
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 }
