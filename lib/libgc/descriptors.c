@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* libgc's descriptors, which say where a cell's pointers are; and its mark procedures. */
+/* Scans cells by their descriptors and mark procedures. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "libgc/libgc.h"
+#include "libgc/descriptors.h"
 
 #define WORD_BITS 64
 #define BITMAP_BITS (WORD_BITS - GC_DS_TAG_BITS)
@@ -93,6 +93,46 @@ void descriptors_scan(struct gc_tracer *tracer, struct span cell, uintptr_t desc
 		descriptors_scan_bitmap(tracer, cell, descriptor - GC_DS_BITMAP);
 	else
 		descriptors_call_procedure(tracer, cell, descriptor);
+}
+
+void descriptors_scan_adding_size(struct gc_tracer *tracer, struct span cell, uintptr_t descriptor)
+{
+	descriptors_scan(tracer, cell, descriptor + cell.size);
+}
+
+static void descriptors_scan_typed(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
+{
+	(void)unused;
+	descriptors_scan(tracer, cell, *descriptors_descriptor_in(cell));
+}
+
+static void descriptors_scan_array(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
+{
+	const struct array_layout *layout = descriptors_layout_in(cell);
+
+	(void)unused;
+	for (size_t i = 0; i < layout->count; i++)
+		descriptors_scan(tracer,
+				 (struct span){ cell.start + i * layout->stride, layout->stride },
+				 layout->element);
+}
+
+void libgc_add_kinds(void)
+{
+	static const struct cell_kind kinds[] = {
+		[KIND_ATOMIC] = { .scan = CELL_SCAN_NOTHING },
+		[KIND_NORMAL] = { .scan = CELL_SCAN_WORDS, .is_cleared = true },
+		[KIND_UNCOLLECTABLE] = { .scan = CELL_SCAN_WORDS,
+					 .is_cleared = true,
+					 .is_rooted = true },
+		[KIND_ATOMIC_UNCOLLECTABLE] = { .scan = CELL_SCAN_NOTHING, .is_rooted = true },
+		[KIND_TYPED] = { CELL_SCAN_CALLBACK, descriptors_scan_typed, .is_cleared = true },
+		[KIND_TYPED_ARRAY] = { CELL_SCAN_CALLBACK, descriptors_scan_array,
+				       .is_cleared = true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		fallow_cells_add_kind(&kinds[i]);
 }
 
 unsigned int GC_new_proc(GC_mark_proc procedure)

@@ -47,7 +47,7 @@ static void finalize_register(const void *address, struct cell_finalizer finaliz
 /* An object from the GC_debug_ functions begins after its cell does. */
 #define REGISTRARS(name, order)             \
 	REGISTRAR(GC_##name, object, order) \
-	REGISTRAR(GC_debug_##name, GC_base(object), order)
+	REGISTRAR(GC_debug_##name, fallow_cells_find(object).span.start, order)
 
 REGISTRARS(register_finalizer, FINALIZER_ORDERED)
 REGISTRARS(register_finalizer_ignore_self, FINALIZER_ORDERED_NOT_SELF)

@@ -1,67 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The kinds of object, libgc's and the program's; typed objects; and resizing an object of any kind. */
+/* The program's own kinds of object, typed objects, and resizing an object of any kind. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "libgc/libgc.h"
+#include "libgc/descriptors.h"
 
 #define FREE_LIST_ENTRIES 257
-
-/* It ends a typed array's cell, as a descriptor alone ends a typed object's. */
-struct array_layout {
-	size_t count;
-	size_t stride;
-	GC_descr element;
-};
-
-static GC_descr *kinds_descriptor_in(struct span cell)
-{
-	return (GC_descr *)span_end(cell) - 1;
-}
-
-static struct array_layout *kinds_layout_in(struct span cell)
-{
-	return (struct array_layout *)span_end(cell) - 1;
-}
-
-static void kinds_scan_adding_size(struct gc_tracer *tracer, struct span cell, uintptr_t descriptor)
-{
-	descriptors_scan(tracer, cell, descriptor + cell.size);
-}
-
-static void kinds_scan_typed(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
-{
-	(void)unused;
-	descriptors_scan(tracer, cell, *kinds_descriptor_in(cell));
-}
-
-static void kinds_scan_array(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
-{
-	const struct array_layout *layout = kinds_layout_in(cell);
-
-	(void)unused;
-	for (size_t i = 0; i < layout->count; i++)
-		descriptors_scan(tracer,
-				 (struct span){ cell.start + i * layout->stride, layout->stride },
-				 layout->element);
-}
-
-void libgc_add_kinds(void)
-{
-	static const struct cell_kind kinds[] = {
-		[KIND_ATOMIC] = { .scan = CELL_SCAN_NOTHING },
-		[KIND_NORMAL] = { .scan = CELL_SCAN_WORDS, .is_cleared = true },
-		[KIND_UNCOLLECTABLE] = { .scan = CELL_SCAN_WORDS,
-					 .is_cleared = true,
-					 .is_rooted = true },
-		[KIND_ATOMIC_UNCOLLECTABLE] = { .scan = CELL_SCAN_NOTHING, .is_rooted = true },
-		[KIND_TYPED] = { CELL_SCAN_CALLBACK, kinds_scan_typed, .is_cleared = true },
-		[KIND_TYPED_ARRAY] = { CELL_SCAN_CALLBACK, kinds_scan_array, .is_cleared = true },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		fallow_cells_add_kind(&kinds[i]);
-}
 
 /* The program only hands this to GC_new_kind(), which keeps no list in it. */
 void **GC_new_free_list(void)
@@ -77,7 +21,7 @@ unsigned int GC_new_kind(void **lists, GC_word descriptor, int adds_size, int is
 {
 	struct cell_kind kind = {
 		.scan = CELL_SCAN_CALLBACK,
-		.callback = adds_size ? kinds_scan_adding_size : descriptors_scan,
+		.callback = adds_size ? descriptors_scan_adding_size : descriptors_scan,
 		.data = descriptor,
 		.is_cleared = is_cleared,
 		.is_opaque = (descriptor & GC_DS_TAGS) >= GC_DS_PROC,
@@ -114,7 +58,7 @@ static void *kinds_allocate_typed(size_t size, GC_descr descriptor, struct calle
 	const struct span cell = kinds_cell_of(object, KIND_TYPED);
 
 	if (cell.size)
-		*kinds_descriptor_in(cell) = descriptor;
+		*descriptors_descriptor_in(cell) = descriptor;
 	return object;
 }
 
@@ -136,7 +80,7 @@ static void *kinds_allocate_array(size_t size, size_t stride, GC_descr element,
 			       caller);
 	cell = kinds_cell_of(array, KIND_TYPED_ARRAY);
 	if (cell.size && stride) {
-		layout = kinds_layout_in(cell);
+		layout = descriptors_layout_in(cell);
 		layout->stride = stride;
 		layout->element = element;
 		/* A collection may stop this thread at any step. */
@@ -162,13 +106,13 @@ static void *kinds_resize_typed(struct cell_facts cell, size_t size, struct call
 	void *moved;
 
 	if (cell.kind == KIND_TYPED_ARRAY) {
-		const struct array_layout *layout = kinds_layout_in(cell.span);
+		const struct array_layout *layout = descriptors_layout_in(cell.span);
 
 		moved = kinds_allocate_array(size, layout->stride, layout->element, caller);
 		end = (const char *)layout;
 	} else {
-		moved = kinds_allocate_typed(size, *kinds_descriptor_in(cell.span), caller);
-		end = (const char *)kinds_descriptor_in(cell.span);
+		moved = kinds_allocate_typed(size, *descriptors_descriptor_in(cell.span), caller);
+		end = (const char *)descriptors_descriptor_in(cell.span);
 	}
 	if (moved) {
 		memcpy(moved, cell.span.start, size_min(size, (size_t)(end - cell.span.start)));

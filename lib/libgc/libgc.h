@@ -142,9 +142,6 @@ static inline bool libgc_is_uncollectable(unsigned int kind)
 	return kind == KIND_UNCOLLECTABLE || kind == KIND_ATOMIC_UNCOLLECTABLE;
 }
 
-/* A kind's callback, for the cells that one of libgc's descriptors describes. */
-void descriptors_scan(struct gc_tracer *tracer, struct span cell, uintptr_t descriptor);
-
 void libgc_set_procedure(unsigned int index, GC_mark_proc procedure);
 
 /* Runs the finalizers that are due, and returns whether there were any; or tells a program that runs them itself. */
