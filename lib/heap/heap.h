@@ -32,6 +32,11 @@ static inline struct fallow_heap *heap_of_block(const struct gc_block *block)
 	return container_of(block->owner, struct fallow_heap, blocks);
 }
 
+static inline struct fallow_heap *heap_of_cycle(const struct gc_cycle *cycle)
+{
+	return container_of(cycle, struct fallow_heap, collectors.cycle);
+}
+
 static inline void heap_lock(struct fallow_heap *heap)
 {
 	if (heap->kind.has_many_threads)
@@ -63,6 +68,12 @@ static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 	for (struct fallow_heap *referrer = (heap); referrer;                       \
 	     (referrer) = (referrer) == (heap) ? (referrer)->mutators.first_local : \
 						 (referrer)->mutators.next_local)
+
+#define heap_for_each_thread(each, heap) \
+	gc_for_each_member(each, &(heap)->mutators.threads, struct thread, link)
+
+#define heap_for_each_context(each, heap) \
+	gc_for_each_member(each, &(heap)->roots.contexts, struct fallow_context, link)
 
 #define heap_for_each_local(local, heap)                                      \
 	for (struct fallow_heap *local = (heap)->mutators.first_local; local; \

@@ -154,7 +154,7 @@ void libgc_set_procedure(unsigned int index, GC_mark_proc procedure)
 	procedures[index] = procedure;
 }
 
-unsigned int GC_new_proc_inner(GC_mark_proc procedure) __attribute__((alias("GC_new_proc")));
+LIBGC_ALIAS(GC_new_proc_inner, GC_new_proc);
 
 GC_descr GC_make_descriptor(const GC_word *bits, size_t length)
 {
@@ -174,8 +174,7 @@ GC_descr GC_make_descriptor(const GC_word *bits, size_t length)
 	if (!bitmap)
 		return length * sizeof(void *) | GC_DS_LENGTH;
 	bitmap->length = length;
-	for (size_t i = 0; i < words; i++)
-		bitmap->bits[i] = bits[i];
+	memcpy(bitmap->bits, bits, words * sizeof(GC_word));
 	fallow_cells_lock();
 	if (long_bitmap_index == GC_MAX_MARK_PROCS)
 		long_bitmap_index = GC_new_proc(NULL);

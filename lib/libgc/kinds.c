@@ -7,7 +7,7 @@
 
 #define FREE_LIST_ENTRIES 257
 
-/* No list is kept in it. */
+/* The program only hands this to GC_new_kind(), which keeps no list in it. */
 void **GC_new_free_list(void)
 {
 	void **lists = calloc(FREE_LIST_ENTRIES, sizeof(void *));
@@ -40,9 +40,8 @@ unsigned int GC_new_kind(void **lists, GC_word descriptor, int adds_size, int is
 	return (unsigned int)number;
 }
 
-void **GC_new_free_list_inner(void) __attribute__((alias("GC_new_free_list")));
-unsigned int GC_new_kind_inner(void **lists, GC_word descriptor, int adds_size, int is_cleared)
-	__attribute__((alias("GC_new_kind")));
+LIBGC_ALIAS(GC_new_free_list_inner, GC_new_free_list);
+LIBGC_ALIAS(GC_new_kind_inner, GC_new_kind);
 
 /* Empty if there was no room. The program's handler may have supplied memory of another kind. */
 static struct span kinds_cell_of(void *object, enum libgc_kind kind)
@@ -68,10 +67,7 @@ void *GC_malloc_explicitly_typed(size_t size, GC_descr descriptor)
 	return kinds_allocate_typed(size, descriptor, CALLER);
 }
 
-void *GC_malloc_explicitly_typed_ignore_off_page(size_t size, GC_descr descriptor)
-{
-	return kinds_allocate_typed(size, descriptor, CALLER);
-}
+LIBGC_ALIAS(GC_malloc_explicitly_typed_ignore_off_page, GC_malloc_explicitly_typed);
 
 static void *kinds_allocate_array(size_t size, size_t stride, GC_descr element,
 				  struct caller caller)

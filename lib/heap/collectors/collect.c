@@ -5,9 +5,7 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
-#include "heap/collectors/old.h"
 #include "heap/collectors/trace.h"
-#include "heap/collectors/young.h"
 #include "heap/events.h"
 #include "heap/mutators/stop.h"
 #include "heap/roots/dirty.h"
@@ -69,8 +67,6 @@ void collect_begin_cycle(struct fallow_heap *heap, enum fallow_collection kind)
 /* There are no young objects now, so nothing that led to them is needed. */
 void collect_end_cycle(struct fallow_heap *heap)
 {
-	struct list *link;
-
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_IDLE);
 	space_forget_holes(&heap->spaces.of[FALLOW_SPACE_YOUNG]);
 	heap->spaces.of[FALLOW_SPACE_YOUNG].used = 0;
@@ -78,11 +74,8 @@ void collect_end_cycle(struct fallow_heap *heap)
 	vector_clear(&heap->roots.remembered);
 	vector_clear(&heap->roots.remembered_slots);
 	heap->roots.has_forgotten = false;
-	list_for_each(link, &heap->roots.contexts) {
-		struct fallow_context *context = container_of(link, struct fallow_context, link);
-
+	heap_for_each_context(context, heap)
 		context->has_run = context->is_current;
-	}
 }
 
 static void collect_run_cycle(struct fallow_heap *heap, enum fallow_collection kind)
@@ -155,13 +148,15 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 /* Collecting a local heap is what tells which of its blocks refer to the shared one. */
 static void collect_local(struct fallow_heap *local, bool is_full)
 {
+	const struct dead_records *dead = &local->records.dead;
+
 	if (is_full || local->spaces.nursery || local->roots.remembered.count ||
 	    local->roots.has_forgotten || !local->kind.barrier_flag) {
 		collect_one(local,
 			    is_full || local->collectors.old_is_due ? FALLOW_COLLECT_OLD :
 								      FALLOW_COLLECT_YOUNG,
 			    clock_now());
-		if (records_have_dead(&local->records))
+		if (dead->finalizers || dead->natives || dead->classes)
 			local->mutators.requests |= REQUEST_DISPOSE;
 	}
 	/* It may be idle for good. */

@@ -3,7 +3,6 @@
 #include "heap/collectors/weak.h"
 
 #include "heap/collectors/discover.h"
-#include "heap/collectors/trace.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/code.h"
 
@@ -103,7 +102,7 @@ static void weak_clear_slots(struct tracer *tracer)
 bool weak_process(struct gc_cycle *cycle, size_t budget)
 {
 	const enum fallow_collection kind = cycle->kind;
-	struct tracer *tracer = trace_of_cycle(cycle);
+	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
 
 	(void)budget;

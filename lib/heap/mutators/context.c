@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/kernel/inject.h"
@@ -88,10 +87,7 @@ void context_detach(struct thread *thread)
 
 void contexts_destroy(struct fallow_heap *heap)
 {
-	for (struct list *link = heap->roots.contexts.next; link != &heap->roots.contexts;) {
-		struct fallow_context *context = container_of(link, struct fallow_context, link);
-
-		link = link->next;
+	heap_for_each_context(context, heap) {
 		context_finish(context);
 		free(context);
 	}

@@ -3,8 +3,6 @@
 #ifndef FALLOW_LIBGC_SPACE_MUTATOR_H
 #define FALLOW_LIBGC_SPACE_MUTATOR_H
 
-#include <sys/types.h>
-
 #include "libgc/space/state.h"
 
 /* The stack that a thread was started on. */
@@ -22,9 +20,8 @@ enum suspension {
 
 struct cells_mutator {
 	struct cells_cache cache;
-	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES]; /* bytes freed onto each list */
-	uint8_t refills[CELL_KINDS_MAX]
-		       [CELL_CLASSES]; /* of each list, for as long as they lengthen */
+	uint32_t freed[CELL_KINDS_MAX][CELL_CLASSES];  /* bytes freed onto each list */
+	uint8_t refills[CELL_KINDS_MAX][CELL_CLASSES]; /* of each list, up to GROWING_LISTS */
 	struct gc_mutator gc;
 	struct mutator_stack stack;
 	char *own_bottom;
@@ -54,7 +51,8 @@ static inline bool mutators_are_several(void)
 	       __atomic_load_n(&cells.world.mutators.previous, __ATOMIC_RELAXED);
 }
 
-#define mutator_for_each(each) gc_for_each_mutator(each, &cells.world, struct cells_mutator)
+#define mutator_for_each(each) \
+	gc_for_each_member(each, &cells.world.mutators, struct cells_mutator, gc.link)
 
 /* For the thread itself, even in a signal's handler. */
 void mutator_set_top(struct cells_mutator *self, char *top);
