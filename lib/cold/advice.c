@@ -58,9 +58,8 @@ void advice_note(struct cold_range *range, struct span pages, bool is_advised)
 {
 	lock_assert_held(&cold_ranges_lock);
 	ASSERT(range->is_withheld);
-	for_each_cluster(index) {
-		struct cluster *cluster = &range->clusters[index];
-		const pageset these = cold_range_pages(range, index, pages);
+	for_each_cluster_of(cluster, range) {
+		const pageset these = cold_range_pages(range, cluster, pages);
 		const pageset others = pageset_without(relaxed_load(&cluster->advised), these);
 
 		relaxed_store(&cluster->advised, is_advised ? others | these : others);

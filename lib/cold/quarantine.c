@@ -39,8 +39,9 @@ static size_t quarantine_half_clusters(void)
 	return cluster_count() / HALVES;
 }
 
-char *quarantine_of_cluster(const struct cold_range *range, size_t index)
+char *quarantine_of_cluster(const struct cold_range *range, const struct cluster *cluster)
 {
+	const size_t index = (size_t)(cluster - range->clusters);
 	const size_t half = index / quarantine_half_clusters();
 	char *pages = range->quarantine + half * geometry_unit();
 
@@ -88,8 +89,8 @@ static int quarantine_open(struct cold_range *range)
 	range->quarantine = quarantine.start;
 	range->probe_start = clock_now();
 	range->awaited_since = 0;
-	for_each_cluster(index)
-		range->clusters[index].taken = 0;
+	for_each_cluster_of(cluster, range)
+		cluster->taken = 0;
 	/* After mlockall() it would accept locked pages, and be full of zeros. */
 	result = (int)sys_call(SYS_munlock, quarantine.start, quarantine.size);
 	if (!result)
@@ -117,11 +118,10 @@ static void quarantine_unshare_pages(struct cold_range *range, const struct pres
 	    !sys_advise(cold_range_span(range), MADV_POPULATE_WRITE))
 		return;
 	for_each_cluster(index) {
-		const pageset pages =
-			pageset_without(presence->own.of[index], range->clusters[index].discarding);
+		const struct cluster *cluster = &range->clusters[index];
 
-		for_each_run(run, pages)
-			sys_advise(pageset_span(run, cold_range_cluster_start(range, index)),
+		for_each_run(run, pageset_without(presence->own.of[index], cluster->discarding))
+			sys_advise(pageset_span(run, cold_range_cluster_start(range, cluster)),
 				   MADV_POPULATE_WRITE);
 	}
 }
@@ -133,24 +133,20 @@ static int quarantine_move(struct cold_range *range, struct span pages, char **e
 	const int result = uffd_move(&registration.faults.uffd, to, pages.start, &pages.size);
 
 	*end += pages.size;
-	for_each_cluster(index) {
-		struct cluster *cluster = &range->clusters[index];
-
-		cluster->taken |= cold_range_pages(range, index, pages);
+	for_each_cluster_of(cluster, range) {
+		cluster->taken |= cold_range_pages(range, cluster, pages);
 		cluster->quarantined = cluster->taken;
 	}
 	return result;
 }
 
-static int quarantine_take_cluster(struct cold_range *range, size_t index, pageset wanted,
-				   char **end)
+static int quarantine_take_cluster(struct cold_range *range, struct cluster *cluster,
+				   pageset wanted, char **end)
 {
-	struct cluster *cluster = &range->clusters[index];
-
 	for (pageset run;
 	     (run = pageset_first_run(pageset_without(wanted, cluster->quarantined)));) {
 		const int result = quarantine_move(
-			range, pageset_span(run, cold_range_cluster_start(range, index)), end);
+			range, pageset_span(run, cold_range_cluster_start(range, cluster)), end);
 
 		if (result == -EAGAIN)
 			return result;
@@ -168,8 +164,8 @@ static int quarantine_take_cluster(struct cold_range *range, size_t index, pages
 static int quarantine_take_half(struct cold_range *range, size_t half,
 				const struct pagesets *wanted, const struct refcount_method *method)
 {
-	const size_t first = half * quarantine_half_clusters(),
-		     last = first + quarantine_half_clusters() - 1;
+	struct cluster *const first = &range->clusters[half * quarantine_half_clusters()];
+	struct cluster *const last = first + quarantine_half_clusters() - 1;
 	const struct span all = { cold_range_cluster_start(range, first),
 				  geometry_unit() / HALVES };
 	char *const start = quarantine_of_cluster(range, first);
@@ -179,13 +175,13 @@ static int quarantine_take_half(struct cold_range *range, size_t half,
 
 	if (pagesets_size(wanted) == geometry_unit())
 		result = quarantine_move(range, all, &end);
-	for (size_t index = first; result != -EAGAIN && index <= last; index++)
-		result = quarantine_take_cluster(range, index, wanted->of[index], &end);
-	ASSERT(end ==
-	       quarantine_of_cluster(range, last) + pageset_size(range->clusters[last].taken));
+	for (struct cluster *cluster = first; result != -EAGAIN && cluster <= last; cluster++)
+		result = quarantine_take_cluster(range, cluster,
+						 wanted->of[cluster - range->clusters], &end);
+	ASSERT(end == quarantine_of_cluster(range, last) + pageset_size(last->taken));
 	may_be_held = end > start && !refcount_shows_no_holds(method, span_between(start, end));
-	for (size_t index = first; index <= last; index++)
-		range->clusters[index].may_be_held = may_be_held;
+	for (struct cluster *cluster = first; cluster <= last; cluster++)
+		cluster->may_be_held = may_be_held;
 	return result;
 }
 
@@ -226,8 +222,8 @@ static int quarantine_take(struct cold_range *range, const struct pagesets *want
 		result = quarantine_take_half(range, half, &allowed, method);
 	/* Or khugepaged might fill its holes. */
 	sys_advise(quarantine_span(range), MADV_NOHUGEPAGE);
-	for_each_cluster(index)
-		taken += pageset_size(range->clusters[index].quarantined);
+	for_each_cluster_of(cluster, range)
+		taken += pageset_size(cluster->quarantined);
 	counter_add(COUNTER_COLD_PROBED_BYTES, taken);
 	PROBE2(cold_probe, range->start, taken);
 	/* Each move interrupts the program's cores, for a part of the time that it takes. */

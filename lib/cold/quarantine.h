@@ -27,6 +27,6 @@ void quarantine_reset_in_child(void);
 void quarantine_check(void);
 
 /* Where the cluster's taken pages are. */
-char *quarantine_of_cluster(const struct cold_range *range, size_t index);
+char *quarantine_of_cluster(const struct cold_range *range, const struct cluster *cluster);
 
 #endif

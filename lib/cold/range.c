@@ -93,15 +93,15 @@ size_t cold_range_away_size(const struct cold_range *range)
 {
 	size_t size = 0;
 
-	for_each_cluster(index)
-		size += pageset_size(cluster_away(&range->clusters[index]));
+	for_each_cluster_of(cluster, range)
+		size += pageset_size(cluster_away(cluster));
 	return size;
 }
 
 bool cold_range_has_quarantined(const struct cold_range *range)
 {
-	for_each_cluster(index) {
-		if (range->clusters[index].quarantined)
+	for_each_cluster_of(cluster, range) {
+		if (cluster->quarantined)
 			return true;
 	}
 	return false;
@@ -138,9 +138,7 @@ size_t cold_range_check(const struct cold_range *range)
 
 	REQUIRE(!range->is_partial || range->is_registered);
 	REQUIRE(!range->quarantine_is_registered || range->quarantine);
-	for_each_cluster(index) {
-		const struct cluster *cluster = &range->clusters[index];
-
+	for_each_cluster_of(cluster, range) {
 		REQUIRE(!(cluster->quarantined & cluster->compressed));
 		REQUIRE(!(cluster_away(cluster) & cluster->discarding));
 		REQUIRE(!cluster_away(cluster) || (range->is_registered && range->is_withheld));

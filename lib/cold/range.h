@@ -71,6 +71,10 @@ struct cold_range *cold_range_next(const struct cold_range *range, struct span s
 #define for_each_cold_range(range) \
 	for_each_cold_range_in(range, ((struct span){ NULL, PTRDIFF_MAX }))
 
+#define for_each_cluster_of(cluster, range)                             \
+	for (typeof(&(range)->clusters[0]) cluster = (range)->clusters; \
+	     (cluster) < (range)->clusters + cluster_count(); (cluster)++)
+
 void cold_range_close_all(void);
 void cold_range_reset_in_child(void);
 
@@ -79,16 +83,17 @@ static inline struct span cold_range_span(const struct cold_range *range)
 	return (struct span){ range->start, geometry_unit() };
 }
 
-static inline char *cold_range_cluster_start(const struct cold_range *range, size_t index)
+static inline char *cold_range_cluster_start(const struct cold_range *range,
+					     const struct cluster *cluster)
 {
-	return range->start + index * cluster_size();
+	return range->start + (size_t)(cluster - range->clusters) * cluster_size();
 }
 
-/* Those of @pages that are in the cluster at @index. */
-static inline pageset cold_range_pages(const struct cold_range *range, size_t index,
-				       struct span pages)
+/* Those of @pages that are in @cluster. */
+static inline pageset cold_range_pages(const struct cold_range *range,
+				       const struct cluster *cluster, struct span pages)
 {
-	return pageset_within(pages, cold_range_cluster_start(range, index));
+	return pageset_within(pages, cold_range_cluster_start(range, cluster));
 }
 
 static inline pageset cluster_away(const struct cluster *cluster)

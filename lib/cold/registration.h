@@ -12,8 +12,9 @@
 
 struct registration {
 	struct fault_service faults;
-	size_t runs;	/* of registered ranges */
-	bool is_ending; /* all are being released, which no new discard may put off */
+	size_t runs;	  /* of registered ranges */
+	uint64_t changes; /* how many the kernel has announced */
+	bool is_ending;	  /* all are being released, which no new discard may put off */
 
 	/* How many ranges are withheld. Once a forking thread has added its flag, that only falls. */
 	_Atomic unsigned int withheld;

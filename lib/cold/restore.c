@@ -22,13 +22,11 @@
 #define HELD_TRIES (RETRY_LONG * 3 / 4)
 
 static const char *awaited_unit;
-static uint64_t changes;
 static bool is_change_in_the_way; /* of the last held page that would not move */
 
-static void restore_note(struct cold_range *range, size_t index, struct span pages)
+static void restore_note(struct cold_range *range, struct cluster *cluster, struct span pages)
 {
-	struct cluster *cluster = &range->clusters[index];
-	const pageset back = cold_range_pages(range, index, pages);
+	const pageset back = cold_range_pages(range, cluster, pages);
 
 	counter_add(COUNTER_COLD_RESTORED_BYTES, pageset_size(cluster->compressed & back));
 	cluster_forget(cluster, back);
@@ -70,23 +68,21 @@ static size_t restore_move_held(struct span to, char *from)
 	return done;
 }
 
-static char *restore_quarantine_of(const struct cold_range *range, size_t index, pageset run)
+static char *restore_quarantine_of(const struct cold_range *range, const struct cluster *cluster,
+				   pageset run)
 {
-	return quarantine_of_cluster(range, index) +
-	       pageset_offset(run, range->clusters[index].taken);
+	return quarantine_of_cluster(range, cluster) + pageset_offset(run, cluster->taken);
 }
 
-bool restore_held(struct cold_range *range, size_t index)
+bool restore_held(struct cold_range *range, struct cluster *cluster)
 {
-	const struct cluster *cluster = &range->clusters[index];
-
 	if (!cluster->may_be_held)
 		return true;
 	for_each_run(run, cluster->quarantined) {
-		struct span back = pageset_span(run, cold_range_cluster_start(range, index));
+		struct span back = pageset_span(run, cold_range_cluster_start(range, cluster));
 
-		back.size = restore_move_held(back, restore_quarantine_of(range, index, run));
-		restore_note(range, index, back);
+		back.size = restore_move_held(back, restore_quarantine_of(range, cluster, run));
+		restore_note(range, cluster, back);
 	}
 	return !cluster->quarantined;
 }
@@ -97,18 +93,14 @@ static bool restore_is_patient(struct cold_range *range)
 
 	if (!range->awaited_since) {
 		range->awaited_since = clock_now();
-		range->changes_before = changes;
+		range->changes_before = registration.changes;
 	}
 	is_patient = clock_now() - range->awaited_since < HELD_PATIENCE ||
-		     (is_change_in_the_way && changes - range->changes_before < HELD_CHANGES &&
+		     (is_change_in_the_way &&
+		      registration.changes - range->changes_before < HELD_CHANGES &&
 		      registration.faults.failures < HELD_TRIES);
 	awaited_unit = is_patient ? range->start : NULL;
 	return is_patient;
-}
-
-void restore_note_change(void)
-{
-	changes++;
 }
 
 bool restore_is_awaited_elsewhere(const struct cold_range *other)
@@ -117,15 +109,15 @@ bool restore_is_awaited_elsewhere(const struct cold_range *other)
 
 	if (!range || range == other || !range->awaited_since)
 		return false;
-	for_each_cluster(index) {
-		if (range->clusters[index].may_be_held && range->clusters[index].quarantined)
+	for_each_cluster_of(cluster, range) {
+		if (cluster->may_be_held && cluster->quarantined)
 			return true;
 	}
 	return false;
 }
 
-static int restore_run(struct cold_range *range, size_t index, struct span to, char *from,
-		       bool may_move)
+static int restore_run(struct cold_range *range, struct cluster *cluster, struct span to,
+		       char *from, bool may_move)
 {
 	size_t done = 0, most = to.size;
 	int result = 0;
@@ -148,29 +140,28 @@ static int restore_run(struct cold_range *range, size_t index, struct span to, c
 			result = 0;
 		}
 	}
-	restore_note(range, index, (struct span){ to.start, done });
+	restore_note(range, cluster, (struct span){ to.start, done });
 	return result;
 }
 
-int restore_pages(struct cold_range *range, size_t index, pageset pages,
+int restore_pages(struct cold_range *range, struct cluster *cluster, pageset pages,
 		  enum cold_store_access access)
 {
-	const struct cluster *cluster = &range->clusters[index];
-	char *const start = cold_range_cluster_start(range, index);
+	char *const start = cold_range_cluster_start(range, cluster);
 	int result;
 
 	faults_assert_own_thread(&registration.faults);
-	if (!restore_held(range, index) && (cluster->quarantined & pages) &&
+	if (!restore_held(range, cluster) && (cluster->quarantined & pages) &&
 	    restore_is_patient(range))
 		return -EAGAIN;
 	for_each_run(run, cluster->quarantined & pages) {
-		result = restore_run(range, index, pageset_span(run, start),
-				     restore_quarantine_of(range, index, run), true);
+		result = restore_run(range, cluster, pageset_span(run, start),
+				     restore_quarantine_of(range, cluster, run), true);
 		if (result)
 			return result;
 	}
 	for_each_run(run, cluster->compressed & pages) {
-		result = restore_run(range, index, pageset_span(run, start),
+		result = restore_run(range, cluster, pageset_span(run, start),
 				     compressor_unpack(cluster, access) +
 					     pageset_offset(run, cluster->stored),
 				     false);
@@ -182,9 +173,11 @@ int restore_pages(struct cold_range *range, size_t index, pageset pages,
 
 int restore_range(struct cold_range *range)
 {
-	int result = 0;
+	for_each_cluster_of(cluster, range) {
+		const int result = restore_pages(range, cluster, PAGESET_ALL, COLD_STORE_IN_ORDER);
 
-	for (size_t index = 0; !result && index < cluster_count(); index++)
-		result = restore_pages(range, index, PAGESET_ALL, COLD_STORE_IN_ORDER);
-	return result;
+		if (result)
+			return result;
+	}
+	return 0;
 }

@@ -10,15 +10,12 @@
 #include "cold/range.h"
 
 /* The first restores those of a cluster's @pages that are away. */
-int restore_pages(struct cold_range *range, size_t index, pageset pages,
+int restore_pages(struct cold_range *range, struct cluster *cluster, pageset pages,
 		  enum cold_store_access access);
 int restore_range(struct cold_range *range);
 
 /* Moves back, and never copies, quarantined pages that may be held. False if any is left. */
-bool restore_held(struct cold_range *range, size_t index);
-
-/* For each change that the kernel announces. */
-void restore_note_change(void);
+bool restore_held(struct cold_range *range, struct cluster *cluster);
 
 /* Whether a thread is waiting for a page outside @other that may be held, and so must be moved. */
 bool restore_is_awaited_elsewhere(const struct cold_range *other);

@@ -14,7 +14,6 @@
 #include "cold/source.h"
 #include "region/adoption.h"
 #include "region/pool.h"
-#include "region/region.h"
 #include "region/reservation.h"
 
 /* Rounds come this many times in a delay, unless just looking would take more than a share of a core. */
@@ -82,17 +81,15 @@ static void scanner_leave_unit(void)
 /* Compresses one cluster. Returns false if none was left to try. */
 static bool scanner_compress(struct cold_range *range)
 {
-	for_each_cluster(index) {
-		struct cluster *cluster = &range->clusters[index];
-
+	for_each_cluster_of(cluster, range) {
 		if (!cluster->quarantined || cluster->may_be_held)
 			continue;
-		if (!compressor_compress(cluster, quarantine_of_cluster(range, index))) {
+		if (!compressor_compress(cluster, quarantine_of_cluster(range, cluster))) {
 			range->was_full = false;
 			return true;
 		}
 		cold_budget_note_hot(cluster, cluster->quarantined);
-		return !restore_pages(range, index, cluster->quarantined, COLD_STORE_RANDOM);
+		return !restore_pages(range, cluster, cluster->quarantined, COLD_STORE_RANDOM);
 	}
 	return false;
 }
@@ -191,12 +188,10 @@ static bool scanner_return_held(struct cold_range *range)
 {
 	bool is_done = true;
 
-	for_each_cluster(index) {
-		struct cluster *cluster = &range->clusters[index];
-
+	for_each_cluster_of(cluster, range) {
 		if (cluster->may_be_held)
 			cold_budget_note_hot(cluster, cluster->quarantined);
-		is_done &= restore_held(range, index);
+		is_done &= restore_held(range, cluster);
 	}
 	quarantine_tidy_and_collapse(range);
 	return is_done;
@@ -236,8 +231,8 @@ static bool scanner_inspect(char *unit, struct pagesets *pages)
 	if (range) {
 		if (scanner_was_left_pages(range, &presence))
 			restore_range(range);
-		for_each_cluster(index)
-			compressor_compact(&range->clusters[index]);
+		for_each_cluster_of(cluster, range)
+			compressor_compact(cluster);
 		quarantine_tidy(range);
 	}
 	if (!scanner_may_probe(range, pages))
@@ -300,7 +295,7 @@ static uint64_t scanner_calm_time(void)
 	const uint64_t pause = size_min(cold_budget_delay() / CALM_SHARE, CALM_MAX);
 
 	/* A run may never end. */
-	return clock_earlier(cold_source_last_miss() + pause, scanner.last_step + 2 * pause);
+	return clock_earlier(cold_source_last_miss + pause, scanner.last_step + 2 * pause);
 }
 
 uint64_t scanner_step(void)

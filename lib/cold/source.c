@@ -6,8 +6,6 @@
  */
 #include "cold/source.h"
 
-#include <errno.h>
-
 #include "base/probe.h"
 #include "cold/budget.h"
 #include "cold/quarantine.h"
@@ -25,7 +23,8 @@
 #define HOT_SHARE 8
 #define EARLY_BACKOFF 2
 
-static uint64_t last_unpack, last_miss;
+uint64_t cold_source_last_miss;
+static uint64_t last_unpack;
 
 /* A stream's window starts at one page, and each fault that continues the stream doubles it. */
 void cold_source_init(struct fault_service *faults)
@@ -35,20 +34,20 @@ void cold_source_init(struct fault_service *faults)
 								.most = AHEAD_MAX,
 								.slack = 2 * cluster_size(),
 								.streams = READ_AHEAD_STREAMS_MAX };
-	last_unpack = last_miss = 0;
+	last_unpack = cold_source_last_miss = 0;
 }
 
-static size_t cold_source_index(const char *address)
+static struct cluster *cold_source_cluster(struct cold_range *range, const char *address)
 {
-	return (uintptr_t)address % geometry_unit() / cluster_size();
+	return &range->clusters[(size_t)(address - range->start) / cluster_size()];
 }
 
 static bool cold_source_is_probe_lost(const struct cold_range *range, const struct cluster *cluster)
 {
 	size_t hot = 0;
 
-	for_each_cluster(index)
-		hot += pageset_size(range->clusters[index].hot);
+	for_each_cluster_of(each, range)
+		hot += pageset_size(each->hot);
 	return cluster->backoff <= EARLY_BACKOFF && hot > geometry_unit() / HOT_SHARE;
 }
 
@@ -56,25 +55,24 @@ static int cold_source_give_up_probe(struct cold_range *range)
 {
 	int result = 0;
 
-	for (size_t index = 0; !result && index < cluster_count(); index++) {
-		struct cluster *cluster = &range->clusters[index];
-
+	for_each_cluster_of(cluster, range) {
 		cold_budget_note_hot(cluster, cluster->quarantined);
-		result = restore_pages(range, index, cluster->quarantined, COLD_STORE_RANDOM);
+		result = restore_pages(range, cluster, cluster->quarantined, COLD_STORE_RANDOM);
+		if (result)
+			break;
 	}
 	return result;
 }
 
 static int cold_source_restore(struct read_ahead *ahead, struct cold_range *range, struct span page)
 {
-	const size_t index = cold_source_index(page.start);
-	struct cluster *cluster = &range->clusters[index];
+	struct cluster *cluster = cold_source_cluster(range, page.start);
 	struct read_ahead_stream *const stream = read_ahead_open(ahead, page.start, 0);
 	const struct span part = read_ahead_take(stream, cluster_size());
 	const enum cold_budget_state state = cold_budget_state();
-	const pageset missed = cold_range_pages(range, index, page);
+	const pageset missed = cold_range_pages(range, cluster, page);
 	const uint64_t now = clock_now();
-	pageset wanted = cold_range_pages(range, index, part);
+	pageset wanted = cold_range_pages(range, cluster, part);
 
 	cold_budget_note_hot(cluster, wanted);
 	if ((cluster->quarantined & missed) &&
@@ -91,10 +89,10 @@ static int cold_source_restore(struct read_ahead *ahead, struct cold_range *rang
 		wanted = PAGESET_ALL;
 	if (wanted == PAGESET_ALL) {
 		/* A stream's next fault will then be beyond the cluster. */
-		stream->next = cold_range_cluster_start(range, index + 1);
+		stream->next = cold_range_cluster_start(range, cluster + 1);
 		stream->window = span_hull(stream->window, span_between(page.start, stream->next));
 	}
-	return restore_pages(range, index, wanted,
+	return restore_pages(range, cluster, wanted,
 			     part.size > page.size ? COLD_STORE_IN_ORDER : COLD_STORE_RANDOM);
 }
 
@@ -115,8 +113,8 @@ static int cold_source_fill_holes(struct fault_service *faults, struct cold_rang
 		cluster->discarding = pageset_without(cluster->discarding, holes);
 		for_each_run(run, has_any_away ? holes : 0)
 			faults_copy(faults,
-				    pageset_span(run, cold_range_cluster_start(range, index)), NULL,
-				    &done);
+				    pageset_span(run, cold_range_cluster_start(range, cluster)),
+				    NULL, &done);
 	}
 	return faults_copy(faults, page, NULL, &done);
 }
@@ -124,7 +122,7 @@ static int cold_source_fill_holes(struct fault_service *faults, struct cold_rang
 int cold_source_fault(struct fault_service *faults, struct span page)
 {
 	struct cold_range *range = cold_range_find(page.start);
-	const size_t index = cold_source_index(page.start);
+	const struct cluster *cluster;
 	bool is_away;
 	size_t done;
 	int result;
@@ -133,12 +131,13 @@ int cold_source_fault(struct fault_service *faults, struct span page)
 	/* The fault is stale, or else where the host has remapped part of a range. */
 	if (!range || !range->is_registered)
 		return uffd_zero(&faults->uffd, page, &done);
-	is_away = cluster_away(&range->clusters[index]) & cold_range_pages(range, index, page);
+	cluster = cold_source_cluster(range, page.start);
+	is_away = cluster_away(cluster) & cold_range_pages(range, cluster, page);
 	result = is_away ? cold_source_restore(&faults->read_ahead, range, page) :
 			   cold_source_fill_holes(faults, range, page);
 	quarantine_tidy_and_collapse(range);
 	if (is_away)
-		last_miss = clock_now();
+		cold_source_last_miss = clock_now();
 	return result;
 }
 
@@ -150,19 +149,13 @@ void cold_source_answered(const char *address, uint64_t taken)
 	cold_budget_charge(clock_now() - registration.faults.looked_at + ROUND_TRIP);
 }
 
-uint64_t cold_source_last_miss(void)
-{
-	return last_miss;
-}
-
 /* After a discard the range stays registered for now, so that the service sees when the pages have gone. */
 static void cold_source_note_change(struct cold_range *range, const struct uffd_message *message)
 {
 	const struct span span = span_common(message->span, cold_range_span(range));
 
-	for_each_cluster(index) {
-		struct cluster *cluster = &range->clusters[index];
-		const pageset pages = cold_range_pages(range, index, span);
+	for_each_cluster_of(cluster, range) {
+		const pageset pages = cold_range_pages(range, cluster, span);
 
 		if (message->event == UFFD_REMAPPED && (cluster_away(cluster) & pages))
 			message_abort_plainly(
@@ -191,7 +184,7 @@ static void cold_source_note_change(struct cold_range *range, const struct uffd_
 void cold_source_changed(struct fault_service *faults, const struct uffd_message *message)
 {
 	(void)faults;
-	restore_note_change();
+	registration.changes++;
 	if (message->event == UFFD_REMAPPED)
 		registration_drop_remapped(message->span, message->destination);
 	for_each_cold_range_in(range, message->span)
@@ -202,15 +195,14 @@ void cold_source_read_ahead(struct fault_service *faults, struct read_ahead_stre
 {
 	const struct span part = read_ahead_take(stream, cluster_size());
 	struct cold_range *range = cold_range_find(part.start);
-	const size_t index = cold_source_index(part.start);
-	const pageset pages = range ? cluster_away(&range->clusters[index]) &
-					      cold_range_pages(range, index, part) :
-				      0;
+	struct cluster *cluster = range ? cold_source_cluster(range, part.start) : NULL;
+	const pageset pages =
+		range ? cluster_away(cluster) & cold_range_pages(range, cluster, part) : 0;
 
 	if (!pages)
 		return;
-	cold_budget_note_hot(&range->clusters[index], pages);
-	restore_pages(range, index, pages, COLD_STORE_IN_ORDER);
+	cold_budget_note_hot(cluster, pages);
+	restore_pages(range, cluster, pages, COLD_STORE_IN_ORDER);
 	quarantine_tidy_and_collapse(range);
 	/* A program that reads in order is seldom slower than this, and so has been waiting. */
 	cold_budget_charge(clock_now() - faults->looked_at);

@@ -12,6 +12,6 @@ void cold_source_changed(struct fault_service *faults, const struct uffd_message
 void cold_source_read_ahead(struct fault_service *faults, struct read_ahead_stream *stream);
 
 /* When a fault on a page that was away was last answered. */
-uint64_t cold_source_last_miss(void);
+extern uint64_t cold_source_last_miss;
 
 #endif

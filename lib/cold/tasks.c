@@ -10,7 +10,8 @@
 #include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
-#include "base/kernel/sys.h"
+#include "base/kernel/syscall.h"
+#include "base/text/parse.h"
 
 #define DIRECTORY "/proc/self/task/"
 
@@ -56,16 +57,11 @@ static const char *const idle_functions[] = {
 /* False if /proc is that of another namespace. */
 static bool has_own_numbers;
 
-static bool tasks_starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Takes a decimal number, or a hexadecimal one with its prefix, and the character after it. */
 static uint64_t tasks_take_number(const char **text)
 {
 	static const char digits[] = "0123456789abcdef";
-	const unsigned int base = tasks_starts_with(*text, "0x") ? 16 : 10;
+	const unsigned int base = parse_starts_with(*text, "0x") ? 16 : 10;
 	const char *at = *text + (base == 16 ? 2 : 0);
 	uint64_t number = 0;
 
@@ -195,7 +191,7 @@ static struct span tasks_reach_of_function(const char *name)
 		const size_t length = strlen(idle_functions[i]);
 
 		/* The compiler adds suffixes such as ".constprop.0". */
-		if (tasks_starts_with(name, idle_functions[i]) &&
+		if (parse_starts_with(name, idle_functions[i]) &&
 		    (!name[length] || name[length] == '.' || name[length - 1] == '_'))
 			return (struct span){ 0 };
 	}
@@ -209,7 +205,7 @@ bool tasks_find_reach(pid_t thread, struct span *reach)
 
 	*reach = TASKS_ANYWHERE;
 	if (!result) {
-		if (tasks_starts_with(text, "running"))
+		if (parse_starts_with(text, "running"))
 			return false;
 		*reach = tasks_reach_of_call(text);
 		return true;
