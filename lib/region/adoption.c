@@ -12,7 +12,7 @@ struct adoption_control adoption_control;
 
 void adoption_begin(const char *unit)
 {
-	unit_at(unit)->is_lent = true;
+	unit_at(unit)->is_adopted = true;
 }
 
 void adoption_note_away(const char *unit, uint32_t slices)
@@ -22,7 +22,7 @@ void adoption_note_away(const char *unit, uint32_t slices)
 
 void adoption_end(const char *unit)
 {
-	unit_at(unit)->is_lent = false;
+	unit_at(unit)->is_adopted = false;
 }
 
 bool adoption_covers_any(struct span span)
@@ -30,7 +30,7 @@ bool adoption_covers_any(struct span span)
 	const struct span units = span_around(span, geometry_unit());
 
 	for (const char *unit = units.start; unit < span_end(units); unit += geometry_unit()) {
-		if (unit_at(unit)->is_lent)
+		if (unit_at(unit)->is_adopted)
 			return true;
 	}
 	return false;

@@ -4,7 +4,7 @@
 
 #include "base/kernel/clock.h"
 #include "base/settings.h"
-#include "region/extent.h"
+#include "region/pool.h"
 #include "region/reclaim.h"
 #include "region/retain.h"
 #include "service/service.h"

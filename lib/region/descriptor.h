@@ -38,6 +38,11 @@ struct region {
 	int16_t node;	  /* that its pages are meant for, or NODE_NONE if they are spread */
 };
 
+static inline struct region *region_of_link(struct list *link)
+{
+	return container_of(link, struct region, link);
+}
+
 /* The side tables have an entry for each grain, whatever the size of a page. */
 #define REGION_GRAIN_SHIFT 12
 #define REGION_GRAIN ((size_t)1 << REGION_GRAIN_SHIFT)

@@ -48,11 +48,6 @@ static size_t extent_next_bin(const struct extent_set *set, size_t bin)
 	return EXTENT_BINS;
 }
 
-static struct span extent_of_link(struct list *link)
-{
-	return container_of(link, struct region, link)->span;
-}
-
 /* The extent that has @edge in its first or last grain. */
 static struct span extent_at(const struct reservation *reservation, char *edge)
 {
@@ -186,7 +181,7 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 		struct list *link;
 
 		list_for_each(link, &set->bins[bin]) {
-			struct span extent = extent_of_link(link);
+			struct span extent = region_of_link(link)->span;
 
 			if (extent_is_tighter(extent, best) && extent_fit(extent, shape, part))
 				best = extent;
@@ -203,8 +198,10 @@ static struct span extent_largest_in(const struct extent_set *set)
 {
 	for (size_t word = ARRAY_SIZE(set->occupied); word--;) {
 		if (set->occupied[word])
-			return extent_of_link(
-				set->bins[word * WORD_BITS + size_log2(set->occupied[word])].next);
+			return region_of_link(
+				       set->bins[word * WORD_BITS + size_log2(set->occupied[word])]
+					       .next)
+				->span;
 	}
 	return (struct span){ 0 };
 }
@@ -233,8 +230,9 @@ struct span extent_smallest(enum extent_kind kind, size_t least)
 	zone_for_each(zone) {
 		const struct extent_set *set = &zone->extents[kind];
 		const size_t bin = extent_next_bin(set, extent_bin(least));
-		const struct span extent =
-			bin < EXTENT_BINS ? extent_of_link(set->bins[bin].previous) : smallest;
+		const struct span extent = bin < EXTENT_BINS ?
+						   region_of_link(set->bins[bin].previous)->span :
+						   smallest;
 
 		if (extent_is_tighter(extent, smallest))
 			smallest = extent;
@@ -275,7 +273,7 @@ void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
 	zone_for_each(zone) {
 		extent_for_each_bin(bin, &zone->extents[kind], 0) {
 			list_for_each(link, &zone->extents[kind].bins[bin])
-				visit(extent_of_link(link));
+				visit(region_of_link(link)->span);
 		}
 	}
 }
@@ -299,7 +297,7 @@ void extent_reset(void)
 static void extent_check_one(struct list *link, const struct zone *zone, size_t bin,
 			     enum extent_kind kind)
 {
-	struct span span = extent_of_link(link);
+	struct span span = region_of_link(link)->span;
 	const struct reservation *reservation = reservation_of(span.start);
 	enum extent_kind next_kind;
 
@@ -325,7 +323,7 @@ size_t extent_check(void)
 				REQUIRE(!list_is_empty(&zone->extents[kind].bins[bin]));
 				list_for_each(link, &zone->extents[kind].bins[bin]) {
 					extent_check_one(link, zone, bin, kind);
-					bytes += extent_of_link(link).size;
+					bytes += region_of_link(link)->span.size;
 					count++;
 				}
 			}

@@ -20,8 +20,6 @@ static void inherit_visit_locks(lock_visitor *visit)
  */
 static void inherit_retire_reservations(void)
 {
-	struct reservation *reservation;
-
 	reservation_for_each(reservation)
 		reservation->retired = true;
 	extent_reset();

@@ -27,11 +27,6 @@
 /* Advice waits for the kernel's address-space lock, which a populating pager holds. */
 #define ADVICE_AHEAD (128 * MIB)
 
-static struct region *prefault_region(struct list *link)
-{
-	return container_of(link, struct region, link);
-}
-
 static bool prefault_fits_limit(size_t more)
 {
 	return relaxed_load(&pool.footprint) + more <= settings.limit;
@@ -64,8 +59,8 @@ static struct span prefault_extend(struct zone *zone, size_t size)
 	unit_note_use(units);
 
 	if (zone->ready_bytes &&
-	    span_end(prefault_region(zone->ready.previous)->span) == units.start)
-		prefault_region(zone->ready.previous)->span.size += units.size;
+	    span_end(region_of_link(zone->ready.previous)->span) == units.start)
+		region_of_link(zone->ready.previous)->span.size += units.size;
 	else
 		list_push_back(&zone->ready, &extent_hold(units)->link);
 	zone->ready_bytes += units.size;
@@ -109,7 +104,7 @@ static struct span prefault_keep_lead(struct zone *zone)
 /* Takes the oldest ready extent off the queue. */
 static struct span prefault_pop(struct zone *zone)
 {
-	struct region *oldest = prefault_region(zone->ready.next);
+	struct region *oldest = region_of_link(zone->ready.next);
 
 	ASSERT(zone->ready_bytes >= oldest->span.size && !list_is_empty(&zone->ready));
 	list_remove(&oldest->link);
@@ -125,7 +120,7 @@ static struct span prefault_find_dirty_before(const struct extent_shape *shape)
 
 	if (!zone->ready_bytes || shape->alignment != geometry_page())
 		return (struct span){ 0 };
-	ready = prefault_region(zone->ready.next)->span;
+	ready = region_of_link(zone->ready.next)->span;
 	before = extent_ending_at(ready.start, EXTENT_DIRTY);
 	if (reservation_of(before.start) != reservation_of(ready.start) ||
 	    before.size >= shape->size || before.size + ready.size < shape->size)
@@ -228,8 +223,8 @@ size_t prefault_check(void)
 			continue;
 		list_for_each(link, &zone->ready) {
 			REQUIRE(list_link_is_sound(link));
-			REQUIRE(prefault_region(link)->space == REGION_SPACE_FREE);
-			bytes += prefault_region(link)->span.size;
+			REQUIRE(region_of_link(link)->space == REGION_SPACE_FREE);
+			bytes += region_of_link(link)->span.size;
 		}
 		REQUIRE(bytes == zone->ready_bytes);
 		total += bytes;

@@ -14,7 +14,7 @@
 #include "region/taint.h"
 #include "region/unit.h"
 #include "service/lifetime.h"
-#include "uffd/pager.h"
+#include "uffd/load.h"
 
 /* A thread needs both. So a child that is about to exec starts none, however large its heap. */
 #define SERVICE_FOOTPRINT_MIN (8 * MIB)
@@ -39,7 +39,7 @@ static struct {
 
 static uint64_t purge_period(void)
 {
-	return settings.return_after < PERIOD_MIN ? PERIOD_MIN : settings.return_after;
+	return size_max(settings.return_after, PERIOD_MIN);
 }
 
 /* A filter may forbid reading the exact clock. */
@@ -169,7 +169,7 @@ void purge_poll(struct caller caller, bool may_anchor)
 		purge_catch_up(purge_take_turn(clock_roughly_now()), false);
 }
 
-static bool purge_host_may_fence(void)
+bool purge_host_may_fence(void)
 {
 	return !__libc_single_threaded && !seccomp_has_tightened();
 }

@@ -19,6 +19,9 @@ void purge_note_activity(size_t size);
 /* Whether the heap is large enough for a thread and, in a child, has been busy since the fork. */
 bool purge_heap_is_large(void);
 
+/* Whether a thread of the host's may fence the others, and has any to fence. */
+bool purge_host_may_fence(void);
+
 /* The rest are called with no lock held. */
 
 /*

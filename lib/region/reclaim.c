@@ -179,7 +179,7 @@ static bool reclaim_piece(struct span extent, struct span piece, bool whole_unit
 static void reclaim_put_back(struct list *held)
 {
 	while (!list_is_empty(held)) {
-		struct span span = container_of(held->next, struct region, link)->span;
+		struct span span = region_of_link(held->next)->span;
 
 		list_remove(held->next);
 		/* A dirty extent must be mapped, and an unmapping may have stopped half way. */
@@ -309,8 +309,6 @@ void fallow_reclaim_under_limit(void)
 /* The tables stay while any block does, and make the next copy of Fallow look elsewhere. */
 void reclaim_unload(void)
 {
-	struct reservation *reservation;
-
 	reclaim_address_space();
 	lock_acquire(&pool.lock);
 	reservation_for_each(reservation) {

@@ -13,8 +13,7 @@ struct relocation {
 	size_t size;
 	uint8_t tag;
 	bool has_trailer;
-	enum taint
-		taint; /* starts as TAINT_UNKNOWN, and saves later attempts from examining again */
+	enum taint taint; /* TAINT_UNKNOWN until one of the attempts has examined the region */
 };
 
 /* Grows the region into the dirty pages before it, and moves its contents down. */

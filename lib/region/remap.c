@@ -42,9 +42,10 @@ static bool remap_unit(struct span from, char *to)
 static struct span remap_candidates(struct span from)
 {
 	const char *const end = span_end(from);
-	const bool is_followed = reservation_of(end) && unit_is_mapped(end);
+	const bool has_page_after = reservation_of(end) && unit_is_mapped(end);
 
-	return span_inside(span_between(from.start, is_followed ? end : end - 1), geometry_unit());
+	return span_inside(span_between(from.start, has_page_after ? end : end - 1),
+			   geometry_unit());
 }
 
 struct span remap_contents(struct span from, char *to)

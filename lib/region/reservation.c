@@ -96,7 +96,6 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 			      capacity + capacity / TABLES_SHARE };
 	struct span first_page = { whole.start, geometry_page() };
 	char *next_table = whole.start;
-	struct reservation *other;
 	int error;
 
 	reservation_for_each(other) {

@@ -41,7 +41,7 @@ struct unit {
 	uint8_t state; /* see unit.c */
 
 	/* For adoption.c, which reads and writes them without the lock. */
-	_Atomic bool is_lent;
+	_Atomic bool is_adopted;
 	_Atomic uint32_t away;
 };
 
@@ -81,13 +81,11 @@ static inline struct span reservation_span(struct reservation *reservation)
 			      atomic_load_explicit(&reservation->size, memory_order_acquire) };
 }
 
-#define reservation_for_each(reservation) \
-	for ((reservation) = reservations; (reservation) < reservations_end(); (reservation)++)
+#define reservation_for_each(each) \
+	for (struct reservation *each = reservations; (each) < reservations_end(); (each)++)
 
 static inline struct reservation *reservation_of(const void *address)
 {
-	struct reservation *reservation;
-
 	reservation_for_each(reservation) {
 		if (span_contains(reservation_span(reservation), address))
 			return reservation;

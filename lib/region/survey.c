@@ -107,7 +107,6 @@ static void survey_check_reservation(struct reservation *reservation, struct tal
 
 void survey_check(void)
 {
-	struct reservation *reservation;
 	struct tally tally = { 0 };
 	bool accounts_hold = true;
 	size_t used = 0;

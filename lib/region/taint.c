@@ -184,7 +184,7 @@ void taint_scrub_held(void)
 {
 	lock_assert_held(&pool.lock);
 	while (!list_is_empty(&waiting)) {
-		struct region *held = container_of(waiting.next, struct region, link);
+		struct region *held = region_of_link(waiting.next);
 		int error;
 
 		list_remove(&held->link);

@@ -68,6 +68,9 @@ static bool unit_run_next(struct unit_run *rest, unsigned int set, unsigned int 
 	return run->count;
 }
 
+#define unit_for_each_run(run, whole, set, clear) \
+	for (struct unit_run rest = (whole), run; unit_run_next(&rest, set, clear, &(run));)
+
 static void unit_run_change(const struct unit_run *run, unsigned int set, unsigned int clear)
 {
 	for (size_t i = 0; i < run->count; i++)
@@ -180,9 +183,8 @@ static int unit_map_descriptors(struct reservation *reservation, struct span uni
 {
 	const struct span near =
 		span_common(span_widen(units, geometry_unit()), reservation_span(reservation));
-	struct unit_run rest = unit_run_in(reservation, near), run;
 
-	while (unit_run_next(&rest, UNIT_LACKS_DESCRIPTORS, 0, &run)) {
+	unit_for_each_run(run, unit_run_in(reservation, near), UNIT_LACKS_DESCRIPTORS, 0) {
 		struct span table = reservation_descriptors_of(run.span);
 		const int error = sys_map(&table, SYS_PLACE_VACANT);
 
@@ -197,13 +199,12 @@ static int unit_map_descriptors(struct reservation *reservation, struct span uni
 
 void unit_unmap_descriptors(struct span units)
 {
-	struct unit_run rest, run;
+	const struct span inner =
+		span_between(units.start + geometry_unit(), span_end(units) - geometry_unit());
 
-	if (units.size <= 2 * geometry_unit())
+	if (!inner.size)
 		return;
-	rest = unit_run_under(
-		span_between(units.start + geometry_unit(), span_end(units) - geometry_unit()));
-	while (unit_run_next(&rest, 0, UNIT_LACKS_DESCRIPTORS, &run)) {
+	unit_for_each_run(run, unit_run_under(inner), 0, UNIT_LACKS_DESCRIPTORS) {
 		const struct span table = reservation_descriptors_of(run.span);
 
 		ASSERT(span_inside(table, geometry_page()).size == table.size);
@@ -217,9 +218,9 @@ void unit_unmap_descriptors(struct span units)
 
 int unit_map(struct span span)
 {
-	struct unit_run rest = unit_run_under(span), run;
+	const struct unit_run units = unit_run_under(span);
 
-	while (unit_run_next(&rest, 0, UNIT_MAPPED, &run)) {
+	unit_for_each_run(run, units, 0, UNIT_MAPPED) {
 		int error = unit_map_descriptors(run.reservation, run.span);
 
 		if (!error)
@@ -228,14 +229,12 @@ int unit_map(struct span span)
 			return error;
 		unit_note_mapped(run.reservation, run.span);
 	}
-	return unit_map_tail(rest.reservation, span_end(span));
+	return unit_map_tail(units.reservation, span_end(span));
 }
 
 int unit_unmap(struct span units)
 {
-	struct unit_run rest = unit_run_in(reservation_of(units.start), units), run;
-
-	while (unit_run_next(&rest, UNIT_MAPPED, 0, &run)) {
+	unit_for_each_run(run, unit_run_in(reservation_of(units.start), units), UNIT_MAPPED, 0) {
 		const int error = sys_unmap(unit_run_mapping(&run));
 
 		if (error)
@@ -254,17 +253,13 @@ bool unit_is_mapped(const char *address)
 
 void unit_advise(struct span span, enum unit_advice advice)
 {
-	struct unit_run rest = unit_run_under(span), run;
-
-	while (unit_run_next(&rest, UNIT_MAPPED, advice, &run))
+	unit_for_each_run(run, unit_run_under(span), UNIT_MAPPED, advice)
 		unit_run_advise(&run, advice);
 }
 
 void unit_advise_anew(struct span span, enum unit_advice advice)
 {
-	struct unit_run rest = unit_run_under(span), run;
-
-	while (unit_run_next(&rest, UNIT_MAPPED, 0, &run))
+	unit_for_each_run(run, unit_run_under(span), UNIT_MAPPED, 0)
 		unit_run_advise(&run, advice);
 }
 
@@ -311,9 +306,8 @@ bool unit_take_maybe_huge(const char *address)
 
 void unit_renew(struct span units)
 {
-	struct unit_run rest = unit_run_in(reservation_of(units.start), units), run;
-
-	while (unit_run_next(&rest, UNIT_MAPPED | UNIT_TOUCHED, 0, &run)) {
+	unit_for_each_run(run, unit_run_in(reservation_of(units.start), units),
+			  UNIT_MAPPED | UNIT_TOUCHED, 0) {
 		struct span mapped = unit_run_mapping(&run);
 
 		if (!sys_map(&mapped, SYS_PLACE_OVER))
@@ -325,16 +319,16 @@ void unit_renew(struct span units)
 
 void unit_merge_mappings(void)
 {
-	struct reservation *reservation;
-
 	reservation_for_each(reservation) {
-		struct unit_run rest = unit_run_in(reservation, reservation_span(reservation)), run;
+		const struct span whole = reservation_span(reservation);
 		size_t changes = 0;
 
-		while (!reservation->retired &&
-		       unit_run_next(&rest, UNIT_MAPPED, UNIT_ADVICE_SMALL, &run))
+		if (reservation->retired)
+			continue;
+		unit_for_each_run(run, unit_run_in(reservation, whole), UNIT_MAPPED,
+				  UNIT_ADVICE_SMALL)
 			changes += 2;
 		if (changes > ADVICE_CHANGES_MAX)
-			unit_advise(reservation_span(reservation), UNIT_ADVICE_SMALL);
+			unit_advise(whole, UNIT_ADVICE_SMALL);
 	}
 }
