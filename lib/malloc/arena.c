@@ -3,6 +3,7 @@
 #include "malloc/arena.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
@@ -56,19 +57,13 @@ static size_t arenas_limit_for_cpus(void)
 	return size_clamp(cpus * ARENAS_PER_CPU, ARENAS_MIN, ARENAS_SHARED_MAX);
 }
 
-void arenas_set_limit(size_t count)
+void arenas_tune(int parameter, size_t count)
 {
-	ASSERT(count);
-	lock_acquire(&arenas.lock);
-	arenas.limit = size_min(count, ARENAS_SHARED_MAX);
-	lock_release(&arenas.lock);
-}
+	size_t *const figure = parameter == M_ARENA_MAX ? &arenas.limit : &arenas.untested;
 
-void arenas_set_untested(size_t count)
-{
-	ASSERT(count);
+	ASSERT(count && (parameter == M_ARENA_MAX || parameter == M_ARENA_TEST));
 	lock_acquire(&arenas.lock);
-	arenas.untested = size_min(count, ARENAS_SHARED_MAX);
+	*figure = size_min(count, ARENAS_SHARED_MAX);
 	lock_release(&arenas.lock);
 }
 

@@ -29,9 +29,8 @@ size_t arena_take(struct arena *arena, size_t class, void **end, size_t count);
 /* Takes one block, for calloc. It may fail where arena_take() would not. */
 struct calloc_block arena_take_for_calloc(struct arena *arena, size_t class);
 
-/* For M_ARENA_MAX and M_ARENA_TEST. Existing arenas stay, and each target has at least one. */
-void arenas_set_limit(size_t count);
-void arenas_set_untested(size_t count);
+/* Sets M_ARENA_MAX or M_ARENA_TEST. Existing arenas stay, and each target has at least one. */
+void arenas_tune(int parameter, size_t count);
 
 struct arena_usage {
 	size_t taken_blocks;

@@ -38,9 +38,8 @@ struct cache {
 	struct lock lock;
 	int32_t bottom[CLASS_END]; /* where the class's slots begin, or 0 before it has any */
 	uint16_t slot_count[CLASS_END];
-	uint8_t misses
-		[CLASS_END]; /* slow paths since the last drain, while the class has no room */
-	size_t room_bytes;   /* what the room of all classes counts against the budget */
+	uint8_t misses[CLASS_END]; /* slow paths without room, since the last drain */
+	size_t room_bytes;	   /* what the room of all classes counts against the budget */
 	int32_t slots_given;
 	bool is_in_use; /* may hold blocks, so a purge round must drain it */
 	struct arena *arena;

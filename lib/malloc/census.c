@@ -18,7 +18,7 @@
 
 void fallow_census_take(struct census *census)
 {
-	size_t taken_bytes;
+	size_t taken_bytes, cached_bytes = 0;
 
 	fork_notice();
 	threads_visit_caches(cache_return_remote);
@@ -31,10 +31,10 @@ void fallow_census_take(struct census *census)
 			usage = arenas_usage(class);
 		census->classes[class].in_slabs = usage.free_blocks;
 		census->classes[class].cached = threads_cached_blocks(class);
-		census->cached_bytes += census->classes[class].cached * class_size(class);
+		cached_bytes += census->classes[class].cached * class_size(class);
 		taken_bytes += usage.taken_blocks * class_size(class);
 	}
-	census->live_bytes = size_excess(taken_bytes, census->cached_bytes);
+	census->live_bytes = size_excess(taken_bytes, cached_bytes);
 }
 
 int fallow_stats_read(struct fallow_stats *stats)

@@ -12,7 +12,6 @@ struct census_class {
 
 struct census {
 	size_t live_bytes;
-	size_t cached_bytes;
 	struct census_class classes[CLASS_END];
 };
 

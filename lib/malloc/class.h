@@ -11,8 +11,7 @@
 #define BLOCK_ALIGNMENT 16
 
 #define CLASS_LINEAR_MAX 256
-#define CLASS_TABLE_MAX \
-	KIB /* the class comes from a table, and blocks lie at multiples of their size */
+#define CLASS_TABLE_MAX KIB	   /* a table gives the class, and the stride is the size */
 #define CLASS_SLAB_MAX (32 * KIB)  /* blocks share slabs; a larger one is a region to itself */
 #define CLASS_SIZE_MAX (256 * KIB) /* threads cache them */
 

@@ -12,7 +12,7 @@
 #include "numa/policy.h"
 #include "profile/unwinder.h"
 #include "service/lifetime.h"
-#include "uffd/pager.h"
+#include "uffd/mode.h"
 
 /* The C library makes a few frees for a thread whose destructors have already run. */
 #define FREES_WITHOUT_CACHE 16

@@ -3,20 +3,19 @@
 #include "malloc/tune.h"
 
 #include <malloc.h>
-#include <sys/single_threaded.h>
 
-#include "base/kernel/seccomp.h"
 #include "base/threads/fork.h"
 #include "malloc/arena.h"
 #include "malloc/slow.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
+#include "region/purge.h"
 #include "region/retain.h"
 
 /* Afterwards the slow paths give room only to the classes that may still be cached. */
 static void tune_close_caches(void)
 {
-	threads_drain_caches(!__libc_single_threaded && !seccomp_has_tightened());
+	threads_drain_caches(purge_host_may_fence());
 }
 
 static void tune_retention(int parameter, long value)
@@ -57,12 +56,9 @@ void fallow_tune(int parameter, long value)
 		tune_close_caches();
 		break;
 	case M_ARENA_MAX:
-		if (value > 0)
-			arenas_set_limit((size_t)value);
-		break;
 	case M_ARENA_TEST:
 		if (value > 0)
-			arenas_set_untested((size_t)value);
+			arenas_tune(parameter, (size_t)value);
 		break;
 	default:
 		break;

@@ -6,9 +6,13 @@
  * call them. So those make real calls, to whichever definitions the loader has chosen. The basic ones
  * in turn call a malloc() and a free() that come before Fallow's, as the C++ runtime's would.
  */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/kernel/sys.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
-#include "malloc/preload/runtime.h"
 #include "malloc/preload/standard.h"
 
 #define NEW_NOTHROW "_ZnwmRKSt9nothrow_t"
@@ -33,6 +37,62 @@ EXPORT void delete_array_aligned(void *block, size_t alignment) __asm__("_ZdaPvS
 /* Set if the program has replaced nothing that the common forms call. They then run inline. */
 static bool is_all_own;
 
+#define GET_NEW_HANDLER "_ZSt15get_new_handlerv"
+#define THROW_BAD_ALLOC "_ZSt17__throw_bad_allocv"
+
+typedef void new_handler(void);
+
+/* Bound at start in a C++ program, so that it needs no lookup once memory has run out. */
+extern new_handler *linked_get_new_handler(void) __asm__(GET_NEW_HANDLER) __attribute__((weak));
+extern void linked_throw_bad_alloc(void) __asm__(THROW_BAD_ALLOC) __attribute__((weak));
+
+/*
+ * The C++ runtime's own definition of @symbol, kept in @cached; or NULL. The preload links no runtime,
+ * and a C program may have loaded one privately for one library.
+ */
+static void *operator_in_runtime(void *_Atomic *cached, const char *symbol)
+{
+	static const char *const names[] = { "libstdc++.so.6", "libc++.so.1" };
+
+	for (size_t i = 0; !*cached && i < ARRAY_SIZE(names); i++) {
+		void *runtime = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD);
+
+		if (runtime)
+			*cached = dlsym(runtime, symbol);
+	}
+	return *cached;
+}
+
+/* Calls the new-handler, which may throw. Returns false if there is none. */
+static bool operator_call_new_handler(void)
+{
+	static void *_Atomic cached;
+	new_handler *(*get)(void) = linked_get_new_handler;
+	new_handler *handler;
+
+	if (!get)
+		get = (new_handler * (*)(void)) operator_in_runtime(&cached, GET_NEW_HANDLER);
+	handler = get ? get() : NULL;
+	if (handler)
+		handler();
+	return handler;
+}
+
+static _Noreturn void operator_throw_bad_alloc(void)
+{
+	static const char message[] =
+		"fallow: out of memory, and no C++ runtime to throw bad_alloc\n";
+	static void *_Atomic cached;
+	void (*throw)(void) = linked_throw_bad_alloc;
+
+	if (!throw)
+		throw = (void (*)(void))operator_in_runtime(&cached, THROW_BAD_ALLOC);
+	if (throw)
+		throw();
+	sys_call(SYS_write, STDERR_FILENO, message, strlen(message));
+	abort();
+}
+
 static ALWAYS_INLINE void *operator_try_unaligned(size_t size, struct caller caller)
 {
 	return likely(STANDARD_IS_OWN(malloc)) ? fast_malloc(size, caller) :
@@ -55,8 +115,8 @@ static COLD void *operator_persist(size_t size, size_t alignment, struct caller 
 	void *block = NULL;
 
 	while (!block) {
-		if (!runtime_call_new_handler())
-			runtime_throw_bad_alloc();
+		if (!operator_call_new_handler())
+			operator_throw_bad_alloc();
 		block = operator_try(size, alignment, caller);
 	}
 	return block;
@@ -128,7 +188,7 @@ void *new_array_aligned(size_t size, size_t alignment)
                                                                                           \
 		if (likely(block))                                                        \
 			return block;                                                     \
-		if (runtime_find(&cached, symbol))                                        \
+		if (operator_in_runtime(&cached, symbol))                                 \
 			return ((__typeof__(name) *)cached)(size, tag);                   \
 		return (unreplaced) ? NULL : plain(size);                                 \
 	}
@@ -143,7 +203,7 @@ void *new_array_aligned(size_t size, size_t alignment)
                                                                                            \
 		if (likely(block))                                                         \
 			return block;                                                      \
-		if (runtime_find(&cached, symbol))                                         \
+		if (operator_in_runtime(&cached, symbol))                                  \
 			return ((__typeof__(name) *)cached)(size, alignment, tag);         \
 		return (unreplaced) ? NULL : plain(size, alignment);                       \
 	}

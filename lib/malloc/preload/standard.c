@@ -14,7 +14,7 @@
 #include "numa/policy.h"
 #include "preload/rebind.h"
 #include "service/service.h"
-#include "uffd/pager.h"
+#include "uffd/mode.h"
 
 /* C23's, which the C library may not declare yet. */
 void free_sized(void *block, size_t size);
@@ -154,7 +154,7 @@ EXPORT_ALIAS("__libc_valloc", valloc);
 EXPORT_ALIAS("__libc_pvalloc", valloc);
 EXPORT_ALIAS("__posix_memalign", posix_memalign);
 
-/* These include the names that inspect.c and options.c define. */
+/* These include the names that extras.c defines. */
 REBIND_REPLACEMENTS("malloc", "free", "free_sized", "free_aligned_sized", "calloc", "realloc",
 		    "reallocarray", "memalign", "aligned_alloc", "posix_memalign", "valloc",
 		    "pvalloc", "malloc_usable_size", "cfree", "__libc_malloc", "__libc_free",
