@@ -116,15 +116,10 @@ struct mode_outlook fallow_pager_probe(void)
 
 const char *fallow_pager_mode_name(enum fallow_pager_mode mode)
 {
-	switch (mode) {
-	case FALLOW_PAGER_OFF:
-		return "off";
-	case FALLOW_PAGER_THREAD:
-		return "thread";
-	case FALLOW_PAGER_UFFD:
-		return "uffd";
-	case FALLOW_PAGER_FAULTS:
-		return "faults";
-	}
-	return NULL;
+	static const char *const names[] = { [FALLOW_PAGER_OFF] = "off",
+					     [FALLOW_PAGER_THREAD] = "thread",
+					     [FALLOW_PAGER_UFFD] = "uffd",
+					     [FALLOW_PAGER_FAULTS] = "faults" };
+
+	return (size_t)mode < ARRAY_SIZE(names) ? names[mode] : NULL;
 }
