@@ -50,7 +50,7 @@ extern void linked_throw_bad_alloc(void) __asm__(THROW_BAD_ALLOC) __attribute__(
  * The C++ runtime's own definition of @symbol, kept in @cached; or NULL. The preload links no runtime,
  * and a C program may have loaded one privately for one library.
  */
-static void *operator_in_runtime(void *_Atomic *cached, const char *symbol)
+static COLD void *operator_in_runtime(void *_Atomic *cached, const char *symbol)
 {
 	static const char *const names[] = { "libstdc++.so.6", "libc++.so.1" };
 
