@@ -155,7 +155,24 @@ void mover_recycle(void)
 	if (error)
 		mover.failed_at = clock_roughly_now();
 	ASSERT(error || mover.recycling->moved == mover.recycling->to.size);
+	if (FALLOW_CHECKED)
+		mover_check();
 	counter_add(COUNTER_RECYCLED_BYTES, mover.recycling->moved);
 	mover.state = MOVER_IDLE;
 	sys_futex_wake(&mover.state);
+}
+
+void mover_check(void)
+{
+	const struct recycling *recycling = mover.recycling;
+	size_t size = 0;
+
+	REQUIRE(!mover.is_open || (mover.uffd.fd >= 0 && mover.uffd.can_move));
+	if (mover.state == MOVER_IDLE)
+		return;
+	for (size_t i = 0; i < recycling->count; i++) {
+		REQUIRE(!span_overlaps(recycling->from[i], recycling->to));
+		size += recycling->from[i].size;
+	}
+	REQUIRE(size == recycling->to.size && recycling->moved <= size);
 }

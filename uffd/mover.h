@@ -42,4 +42,7 @@ void mover_await(const _Atomic bool *is_listening);
 /* Whether a recycling has just failed. */
 bool mover_is_backing_off(void);
 
+/* For the thread that opened the mover, while no offer can be made or withdrawn. */
+void mover_check(void);
+
 #endif

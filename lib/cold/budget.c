@@ -136,3 +136,13 @@ enum cold_budget_state cold_budget_state(void)
 		return COLD_BUDGET_IN_CREDIT;
 	return -balance < (int64_t)SAVINGS_LEAST ? COLD_BUDGET_IN_DEBT : COLD_BUDGET_THRASHING;
 }
+
+void cold_budget_check(void)
+{
+	REQUIRE((int64_t)SAVINGS_LEAST <= budget.granted && budget.granted <= budget.most);
+	for_each_cold_range(range) {
+		for_each_cluster_of(cluster, range)
+			REQUIRE(cluster->backoff <= BACKOFF_MAX &&
+				(cluster->backoff || !cluster->hot));
+	}
+}

@@ -32,4 +32,6 @@ void cold_budget_note_heap(size_t size, uint64_t now);
 void cold_budget_charge(uint64_t time);
 enum cold_budget_state cold_budget_state(void);
 
+void cold_budget_check(void);
+
 #endif

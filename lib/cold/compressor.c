@@ -219,3 +219,26 @@ void compressor_compact(struct cluster *cluster)
 	if (cluster->stored && cold_store_is_fragmented(cluster->entry))
 		conceal_call(compressor.stack, compressor_do_compact, cluster);
 }
+
+static void compressor_do_check(void *is_stale)
+{
+	const char *const pages = compressor_buffer(COMPRESSOR_UNPACKED, 0).start;
+
+	for_each_cold_range(range) {
+		for_each_cluster_of(cluster, range) {
+			if (cluster->stored && compressor_has_unpacked(cluster->entry))
+				*(bool *)is_stale |=
+					codec_checksum(pages, pageset_size(cluster->stored)) !=
+					cluster->checksum;
+		}
+	}
+}
+
+/* The store reuses places, so the unpacked pages must not pass for those of a later entry. */
+void compressor_check(void)
+{
+	bool is_stale = false;
+
+	conceal_call(compressor.stack, compressor_do_check, &is_stale);
+	REQUIRE(!is_stale);
+}

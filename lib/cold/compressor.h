@@ -22,4 +22,6 @@ char *compressor_unpack(const struct cluster *cluster, enum cold_store_access ac
 /* Moves the cluster's entry, if that keeps a mostly dead segment in the store. */
 void compressor_compact(struct cluster *cluster);
 
+void compressor_check(void);
+
 #endif

@@ -18,6 +18,7 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "base/threads/atomic.h"
 #include "base/threads/role.h"
 #include "cold/spill.h"
@@ -114,7 +115,7 @@ bool cow_is_in_flux(void)
 	return calls.is_in_flux;
 }
 
-static int cow_check_fd(int directory, const char *name, void *has_seen_any)
+static int cow_look_at_fd(int directory, const char *name, void *has_seen_any)
 {
 	char target[32] = "";
 
@@ -135,7 +136,7 @@ static bool cow_rings_have_no_fd(void)
 
 	if (directory < 0)
 		return false;
-	result = proc_visit_entries(directory, cow_check_fd, &has_seen_any);
+	result = proc_visit_entries(directory, cow_look_at_fd, &has_seen_any);
 	io_close(directory);
 	return !result && has_seen_any;
 }
@@ -223,4 +224,12 @@ bool cow_may_unshare(struct span pages)
 	/* Looking at the threads takes long enough for another fork, so the canary is tested last. */
 	return canary && cow_has_begun() && !cow_rings_may_hold() && !cow_calls_may_hold(pages) &&
 	       !cow_notices_fork();
+}
+
+void cow_check(void)
+{
+	REQUIRE(calls.count <= (calls.needs_list ? 0 : THREADS_MAX));
+	REQUIRE(has_forked || !(calls.count || calls.needs_list));
+	for (size_t i = 0; i < calls.count; i++)
+		REQUIRE(call_of[i].reach.size);
 }

@@ -26,4 +26,6 @@ bool cow_may_unshare(struct span pages);
 /* Whether a thread was running at the last look, so that more may be known in a moment. */
 bool cow_is_in_flux(void);
 
+void cow_check(void);
+
 #endif

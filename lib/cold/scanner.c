@@ -279,6 +279,9 @@ static void scanner_end_round(void)
 	if (scanner_checks_rounds) {
 		REQUIRE(registration_check() == cold_store_check());
 		quarantine_check();
+		compressor_check();
+		cold_budget_check();
+		cow_check();
 		faults_check(&registration.faults);
 	}
 	if (scanner.is_trim)

@@ -162,3 +162,10 @@ void spill_empty(void)
 	if (spill.is_open)
 		sys_call(SYS_ftruncate, spill.ring.file, 0);
 }
+
+void spill_check(bool awaits_write)
+{
+	REQUIRE(awaits_write == (spill.write.state != TRANSFER_IDLE));
+	REQUIRE(spill.is_open || !(awaits_write || spill.ring.is_open));
+	REQUIRE(spill.read.state == TRANSFER_IDLE && spill.read.bytes.size <= spill.buffer.size);
+}

@@ -36,4 +36,7 @@ int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes);
 /* Gives back the file's blocks, none of which is needed. */
 void spill_empty(void);
 
+/* @awaits_write says whether the store has a write to finish. */
+void spill_check(bool awaits_write);
+
 #endif

@@ -218,5 +218,6 @@ size_t cold_store_check(void)
 		live += segment->live;
 	}
 	REQUIRE(occupied == store.occupied);
+	spill_check(cold_store_has(store.spilling, SEGMENT_SPILLING));
 	return live;
 }

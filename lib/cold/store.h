@@ -37,7 +37,7 @@ bool cold_store_step(void);
 void cold_store_close(void);
 void cold_store_reset_in_child(void);
 
-/* Returns the total size of the entries. */
+/* Checks the spill file too. Returns the total size of the entries. */
 size_t cold_store_check(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "cold/budget.h"
 #include "cold/registration.h"
 #include "cold/scanner.h"
 #include "cold/spill.h"
@@ -151,6 +152,16 @@ TEST_WITH(check_finds_a_page_that_is_away_from_an_unregistered_range, FOUND_IN("
 	ASSERT_NE(NULL, range);
 	range->clusters[1].compressed = range->clusters[1].stored = 1;
 	cold_range_check(range);
+}
+
+TEST_WITH(check_finds_a_budget_that_was_never_set_up, FOUND_IN("cold/budget.c"))
+{
+	cold_budget_check();
+}
+
+TEST_WITH(check_finds_a_write_that_was_never_started, FOUND_IN("cold/spill.c"))
+{
+	spill_check(true);
 }
 
 TEST_F_ABORT(model, trim_finds_a_miscount_of_withheld_ranges, "cold/registration.c")

@@ -13,6 +13,7 @@
 #include "selftests/pager/support/pace.h"
 #include "uffd/follow.h"
 #include "uffd/lazy.h"
+#include "uffd/mover.h"
 #include "uffd/node_worker.h"
 
 #define CHUNK (64 * KIB)
@@ -202,6 +203,42 @@ TEST(followed_blocks_stay_consistent)
 	EXPECT_EQ(NEVER, follow_step());
 }
 
+/* The test's thread is both the host and the pager. The model is the first byte of each unit. */
+TEST(recycling_moves_units_in_order)
+{
+	const size_t unit = geometry_unit();
+	const struct span from = map_units(UNITS, PROT_READ | PROT_WRITE);
+	const struct span to = map_units(UNITS, PROT_READ | PROT_WRITE);
+	/* A mover that the kernel refuses must move nothing. */
+	const bool is_open = !mover_open(false);
+
+	for (size_t steps = begin(50); steps--;) {
+		struct recycling recycling = { .to = { to.start, 0 } };
+		char model[UNITS] = { 0 };
+
+		for (char *at = from.start; at < span_end(from); at += unit) {
+			if (recycling.count && choose(2))
+				continue;
+			*at = model[recycling.count] = (char)(1 + choose(100));
+			recycling.from[recycling.count++] = (struct span){ at, unit };
+			recycling.to.size += unit;
+		}
+		mover_offer(&recycling);
+		mover_check();
+		mover_recycle();
+		mover_check();
+		ASSERT_EQ(is_open ? recycling.to.size : 0, recycling.moved);
+		for (size_t i = 0; i < recycling.count; i++) {
+			ASSERT_EQ(is_open ? model[i] : 0, to.start[i * unit]);
+			ASSERT_EQ(is_open ? 0 : model[i], *recycling.from[i].start);
+		}
+		ASSERT_EQ(0, madvise(to.start, to.size, MADV_DONTNEED));
+		ASSERT_EQ(0, madvise(from.start, from.size, MADV_DONTNEED));
+	}
+	mover_close();
+	EXPECT_EQ(0, owners_check());
+}
+
 static int numbered_open(struct lazy_range *range HARNESS_UNUSED)
 {
 	return 0;
@@ -320,6 +357,14 @@ TEST_WITH(check_finds_a_window_outside_its_range, FOUND_IN("uffd/lazy.c"))
 
 	range.faults.read_ahead.streams[0].window = (struct span){ (char *)GIB, 2 * MIB };
 	lazy_check(&range);
+}
+
+TEST_WITH(check_finds_a_recycling_without_its_pages, FOUND_IN("uffd/mover.c"))
+{
+	static struct recycling recycling = { .to = { (char *)GIB, MIB } };
+
+	mover_offer(&recycling);
+	mover_check();
 }
 
 TEST_HARNESS_MAIN
