@@ -33,14 +33,9 @@ static struct {
 
 static bool topology_open_libnuma(void)
 {
-	const struct library_import imports[] = {
-		LIBRARY_IMPORT(libnuma, get_mempolicy),
-		LIBRARY_IMPORT(libnuma, mbind),
-		LIBRARY_IMPORT(libnuma, numa_distance),
-		LIBRARY_IMPORT(libnuma, numa_node_to_cpus),
-	};
-
-	return !library_open("libnuma.so.1", imports, ARRAY_SIZE(imports), NULL);
+	return !LIBRARY_OPEN("libnuma.so.1", NULL, LIBRARY_IMPORT(libnuma, get_mempolicy),
+			     LIBRARY_IMPORT(libnuma, mbind), LIBRARY_IMPORT(libnuma, numa_distance),
+			     LIBRARY_IMPORT(libnuma, numa_node_to_cpus));
 }
 
 static void topology_set_state(enum fallow_numa_state state, const char *reason)

@@ -227,24 +227,13 @@ static const struct setting {
 static const char *ignored[IGNORED_MAX];
 static size_t ignored_count;
 
-/* Not strncasecmp(), which follows the locale and which a preload may wrap. */
-static bool settings_has_name(const char *entry, const char *name)
-{
-	for (; *name; entry++, name++) {
-		if (*entry != *name &&
-		    !(*name >= 'A' && *name <= 'Z' && *entry == *name - 'A' + 'a'))
-			return false;
-	}
-	return !*entry || *entry == '=';
-}
-
 static const struct setting *settings_find(const char *entry, const char **value)
 {
 	size_t length = strcspn(entry, "=");
 
 	*value = entry[length] ? entry + length + 1 : "";
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		if (settings_has_name(entry, known[i].name))
+		if (strlen(known[i].name) == length && parse_starts_with(entry, known[i].name))
 			return &known[i];
 	}
 	return NULL;

@@ -78,8 +78,7 @@ static void perf_append(const struct iovec *parts, size_t count)
 	const int file = perf_open(O_WRONLY);
 	long left = file < 0 ? file : sys_call(SYS_writev, file, parts, count);
 
-	if (file >= 0)
-		io_close(file);
+	io_close(file);
 	if (left < 0)
 		perf_give_up((int)left);
 	for (size_t i = 0; i < count; i++)
@@ -119,8 +118,7 @@ void perf_start(void)
 		       directory, (int)getpid());
 	file = perf_open(O_RDWR | O_CREAT);
 	result = file >= 0 && is_dump ? perf_begin_dump(file) : file;
-	if (file >= 0)
-		io_close(file);
+	io_close(file);
 	perf_is_on = true;
 	if (result < 0)
 		perf_give_up(result);

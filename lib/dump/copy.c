@@ -16,8 +16,7 @@
 
 void copy_free(struct profile_store *copy)
 {
-	if (copy->mapping.start)
-		dispose(copy->mapping);
+	dispose(copy->mapping);
 	copy->mapping = (struct span){ 0 };
 }
 

@@ -45,11 +45,8 @@ struct encoder {
 
 int pprof_load(struct fallow_error *error)
 {
-	const struct library_import imports[] = { LIBRARY_IMPORT(zlib, deflateInit2_),
-						  LIBRARY_IMPORT(zlib, deflate),
-						  LIBRARY_IMPORT(zlib, deflateEnd) };
-
-	return library_open("libz.so.1", imports, ARRAY_SIZE(imports), error);
+	return LIBRARY_OPEN("libz.so.1", error, LIBRARY_IMPORT(zlib, deflateInit2_),
+			    LIBRARY_IMPORT(zlib, deflate), LIBRARY_IMPORT(zlib, deflateEnd));
 }
 
 static void message_put_varint(struct message *message, uint64_t value)

@@ -116,8 +116,7 @@ int stats_client_ask(pid_t pid, enum stats_question question)
 
 		if (!result)
 			return answers;
-		if (answers >= 0)
-			io_close(answers);
+		io_close(answers);
 		if (result != -EAGAIN)
 			return result;
 	}

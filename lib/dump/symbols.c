@@ -53,9 +53,7 @@ struct lookup {
 
 int symbols_load(struct fallow_error *error)
 {
-	const struct library_import imports[] = { LIBDW_FUNCTIONS(LIBDW_IMPORT) };
-
-	return library_open("libdw.so.1", imports, ARRAY_SIZE(imports), error);
+	return LIBRARY_OPEN("libdw.so.1", error, LIBDW_FUNCTIONS(LIBDW_IMPORT));
 }
 
 static int symbol_compare(const void *a, const void *b)
@@ -146,9 +144,7 @@ static void lookup_report(struct lookup *lookup, const char *linkage_name)
 	char *plain = strndup(linkage_name, strcspn(linkage_name, "@")), *demangled = NULL;
 
 	if (plain && strncmp(plain, "_Z", 2) == 0 &&
-	    (demangle ||
-	     !library_open("libstdc++.so.6",
-			   &(struct library_import){ "__cxa_demangle", &demangle }, 1, NULL)))
+	    (demangle || !LIBRARY_OPEN("libstdc++.so.6", NULL, { "__cxa_demangle", &demangle })))
 		demangled = demangle(plain, NULL, NULL, NULL);
 	lookup->line.linkage_name = plain ? plain : linkage_name;
 	lookup->line.name = demangled ? demangled : lookup->line.linkage_name;

@@ -82,8 +82,7 @@ static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct targe
 		(struct span){ address_up(wide.start + (snapshot->has_clearance ? CLEARANCE : 0),
 					  geometry_unit()),
 			       size };
-	if (wide.start < snapshot->mapping.start)
-		dispose(span_between(wide.start, snapshot->mapping.start));
+	dispose(span_between(wide.start, snapshot->mapping.start));
 	dispose(span_between(span_end(snapshot->mapping), span_end(wide)));
 	/* Under mlockall(MCL_FUTURE), making it accessible would load it all. */
 	sys_call(SYS_munlock, snapshot->mapping.start, size);
@@ -151,7 +150,7 @@ static void snapshot_close(struct restored *restored)
 {
 	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
 
-	if ((snapshot->eager_reason || lazy_remove(&snapshot->lazy)) && snapshot->mapping.size)
+	if (snapshot->eager_reason || lazy_remove(&snapshot->lazy))
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
 	bindings_free(&snapshot->bindings);

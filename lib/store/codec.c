@@ -28,18 +28,16 @@ static struct {
 
 int codec_load(struct fallow_error *error)
 {
-	static const struct library_import zstd[] = {
-		LIBRARY_IMPORT(calls, ZSTD_initStaticCCtx),
-		LIBRARY_IMPORT(calls, ZSTD_estimateCCtxSize),
-		LIBRARY_IMPORT(calls, ZSTD_compressCCtx),
-		LIBRARY_IMPORT(calls, ZSTD_initStaticDCtx),
-		LIBRARY_IMPORT(calls, ZSTD_estimateDCtxSize),
-		LIBRARY_IMPORT(calls, ZSTD_decompressDCtx),
-	};
-	static const struct library_import xxhash[] = { LIBRARY_IMPORT(calls, XXH3_64bits) };
-	const int result = library_open("libzstd.so.1", zstd, ARRAY_SIZE(zstd), error);
+	const int result =
+		LIBRARY_OPEN("libzstd.so.1", error, LIBRARY_IMPORT(calls, ZSTD_initStaticCCtx),
+			     LIBRARY_IMPORT(calls, ZSTD_estimateCCtxSize),
+			     LIBRARY_IMPORT(calls, ZSTD_compressCCtx),
+			     LIBRARY_IMPORT(calls, ZSTD_initStaticDCtx),
+			     LIBRARY_IMPORT(calls, ZSTD_estimateDCtxSize),
+			     LIBRARY_IMPORT(calls, ZSTD_decompressDCtx));
 
-	return result ? result : library_open("libxxhash.so.0", xxhash, ARRAY_SIZE(xxhash), error);
+	return result ? result :
+			LIBRARY_OPEN("libxxhash.so.0", error, LIBRARY_IMPORT(calls, XXH3_64bits));
 }
 
 int codec_open(struct codec *codec, struct fallow_error *error)

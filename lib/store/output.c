@@ -39,8 +39,7 @@ static int output_enter_directory(struct output *output)
 		*slash = '\0';
 	output->directory = (int)sys_call(SYS_openat, from < 0 ? AT_FDCWD : from, directory,
 					  O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (from >= 0)
-		io_close(from);
+	io_close(from);
 	if (output->directory < 0)
 		return output->directory;
 	return output->name[0] ? 0 : -EISDIR;
@@ -171,9 +170,7 @@ static int output_link(struct output *output)
 
 static int output_sync(int file)
 {
-	const int result = inject_failure(INJECT_FSYNC);
-
-	return result ? result : (int)sys_call(SYS_fsync, file);
+	return inject_failure(INJECT_FSYNC) ?: (int)sys_call(SYS_fsync, file);
 }
 
 int output_commit(struct output *output, struct span head)
@@ -196,10 +193,8 @@ void output_close(struct output *output)
 {
 	if (output->temporary[0])
 		sys_call(SYS_unlinkat, output->directory, output->temporary, 0);
-	if (output->file >= 0)
-		io_close(output->file);
-	if (output->directory >= 0)
-		io_close(output->directory);
+	io_close(output->file);
+	io_close(output->directory);
 	if (output->buffered.start)
 		dispose((struct span){ output->buffered.start, BUFFER_SIZE });
 	free(output->path);

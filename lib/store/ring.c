@@ -21,14 +21,12 @@ static _Atomic bool is_loaded;
 
 void ring_load(void)
 {
-	static const struct library_import imports[] = {
-		LIBRARY_IMPORT(calls, io_uring_queue_init),
-		LIBRARY_IMPORT(calls, io_uring_queue_exit),
-		LIBRARY_IMPORT(calls, io_uring_ring_dontfork),
-		LIBRARY_IMPORT(calls, io_uring_submit_and_wait),
-	};
-
-	if (!is_loaded && !library_open("liburing.so.2", imports, ARRAY_SIZE(imports), NULL))
+	if (is_loaded)
+		return;
+	if (!LIBRARY_OPEN("liburing.so.2", NULL, LIBRARY_IMPORT(calls, io_uring_queue_init),
+			  LIBRARY_IMPORT(calls, io_uring_queue_exit),
+			  LIBRARY_IMPORT(calls, io_uring_ring_dontfork),
+			  LIBRARY_IMPORT(calls, io_uring_submit_and_wait)))
 		is_loaded = true;
 }
 

@@ -15,7 +15,8 @@ int io_open(const char *path, int flags)
 
 void io_close(int fd)
 {
-	sys_call(SYS_close, fd);
+	if (fd >= 0)
+		sys_call(SYS_close, fd);
 }
 
 int io_write_all(int fd, const char *bytes, size_t size)

@@ -8,7 +8,7 @@
 
 /* Adds O_CLOEXEC. It fails on a thread of Fallow's that shares the host's fd table. */
 int io_open(const char *path, int flags);
-void io_close(int fd);
+void io_close(int fd); /* does nothing for a negative @fd */
 int io_write_all(int fd, const char *bytes, size_t size);
 
 /* Reads the start of a file into @text, with a terminating NUL. */

@@ -5,7 +5,10 @@
 
 #include "base/data/span.h"
 
-/* If the kernel refuses to unmap it, its pages are freed now and its addresses by a later call. */
+/*
+ * If the kernel refuses to unmap @mapping, its pages are freed now and its addresses by a later call.
+ * It may be empty.
+ */
 void dispose(struct span mapping);
 
 #endif

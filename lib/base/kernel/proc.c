@@ -72,8 +72,7 @@ bool proc_read_number(const char *path, const char *key, uint64_t *number)
 		for (long i = 0; !is_over && i < got; i++)
 			is_over = proc_search(&search, text[i]);
 	}
-	if (fd >= 0)
-		io_close(fd);
+	io_close(fd);
 	*number = LIBC(strtoull)(search.value, &end, 10);
 	return end != search.value;
 }

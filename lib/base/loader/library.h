@@ -25,4 +25,9 @@ struct library_import {
 int library_open(const char *soname, const struct library_import *imports, size_t count,
 		 struct fallow_error *error);
 
+/* The same, with the imports as its last arguments. */
+#define LIBRARY_OPEN(soname, error, ...)                               \
+	library_open(soname, (struct library_import[]){ __VA_ARGS__ }, \
+		     ARRAY_SIZE(((struct library_import[]){ __VA_ARGS__ })), error)
+
 #endif

@@ -32,10 +32,15 @@ static const struct unit time_units[] = {
 	{ NULL, 0 },
 };
 
+static int parse_lower(char letter)
+{
+	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
 static bool parse_has_prefix(const char *text, const char *word, size_t length)
 {
 	for (size_t i = 0; i < length; i++) {
-		if (text[i] != word[i] && !(word[i] >= 'a' && text[i] == word[i] - 'a' + 'A'))
+		if (parse_lower(text[i]) != parse_lower(word[i]))
 			return false;
 	}
 	return true;

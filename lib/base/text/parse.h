@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* @word is in lower case. */
+/* Unlike strncasecmp(), it ignores the locale, and no preload can wrap it. */
 bool parse_starts_with(const char *text, const char *word);
 
 /* Whether @text is one of @words, which are in lower case with '|' between them. */
