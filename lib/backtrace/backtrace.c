@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Builds backtraces. */
+/* Managed backtraces: chains of chunks in a heap, which are built a frame at a time and resolved later. */
 #include <errno.h>
 #include <string.h>
 
-#include "backtrace/chunk.h"
+#include <fallow/backtrace.h>
+
 #include "base/error.h"
+#include "base/message.h"
+#include "base/sized.h"
 #include "heap/heap.h"
 
 static struct class *_Atomic chunk_class;
@@ -47,6 +50,13 @@ static fallow_value backtrace_value(struct fallow_thread *thread,
 	return (uintptr_t)chunk | thread_of(thread)->heap->tagging.tag;
 }
 
+/* The link between chunks carries the tag of their heap. */
+static struct fallow_backtrace *backtrace_next(const struct fallow_backtrace *chunk)
+{
+	return (struct fallow_backtrace *)value_object(&heap_of_block(gc_block_of(chunk))->tagging,
+						       chunk->next);
+}
+
 /* Allocates a chunk, with @count @values as roots. */
 static struct fallow_backtrace *backtrace_allocate_holding(struct fallow_thread *thread,
 							   fallow_value *values, size_t count)
@@ -56,6 +66,7 @@ static struct fallow_backtrace *backtrace_allocate_holding(struct fallow_thread 
 	struct fallow_ref handles[3];
 	size_t held = 0;
 
+	ASSERT(count <= ARRAY_SIZE(handles));
 	while (held < count && (handles[held] = fallow_handle(thread, values[held])).word)
 		held++;
 	if (held == count)
@@ -80,7 +91,7 @@ struct fallow_backtrace *fallow_backtrace_preallocate(struct fallow_thread *thre
 	return first;
 }
 
-/* One barrier has a whole chunk remembered, until the next safepoint. */
+/* One barrier remembers the whole chunk, so its frames need none until the next safepoint. */
 static void backtrace_enter(struct fallow_backtrace_builder *builder,
 			    struct fallow_backtrace *chunk)
 {
@@ -143,6 +154,7 @@ bool fallow_backtrace_extend(struct fallow_backtrace_builder *builder, fallow_va
 
 	if (!builder->first)
 		return false;
+	ASSERT(builder->index <= builder->limit && builder->limit <= FALLOW_BACKTRACE_CHUNK);
 	builder->chunk->count = (uint16_t)builder->index;
 	if (builder->room)
 		next = builder->may_allocate ? backtrace_add_chunk(builder, owner) :
@@ -168,4 +180,78 @@ struct fallow_backtrace *fallow_backtrace_end(struct fallow_backtrace_builder *b
 		builder->chunk->count = (uint16_t)builder->index;
 	fallow_no_safepoint_end(builder->thread);
 	return builder->first;
+}
+
+size_t fallow_backtrace_depth(const struct fallow_backtrace *trace)
+{
+	size_t depth = 0;
+
+	for (; trace; trace = backtrace_next(trace))
+		depth += trace->count;
+	return depth;
+}
+
+bool fallow_backtrace_read(const struct fallow_backtrace *trace, size_t index,
+			   struct fallow_backtrace_frame *frame)
+{
+	for (; trace && index >= FALLOW_BACKTRACE_CHUNK; index -= FALLOW_BACKTRACE_CHUNK)
+		trace = backtrace_next(trace);
+	if (!trace || index >= trace->count)
+		return false;
+	*frame = (struct fallow_backtrace_frame){ trace->methods[index], trace->owners[index],
+						  trace->positions[index], trace->versions[index],
+						  trace->hidden >> index & 1 };
+	return true;
+}
+
+int fallow_backtrace_resolve(const struct fallow_backtrace_frame *frame,
+			     const struct fallow_backtrace_resolver *given,
+			     struct fallow_backtrace_place *place)
+{
+	struct fallow_backtrace_resolver resolver = { .size = sizeof(resolver) };
+	int error = sized_copy_in(&resolver.size, given ? &given->size : NULL, "", NULL);
+
+	if (error || !resolver.name)
+		return error ? error : -EINVAL;
+	place->name = resolver.name(frame, resolver.data);
+	place->redefined =
+		resolver.version && (frame->version == FALLOW_BACKTRACE_VERSION_MAX ||
+				     frame->version != resolver.version(frame, resolver.data));
+	place->line = resolver.line && !place->redefined ? resolver.line(frame, resolver.data) : 0;
+	return 0;
+}
+
+static int backtrace_print_frame(const struct fallow_backtrace_frame *frame,
+				 const struct fallow_backtrace_resolver *resolver, FILE *stream)
+{
+	struct fallow_backtrace_place place;
+	int result = fallow_backtrace_resolve(frame, resolver, &place);
+
+	if (result)
+		return result;
+	if (!place.name)
+		place.name = "(unknown)";
+	if (place.line)
+		result = fprintf(stream, "\tat %s, line %zu\n", place.name, place.line);
+	else
+		result = fprintf(stream, "\tat %s%s\n", place.name,
+				 place.redefined ? " (redefined since)" : "");
+	return result < 0 ? -errno : 0;
+}
+
+int fallow_backtrace_print(const struct fallow_backtrace *trace,
+			   const struct fallow_backtrace_resolver *resolver, FILE *stream)
+{
+	struct fallow_backtrace_frame frame;
+	int error = 0;
+
+	for (const struct fallow_backtrace *chunk = trace; chunk; chunk = backtrace_next(chunk)) {
+		for (size_t i = 0;
+		     !error && i < chunk->count && fallow_backtrace_read(chunk, i, &frame); i++)
+			error = frame.hidden ? 0 : backtrace_print_frame(&frame, resolver, stream);
+	}
+	if (!error && trace && trace->truncated &&
+	    fputs("\t(further frames left out)\n", stream) < 0)
+		error = -errno;
+	return error;
 }
