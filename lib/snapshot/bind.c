@@ -44,7 +44,7 @@ static int bindings_match_classes(struct bindings *bindings, const struct catalo
 			bindings->headers[i] =
 				class->public.header | restored_header_flags(heap, class);
 	}
-	names_free(&names);
+	free(names.entries);
 	return result;
 }
 
@@ -65,7 +65,7 @@ static int bindings_match_natives(struct bindings *bindings, const struct catalo
 		else
 			bindings->natives[i] = options->natives[index].address;
 	}
-	names_free(&names);
+	free(names.entries);
 	return result;
 }
 
@@ -101,9 +101,4 @@ void bindings_set_objects(const struct bindings *bindings, const struct catalog 
 		if (object != FORMAT_NO_OBJECT && !class->public.object)
 			class_adopt(heap, class, (void *)(bindings->base + object));
 	}
-}
-
-void bindings_free(struct bindings *bindings)
-{
-	free(bindings->headers);
 }

@@ -5,7 +5,7 @@
 
 #include "snapshot/decode.h"
 
-/* Fills in all but the base. Whatever it returns, bindings_free() must follow. */
+/* Fills in all but the base. Whatever it returns, the caller must free() the headers. */
 int bindings_make(struct bindings *bindings, const struct catalog *catalog,
 		  const struct fallow_heap *heap, const struct fallow_snapshot_options *options,
 		  struct fallow_error *error);
@@ -13,7 +13,5 @@ int bindings_make(struct bindings *bindings, const struct catalog *catalog,
 /* Gives classes their restored objects, once the image is in @heap and while that is stopped. */
 void bindings_set_objects(const struct bindings *bindings, const struct catalog *catalog,
 			  struct fallow_heap *heap);
-
-void bindings_free(struct bindings *bindings);
 
 #endif

@@ -37,9 +37,6 @@ static int catalog_read(const struct catalog *catalog, struct span bytes, uint64
 
 static bool catalog_counts_fit(const struct format_header *header)
 {
-	const size_t names =
-		(size_t)header->root_count + header->class_count + header->native_count;
-
 	return !(header->flags & ~(uint32_t)FORMAT_COMPRESSED) &&
 	       header->chunk_count <= FORMAT_IMAGE_MAX / FORMAT_CHUNK &&
 	       header->root_count <= FORMAT_NAMES_MAX && header->class_count <= FORMAT_NAMES_MAX &&
@@ -47,8 +44,7 @@ static bool catalog_counts_fit(const struct format_header *header)
 	       header->tables_offset >= sizeof(*header) &&
 	       header->tables_offset <= header->file_size &&
 	       header->file_size - header->tables_offset >= tables_size(header) &&
-	       header->file_size - header->tables_offset <=
-		       tables_size(header) + names * (FORMAT_NAME_MAX + 1);
+	       header->file_size - header->tables_offset <= tables_size_max(header);
 }
 
 /* Only the magic and the version are certain to be where they are in a later format. */
@@ -161,9 +157,8 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 				 path ? "memory for its path" : "a path");
 	/* Without O_NONBLOCK a FIFO would wait for a writer. With it, io_uring would not wait for a disk. */
 	result = guarded_fd_adopt(&catalog->file, io_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
-	if (!result)
-		result = (int)sys_call(SYS_fcntl, catalog->file.number, F_SETFL, 0);
-	if (result || (result = (int)sys_call(SYS_fstat, catalog->file.number, &status)))
+	if (result || (result = (int)sys_call(SYS_fcntl, catalog->file.number, F_SETFL, 0)) ||
+	    (result = (int)sys_call(SYS_fstat, catalog->file.number, &status)))
 		return catalog_blame(catalog, error, result, "%s", message_error(result));
 	if (!S_ISREG(status.st_mode))
 		return catalog_blame(catalog, error, -EBADMSG, "it is not a regular file");

@@ -6,7 +6,7 @@
 #include <fallow/snapshot.h>
 
 #include "base/files/guarded-fd.h"
-#include "snapshot/tables.h"
+#include "snapshot/format.h"
 #include "store/codec.h"
 
 struct catalog {

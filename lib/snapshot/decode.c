@@ -92,6 +92,7 @@ int decoder_read(struct decoder *decoder, size_t chunk, size_t horizon, char *to
 	const bool is_packed = stored.size < unpacked.size;
 	const char *payload = is_packed ? unpacked.start : stored.start, *fault = NULL;
 
+	ASSERT(chunk < catalog->header.chunk_count);
 	if (result)
 		return catalog_blame(
 			catalog, error, result, "cannot read the chunk at offset %lu: %s", offset,

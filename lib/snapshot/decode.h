@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads, checks and relocates chunks. Nothing here allocates, so the pager can call it. */
+/* Reads, checks and relocates chunks. Nothing here allocates, so a thread that answers faults can call it. */
 #ifndef FALLOW_SNAPSHOT_DECODE_H
 #define FALLOW_SNAPSHOT_DECODE_H
 
@@ -10,7 +10,7 @@
 struct bindings {
 	uintptr_t base;
 	uintptr_t *headers;
-	uintptr_t *natives;
+	uintptr_t *natives; /* in the same allocation */
 };
 
 /* Each thread that decodes has its own. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/message.h"
 #include "heap/objects/move.h"
 
 static struct encoder *encoder_of(struct fallow_visitor *visitor)
@@ -110,6 +111,7 @@ int encoder_put(struct encoder *encoder, struct fallow_object *object)
 	const uint64_t index = table_find(&encoder->plan->class_indexes, (uintptr_t) class)->value;
 	int result;
 
+	ASSERT(encoder->offset == plan_offset(encoder->plan, object));
 	encoder->object = object;
 	memcpy(encoder->words, object, size);
 	if (gains_hash)
@@ -134,7 +136,7 @@ int encoder_init(struct encoder *encoder, struct plan *plan,
 				     .natives = options->natives };
 	/* Where a linker has given two functions one address, the first name serves. */
 	for (size_t i = options->native_count; i--;) {
-		struct table_entry *entry = NULL;
+		struct table_entry *entry;
 
 		if (!options->natives[i].address)
 			continue;

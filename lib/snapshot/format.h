@@ -3,7 +3,10 @@
 #ifndef FALLOW_SNAPSHOT_FORMAT_H
 #define FALLOW_SNAPSHOT_FORMAT_H
 
+#include <string.h>
+
 #include "heap/spaces/restored.h"
+#include "store/codec.h"
 
 #define FORMAT_MAGIC "\211FALLOW\n"
 #define FORMAT_VERSION 1
@@ -84,6 +87,65 @@ _Static_assert(sizeof(struct format_header) == 104 && sizeof(struct restored_ove
 	       "files have been written in this format");
 
 /* A hash of everything in a class that its instances' bytes depend on. A codec must have been opened. */
-uint64_t format_fingerprint(const struct class *class);
+static inline uint64_t format_fingerprint(const struct class *class)
+{
+	const uint64_t facts[] = {
+		codec_checksum(class->name, strlen(class->name)),
+		class->public.fixed_size,
+		class->fixed.strong,
+		class->fixed.weak,
+		class->fixed.ephemerons,
+		class->fixed.natives,
+		class->public.element_size,
+		class->element.strong,
+		class->element.weak,
+		class->element.ephemerons,
+		class->element.natives,
+		class->trace != NULL,
+	};
+
+	return codec_checksum(facts, sizeof(facts));
+}
+
+/* Where the tables at the end of a file lie, in a buffer that holds them all. */
+struct tables {
+	struct format_chunk *chunks; /* the buffer's start */
+	struct restored_overlap *overlaps;
+	struct format_root *roots;
+	struct format_class *classes;
+	struct format_native *natives;
+	char *names;
+};
+
+/* The bytes in all but the names. */
+static inline size_t tables_size(const struct format_header *header)
+{
+	return header->chunk_count *
+		       (sizeof(struct format_chunk) + sizeof(struct restored_overlap)) +
+	       header->root_count * sizeof(struct format_root) +
+	       header->class_count * sizeof(struct format_class) +
+	       header->native_count * sizeof(struct format_native);
+}
+
+/* The bytes in them all, if every name is of the greatest length. */
+static inline size_t tables_size_max(const struct format_header *header)
+{
+	const size_t names =
+		(size_t)header->root_count + header->class_count + header->native_count;
+
+	return tables_size(header) + names * (FORMAT_NAME_MAX + 1);
+}
+
+static inline struct tables tables_in(void *buffer, const struct format_header *header)
+{
+	struct tables tables = { .chunks = buffer };
+
+	tables.overlaps = (void *)(tables.chunks + header->chunk_count);
+	tables.roots = (void *)(tables.overlaps + header->chunk_count);
+	tables.classes = (void *)(tables.roots + header->root_count);
+	tables.natives = (void *)(tables.classes + header->class_count);
+	tables.names = (void *)(tables.natives + header->native_count);
+	return tables;
+}
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/message.h"
 #include "heap/objects/move.h"
 
 struct window {
@@ -41,7 +42,7 @@ static int image_write_chunk(const struct image *image, struct window *window, s
 					stored);
 	if (packed)
 		stored = (struct span){ window->packed, packed };
-	image->chunks[window->first_chunk + index] =
+	image->tables->chunks[window->first_chunk + index] =
 		(struct format_chunk){ image->output->size,
 				       codec_checksum(stored.start, stored.size) };
 	return output_append(image->output, stored.start, stored.size);
@@ -53,6 +54,7 @@ static int image_advance(const struct image *image, struct window *window, size_
 	const size_t count = chunk - window->first_chunk, gone = count * FORMAT_CHUNK_WORDS;
 	const size_t kept = count < window->chunks ? FORMAT_CHUNK_WORDS : 0;
 
+	ASSERT(chunk >= window->first_chunk && count <= window->chunks);
 	for (size_t i = 0; i < count; i++) {
 		const int result = image_write_chunk(image, window, i);
 
@@ -101,10 +103,11 @@ static int image_add(const struct image *image, struct window *window, struct en
 	const size_t first = offset / FORMAT_CHUNK, last = (end - 1) / FORMAT_CHUNK;
 	int result = image_advance(image, window, first);
 
+	ASSERT(offset != PLAN_ABSENT && end <= encoder->plan->size);
 	if (result || (result = image_grow(window, last - first + 1)))
 		return result;
 	for (size_t chunk = first + 1; chunk <= last; chunk++)
-		image->overlaps[chunk] = (struct restored_overlap){
+		image->tables->overlaps[chunk] = (struct restored_overlap){
 			(uint32_t)((chunk * FORMAT_CHUNK - offset) / WORD),
 			(uint32_t)size_min(end - chunk * FORMAT_CHUNK, FORMAT_CHUNK),
 		};

@@ -9,11 +9,8 @@
 
 struct image {
 	struct output *output;
-	struct codec *codec; /* NULL if chunks are to be left as they are */
-
-	/* The caller's, with room for every chunk and filled with zeros. */
-	struct format_chunk *chunks;
-	struct restored_overlap *overlaps;
+	struct codec *codec;	     /* NULL if chunks are to be left as they are */
+	const struct tables *tables; /* its chunks and overlaps are zeros, to be filled in */
 };
 
 /* Returns 0 or a negative errno, which the encoder's fault describes if it is to blame. */

@@ -70,9 +70,3 @@ size_t names_find(const struct names *names, const char *text)
 
 	return found ? found->index : SIZE_MAX;
 }
-
-void names_free(struct names *names)
-{
-	free(names->entries);
-	*names = (struct names){ 0 };
-}

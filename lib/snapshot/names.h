@@ -10,7 +10,7 @@ struct name {
 	size_t index;
 };
 
-/* Sorted. All zeros is an empty one. */
+/* Sorted. All zeros is an empty one. The caller frees @entries, even after a failure. */
 struct names {
 	struct name *entries;
 	size_t count;
@@ -32,7 +32,5 @@ const char *names_class_at(const void *table, size_t index);
 
 /* The index of @text's entry, or SIZE_MAX. */
 size_t names_find(const struct names *names, const char *text);
-
-void names_free(struct names *names);
 
 #endif

@@ -39,6 +39,7 @@ static int snapshot_read(struct lazy_range *range, struct span chunks, size_t ho
 	const size_t first = (size_t)(chunks.start - range->span.start) / FORMAT_CHUNK;
 	struct fallow_error error;
 
+	ASSERT(span_contains(range->span, chunks.start) && chunks.size % FORMAT_CHUNK == 0);
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
 		for (unsigned int failures = 1;
 		     decoder_read(decoder, first + i, horizon, staging + i * FORMAT_CHUNK, &error);
@@ -153,7 +154,7 @@ static void snapshot_close(struct restored *restored)
 	if (snapshot->eager_reason || lazy_remove(&snapshot->lazy))
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
-	bindings_free(&snapshot->bindings);
+	free(snapshot->bindings.headers);
 	catalog_close(&snapshot->catalog);
 	free(snapshot);
 }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/message.h"
 #include "heap/objects/move.h"
 #include "snapshot/format.h"
 
@@ -36,17 +37,17 @@ static void plan_refuse(struct plan *plan, const struct fallow_object *object, c
 
 static uint32_t *plan_entry(struct plan *plan, const struct fallow_object *object, bool create)
 {
-	const uintptr_t place = align_down((uintptr_t)object, GC_BLOCK_SIZE);
+	const uintptr_t block = align_down((uintptr_t)object, GC_BLOCK_SIZE);
 
-	if (place != plan->last_place || !plan->last_offsets) {
-		struct table_entry *entry =
-			create ? table_add(&plan->places, place) : table_find(&plan->places, place);
+	if (block != plan->last_block || !plan->last_offsets) {
+		struct table_entry *entry = create ? table_add(&plan->offsets, block) :
+						     table_find(&plan->offsets, block);
 
 		if (entry && !entry->value && create)
 			entry->value = (uintptr_t)calloc(GC_BLOCK_SIZE / WORD, sizeof(uint32_t));
 		if (!entry || !entry->value)
 			return NULL;
-		plan->last_place = place;
+		plan->last_block = block;
 		plan->last_offsets = (uint32_t *)entry->value;
 	}
 	return &plan->last_offsets[(uintptr_t)object % GC_BLOCK_SIZE / WORD];
@@ -146,6 +147,7 @@ static void plan_place(struct plan *plan, struct fallow_object *object, uint32_t
 		error_set(&plan->fault, -EFBIG, "the objects pass a snapshot's limit of 32 GiB");
 		return;
 	}
+	ASSERT(!*entry && plan->size % WORD == 0);
 	*entry = (uint32_t)(plan->size / WORD + 1);
 	plan->size += size;
 	plan_need(plan, vector_push(&plan->objects, (uintptr_t)object));
@@ -161,6 +163,7 @@ static void plan_expand(struct plan *plan, struct fallow_object *object)
 	plan->holder = object;
 	plan_release_values(plan, object);
 	visit_object(&plan->visitor, object);
+	/* Reverses what was pushed, so that the first slot's object is placed first. */
 	for (high = plan->stack.count; high - low > 1; low++) {
 		const uintptr_t last = plan->stack.words[--high];
 
@@ -223,9 +226,9 @@ void plan_init(struct plan *plan, struct fallow_heap *heap)
 
 void plan_free(struct plan *plan)
 {
-	table_for_each(place, &plan->places)
-		free((void *)place->value);
-	table_free(&plan->places);
+	table_for_each(block, &plan->offsets)
+		free((void *)block->value);
+	table_free(&plan->offsets);
 	table_free(&plan->class_indexes);
 	table_free(&plan->awaited);
 	vector_free(&plan->objects);

@@ -16,8 +16,8 @@ struct plan {
 	size_t size;
 
 	/* From the start of each heap block to an array of offsets, in words and plus one. */
-	struct table places;
-	uintptr_t last_place;
+	struct table offsets;
+	uintptr_t last_block;
 	uint32_t *last_offsets;
 
 	struct vector stack;

@@ -7,9 +7,9 @@
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
+#include "snapshot/format.h"
 #include "snapshot/image.h"
 #include "snapshot/names.h"
-#include "snapshot/tables.h"
 
 struct saving {
 	struct fallow_thread *thread;
@@ -51,7 +51,7 @@ static int saving_plan(struct saving *saving)
 	}
 	result = names_list(&classes, plan->classes.words, plan->classes.count, names_class_at,
 			    "classes", &saving->fault);
-	names_free(&classes);
+	free(classes.entries);
 	return result;
 }
 
@@ -60,7 +60,6 @@ static int saving_make_tables(struct saving *saving)
 {
 	const struct tagging *tagging = &saving->plan.visitor.tagging;
 	struct format_header *header = &saving->header;
-	size_t names;
 
 	*header = (struct format_header){
 		.version = FORMAT_VERSION,
@@ -75,8 +74,7 @@ static int saving_make_tables(struct saving *saving)
 		.native_count = (uint32_t)saving->options.native_count,
 	};
 	memcpy(header->magic, FORMAT_MAGIC, sizeof(header->magic));
-	names = (size_t)header->root_count + header->class_count + header->native_count;
-	saving->tables.chunks = calloc(tables_size(header) + names * (FORMAT_NAME_MAX + 1) + 1, 1);
+	saving->tables.chunks = calloc(tables_size_max(header) + 1, 1);
 	if (!saving->tables.chunks)
 		return -ENOMEM;
 	saving->tables = tables_in(saving->tables.chunks, header);
@@ -87,6 +85,7 @@ static uint32_t saving_add_name(struct saving *saving, const char *name)
 {
 	const size_t offset = saving->names_size;
 
+	ASSERT(strlen(name) <= FORMAT_NAME_MAX);
 	saving->names_size += strlen(name) + 1;
 	memcpy(saving->tables.names + offset, name, saving->names_size - offset);
 	return (uint32_t)offset;
@@ -97,6 +96,7 @@ static void saving_fill_tables(struct saving *saving)
 	struct format_header *header = &saving->header;
 	struct plan *plan = &saving->plan;
 
+	ASSERT(saving->encoder.used.count <= header->native_count);
 	header->native_count = (uint32_t)saving->encoder.used.count;
 	saving->tables = tables_in(saving->tables.chunks, header);
 	for (size_t i = 0; i < header->root_count; i++) {
@@ -142,6 +142,9 @@ static int saving_write_rest(struct saving *saving)
 
 static int saving_read_heap(struct saving *saving)
 {
+	const struct image image = { &saving->output,
+				     saving->options.uncompressed ? NULL : &saving->codec,
+				     &saving->tables };
 	int result = saving_plan(saving);
 
 	if (!result)
@@ -149,11 +152,7 @@ static int saving_read_heap(struct saving *saving)
 	if (!result)
 		result = encoder_init(&saving->encoder, &saving->plan, &saving->options);
 	if (!result)
-		result = image_write(
-			&(struct image){ &saving->output,
-					 saving->options.uncompressed ? NULL : &saving->codec,
-					 saving->tables.chunks, saving->tables.overlaps },
-			&saving->encoder);
+		result = image_write(&image, &saving->encoder);
 	if (!result)
 		saving_fill_tables(saving);
 	if (saving->encoder.fault.code)
@@ -193,7 +192,7 @@ static int saving_check(struct saving *saving, size_t root_count,
 				    saving_root_name, "roots", &saving->fault);
 	if (!result)
 		result = names_list_natives(&natives, &saving->options, &saving->fault);
-	names_free(&natives);
+	free(natives.entries);
 	return result;
 }
 
@@ -217,7 +216,7 @@ int fallow_snapshot_save(struct fallow_thread *thread, const char *path,
 		result = saving_write(&saving, path);
 	free(saving.tables.chunks);
 	codec_close(&saving.codec);
-	names_free(&saving.root_names);
+	free(saving.root_names.entries);
 	if (!result)
 		return 0;
 	if (saving.output.is_in_place)
