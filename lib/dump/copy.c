@@ -4,7 +4,6 @@
 
 #include "base/files/io.h"
 #include "base/kernel/dispose.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "dump/stats_client.h"
 
@@ -20,21 +19,15 @@ void copy_free(struct profile_store *copy)
 	copy->mapping = (struct span){ 0 };
 }
 
-/* Gives @copy a mapping of its own, unless reading its head ended in the failure @result. */
+/* Replaces the other process's mapping in @copy with a new one. @result is that of reading @copy. */
 static int copy_make_room(struct profile_store *copy, int result)
 {
-	struct span mapping = { 0 };
-
-	copy->mapping = mapping;
+	copy->mapping = (struct span){ 0 };
 	if (result || !copy->interval)
 		return result ? result : -ENODATA;
 	copy->used = size_min(copy->used, PROFILE_STORE_SIZE_MAX);
 	copy->moment_count = size_min(copy->moment_count, PROFILE_STORE_MOMENTS);
-	mapping.size = align_up(copy->used + COPY_SLACK, geometry_page());
-	result = sys_map(&mapping, SYS_PLACE_ANYWHERE);
-	if (!result)
-		copy->mapping = mapping;
-	return result;
+	return sys_resize(&copy->mapping, copy->used + COPY_SLACK);
 }
 
 static struct span copy_bytes(const struct profile_store *copy)

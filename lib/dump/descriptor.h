@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The debug descriptor: where a process's copy of Fallow keeps its state. An ELF note leads to it, so it is found
- * in a static program and a stripped one alike, and costs the process nothing.
+ * The debug descriptor: where a process's copy of Fallow keeps its state. An ELF note leads to it, so
+ * it is found in a static program and a stripped one alike, and costs the process nothing.
  */
 #ifndef FALLOW_DUMP_DESCRIPTOR_H
 #define FALLOW_DUMP_DESCRIPTOR_H

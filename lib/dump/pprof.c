@@ -12,13 +12,14 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 #include "base/loader/library.h"
+#include "base/message.h"
 #include "base/text/json.h"
 #include "dump/pprof-format.h"
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define COMMAND_MAX (4 * KIB)
 
-/* The deepest stack fits. A location with more inlined frames than this holds loses the outer ones. */
+/* The deepest stack fits. A location whose inlined frames do not fit loses the outer ones. */
 #define MESSAGE_MAX (4 * KIB)
 #define FIELD_MAX 20
 
@@ -51,6 +52,7 @@ int pprof_load(struct fallow_error *error)
 
 static void message_put_varint(struct message *message, uint64_t value)
 {
+	ASSERT(message->size + FIELD_MAX / 2 <= MESSAGE_MAX);
 	for (; value >= 0x80; value >>= 7)
 		message->bytes[message->size++] = (unsigned char)(value | 0x80);
 	message->bytes[message->size++] = (unsigned char)value;
@@ -184,6 +186,7 @@ static uint64_t encoder_function(struct encoder *encoder, const struct line *lin
 
 static uintptr_t module_bias(const struct entry *module)
 {
+	ASSERT(module->kind == ENTRY_MODULE);
 	return *(const uintptr_t *)(const void *)module->key;
 }
 

@@ -25,6 +25,7 @@ int process_read(const struct process *process, struct span to, const void *from
 	const struct iovec here = { to.start, to.size }, there = { (void *)from, to.size };
 	const long got = sys_call(SYS_process_vm_readv, process->reader, &here, 1, &there, 1, 0);
 
+	ASSERT(!process->through_server);
 	if (got == (long)to.size)
 		return 0;
 	memset(to.start, 0, to.size);
@@ -92,7 +93,7 @@ static const char *process_search_notes(const struct process *process, const cha
 	return NULL;
 }
 
-/* Returns -ENOEXEC if the file that is mapped at @start has no debug_descriptor. */
+/* Returns -ENOEXEC if the file that is mapped at @start has no debug descriptor. */
 static int process_search_file(const struct process *process, const char *start,
 			       struct debug_descriptor *found)
 {
@@ -126,7 +127,7 @@ static bool process_is_understood(const struct debug_descriptor *found)
 		      sizeof(debug_descriptor.release)) == 0;
 }
 
-/* 0 for a file that is mapped but not loaded, and more the more that a loaded copy holds. */
+/* Ranks a copy of Fallow by its bytes in use. One that is mapped but not loaded gets 0. */
 static size_t process_rank(const struct process *process, const struct debug_descriptor *found)
 {
 	struct pool accounts;
@@ -139,15 +140,15 @@ static size_t process_rank(const struct process *process, const struct debug_des
 /* A program may have a static copy beside the shared one. Returns -ENODATA if it maps nothing. */
 static int process_search_maps(struct process *process)
 {
-	const int descriptor = process_open_file(process, "maps");
-	FILE *maps = descriptor < 0 ? NULL : fdopen(descriptor, "r");
+	const int fd = process_open_file(process, "maps");
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
 	size_t capacity = 0, best = 0;
 	int result = -ENODATA;
 	char *line = NULL;
 
 	if (!maps) {
-		io_close(descriptor);
-		return descriptor < 0 ? descriptor : -ENOMEM;
+		io_close(fd);
+		return fd < 0 ? fd : -ENOMEM;
 	}
 	while ((!result || result == -ENODATA || result == -ENOEXEC) &&
 	       getline(&line, &capacity, maps) > 0) {

@@ -10,15 +10,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/message.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/symbols.h"
 #include "profile/timeline.h"
-
-struct resolving {
-	struct profile *profile;
-	struct location *location;
-};
 
 size_t profile_string(struct profile *profile, const char *text)
 {
@@ -76,8 +72,8 @@ const struct location *profile_location(const struct profile *profile, struct fr
 
 static void profile_add_line(const struct source_line *found, void *data)
 {
-	struct profile *profile = ((struct resolving *)data)->profile;
-	struct location *location = ((struct resolving *)data)->location;
+	struct profile *profile = data;
+	struct location *location = profile->resolving;
 	struct line *lines =
 		reallocarray(location->lines, location->line_count + 1, sizeof(*lines));
 
@@ -117,10 +113,9 @@ static struct symbols *profile_open_module(const struct profile *profile,
 	return symbols;
 }
 
-static void profile_resolve_native(struct resolving *resolving, const struct module *module)
+static void profile_resolve_native(struct profile *profile, struct frame frame,
+				   const struct module *module)
 {
-	struct profile *profile = resolving->profile;
-	const struct frame frame = resolving->location->frame;
 	struct table_entry *known = table_find(&profile->modules, frame.entry);
 	char name[NAME_MAX + 16];
 
@@ -129,11 +124,11 @@ static void profile_resolve_native(struct resolving *resolving, const struct mod
 	if (!known)
 		profile->result = -ENOMEM;
 	if (known && known->value &&
-	    symbols_find((struct symbols *)known->value, frame.place, profile_add_line, resolving))
+	    symbols_find((struct symbols *)known->value, frame.place, profile_add_line, profile))
 		return;
 	(void)snprintf(name, sizeof(name), "%.*s+%#x", NAME_MAX,
 		       basename(profile_name(profile, module->path)), frame.place);
-	profile_add_line(&(struct source_line){ name, name, "", 0 }, resolving);
+	profile_add_line(&(struct source_line){ name, name, "", 0 }, profile);
 }
 
 static void profile_resolve(struct profile *profile, struct frame frame)
@@ -141,33 +136,31 @@ static void profile_resolve(struct profile *profile, struct frame frame)
 	const struct entry *module = profile_entry(profile, frame.entry, ENTRY_MODULE);
 	const struct entry *named = profile_entry(profile, frame.entry, ENTRY_NAME);
 	struct table_entry *slot = table_add(&profile->locations, frame_key(frame));
-	struct resolving resolving = { profile, NULL };
 	const char *name = named ? named->key : "[unknown]";
+	const char *file = named ? name + strlen(name) + 1 : "";
 
 	if (slot && slot->value)
 		return;
-	resolving.location = slot ? calloc(1, sizeof(struct location)) : NULL;
-	if (!resolving.location) {
+	profile->resolving = slot ? calloc(1, sizeof(struct location)) : NULL;
+	if (!profile->resolving) {
 		profile->result = -ENOMEM;
 		return;
 	}
-	slot->value = (uintptr_t)resolving.location;
-	*resolving.location = (struct location){ .id = profile->locations.count, .frame = frame };
+	slot->value = (uintptr_t)profile->resolving;
+	*profile->resolving = (struct location){ .id = profile->locations.count, .frame = frame };
 	if (module)
-		profile_resolve_native(&resolving, &module->module);
+		profile_resolve_native(profile, frame, &module->module);
 	else
-		profile_add_line(&(struct source_line){ name, name,
-							named ? name + strlen(name) + 1 : "",
-							frame.place },
-				 &resolving);
+		profile_add_line(&(struct source_line){ name, name, file, frame.place }, profile);
 }
 
 static void profile_resolve_all(struct profile *profile)
 {
+	const struct profile_store *store = &profile->profile_store;
+
 	for (size_t offset = PROFILE_STORE_FIRST;
-	     !profile->result && offset + sizeof(struct entry) <= profile->profile_store.used;
-	     offset +=
-	     entry_size(profile_store_entry(&profile->profile_store, (uint32_t)offset)->key_size)) {
+	     !profile->result && offset + sizeof(struct entry) <= store->used;
+	     offset += entry_size(profile_store_entry(store, (uint32_t)offset)->key_size)) {
 		const struct entry *site = profile_entry(profile, (uint32_t)offset, ENTRY_SITE);
 
 		if (!site || site_frame_count(site) < 2 || site->site.allocated.bytes <= 0)
@@ -186,11 +179,12 @@ static void profile_add_usage(const struct fallow_usage *usage, void *data)
 
 	if (usage->kind == FALLOW_USAGE_NODE || profile->result)
 		return;
+	ASSERT(profile->usage_count < PROFILE_USAGES_MAX);
 	profile->usages[profile->usage_count] = *usage;
 	profile->usages[profile->usage_count++].name = profile_text(profile, name);
 }
 
-static int profile_look_around(struct profile *profile)
+static int profile_inspect(struct profile *profile)
 {
 	struct inspection *found = malloc(sizeof(*found));
 	const int result = found ? inspection_take(found, &profile->process) : -ENOMEM;
@@ -217,7 +211,7 @@ int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error)
 				 "process %d is not sampling: start it with FALLOW_PROFILE set, or "
 				 "by fallowctl profile",
 				 (int)profile->process.pid);
-	if (result || (result = profile_look_around(profile)))
+	if (result || (result = profile_inspect(profile)))
 		return process_blame(&profile->process, result, error);
 	result = symbols_load(error);
 	if (result)

@@ -7,6 +7,7 @@
 
 #include "base/data/table.h"
 #include "base/data/vector.h"
+#include "base/message.h"
 #include "dump/process.h"
 
 #define PROFILE_USAGES_MAX (2 + REGION_SPACE_COUNT + CLASS_END)
@@ -29,11 +30,12 @@ struct location {
 struct profile {
 	struct process process;
 	struct profile_store profile_store;
-	struct vector sites;	 /* entries that are whole */
-	struct table locations;	 /* by frame */
-	struct table modules;	 /* from an entry's offset to its symbols */
-	struct vector strings;	 /* the first is empty */
-	struct table string_ids; /* by hash */
+	struct vector sites;	    /* entries that are whole */
+	struct table locations;	    /* by frame */
+	struct table modules;	    /* from an entry's offset to its symbols */
+	struct vector strings;	    /* the first is empty */
+	struct table string_ids;    /* by hash */
+	struct location *resolving; /* the one that lines are being added to */
 	struct moment now;
 	struct fallow_usage usages[PROFILE_USAGES_MAX]; /* none if the page map is out of reach */
 	size_t usage_count;
@@ -48,6 +50,7 @@ size_t profile_string(struct profile *profile, const char *text);
 
 static inline const char *profile_text(const struct profile *profile, size_t string)
 {
+	ASSERT(string < profile->strings.count);
 	return (const char *)profile->strings.words[string];
 }
 
@@ -64,6 +67,7 @@ const struct location *profile_location(const struct profile *profile, struct fr
 /* The first is the class, and the stack follows. */
 static inline const struct frame *site_frames(const struct entry *site)
 {
+	ASSERT(site->kind == ENTRY_SITE);
 	return (const struct frame *)(const void *)site->key;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The stats server's protocol, and the side that asks. The server is a thread that gives a process's figures to its own user where Yama forbids reading them.
- * No answer has the program's data.
+ * The stats server's protocol, and the side that asks. The server is a thread that gives a process's
+ * figures to its own user where Yama forbids reading them. No answer has the program's data.
  *
  * It is reached through two pipes, by their names under /proc. Yama leaves those open, and the kernel
  * admits to them only those whom it would otherwise let debug the process. So nobody else can even wake it.
@@ -16,7 +16,7 @@
 
 #define STATS_SERVER_NAME "fallow-envoy"
 
-/* Its file descriptors. An asker locks the second, and the stats server puts a new pipe there before it answers. */
+/* Its fds. An asker locks the second, and the server puts a new pipe there before it answers. */
 enum stats_pipe {
 	STATS_QUESTIONS = 30,
 	STATS_ANSWER,

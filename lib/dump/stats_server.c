@@ -12,6 +12,7 @@
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/startup.h"
+#include "base/message.h"
 #include "base/threads/fork.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
@@ -42,8 +43,8 @@ struct call {
 };
 
 /*
- * Scope 1 only keeps a user's programs apart, where higher ones are the administrator's refusal. The
- * owner of a user namespace may debug what is in it.
+ * Only Yama's scope 1 calls for a server: it just keeps a user's programs apart, while a higher scope is
+ * the administrator's refusal. Nor does a user namespace, whose owner may debug what is in it.
  */
 static bool stats_server_is_of_use(void)
 {
@@ -56,43 +57,32 @@ static bool stats_server_is_of_use(void)
 	       strstr(map, " 4294967295\n");
 }
 
-enum stats_server_wait {
-	SERVER_READY,
-	SERVER_TIMED_OUT,
-	SERVER_DISMISSED, /* by the supervisor, or by a filter, which might kill on whatever comes next */
-};
-
-/* A @patience of NULL never ends. */
-static enum stats_server_wait stats_server_wait(int descriptor, short wanted,
-						struct timespec *patience)
+/*
+ * Returns whether @fd is ready. It gives up after @patience, unless that is NULL; when the supervisor
+ * stops it; and under a filter, which might kill on whatever comes next.
+ */
+static bool stats_server_wait(int fd, short wanted, struct timespec *patience)
 {
 	struct pollfd events[] = {
 		{ .fd = server.stop_event, .events = POLLIN },
-		{ .fd = descriptor, .events = wanted },
+		{ .fd = fd, .events = wanted },
 	};
 
 	while (!seccomp_is_active()) {
 		const long ready =
 			sys_call(SYS_ppoll, events, ARRAY_SIZE(events), patience, NULL, 0);
 
-		if (ready == -EINTR)
-			continue;
-		if (ready < 0 || events[0].revents || seccomp_is_active())
-			break;
-		return ready ? SERVER_READY : SERVER_TIMED_OUT;
+		if (ready != -EINTR)
+			return ready > 0 && !events[0].revents && !seccomp_is_active();
 	}
-	return SERVER_DISMISSED;
-}
-
-static enum stats_server_wait stats_server_wait_briefly(int descriptor, short wanted)
-{
-	return stats_server_wait(descriptor, wanted, &(struct timespec){ PATIENCE_SECONDS, 0 });
+	return false;
 }
 
 /* A service thread blocks SIGPIPE. */
 static bool stats_server_write(int connection, struct span rest)
 {
-	while (rest.size && stats_server_wait_briefly(connection, POLLOUT) == SERVER_READY) {
+	while (rest.size &&
+	       stats_server_wait(connection, POLLOUT, &(struct timespec){ PATIENCE_SECONDS, 0 })) {
 		const long written = sys_call(SYS_write, connection, rest.start, rest.size);
 
 		if (written < 0)
@@ -109,13 +99,6 @@ static bool stats_server_send(struct call call, int status, struct span answer)
 
 	return stats_server_write(call.pipe, SPAN_OF(&reply)) && !status &&
 	       stats_server_write(call.pipe, answer);
-}
-
-static void stats_server_send_inspection(struct call call, const struct process *self)
-{
-	struct inspection inspection;
-
-	stats_server_send(call, inspection_take(&inspection, self), SPAN_OF(&inspection));
 }
 
 /* The lock keeps the store from moving during the copy, or the program's data might take its place. */
@@ -137,16 +120,11 @@ static void stats_server_send_profile_store(struct call call, const struct proce
 	copy_free(&copy);
 }
 
-static void stats_server_send_control(struct call call, const struct process *self, bool asks)
-{
-	struct adoption_control control;
-
-	stats_server_send(call, trim_visit_control(self, &control, asks), SPAN_OF(&control));
-}
-
 /* The asker may have opened the pipes before the process, or the administrator, shut debuggers out. */
 static void stats_server_answer(struct call call, uint64_t question)
 {
+	struct adoption_control control;
+	struct inspection inspection;
 	struct process self;
 
 	if (sys_call(SYS_prctl, PR_GET_DUMPABLE, 0, 0, 0, 0) != 1 || !stats_server_is_of_use() ||
@@ -155,11 +133,12 @@ static void stats_server_answer(struct call call, uint64_t question)
 	else if (question == STATS_RELEASE)
 		stats_server_send(call, 0, SPAN_OF(&self.descriptor.release));
 	else if (question == STATS_INSPECTION)
-		stats_server_send_inspection(call, &self);
+		stats_server_send(call, inspection_take(&inspection, &self), SPAN_OF(&inspection));
 	else if (question == STATS_PROFILE_STORE)
 		stats_server_send_profile_store(call, &self);
 	else if (question == STATS_COLD_CONTROL || question == STATS_TRIM)
-		stats_server_send_control(call, &self, question == STATS_TRIM);
+		stats_server_send(call, trim_visit_control(&self, &control, question == STATS_TRIM),
+				  SPAN_OF(&control));
 	else
 		stats_server_send(call, -EINVAL, (struct span){ 0 });
 }
@@ -175,7 +154,7 @@ static int stats_server_make_pipe(enum stats_pipe which)
 	if (!result)
 		result = (int)sys_call(SYS_fcntl, ends[which == STATS_ANSWER], F_DUPFD_CLOEXEC,
 				       which);
-	/* A pipe with no writer would always be ready. The questions' writer stays open until the supervisor's table goes. */
+	/* The questions' writer stays open, since a pipe with no writer would always be ready. */
 	if (result < 0 || which == STATS_ANSWER)
 		io_close(ends[1]);
 	io_close(ends[0]);
@@ -194,9 +173,8 @@ static void stats_server_take_call(const struct stats_request *request)
 	call.pipe = (int)sys_call(SYS_fcntl, STATS_ANSWER, F_DUPFD_CLOEXEC, 0);
 	sys_call(SYS_dup3, fresh, STATS_ANSWER, O_CLOEXEC);
 	io_close(fresh);
-	if (call.pipe < 0)
-		return;
-	stats_server_answer(call, request->question);
+	if (call.pipe >= 0)
+		stats_server_answer(call, request->question);
 	io_close(call.pipe);
 }
 
@@ -204,20 +182,21 @@ static void stats_server_run(struct service_thread *thread)
 {
 	struct stats_request request;
 
+	ASSERT(role_current == ROLE_SERVICE);
 	(void)thread;
-	while (stats_server_wait(STATS_QUESTIONS, POLLIN, NULL) == SERVER_READY) {
+	while (stats_server_wait(STATS_QUESTIONS, POLLIN, NULL)) {
 		if (sys_call(SYS_read, STATS_QUESTIONS, &request, sizeof(request)) ==
 		    sizeof(request))
 			stats_server_take_call(&request);
 	}
 }
 
-/* Only for a number that the table does not have yet. */
+/* Makes the pipe @which at its own number. Fails if that number is in use. */
 static bool stats_server_place_pipe(enum stats_pipe which)
 {
 	const int number = stats_server_make_pipe(which);
 
-	if (number >= 0 && number != (int)which)
+	if (number != (int)which)
 		io_close(number);
 	return number == (int)which;
 }

@@ -5,7 +5,7 @@
 
 #include "dump/process.h"
 
-/* Copies its cold pages' control block, and then if @asks leaves a request there. Returns 0 or a negative errno. */
+/* Copies the cold service's control block, and then if @asks requests a trim. Returns 0 or -errno. */
 int trim_visit_control(const struct process *process, struct adoption_control *control, bool asks);
 
 #endif

@@ -10,8 +10,8 @@
 #include "base/kernel/geometry.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
+#include "base/message.h"
 #include "malloc/arena.h"
-#include "numa/policy.h"
 
 #define WINDOW_SIZE (32 * KIB)
 
@@ -58,6 +58,7 @@ static void usage_add(const struct usage_walk *walk, struct account account,
 {
 	struct usage *usage = walk->usage;
 
+	ASSERT(account.space < REGION_SPACE_COUNT && account.class < CLASS_END);
 	usage_add_bytes(&usage->total, bytes);
 	usage_add_bytes(&usage->spaces[account.space], bytes);
 	usage_add_bytes(&usage->classes[account.class], bytes);
@@ -70,6 +71,7 @@ static void usage_read(const struct usage_walk *walk, struct window *window, str
 {
 	const struct span wanted = span_common(table, (struct span){ (char *)at, to.size });
 
+	ASSERT(to.size <= WINDOW_SIZE);
 	memset(to.start, 0, to.size);
 	if (span_common(window->covered, wanted).size != wanted.size) {
 		window->covered = span_common(table, (struct span){ wanted.start, WINDOW_SIZE });
@@ -182,14 +184,12 @@ static void usage_reservation(struct usage_walk *walk, struct reservation *reser
 		bool is_compact;
 
 		usage_read(walk, &walk->tags, reservation->tables[RESERVATION_MAP],
-			   reservation_entry(reservation, rest.start),
-			   (struct span){ (char *)&entry, sizeof(entry) });
+			   reservation_entry(reservation, rest.start), SPAN_OF(&entry));
 		is_compact = entry.back == MAP_COMPACT;
 		usage_read(walk, is_compact ? &walk->compact : &walk->descriptors,
 			   reservation->tables[is_compact ? RESERVATION_COMPACT :
 							    RESERVATION_DESCRIPTORS],
-			   reservation_descriptor(reservation, rest.start, entry),
-			   (struct span){ (char *)&slab, sizeof(slab) });
+			   reservation_descriptor(reservation, rest.start, entry), SPAN_OF(&slab));
 		if (slab.region.span.start == rest.start && slab.region.span.size >= step &&
 		    slab.region.space < REGION_SPACE_COUNT) {
 			step = slab.region.span.size = size_min(slab.region.span.size, rest.size);
@@ -244,16 +244,16 @@ static void usage_snapshots(struct usage_walk *walk)
 		    PROCESS_READ(walk->process, &walk->blocks, walk->leaves[leaf]->blocks))
 			continue;
 		for (size_t i = 0; i < GC_LEAF_BLOCKS; i++) {
-			const struct gc_block *place = &walk->blocks[i];
+			const struct gc_block *block = &walk->blocks[i];
 
-			if (place->owner && place->space == FALLOW_SPACE_SNAPSHOT &&
-			    place->span.size <= GC_BLOCK_SIZE)
-				usage_span(walk, account, place->span, place->span.size);
+			if (block->owner && block->space == FALLOW_SPACE_SNAPSHOT &&
+			    block->span.size <= GC_BLOCK_SIZE)
+				usage_span(walk, account, block->span, block->span.size);
 		}
 	}
 }
 
-static void usage_all(struct usage_walk *walk)
+static int usage_all(struct usage_walk *walk)
 {
 	const struct process *process = walk->process;
 	struct gc_leaf **leaves;
@@ -272,6 +272,7 @@ static void usage_all(struct usage_walk *walk)
 	usage_code(walk);
 	if (leaves)
 		usage_snapshots(walk);
+	return walk->result;
 }
 
 /* The walk's own memory is a mapping, so that a process that looks at itself does not count it. */
@@ -285,12 +286,9 @@ int usage_fill(struct usage *usage, const struct process *process)
 		return result;
 	walk->process = process;
 	walk->usage = usage;
-	walk->pagemap = result = process_open_file(process, "pagemap");
-	if (result >= 0) {
-		usage_all(walk);
-		io_close(walk->pagemap);
-		result = walk->result;
-	}
+	walk->pagemap = process_open_file(process, "pagemap");
+	result = walk->pagemap < 0 ? walk->pagemap : usage_all(walk);
+	io_close(walk->pagemap);
 	dispose(mapping);
 	return result;
 }

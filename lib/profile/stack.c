@@ -86,7 +86,7 @@ static NOINLINE struct module stack_identify(const char *name, bool may_look_at_
 static uint32_t stack_find_module(const struct link_map *map)
 {
 	const uint32_t offset = profile_store_intern(
-		ENTRY_MODULE, (struct span){ (char *)&map->l_addr, sizeof(uintptr_t) },
+		ENTRY_MODULE, SPAN_OF(&map->l_addr),
 		(struct span){ map->l_name, strnlen(map->l_name, PATH_MAX) + 1 });
 	struct module module;
 	bool is_filtered;
@@ -173,7 +173,7 @@ static NOINLINE uint32_t stack_intern(const struct fallow_stack *stack, const ch
 	if (class_name)
 		class.entry = profile_store_intern_name(class_name, "");
 	site = profile_store_intern(
-		ENTRY_SITE, (struct span){ (char *)&class, sizeof(class) },
+		ENTRY_SITE, SPAN_OF(&class),
 		(struct span){ (char *)stack->frames, stack->count * sizeof(struct frame) });
 	lock_release(&profile_store.lock);
 	return site;

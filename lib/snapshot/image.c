@@ -22,7 +22,7 @@ static int image_write_chunk(const struct image *image, struct window *window, s
 {
 	const uint8_t *kinds = window->kinds + index * FORMAT_CHUNK_WORDS;
 	struct format_payload *payload = &window->payload;
-	struct span stored = { (char *)payload, sizeof(*payload) };
+	struct span stored = SPAN_OF(payload);
 	size_t packed = 0;
 
 	memcpy(payload->words, window->words + index * FORMAT_CHUNK_WORDS, FORMAT_CHUNK);
@@ -37,9 +37,7 @@ static int image_write_chunk(const struct image *image, struct window *window, s
 		payload->high[group] = high;
 	}
 	if (image->codec)
-		packed = codec_compress(image->codec,
-					(struct span){ window->packed, sizeof(window->packed) },
-					stored);
+		packed = codec_compress(image->codec, SPAN_OF(&window->packed), stored);
 	if (packed)
 		stored = (struct span){ window->packed, packed };
 	image->tables->chunks[window->first_chunk + index] =

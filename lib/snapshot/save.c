@@ -135,9 +135,7 @@ static int saving_write_rest(struct saving *saving)
 	header->file_size = header->tables_offset + size;
 	header->checksum = codec_checksum(header, offsetof(struct format_header, checksum));
 	result = output_append(&saving->output, saving->tables.chunks, size);
-	return result ? result :
-			output_commit(&saving->output,
-				      (struct span){ (char *)header, sizeof(*header) });
+	return result ? result : output_commit(&saving->output, SPAN_OF(header));
 }
 
 static int saving_read_heap(struct saving *saving)

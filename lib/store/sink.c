@@ -13,7 +13,7 @@
 static int sink_append(struct sink *sink, const char *bytes, size_t size)
 {
 	if (sink->is_stream)
-		return io_write_all(sink->descriptor, bytes, size);
+		return io_write_all(sink->fd, bytes, size);
 	if (!replace_allows_size(sink->output.size + size))
 		return -EFBIG;
 	return output_append(&sink->output, bytes, size);
@@ -34,11 +34,9 @@ int sink_open(struct sink *sink, const char *path, struct fallow_error *error)
 
 	if (!path)
 		return error_set(error, -EINVAL, "no file was named");
-	*sink = (struct sink){ .path = path,
-			       .descriptor = -1,
-			       .is_stream = replace_is_stream(path) };
+	*sink = (struct sink){ .path = path, .fd = -1, .is_stream = replace_is_stream(path) };
 	if (sink->is_stream)
-		result = sink->descriptor = io_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
+		result = sink->fd = io_open(path, O_WRONLY | O_APPEND | O_NOCTTY);
 	else
 		result = output_open(&sink->output, path, 0);
 	if (result >= 0)
@@ -54,7 +52,7 @@ int sink_close(struct sink *sink, int result, struct fallow_error *error)
 	if (!result && !sink->is_stream)
 		result = output_commit(&sink->output, (struct span){ 0 });
 	if (sink->is_stream)
-		io_close(sink->descriptor);
+		io_close(sink->fd);
 	else
 		output_close(&sink->output);
 	return result ? error_set(error, result, "cannot write %s: %s",

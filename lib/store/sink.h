@@ -11,7 +11,7 @@ struct sink {
 	FILE *file;
 	const char *path;
 	bool is_stream;
-	int descriptor; /* a stream's */
+	int fd; /* a stream's */
 	int result;
 	struct output output;
 };
