@@ -21,7 +21,7 @@
 #include "code/scope.h"
 #include "code/toggle.h"
 #include "numa/policy.h"
-#include "uffd/pager.h"
+#include "uffd/mode.h"
 
 #define RANGE_MIN MIB
 

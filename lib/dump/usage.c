@@ -2,7 +2,6 @@
 /* Walks another process's regions, code spaces and snapshots, and asks its page map what is resident. */
 #include "dump/usage.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/files/io.h"

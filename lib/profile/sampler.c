@@ -17,7 +17,6 @@
 #include "profile/stack.h"
 #include "profile/timeline.h"
 #include "profile/unwinder.h"
-#include "region/purge.h"
 #include "region/reclaim.h"
 
 static struct {

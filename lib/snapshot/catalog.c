@@ -2,8 +2,6 @@
 /* Opens a file, and refuses it before anything is sized by a number that has not been checked. */
 #include "snapshot/catalog.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,18 +11,6 @@
 #include "base/kernel/sys.h"
 #include "base/message.h"
 #include "store/ring.h"
-
-int catalog_blame(const struct catalog *catalog, struct fallow_error *error, int code,
-		  const char *format, ...)
-{
-	char cause[sizeof(error->message)];
-	va_list values;
-
-	va_start(values, format);
-	(void)vsnprintf(cause, sizeof(cause), format, values);
-	va_end(values);
-	return error_set(error, code, "%s: %s", error_short_path(catalog->path), cause);
-}
 
 static int catalog_read(const struct catalog *catalog, struct span bytes, uint64_t offset,
 			struct fallow_error *error)

@@ -5,6 +5,7 @@
 
 #include <fallow/snapshot.h>
 
+#include "base/error.h"
 #include "base/files/guarded-fd.h"
 #include "snapshot/format.h"
 #include "store/codec.h"
@@ -22,8 +23,8 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 void catalog_close(struct catalog *catalog);
 
 /* Reports a fault of the file's, after its name. Returns @code. */
-COLD int catalog_blame(const struct catalog *catalog, struct fallow_error *error, int code,
-		       const char *format, ...) __attribute__((format(printf, 4, 5)));
+#define catalog_blame(catalog, error, code, format, ...) \
+	error_set(error, code, "%s: " format, error_short_path((catalog)->path), ##__VA_ARGS__)
 
 struct fallow_snapshot_info catalog_info(const struct catalog *catalog);
 
