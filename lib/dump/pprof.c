@@ -12,13 +12,14 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 #include "base/loader/library.h"
+#include "base/message.h"
 #include "base/text/json.h"
 #include "dump/pprof-format.h"
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define COMMAND_MAX (4 * KIB)
 
-/* The deepest stack fits. A location with more inlined frames than this holds loses the outer ones. */
+/* The deepest stack fits. A location whose inlined frames do not fit loses the outer ones. */
 #define MESSAGE_MAX (4 * KIB)
 #define FIELD_MAX 20
 
@@ -45,15 +46,13 @@ struct encoder {
 
 int pprof_load(struct fallow_error *error)
 {
-	const struct library_import imports[] = { LIBRARY_IMPORT(zlib, deflateInit2_),
-						  LIBRARY_IMPORT(zlib, deflate),
-						  LIBRARY_IMPORT(zlib, deflateEnd) };
-
-	return library_open("libz.so.1", imports, ARRAY_SIZE(imports), error);
+	return LIBRARY_OPEN("libz.so.1", error, LIBRARY_IMPORT(zlib, deflateInit2_),
+			    LIBRARY_IMPORT(zlib, deflate), LIBRARY_IMPORT(zlib, deflateEnd));
 }
 
 static void message_put_varint(struct message *message, uint64_t value)
 {
+	ASSERT(message->size + FIELD_MAX / 2 <= MESSAGE_MAX);
 	for (; value >= 0x80; value >>= 7)
 		message->bytes[message->size++] = (unsigned char)(value | 0x80);
 	message->bytes[message->size++] = (unsigned char)value;
@@ -187,6 +186,7 @@ static uint64_t encoder_function(struct encoder *encoder, const struct line *lin
 
 static uintptr_t module_bias(const struct entry *module)
 {
+	ASSERT(module->kind == ENTRY_MODULE);
 	return *(const uintptr_t *)(const void *)module->key;
 }
 

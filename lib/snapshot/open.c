@@ -39,6 +39,7 @@ static int snapshot_read(struct lazy_range *range, struct span chunks, size_t ho
 	const size_t first = (size_t)(chunks.start - range->span.start) / FORMAT_CHUNK;
 	struct fallow_error error;
 
+	ASSERT(span_contains(range->span, chunks.start) && chunks.size % FORMAT_CHUNK == 0);
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
 		for (unsigned int failures = 1;
 		     decoder_read(decoder, first + i, horizon, staging + i * FORMAT_CHUNK, &error);
@@ -82,8 +83,7 @@ static int snapshot_reserve(struct fallow_snapshot *snapshot, const struct targe
 		(struct span){ address_up(wide.start + (snapshot->has_clearance ? CLEARANCE : 0),
 					  geometry_unit()),
 			       size };
-	if (wide.start < snapshot->mapping.start)
-		dispose(span_between(wide.start, snapshot->mapping.start));
+	dispose(span_between(wide.start, snapshot->mapping.start));
 	dispose(span_between(span_end(snapshot->mapping), span_end(wide)));
 	/* Under mlockall(MCL_FUTURE), making it accessible would load it all. */
 	sys_call(SYS_munlock, snapshot->mapping.start, size);
@@ -151,10 +151,10 @@ static void snapshot_close(struct restored *restored)
 {
 	struct fallow_snapshot *snapshot = container_of(restored, struct fallow_snapshot, restored);
 
-	if ((snapshot->eager_reason || lazy_remove(&snapshot->lazy)) && snapshot->mapping.size)
+	if (snapshot->eager_reason || lazy_remove(&snapshot->lazy))
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
-	bindings_free(&snapshot->bindings);
+	free(snapshot->bindings.headers);
 	catalog_close(&snapshot->catalog);
 	free(snapshot);
 }
