@@ -186,9 +186,8 @@ int fallow_numa_node_of(const void *address)
 	return status == -EFAULT ? -ENOENT : status;
 }
 
-static void policy_recover(enum fork_kind kind)
+static void policy_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	lock_break(&policies.lock);
 }
 

@@ -224,12 +224,11 @@ static bool pager_may_retire(void)
 	return !pager.is_listening;
 }
 
-static void pager_run(struct service_thread *thread)
+static void pager_run(UNUSED struct service_thread *thread)
 {
 	struct fill_queue *const queue = &node_worker_default_queue;
 	uint64_t retire_at = clock_now() + LINGER;
 
-	(void)thread;
 	pager.huge_pages = mode_has_huge_pages();
 	load_find_memory_limit();
 	fill_init(queue, TARGET_ANYWHERE);
@@ -313,9 +312,8 @@ static void pager_visit_locks(lock_visitor *visit)
 	visit(&mailbox.lock);
 }
 
-static void pager_recover(enum fork_kind kind)
+static void pager_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	pager = (typeof(pager)){ 0 };
 	mailbox_reset_in_child(&mailbox);
 	node_worker_reset_in_child();

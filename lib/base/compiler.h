@@ -10,6 +10,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define UNUSED __attribute__((unused))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 

@@ -94,12 +94,11 @@ struct blob *holes_find(const struct holes *holes, enum hole_kind kind, size_t s
 						align_up(size, geometry_page()) / geometry_page();
 	const size_t bin = holes_bin(units);
 	const uint64_t larger = holes->occupied[kind] & ~UINT64_C(1) << bin;
-	struct list *link;
 
 	/* Holes in the size's own bin may be too small, so it is searched only as a last resort. */
-	list_for_each(link, &holes->bins[kind][bin]) {
-		if (holes_measure(blob_span(blob_of_link(link))).units >= units)
-			return blob_of_link(link);
+	list_for_each(hole, &holes->bins[kind][bin], struct blob, link) {
+		if (holes_measure(blob_span(hole)).units >= units)
+			return hole;
 		if (larger || kind == HOLE_GAP)
 			break;
 	}

@@ -48,14 +48,12 @@ static struct fallow_code_scope *scope_of(struct list *link)
 
 void scopes_destroy(struct fallow_code_space *space)
 {
-	struct list *link;
-
 	space_assert_locked(space);
-	list_for_each(link, &space->open_scopes) {
-		if (scope_of(link)->generation == fork_generation() ||
-		    scope_of(link)->thread == __builtin_thread_pointer())
+	list_for_each(scope, &space->open_scopes, struct fallow_code_scope, link) {
+		if (scope->generation == fork_generation() ||
+		    scope->thread == __builtin_thread_pointer())
 			message_abort("a code space is being destroyed while a scope is open");
-		drafts_clear(scope_of(link));
+		drafts_clear(scope);
 	}
 	list_append_all(&space->spare_scopes, &space->open_scopes);
 	for (link = space->spare_scopes.next; link != &space->spare_scopes;) {
@@ -226,13 +224,9 @@ void *fallow_code_writable(struct fallow_code_scope *scope, const struct fallow_
 
 static int scope_write_out(const struct fallow_code_scope *scope)
 {
-	struct list *link;
-
 	if (scope->space->area.mode != FALLOW_CODE_MPROTECT)
 		return 0;
-	list_for_each(link, &scope->blobs) {
-		const struct blob *blob = blob_of_link(link);
-
+	list_for_each(blob, &scope->blobs, const struct blob, link) {
 		if (relaxed_load(&blob->state) == BLOB_ABANDONED)
 			machine_fill_with_traps(
 				(struct span){ scope_writable(scope, blob), blob_span(blob).size });

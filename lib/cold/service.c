@@ -100,20 +100,18 @@ static void cold_service_urgent(struct fault_service *faults)
 	}
 }
 
-static uint64_t cold_service_idle(struct fault_service *faults)
+static uint64_t cold_service_idle(UNUSED struct fault_service *faults)
 {
 	const uint64_t deadline = registration.withheld & REGISTRATION_FORKING ?
 					  clock_now() + SLEEP_WHILE_FORKING :
 					  scanner_step();
 	const uint64_t longest = cold_store_step() ? SLEEP_WHILE_WRITING : SLEEP_MAX;
 
-	(void)faults;
 	return clock_earlier(deadline, clock_now() + longest);
 }
 
-static void cold_service_fail(struct fault_service *faults, int error)
+static void cold_service_fail(UNUSED struct fault_service *faults, int error)
 {
-	(void)faults;
 	message_abort_plainly("cannot bring cold pages back: ", message_error(error), NULL);
 }
 
@@ -297,9 +295,8 @@ static void cold_service_resume(void)
 }
 
 /* Aborts a child that was made in some other way than fork() while pages were away. */
-static void cold_service_vet_child(enum fork_kind kind)
+static void cold_service_vet_child(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	if (registration.withheld & ~REGISTRATION_FORKING)
 		message_abort_plainly(
 			"this process was forked behind the C library's back, and lacks its "
@@ -307,11 +304,10 @@ static void cold_service_vet_child(enum fork_kind kind)
 			NULL);
 }
 
-static void cold_service_recover(enum fork_kind kind)
+static void cold_service_recover(UNUSED enum fork_kind kind)
 {
 	const enum adoption_state state = adoption_control.state;
 
-	(void)kind;
 	lock_init(&fork_lock, RANK_COLD_FORK);
 	registration = (struct registration){ 0 };
 	adoption_control =

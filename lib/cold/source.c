@@ -142,10 +142,8 @@ int cold_source_fault(struct fault_service *faults, struct span page)
 }
 
 /* The program has lost the time before the fault was read as well. */
-void cold_source_answered(const char *address, uint64_t taken)
+void cold_source_answered(UNUSED const char *address, UNUSED uint64_t taken)
 {
-	(void)address;
-	(void)taken;
 	cold_budget_charge(clock_now() - registration.faults.looked_at + ROUND_TRIP);
 }
 
@@ -181,9 +179,8 @@ static void cold_source_note_change(struct cold_range *range, const struct uffd_
 	}
 }
 
-void cold_source_changed(struct fault_service *faults, const struct uffd_message *message)
+void cold_source_changed(UNUSED struct fault_service *faults, const struct uffd_message *message)
 {
-	(void)faults;
 	registration.changes++;
 	if (message->event == UFFD_REMAPPED)
 		registration_drop_remapped(message->span, message->destination);

@@ -104,12 +104,11 @@ struct listing {
 	size_t capacity;
 };
 
-static int tasks_list_one(int directory, const char *name, void *data)
+static int tasks_list_one(UNUSED int directory, const char *name, void *data)
 {
 	struct listing *listing = data;
 	const pid_t thread = (pid_t)tasks_take_number(&name);
 
-	(void)directory;
 	if (!thread || thread == listing->self)
 		return 0;
 	if (listing->count == listing->capacity)

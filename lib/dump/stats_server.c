@@ -178,12 +178,11 @@ static void stats_server_take_call(const struct stats_request *request)
 	io_close(call.pipe);
 }
 
-static void stats_server_run(struct service_thread *thread)
+static void stats_server_run(UNUSED struct service_thread *thread)
 {
 	struct stats_request request;
 
 	ASSERT(role_current == ROLE_SERVICE);
-	(void)thread;
 	while (stats_server_wait(STATS_QUESTIONS, POLLIN, NULL)) {
 		if (sys_call(SYS_read, STATS_QUESTIONS, &request, sizeof(request)) ==
 		    sizeof(request))
@@ -238,9 +237,8 @@ static void stats_server_stop(void)
 	service_thread_join(&server.thread);
 }
 
-static void stats_server_recover(enum fork_kind kind)
+static void stats_server_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	server.thread.is_started = false;
 	server.use = SERVER_UNDECIDED;
 }

@@ -109,11 +109,10 @@ static void write_as_asked(void)
 }
 
 /* Under a new filter even a warning might kill the process. */
-static void write_if_safe(void *unused)
+static void write_if_safe(UNUSED void *unused)
 {
 	static _Atomic pid_t written_by;
 
-	(void)unused;
 	/* The child of a vfork or a raw fork may have locks held by threads that it lacks. */
 	if (seccomp_has_arrived() || !fork_is_known_to_libc() ||
 	    atomic_exchange(&written_by, getpid()) == getpid())
@@ -148,9 +147,8 @@ int fallow_sampler_exit(int status)
 }
 
 /* In glibc a nested exit() goes on with the handlers that are left, and flushes the streams. */
-static void write_amend_status(int status, void *unused)
+static void write_amend_status(int status, UNUSED void *unused)
 {
-	(void)unused;
 	if (!status)
 		exit(EXIT_FAILURE);
 }

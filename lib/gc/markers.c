@@ -62,11 +62,10 @@ static bool gc_markers_help(void)
 	return false;
 }
 
-static void gc_markers_serve(struct service_thread *thread)
+static void gc_markers_serve(UNUSED struct service_thread *thread)
 {
 	uint64_t deadline = clock_now() + LINGER;
 
-	(void)thread;
 	lock_acquire(&markers_lock);
 	while (!markers.are_dismissed) {
 		const unsigned int wake_ups = markers.wake_ups;
@@ -204,11 +203,10 @@ static void gc_markers_stop(void)
 }
 
 /* A collection that a signal has interrupted goes on, and will close its job. Untouched pages are only read. */
-static void gc_markers_recover(enum fork_kind kind)
+static void gc_markers_recover(UNUSED enum fork_kind kind)
 {
 	const bool is_interrupted = lock_is_mine(&markers_lock);
 
-	(void)kind;
 	lock_break(&markers_lock);
 	for (size_t i = 0; i < GC_MARKERS_MAX; i++) {
 		if (marker_threads[i].is_started)

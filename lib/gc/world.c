@@ -76,7 +76,7 @@ bool gc_mutator_signal(struct gc_mutator *mutator)
 
 static void gc_world_signal_running(struct gc_world *world, bool complains)
 {
-	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
 		if (mutator->state == GC_RUNNING && gc_mutator_signal(mutator) && complains)
 			message_warn("the collector is waiting for thread %d to take signal %d",
 				     (int)mutator->id, world->signal);
@@ -96,7 +96,7 @@ void gc_world_await_stop(struct gc_world *world)
 	uint64_t wait = RESEND_FIRST, waited = 0;
 
 	ASSERT(world->is_stopping);
-	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
 		while (!gc_world_await_change(world, &mutator->state, GC_RUNNING,
 					      world->signal ? clock_now() + wait : NEVER)) {
 			gc_world_signal_running(world,
@@ -117,7 +117,7 @@ void gc_world_resume(struct gc_world *world)
 void gc_world_check(const struct gc_world *world)
 {
 	lock_assert_held(&world->lock);
-	gc_for_each_member(mutator, &world->mutators, struct gc_mutator, link) {
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
 		REQUIRE(list_link_is_sound(&mutator->link) && mutator->world == world);
 		REQUIRE(!world->signal || mutator->id);
 		REQUIRE(mutator->state != GC_VANISHED || world->signal);

@@ -33,18 +33,6 @@ struct gc_world {
 	struct list mutators;
 };
 
-static inline void *gc_member_after(const struct list *head, const struct list *link, size_t offset)
-{
-	return link->next == head ? NULL : (char *)link->next - offset;
-}
-
-/* Each @type on a list that is linked through its @field. The body may remove @each. */
-#define gc_for_each_member(each, head, type, field)                                              \
-	for (type *each = gc_member_after(head, head, offsetof(type, field)), *each##_next;      \
-	     (each) &&                                                                           \
-	     (each##_next = gc_member_after(head, &(each)->field, offsetof(type, field)), true); \
-	     (each) = each##_next)
-
 /* These two are for the mutator's own thread, even in a signal's handler. The second waits out any stop. */
 void gc_mutator_park(struct gc_mutator *mutator);
 void gc_mutator_unpark(struct gc_mutator *mutator);

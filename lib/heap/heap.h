@@ -70,10 +70,10 @@ static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 						 (referrer)->mutators.next_local)
 
 #define heap_for_each_thread(each, heap) \
-	gc_for_each_member(each, &(heap)->mutators.threads, struct thread, link)
+	list_for_each(each, &(heap)->mutators.threads, struct thread, link)
 
 #define heap_for_each_context(each, heap) \
-	gc_for_each_member(each, &(heap)->roots.contexts, struct fallow_context, link)
+	list_for_each(each, &(heap)->roots.contexts, struct fallow_context, link)
 
 #define heap_for_each_local(local, heap)                                      \
 	for (struct fallow_heap *local = (heap)->mutators.first_local; local; \

@@ -260,16 +260,14 @@ void GC_ptr_store_and_dirty(void *slot, const void *value)
 	*(const void **)slot = value;
 }
 
-void GC_change_stubborn(const void *object)
+void GC_change_stubborn(UNUSED const void *object)
 {
-	(void)object;
 }
 
 LIBGC_ALIAS(GC_end_stubborn_change, GC_change_stubborn);
 LIBGC_ALIAS(GC_debug_change_stubborn, GC_change_stubborn);
 
 /* A program calls this so that the compiler keeps @value alive. */
-void GC_noop1(GC_word value)
+void GC_noop1(UNUSED GC_word value)
 {
-	(void)value;
 }

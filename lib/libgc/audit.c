@@ -62,12 +62,11 @@ static void audit_count_leak(struct span cell, void *count)
 	*(size_t *)count += audit_is_leak(cell);
 }
 
-static void audit_report_leak(struct span cell, void *unused)
+static void audit_report_leak(struct span cell, UNUSED void *unused)
 {
 	const struct debug_header *header = debug_header_of(cell);
 	char description[GC_TYPE_DESCR_LEN + 1] = "";
 
-	(void)unused;
 	if (!header) {
 		dprintf(libgc.errors, "object at %p of appr. %zu bytes\n", (void *)cell.start,
 			cell.size);

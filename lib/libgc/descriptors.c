@@ -23,10 +23,8 @@ static unsigned int procedure_count = GC_RESERVED_MARK_PROCS;
 static _Atomic unsigned int long_bitmap_index = GC_MAX_MARK_PROCS;
 
 struct GC_ms_entry *GC_mark_and_push(void *address, struct GC_ms_entry *top,
-				     struct GC_ms_entry *limit, void **source)
+				     UNUSED struct GC_ms_entry *limit, UNUSED void **source)
 {
-	(void)limit;
-	(void)source;
 	fallow_cells_mark((struct gc_tracer *)top, address);
 	return top;
 }
@@ -100,17 +98,17 @@ void descriptors_scan_adding_size(struct gc_tracer *tracer, struct span cell, ui
 	descriptors_scan(tracer, cell, descriptor + cell.size);
 }
 
-static void descriptors_scan_typed(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
+static void descriptors_scan_typed(struct gc_tracer *tracer, struct span cell,
+				   UNUSED uintptr_t unused)
 {
-	(void)unused;
 	descriptors_scan(tracer, cell, *descriptors_descriptor_in(cell));
 }
 
-static void descriptors_scan_array(struct gc_tracer *tracer, struct span cell, uintptr_t unused)
+static void descriptors_scan_array(struct gc_tracer *tracer, struct span cell,
+				   UNUSED uintptr_t unused)
 {
 	const struct array_layout *layout = descriptors_layout_in(cell);
 
-	(void)unused;
 	for (size_t i = 0; i < layout->count; i++)
 		descriptors_scan(tracer,
 				 (struct span){ cell.start + i * layout->stride, layout->stride },

@@ -17,7 +17,7 @@ void **GC_new_free_list(void)
 	return lists;
 }
 
-unsigned int GC_new_kind(void **lists, GC_word descriptor, int adds_size, int is_cleared)
+unsigned int GC_new_kind(UNUSED void **lists, GC_word descriptor, int adds_size, int is_cleared)
 {
 	struct cell_kind kind = {
 		.scan = CELL_SCAN_CALLBACK,
@@ -28,7 +28,6 @@ unsigned int GC_new_kind(void **lists, GC_word descriptor, int adds_size, int is
 	};
 	int number;
 
-	(void)lists;
 	if (!descriptor)
 		kind.scan = adds_size ? CELL_SCAN_WORDS : CELL_SCAN_NOTHING;
 	libgc_start();

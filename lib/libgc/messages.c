@@ -68,8 +68,6 @@ void GC_set_log_fd(int descriptor)
 	libgc.log = descriptor;
 }
 
-void GC_ignore_warn_proc(char *format, GC_word argument)
+void GC_ignore_warn_proc(UNUSED char *format, UNUSED GC_word argument)
 {
-	(void)format;
-	(void)argument;
 }

@@ -17,9 +17,7 @@ void GC_dump_finalization(void)
 	missing_refuse(__func__);
 }
 
-void GC_print_free_list(int kind, size_t granules)
+void GC_print_free_list(UNUSED int kind, UNUSED size_t granules)
 {
-	(void)kind;
-	(void)granules;
 	missing_refuse(__func__);
 }

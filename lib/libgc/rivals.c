@@ -40,12 +40,10 @@ static void rivals_check_name(const struct link_map *importer, const char *name)
 }
 
 /* Runs once, with the loader's list locked. */
-static int rivals_check_all(struct dl_phdr_info *first, size_t size, void *unused)
+static int rivals_check_all(struct dl_phdr_info *first, UNUSED size_t size, UNUSED void *unused)
 {
 	static unsigned long long loads_checked;
 
-	(void)size;
-	(void)unused;
 	if (first->dlpi_adds != loads_checked && rivals_find_rival("GC_malloc")) {
 		for (const struct link_map *object = rivals_first_object(); object;
 		     object = object->l_next)

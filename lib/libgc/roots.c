@@ -59,9 +59,8 @@ void GC_push_all(void *start, void *end)
 
 LIBGC_ALIAS(GC_push_all_eager, GC_push_all);
 
-void GC_push_conditional(void *start, void *end, int even_unwritten)
+void GC_push_conditional(void *start, void *end, UNUSED int even_unwritten)
 {
-	(void)even_unwritten;
 	GC_push_all(start, end);
 }
 

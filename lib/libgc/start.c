@@ -57,9 +57,8 @@ unsigned int GC_get_version(void)
 
 /* Every fork is handled, so these have nothing to add. */
 
-void GC_set_handle_fork(int wanted)
+void GC_set_handle_fork(UNUSED int wanted)
 {
-	(void)wanted;
 }
 
 void GC_atfork_prepare(void)

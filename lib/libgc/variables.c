@@ -8,9 +8,8 @@
 
 #include "libgc/libgc.h"
 
-static void *variables_return_null(size_t size)
+static void *variables_return_null(UNUSED size_t size)
 {
-	(void)size;
 	return NULL;
 }
 

@@ -235,9 +235,8 @@ static void arenas_visit_locks(lock_visitor *visit)
 		visit(&central->lock);
 }
 
-static void arenas_recover(enum fork_kind kind)
+static void arenas_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	lock_break(&arenas.lock);
 	arenas_for_each_central(central)
 		central_enter_child(central);

@@ -331,16 +331,14 @@ void central_enter_child(struct central *central)
 void central_check(struct central *central)
 {
 	size_t free_blocks = 0, purged_blocks = 0, slabs = 0;
-	struct list *link;
 
 	lock_acquire(&central->lock);
 	for (int list = 0; list < CENTRAL_LIST_COUNT; list++) {
-		list_for_each(link, &central->lists[list]) {
-			const struct slab *slab = central_slab(link);
+		list_for_each(slab, &central->lists[list], const struct slab, region.link) {
 			const char *start = slab->region.span.start;
 
-			REQUIRE(list_link_is_sound(link) && slab->central == central &&
-				slab->free_count);
+			REQUIRE(list_link_is_sound(&slab->region.link) &&
+				slab->central == central && slab->free_count);
 			REQUIRE((slab->epoch == central->epoch) == (list == CENTRAL_ACTIVE));
 			REQUIRE(reservation_entry(reservation_of(start), start)->tag ==
 				central->class.class);

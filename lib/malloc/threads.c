@@ -230,11 +230,10 @@ static void threads_after_fork(void)
 		threads_visit_caches(cache_update_pop_limits);
 }
 
-static void threads_recover(enum fork_kind kind)
+static void threads_recover(UNUSED enum fork_kind kind)
 {
 	struct cache *own = cache_current();
 
-	(void)kind;
 	lock_break(&threads.lock);
 	threads_for_each_cache(cache) {
 		const bool is_sound = !lock_break(&cache->lock);

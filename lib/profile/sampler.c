@@ -111,9 +111,8 @@ static void sampler_visit_locks(lock_visitor *visit)
 	visit(&profile_store.lock);
 }
 
-static void sampler_recover(enum fork_kind kind)
+static void sampler_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	lock_break(&profile_store.lock);
 	relaxed_store(&profile_store.next_moment_at, 0);
 }

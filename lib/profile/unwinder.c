@@ -116,9 +116,8 @@ static void unwinder_cover_thread_exit(void)
 }
 
 /* libunwind frees a thread's cache in the last round of destructors, so this runs in every round. */
-static void unwinder_before_destructor(void *unused)
+static void unwinder_before_destructor(UNUSED void *unused)
 {
-	(void)unused;
 	unwinder_cover_thread_exit();
 	if (LIBC(pthread_setspecific)(walkers.after_key, &walkers))
 		return;
@@ -127,9 +126,8 @@ static void unwinder_before_destructor(void *unused)
 		unwinder_await_fork();
 }
 
-static void unwinder_after_destructor(void *unused)
+static void unwinder_after_destructor(UNUSED void *unused)
 {
-	(void)unused;
 	walkers.inside--;
 }
 
@@ -144,9 +142,8 @@ static void unwinder_visit_locks(lock_visitor *visit)
 		sys_futex_wait(&walkers.inside, inside, clock_now() + FORK_POLL);
 }
 
-static void unwinder_recover(enum fork_kind kind)
+static void unwinder_recover(UNUSED enum fork_kind kind)
 {
-	(void)kind;
 	lock_break(&walkers.lock);
 	if (!loader_free_list_lock() || walkers.inside)
 		walkers.is_broken = true;
@@ -205,9 +202,8 @@ static void unwinder_walk_first(void)
 	libunwind.backtrace(addresses, ARRAY_SIZE(addresses));
 }
 
-static int unwinder_note_tls(struct dl_phdr_info *object, size_t size, void *library)
+static int unwinder_note_tls(struct dl_phdr_info *object, UNUSED size_t size, void *library)
 {
-	(void)size;
 	if (object->dlpi_addr == ((const struct link_map *)library)->l_addr)
 		libunwind.tls.module = object->dlpi_tls_modid;
 	return 0;
@@ -285,10 +281,8 @@ static void unwinder_walk_on_scratch_stack(void *argument)
 	walkers.inside--;
 }
 
-static int unwinder_walk_locked(struct dl_phdr_info *object, size_t size, void *walk)
+static int unwinder_walk_locked(UNUSED struct dl_phdr_info *object, UNUSED size_t size, void *walk)
 {
-	(void)object;
-	(void)size;
 	scratch_stack_run(unwinder_walk_on_scratch_stack, walk);
 	return 1;
 }

@@ -178,10 +178,9 @@ struct span extent_find(const struct extent_shape *shape, enum extent_kind kind,
 	ASSERT(shape->size && shape->phase < shape->alignment);
 	extent_for_each_bin(bin, set, extent_bin(shape->size)) {
 		unsigned int tries = 0;
-		struct list *link;
 
-		list_for_each(link, &set->bins[bin]) {
-			struct span extent = region_of_link(link)->span;
+		list_for_each(each, &set->bins[bin], struct region, link) {
+			const struct span extent = each->span;
 
 			if (extent_is_tighter(extent, best) && extent_fit(extent, shape, part))
 				best = extent;
@@ -267,13 +266,11 @@ struct span extent_ending_at(char *address, enum extent_kind kind)
 
 void extent_visit(enum extent_kind kind, void (*visit)(struct span extent))
 {
-	struct list *link;
-
 	lock_assert_held(&pool.lock);
 	zone_for_each(zone) {
 		extent_for_each_bin(bin, &zone->extents[kind], 0) {
-			list_for_each(link, &zone->extents[kind].bins[bin])
-				visit(region_of_link(link)->span);
+			list_for_each(extent, &zone->extents[kind].bins[bin], struct region, link)
+				visit(extent->span);
 		}
 	}
 }
@@ -312,7 +309,6 @@ static void extent_check_one(struct list *link, const struct zone *zone, size_t 
 
 size_t extent_check(void)
 {
-	struct list *link;
 	size_t count = 0;
 
 	for (enum extent_kind kind = 0; kind < EXTENT_KIND_COUNT; kind++) {
@@ -321,9 +317,10 @@ size_t extent_check(void)
 		zone_for_each(zone) {
 			extent_for_each_bin(bin, &zone->extents[kind], 0) {
 				REQUIRE(!list_is_empty(&zone->extents[kind].bins[bin]));
-				list_for_each(link, &zone->extents[kind].bins[bin]) {
-					extent_check_one(link, zone, bin, kind);
-					bytes += region_of_link(link)->span.size;
+				list_for_each(extent, &zone->extents[kind].bins[bin], struct region,
+					      link) {
+					extent_check_one(&extent->link, zone, bin, kind);
+					bytes += extent->span.size;
 					count++;
 				}
 			}

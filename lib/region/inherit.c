@@ -27,11 +27,10 @@ static void inherit_retire_reservations(void)
 	pool.dirty_low = 0;
 }
 
-static void inherit_recover(enum fork_kind kind)
+static void inherit_recover(UNUSED enum fork_kind kind)
 {
 	const bool sound = !lock_break(&pool.lock);
 
-	(void)kind;
 	lock_break(&pressure_lock);
 	/* A call that a signal has interrupted may be in the middle of giving pages back. */
 	if ((!sound || !fork_is_interrupting()) && lock_try(&pool.lock)) {

@@ -216,15 +216,14 @@ size_t prefault_check(void)
 	size_t total = 0;
 
 	zone_for_each(zone) {
-		struct list *link;
 		size_t bytes = 0;
 
 		if (!zone->target)
 			continue;
-		list_for_each(link, &zone->ready) {
-			REQUIRE(list_link_is_sound(link));
-			REQUIRE(region_of_link(link)->space == REGION_SPACE_FREE);
-			bytes += region_of_link(link)->span.size;
+		list_for_each(unit, &zone->ready, const struct region, link) {
+			REQUIRE(list_link_is_sound(&unit->link) &&
+				unit->space == REGION_SPACE_FREE);
+			bytes += unit->span.size;
 		}
 		REQUIRE(bytes == zone->ready_bytes);
 		total += bytes;

@@ -334,12 +334,11 @@ void service_end_absence(bool has_changed_own_privileges)
 }
 
 /* The next thread to need a supervisor becomes the anchor. */
-static void lifetime_thread_exits(void *unused)
+static void lifetime_thread_exits(UNUSED void *unused)
 {
 	const void *const self = __builtin_thread_pointer();
 	bool had_threads;
 
-	(void)unused;
 	is_exiting = true;
 	fork_notice();
 	lock_acquire(&lifetime.lock);

@@ -4,8 +4,8 @@
  * while there is work, and leave whenever the host does something that needs them gone.
  *
  * One of them, the supervisor, comes first and leaves last. It has its own table of file descriptors,
- * keeps the clients' timers, and starts and ends their other threads. This header is the clients'
- * side of the service. Nothing here takes a lock or starts a thread.
+ * keeps the clients' timers, starts most of their other threads, and ends them all. This header is
+ * the clients' side of the service. Nothing here takes a lock or starts a thread.
  */
 #ifndef FALLOW_SERVICE_SERVICE_H
 #define FALLOW_SERVICE_SERVICE_H

@@ -78,9 +78,8 @@ static void supervisor_follow_main_thread(void)
 	sys_call(SYS_exit_group, WEXITSTATUS(status));
 }
 
-static void supervisor_run(struct service_thread *thread)
+static void supervisor_run(UNUSED struct service_thread *thread)
 {
-	(void)thread;
 	service_thread_unshare_fds(ROLE_SERVICE, -1);
 	pagemap = io_open("/proc/thread-self/pagemap", O_RDONLY);
 	if (!supervisor_serve())

@@ -4,6 +4,7 @@
 #define FALLOW_BASE_DATA_LIST_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct list {
 	struct list *next;
@@ -15,8 +16,18 @@ struct list {
 		.next = &(head), .previous = &(head) \
 	}
 
-#define list_for_each(link, head) \
-	for ((link) = (head)->next; (link) != (head); (link) = (link)->next)
+static inline void *list_member_after(const struct list *head, const struct list *link,
+				      size_t offset)
+{
+	return link->next == head ? NULL : (char *)link->next - offset;
+}
+
+/* Each @type on a list that is linked through its @field. The body may remove @each. */
+#define list_for_each(each, head, type, field)                                                     \
+	for (type *each = list_member_after(head, head, offsetof(type, field)), *each##_next;      \
+	     (each) &&                                                                             \
+	     (each##_next = list_member_after(head, &(each)->field, offsetof(type, field)), true); \
+	     (each) = each##_next)
 
 static inline void list_init(struct list *head)
 {

@@ -38,7 +38,7 @@ struct lock {
 	}
 #endif
 
-static inline void lock_init(struct lock *lock, enum lock_rank rank __attribute__((unused)))
+static inline void lock_init(struct lock *lock, UNUSED enum lock_rank rank)
 {
 	*lock = (struct lock)LOCK_INITIALIZER(rank);
 }

@@ -129,11 +129,10 @@ static ALWAYS_INLINE struct fallow_object *compact_forward(struct fallow_object 
 	return header_forwarding(object->header);
 }
 
-static struct fallow_object *compact_visit(struct fallow_visitor *visitor,
-					   struct fallow_object *object, const fallow_value *slot)
+static struct fallow_object *compact_visit(UNUSED struct fallow_visitor *visitor,
+					   struct fallow_object *object,
+					   UNUSED const fallow_value *slot)
 {
-	(void)visitor;
-	(void)slot;
 	return compact_forward(object);
 }
 
@@ -161,12 +160,11 @@ static void compact_update_block(struct fallow_visitor *visitor, const struct gc
 	}
 }
 
-static void compact_update_blocks(struct gc_job *job, size_t index)
+static void compact_update_blocks(struct gc_job *job, UNUSED size_t index)
 {
 	struct compaction *compaction = container_of(job, struct compaction, job);
 	struct gc_block *block = relaxed_load(&compaction->next_to_update);
 
-	(void)index;
 	while (block) {
 		if (!atomic_compare_exchange_weak(
 			    &compaction->next_to_update, &block,
@@ -210,7 +208,7 @@ static bool compact_is_wanted(struct compaction *compaction, bool is_full)
 					       compact_grade(compaction, GRADES_OLD));
 }
 
-bool compact_round(struct gc_cycle *cycle, size_t budget)
+bool compact_round(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct fallow_heap *heap = heap_of_cycle(cycle);
 	const bool is_full = cycle->kind == FALLOW_COLLECT_FULL;
@@ -223,7 +221,6 @@ bool compact_round(struct gc_cycle *cycle, size_t budget)
 	};
 	bool has_room = true;
 
-	(void)budget;
 	gc_assert_phase(cycle, GC_PHASE_COMPACTING);
 	if (!compact_is_wanted(&compaction, is_full))
 		return true;

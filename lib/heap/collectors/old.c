@@ -38,12 +38,11 @@ static size_t old_count_threads(const struct fallow_heap *heap)
 				    size_max(expected, committed / 32) / BYTES_PER_MARKER + 1);
 }
 
-static bool old_scan_roots(struct gc_cycle *cycle, size_t budget)
+static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct fallow_visitor *visitor = &trace_of(cycle->tracer)->visitor;
 	struct fallow_heap *heap = visitor->heap;
 
-	(void)budget;
 	heap->collectors.threads = old_count_threads(heap);
 	heap->collectors.compactions = 0;
 	roots_pin(heap, cycle->kind);

@@ -296,21 +296,20 @@ void trace_rescan(struct tracer *tracer, struct fallow_object *object)
 }
 
 /* The whole block is walked, since nothing says where an object begins on a page. */
-static void trace_rescan_block(struct gc_tracer *gc, struct gc_block *block, uint64_t pages)
+static void trace_rescan_block(struct gc_tracer *gc, struct gc_block *block, UNUSED uint64_t pages)
 {
-	(void)pages;
 	ASSERT(!gc->team);
 	walk_for_each(object, walk_bitmap(block, trace_bitmap(trace_of(gc)->flags)))
 		trace_rescan(trace_of(gc), object);
 }
 
 static struct fallow_object *trace_visit(struct fallow_visitor *visitor,
-					 struct fallow_object *object, const fallow_value *slot)
+					 struct fallow_object *object,
+					 UNUSED const fallow_value *slot)
 {
 	struct tracer *tracer = tracer_of(visitor);
 	struct trace_loop loop = trace_enter(tracer, NULL);
 
-	(void)slot;
 	ASSERT(visitor->heap->collectors.cycle.phase >= GC_PHASE_ROOTS &&
 	       visitor->heap->collectors.cycle.phase <= GC_PHASE_WEAK);
 	/* A shared heap's roots lead to local objects too, so the role is always looked at. */

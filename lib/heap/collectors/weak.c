@@ -99,13 +99,12 @@ static void weak_clear_slots(struct tracer *tracer)
 	vector_clear(&tracer->weak_slots);
 }
 
-bool weak_process(struct gc_cycle *cycle, size_t budget)
+bool weak_process(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	const enum fallow_collection kind = cycle->kind;
 	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
 
-	(void)budget;
 	gc_assert_phase(cycle, GC_PHASE_WEAK);
 	weak_reach_fixed_point(tracer);
 	weak_clear_slots(tracer);

@@ -81,12 +81,11 @@ static void young_scan_dirty(struct tracer *tracer, const struct vector *runs)
 	}
 }
 
-static bool young_scan_roots(struct gc_cycle *cycle, size_t budget)
+static bool young_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
 
-	(void)budget;
 	ASSERT(!heap->roots.has_forgotten);
 	tracer->may_promote_dense = !settings.stress && block_may_be_promoted(heap);
 	tracer->dense_blocks = heap->collectors.survivors_are_dense;

@@ -50,7 +50,7 @@ static void worlds_unlock(void)
 static void worlds_before_fork(void)
 {
 	worlds_lock();
-	gc_for_each_member(world, &worlds.all, struct world, link) {
+	list_for_each(world, &worlds.all, struct world, link) {
 		world_enter(world, NULL);
 		world_stop(world);
 	}
@@ -58,7 +58,7 @@ static void worlds_before_fork(void)
 
 static void worlds_after_fork(void)
 {
-	gc_for_each_member(world, &worlds.all, struct world, link)
+	list_for_each(world, &worlds.all, struct world, link)
 		world_leave(world, NULL);
 	worlds_unlock();
 }
@@ -78,7 +78,7 @@ static void worlds_drop_other_threads(struct world *world)
 
 static void worlds_enter_child(void)
 {
-	gc_for_each_member(world, &worlds.all, struct world, link)
+	list_for_each(world, &worlds.all, struct world, link)
 		worlds_drop_other_threads(world);
 	worlds_after_fork();
 }

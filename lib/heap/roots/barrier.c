@@ -34,13 +34,12 @@ static bool barrier_remember_slot(struct fallow_heap *heap, const struct class *
 	       vector_push(&heap->roots.remembered_slots, (uintptr_t)slot);
 }
 
-void fallow_barrier_slow(struct fallow_thread *thread, void *object, const fallow_value *slot,
-			 fallow_value value)
+void fallow_barrier_slow(UNUSED struct fallow_thread *thread, void *object,
+			 const fallow_value *slot, fallow_value value)
 {
 	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
 	const struct class *class = object_class(object);
 
-	(void)thread;
 	if (unlikely(gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT)) {
 		restored_barrier(object, slot, value);
 		return;
@@ -96,8 +95,7 @@ void fallow_fill(struct fallow_thread *thread, void *object, fallow_value *slots
 		slots[i] = value;
 }
 
-fallow_value fallow_load_weak(struct fallow_thread *thread, const fallow_value *slot)
+fallow_value fallow_load_weak(UNUSED struct fallow_thread *thread, const fallow_value *slot)
 {
-	(void)thread;
 	return __atomic_load_n(slot, __ATOMIC_RELAXED);
 }

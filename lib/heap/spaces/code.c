@@ -101,7 +101,7 @@ void code_sweep(struct fallow_heap *heap)
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_WEAK);
 	if (!code)
 		return;
-	gc_for_each_member(blob, &code->blobs, struct blob, link) {
+	list_for_each(blob, &code->blobs, struct blob, link) {
 		if (block_survivor(blob->public.owner))
 			continue;
 		heap->spaces.native_bytes -= blob_span(blob).size;

@@ -44,9 +44,8 @@ static struct {
 	size_t written_pages;
 } collection;
 
-static bool collect_rescan_written(struct span pages, void *unused)
+static bool collect_rescan_written(struct span pages, UNUSED void *unused)
 {
-	(void)unused;
 	collection.written_pages += pages.size / geometry_page();
 	mark_rescan_pages(pages);
 	return true;
@@ -78,9 +77,8 @@ static void collect_keep_caches(void)
 	}
 }
 
-static bool collect_scan_roots(struct gc_cycle *cycle, size_t budget)
+static bool collect_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 {
-	(void)budget;
 	collect_keep_caches();
 	collect_mark_from_old(cycle->kind);
 	/* Before the stacks, since a runtime with fibers may only now say where those end. */
@@ -91,12 +89,11 @@ static bool collect_scan_roots(struct gc_cycle *cycle, size_t budget)
 	return true;
 }
 
-static bool collect_process_weak(struct gc_cycle *cycle, size_t budget)
+static bool collect_process_weak(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct sizing_report *report = &collection.report;
 	const uint64_t started_at = clock_now();
 
-	(void)budget;
 	finalizers_keep_due(&report->resurrected);
 	links_clear(LINK_SHORT, cycle->kind);
 	report->finalizers = finalizers_find_due(cycle->kind, &report->resurrected);
@@ -145,12 +142,11 @@ static const struct gc_collector collector = { {
 } };
 
 /* Runs with the loader's list of libraries locked, so that no stopped thread can be changing it. */
-static int collect_while_stopped(struct dl_phdr_info *unused, size_t unused_size, void *data)
+static int collect_while_stopped(UNUSED struct dl_phdr_info *unused, UNUSED size_t unused_size,
+				 void *data)
 {
 	struct gc_cycle *cycle = data;
 
-	(void)unused;
-	(void)unused_size;
 	cells.client->notify(CELLS_STOPPING);
 	fallow_cells_stop_threads();
 	cells.client->notify(CELLS_STOPPED);

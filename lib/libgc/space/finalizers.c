@@ -233,9 +233,8 @@ void finalizers_keep_due(struct cell_bytes *resurrected)
 }
 
 /* A cell that is kept is not scanned: some of what it refers to may have been disclaimed already. */
-static void disclaim_one(struct span cell, void *unused)
+static void disclaim_one(struct span cell, UNUSED void *unused)
 {
-	(void)unused;
 	if (cell_state(cell.start) == CELL_WHITE &&
 	    disclaimers.of[cell_page(cell.start)->kind].keeps(cell.start))
 		mark_keep(cell.start);

@@ -341,15 +341,13 @@ static void mark_rescan_overflow(struct gc_tracer *tracer, struct gc_block *bloc
 		mark_rescan_slabs(meta_of(block), slabs);
 }
 
-static struct gc_tracer *mark_add_helper(struct gc_tracer *first)
+static struct gc_tracer *mark_add_helper(UNUSED struct gc_tracer *first)
 {
-	(void)first;
 	return mark_create_tracer();
 }
 
-static void mark_drop_helper(struct gc_tracer *first, struct gc_tracer *helper)
+static void mark_drop_helper(UNUSED struct gc_tracer *first, struct gc_tracer *helper)
 {
-	(void)first;
 	free(helper);
 }
 

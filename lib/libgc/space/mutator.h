@@ -52,7 +52,7 @@ static inline bool mutators_are_several(void)
 }
 
 #define mutator_for_each(each) \
-	gc_for_each_member(each, &cells.world.mutators, struct cells_mutator, gc.link)
+	list_for_each(each, &cells.world.mutators, struct cells_mutator, gc.link)
 
 /* For the thread itself, even in a signal's handler. */
 void mutator_set_top(struct cells_mutator *self, char *top);

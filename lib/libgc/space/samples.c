@@ -71,9 +71,8 @@ void samples_remove(const char *cell)
 	fallow_cells_unlock();
 }
 
-static bool samples_keep(struct table_entry *entry, void *unused)
+static bool samples_keep(struct table_entry *entry, UNUSED void *unused)
 {
-	(void)unused;
 	if (cell_state((void *)entry->key) == CELL_MARKED)
 		return true;
 	samples_release(entry);

@@ -81,13 +81,12 @@ struct statics_walk {
 	size_t sum; /* of the bytes marked, or of the segments that have the address */
 };
 
-static int statics_walk_object(struct dl_phdr_info *object, size_t unused, void *data)
+static int statics_walk_object(struct dl_phdr_info *object, UNUSED size_t unused, void *data)
 {
 	const bool is_program = !*object->dlpi_name;
 	struct statics_walk *walk = data;
 	struct span fixed = { 0 };
 
-	(void)unused;
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		if (object->dlpi_phdr[i].p_type == PT_GNU_RELRO)
 			fixed = statics_segment(object, i);

@@ -25,11 +25,10 @@ bool suspend_is_in_force(void)
 	return false;
 }
 
-static void suspend_handle(int number)
+static void suspend_handle(UNUSED int number)
 {
 	struct cells_mutator *self = mutator_current();
 
-	(void)number;
 	if (!self || self->gc.state != GC_RUNNING)
 		return;
 	if (cells.world.is_stopping) {

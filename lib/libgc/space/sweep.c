@@ -70,9 +70,8 @@ void fallow_cells_visit(enum cells_selection selection, cells_visitor *visit, vo
 	cell_sweep_visit(UINT32_MAX, selection, visit, data);
 }
 
-static COLD void cell_sweep_poison(struct span cell, void *unused)
+static COLD void cell_sweep_poison(struct span cell, UNUSED void *unused)
 {
-	(void)unused;
 	memset(cell.start, POISON, size_min(cell.size, GC_BLOCK_SIZE));
 }
 

@@ -93,9 +93,8 @@ EXPORT int mallopt(int parameter, int value)
 
 EXPORT_ALIAS("__libc_mallopt", mallopt);
 
-EXPORT int malloc_trim(size_t pad)
+EXPORT int malloc_trim(UNUSED size_t pad)
 {
-	(void)pad;
 	return fallow_trim() != 0;
 }
 

@@ -240,9 +240,8 @@ __attribute__((constructor)) static void operators_init(void)
 		     IS_OWN(delete_object) && IS_OWN(delete_array);
 }
 
-void delete_aligned(void *block, size_t alignment)
+void delete_aligned(void *block, UNUSED size_t alignment)
 {
-	(void)alignment;
 	standard_release(block, CALLER);
 }
 
@@ -251,7 +250,6 @@ void delete_array_aligned(void *block, size_t alignment)
 	delete_aligned(block, alignment);
 }
 
-#define UNUSED __attribute__((unused))
 #define DEFINE_DELETE(name, symbol, call, ...)                      \
 	EXPORT void name(void *block, __VA_ARGS__) __asm__(symbol); \
 	void name(void *block, __VA_ARGS__)                         \

@@ -48,16 +48,13 @@ EXPORT void free(void *block)
 	fast_free(block, CALLER);
 }
 
-EXPORT void free_sized(void *block, size_t size)
+EXPORT void free_sized(void *block, UNUSED size_t size)
 {
-	(void)size;
 	standard_release(block, CALLER);
 }
 
-EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+EXPORT void free_aligned_sized(void *block, UNUSED size_t alignment, UNUSED size_t size)
 {
-	(void)alignment;
-	(void)size;
 	standard_release(block, CALLER);
 }
 
