@@ -41,11 +41,6 @@ static struct fallow_code_scope *scope_create(struct fallow_code_space *space)
 	return scope;
 }
 
-static struct fallow_code_scope *scope_of(struct list *link)
-{
-	return container_of(link, struct fallow_code_scope, link);
-}
-
 void scopes_destroy(struct fallow_code_space *space)
 {
 	space_assert_locked(space);
@@ -56,10 +51,7 @@ void scopes_destroy(struct fallow_code_space *space)
 		drafts_clear(scope);
 	}
 	list_append_all(&space->spare_scopes, &space->open_scopes);
-	for (link = space->spare_scopes.next; link != &space->spare_scopes;) {
-		struct fallow_code_scope *scope = scope_of(link);
-
-		link = link->next;
+	list_for_each(scope, &space->spare_scopes, struct fallow_code_scope, link) {
 		free(scope->spare_run);
 		free(scope);
 	}
@@ -78,7 +70,7 @@ struct fallow_code_scope *fallow_code_begin(struct fallow_code_space *space, uns
 	if (space->loss)
 		space_report_loss(space, error);
 	else if (!list_is_empty(&space->spare_scopes))
-		scope = scope_of(space->spare_scopes.next);
+		scope = container_of(space->spare_scopes.next, struct fallow_code_scope, link);
 	else if (!(scope = scope_create(space)))
 		error_set(error, -ENOMEM, "no memory for a scope");
 	if (scope) {
