@@ -32,9 +32,11 @@ static ALWAYS_INLINE void gc_bitmap_set_object(enum gc_bitmap bitmap, uint64_t *
 
 	if (unlikely(count - 1 >= 64 - bit))
 		gc_bitmap_set(bitmap,
-			      (struct span){ object.start, object.size > GC_OBJECT_MAX + WORD ?
-								   WORD :
-								   object.size });
+			      (struct span){ object.start,
+					     object.size > GC_OBJECT_MAX &&
+							     gc_block_of(object.start)->is_huge ?
+						     WORD :
+						     object.size });
 	else if (atomically)
 		__atomic_fetch_or(word, ~UINT64_C(0) >> (64 - count) << bit, __ATOMIC_RELAXED);
 	else

@@ -50,6 +50,18 @@ TEST_F(space, oversize_object_goes_to_the_huge_space)
 	EXPECT_EQ(LARGEST_ORDINARY + 24, world_space(FALLOW_SPACE_HUGE).used_bytes);
 }
 
+/* It is as large as the largest ordinary object that has moved with its hash. */
+TEST_F(space, smallest_huge_object_leaves_nothing_behind)
+{
+	world_keep(0, world_new(world.bytes, LARGEST_ORDINARY + 8, variant->asked));
+	world_collect_each();
+	world_keep(0, NULL);
+	world_collect_each();
+	list_grow(1, 50000, FALLOW_SPACE_YOUNG);
+	world_collect_each();
+	EXPECT_EQ(50000, list_check(1, 1));
+}
+
 TEST_F_WITH(space, huge_object_never_moves, .env = { "FALLOW_STRESS=1000" })
 {
 	struct bytes *bytes = world_keep(0, world_new(world.bytes, MIB, variant->asked));
