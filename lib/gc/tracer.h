@@ -15,6 +15,7 @@
 
 #define GC_STACK_ENTRIES (32 * 1024)
 #define GC_SHARED_ENTRIES 1024
+#define GC_PREFETCH_MAX 16
 
 /* As a budget of work. */
 #define GC_UNBOUNDED SIZE_MAX
@@ -25,7 +26,8 @@ struct gc_tracer {
 	struct gc_team *team; /* while it has helpers, or is one */
 	size_t budget;	      /* entries that a GC_LOOP_SLICED loop may yet take */
 	uintptr_t *top;
-	uintptr_t stack[GC_STACK_ENTRIES];
+	/* As a slice ends, each entry in the prefetch queue may put its rest back on a full stack. */
+	uintptr_t stack[GC_STACK_ENTRIES + GC_PREFETCH_MAX];
 };
 
 /* A collector's half of the tracer. */

@@ -165,4 +165,31 @@ TEST_WITH(missing_function_aborts_by_name, .signal = SIGABRT,
 	GC_dump_regions();
 }
 
+static void **chains[16];
+
+static int never_stop(void)
+{
+	return 0;
+}
+
+/* Each link is too long to scan at once, and leaves more on the work list. The deepest leave the most. */
+static void build_chain(void ***place, size_t narrow_links, size_t width)
+{
+	for (size_t i = 0; i < 132; i++, place = (void ***)*place) {
+		*place = GC_malloc(2 * KIB);
+		for (size_t j = 1; j <= (i < narrow_links ? width : 127); j++)
+			(*place)[j] = GC_malloc(8);
+	}
+}
+
+/* The checked build finds the overrun. */
+TEST(work_list_may_be_full_as_a_stop_function_is_called)
+{
+	for (size_t turn = 0; turn < 16; turn++) {
+		for (size_t i = 0; i < ARRAY_SIZE(chains); i++)
+			build_chain(&chains[i], 125 + turn % 4, 12 + turn / 4);
+		EXPECT_EQ(1, GC_try_to_collect(never_stop));
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -14,7 +14,7 @@
 #define ENTRY_WORDS_MAX 0xffff
 
 #define PIECE_WORDS 128
-#define PREFETCH_DEPTH 16
+#define PREFETCH_DEPTH GC_PREFETCH_MAX
 
 _Static_assert(GC_BLOCK_SIZE / WORD <= ENTRY_WORDS_MAX, "an entry covers any slab but a huge one");
 
@@ -113,7 +113,7 @@ static NOINLINE void mark_call_back(struct gc_tracer *tracer, char *start)
 		kind->callback(tracer, cell.span, kind->data);
 }
 
-/* Something has just left the stack, or it is empty, so there is room for the rest of a long entry. */
+/* The stack has room for every entry that has left it, and so for the rest of a long one. */
 static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, unsigned int flags)
 {
 	char *const start = (char *)(entry & ADDRESS_MASK & -WORD);
@@ -145,6 +145,7 @@ static ALWAYS_INLINE void mark_drain_as(struct gc_tracer *tracer, unsigned int f
 	while (gc_loop_next(&loop.gc, (struct gc_loop_shape){ flags, PREFETCH_DEPTH, 0 }))
 		mark_scan(&loop, loop.gc.entry, flags);
 	tracer->top = loop.gc.top;
+	ASSERT(gc_tracer_depth(tracer) <= ARRAY_SIZE(tracer->stack));
 }
 
 #define MARK_DRAIN_FOR(name, flags)                         \
