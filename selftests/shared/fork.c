@@ -80,4 +80,14 @@ TEST_F(child, allocates_collects_and_adopts_the_other_threads_heaps)
 	allocate_and_collect();
 }
 
+TEST(fork_stops_several_shared_heaps)
+{
+	const struct fallow_heap_options options = { .size = sizeof(options), .is_shared = true };
+
+	ASSERT_NE(NULL, fallow_heap_create(&options, NULL));
+	TEAM_OPEN(0);
+	EXPECT_EQ(0, spawn_fork(world_collect_each));
+	world_collect_each();
+}
+
 TEST_HARNESS_MAIN

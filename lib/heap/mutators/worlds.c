@@ -50,10 +50,12 @@ static void worlds_unlock(void)
 static void worlds_before_fork(void)
 {
 	worlds_lock();
+	lock_order_suspend(); /* only the holder of the list's lock takes two worlds' */
 	list_for_each(world, &worlds.all, struct world, link) {
 		world_enter(world, NULL);
 		world_stop(world);
 	}
+	lock_order_resume();
 }
 
 static void worlds_after_fork(void)
