@@ -193,6 +193,32 @@ TEST_F(threads, thread_may_be_cancelled_as_it_is_stopped)
 	}
 }
 
+static _Atomic size_t turns;
+
+static void *count_turns(void *unused)
+{
+	sem_post(&ready);
+	while (!is_over)
+		turns++;
+	return unused;
+}
+
+TEST_F(threads, external_stop_outlasts_a_collection_inside_it)
+{
+	const pthread_t thread = start(count_turns, NULL);
+	size_t before;
+
+	await(&ready);
+	GC_stop_world_external();
+	before = turns;
+	GC_gcollect();
+	usleep(50000);
+	EXPECT_EQ(before, turns);
+	GC_start_world_external();
+	is_over = true;
+	finish(thread);
+}
+
 static ucontext_t outside, fiber;
 
 static void *move_bottom(void *base)

@@ -14,6 +14,7 @@
 #define RESEND_LAST (2 * MILLISECOND)
 
 static bool has_handler;
+static unsigned int stops; /* the program may collect inside a stop of its own */
 
 bool suspend_is_in_force(void)
 {
@@ -82,6 +83,8 @@ static void suspend_notify(enum cells_thread_event event)
 
 void fallow_cells_stop_threads(void)
 {
+	if (stops++)
+		return;
 	if (mutator_current())
 		gc_mutator_park(&mutator_current()->gc);
 	else if (!list_is_empty(&cells.world.mutators))
@@ -93,6 +96,8 @@ void fallow_cells_stop_threads(void)
 
 void fallow_cells_resume_threads(void)
 {
+	if (--stops)
+		return;
 	gc_world_resume(&cells.world);
 	if (mutator_current())
 		mutator_update_state(mutator_current());
