@@ -167,7 +167,7 @@ static bool sizing_wants_tracking(const struct sizing_report *report)
 		return true;
 	}
 	if (cells.may_be_young)
-		gc_written_back_off(&cells.written, REST_MIN);
+		gc_written_back_off(&cells.written, cells.written.last_rest ? 0 : REST_MIN);
 	sizing.young_cost = sizing.survivors = 0;
 	if (cells.written.rest) {
 		cells.written.rest--;
