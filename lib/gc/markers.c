@@ -47,7 +47,7 @@ static bool gc_markers_help(void)
 		struct gc_job *job = slot->job;
 		size_t index;
 
-		if (!job || slot->joined == slot->wanted)
+		if (!job || slot->joined >= slot->wanted)
 			continue;
 		index = ++slot->joined;
 		slot->running++;
