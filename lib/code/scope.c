@@ -56,10 +56,7 @@ void scopes_destroy(struct fallow_code_space *space)
 		drafts_clear(scope);
 	}
 	list_append_all(&space->spare_scopes, &space->open_scopes);
-	for (link = space->spare_scopes.next; link != &space->spare_scopes;) {
-		struct fallow_code_scope *scope = scope_of(link);
-
-		link = link->next;
+	list_for_each(scope, &space->spare_scopes, struct fallow_code_scope, link) {
 		free(scope->spare_run);
 		free(scope);
 	}
