@@ -72,7 +72,8 @@ static void faults_count(struct fault_service *faults, unsigned int *failures, i
 		return;
 	if (faults->source->fail)
 		faults->source->fail(faults, result);
-	faults->error = result;
+	else
+		faults->error = result;
 }
 
 void faults_note_try(struct fault_service *faults, int result)

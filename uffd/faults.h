@@ -30,7 +30,7 @@ struct page_source {
 	void (*read_ahead)(struct fault_service *faults, struct read_ahead_stream *stream);
 	/* When no window is left either. Returns when to call it again, which is not NEVER. */
 	uint64_t (*idle)(struct fault_service *faults);
-	/* Aborts, when retries have run out. Without it faults_serve() returns the error. */
+	/* When retries run out: aborts, or clears the count. Without it faults_serve() returns. */
 	void (*fail)(struct fault_service *faults, int error);
 	enum retry_limit retry_limit;
 	enum counter counter; /* of faults */

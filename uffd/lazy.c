@@ -115,9 +115,12 @@ static int lazy_fault(struct fault_service *faults, struct span page)
 	return 0;
 }
 
+/* An answer fails only at its wake-up, which is a precaution: supplying the page woke its threads. */
 static void lazy_fail(struct fault_service *faults, int error)
 {
-	lazy_abort("hear of faults", lazy_of(faults)->span.start, error);
+	if (faults->failures <= RETRY_BRIEF)
+		lazy_abort("hear of faults", lazy_of(faults)->span.start, error);
+	faults->unanswered.size = faults->failures = 0;
 }
 
 static int lazy_open_faults(struct fault_service *faults)

@@ -6,6 +6,7 @@
 
 #include "selftests/harness/filter.h"
 #include "selftests/snapshot/support/files.h"
+#include "uffd/retry.h"
 
 FIXTURE(restored){};
 FIXTURE_MODES(restored);
@@ -287,6 +288,20 @@ TEST(failures_that_pass_lose_nothing)
 	EXPECT_EQ(NODES, list_check(0, 1));
 	EXPECT_LT(0, fallow_injected(INJECT_READ));
 	EXPECT_LT(0, fallow_injected(INJECT_UFFD_COPY));
+}
+
+/* Supplying a page wakes its thread too. */
+TEST(wake_ups_that_always_fail_stop_nothing)
+{
+	files_save_list();
+	WORLD_OPEN();
+	files_restore();
+	files_require_laziness();
+	fallow_inject(INJECT_UFFD_WAKE, 1, EPERM);
+	EXPECT_EQ(NODES / 2 - 1, node_at(4 * MIB)->number);
+	EXPECT_TRUE(EVENTUALLY(fallow_injected(INJECT_UFFD_WAKE) > RETRY_BRIEF));
+	EXPECT_EQ(NODES, list_check(0, 1));
+	world_close();
 }
 
 TEST(addresses_that_cannot_be_unmapped_go_later)
