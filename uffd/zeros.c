@@ -5,6 +5,9 @@
  */
 #include "uffd/zeros.h"
 
+#include <fcntl.h>
+
+#include "base/files/io.h"
 #include "base/kernel/geometry.h"
 #include "service/service.h"
 
@@ -164,17 +167,28 @@ int zeros_start(struct zeros *zeros, bool huge_pages)
 	zeros->may_end = false;
 	zeros->has_given_up = false;
 	zeros->is_serving = true;
-	if (error || (error = service_thread_start(&zeros->faults.thread))) {
+	zeros->faults.is_stopping = false;
+	zeros->faults.extra_fd = error ? error : (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC);
+	error = zeros->faults.extra_fd < 0 ? zeros->faults.extra_fd :
+					     service_thread_start(&zeros->faults.thread);
+	if (error) {
 		zeros->is_serving = false;
+		io_close(zeros->faults.extra_fd);
 		faults_close(&zeros->faults);
 		faults_destroy(&zeros->faults);
 	}
 	return error;
 }
 
+/* The caller shares the thread's fds, and so can wake it even if mprotect() is refused. */
 void zeros_stop(struct zeros *zeros)
 {
-	zeros->may_end = true;
+	if (!zeros->faults.thread.is_started)
+		return;
+	zeros->may_end = zeros->faults.is_stopping = true;
 	sys_futex_wake(&zeros->may_end);
+	io_write_all(zeros->faults.extra_fd, (const char *)&(uint64_t){ 1 }, sizeof(uint64_t));
+	service_thread_join(&zeros->faults.thread);
+	io_close(zeros->faults.extra_fd);
 	faults_destroy(&zeros->faults);
 }

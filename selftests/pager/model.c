@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "base/kernel/inject.h"
+#include "selftests/harness/filter.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/follow.h"
 #include "uffd/lazy.h"
@@ -176,6 +177,18 @@ TEST_WITH(fills_and_faults_change_no_byte, .env = { "FALLOW_PAGER=thread" },
 	}
 	fill_finish(&queue);
 	EXPECT_EQ(0, owners_check());
+}
+
+TEST(zeros_stop_though_mprotect_is_refused)
+{
+	static struct zeros zeros;
+
+	if (!modes_faults_permitted())
+		SKIP("this user may not handle kernel faults");
+	ASSERT_EQ(0, zeros_start(&zeros, false));
+	filter_call(SYS_mprotect, FILTER_REFUSE(EPERM), 0);
+	zeros_stop(&zeros);
+	EXPECT_FALSE(zeros.is_serving);
 }
 
 TEST(followed_blocks_stay_consistent)
