@@ -130,3 +130,14 @@ void node_worker_reset_in_child(void)
 		node_worker_default_queue.zeros = (struct zeros){ 0 };
 	mover_reset_in_child();
 }
+
+void node_worker_check(enum fallow_pager_mode mode)
+{
+	REQUIRE(workers.answer_faults == (mode == FALLOW_PAGER_FAULTS));
+	REQUIRE(workers.answer_faults == node_worker_default_queue.zeros.faults.thread.is_started);
+	for (const struct node_worker *worker = workers.first; worker; worker = worker->next) {
+		REQUIRE(worker->thread.is_started && worker->target->node_group);
+		for (const struct node_worker *other = worker->next; other; other = other->next)
+			REQUIRE(other->target->node_group != worker->target->node_group);
+	}
+}

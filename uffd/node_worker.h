@@ -22,4 +22,7 @@ void node_worker_forget(struct span span);
 void node_worker_stop_all(void);
 void node_worker_reset_in_child(void);
 
+/* @mode is the one in which the pager has started. */
+void node_worker_check(enum fallow_pager_mode mode);
+
 #endif

@@ -224,6 +224,12 @@ static bool pager_may_retire(void)
 	return !pager.is_listening;
 }
 
+static void pager_check(void)
+{
+	REQUIRE(pager.is_listening && pager.reason);
+	node_worker_check(pager.mode);
+}
+
 static void pager_run(UNUSED struct service_thread *thread)
 {
 	struct fill_queue *const queue = &node_worker_default_queue;
@@ -241,6 +247,8 @@ static void pager_run(UNUSED struct service_thread *thread)
 		mailbox_listen(&mailbox);
 		if (relaxed_load(&pager.is_stopping))
 			break;
+		if (FALLOW_CHECKED)
+			pager_check();
 		was_asked = pager_take_requests();
 		deadline = follow_step();
 		if (was_asked || deadline != NEVER)

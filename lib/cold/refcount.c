@@ -172,5 +172,6 @@ static bool refcount_saw_all(struct span pages)
 bool refcount_shows_no_holds(const struct refcount_method *method, struct span pages)
 {
 	ASSERT(pages.size && pages.size < geometry_unit());
+	ASSERT(method->trial != REFCOUNT_NOT_HELD);
 	return method->look(pages) == REFCOUNT_NOT_HELD && refcount_saw_all(pages);
 }

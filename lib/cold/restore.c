@@ -181,3 +181,12 @@ int restore_range(struct cold_range *range)
 	}
 	return 0;
 }
+
+/* A wait that was left from an earlier probe would cut the next one short, and a held page be copied. */
+void restore_check(void)
+{
+	for_each_cold_range(range) {
+		REQUIRE(!range->awaited_since || range->awaited_since >= range->probe_start);
+		REQUIRE(range->changes_before <= registration.changes);
+	}
+}

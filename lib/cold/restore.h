@@ -20,4 +20,6 @@ bool restore_held(struct cold_range *range, struct cluster *cluster);
 /* Whether a thread is waiting for a page outside @other that may be held, and so must be moved. */
 bool restore_is_awaited_elsewhere(const struct cold_range *other);
 
+void restore_check(void);
+
 #endif

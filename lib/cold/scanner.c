@@ -269,6 +269,15 @@ static uint64_t scanner_visit(char *unit)
 	return 0;
 }
 
+static void scanner_check(void)
+{
+	REQUIRE(reservations + scanner.reservation <= reservations_end());
+	REQUIRE(!(scanner.offset % geometry_unit()));
+	REQUIRE(scanner.returns <= RETURNS_MAX && scanner.retries <= TRIM_RETRIES_MAX);
+	REQUIRE(!scanner.is_trim || (scanner.is_under_way && scanner.probes <= TRIM_PROBES));
+	REQUIRE(adoption_control.trims_done + scanner.is_trim <= adoption_control.trims_begun);
+}
+
 static void scanner_end_round(void)
 {
 	const uint64_t pause = size_excess(scanner.looking, LOOKING_FREE) * LOOKING_SHARE;
@@ -279,6 +288,7 @@ static void scanner_end_round(void)
 	if (scanner_checks_rounds) {
 		REQUIRE(registration_check() == cold_store_check());
 		quarantine_check();
+		restore_check();
 		compressor_check();
 		cold_budget_check();
 		cow_check();
@@ -316,6 +326,8 @@ uint64_t scanner_step(void)
 		scanner_begin_round(false);
 	if (!scanner.is_trim && clock_now() < scanner_calm_time())
 		return scanner_calm_time();
+	if (scanner_checks_rounds)
+		scanner_check();
 	scanner.last_step = clock_now();
 
 	reservation = &reservations[scanner.reservation];
