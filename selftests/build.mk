@@ -69,7 +69,9 @@ endef
 
 in_collections = $(sort $(wildcard $(foreach c,$(COLLECTIONS),$(addprefix selftests/$(c)/,$(1)))))
 TEST_SOURCES := $(call in_collections,*.c *.cc)
-HELPER_SOURCES := $(call in_collections,helpers/*.c helpers/*.cc)
+# ktap.sh runs the last for any collection's scripts.
+HELPER_SOURCES := $(sort $(call in_collections,helpers/*.c helpers/*.cc) \
+	selftests/programs/helpers/granted_mode.c)
 TEST_SCRIPTS := $(shell for script in $(call in_collections,*.sh); do \
 	[ ! -x $$script ] || echo $$script; done)
 

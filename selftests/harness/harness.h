@@ -85,6 +85,9 @@ unsigned int harness_timeout_scale(void);
 /* Whether this is one of the guests: slow, and the test's own to reconfigure. */
 bool harness_in_guest(void);
 
+/* The number in the environment variable @name, such as SELFTEST_SEED. */
+uint64_t harness_setting(const char *name, uint64_t otherwise);
+
 #ifdef __cplusplus
 }
 #endif

@@ -35,6 +35,13 @@ unsigned int harness_timeout_scale(void)
 	return scale ? (unsigned int)scale : 1;
 }
 
+uint64_t harness_setting(const char *name, uint64_t otherwise)
+{
+	const char *text = getenv(name);
+
+	return text ? strtoull(text, NULL, 0) : otherwise;
+}
+
 bool harness_in_guest(void)
 {
 	return getenv("SELFTEST_GUEST");

@@ -13,13 +13,6 @@
 FIXTURE(graph){};
 FIXTURE_MODES(graph);
 
-static uint64_t setting(const char *name, uint64_t fallback)
-{
-	const char *text = getenv(name);
-
-	return text ? strtoull(text, NULL, 0) : fallback;
-}
-
 /* Each variant has a seed of its own, and the seed chooses the tagging. */
 static void begin(const FIXTURE_VARIANT(graph) * variant, uint64_t seed, size_t limit,
 		  size_t mark_threads)
@@ -31,8 +24,8 @@ static void begin(const FIXTURE_VARIANT(graph) * variant, uint64_t seed, size_t 
 	};
 	struct fallow_heap_options options;
 
-	seed = setting("SELFTEST_SEED", 0) * 1000 + seed * 30 + (uint64_t)variant->user * 9 +
-	       variant->asked;
+	seed = harness_setting("SELFTEST_SEED", 0) * 1000 + seed * 30 +
+	       (uint64_t)variant->user * 9 + variant->asked;
 	options = taggings[seed % ARRAY_SIZE(taggings)];
 	options.limit = limit;
 	options.mark_threads = mark_threads;
@@ -41,7 +34,7 @@ static void begin(const FIXTURE_VARIANT(graph) * variant, uint64_t seed, size_t 
 
 static void run(size_t divisor)
 {
-	for (size_t steps = setting("SELFTEST_STEPS", STEPS) / divisor; steps; steps--)
+	for (size_t steps = harness_setting("SELFTEST_STEPS", STEPS) / divisor; steps; steps--)
 		mutate_step();
 	shadow_check(false);
 	fallow_inject(INJECT_MALLOC, 0, 0);

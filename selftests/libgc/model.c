@@ -130,13 +130,6 @@ static void check(void)
 	fallow_cells_unlock();
 }
 
-static uint64_t setting(const char *name, uint64_t usual)
-{
-	const char *value = getenv(name);
-
-	return value ? strtoull(value, NULL, 0) : usual;
-}
-
 FIXTURE(model){};
 FIXTURE_VARIANT(model){};
 FIXTURE_VARIANT_ADD_WITH(model, plain, .env = { "FALLOW_VERIFY=1" }){};
@@ -144,8 +137,8 @@ FIXTURE_VARIANT_ADD_WITH(model, young, .env = { "FALLOW_VERIFY=1", "FALLOW_STRES
 
 TEST_F(model, cells_match_their_shadows)
 {
-	uint64_t random = setting("SELFTEST_SEED", 1);
-	const size_t steps = setting("SELFTEST_STEPS", 12000);
+	uint64_t random = harness_setting("SELFTEST_SEED", 1);
+	const size_t steps = harness_setting("SELFTEST_STEPS", 12000);
 
 	shadows = calloc(SLOTS, sizeof(*shadows));
 	ASSERT_NE(NULL, shadows);

@@ -196,13 +196,6 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static unsigned long setting(const char *name, unsigned long otherwise)
-{
-	const char *text = getenv(name);
-
-	return text ? strtoul(text, NULL, 0) : otherwise;
-}
-
 static struct block *nth_block(struct model *model, size_t n)
 {
 	if (n < SHARED_BLOCKS)
@@ -239,8 +232,8 @@ static void run(struct model *model, uint64_t seed)
 {
 	pthread_t threads[THREADS];
 
-	seed = setting("SELFTEST_SEED", seed);
-	model->steps = setting("SELFTEST_STEPS", STEPS);
+	seed = harness_setting("SELFTEST_SEED", seed);
+	model->steps = harness_setting("SELFTEST_STEPS", STEPS);
 	for (size_t i = 0; i < SHARED_BLOCKS; i++)
 		pthread_mutex_init(&model->shared[i].lock, NULL);
 	for (size_t i = 0; i < THREADS; i++) {

@@ -31,11 +31,8 @@ static size_t choose(size_t count)
 
 static size_t begin(size_t steps)
 {
-	const char *const chosen = getenv("SELFTEST_SEED"), *const count = getenv("SELFTEST_STEPS");
-
-	if (chosen)
-		seed = strtoull(chosen, NULL, 0);
-	return count ? strtoull(count, NULL, 0) : steps;
+	seed = harness_setting("SELFTEST_SEED", seed);
+	return harness_setting("SELFTEST_STEPS", steps);
 }
 
 static struct span map_units(size_t count, int protection)

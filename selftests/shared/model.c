@@ -27,13 +27,6 @@ FIXTURE_VARIANT_ADD_WITH(graphs, untracked, .env = { "FALLOW_TRACKING=off" }){ t
 static struct seat seats[SEATS];
 static size_t steps;
 
-static uint64_t setting(const char *name, uint64_t fallback)
-{
-	const char *text = getenv(name);
-
-	return text ? strtoull(text, NULL, 0) : fallback;
-}
-
 /* Takes the first seat that is free. It leaves in one of four ways. */
 static void *shift(void *argument)
 {
@@ -75,7 +68,9 @@ static void open_seats(const FIXTURE_VARIANT(graphs) * variant)
 		seats[i] = (struct seat){
 			.heap = TEAM_LOCAL_HEAP(.barrier_free = variant->barrier_free),
 			.hub = hub,
-			.random = (setting("SELFTEST_SEED", 0) * 4 + variant->seed) * SEATS + i,
+			.random =
+				(harness_setting("SELFTEST_SEED", 0) * 4 + variant->seed) * SEATS +
+				i,
 			.census.walker = i,
 		};
 		local = team_attach(seats[i].heap);
@@ -109,7 +104,7 @@ static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
 {
 	pthread_t threads[THREADS];
 
-	steps = setting("SELFTEST_STEPS", STEPS) / divisor;
+	steps = harness_setting("SELFTEST_STEPS", STEPS) / divisor;
 	open_seats(variant);
 	for (uintptr_t i = 0; i < THREADS; i++)
 		threads[i] = process_start_thread(start_shifts, (void *)i);

@@ -49,13 +49,6 @@ static void *run_worker(void *argument)
 	return NULL;
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise)
-{
-	const char *text = getenv(name);
-
-	return text ? strtoull(text, NULL, 0) : otherwise;
-}
-
 static void start_failures(uint64_t *random)
 {
 	for (enum inject_call call = 0; call < INJECT_CALL_COUNT; call++) {
@@ -181,8 +174,8 @@ TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
 	    .env = { "FALLOW_PROFILE=profile", "FALLOW_RETURN_AFTER=200ms" },
 	    .before_exec = ask_for_cold_pages)
 {
-	const time_t seconds = (time_t)setting("SELFTEST_SECONDS", SECONDS);
-	uint64_t random = setting("SELFTEST_SEED", 0);
+	const time_t seconds = (time_t)harness_setting("SELFTEST_SECONDS", SECONDS);
+	uint64_t random = harness_setting("SELFTEST_SEED", 0);
 	unsigned int round = 0;
 	time_t start, passed;
 
