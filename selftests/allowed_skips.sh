@@ -15,6 +15,10 @@ has_filter() {
 	grep -q '^Seccomp:.[12]' /proc/self/status
 }
 
+null_is_restricted() {
+	[ "$(stat -c %a /dev/null)" != 666 ]
+}
+
 # kernel_before MAJOR MINOR
 kernel_before() {
 	uname -r | awk -F. -v major="$1" -v minor="$2" \
@@ -148,3 +152,4 @@ allow 'host:limits *' "the sanitizer's runtime alone is too large to lock"
 allow 'backtrace:building *' 'this is not the checked build'
 allow 'tools:stat.sh *' 'this build cannot be linked statically' \
 	grep -q -e -fsanitize "$SELFTEST_BUILD/flags"
+allow '*' 'an ordinary user cannot write to /dev/null' null_is_restricted

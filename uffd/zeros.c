@@ -185,7 +185,8 @@ void zeros_stop(struct zeros *zeros)
 {
 	if (!zeros->faults.thread.is_started)
 		return;
-	zeros->may_end = zeros->faults.is_stopping = true;
+	zeros->faults.is_stopping = true;
+	zeros->may_end = true;
 	sys_futex_wake(&zeros->may_end);
 	io_write_all(zeros->faults.extra_fd, (const char *)&(uint64_t){ 1 }, sizeof(uint64_t));
 	service_thread_join(&zeros->faults.thread);

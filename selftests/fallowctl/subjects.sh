@@ -101,6 +101,7 @@ mode_out_of_reach_is_left_out() {
 	copy_build copy
 	[ "$(cat /proc/sys/vm/unprivileged_userfaultfd)" = 0 ] || skip 'the sysctl is not 0'
 	! as_nobody test -w /dev/userfaultfd || skip 'anyone may open /dev/userfaultfd'
+	as_nobody test -w /dev/null || skip 'an ordinary user cannot write to /dev/null'
 	run as_nobody copy/fallowctl compare --runs 1 --subjects glibc,fallow:faults true
 	assert_ended 0 '*leaving out fallow:faults: it would run in * mode: *'
 }

@@ -210,6 +210,8 @@ TEST_F(forking, daemon_outlives_its_parent_and_gets_a_pager)
 {
 	int status;
 
+	if (access("/dev/null", W_OK))
+		SKIP("an ordinary user cannot write to /dev/null");
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
 	EXPECT_EQ(0, spawn_fork(start_a_pager_and_become_a_daemon));
 	ASSERT_LT(0, wait(&status));

@@ -18,8 +18,7 @@ _Static_assert(RANK_COUNT <= 32, "each rank has a bit");
 void lock_check_order(const struct lock *lock)
 {
 	ASSERT(lock->rank);
-	if (held_ranks >> lock->rank && !critical_holds_all_locks &&
-	    !order_suspensions)
+	if (held_ranks >> lock->rank && !critical_holds_all_locks && !order_suspensions)
 		message_abort("lock order: waiting for rank %d while holding rank %u", lock->rank,
 			      size_log2(held_ranks));
 }
