@@ -122,35 +122,36 @@ static ALWAYS_INLINE bool gc_loop_has_room(const struct gc_loop *loop)
 	return likely(loop->top < loop->tracer->stack + GC_STACK_ENTRIES);
 }
 
-/* Sets @loop->entry to the next to scan, or returns false. Entries wait in a queue while they are prefetched. */
-static ALWAYS_INLINE bool gc_loop_next(struct gc_loop *loop, struct gc_loop_shape shape)
-{
-	for (;;) {
-		uintptr_t entry;
+enum gc_turn {
+	GC_TURN_SCAN, /* @entry is to be scanned */
+	GC_TURN_AGAIN,
+	GC_TURN_DONE,
+};
 
-		if ((shape.flags & GC_LOOP_PARALLEL) &&
-		    unlikely(relaxed_load(&loop->team->wants_work)))
-			loop->top = gc_tracer_give(loop->tracer, loop->top);
-		if (unlikely(loop->top == loop->tracer->stack) ||
-		    ((shape.flags & GC_LOOP_SLICED) && !loop->tracer->budget)) {
-			if (loop->queued == loop->taken)
-				return false;
-			break;
-		}
+/* One turn of the loop. An entry waits in a queue while it is prefetched. */
+static ALWAYS_INLINE enum gc_turn gc_loop_turn(struct gc_loop *loop, struct gc_loop_shape shape)
+{
+	if ((shape.flags & GC_LOOP_PARALLEL) && unlikely(relaxed_load(&loop->team->wants_work)))
+		loop->top = gc_tracer_give(loop->tracer, loop->top);
+	if (likely(loop->top > loop->tracer->stack) &&
+	    (!(shape.flags & GC_LOOP_SLICED) || loop->tracer->budget)) {
+		const uintptr_t entry = *--loop->top;
+
 		if (shape.flags & GC_LOOP_SLICED)
 			loop->tracer->budget--;
-		entry = *--loop->top;
-		if (entry - loop->entry + shape.near < 2 * shape.near) {
+		if (likely(entry - loop->entry + shape.near < 2 * shape.near)) {
 			loop->entry = entry;
-			return true;
+			return GC_TURN_SCAN;
 		}
 		__builtin_prefetch((void *)(entry & ADDRESS_MASK));
 		loop->queue[loop->queued++ % shape.depth] = entry;
-		if (loop->queued - loop->taken >= shape.depth)
-			break;
+		if (unlikely(loop->queued - loop->taken < shape.depth))
+			return GC_TURN_AGAIN;
+	} else if (loop->queued == loop->taken) {
+		return GC_TURN_DONE;
 	}
 	loop->entry = loop->queue[loop->taken++ % shape.depth];
-	return true;
+	return GC_TURN_SCAN;
 }
 
 #endif

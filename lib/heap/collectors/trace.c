@@ -250,12 +250,15 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 
 static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int flags)
 {
+	const struct gc_loop_shape shape = { flags, PREFETCH_DEPTH, NEAR };
 	uintptr_t queue[PREFETCH_DEPTH];
 	struct trace_loop loop = trace_enter(tracer, queue);
 
 	ASSERT(!(flags & GC_LOOP_PARALLEL) || !(flags & (TRACE_YOUNG | TRACE_AWAITING)));
-	while (gc_loop_next(&loop.gc, (struct gc_loop_shape){ flags, PREFETCH_DEPTH, NEAR }))
-		trace_scan(&loop, loop.gc.entry, flags);
+	for (enum gc_turn turn; (turn = gc_loop_turn(&loop.gc, shape)) != GC_TURN_DONE;) {
+		if (turn == GC_TURN_SCAN)
+			trace_scan(&loop, loop.gc.entry, flags);
+	}
 	tracer->gc.top = loop.gc.top;
 	tracer->holder = NULL;
 }

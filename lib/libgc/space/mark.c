@@ -139,11 +139,14 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, uns
 /* Cells never move, so neighbours in a graph are seldom near, and each is prefetched. */
 static ALWAYS_INLINE void mark_drain_as(struct gc_tracer *tracer, unsigned int flags)
 {
+	const struct gc_loop_shape shape = { flags, PREFETCH_DEPTH, 0 };
 	uintptr_t queue[PREFETCH_DEPTH];
 	struct mark_loop loop = { gc_loop_enter(tracer, queue), cell_map };
 
-	while (gc_loop_next(&loop.gc, (struct gc_loop_shape){ flags, PREFETCH_DEPTH, 0 }))
-		mark_scan(&loop, loop.gc.entry, flags);
+	for (enum gc_turn turn; (turn = gc_loop_turn(&loop.gc, shape)) != GC_TURN_DONE;) {
+		if (turn == GC_TURN_SCAN)
+			mark_scan(&loop, loop.gc.entry, flags);
+	}
 	tracer->top = loop.gc.top;
 	ASSERT(gc_tracer_depth(tracer) <= ARRAY_SIZE(tracer->stack));
 }
