@@ -38,6 +38,17 @@ static size_t old_count_threads(const struct fallow_heap *heap)
 				    size_max(expected, committed / 32) / BYTES_PER_MARKER + 1);
 }
 
+/* Sweeping reads them all in any case, and marking would otherwise miss the cache on each line in turn. */
+static ALWAYS_INLINE void old_prefetch_marks(const struct gc_block *block)
+{
+	const uint64_t *marks = gc_bitmap_of(GC_MARKED, block->span.start);
+
+	if (block_account(block) == FALLOW_SPACE_YOUNG || block->is_huge)
+		return;
+	for (size_t i = 0; i < GC_BITMAP_WORDS; i += CACHE_LINE / sizeof(*marks))
+		__builtin_prefetch(&marks[i], 1, 2);
+}
+
 static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct fallow_visitor *visitor = &trace_of(cycle->tracer)->visitor;
@@ -51,6 +62,7 @@ static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 			continue;
 		*gc_role_of(block->span.start) = GC_ROLE_MARK;
 		relaxed_store(&block->refers_to_shared, false);
+		old_prefetch_marks(block);
 	}
 	roots_visit_pinned(heap, cycle->kind, visitor);
 	roots_visit(heap, cycle->kind, visitor);

@@ -108,6 +108,12 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 	return gc_block_allocate_region(&request);
 }
 
+/* Marking reads before it writes, so an untouched page of marks would cost an old collection two faults. */
+static void block_touch_marks(const struct gc_block *block)
+{
+	__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
+}
+
 struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space, size_t size,
 			       enum urgency urgency)
 {
@@ -133,9 +139,8 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
 	else
 		*gc_generation_of(block->span.start) = heap->kind.old_generation;
-	/* Marking reads before it writes, so an untouched page of marks would cost the pause two faults. */
 	if (space != FALLOW_SPACE_YOUNG)
-		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
+		block_touch_marks(block);
 	heap->spaces.of[account].committed += wanted;
 	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
 	return block;
@@ -203,6 +208,7 @@ static void block_promote(struct gc_block *block)
 	struct spaces *spaces = &heap_of_block(block)->spaces;
 
 	block->space = FALLOW_SPACE_OLD;
+	block_touch_marks(block);
 	if (block->is_huge)
 		return;
 	spaces->of[FALLOW_SPACE_YOUNG].committed -= GC_BLOCK_SIZE;
