@@ -5,6 +5,7 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "region/pool.h"
 #include "region/reclaim.h"
 
 struct gc_leaf **gc_leaves;
@@ -13,7 +14,7 @@ struct gc_leaf **gc_leaves;
 static int gc_metadata_map(void **place, size_t size)
 {
 	struct span mapping = { .size = size };
-	void *none = NULL;
+	bool is_first;
 	int error;
 
 	if (__atomic_load_n(place, __ATOMIC_ACQUIRE))
@@ -22,8 +23,13 @@ static int gc_metadata_map(void **place, size_t size)
 	if (error)
 		return error;
 	sys_advise(mapping, MADV_NOHUGEPAGE);
-	if (!__atomic_compare_exchange_n(place, &none, mapping.start, false, __ATOMIC_ACQ_REL,
-					 __ATOMIC_ACQUIRE))
+	/* Not a compare-and-swap: to ThreadSanitizer a failed one is a write, racing with every reader. */
+	lock_acquire(&pool.lock);
+	is_first = !*place;
+	if (is_first)
+		__atomic_store_n(place, mapping.start, __ATOMIC_RELEASE);
+	lock_release(&pool.lock);
+	if (!is_first)
 		dispose(mapping);
 	return 0;
 }

@@ -182,10 +182,6 @@ TEST(two_heaps_have_helpers_at_the_same_time)
 {
 	pthread_t other;
 
-	/* ThreadSanitizer takes the losing try of two to map the side metadata for a write. */
-	WORLD_OPEN(0);
-	world_node(0, FALLOW_SPACE_OLD);
-	world_close();
 	ASSERT_EQ(0, pthread_create(&other, NULL, collect_until_helpers_meet, (void *)1));
 	collect_until_helpers_meet((void *)2);
 	ASSERT_EQ(0, pthread_join(other, NULL));
