@@ -5,6 +5,7 @@
 #include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "base/threads/fork.h"
 #include "region/pool.h"
 #include "region/reclaim.h"
 
@@ -23,6 +24,7 @@ static int gc_metadata_map(void **place, size_t size)
 	if (error)
 		return error;
 	sys_advise(mapping, MADV_NOHUGEPAGE);
+	fork_notice();
 	/* Not a compare-and-swap: to ThreadSanitizer a failed one is a write, racing with every reader. */
 	lock_acquire(&pool.lock);
 	is_first = !*place;
