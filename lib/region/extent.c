@@ -117,14 +117,17 @@ static struct span extent_absorb(struct reservation *reservation, char *edge, en
 struct span extent_add(struct span span, enum extent_kind kind)
 {
 	struct reservation *reservation = reservation_of(span.start);
-	size_t before = extent_absorb(reservation, span.start - 1, kind).size;
-	size_t after = extent_absorb(reservation, span_end(span), kind).size;
-	struct span whole = { span.start - before, before + span.size + after };
+	size_t before, after;
 
 	lock_assert_held(&pool.lock);
-	ASSERT(!reservation->retired);
-	extent_link(reservation, whole, kind);
-	return whole;
+	/* A signal's handler may have forked while the caller had stepped out of the lock. */
+	if (reservation->retired)
+		return span;
+	before = extent_absorb(reservation, span.start - 1, kind).size;
+	after = extent_absorb(reservation, span_end(span), kind).size;
+	span = (struct span){ span.start - before, before + span.size + after };
+	extent_link(reservation, span, kind);
+	return span;
 }
 
 void extent_take(struct span extent, struct span part, enum extent_kind kind)
@@ -245,7 +248,7 @@ struct span extent_starting_at(char *address, enum extent_kind *kind)
 	uint8_t tag = REGION_TAG_NONE;
 
 	lock_assert_held(&pool.lock);
-	if (span_contains(reservation_span(reservation), address))
+	if (!reservation->retired && span_contains(reservation_span(reservation), address))
 		tag = reservation_entry(reservation, address)->tag;
 	*kind = tag == REGION_TAG_DIRTY ? EXTENT_DIRTY : EXTENT_CLEAN;
 	if (tag != extent_tag(*kind))

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Allocating, finding, resizing and returning regions. */
 #include <numaif.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,6 +12,7 @@
 #include "base/threads/fork.h"
 #include "region/pool.h"
 #include "region/purge.h"
+#include "region/reclaim.h"
 #include "region/region.h"
 #include "region/relocate.h"
 #include "region/reservation.h"
@@ -18,6 +20,7 @@
 #include "selftests/harness/harness.h"
 #include "selftests/harness/pattern.h"
 #include "selftests/harness/process.h"
+#include "selftests/harness/spawn.h"
 
 #define TAG REGION_TAG_FIRST_OWNED
 
@@ -275,6 +278,51 @@ TEST_WITH(check_notices_a_damaged_descriptor, .signal = SIGABRT,
 {
 	allocate(MIB)->span.size += geometry_page();
 	survey_check();
+}
+
+static pthread_barrier_t holder_step;
+static pid_t interrupting_child = -1;
+
+static void *hold_pool(void *unused)
+{
+	lock_acquire(&pool.lock);
+	pthread_barrier_wait(&holder_step);
+	pthread_barrier_wait(&holder_step);
+	lock_release(&pool.lock);
+	return unused;
+}
+
+/* Does what a signal's handler might, at the moment when the pool's lock has been dropped. */
+static void fork_while_another_holds_pool(struct span piece HARNESS_UNUSED)
+{
+	pthread_t holder;
+
+	if (interrupting_child >= 0)
+		return;
+	ASSERT_EQ(0, pthread_barrier_init(&holder_step, NULL, 2));
+	ASSERT_EQ(0, pthread_create(&holder, NULL, hold_pool, NULL));
+	pthread_barrier_wait(&holder_step);
+	interrupting_child = fork();
+	ASSERT_LE(0, interrupting_child);
+	if (!interrupting_child)
+		return;
+	pthread_barrier_wait(&holder_step);
+	ASSERT_EQ(0, pthread_join(holder, NULL));
+}
+
+TEST(child_that_finishes_giving_pages_back_reuses_none_of_a_retired_reservation)
+{
+	static const struct reclaim_client client = { .forget = fork_while_another_holds_pool };
+	struct region *const freed = allocate(64 * KIB);
+	const struct reservation *const first = reservation_of(freed->span.start);
+
+	region_free(freed);
+	reclaim_register(region_space_of(FALLOW_SPACE_HUGE), &client);
+	reclaim_dirty(SIZE_MAX, RECLAIM_ANY_PAGES);
+	ASSERT_LE(0, interrupting_child);
+	if (!interrupting_child)
+		_exit(reservation_of(allocate(64 * KIB)->span.start) == first);
+	EXPECT_EQ(0, spawn_wait(interrupting_child));
 }
 
 TEST_HARNESS_MAIN
