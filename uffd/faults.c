@@ -67,8 +67,11 @@ int faults_copy(const struct fault_service *faults, struct span to, char *from, 
 
 static void faults_count(struct fault_service *faults, unsigned int *failures, int result)
 {
-	*failures = result ? *failures + 1 : 0;
-	if (retry_again(*failures, faults->source->retry_limit))
+	if (!result)
+		*failures = 0;
+	/* A source that can leave its ranges to the kernel has no need to wait for memory. */
+	if (!result || retry_again(failures, faults->source->fail ? result : -EAGAIN,
+				   faults->source->retry_limit))
 		return;
 	if (faults->source->fail)
 		faults->source->fail(faults, result);

@@ -6,6 +6,7 @@
 #ifndef FALLOW_UFFD_RETRY_H
 #define FALLOW_UFFD_RETRY_H
 
+#include <errno.h>
 #include <stdbool.h>
 
 #include "base/kernel/clock.h"
@@ -18,12 +19,16 @@ enum retry_limit {
 	RETRY_LONG = 40000, /* about ten seconds */
 };
 
-/* Whether to try again after @failures in a row. If so, it has made any pause that is due. */
-static inline bool retry_again(unsigned int failures, enum retry_limit limit)
+/*
+ * Counts a try that failed with @result, and says whether to make another. If so, it has made any pause
+ * that is due. A shortage of memory is waited out however long it lasts, as a kernel fault would.
+ */
+static inline bool retry_again(unsigned int *failures, int result, enum retry_limit limit)
 {
-	if (failures > RETRY_AT_ONCE && failures <= limit)
+	*failures += result != -ENOMEM || *failures <= RETRY_AT_ONCE;
+	if (*failures > RETRY_AT_ONCE && *failures <= limit)
 		clock_sleep(RETRY_INTERVAL);
-	return failures <= limit;
+	return *failures <= limit;
 }
 
 #endif

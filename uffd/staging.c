@@ -58,8 +58,9 @@ static int staging_copy(const struct uffd *uffd, struct span to, char *from, boo
 		const int error = uffd_copy(uffd, to, from, &done);
 
 		counter_add(COUNTER_PAGER_COPIED_BYTES, done);
-		failures = error && error != -EEXIST ? failures + 1 : 0;
-		if (failures && !(retries && retry_again(failures, RETRY_BRIEF)))
+		if (!error || error == -EEXIST)
+			failures = 0;
+		else if (!retries || !retry_again(&failures, error, RETRY_BRIEF))
 			return error;
 		/* A page that is there already stays. */
 		done += error == -EEXIST ? geometry_page() : 0;

@@ -150,7 +150,7 @@ int spill_read(uint64_t offset, uint64_t horizon, struct span *bytes)
 	if (offset < spill.read.offset || end > spill.read.offset + spill.read.bytes.size)
 		result = spill_fill_buffer(offset, horizon);
 	/* The error may pass, or may lie in the part that was only read ahead. */
-	for (unsigned int failures = 1; result && retry_again(failures, RETRY_BRIEF); failures++)
+	for (unsigned int failures = 0; result && retry_again(&failures, result, RETRY_BRIEF);)
 		result = spill_fill_buffer(offset, end);
 	if (!result)
 		bytes->start = spill.buffer.start + (offset - spill.read.offset);

@@ -41,10 +41,12 @@ static int snapshot_read(struct lazy_range *range, struct span chunks, size_t ho
 
 	ASSERT(span_contains(range->span, chunks.start) && chunks.size % FORMAT_CHUNK == 0);
 	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
-		for (unsigned int failures = 1;
-		     decoder_read(decoder, first + i, horizon, staging + i * FORMAT_CHUNK, &error);
-		     failures++) {
-			if (!retry_again(failures, RETRY_BRIEF))
+		unsigned int failures = 0;
+		int result;
+
+		while ((result = decoder_read(decoder, first + i, horizon,
+					      staging + i * FORMAT_CHUNK, &error))) {
+			if (!retry_again(&failures, result, RETRY_BRIEF))
 				message_abort_plainly(error.message, NULL);
 		}
 	}

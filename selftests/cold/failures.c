@@ -11,7 +11,9 @@
 #include "base/kernel/geometry.h"
 #include "base/kernel/inject.h"
 #include "selftests/cold/support/chill.h"
+#include "selftests/harness/shortage.h"
 #include "selftests/harness/spawn.h"
+#include "uffd/retry.h"
 
 FIXTURE(call){};
 
@@ -210,12 +212,21 @@ TEST_F_ABORT(disk, flipped_bits_are_fatal, "checksum is wrong")
 }
 
 TEST_F_WITH(disk, pages_that_can_never_be_put_back_are_fatal, .timeout = 90, .signal = SIGABRT,
-	    .message = "fallow: cannot bring cold pages back: Cannot allocate memory")
+	    .message = "fallow: cannot bring cold pages back: Operation not permitted")
 {
 	const char *const block = spill_block();
 
-	fallow_inject(INJECT_UFFD_COPY, 1, ENOMEM);
+	fallow_inject(INJECT_UFFD_COPY, 1, EPERM);
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
+}
+
+TEST_F_TIMEOUT(disk, shortage_of_memory_is_waited_out, 90)
+{
+	const char *const block = spill_block();
+	const pthread_t ender = shortage_begin(INJECT_UFFD_COPY, RETRY_LONG + 100);
+
+	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
+	ASSERT_EQ(0, pthread_join(ender, NULL));
 }
 
 TEST_HARNESS_MAIN

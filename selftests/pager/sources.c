@@ -8,6 +8,7 @@
 
 #include "base/kernel/inject.h"
 #include "base/threads/atomic.h"
+#include "selftests/harness/shortage.h"
 #include "selftests/harness/spawn.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/lazy.h"
@@ -110,8 +111,16 @@ TEST_F_ABORT(source, unreadable_source_stops_the_process, "Input/output error")
 
 TEST_F_ABORT(source, pages_that_cannot_be_supplied_never_turn_into_zeros, "cannot supply")
 {
-	fallow_inject(INJECT_UFFD_COPY, 1, ENOMEM);
+	fallow_inject(INJECT_UFFD_COPY, 1, EPERM);
 	EXPECT_TRUE(pattern_holds(chunk_at(0), CHUNK, 0));
+}
+
+TEST_F(source, shortage_of_memory_is_waited_out)
+{
+	const pthread_t ender = shortage_begin(INJECT_UFFD_COPY, 2 * RETRY_BRIEF);
+
+	EXPECT_TRUE(pattern_holds(chunk_at(0), CHUNK, 0));
+	ASSERT_EQ(0, pthread_join(ender, NULL));
 }
 
 #ifndef __SANITIZE_THREAD__
