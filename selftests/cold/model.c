@@ -6,28 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "cold/budget.h"
+#include "cold/quarantine.h"
 #include "cold/registration.h"
 #include "cold/scanner.h"
 #include "cold/spill.h"
+#include "region/adoption.h"
 #include "selftests/cold/support/chill.h"
+#include "selftests/harness/model.h"
 #include "selftests/harness/spawn.h"
-
-#define FOUND_IN(file) .signal = SIGABRT, .message = "fallow: * is false at *" file ":*"
-
-static uint64_t seed = 1;
-
-static size_t choose(size_t count)
-{
-	return pattern_random(&seed) % count;
-}
-
-static size_t begin(size_t steps)
-{
-	seed = harness_setting("SELFTEST_SEED", seed);
-	return harness_setting("SELFTEST_STEPS", steps);
-}
 
 FIXTURE(model){};
 FIXTURE_STORES(model);
@@ -55,7 +44,7 @@ static void write_pages(size_t first, size_t count)
 {
 	for (size_t i = first; i < first + count; i++)
 		pattern_fill(block + i * geometry_page(), geometry_page(),
-			     contents[i] = 1 + choose(1000));
+			     contents[i] = 1 + model_choose(1000));
 }
 
 /* From here on, each trim ends with the check functions. */
@@ -74,10 +63,10 @@ TEST_F_TIMEOUT(model, pages_keep_their_bytes, 120)
 	const size_t pages = CHILL_SIZE / geometry_page();
 
 	start();
-	for (size_t steps = begin(400); steps--;) {
-		const size_t first = choose(pages), action = choose(100);
+	for (size_t steps = model_begin(400); steps--;) {
+		const size_t first = model_choose(pages), action = model_choose(100);
 		const size_t count =
-			1 + choose(size_min(pages - first, choose(8) ? 24 : pages / 3));
+			1 + model_choose(size_min(pages - first, model_choose(8) ? 24 : pages / 3));
 
 		if (action < 40) {
 			verify(first, count);
@@ -105,18 +94,18 @@ TEST_F(model, store_gives_back_what_was_added)
 	size_t live = 0;
 
 	spill_open();
-	for (size_t steps = begin(3000); steps--;) {
-		const size_t slot = choose(ARRAY_SIZE(entries));
-		struct span read, added = { bytes, 8 * (1 + choose(cluster_size() / 8)) };
+	for (size_t steps = model_begin(3000); steps--;) {
+		const size_t slot = model_choose(ARRAY_SIZE(entries));
+		struct span read, added = { bytes, 8 * (1 + model_choose(cluster_size() / 8)) };
 
 		if (!entries[slot].size) {
 			pattern_fill(added.start, added.size, slot);
 			ASSERT_TRUE(cold_store_add(added, &entries[slot]));
 			live += added.size;
-		} else if (choose(2)) {
+		} else if (model_choose(2)) {
 			ASSERT_EQ(0, cold_store_read(entries[slot],
-						     choose(2) ? COLD_STORE_RANDOM :
-								 COLD_STORE_IN_ORDER,
+						     model_choose(2) ? COLD_STORE_RANDOM :
+								       COLD_STORE_IN_ORDER,
 						     &read));
 			ASSERT_TRUE(pattern_holds(read.start, entries[slot].size, slot));
 		} else {
@@ -124,7 +113,7 @@ TEST_F(model, store_gives_back_what_was_added)
 			live -= entries[slot].size;
 			entries[slot].size = 0;
 		}
-		if (choose(2))
+		if (model_choose(2))
 			cold_store_step();
 		ASSERT_EQ(live, cold_store_check());
 	}
@@ -166,6 +155,29 @@ TEST_F_ABORT(model, trim_finds_a_miscount_of_withheld_ranges, "cold/registration
 	start();
 	registration.withheld++;
 	chill_trim();
+}
+
+TEST_F_ABORT(model, trim_finds_a_range_that_has_heard_of_changes_to_come, "cold/restore.c")
+{
+	start();
+	cold_range_find(block)->changes_before = UINT64_MAX;
+	chill_trim();
+}
+
+TEST_F_ABORT(model, check_finds_a_quarantine_that_was_not_counted, "cold/quarantine.c")
+{
+	start();
+	for_each_cold_range(range)
+		range->quarantine = block;
+	quarantine_check();
+}
+
+TEST_F_ABORT(model, trim_finds_more_trims_done_than_begun, "cold/scanner.c")
+{
+	start();
+	adoption_control.trims_done += 2;
+	chill_trim();
+	pause();
 }
 
 TEST_HARNESS_MAIN

@@ -11,6 +11,7 @@
 
 #include "base/kernel/inject.h"
 #include "selftests/harness/filter.h"
+#include "selftests/harness/model.h"
 #include "selftests/pager/support/pace.h"
 #include "uffd/follow.h"
 #include "uffd/lazy.h"
@@ -19,21 +20,6 @@
 
 #define CHUNK (64 * KIB)
 #define UNITS 8
-
-#define FOUND_IN(file) .signal = SIGABRT, .message = "fallow: * is false at *" file ":*"
-
-static uint64_t seed = 1;
-
-static size_t choose(size_t count)
-{
-	return pattern_random(&seed) % count;
-}
-
-static size_t begin(size_t steps)
-{
-	seed = harness_setting("SELFTEST_SEED", seed);
-	return harness_setting("SELFTEST_STEPS", steps);
-}
 
 static struct span map_units(size_t count, int protection)
 {
@@ -46,10 +32,10 @@ static struct span map_units(size_t count, int protection)
 
 static struct span choose_part(struct span whole, size_t granule)
 {
-	const size_t count = whole.size / granule, first = choose(count);
+	const size_t count = whole.size / granule, first = model_choose(count);
 
 	return (struct span){ whole.start + first * granule,
-			      (1 + choose(size_min(count - first, 3))) * granule };
+			      (1 + model_choose(size_min(count - first, 3))) * granule };
 }
 
 /* With no userfaultfd, a range that is free gets as far as the kernel's EBADF. */
@@ -59,16 +45,16 @@ TEST(range_with_an_owner_cannot_be_registered)
 	struct owned_range *entries[64] = { 0 };
 	struct span spans[64];
 
-	for (size_t steps = begin(5000); steps--;) {
+	for (size_t steps = model_begin(5000); steps--;) {
 		const struct span wanted = choose_part(whole, MIB);
-		const size_t slot = choose(ARRAY_SIZE(entries));
+		const size_t slot = model_choose(ARRAY_SIZE(entries));
 		bool is_free = true;
 		size_t count = 0;
 
 		if (entries[slot])
 			owners_remove(entries[slot]);
 		spans[slot] = choose_part(whole, MIB);
-		entries[slot] = choose(2) ? owners_add(OWNER_PAGER, spans[slot], NULL) : NULL;
+		entries[slot] = model_choose(2) ? owners_add(OWNER_PAGER, spans[slot], NULL) : NULL;
 		for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
 			count += entries[i] != NULL;
 			is_free &= !entries[i] || !span_overlaps(spans[i], wanted);
@@ -86,8 +72,8 @@ TEST(interleaved_streams_each_double_their_window)
 						READ_AHEAD_STREAMS_MAX } };
 	struct span windows[READ_AHEAD_STREAMS_MAX] = { 0 };
 
-	for (size_t steps = begin(2000); steps--;) {
-		const size_t index = choose(ARRAY_SIZE(windows));
+	for (size_t steps = model_begin(2000); steps--;) {
+		const size_t index = model_choose(ARRAY_SIZE(windows));
 		struct span *window = &windows[index];
 		char *const fault = window->size ? span_end(*window) : (char *)((index + 1) << 40);
 		struct read_ahead_stream *stream = read_ahead_open(&ahead, fault, 0);
@@ -108,12 +94,12 @@ TEST(mailbox_keeps_order_and_never_loses_a_forget)
 	size_t posted = 0, taken = 0;
 	bool owes_forget = false;
 
-	for (size_t steps = begin(20000); steps--;) {
-		struct request request = { choose(2) ? REQUEST_FORGET : REQUEST_PREFAULT,
+	for (size_t steps = model_begin(20000); steps--;) {
+		struct request request = { model_choose(2) ? REQUEST_FORGET : REQUEST_PREFAULT,
 					   .span.size = posted };
 
 		/* It fills and drains in turn. */
-		if (choose(4) < (steps / 1000 % 2 ? 3 : 1)) {
+		if (model_choose(4) < (steps / 1000 % 2 ? 3 : 1)) {
 			const bool fits = !owes_forget && posted - taken < MAILBOX_CAPACITY;
 
 			ASSERT_EQ(fits, mailbox_post(&mailbox, &request));
@@ -144,11 +130,11 @@ TEST_WITH(fills_and_faults_change_no_byte, .env = { "FALLOW_PAGER=thread" },
 	fill_init(&queue, TARGET_ANYWHERE);
 	if (modes_faults_permitted())
 		ASSERT_EQ(0, zeros_start(&queue.zeros, true));
-	for (size_t steps = begin(400); steps--;) {
+	for (size_t steps = model_begin(400); steps--;) {
 		const struct span part = choose_part(whole, geometry_unit());
 		char *const byte = &model[(size_t)(part.start - whole.start) / geometry_unit()];
 
-		switch (choose(6)) {
+		switch (model_choose(6)) {
 		case 0:
 			fill_add(&queue, &(struct request){ REQUEST_FILL, part, TARGET_ANYWHERE, -1,
 							    .made_at = clock_now() });
@@ -168,7 +154,7 @@ TEST_WITH(fills_and_faults_change_no_byte, .env = { "FALLOW_PAGER=thread" },
 			break;
 		default:
 			ASSERT_EQ(*byte, *part.start);
-			*part.start = *byte = (char)choose(100);
+			*part.start = *byte = (char)model_choose(100);
 		}
 		fill_check(&queue);
 	}
@@ -194,14 +180,14 @@ TEST(followed_blocks_stay_consistent)
 
 	fill_init(&node_worker_default_queue, TARGET_ANYWHERE);
 	follow_init(false);
-	for (size_t steps = begin(200); steps--;) {
+	for (size_t steps = model_begin(200); steps--;) {
 		const struct span part = choose_part(whole, geometry_unit());
 
-		if (choose(2)) {
+		if (model_choose(2)) {
 			follow_add(&(struct request){ REQUEST_FOLLOW, part, TARGET_ANYWHERE,
 						      .written_before = 0 });
-		} else if (choose(2)) {
-			memset(part.start, 1, choose(geometry_unit()));
+		} else if (model_choose(2)) {
+			memset(part.start, 1, model_choose(geometry_unit()));
 		} else {
 			follow_forget(part);
 			ASSERT_EQ(0, madvise(part.start, part.size, MADV_DONTNEED));
@@ -222,14 +208,14 @@ TEST(recycling_moves_units_in_order)
 	/* A mover that the kernel refuses must move nothing. */
 	const bool is_open = !mover_open(false);
 
-	for (size_t steps = begin(50); steps--;) {
+	for (size_t steps = model_begin(50); steps--;) {
 		struct recycling recycling = { .to = { to.start, 0 } };
 		char model[UNITS] = { 0 };
 
 		for (char *at = from.start; at < span_end(from); at += unit) {
-			if (recycling.count && choose(2))
+			if (recycling.count && model_choose(2))
 				continue;
-			*at = model[recycling.count] = (char)(1 + choose(100));
+			*at = model[recycling.count] = (char)(1 + model_choose(100));
 			recycling.from[recycling.count++] = (struct span){ at, unit };
 			recycling.to.size += unit;
 		}
@@ -288,14 +274,15 @@ TEST_WITH(lazy_range_has_its_bytes_whatever_the_order, .env = { "FALLOW_PAGER=uf
 	ASSERT_EQ(NULL, lazy_add(&range));
 	fallow_inject(INJECT_UFFD_READ, 7, ENOMEM);
 	fallow_inject(INJECT_UFFD_WAKE, 5, ENOMEM);
-	for (size_t steps = begin(2000); steps--;) {
+	for (size_t steps = model_begin(2000); steps--;) {
 		const size_t index =
-			(choose(8) ? next++ : choose(ARRAY_SIZE(supplied))) % ARRAY_SIZE(supplied);
+			(model_choose(8) ? next++ : model_choose(ARRAY_SIZE(supplied))) %
+			ARRAY_SIZE(supplied);
 		char *const chunk = range.span.start + index * CHUNK;
 
-		if (!choose(16))
+		if (!model_choose(16))
 			ASSERT_EQ(0, madvise(chunk, geometry_page(), MADV_DONTNEED));
-		if (!choose(16))
+		if (!model_choose(16))
 			ASSERT_EQ(0, faults_wake(&range.faults));
 		ASSERT_EQ(index, *(volatile size_t *)(void *)chunk);
 	}
@@ -375,6 +362,11 @@ TEST_WITH(check_finds_a_recycling_without_its_pages, FOUND_IN("uffd/mover.c"))
 
 	mover_offer(&recycling);
 	mover_check();
+}
+
+TEST_WITH(check_finds_workers_that_are_not_of_the_mode, FOUND_IN("uffd/node_worker.c"))
+{
+	node_worker_check(FALLOW_PAGER_FAULTS);
 }
 
 TEST_HARNESS_MAIN
