@@ -3,6 +3,8 @@
  * The host's advice on forks and core dumps. It is given between probes, and recorded where it
  * meets the cold service's own.
  */
+#include "cold/host.h"
+
 #include <signal.h>
 
 #include "base/kernel/seccomp.h"

@@ -20,14 +20,6 @@ void adoption_end(const char *unit);
 /* MADV_DONTNEED. With cold pages on it goes a unit at a time, which no split of a mapping cuts short. */
 int adoption_discard(struct span pages);
 
-/*
- * The host's madvise(), for a preload to call on any thread or in a signal handler: the kernel does not
- * tell the cold service of advice. The second is for the advice that the first accepts, and returns as
- * sys_call() does. They are in lib/cold/host.c, whose headers a preload may not include.
- */
-PRIVATE_API bool fallow_cold_heeds(int advice);
-PRIVATE_API long fallow_cold_madvise(void *start, size_t size, int advice);
-
 /* These two are this layer's own, with the pool's lock held. */
 bool adoption_covers_any(struct span span);
 

@@ -11,10 +11,10 @@ lib/service
 numa
 uffd
 lib/region
-lib/preload lib/refs lib/code lib/profile lib/store
-lib/gc
-lib/heap lib/malloc
-lib/libgc lib/snapshot lib/backtrace lib/dump lib/cold
+lib/refs lib/code lib/profile lib/store
+lib/gc lib/cold
+lib/heap lib/malloc lib/preload
+lib/libgc lib/snapshot lib/backtrace lib/dump
 lib/malloc/preload tools/fallowctl tools/bench'
 
 files=$(find . -path ./build -prune -o -type f \( -name '*.[ch]' -o -name '*.cc' \) -print |
