@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a plan's objects into the words of an image. */
+/* Turns a plan's objects into the words of an image, and writes those to a file as chunks. */
 #ifndef FALLOW_SNAPSHOT_ENCODE_H
 #define FALLOW_SNAPSHOT_ENCODE_H
 
@@ -7,6 +7,7 @@
 
 #include "snapshot/format.h"
 #include "snapshot/plan.h"
+#include "store/output.h"
 
 struct encoder {
 	struct fallow_visitor visitor;
@@ -24,14 +25,19 @@ struct encoder {
 	struct fallow_error fault;
 };
 
-/* These return 0, or a negative errno that is described in the encoder's fault. */
+/* Returns 0, or a negative errno that is described in the encoder's fault. */
 int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options);
-
-/* The encoder's words, kinds and offset must have been set. */
-int encoder_put(struct encoder *encoder, struct fallow_object *object);
-
 void encoder_free(struct encoder *encoder);
+
+struct image {
+	struct output *output;
+	struct codec *codec;	     /* NULL if chunks are to be left as they are */
+	const struct tables *tables; /* its chunks and overlaps are zeros, to be filled in */
+};
+
+/* Returns 0 or a negative errno, which the encoder's fault describes if it is to blame. */
+int image_write(const struct image *image, struct encoder *encoder);
 
 /* @value, which refers to @object, with @distance in place of the address. */
 static inline uint64_t encode_reference(fallow_value value, const struct fallow_object *object,

@@ -7,8 +7,8 @@
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
+#include "snapshot/encode.h"
 #include "snapshot/format.h"
-#include "snapshot/image.h"
 #include "snapshot/names.h"
 
 struct saving {
