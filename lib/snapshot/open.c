@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* An open snapshot: its range of addresses, and the page source behind it. */
+/* Opens a snapshot: binds it to a heap, and gives it a range of addresses and a page source. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +10,10 @@
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
+#include "heap/objects/class.h"
 #include "numa/policy.h"
-#include "snapshot/bind.h"
+#include "snapshot/decode.h"
+#include "snapshot/names.h"
 #include "uffd/lazy.h"
 #include "uffd/mode.h"
 
@@ -31,6 +34,106 @@ struct fallow_snapshot {
 	struct lazy_range lazy;
 	struct decoder decoder; /* for the lazy range's thread */
 };
+
+static const char *bindings_class_fault(const struct format_class *saved, const struct class *class)
+{
+	if (!class)
+		return "was not given";
+	if (saved->fingerprint != format_fingerprint(class))
+		return "had another layout when it was saved";
+	if (!class->public.object)
+		return NULL;
+	return saved->object == FORMAT_NO_OBJECT ? "had no object when it was saved" :
+						   "has an object already";
+}
+
+static int bindings_match_classes(struct bindings *bindings, const struct catalog *catalog,
+				  const struct fallow_heap *heap,
+				  const struct fallow_snapshot_options *options,
+				  struct fallow_error *error)
+{
+	struct names names = { 0 };
+	int result = names_list(&names, options->classes, options->class_count, names_class_at,
+				"classes", error);
+
+	for (size_t i = 0; !result && i < catalog->header.class_count; i++) {
+		const struct format_class *saved = &catalog->tables.classes[i];
+		const char *name = catalog_name(catalog, saved->name);
+		const size_t index = names_find(&names, name);
+		const struct class *class =
+			index == SIZE_MAX ? NULL : (const struct class *)options->classes[index];
+		const char *fault = bindings_class_fault(saved, class);
+
+		if (fault)
+			result = catalog_blame(catalog, error, -EINVAL, "class %.80s %s", name,
+					       fault);
+		else
+			bindings->headers[i] =
+				class->public.header | restored_header_flags(heap, class);
+	}
+	free(names.entries);
+	return result;
+}
+
+static int bindings_match_natives(struct bindings *bindings, const struct catalog *catalog,
+				  const struct fallow_snapshot_options *options,
+				  struct fallow_error *error)
+{
+	struct names names = { 0 };
+	int result = names_list_natives(&names, options, error);
+
+	for (size_t i = 0; !result && i < catalog->header.native_count; i++) {
+		const char *name = catalog_name(catalog, catalog->tables.natives[i].name);
+		const size_t index = names_find(&names, name);
+
+		if (index == SIZE_MAX)
+			result = catalog_blame(catalog, error, -EINVAL,
+					       "the native address %.80s was not given", name);
+		else
+			bindings->natives[i] = options->natives[index].address;
+	}
+	free(names.entries);
+	return result;
+}
+
+/*
+ * Fills in all but the base. Whatever it returns, the caller must free() the headers. Everything is
+ * matched by name, so that a later program may have more, or in another order.
+ */
+static int bindings_make(struct bindings *bindings, const struct catalog *catalog,
+			 const struct fallow_heap *heap,
+			 const struct fallow_snapshot_options *options, struct fallow_error *error)
+{
+	const struct format_header *header = &catalog->header;
+	int result;
+
+	if (header->tag_mask != heap->tagging.mask || header->tag != heap->tagging.tag ||
+	    header->cleared != heap->tagging.cleared)
+		return catalog_blame(
+			catalog, error, -EINVAL,
+			"it needs a heap with tag_mask %#lx, tag %#lx and the cleared value %#lx",
+			header->tag_mask, header->tag, header->cleared);
+	bindings->headers =
+		calloc((size_t)header->class_count + header->native_count + 1, sizeof(uintptr_t));
+	if (!bindings->headers)
+		return catalog_blame(catalog, error, -ENOMEM, "there is no memory for its tables");
+	bindings->natives = bindings->headers + header->class_count;
+	result = bindings_match_classes(bindings, catalog, heap, options, error);
+	return result ? result : bindings_match_natives(bindings, catalog, options, error);
+}
+
+/* Gives classes their restored objects, once the image is in @heap and while that is stopped. */
+static void bindings_set_objects(const struct bindings *bindings, const struct catalog *catalog,
+				 struct fallow_heap *heap)
+{
+	for (size_t i = 0; i < catalog->header.class_count; i++) {
+		struct class *class = (struct class *)header_class(bindings->headers[i]);
+		const uint64_t object = catalog->tables.classes[i].object;
+
+		if (object != FORMAT_NO_OBJECT && !class->public.object)
+			class_adopt(heap, class, (void *)(bindings->base + object));
+	}
+}
 
 static int snapshot_read(struct lazy_range *range, struct span chunks, size_t horizon,
 			 char *staging)
