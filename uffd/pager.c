@@ -38,7 +38,8 @@ static struct mailbox mailbox = { .lock = LOCK_INITIALIZER(RANK_PAGER_MAILBOX) }
 
 struct pager_status pager_status = { FALLOW_PAGER_OFF, NOT_NEEDED };
 
-bool pager_is_at_hand(void)
+/* Whether a request would be acted on soon, by a thread that is there or that would be started. */
+static bool pager_is_at_hand(void)
 {
 	const uint64_t failed_at = relaxed_load(&pager.failed_at);
 

@@ -15,9 +15,6 @@
 struct recycling;
 struct request;
 
-/* Whether a request would be acted on soon, by a thread that is there or that would be started. */
-bool pager_is_at_hand(void);
-
 /* The mode in effect, and why. It stands while the pager is away for want of work. */
 enum fallow_pager_mode pager_mode(const char **reason);
 

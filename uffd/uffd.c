@@ -67,7 +67,7 @@ static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 	const int fd = uffd_create(flags);
 	const int error = fd < 0 ? fd : (int)sys_call(SYS_ioctl, fd, UFFDIO_API, &api);
 
-	if (error && fd >= 0)
+	if (error)
 		io_close(fd);
 	uffd->fd = error ? error : fd;
 	uffd->can_move = !error && (features & UFFD_FEATURE_MOVE);
@@ -94,8 +94,7 @@ int uffd_open(struct uffd *uffd, enum uffd_kind kind)
 
 void uffd_close(const struct uffd *uffd)
 {
-	if (uffd->fd >= 0)
-		io_close(uffd->fd);
+	io_close(uffd->fd);
 }
 
 static struct uffdio_range uffd_range(struct span span)

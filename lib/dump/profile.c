@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/message.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/symbols.h"

@@ -3,7 +3,6 @@
  * The wrappers of the C library's functions that both preloads export. The setuid() family needs
  * none: the C library makes those calls on every thread, Fallow's included.
  */
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <linux/seccomp.h>

@@ -99,9 +99,8 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 }
 
 /* Keeps the timeline going in an idle program, which takes no samples but does lose memory. */
-static bool sampler_purge(enum purge_depth depth, bool may_fence)
+static bool sampler_purge(UNUSED enum purge_depth depth, UNUSED bool may_fence)
 {
-	(void)depth, (void)may_fence;
 	timeline_poll();
 	return false;
 }
@@ -123,13 +122,12 @@ void sampler_start(void)
 						 .recover = sampler_recover };
 	static const struct reclaim_client client = { .purge = sampler_purge };
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
-	const struct library_import imports[] = { LIBRARY_IMPORT(libm, log),
-						  LIBRARY_IMPORT(libm, expm1) };
 	struct fallow_error error = { .message = "there is no memory for its tables" };
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
-	if (library_open("libm.so.6", imports, ARRAY_SIZE(imports), &error) ||
+	if (LIBRARY_OPEN("libm.so.6", &error, LIBRARY_IMPORT(libm, log),
+			 LIBRARY_IMPORT(libm, expm1)) ||
 	    unwinder_open(&error) || profile_store_open()) {
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 		return;

@@ -110,11 +110,11 @@ static void purge_round(enum purge_depth depth, bool may_fence)
 		purge_request();
 }
 
-static void purge_catch_up(uint64_t rounds, bool may_fence)
+static void purge_catch_up(uint64_t rounds)
 {
 	while (rounds--) {
 		atomic_store(&purge.due, NEVER);
-		purge_round(PURGE_IDLE, may_fence);
+		purge_round(PURGE_IDLE, false);
 	}
 }
 
@@ -166,7 +166,7 @@ void purge_poll(struct caller caller, bool may_anchor)
 	 * does not fence, and leaves other threads' caches alone.
 	 */
 	if (relaxed_load(&purge.due) != NEVER && !purge_is_served())
-		purge_catch_up(purge_take_turn(clock_roughly_now()), false);
+		purge_catch_up(purge_take_turn(clock_roughly_now()));
 }
 
 bool purge_host_may_fence(void)
@@ -216,7 +216,7 @@ static void purge_without_thread(void)
 {
 	relaxed_store(&purge.activity, 0);
 	if (purge.due != NEVER && service_is_open())
-		purge_catch_up(ROUNDS_TO_KERNEL, false);
+		purge_catch_up(ROUNDS_TO_KERNEL);
 }
 
 STARTUP_LAYER static void purge_init(void)

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/error.h"
 #include "base/files/io.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"

@@ -7,7 +7,6 @@
 #include "base/kernel/sys.h"
 #include "base/loader/library.h"
 #include "base/message.h"
-#include "base/threads/atomic.h"
 #include "base/threads/role.h"
 
 static struct {

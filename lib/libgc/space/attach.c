@@ -2,7 +2,6 @@
 /* Attaches and detaches threads, and runs their blocking calls. */
 #include "libgc/space/attach.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 #include "base/loader/libc.h"
