@@ -268,11 +268,11 @@ void settings_complain(void)
 }
 
 /* This runs before the C library has set environ, so the loader's argument is the only source. */
-STARTUP_BASE static void settings_init(int count, char *const *arguments, char *const *environment)
+STARTUP_BASE static void settings_init(UNUSED int count, UNUSED char *const *arguments,
+				       char *const *environment)
 {
 	int saved_errno = errno;
 
-	(void)count, (void)arguments;
 	settings.huge_pages = geometry_huge_pages_fit();
 	if (environment && !LIBC(getauxval)(AT_SECURE)) {
 		for (; *environment; environment++) {

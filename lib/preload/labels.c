@@ -20,11 +20,10 @@ struct relabelling {
 };
 
 /* The library may be unloaded with a plug-in, so each call looks it up, under the loader's lock. */
-static int labels_find_function(struct dl_phdr_info *unused, size_t size, void *data)
+static int labels_find_function(UNUSED struct dl_phdr_info *unused, UNUSED size_t size, void *data)
 {
 	struct relabelling *call = data;
 
-	(void)unused, (void)size;
 	for (const struct link_map *object = exports_object_at(labels_find_function)->l_next;
 	     object && !call->function; object = object->l_next)
 		call->function = exports_address(object, call->name);

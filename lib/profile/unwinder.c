@@ -171,10 +171,9 @@ static bool unwinder_is_on_scratch_stack(const void *address)
  * anyway.
  */
 __attribute__((no_sanitize("address", "thread", "undefined"))) static int
-unwinder_access(struct libunwind_space *space, uintptr_t *address, uintptr_t *word, int is_write,
-		void *argument)
+unwinder_access(UNUSED struct libunwind_space *space, uintptr_t *address, uintptr_t *word,
+		int is_write, UNUSED void *argument)
 {
-	(void)space, (void)argument;
 	if (!address || (!unwinder_is_on_scratch_stack(address) &&
 			 sys_call(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) == -EFAULT))
 		return LIBUNWIND_INVALID;

@@ -4,9 +4,8 @@
 
 #include "base/message.h"
 
-static void ref_globals_ignore(fallow_value *slot, void *data)
+static void ref_globals_ignore(UNUSED fallow_value *slot, UNUSED void *data)
 {
-	(void)slot, (void)data;
 }
 
 bool ref_globals_refill(struct ref_globals *globals)

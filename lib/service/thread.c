@@ -34,9 +34,9 @@ static _Atomic int read_only_key = NO_KEY;
 /* The C library carves a thread's static TLS out of its stack, however large the host's is. */
 static size_t stack_size = 256 * KIB;
 
-static int service_thread_make_room_for_tls(struct dl_phdr_info *object, size_t size, void *unused)
+static int service_thread_make_room_for_tls(struct dl_phdr_info *object, UNUSED size_t size,
+					    UNUSED void *unused)
 {
-	(void)size, (void)unused;
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		if (object->dlpi_phdr[i].p_type == PT_TLS)
 			stack_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;

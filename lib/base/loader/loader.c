@@ -132,16 +132,15 @@ RACY bool loader_recover_from_fork(void)
 	return is_usable || loader_list_is_consistent();
 }
 
-static int loader_read_depth(struct dl_phdr_info *object, size_t size, void *mutex)
+static int loader_read_depth(UNUSED struct dl_phdr_info *object, UNUSED size_t size, void *mutex)
 {
-	(void)object, (void)size;
 	return (int)((pthread_mutex_t *)mutex)->__data.__count;
 }
 
 /* This thread may hold other locks too, but a nested dl_iterate_phdr() deepens only the list lock. */
-RACY static int loader_pick_list_lock(struct dl_phdr_info *object, size_t size, void *unused)
+RACY static int loader_pick_list_lock(UNUSED struct dl_phdr_info *object, UNUSED size_t size,
+				      UNUSED void *unused)
 {
-	(void)object, (void)size, (void)unused;
 	for_each_held_mutex(mutex)
 	{
 		if (mutex->__data.__owner == libc_thread_id() && loader_is_surely_mutex(mutex) &&
