@@ -172,14 +172,29 @@ static size_t stacks_mark_span(struct span words)
 	return words.size;
 }
 
+/* Most of a whole stack has never been used. Passing over that is several times faster than scanning it. */
+static struct span stacks_skip_zeros(struct span words)
+{
+	struct span rest = span_inside(words, WORD);
+
+	for (; rest.size >= 4 * WORD; rest = span_between(rest.start + 4 * WORD, span_end(rest))) {
+		const uintptr_t *const four = (const uintptr_t *)rest.start;
+
+		if (four[0] | four[1] | four[2] | four[3])
+			break;
+	}
+	return rest;
+}
+
 /* A stack may begin with a guard. */
 static size_t stacks_mark_downwards(struct span stack)
 {
 	if (!stack.size)
 		return 0;
-	return stacks_mark_span(
-		span_common(stack, mapping_longest_tail(span_around(stack, geometry_page()),
-							stacks_are_readable)));
+	stack = span_common(stack, mapping_longest_tail(span_around(stack, geometry_page()),
+							stacks_are_readable));
+	stacks_mark_span(stacks_skip_zeros(stack));
+	return stack.size;
 }
 
 /* The kernel's record of a signal lies near the end of the alternate stack that it names, and has no link. */
@@ -188,7 +203,7 @@ static char *stacks_interrupted_at(const ucontext_t *context, const char *place,
 	const struct span alternate = { context->uc_stack.ss_sp, context->uc_stack.ss_size };
 	char *const interrupted = (char *)context->CONTEXT_TOP;
 
-	if (context->uc_link || !span_contains(alternate, top) ||
+	if (likely(context->uc_link || !span_contains(alternate, top)) ||
 	    !span_contains(alternate, place) || alternate.size > ALTERNATE_MAX ||
 	    span_end(alternate) > place + SIGNAL_FRAME_MAX ||
 	    (context->uc_stack.ss_flags & ~(SS_ONSTACK | STACK_DISARMS)))
@@ -202,15 +217,19 @@ static char *stacks_interrupted_at(const ucontext_t *context, const char *place,
 /* @words are those at @place, or a copy of them. */
 static NOINLINE void stacks_inspect(struct span words, const char *place, struct findings *findings)
 {
+	const uintptr_t hidden = hidden_context_exit;
+	const char *const top = findings->top;
+	char *interrupted = findings->interrupted;
+
 	for (size_t at = 0; at + WORD <= words.size; at += WORD) {
-		if (!((~*(const uintptr_t *)(words.start + at) ^ hidden_context_exit) &
-		      ADDRESS_MASK))
+		if (unlikely(!((~*(const uintptr_t *)(words.start + at) ^ hidden) & ADDRESS_MASK)))
 			findings->has_coroutine = true;
-		if (!findings->interrupted && at + CONTEXT_SIZE <= words.size &&
-		    !((uintptr_t)(place + at) % _Alignof(ucontext_t)))
-			findings->interrupted = stacks_interrupted_at(
-				(const ucontext_t *)(words.start + at), place + at, findings->top);
 	}
+	for (size_t at = -(uintptr_t)place % _Alignof(ucontext_t);
+	     !interrupted && at + CONTEXT_SIZE <= words.size; at += _Alignof(ucontext_t))
+		interrupted = stacks_interrupted_at((const ucontext_t *)(words.start + at),
+						    place + at, top);
+	findings->interrupted = interrupted;
 }
 
 /* Scans as much of @words as the kernel will copy at once. Returns how far to go on by, or a negative errno. */
@@ -222,11 +241,12 @@ static long stacks_mark_copy(struct span words, struct findings *findings)
 				  from.iov_len };
 	const long got =
 		sys_call(SYS_process_vm_readv, sys_call(SYS_gettid), &to, 1L, &from, 1L, 0L);
+	const struct span copied = { to.iov_base, (size_t)got };
 
 	if (got <= 0)
 		return got == -EFAULT ? 0 : got;
-	stacks_mark_span((struct span){ to.iov_base, (size_t)got });
-	stacks_inspect((struct span){ to.iov_base, (size_t)got }, words.start, findings);
+	if (stacks_mark_span(stacks_skip_zeros(copied)))
+		stacks_inspect(copied, words.start, findings);
 	/* A signal's frame may lie across two copies. */
 	return (size_t)got == COPY_SIZE ? got - (long)CONTEXT_SIZE : got;
 }
