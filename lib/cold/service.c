@@ -70,7 +70,7 @@ static void cold_service_release(struct fault_service *faults, struct cold_range
 
 		quarantine_tidy(range);
 		faults_note_try(faults, result				  ? result :
-					range->is_withheld && !is_delayed ? -ENOMEM :
+					range->is_withheld && !is_delayed ? -EAGAIN :
 									    0);
 		if (!faults_step(faults) && is_delayed)
 			clock_sleep(SLEEP_WHILE_FORKING);
