@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A child that is forked while other threads churn has whole heaps, and has them to itself. */
+#include <unistd.h>
+
 #include "selftests/harness/spawn.h"
 #include "selftests/shared/support/team.h"
 
@@ -78,6 +80,25 @@ TEST_F(child, allocates_collects_and_adopts_the_other_threads_heaps)
 	for (size_t i = 0; i < CHURNERS; i++)
 		team_join(threads[i]);
 	allocate_and_collect();
+}
+
+static void fork_often(size_t index HARNESS_UNUSED)
+{
+	for (size_t i = 0; i < 50; i++) {
+		const pid_t child = fork();
+
+		if (!child)
+			_exit(0);
+		fallow_blocking_begin(world.thread);
+		EXPECT_EQ(0, spawn_wait(child));
+		fallow_blocking_end(world.thread);
+	}
+}
+
+TEST(threads_may_fork_at_the_same_time)
+{
+	TEAM_OPEN(0);
+	team_run(fork_often);
 }
 
 TEST(fork_stops_several_shared_heaps)

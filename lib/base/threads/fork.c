@@ -57,10 +57,10 @@ static THREAD_LOCAL struct {
 	bool holds_signals : 1;
 	bool holds_locks : 1;
 	bool has_recovered : 1;
-	uint16_t parts; /* a bit for each part that was registered when the fork began */
+	uint32_t parts; /* a bit for each part that was registered when the fork began */
 } current;
 
-_Static_assert(FORK_PART_COUNT <= 16, "each part has a bit");
+_Static_assert(FORK_PART_COUNT <= 32, "each part has a bit");
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks)
 {
@@ -76,7 +76,7 @@ static void fork_find_parts(void)
 {
 	current.parts = 0;
 	for (size_t part = 0; part < FORK_PART_COUNT; part++)
-		current.parts |= (uint16_t)((forks.parts[part] != NULL) << part);
+		current.parts |= (uint32_t)(forks.parts[part] != NULL) << part;
 }
 
 static void fork_visit_locks(lock_visitor *visit)

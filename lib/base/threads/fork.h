@@ -10,7 +10,8 @@
 
 /* The parts that have fork hooks, in the order that the hooks run. For the lock order see rank.h. */
 enum fork_part {
-	FORK_UNWINDER, /* first, since it waits for threads that may need any later part's lock */
+	FORK_MUTATOR, /* no lock: while this thread waits for any below, their holder may stop its world */
+	FORK_UNWINDER, /* it waits for threads that may need any later part's lock */
 	FORK_SERVICE,
 	FORK_LIBGC,
 	FORK_WORLDS,

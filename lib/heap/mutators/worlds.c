@@ -22,7 +22,7 @@ static bool worlds_may_park(const struct thread *thread)
 	return thread->mutator && !thread->mutator->gc.is_blocking;
 }
 
-static NOINLINE void worlds_lock(void)
+static NOINLINE void worlds_park(void)
 {
 	world_for_each_attachment(thread) {
 		if (worlds_may_park(thread) && thread->mutator->unparkable)
@@ -35,6 +35,11 @@ static NOINLINE void worlds_lock(void)
 		if (worlds_may_park(thread))
 			gc_mutator_park(&thread->mutator->gc);
 	}
+}
+
+static void worlds_lock(void)
+{
+	worlds_park();
 	lock_acquire(&worlds.lock);
 }
 
@@ -49,7 +54,7 @@ static void worlds_unlock(void)
 
 static void worlds_before_fork(void)
 {
-	worlds_lock();
+	lock_acquire(&worlds.lock);
 	lock_order_suspend(); /* only the holder of the list's lock takes two worlds' */
 	list_for_each(world, &worlds.all, struct world, link) {
 		world_enter(world, NULL);
@@ -58,11 +63,15 @@ static void worlds_before_fork(void)
 	lock_order_resume();
 }
 
+/* The thread runs again before another can collect, since the frames that it saved on parking are gone. */
 static void worlds_after_fork(void)
 {
-	list_for_each(world, &worlds.all, struct world, link)
-		world_leave(world, NULL);
-	worlds_unlock();
+	list_for_each(world, &worlds.all, struct world, link) {
+		struct mutator *own = world_find_mutator(world);
+
+		world_leave(world, own && !own->gc.is_blocking ? own : NULL);
+	}
+	lock_release(&worlds.lock);
 }
 
 static void worlds_drop_other_threads(struct world *world)
@@ -90,7 +99,9 @@ STARTUP_LAYER static void worlds_init(void)
 	static const struct fork_hooks hooks = { .prepare = worlds_before_fork,
 						 .parent = worlds_after_fork,
 						 .child = worlds_enter_child };
+	static const struct fork_hooks first_hooks = { .prepare = worlds_park };
 
+	fork_register(FORK_MUTATOR, &first_hooks);
 	fork_register(FORK_WORLDS, &hooks);
 }
 
