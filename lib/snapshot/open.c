@@ -60,8 +60,9 @@ static int bindings_match_classes(struct bindings *bindings, const struct catalo
 		const struct format_class *saved = &catalog->tables.classes[i];
 		const char *name = catalog_name(catalog, saved->name);
 		const size_t index = names_find(&names, name);
-		const struct class *class =
-			index == SIZE_MAX ? NULL : (const struct class *)options->classes[index];
+		const struct class *class = index < options->class_count ?
+						    (const struct class *)options->classes[index] :
+						    NULL;
 		const char *fault = bindings_class_fault(saved, class);
 
 		if (fault)
@@ -86,7 +87,7 @@ static int bindings_match_natives(struct bindings *bindings, const struct catalo
 		const char *name = catalog_name(catalog, catalog->tables.natives[i].name);
 		const size_t index = names_find(&names, name);
 
-		if (index == SIZE_MAX)
+		if (index >= options->native_count)
 			result = catalog_blame(catalog, error, -EINVAL,
 					       "the native address %.80s was not given", name);
 		else
