@@ -52,8 +52,9 @@ char *gc_bitmap_find(enum gc_bitmap bitmap, struct span span, bool value)
 	if (!span.size)
 		return end;
 	word = gc_bitmap_of(bitmap, span.start);
-	for (bits = (*word ^ flip) & ~UINT64_C(0) << gc_bitmap_bit(span.start); !bits;
-	     bits = *++word ^ flip) {
+	bits = __atomic_load_n(word, __ATOMIC_RELAXED) ^ flip;
+	for (bits &= ~UINT64_C(0) << gc_bitmap_bit(span.start); !bits;
+	     bits = __atomic_load_n(++word, __ATOMIC_RELAXED) ^ flip) {
 		at += 64 * WORD;
 		if (at >= end)
 			return end;
@@ -73,13 +74,12 @@ struct span gc_bitmap_find_hole(struct span span)
 /* A page of marks that nothing has written is only read, and so takes no memory. */
 bool gc_bitmap_adopt_marks(const struct gc_block *block)
 {
-	const struct span covered = { block->span.start,
-				      block->is_huge ? 64 * WORD : GC_BLOCK_SIZE };
-	const size_t size = covered.size / WORD / CHAR_BIT;
+	const struct span covered = block->span;
+	const size_t size = GC_BITMAP_WORDS * sizeof(uint64_t);
 	uint64_t *allocated = gc_bitmap_of(GC_ALLOCATED, covered.start);
 	uint64_t *marks = gc_bitmap_of(GC_MARKED, covered.start);
 
-	ASSERT(*gc_role_of(covered.start) == GC_ROLE_MARK);
+	ASSERT(*gc_role_of(covered.start) == GC_ROLE_MARK && !block->is_huge);
 	if (gc_bitmap_find(GC_MARKED, covered, true) != span_end(covered)) {
 		memcpy(allocated, marks, size);
 		memset(marks, 0, size);

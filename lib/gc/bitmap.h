@@ -24,23 +24,36 @@ static ALWAYS_INLINE bool gc_bitmap_test(enum gc_bitmap bitmap, const void *addr
 void gc_bitmap_set(enum gc_bitmap bitmap, struct span span);
 void gc_bitmap_clear(enum gc_bitmap bitmap, struct span span);
 
-/* Sets the bits of an @object whose first is in @word. A huge object's first bit stands for all of it. */
+/* Sets the bits of an @object whose first is in @word. */
 static ALWAYS_INLINE void gc_bitmap_set_object(enum gc_bitmap bitmap, uint64_t *word,
 					       struct span object, bool atomically)
 {
 	const size_t bit = gc_bitmap_bit(object.start), count = object.size / WORD;
 
 	if (unlikely(count - 1 >= 64 - bit))
-		gc_bitmap_set(bitmap,
-			      (struct span){ object.start,
-					     object.size > GC_OBJECT_MAX &&
-							     gc_block_of(object.start)->is_huge ?
-						     WORD :
-						     object.size });
+		gc_bitmap_set(bitmap, object);
 	else if (atomically)
 		__atomic_fetch_or(word, ~UINT64_C(0) >> (64 - count) << bit, __ATOMIC_RELAXED);
 	else
 		*word |= ~UINT64_C(0) >> (64 - count) << bit;
+}
+
+/* Likewise, but of the threads that race to do so only one gets true. */
+static ALWAYS_INLINE bool gc_bitmap_claim_object(enum gc_bitmap bitmap, uint64_t *word,
+						 struct span object)
+{
+	const size_t bit = gc_bitmap_bit(object.start), count = object.size / WORD;
+	const uint64_t bits = (count < 64 ? (UINT64_C(1) << count) - 1 : ~UINT64_C(0)) << bit;
+	uint64_t found = __atomic_load_n(word, __ATOMIC_RELAXED);
+
+	do {
+		if (found >> bit & 1)
+			return false;
+	} while (!__atomic_compare_exchange_n(word, &found, found | bits, true, __ATOMIC_RELAXED,
+					      __ATOMIC_RELAXED));
+	if (unlikely(count > 64 - bit))
+		gc_bitmap_set(bitmap, object);
+	return true;
 }
 
 /* The first word of @span whose bit is @value, or its end. */

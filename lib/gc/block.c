@@ -79,12 +79,13 @@ static bool gc_block_has_bits(const struct gc_block *block, enum gc_bitmap bitma
 
 struct region *gc_block_remove(struct gc_block *block)
 {
-	ASSERT(!block->is_tracked && !block->overflow);
+	ASSERT(!block->is_tracked && !block->overflow && !block->is_reached);
 	ASSERT(!gc_block_has_bits(block, GC_ALLOCATED) && !gc_block_has_bits(block, GC_MARKED));
 	block->owner->committed -= block->span.size;
 	list_remove(&block->link);
 	*gc_generation_of(block->span.start) = GC_OLD;
 	*gc_role_of(block->span.start) = GC_ROLE_NONE;
+	*gc_is_shared_of(block->span.start) = false;
 	gc_block_set_owner(block, NULL);
 	return block->region;
 }
@@ -98,6 +99,7 @@ void gc_blocks_check(const struct gc_blocks *blocks)
 		REQUIRE(gc_block_find(blocks, (uintptr_t)span_end(block->span) - 1) == block);
 		REQUIRE(block->region->span.start == block->span.start);
 		REQUIRE(*gc_role_of(block->span.start) == GC_ROLE_NONE && !block->overflow);
+		REQUIRE(!block->is_reached);
 		REQUIRE(gc_block_has_bits(block, GC_MARKED) == gc_block_is_immortal(block));
 		committed += block->span.size;
 	}

@@ -38,8 +38,11 @@ static struct {
 /* Each is started under the service's lock, and joined by the supervisor. */
 static struct service_thread marker_threads[GC_MARKERS_MAX];
 
-/* Helps with one job that wants a helper, without the lock meanwhile. Returns false if there is none. */
-static bool gc_markers_help(void)
+/*
+ * Helps with one job that wants a helper, without the lock meanwhile. Returns false if there is none.
+ * @volunteers is NULL for the pool's own threads, which take any job.
+ */
+static bool gc_markers_help(const struct gc_volunteers *volunteers)
 {
 	lock_assert_held(&markers_lock);
 	for (struct gc_job_slot *slot = markers.slots; slot < markers.slots + GC_MARKERS_MAX;
@@ -47,7 +50,8 @@ static bool gc_markers_help(void)
 		struct gc_job *job = slot->job;
 		size_t index;
 
-		if (!job || slot->joined >= slot->wanted)
+		if (!job || slot->joined >= slot->wanted ||
+		    (volunteers && job->volunteers != volunteers))
 			continue;
 		index = ++slot->joined;
 		slot->running++;
@@ -62,6 +66,15 @@ static bool gc_markers_help(void)
 	return false;
 }
 
+void gc_markers_volunteer(const struct gc_volunteers *volunteers)
+{
+	if (!markers.wanted)
+		return;
+	lock_acquire(&markers_lock);
+	gc_markers_help(volunteers);
+	lock_release(&markers_lock);
+}
+
 static void gc_markers_serve(UNUSED struct service_thread *thread)
 {
 	uint64_t deadline = clock_now() + LINGER;
@@ -70,7 +83,7 @@ static void gc_markers_serve(UNUSED struct service_thread *thread)
 	while (!markers.are_dismissed) {
 		const unsigned int wake_ups = markers.wake_ups;
 
-		if (gc_markers_help()) {
+		if (gc_markers_help(NULL)) {
 			deadline = clock_now() + LINGER;
 			continue;
 		}
@@ -118,6 +131,7 @@ static void gc_markers_start(size_t missing)
 
 bool gc_markers_open(struct gc_job *job, size_t helpers)
 {
+	const size_t volunteers = job->volunteers ? size_min(job->volunteers->count, helpers) : 0;
 	struct gc_job_slot *slot = markers.slots;
 	size_t missing;
 
@@ -135,11 +149,16 @@ bool gc_markers_open(struct gc_job *job, size_t helpers)
 	slot->wanted = helpers;
 	slot->joined = 0;
 	markers.wanted += helpers;
-	missing = size_excess(size_min(markers.wanted, GC_MARKERS_MAX), markers.alive);
+	missing = size_excess(size_min(markers.wanted, GC_MARKERS_MAX), markers.alive + volunteers);
 	markers.alive += missing;
 	markers.wake_ups++;
 	lock_release(&markers_lock);
-	sys_futex_wake_all(&markers.wake_ups);
+	if (volunteers)
+		job->volunteers->calls++;
+	for (size_t i = 0; i < volunteers; i++)
+		sys_futex_wake(&job->volunteers->calls);
+	if (volunteers < helpers)
+		sys_futex_wake_all(&markers.wake_ups);
 	if (missing)
 		gc_markers_start(missing);
 	return true;

@@ -8,10 +8,17 @@
 
 #define GC_MARKERS_MAX 64
 
+/* Stopped threads of the host's. They help with their own world's jobs, in place of the pool's threads. */
+struct gc_volunteers {
+	_Atomic unsigned int count;
+	_Atomic unsigned int calls; /* rises, and wakes them, whenever they should look again */
+};
+
 struct gc_job {
 	/* Runs on each helper that joins in time, with indices from 1. */
 	void (*run)(struct gc_job *job, size_t index);
-	struct gc_job_slot *slot; /* the pool's */
+	struct gc_volunteers *volunteers; /* or NULL */
+	struct gc_job_slot *slot;	  /* the pool's */
 };
 
 /* How many threads to use, the caller among them, of the @useful number. @most is the embedder's limit, or 0. */
@@ -22,5 +29,8 @@ bool gc_markers_open(struct gc_job *job, size_t helpers);
 
 /* Returns once all that joined have finished. */
 void gc_markers_close(struct gc_job *job);
+
+/* For one of @volunteers: helps with a job of theirs, if any wants a helper. */
+void gc_markers_volunteer(const struct gc_volunteers *volunteers);
 
 #endif

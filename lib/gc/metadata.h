@@ -20,9 +20,6 @@
 #define GC_BLOCK_SIZE ((size_t)1 << GC_BLOCK_SHIFT)
 #define GC_BITMAP_WORDS (GC_BLOCK_SIZE / WORD / 64)
 
-/* A larger object is huge. It has a block to itself, which may be of any length. */
-#define GC_OBJECT_MAX (GC_BLOCK_SIZE / 3 * 2 / WORD * WORD)
-
 /* The tables divide a block into pages of this size, whatever the kernel's is. */
 #define GC_PAGE_SIZE (4 * KIB)
 #define GC_BLOCK_PAGES (GC_BLOCK_SIZE / GC_PAGE_SIZE)
@@ -34,8 +31,7 @@
 /* The age of a block's objects. It lasts from one collection to the next. */
 enum __attribute__((packed)) gc_generation {
 	GC_OLD,
-	GC_SHARED, /* old, and local heaps must remember their references to it */
-	GC_MIXED,  /* old objects, with young ones in the holes between them */
+	GC_MIXED, /* old objects, with young ones in the holes between them */
 	GC_YOUNG,
 };
 
@@ -48,7 +44,10 @@ enum __attribute__((packed)) gc_role {
 	GC_ROLE_SPLIT,	  /* some have moved out, and GC_ALLOCATED has those that stay */
 };
 
-/* Each has a bit for every word. The first two cover whole objects, so a gap in them is a hole. */
+/*
+ * Each has a bit for every word. The first two cover whole objects, so a gap in them is a hole. A huge
+ * object has no bits, since they would take two pages.
+ */
 enum gc_bitmap {
 	GC_ALLOCATED, /* old objects, and room that has been handed out for them */
 	GC_MARKED,    /* what the old collection under way has reached; and immortal blocks */
@@ -64,7 +63,10 @@ struct gc_blocks {
 	_Atomic bool has_overflowed; /* some block has bits in @overflow */
 };
 
-/* A huge block has a descriptor for each GC_BLOCK_SIZE of it. The later ones have only @owner and @first. */
+/*
+ * A huge block holds one object, and may be of any length. It has a descriptor for each GC_BLOCK_SIZE of it.
+ * The later ones have only @owner and @first.
+ */
 struct gc_block {
 	struct span span;
 	struct gc_blocks *owner; /* NULL where there is no block */
@@ -82,16 +84,18 @@ struct gc_block {
 
 	/* The rest are the precise heap's. */
 	bool is_sealed;
+	bool is_in_huge_space;
 	_Atomic bool refers_to_shared;
-	struct gc_block *next; /* in the nursery, or in a queue of blocks with holes */
+	_Atomic bool is_reached; /* it is huge, and the cycle under way has reached its object */
+	struct gc_block *next;	 /* in the nursery, or in a queue of blocks with holes */
 	struct gc_block *next_to_move;
 	char *swept;   /* in the nursery: the holes below here have been handed out */
 	size_t usable; /* bytes in its larger holes, when it was last counted */
 	uint64_t salt;
-	uint32_t copied;     /* bytes that this collection has moved out of it */
-	uint32_t indexed_at; /* the heap's epoch, if its GC_STARTS are up to date */
-	uint32_t pinned_at;  /* the heap's epoch, if no object may leave it */
-	bool is_charged;     /* it is huge, and counts against the limit of @space too */
+	_Atomic uint32_t copied; /* bytes that this collection has moved out of it */
+	uint32_t indexed_at;	 /* the heap's epoch, if its GC_STARTS are up to date */
+	uint32_t pinned_at;	 /* the heap's epoch, if no object may leave it */
+	bool is_charged; /* it is in the huge space, and counts against the limit of @space too */
 };
 
 /* Describes a page of objects that have no headers, and is all zeros elsewhere. */
@@ -110,6 +114,7 @@ struct gc_leaf {
 	struct gc_page pages[GC_LEAF_BLOCKS * GC_BLOCK_PAGES];
 	enum gc_generation generations[GC_LEAF_BLOCKS];
 	enum gc_role roles[GC_LEAF_BLOCKS];
+	bool is_shared[GC_LEAF_BLOCKS]; /* local heaps must remember their references to it */
 	struct gc_block blocks[GC_LEAF_BLOCKS];
 };
 
@@ -146,6 +151,11 @@ static ALWAYS_INLINE enum gc_generation *gc_generation_of(const void *address)
 static ALWAYS_INLINE enum gc_role *gc_role_of(const void *address)
 {
 	return &gc_leaf_of(address)->roles[gc_block_index(address)];
+}
+
+static ALWAYS_INLINE bool *gc_is_shared_of(const void *address)
+{
+	return &gc_leaf_of(address)->is_shared[gc_block_index(address)];
 }
 
 static ALWAYS_INLINE uint64_t *gc_bitmap_of(enum gc_bitmap bitmap, const void *address)

@@ -6,12 +6,14 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
 #include "base/message.h"
+#include "base/threads/role.h"
 #include "profile/timeline.h"
 
 #define NURSERY_MAX (256 * MIB)
 #define GROW_SHARE 32	 /* it doubles if more than this share survives, */
-#define SHRINK_SHARE 256 /* and halves if less than this does, */
-#define CALM_TO_SHRINK 4 /* this many times running */
+#define SHRINK_SHARE 128 /* and shrinks if less than this does, */
+#define CALM_TO_SHRINK 3 /* this many times running, */
+#define SHRUNK_SHARE 64	 /* to where the same survivors would be this share */
 #define YOUNG_PAUSE_GOAL (10 * MILLISECOND)
 
 #define BUDGET_MIN (4 * KIB)
@@ -21,6 +23,13 @@
 #define HEADROOM_WITHOUT_NURSERY (32 * MIB) /* it may be this much, however little is alive */
 #define TIME_SHARE 16
 
+/* The ceiling leaves this much room however little is alive, and a tenth of the live data whatever the goals. */
+#define ROOM_LEAST (16 * MIB)
+#define ROOM_LEAST_SHARE 10
+
+/* Side metadata counts against the growth factor. */
+#define METADATA_SHARE 32
+
 /* libgc grows in steps of a third, and so by about this share more than it needs. */
 #define STEP_SHARE 6
 
@@ -29,6 +38,7 @@
 void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget)
 {
 	pacer->limit = limit;
+	pacer->ceiling = SIZE_MAX;
 	pacer->headroom = headroom;
 	pacer->budget = budget;
 	pacer->old_ended_at = clock_now();
@@ -42,10 +52,15 @@ bool gc_pacer_cgroup_allows(struct gc_pacer *pacer, size_t committed, size_t siz
 
 	if (committed + size <= pacer->cgroup_checked_to || seccomp_is_expected())
 		return true;
+	/* A marker can open no file. */
+	if (role_current != ROLE_HOST)
+		return false;
 	if (!pacer->cgroup.directory[0] && pacer->cgroup_checked_to == CGROUP_STEP)
 		cgroup_find(&pacer->cgroup);
 	/* Each margin leaves room to collect, and the wider one also to report the error. */
-	if (!cgroup_has_room(&pacer->cgroup, size + (urgent ? step : 2 * step + GC_OVERSHOOT)))
+	pacer->cgroup_has_refused =
+		!cgroup_has_room(&pacer->cgroup, size + (urgent ? step : 2 * step + GC_OVERSHOOT));
+	if (pacer->cgroup_has_refused)
 		return false;
 	if (!urgent)
 		pacer->cgroup_checked_to = committed + size + step;
@@ -82,37 +97,88 @@ void gc_pacer_set_headroom(struct gc_pacer *pacer, size_t live, size_t headroom,
 {
 	pacer->live = live;
 	pacer->headroom = headroom;
+	pacer->cgroup_has_refused = false;
 	pacer->cgroup_checked_to =
 		size_clamp(live + headroom + committed, 2 * CGROUP_STEP, pacer->cgroup_checked_to);
+}
+
+static size_t gc_pacer_wanted_ceiling(const struct gc_pacer *pacer)
+{
+	const struct gc_goals *goals = &pacer->goals;
+	size_t ceiling = SIZE_MAX;
+
+	if (goals->growth_factor > 0) {
+		ceiling = (size_t)((double)pacer->live * goals->growth_factor);
+		ceiling = size_max(ceiling - ceiling / METADATA_SHARE, pacer->live + ROOM_LEAST) +
+			  goals->nursery_size;
+	}
+	return goals->soft_limit ? size_min(ceiling, goals->soft_limit) : ceiling;
+}
+
+/* A quarter of the room is kept for the nursery, and for holes that cannot be filled. */
+void gc_pacer_set_ceiling(struct gc_pacer *pacer, size_t committed)
+{
+	const size_t live = pacer->live, holes = size_excess(committed, live);
+	const size_t least =
+		live + live / ROOM_LEAST_SHARE + holes + holes / 4 + 2 * GC_NURSERY_MIN;
+	const size_t initial = size_excess(pacer->goals.initial_size, live);
+
+	pacer->ceiling = size_max(size_max(gc_pacer_wanted_ceiling(pacer), least),
+				  live + initial + initial / 3);
+	pacer->headroom =
+		size_max(size_min(pacer->headroom, (pacer->ceiling - live) / 4 * 3), initial);
+}
+
+void gc_pacer_reset_nursery(struct gc_pacer *pacer)
+{
+	pacer->budget = pacer->nursery = pacer->goals.nursery_size ?: GC_NURSERY_MIN;
+}
+
+/* The nursery at which the fixed costs would take their share of the time. */
+static size_t gc_pacer_nursery_for_time(const struct gc_pacer *pacer,
+					const struct gc_outcome *outcome)
+{
+	const uint64_t interval = outcome->started_at - pacer->ended_at + 1;
+	const double wanted =
+		(double)pacer->spent * (double)outcome->fixed_cost * TIME_SHARE / (double)interval;
+
+	return wanted < NURSERY_MAX ? (size_t)wanted : NURSERY_MAX;
 }
 
 static void gc_pacer_size_nursery(struct gc_pacer *pacer, const struct gc_outcome *outcome)
 {
 	const size_t survived = size_excess(outcome->occupied, outcome->occupied_before);
+	const size_t for_time = gc_pacer_nursery_for_time(pacer, outcome);
+	const uint64_t work = outcome->pause - outcome->wait;
+	const bool is_calm = survived < pacer->spent / SHRINK_SHARE && for_time < pacer->spent / 2;
 
-	/* Tracking costs about as much for each collection, however little has survived. */
-	if (outcome->tracking_cost * TIME_SHARE > outcome->started_at - pacer->ended_at) {
-		pacer->budget = size_min(2 * pacer->budget, NURSERY_MAX);
+	pacer->calm_collections = is_calm ? pacer->calm_collections + 1 : 0;
+	if (for_time > pacer->spent ||
+	    (survived > pacer->spent / GROW_SHARE && work < YOUNG_PAUSE_GOAL)) {
+		pacer->nursery = size_clamp(2 * pacer->budget, pacer->nursery, NURSERY_MAX);
+	} else if (pacer->calm_collections >= CALM_TO_SHRINK) {
+		pacer->nursery =
+			size_max(size_max(survived * SHRUNK_SHARE, for_time), GC_NURSERY_MIN);
 		pacer->calm_collections = 0;
-		return;
-	}
-	pacer->calm_collections =
-		survived < pacer->spent / SHRINK_SHARE ? pacer->calm_collections + 1 : 0;
-	if (outcome->pause > 2 * YOUNG_PAUSE_GOAL || pacer->calm_collections >= CALM_TO_SHRINK) {
-		pacer->budget = size_max(pacer->budget / 2, GC_NURSERY_MIN);
-		pacer->calm_collections = 0;
-	} else if (survived > pacer->spent / GROW_SHARE && outcome->pause < YOUNG_PAUSE_GOAL) {
-		pacer->budget = size_min(2 * pacer->budget, NURSERY_MAX);
+	} else if (work > 2 * YOUNG_PAUSE_GOAL) {
+		pacer->nursery = size_max(pacer->budget / 2, GC_NURSERY_MIN);
 	}
 }
 
+/* A nursery takes at most half of what is left under the ceiling, since its survivors may be copied. */
 void gc_pacer_set_budget(struct gc_pacer *pacer, const struct gc_outcome *outcome, bool has_nursery)
 {
-	if (!has_nursery)
+	if (!has_nursery) {
 		pacer->budget = size_max(
 			size_excess(pacer->live + pacer->headroom, outcome->occupied), BUDGET_MIN);
-	else if (outcome->kind == FALLOW_COLLECT_YOUNG && pacer->spent >= pacer->budget / 2)
-		gc_pacer_size_nursery(pacer, outcome);
+	} else if (pacer->goals.nursery_size) {
+		pacer->budget = pacer->goals.nursery_size;
+	} else {
+		if (outcome->kind == FALLOW_COLLECT_YOUNG && pacer->spent >= pacer->budget / 2)
+			gc_pacer_size_nursery(pacer, outcome);
+		pacer->budget = size_clamp(size_excess(pacer->ceiling, outcome->occupied) / 2,
+					   GC_NURSERY_MIN, pacer->nursery);
+	}
 	pacer->spent = 0;
 }
 
@@ -133,7 +199,7 @@ void gc_pacer_count(struct gc_pacer *pacer, const struct gc_outcome *outcome)
 
 void gc_pacer_check(const struct gc_pacer *pacer)
 {
-	REQUIRE(pacer->budget >= BUDGET_MIN && pacer->headroom);
+	REQUIRE(pacer->budget >= BUDGET_MIN && pacer->headroom && pacer->ceiling > pacer->live);
 	REQUIRE(pacer->calm_collections < CALM_TO_SHRINK);
 	for (enum fallow_collection kind = 0; kind < GC_COLLECTION_KINDS; kind++) {
 		REQUIRE(pacer->last_pause[kind] <= pacer->longest_pause);

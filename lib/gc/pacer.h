@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The pacer decides how far a heap may grow, and when it collects. Each old collection sets a headroom above the
- * live data. Each collection of either kind sets a budget, which is what may be allocated before the next.
+ * live data, and in a precise heap a ceiling for all its blocks. Each collection of either kind sets a budget, which is what may be allocated before the next.
  */
 #ifndef FALLOW_GC_PACER_H
 #define FALLOW_GC_PACER_H
@@ -18,13 +18,24 @@
 /* What a heap may take past its limits, in order to report that it is out of memory. */
 #define GC_OVERSHOOT (2 * MIB)
 
+/* What the embedder has asked for. Zero leaves any of them to the pacer. */
+struct gc_goals {
+	double growth_factor; /* zero sets no ceiling */
+	size_t soft_limit;
+	size_t initial_size;
+	size_t nursery_size;
+};
+
 struct gc_pacer {
+	struct gc_goals goals;
 	size_t limit;
-	size_t spent;  /* since the last collection */
-	size_t budget; /* the nursery's size, in a heap that has one */
-	size_t live;   /* after the last old collection */
+	size_t ceiling; /* past this, the heap would rather collect than take another block */
+	size_t nursery; /* the budget that it wants, if there is room */
+	size_t spent;	/* since the last collection */
+	size_t budget;
+	size_t live; /* after the last old collection */
 	size_t headroom;
-	unsigned int calm_collections; /* young ones in a row that next to nothing has survived */
+	unsigned int calm_collections; /* young ones in a row that little has survived */
 
 	uint64_t collections[GC_COLLECTION_KINDS];
 	uint64_t last_pause[GC_COLLECTION_KINDS];
@@ -34,6 +45,7 @@ struct gc_pacer {
 	uint64_t old_ended_at;
 
 	size_t cgroup_checked_to; /* the heap may commit this much without another look */
+	bool cgroup_has_refused;  /* at the last look since an old collection */
 	struct cgroup cgroup;
 };
 
@@ -42,7 +54,9 @@ struct gc_outcome {
 	enum fallow_collection kind;
 	uint64_t started_at;
 	uint64_t pause;
-	uint64_t tracking_cost; /* of written pages, since the collection before */
+	uint64_t wait; /* the part of that before all threads had stopped */
+	uint64_t
+		fixed_cost; /* since the collection before, of what does not depend on the survivors */
 	size_t occupied_before; /* by old objects */
 	size_t occupied;
 };
@@ -72,6 +86,12 @@ size_t gc_pacer_headroom_for_work(size_t live, size_t scanned, size_t root_bytes
 
 /* After an old collection. */
 void gc_pacer_set_headroom(struct gc_pacer *pacer, size_t live, size_t headroom, size_t committed);
+
+/* Next, in a precise heap: sets the ceiling from the goals, and fits the headroom under it. */
+void gc_pacer_set_ceiling(struct gc_pacer *pacer, size_t committed);
+
+/* Starts again from the smallest nursery. */
+void gc_pacer_reset_nursery(struct gc_pacer *pacer);
 
 /* After any collection: sets the next budget. Without a nursery, that is what is left of the headroom. */
 void gc_pacer_set_budget(struct gc_pacer *pacer, const struct gc_outcome *outcome,

@@ -15,6 +15,7 @@ void gc_tracer_init(struct gc_tracer *tracer, const struct gc_scanner *scanner,
 {
 	tracer->scanner = scanner;
 	tracer->blocks = blocks;
+	tracer->volunteers = NULL;
 	tracer->team = NULL;
 	tracer->budget = GC_UNBOUNDED;
 	tracer->top = tracer->stack;
@@ -102,7 +103,8 @@ void gc_tracer_open(struct gc_tracer *tracer, struct gc_team *team, size_t threa
 		return;
 	*team = (struct gc_team){ .lock = LOCK_INITIALIZER(RANK_WORK_LIST),
 				  .busy = 1,
-				  .job.run = gc_tracer_help,
+				  .job = { .run = gc_tracer_help,
+					   .volunteers = tracer->volunteers },
 				  .tracers[0] = tracer };
 	while (count < threads && (team->tracers[count] = tracer->scanner->add_helper(tracer)))
 		team->tracers[count++]->team = team;

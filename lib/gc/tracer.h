@@ -23,8 +23,9 @@
 struct gc_tracer {
 	const struct gc_scanner *scanner;
 	struct gc_blocks *blocks;
-	struct gc_team *team; /* while it has helpers, or is one */
-	size_t budget;	      /* entries that a GC_LOOP_SLICED loop may yet take */
+	struct gc_volunteers *volunteers; /* that may join its team; or NULL */
+	struct gc_team *team;		  /* while it has helpers, or is one */
+	size_t budget;			  /* entries that a GC_LOOP_SLICED loop may yet take */
 	uintptr_t *top;
 	/* As a slice ends, each entry in the prefetch queue may put its rest back on a full stack. */
 	uintptr_t stack[GC_STACK_ENTRIES + GC_PREFETCH_MAX];
@@ -69,7 +70,7 @@ COLD void gc_tracer_overflow(const struct gc_tracer *tracer, const void *start);
 
 /*
  * Has helpers stand by until gc_tracer_close(), for a team of up to @threads. Both may need locks that the host's
- * threads hold, which nothing between them does.
+ * threads hold, which the tracer itself never does between them.
  */
 void gc_tracer_open(struct gc_tracer *tracer, struct gc_team *team, size_t threads);
 void gc_tracer_close(struct gc_tracer *tracer);

@@ -19,11 +19,15 @@
 #define RESEND_LAST (100 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
 
+/* A thread that has not polled by then is named. */
+#define POLL_PATIENCE SECOND
+
 /* Returns whether *@word has ceased to be @value by @deadline. */
 static bool gc_world_await_change(const struct gc_world *world, _Atomic unsigned int *word,
 				  unsigned int value, uint64_t deadline)
 {
-	for (unsigned int spins = world->signal ? 0 : SPINS; spins && *word == value; spins--)
+	for (unsigned int spins = relaxed_load(&world->spins) ? SPINS : 0; spins && *word == value;
+	     spins--)
 		lock_pause();
 	while (*word == value && (deadline == NEVER || clock_now() < deadline))
 		sys_futex_wait(word, value, deadline);
@@ -46,6 +50,21 @@ void gc_mutator_unpark(struct gc_mutator *mutator)
 		gc_mutator_park(mutator);
 		gc_world_await_change(mutator->world, &mutator->world->is_stopping, true, NEVER);
 	}
+}
+
+void gc_mutator_wait_and_help(struct gc_mutator *mutator)
+{
+	struct gc_world *world = mutator->world;
+	struct gc_volunteers *volunteers = &world->volunteers;
+
+	volunteers->count++;
+	gc_mutator_park(mutator);
+	for (unsigned int calls; calls = volunteers->calls, world->is_stopping;) {
+		gc_markers_volunteer(volunteers);
+		gc_world_await_change(world, &volunteers->calls, calls, NEVER);
+	}
+	volunteers->count--;
+	gc_mutator_unpark(mutator);
 }
 
 void gc_world_add(struct gc_world *world, struct gc_mutator *mutator)
@@ -85,20 +104,25 @@ static void gc_world_signal_running(struct gc_world *world, bool complains)
 
 void gc_world_request_stop(struct gc_world *world)
 {
+	size_t running = 0;
+
 	lock_assert_held(&world->lock);
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link)
+		running += relaxed_load(&mutator->state) == GC_RUNNING;
+	/* Those that have yet to leave the last stop are about to run. */
+	relaxed_store(&world->spins, running + world->volunteers.count < world->cpus);
 	world->is_stopping = true;
 	if (world->signal)
 		gc_world_signal_running(world, false);
 }
 
-void gc_world_await_stop(struct gc_world *world)
+static void gc_world_await_signals(struct gc_world *world)
 {
 	uint64_t wait = RESEND_FIRST, waited = 0;
 
-	ASSERT(world->is_stopping);
 	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
 		while (!gc_world_await_change(world, &mutator->state, GC_RUNNING,
-					      world->signal ? clock_now() + wait : NEVER)) {
+					      clock_now() + wait)) {
 			gc_world_signal_running(world,
 						waited < PATIENCE && waited + wait >= PATIENCE);
 			waited += wait;
@@ -107,10 +131,44 @@ void gc_world_await_stop(struct gc_world *world)
 	}
 }
 
+static void gc_world_name_running(struct gc_world *world)
+{
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
+		if (mutator->state != GC_RUNNING || mutator->was_named)
+			continue;
+		mutator->was_named = true;
+		message_warn(
+			"thread %d has kept a shared heap's threads waiting for a second: it must "
+			"call fallow_safepoint(), or declare a blocking call",
+			(int)mutator->id);
+	}
+}
+
+static void gc_world_await_polls(struct gc_world *world)
+{
+	uint64_t deadline = clock_now() + POLL_PATIENCE;
+
+	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
+		while (!gc_world_await_change(world, &mutator->state, GC_RUNNING, deadline)) {
+			gc_world_name_running(world);
+			deadline = NEVER;
+		}
+	}
+}
+
+void gc_world_await_stop(struct gc_world *world)
+{
+	ASSERT(world->is_stopping);
+	(world->signal ? gc_world_await_signals : gc_world_await_polls)(world);
+}
+
 void gc_world_resume(struct gc_world *world)
 {
 	lock_assert_held(&world->lock);
 	world->is_stopping = false;
+	world->volunteers.calls++;
+	if (world->volunteers.count)
+		sys_futex_wake_all(&world->volunteers.calls);
 	sys_futex_wake_all(&world->is_stopping);
 }
 
@@ -119,7 +177,7 @@ void gc_world_check(const struct gc_world *world)
 	lock_assert_held(&world->lock);
 	list_for_each(mutator, &world->mutators, struct gc_mutator, link) {
 		REQUIRE(list_link_is_sound(&mutator->link) && mutator->world == world);
-		REQUIRE(!world->signal || mutator->id);
+		REQUIRE(!world->signal || mutator->id > 0);
 		REQUIRE(mutator->state != GC_VANISHED || world->signal);
 	}
 }

@@ -10,6 +10,7 @@
 
 #include "base/data/list.h"
 #include "base/threads/lock.h"
+#include "gc/markers.h"
 
 enum gc_mutator_state {
 	GC_RUNNING,
@@ -20,7 +21,8 @@ enum gc_mutator_state {
 struct gc_mutator {
 	_Atomic unsigned int state;
 	bool is_blocking; /* it is parked for the length of a call */
-	pid_t id;	  /* of its thread, where signals are used */
+	bool was_named;	  /* for keeping the others waiting */
+	pid_t id;	  /* of its thread */
 	struct gc_world *world;
 	struct list link;
 };
@@ -31,11 +33,17 @@ struct gc_world {
 	_Atomic unsigned int is_stopping;
 	int signal; /* whose handler parks a mutator; or 0 if they poll */
 	struct list mutators;
+	size_t cpus;	    /* that they may run on; or 0 if no wait is to begin with a spin */
+	_Atomic bool spins; /* in this stop, since each running mutator has a CPU */
+	struct gc_volunteers volunteers;
 };
 
 /* These two are for the mutator's own thread, even in a signal's handler. The second waits out any stop. */
 void gc_mutator_park(struct gc_mutator *mutator);
 void gc_mutator_unpark(struct gc_mutator *mutator);
+
+/* For a mutator that has polled: parks it until the stop is over, and has it help with collecting meanwhile. */
+void gc_mutator_wait_and_help(struct gc_mutator *mutator);
 
 /* The rest need the world's lock. */
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Creates and destroys heaps. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -15,6 +16,7 @@
 #include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
 #include "heap/spaces/restored.h"
+#include "heap/spaces/sweep.h"
 #include "numa/topology.h"
 #include "region/purge.h"
 
@@ -25,6 +27,41 @@
 #define TAG_BITS (~ADDRESS_MASK)
 #endif
 
+#define GROWTH_FACTOR_LEAST 1.1
+#define GROWTH_FACTOR_MOST 64
+
+static int heap_check_sizes(const struct fallow_heap_options *options, struct fallow_error *error)
+{
+	const size_t most = options->limit ? options->limit : REGION_SIZE_MAX;
+	const double factor = options->growth_factor;
+
+	if (options->limit && (options->limit < LIMITS_LEAST || options->limit > REGION_SIZE_MAX))
+		return error_set(error, -EINVAL,
+				 "a heap's limit must be from 1 MiB to 64 TiB, not %zu bytes",
+				 options->limit);
+	if (fpclassify(factor) != FP_ZERO &&
+	    !(factor >= GROWTH_FACTOR_LEAST && factor <= GROWTH_FACTOR_MOST))
+		return error_set(error, -EINVAL, "growth_factor must be from 1.1 to 64, not %g",
+				 factor);
+	if (options->soft_limit &&
+	    (options->soft_limit < LIMITS_LEAST || options->soft_limit > most))
+		return error_set(error, -EINVAL,
+				 "soft_limit must be from 1 MiB to the heap's limit, not %zu bytes",
+				 options->soft_limit);
+	if (options->initial_size > (options->soft_limit ? options->soft_limit : most))
+		return error_set(
+			error, -EINVAL,
+			"an initial_size of %zu bytes is past the heap's limit or soft_limit",
+			options->initial_size);
+	if (options->nursery_size &&
+	    (options->nursery_size < GC_BLOCK_SIZE || options->nursery_size > most))
+		return error_set(
+			error, -EINVAL,
+			"nursery_size must be from 256 KiB to the heap's limit, not %zu bytes",
+			options->nursery_size);
+	return 0;
+}
+
 static int heap_check_options(unsigned int version, const struct fallow_heap_options *options,
 			      struct fallow_error *error)
 {
@@ -33,10 +70,6 @@ static int heap_check_options(unsigned int version, const struct fallow_heap_opt
 			error, -EPROTO,
 			"the caller's fast paths are of version %u, and this library has version %d",
 			version, FALLOW_FAST_PATH_VERSION);
-	if (options->limit && (options->limit < LIMITS_LEAST || options->limit > REGION_SIZE_MAX))
-		return error_set(error, -EINVAL,
-				 "a heap's limit must be from 1 MiB to 64 TiB, not %zu bytes",
-				 options->limit);
 	if (options->tag_mask & ~TAG_BITS)
 		return error_set(error, -EINVAL, "tag_mask %#lx covers bits that hold the address",
 				 options->tag_mask);
@@ -47,7 +80,7 @@ static int heap_check_options(unsigned int version, const struct fallow_heap_opt
 	    (options->cleared & ADDRESS_MASK & ~options->tag_mask))
 		return error_set(error, -EINVAL, "the cleared value %#lx is a reference",
 				 options->cleared);
-	return 0;
+	return heap_check_sizes(options, error);
 }
 
 static void heap_free(struct fallow_heap *heap)
@@ -64,8 +97,9 @@ static void heap_free(struct fallow_heap *heap)
 	ref_globals_destroy(&heap->roots.weak_globals);
 	table_free(&heap->roots.root_ranges);
 	table_free(&heap->roots.pins);
-	vector_free(&heap->roots.remembered);
-	vector_free(&heap->roots.remembered_slots);
+	table_free(&heap->roots.holders.old);
+	remembered_free(&heap->roots.remembered);
+	sweep_destroy(heap);
 	vector_free(&heap->roots.dirty_pages);
 	trace_destroy(heap->collectors.tracer);
 	free(heap);
@@ -93,6 +127,7 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 		return NULL;
 	}
 	heap->spaces.home_node = topology_current_node();
+	sweep_init(heap);
 	return heap;
 }
 

@@ -4,6 +4,7 @@
 #define FALLOW_HEAP_EVENTS_H
 
 #include <fallow/events.h>
+#include <stdlib.h>
 
 #include "heap/heap.h"
 
@@ -13,15 +14,23 @@ struct listener {
 	struct listener *next;
 };
 
-#define events_tell(heap, event, ...)                                                       \
-	do {                                                                                \
-		for (const struct listener *each = (heap)->listeners.first; unlikely(each); \
-		     each = each->next) {                                                   \
-			if (each->calls.event)                                              \
-				each->calls.event(__VA_ARGS__, each->calls.data);           \
-		}                                                                           \
+#define events_tell(heap, event, ...)                                                           \
+	do {                                                                                    \
+		for (const struct listener *each = (heap)->listeners.first; unlikely(each);     \
+		     each = each->next) {                                                       \
+			if (each->calls.event)                                                  \
+				each->calls.event(__VA_ARGS__ __VA_OPT__(, ) each->calls.data); \
+		}                                                                               \
 	} while (0)
 
-void events_destroy(struct fallow_heap *heap);
+static inline void events_destroy(struct fallow_heap *heap)
+{
+	while (heap->listeners.first) {
+		struct listener *listener = heap->listeners.first;
+
+		heap->listeners.first = listener->next;
+		free(listener);
+	}
+}
 
 #endif

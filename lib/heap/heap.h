@@ -57,9 +57,15 @@ static inline void heap_unlock(struct fallow_heap *heap)
 	       critical_holds_all_locks || lock_is_mine(&(heap)->lock) ||    \
 	       list_is_empty(&(heap)->mutators.threads))
 
+/* A runtime that has no barriers for its local heaps has none for their shared one either. */
+static inline bool heap_has_barriers(const struct fallow_heap *heap)
+{
+	return heap->kind.barrier_flag && !heap->mutators.has_barrier_free_local;
+}
+
 static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 {
-	return heap->kind.barrier_flag ||
+	return heap_has_barriers(heap) ||
 	       (heap->roots.written.tracker.is_open && !heap->roots.written.rest);
 }
 

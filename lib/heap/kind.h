@@ -11,12 +11,9 @@
 struct heap_kind {
 	/* Any number of threads attach. They lock the heap, and a collection stops their world. */
 	bool has_many_threads;
-	/* How it learns of old objects that refer to young ones. With neither, it has no young space. */
+	/* How it learns of old objects that refer to young ones: by one or the other. */
 	uintptr_t barrier_flag; /* HEADER_BARRIER or 0 */
 	bool tracks_writes;
-
-	enum fallow_space first_space;	   /* for objects that ask for the young one */
-	enum gc_generation old_generation; /* of its mortal blocks */
 
 	/* A thread's allocation buffers double from the first size to the second. */
 	size_t buffer_least;
@@ -25,15 +22,10 @@ struct heap_kind {
 
 static inline struct heap_kind heap_kind_for(const struct fallow_heap_options *options)
 {
-	/* Zeroing a buffer brings it into the first-level cache, where it should stay until it is used. */
-	static const struct heap_kind local = { false,	HEADER_BARRIER, false,	 FALLOW_SPACE_YOUNG,
-						GC_OLD, 16 * KIB,	16 * KIB };
-	static const struct heap_kind barrier_free = {
-		false, 0, true, FALLOW_SPACE_YOUNG, GC_OLD, 16 * KIB, 16 * KIB
-	};
+	static const struct heap_kind local = { false, HEADER_BARRIER, false, 16 * KIB, 16 * KIB };
+	static const struct heap_kind barrier_free = { false, 0, true, 16 * KIB, 16 * KIB };
 	/* Its threads take buffers in turn, so the rest of one can seldom be given back. */
-	static const struct heap_kind shared = { true,	    0,	 false,	  FALLOW_SPACE_OLD,
-						 GC_SHARED, KIB, 64 * KIB };
+	static const struct heap_kind shared = { true, HEADER_BARRIER, false, KIB, GC_BLOCK_SIZE };
 
 	return options->is_shared ? shared : options->barrier_free ? barrier_free : local;
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "heap/mutators/stop.h"
+#include "heap/roots/holders.h"
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/block.h"
@@ -54,7 +55,7 @@ static bool verify_is_remembered(const struct verifier *verifier, const fallow_v
 static const char *verify_shared_edge(const struct verifier *verifier, struct gc_block *block,
 				      struct fallow_object *target, const fallow_value *slot)
 {
-	const struct fallow_object *holder = verifier->holder;
+	struct fallow_object *holder = verifier->holder;
 
 	/* While the shared heap is running, its blocks cannot be walked. */
 	if (heap_of_block(block)->mutators.is_busy) {
@@ -62,9 +63,13 @@ static const char *verify_shared_edge(const struct verifier *verifier, struct gc
 		if (walk_find(block, (char *)target) != target)
 			return "which is not a shared object, or has died or moved";
 	}
-	if (holder && block->space != FALLOW_SPACE_READ_ONLY && !block_holds_young(holder) &&
-	    !relaxed_load(&gc_block_of(holder)->refers_to_shared) &&
-	    !verify_is_remembered(verifier, slot))
+	if (!holder || block->space == FALLOW_SPACE_READ_ONLY || block_holds_young(holder) ||
+	    verify_is_remembered(verifier, slot))
+		return NULL;
+	if (!relaxed_load(&gc_block_of(holder)->refers_to_shared) ||
+	    (block_holds_young(target) &&
+	     !holders_has(verifier->visitor.heap,
+			  (struct remembered_slot){ holder, (fallow_value *)slot })))
 		return "which is shared: a write barrier was missed";
 	return NULL;
 }
@@ -78,7 +83,8 @@ static const char *verify_restored_edge(const struct verifier *verifier,
 
 	if (!restored_is_flagged(holder, slot, FALLOW_COLLECT_OLD))
 		return "which is not restored: a write barrier was missed";
-	if (block_holds_young(target) && !restored_is_flagged(holder, slot, FALLOW_COLLECT_YOUNG) &&
+	if (block_holds_young(target) && fallow_heap_of(target) == verifier->visitor.heap &&
+	    !restored_is_flagged(holder, slot, FALLOW_COLLECT_YOUNG) &&
 	    !verify_is_remembered(verifier, slot))
 		return "which is young: a write barrier was missed";
 	return NULL;
@@ -141,13 +147,15 @@ static struct verifier verify_begin(struct fallow_heap *heap)
 	};
 }
 
-static bool verify_learn(struct table *table, const struct vector *words)
+static bool verify_learn(struct table *table, const struct remembered *set)
 {
-	for (size_t i = 0; i < words->count; i++) {
-		if (!table_add(table, words->words[i]))
-			return false;
-	}
-	return true;
+	bool knows = !set->is_incomplete;
+
+	for (size_t i = 0; knows && i < set->objects.count; i++)
+		knows = table_add(table, (uintptr_t)remembered_object_at(set, i));
+	for (size_t i = 0; knows && i < remembered_slot_count(set); i++)
+		knows = table_add(table, (uintptr_t)remembered_slot_at(set, i)->slot);
+	return knows;
 }
 
 static void verify_block(struct verifier *verifier, const struct gc_block *block)
@@ -191,10 +199,8 @@ static void verify_one(struct fallow_heap *heap)
 {
 	struct verifier verifier = verify_begin(heap);
 
-	verifier.knows_remembered =
-		heap->kind.barrier_flag && !heap->roots.has_forgotten &&
-		verify_learn(&verifier.remembered, &heap->roots.remembered) &&
-		verify_learn(&verifier.remembered, &heap->roots.remembered_slots);
+	verifier.knows_remembered = heap_has_barriers(heap) &&
+				    verify_learn(&verifier.remembered, &heap->roots.remembered);
 	verify_accounts(heap);
 	roots_visit_own(heap, FALLOW_COLLECT_FULL, &verifier.visitor);
 	ref_globals_visit(&heap->roots.weak_globals, REF_EXTENT_ALL, visit_reference,

@@ -41,10 +41,10 @@ void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_
 		       void *data)
 {
 	for (struct ref_segment *segment = globals->first; segment; segment = segment->next) {
-		if (extent == REF_EXTENT_WRITTEN) {
-			if (!relaxed_load(&segment->written))
+		if (extent != REF_EXTENT_ALL) {
+			if (!(relaxed_load(&segment->written) & extent))
 				continue;
-			relaxed_store(&segment->written, false);
+			segment->written &= (uint8_t)~extent;
 		}
 		for (size_t i = 0; i < REF_SEGMENT_ENTRIES; i++) {
 			struct fallow_ref_entry *entry = &segment->entries[i];

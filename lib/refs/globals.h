@@ -11,12 +11,21 @@ struct ref_globals {
 	struct ref_segment *last;
 };
 
+/* Which segments to visit: all, or only those written since the last visit of the same extent. */
+enum ref_extent {
+	REF_EXTENT_ALL,
+	REF_EXTENT_WRITTEN = 1,		   /* for the table's own heap */
+	REF_EXTENT_WRITTEN_FOR_SHARED = 2, /* for that heap's shared one */
+};
+
+#define REF_EXTENTS_WRITTEN (REF_EXTENT_WRITTEN | REF_EXTENT_WRITTEN_FOR_SHARED)
+
 bool ref_globals_refill(struct ref_globals *globals);
 
 /* Has the next young collection look at an entry. */
 static inline void ref_globals_note_write(const struct fallow_ref_entry *entry)
 {
-	relaxed_store(&ref_segment_of(entry)->written, true);
+	relaxed_store(&ref_segment_of(entry)->written, REF_EXTENTS_WRITTEN);
 }
 
 /* NULL if the table cannot grow. */
@@ -41,11 +50,6 @@ static inline void ref_globals_put(struct ref_globals *globals, struct fallow_re
 
 /* Unlike the rest, any thread may call this at any time. */
 void ref_globals_release(const struct ref_globals *globals, struct fallow_ref ref);
-
-enum ref_extent {
-	REF_EXTENT_ALL,
-	REF_EXTENT_WRITTEN, /* only the segments written since the last such visit */
-};
 
 void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,
 		       void *data);

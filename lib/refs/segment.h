@@ -24,7 +24,7 @@ struct ref_segment {
 	struct ref_segment *next;
 	struct ref_segment *previous;
 	size_t first_index;
-	_Atomic bool written; /* since the last collection */
+	_Atomic uint8_t written; /* a set of enum ref_extent */
 	_Alignas(16) struct fallow_ref_entry entries[REF_SEGMENT_ENTRIES];
 };
 

@@ -65,7 +65,7 @@ static bool place_suits_window(const struct region_request *request,
 	struct span part, hole;
 
 	/* The little that Fallow's own threads allocate is no sign of growth. */
-	if (role_current != ROLE_HOST)
+	if (role_current != ROLE_HOST && request->space == REGION_SPACE_MALLOC)
 		return false;
 	if (request->use == REGION_USE_SPARSE || shape->size >= region_large_size() ||
 	    shape->phase ||

@@ -98,7 +98,7 @@ TEST_F(any, allocation_gives_address_size_class_and_space)
 		EXPECT_EQ(object, log.object);
 		EXPECT_EQ(sizeof(struct bytes) + 16, log.size);
 		EXPECT_EQ(world.bytes, log.type);
-		EXPECT_EQ(!i && variant->is_shared ? FALLOW_SPACE_OLD : spaces[i], log.space);
+		EXPECT_EQ(spaces[i], log.space);
 	}
 	object = fallow_allocate_array(world.thread, world.bytes, MIB);
 	EXPECT_EQ(object, log.object);
@@ -113,7 +113,7 @@ TEST_F(any, collection_begins_and_ends_with_the_kind_that_is_done)
 
 	log_begin(&log, false);
 	world_collect_each();
-	EXPECT_STREQ(variant->is_shared ? "OoOoFf" : "YyOoFf", log.text);
+	EXPECT_STREQ("YyOoFf", log.text);
 }
 
 TEST_F(any, death_is_told_once_and_only_of_a_watched_object)

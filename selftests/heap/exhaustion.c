@@ -195,6 +195,24 @@ TEST(trying_does_not_call_back)
 	EXPECT_EQ(0, report.calls);
 }
 
+/* The survivors cannot be moved, and leave no hole that the nursery would take. */
+TEST(shared_young_objects_fill_small_holes_when_there_is_no_other_room)
+{
+	const size_t count = 7 * REGION / sizeof(struct node);
+	uint64_t collections;
+
+	WORLD_OPEN(.limit = 7 * REGION + REGION / 2, .is_shared = true);
+	ASSERT_EQ(count, list_grow(0, count, FALLOW_SPACE_OLD));
+	list_thin(0, 2);
+	for (struct node *node = world_root(0); node; node = (struct node *)node->next)
+		ASSERT_EQ(0, node->number % 64 > 1 ? 0 : fallow_pin(world.thread, node));
+	world_collect(FALLOW_COLLECT_OLD);
+	collections = world_collections();
+	EXPECT_EQ(count / 4, list_grow(1, count / 4, FALLOW_SPACE_YOUNG));
+	EXPECT_EQ(collections, world_collections());
+	EXPECT_EQ(7 * REGION, world_stats().committed_bytes);
+}
+
 TEST(smallest_heap_needs_no_callback)
 {
 	WORLD_OPEN(.limit = MIB);

@@ -84,6 +84,12 @@ TEST_F(graph, survives_marking_by_several_threads)
 	run(1);
 }
 
+TEST_F_WITH(graph, survives_young_collections_by_several_threads, .env = { "FALLOW_STRESS=307" })
+{
+	begin(variant, 8, 0, 4);
+	run(4);
+}
+
 TEST_F(graph, survives_tables_that_cannot_grow)
 {
 	begin(variant, 7, 0, 2);

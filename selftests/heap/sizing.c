@@ -77,6 +77,32 @@ TEST_F(sizing, old_garbage_is_collected_unasked)
 	EXPECT_LE(world_stats().peak_committed_bytes, 32 * MIB);
 }
 
+/* The dead end of the queue is old, and leads to every young node. */
+TEST_F(sizing, young_collections_rest_while_they_only_promote_garbage)
+{
+	world_keep(0, world_node(0, FALLOW_SPACE_YOUNG));
+	while (world_stats().old_collections < 40) {
+		for (size_t i = 0; i < 10000; i++) {
+			struct node *node = world_node(i, FALLOW_SPACE_YOUNG),
+				    *last = world_root(0);
+
+			fallow_store(world.thread, last, &last->next,
+				     (fallow_value)world_keep(0, node));
+		}
+	}
+	EXPECT_GT(30, world_stats().young_collections);
+}
+
+TEST_F(sizing, old_objects_that_die_are_found_while_nothing_is_promoted)
+{
+	grow(self->pages);
+	world_collect(FALLOW_COLLECT_OLD);
+	world_keep(0, NULL);
+	for (size_t i = 0; i < 300 * LIVE / MIB && world_stats().committed_bytes > LIVE / 2; i++)
+		fallow_native_add(world.thread, world_node(i, FALLOW_SPACE_YOUNG), NULL, NULL, MIB);
+	EXPECT_GE(LIVE / 2, world_stats().committed_bytes);
+}
+
 TEST_F(sizing, full_collection_gives_memory_back_at_once)
 {
 	grow(self->pages);

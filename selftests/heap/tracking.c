@@ -63,11 +63,11 @@ static size_t count_descriptors(void)
 /* A late fill by the pager would count as writes, and bring a rest of its own. */
 TEST_F_WITH(lost, tracking_rests_while_most_pages_are_written, .env = { "FALLOW_PAGER=off" })
 {
-	struct bytes *pages[200];
+	struct bytes *pages[400];
 
 	skip_unless_tracked();
 	for (size_t i = 0; i < ARRAY_SIZE(pages); i++) {
-		pages[i] = world_new(world.bytes, 128 * KIB - 64, FALLOW_SPACE_NON_MOVABLE);
+		pages[i] = world_new(world.bytes, 64 * KIB - 64, FALLOW_SPACE_NON_MOVABLE);
 		ASSERT_EQ(0, fallow_pin(world.thread, pages[i]));
 	}
 	do

@@ -127,7 +127,7 @@ TEST_F_WITH(spaces, setting_places_each_space,
 	expect_interleaved(allocate(FALLOW_SPACE_HUGE));
 }
 
-TEST_F(spaces, shared_heap_is_interleaved_in_every_space)
+static void open_shared_heap(void)
 {
 	const struct fallow_heap_options options = { .size = sizeof(options), .is_shared = true };
 	struct fallow_heap *heap;
@@ -137,8 +137,25 @@ TEST_F(spaces, shared_heap_is_interleaved_in_every_space)
 	ASSERT_NE(NULL, heap);
 	thread = fallow_attach(heap, NULL);
 	ASSERT_NE(NULL, thread);
+}
+
+TEST_F(spaces, shared_heap_is_interleaved_in_every_space_but_the_young)
+{
+	open_shared_heap();
 	for (enum fallow_space space = FALLOW_SPACE_OLD; space <= FALLOW_SPACE_READ_ONLY; space++)
 		expect_interleaved(allocate(space));
+}
+
+TEST_F(spaces, shared_nursery_follows_the_thread_and_its_survivors_are_interleaved)
+{
+	open_shared_heap();
+	ASSERT_EQ(0, fallow_add_roots(thread, roots, BLOBS));
+	for (int node = 0; node < 2; node++) {
+		where_run_on(node, 0);
+		EXPECT_ON_NODE(node, allocate(FALLOW_SPACE_YOUNG));
+	}
+	ASSERT_EQ(0, fallow_collect(thread, FALLOW_COLLECT_YOUNG));
+	expect_interleaved(where_roots(FALLOW_SPACE_OLD));
 }
 
 TEST_HARNESS_MAIN

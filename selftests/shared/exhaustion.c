@@ -11,7 +11,7 @@ static void report(struct fallow_thread *thread, size_t size, enum fallow_space 
 	(void)data;
 	EXPECT_EQ(world.thread, thread);
 	EXPECT_EQ(sizeof(struct node), size);
-	EXPECT_EQ(FALLOW_SPACE_OLD, space);
+	EXPECT_EQ(FALLOW_SPACE_YOUNG, space);
 	EXPECT_LT(0, world_stats().full_collections);
 	atomic_fetch_add(&reports, 1);
 }
@@ -66,7 +66,7 @@ static void fill(size_t index)
 
 	(void)index;
 	EXPECT_EQ(ENOMEM, fallow_last_error(world.thread)->code);
-	EXPECT_MATCH("no room in the old space*", fallow_last_error(world.thread)->message);
+	EXPECT_MATCH("no room in the young space*", fallow_last_error(world.thread)->message);
 	atomic_fetch_add(&kept, count * sizeof(struct node));
 	team_meet();
 	EXPECT_EQ(count, list_check(0, 1));
@@ -101,6 +101,16 @@ TEST_F(limited, dead_local_objects_do_not_keep_it_full)
 		fallow_ref_delete(local, ref);
 	}
 	EXPECT_EQ(0, atomic_load(&reports));
+}
+
+/* The second object does not fit the first's buffer, and no other block may be taken for it. */
+TEST(last_block_serves_objects_beside_its_buffers)
+{
+	TEAM_OPEN(.limit = 0);
+	ASSERT_EQ(0, fallow_set_space_limit(world.thread, FALLOW_SPACE_NON_MOVABLE, REGION));
+	for (size_t i = 0; i < 100; i++)
+		world_new(world.bytes, 700, FALLOW_SPACE_NON_MOVABLE);
+	EXPECT_EQ(0, world_collections());
 }
 
 TEST_HARNESS_MAIN

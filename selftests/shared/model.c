@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Eight threads at a time change local and shared graphs, checked against shadows of them. There
+ * Eight threads at a time change local and shared graphs, checked against shadows of them. They pin,
+ * finalize and atomically exchange objects, some of which are restored or own code, and they fork. There
  * are more local heaps than threads, so some are always idle. SELFTEST_SEED and SELFTEST_STEPS
  * choose another run, or a longer one; how the threads interleave is up to the kernel.
  */
@@ -25,6 +26,7 @@ FIXTURE_VARIANT_ADD(graphs, barrier_free){ true, 2 };
 FIXTURE_VARIANT_ADD_WITH(graphs, untracked, .env = { "FALLOW_TRACKING=off" }){ true, 3 };
 
 static struct seat seats[SEATS];
+static struct exchange exchange;
 static size_t steps;
 
 /* Takes the first seat that is free. It leaves in one of four ways. */
@@ -57,17 +59,22 @@ static void *start_shifts(void *first)
 
 static void open_seats(const FIXTURE_VARIANT(graphs) * variant)
 {
-	struct thing *hub;
-
 	TEAM_OPEN(.mark_threads = 2);
 	graph_open(variant->barrier_free);
-	hub = world_keep(0, graph_new(world.thread, graph.strong, 16, FALLOW_SPACE_NON_MOVABLE));
+	exchange.hubs[0] =
+		world_keep(0, graph_new(world.thread, graph.strong, 16, FALLOW_SPACE_NON_MOVABLE));
+	exchange.hubs[1] = graph_new_restored(world.thread, 16);
+	exchange.hubs[2] = graph_new_restored(world.thread, 20000);
+	for (size_t i = 0; i < SEAT_MAILBOXES; i++)
+		exchange.mailboxes[i] = world_keep(
+			1 + i, world_new(world.vector, i ? 1000 : 4, FALLOW_SPACE_NON_MOVABLE));
 	for (size_t i = 0; i < SEATS; i++) {
 		struct fallow_thread *local;
 
 		seats[i] = (struct seat){
-			.heap = TEAM_LOCAL_HEAP(.barrier_free = variant->barrier_free),
-			.hub = hub,
+			.heap = TEAM_LOCAL_HEAP(.barrier_free = variant->barrier_free,
+						.mark_threads = i % 3),
+			.exchange = &exchange,
 			.random =
 				(harness_setting("SELFTEST_SEED", 0) * 4 + variant->seed) * SEATS +
 				i,
@@ -79,15 +86,42 @@ static void open_seats(const FIXTURE_VARIANT(graphs) * variant)
 	}
 }
 
+/* What one finalizer has kept may have a finalizer too. */
+static void finalize_all(void)
+{
+	for (size_t before = SIZE_MAX; before != atomic_load(&graph.finalized);) {
+		before = atomic_load(&graph.finalized);
+		world_collect(FALLOW_COLLECT_FULL);
+		fallow_finalizers_run(world.thread);
+		for (size_t i = 0; i < SEATS; i++) {
+			struct fallow_thread *local = team_attach(seats[i].heap);
+
+			fallow_finalizers_run(local);
+			fallow_detach(local);
+		}
+	}
+}
+
+static void walk_exchange(struct graph_census *census)
+{
+	for (size_t i = 0; i < SEAT_HUBS; i++)
+		graph_walk(world.thread, exchange.hubs[i], census);
+	for (size_t i = 0; i < SEAT_MAILBOXES; i++) {
+		for (size_t slot = 0; slot < exchange.mailboxes[i]->array.length; slot++)
+			graph_walk(world.thread, (struct thing *)exchange.mailboxes[i]->slots[slot],
+				   census);
+	}
+}
+
 /* After a full collection, each heap holds exactly what the shadows say is reachable. */
 static void expect_exact_heaps(unsigned int stamp)
 {
 	struct graph_census census = { .walker = SEATS, .stamp = stamp };
 	struct fallow_thread *shared = world.thread;
 
-	world_collect(FALLOW_COLLECT_FULL);
+	finalize_all();
 	fallow_verify(shared);
-	graph_walk(shared, world_root(0), &census);
+	walk_exchange(&census);
 	for (size_t i = 0; i < SEATS; i++) {
 		world.thread = team_attach(seats[i].heap);
 		census.local = 0;
@@ -115,6 +149,8 @@ static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
 	expect_exact_heaps(1);
 	expect_exact_heaps(2);
 	EXPECT_LT(0, atomic_load(&graph.cleared));
+	EXPECT_LT(0, atomic_load(&graph.finalized));
+	EXPECT_EQ(!variant->barrier_free, world_stats().young_collections > 0);
 	for (size_t i = 0; i < SEATS; i++)
 		fallow_heap_destroy(seats[i].heap);
 	world_close();

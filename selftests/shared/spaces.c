@@ -71,7 +71,8 @@ TEST_F(shared, every_thread_uses_all_four_spaces)
 {
 	team_run(use_each_space);
 	world_collect(FALLOW_COLLECT_OLD);
-	EXPECT_EQ(0, world_space(FALLOW_SPACE_YOUNG).allocated_bytes);
+	EXPECT_LE(TEAM_SIZE * NODES * sizeof(struct node),
+		  world_space(FALLOW_SPACE_YOUNG).allocated_bytes);
 	EXPECT_EQ(TEAM_SIZE * sizeof(struct node), world_space(FALLOW_SPACE_READ_ONLY).used_bytes);
 	EXPECT_EQ(TEAM_SIZE * sizeof(struct node), world_stats().used_bytes);
 }
@@ -103,10 +104,19 @@ TEST_F(shared, buffers_grow_with_use_and_shrink_without)
 	}
 	EXPECT_GT(largest, BUFFER_MAX / 2);
 	EXPECT_LE(largest, BUFFER_MAX);
-	for (size_t i = 0; i < 8; i++)
+	for (size_t i = 0; i < 10; i++)
 		world_collect(FALLOW_COLLECT_OLD);
 	team_node(world.thread, 0);
 	EXPECT_LE(buffer_left(world.thread), 2 * KIB);
+}
+
+TEST_F(shared, huge_object_stays_out_of_a_buffer_that_has_room_for_it)
+{
+	for (size_t i = 0; i < 20; i++) {
+		world_litter(REGION + i * 8 * KIB);
+		EXPECT_EQ(FALLOW_SPACE_HUGE, fallow_space_of(fallow_allocate_array(
+						     world.thread, world.bytes, 200000)));
+	}
 }
 
 /* Two attachments take turns, so that the rest of a buffer can seldom be given back. */

@@ -169,6 +169,7 @@ TEST_F(traced, each_collection_is_seen_to_begin_and_end)
 {
 	WORLD_OPEN();
 	world_collect_each();
+	EXPECT_EQ(3, hits("pause_begin"));
 	EXPECT_EQ(3, hits("collection_begin"));
 	EXPECT_EQ(3, hits("collection_end"));
 }

@@ -10,6 +10,7 @@
 #include "gc/markers.h"
 #include "heap/events.h"
 #include "heap/objects/move.h"
+#include "heap/roots/holders.h"
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/block.h"
@@ -184,7 +185,7 @@ static void compact_update(struct compaction *compaction)
 	bool is_helped;
 
 	roots_visit(heap, FALLOW_COLLECT_FULL, visitor);
-	roots_visit_holders(heap, visitor, NULL);
+	holders_visit_all(heap, visitor, NULL);
 	heap_for_each_referrer(referrer, heap)
 		ref_globals_visit(&referrer->roots.weak_globals, REF_EXTENT_ALL, visit_reference,
 				  visitor);
@@ -217,7 +218,7 @@ bool compact_round(struct gc_cycle *cycle, UNUSED size_t budget)
 		.heap = heap,
 		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = compact_visit },
 		.urgency = is_full ? URGENCY_PAST_HARD_LIMIT : URGENCY_PAST_SOFT_LIMIT,
-		.job.run = compact_update_blocks,
+		.job = { .run = compact_update_blocks, .volunteers = cycle->tracer->volunteers },
 	};
 	bool has_room = true;
 

@@ -2,9 +2,27 @@
 /* The lists of weak slots and ephemerons. */
 #include "heap/collectors/discover.h"
 
+#include "heap/roots/holders.h"
+
+void discover_holder(struct tracer *tracer, const struct fallow_object *target)
+{
+	struct fallow_heap *heap = tracer->visitor.heap;
+
+	if (!tracer->holder.object || !target || !heap->options.shared_heap ||
+	    !*gc_is_shared_of(target))
+		return;
+	block_flag_holder(tracer->holder.object);
+	if (!(tracer->flags & TRACE_YOUNG) || !block_holds_young(target) ||
+	    !heap->kind.barrier_flag)
+		return;
+	tracer_lock_heap(tracer);
+	holders_add(heap, tracer->holder);
+	tracer_unlock_heap(tracer);
+}
+
 void discover_weak_slot(struct fallow_visitor *visitor, fallow_value *slot)
 {
-	block_flag_edge(tracer_of(visitor)->holder, value_object(&visitor->tagging, *slot));
+	discover_holder(tracer_of(visitor), value_object(&visitor->tagging, *slot));
 	if (!discover_update(&visitor->tagging, slot) &&
 	    !vector_push(&tracer_of(visitor)->weak_slots, (uintptr_t)slot))
 		fallow_visit(visitor, slot);
@@ -14,8 +32,8 @@ void discover_ephemeron(struct fallow_visitor *visitor, fallow_value *key, fallo
 {
 	struct tracer *tracer = tracer_of(visitor);
 
-	block_flag_edge(tracer->holder, value_object(&visitor->tagging, *key));
-	block_flag_edge(tracer->holder, value_object(&visitor->tagging, *value));
+	discover_holder(tracer, value_object(&visitor->tagging, *key));
+	discover_holder(tracer, value_object(&visitor->tagging, *value));
 	if (!discover_update(&visitor->tagging, key)) {
 		if (vector_reserve(&tracer->ephemerons, EPHEMERON_WORDS)) {
 			*discover_ephemeron_at(tracer, discover_ephemeron_count(tracer)) =

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Lists the weak slots and ephemerons that tracing meets before it has reached their objects. */
+/*
+ * Lists the weak slots and ephemerons that tracing meets before it has reached their objects; and in a local
+ * heap, the holders that it meets.
+ */
 #ifndef FALLOW_HEAP_COLLECTORS_DISCOVER_H
 #define FALLOW_HEAP_COLLECTORS_DISCOVER_H
 
@@ -34,6 +37,9 @@ static inline bool discover_update(const struct tagging *tagging, fallow_value *
 		*slot = value_moved(*slot, object, survivor);
 	return survivor || !object;
 }
+
+/* Records that what is being visited refers to @target, which may be NULL, if that is in the heap's shared one. */
+void discover_holder(struct tracer *tracer, const struct fallow_object *target);
 
 /* A tracer's visitor has these. Without memory to list a slot, they treat it as strong. */
 void discover_weak_slot(struct fallow_visitor *visitor, fallow_value *slot);

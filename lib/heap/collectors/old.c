@@ -6,6 +6,7 @@
 #include "heap/collectors/compact.h"
 #include "heap/collectors/tracer.h"
 #include "heap/collectors/weak.h"
+#include "heap/roots/holders.h"
 #include "heap/roots/roots.h"
 
 /* A thread is worth waking for about this much of a heap. */
@@ -27,12 +28,12 @@ static void old_keep_stack_short(struct fallow_visitor *visitor)
 		old_drain_in_parallel(tracer_of(visitor));
 }
 
-/* A heap without a young space is mostly garbage by the time that it collects. */
+/* A shared heap without young collections is mostly garbage by the time that it collects. */
 static size_t old_count_threads(const struct fallow_heap *heap)
 {
 	const size_t committed = heap->blocks.committed;
 	const size_t expected =
-		heap->kind.first_space == FALLOW_SPACE_YOUNG ? committed : 2 * heap->pacer.live;
+		heap->mutators.has_barrier_free_local ? 2 * heap->pacer.live : committed;
 
 	return gc_markers_available(heap->options.mark_threads,
 				    size_max(expected, committed / 32) / BYTES_PER_MARKER + 1);
@@ -66,7 +67,7 @@ static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 	}
 	roots_visit_pinned(heap, cycle->kind, visitor);
 	roots_visit(heap, cycle->kind, visitor);
-	roots_visit_holders(heap, visitor, old_keep_stack_short);
+	holders_visit_all(heap, visitor, old_keep_stack_short);
 	return true;
 }
 

@@ -19,7 +19,7 @@ void promote_give_back(struct tracer *tracer)
 static char *promote_take_room(struct tracer *tracer, size_t size)
 {
 	struct fallow_heap *heap = tracer->visitor.heap;
-	struct heap_space *old = &heap->spaces.of[FALLOW_SPACE_OLD];
+	struct sweepers *old = heap->spaces.of[FALLOW_SPACE_OLD].sweepers;
 	struct sweep_request request = { FALLOW_SPACE_OLD, size, size, URGENCY_SOFT_LIMIT };
 	char *room;
 
@@ -38,14 +38,21 @@ static char *promote_take_room(struct tracer *tracer, size_t size)
 
 char *promote_find_room(struct tracer *tracer, struct gc_block *from, size_t size)
 {
+	const size_t copied = relaxed_load(&from->copied);
 	char *room = NULL;
 
-	ASSERT(*gc_role_of(from->span.start) == GC_ROLE_EVACUATE);
-	if (from->copied < PROMOTE_DENSE && from->copied + size >= PROMOTE_DENSE)
+	ASSERT(tracer->gc.team || *gc_role_of(from->span.start) == GC_ROLE_EVACUATE);
+	if (copied < PROMOTE_DENSE && copied + size >= PROMOTE_DENSE)
 		tracer->dense_blocks++;
-	if (from->copied || !tracer->may_promote_dense || !tracer->dense_blocks)
+	if (copied || !tracer->may_promote_dense || !tracer->dense_blocks) {
+		tracer_lock_heap(tracer);
 		room = promote_take_room(tracer, size);
+		tracer_unlock_heap(tracer);
+	}
+	/* Another tracer of the team may be copying the block's first object just now. */
 	if (!room)
-		*gc_role_of(from->span.start) = from->copied ? GC_ROLE_SPLIT : GC_ROLE_PROMOTE;
+		__atomic_store_n(gc_role_of(from->span.start),
+				 copied || tracer->gc.team ? GC_ROLE_SPLIT : GC_ROLE_PROMOTE,
+				 __ATOMIC_SEQ_CST);
 	return room;
 }

@@ -62,10 +62,12 @@ static bool request_use_idle_time(struct fallow_thread *thread, uint64_t nanosec
 	heap_unlock(heap);
 	if (kind == GC_COLLECTION_KINDS || fallow_collect(thread, (enum fallow_collection)kind))
 		return could_do_more;
+	heap_lock(heap);
 	if (kind == FALLOW_COLLECT_YOUNG)
 		block_drop_spares(heap);
 	else if (heap_has_young_collections(heap))
-		heap->pacer.budget = GC_NURSERY_MIN;
+		gc_pacer_reset_nursery(&heap->pacer);
+	heap_unlock(heap);
 	return kind != FALLOW_COLLECT_FULL;
 }
 

@@ -17,6 +17,14 @@ struct collectors {
 	size_t survived;	  /* bytes so far, from the cycle's young blocks */
 	size_t survived_densely;  /* of those, from dense ones */
 
+	uint64_t holders_cost; /* nanoseconds that the cycle has spent in local heaps */
+
+	/* See schedule.c. */
+	size_t spent_since_old; /* of the budgets, until the last collection */
+	size_t promoted_since_old;
+	size_t rest; /* old collections until young ones are tried again */
+	size_t last_rest;
+	unsigned int starved; /* old collections in a row that made next to no room */
 	bool old_is_due;
 	bool survivors_are_dense;
 	size_t stranded; /* in holes that were no use, when the heap last had to collect for room */

@@ -3,11 +3,15 @@
  * An object goes on the stack untouched, and is marked when it comes off. By then it has been
  * prefetched, and its size says how many bits it needs. A young collection marks in GC_ALLOCATED,
  * since all that it reaches is promoted.
+ *
+ * A young collection updates slots as it scans them, so in a team only one tracer may scan each object, and
+ * only one may move it. The first is decided by its mark, and the second by a lock in its header.
  */
 #include "heap/collectors/trace.h"
 
 #include <stdlib.h>
 
+#include "base/kernel/clock.h"
 #include "heap/collectors/discover.h"
 #include "heap/collectors/promote.h"
 #include "heap/events.h"
@@ -22,6 +26,7 @@
 #define PIECE_MIN 256
 
 #define PREFETCH_DEPTH 8
+#define SPINS_FOR_OBJECT 1000
 
 /* An object this near the last is scanned at once, which keeps to the order in which a structure was built. */
 #define NEAR (2 * KIB)
@@ -61,16 +66,40 @@ static ALWAYS_INLINE struct gc_leaf *trace_leaf(const struct trace_loop *loop,
 	return loop->leaves[(uintptr_t)object >> GC_LEAF_SHIFT];
 }
 
+static ALWAYS_INLINE bool trace_moves_in_team(unsigned int flags)
+{
+	return (flags & TRACE_YOUNG) && (flags & GC_LOOP_PARALLEL);
+}
+
+/* Marks an @object whose first bit is in @marks, and was clear. Returns false if it is not this tracer's to scan. */
+static ALWAYS_INLINE bool trace_mark(uint64_t *marks, struct span object, unsigned int flags)
+{
+	if (unlikely(object.size > OBJECT_MOVABLE_MAX) && gc_block_of(object.start)->is_huge)
+		return !atomic_exchange(&gc_block_of(object.start)->is_reached, true);
+	if (trace_moves_in_team(flags))
+		return gc_bitmap_claim_object(GC_ALLOCATED, marks, object);
+	gc_bitmap_set_object(trace_bitmap(flags), marks, object, flags & GC_LOOP_PARALLEL);
+	return true;
+}
+
+/* Has the next store to an old object take the slow path. Another tracer may have the object locked. */
+static ALWAYS_INLINE void trace_set_barrier(struct fallow_object *object, uintptr_t header,
+					    unsigned int flags)
+{
+	if (trace_moves_in_team(flags))
+		__atomic_fetch_or(&object->header, HEADER_BARRIER, __ATOMIC_RELAXED);
+	else
+		object_set_flags(object, header | HEADER_BARRIER);
+}
+
 static COLD void trace_overflow(struct tracer *tracer, struct fallow_object *object)
 {
 	const enum gc_bitmap bitmap = trace_bitmap(tracer->flags);
+	const struct span whole = { (char *)object, object_size(object, object_header(object)) };
 
-	if (gc_bitmap_test(bitmap, object))
-		return;
-	gc_bitmap_set_object(
-		bitmap, gc_bitmap_of(bitmap, object),
-		(struct span){ (char *)object, object_size(object, object_header(object)) }, true);
-	gc_tracer_overflow(&tracer->gc, object);
+	if (!gc_bitmap_test(bitmap, object) &&
+	    trace_mark(gc_bitmap_of(bitmap, object), whole, tracer->flags | GC_LOOP_PARALLEL))
+		gc_tracer_overflow(&tracer->gc, object);
 }
 
 static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_object *object)
@@ -82,24 +111,78 @@ static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_obje
 }
 
 /* Returns @object itself if it is to stay. */
-static ALWAYS_INLINE struct fallow_object *trace_copy(struct tracer *tracer, struct gc_leaf *leaf,
+static ALWAYS_INLINE struct fallow_object *trace_copy(struct trace_loop *loop, struct gc_leaf *leaf,
 						      struct fallow_object *object,
-						      uintptr_t header)
+						      uintptr_t header, unsigned int flags)
 {
+	struct tracer *tracer = trace_of(loop->gc.tracer);
 	struct gc_block *block = &leaf->blocks[gc_block_index(object)];
 	const size_t size = object_size(object, header), needed = move_size(header, size);
-	const uint32_t copied = block->copied + (uint32_t)size;
+	const uint32_t before = relaxed_load(&block->copied), copied = before + (uint32_t)size;
 	char *room = tracer->room.start;
 
-	if (likely(block->copied && needed <= tracer->room.size &&
-		   (copied < PROMOTE_DENSE || block->copied >= PROMOTE_DENSE)))
+	if (likely(before && needed <= tracer->room.size &&
+		   (copied < PROMOTE_DENSE || before >= PROMOTE_DENSE)))
 		tracer->room = (struct span){ room + needed, tracer->room.size - needed };
 	else if (!(room = promote_find_room(tracer, block, needed)))
 		return object;
-	block->copied = copied;
-	move_object(object, header, size, room);
+	if (flags & GC_LOOP_PARALLEL)
+		relaxed_add(&block->copied, (uint32_t)size);
+	else
+		relaxed_store(&block->copied, copied);
+	move_object(object, header_class(header)->has_slots ? header | loop->barrier_flag : header,
+		    size, room);
 	events_tell(tracer->visitor.heap, moved, object, room, needed);
 	return (struct fallow_object *)room;
+}
+
+/* Returns @object's header once no other tracer has it locked. That tracer may have lost its CPU. */
+static COLD uintptr_t trace_await_object(const struct fallow_object *object)
+{
+	for (unsigned int spins = 0;; spins++) {
+		const uintptr_t header = __atomic_load_n(&object->header, __ATOMIC_SEQ_CST);
+
+		if (!(header & HEADER_LOCKED))
+			return header;
+		if (spins < SPINS_FOR_OBJECT)
+			lock_pause();
+		else
+			clock_sleep(MICROSECOND);
+	}
+}
+
+/*
+ * Moves an @object of a block that is being evacuated, unless that has been done or the block's role has changed.
+ * Returns where it is from now on, and says whether the caller is to push that.
+ *
+ * A tracer that leaves an object in place has read the new role and then the header. One that moves it has locked
+ * the header and then read the role. All four are sequentially consistent, so they cannot both happen.
+ */
+static ALWAYS_INLINE struct fallow_object *trace_copy_in_team(struct trace_loop *loop,
+							      struct gc_leaf *leaf,
+							      struct fallow_object *object,
+							      bool *pushes)
+{
+	const enum gc_role *role = &leaf->roles[gc_block_index(object)];
+	struct fallow_object *now = object;
+	uintptr_t header;
+
+	do {
+		const bool may_move = __atomic_load_n(role, __ATOMIC_SEQ_CST) == GC_ROLE_EVACUATE;
+
+		header = __atomic_load_n(&object->header, __ATOMIC_SEQ_CST);
+		if (unlikely(header & HEADER_LOCKED))
+			header = trace_await_object(object);
+		*pushes = !(header & HEADER_FORWARDED);
+		if (!*pushes || !may_move)
+			return *pushes ? object : header_forwarding(header);
+	} while (!__atomic_compare_exchange_n(&object->header, &header, header | HEADER_LOCKED,
+					      false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+	if (likely(__atomic_load_n(role, __ATOMIC_SEQ_CST) == GC_ROLE_EVACUATE))
+		now = trace_copy(loop, leaf, object, header, GC_LOOP_PARALLEL);
+	if (unlikely(now == object))
+		__atomic_fetch_and(&object->header, ~(uintptr_t)HEADER_LOCKED, __ATOMIC_SEQ_CST);
+	return now;
 }
 
 /* Reaches @object, and returns where it is from now on. */
@@ -116,21 +199,27 @@ trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int f
 		return object;
 	}
 	leaf = trace_leaf(loop, object);
-	role = leaf->roles[gc_block_index(object)];
+	role = __atomic_load_n(&leaf->roles[gc_block_index(object)], __ATOMIC_RELAXED);
 	if (role == GC_ROLE_NONE) {
-		if ((flags & TRACE_LOCAL) && leaf->generations[gc_block_index(object)] == GC_SHARED)
-			block_flag_holder(tracer->holder);
+		if ((flags & TRACE_LOCAL) && leaf->is_shared[gc_block_index(object)])
+			discover_holder(tracer, object);
 		return object;
 	}
 	if (flags & TRACE_AWAITING)
 		discover_key(tracer, object);
-	if ((flags & TRACE_YOUNG) && role != GC_ROLE_PROMOTE) {
+	if (trace_moves_in_team(flags) && role != GC_ROLE_PROMOTE) {
+		bool pushes;
+
+		object = trace_copy_in_team(loop, leaf, object, &pushes);
+		if (!pushes)
+			return object;
+	} else if ((flags & TRACE_YOUNG) && role != GC_ROLE_PROMOTE) {
 		const uintptr_t header = object->header;
 
 		if (header & HEADER_FORWARDED)
 			return header_forwarding(header);
 		if (role == GC_ROLE_EVACUATE)
-			object = trace_copy(tracer, leaf, object, header);
+			object = trace_copy(loop, leaf, object, header, 0);
 	}
 	trace_push(loop, object);
 	return object;
@@ -207,7 +296,7 @@ static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
 		trace_elements(loop, object, class, piece, flags);
 }
 
-/* Two markers may both find an object unmarked. Scanning it twice does no harm, since neither moves anything. */
+/* Two markers of an old collection may both find an object unmarked. Scanning it twice does no harm there. */
 static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, unsigned int flags)
 {
 	const enum gc_bitmap bitmap = trace_bitmap(flags);
@@ -218,20 +307,20 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 	if (likely(!(entry & ENTRY_MARKED)) && gc_bitmap_test_in(marks, object))
 		return;
 	if (flags & TRACE_LOCAL)
-		trace_of(loop->gc.tracer)->holder = object;
+		trace_of(loop->gc.tracer)->holder.object = object;
 	header = object_header(object);
 	ASSERT(!(header & HEADER_FORWARDED) && header_class(header)->magic == CLASS_MAGIC);
 	if (unlikely(header != loop->header || (entry & ENTRY_MARKED))) {
 		const struct class *class = header_class(header);
 		const size_t size = object_size(object, header);
 
-		if (!class->is_plain || class->public.element_size || (entry & ENTRY_MARKED)) {
-			if (!(entry & ENTRY_MARKED))
-				gc_bitmap_set_object(bitmap, marks,
-						     (struct span){ (char *)object, size },
-						     flags & GC_LOOP_PARALLEL);
+		if (!class->is_plain || class->public.element_size || size > OBJECT_MOVABLE_MAX ||
+		    (entry & ENTRY_MARKED)) {
+			if (!(entry & ENTRY_MARKED) &&
+			    !trace_mark(marks, (struct span){ (char *)object, size }, flags))
+				return;
 			if ((~header & loop->barrier_flag) && class->has_slots)
-				object_set_flags(object, header | HEADER_BARRIER);
+				trace_set_barrier(object, header, flags);
 			if (class->has_slots || !class->is_plain)
 				trace_scan_generally(loop, object, class,
 						     entry >> ENTRY_PIECE_SHIFT, flags);
@@ -241,10 +330,14 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 		loop->size = size;
 		loop->slots = class->fixed.strong;
 	}
-	gc_bitmap_set_object(bitmap, marks, (struct span){ (char *)object, loop->size },
-			     flags & GC_LOOP_PARALLEL);
+	if (!trace_moves_in_team(flags))
+		gc_bitmap_set_object(bitmap, marks, (struct span){ (char *)object, loop->size },
+				     flags & GC_LOOP_PARALLEL);
+	else if (!gc_bitmap_claim_object(bitmap, marks,
+					 (struct span){ (char *)object, loop->size }))
+		return;
 	if ((~header & loop->barrier_flag) && loop->slots)
-		object_set_flags(object, header | HEADER_BARRIER);
+		trace_set_barrier(object, header, flags);
 	trace_slots(loop, (fallow_value *)object, loop->slots, flags);
 }
 
@@ -254,13 +347,14 @@ static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int fla
 	uintptr_t queue[PREFETCH_DEPTH];
 	struct trace_loop loop = trace_enter(tracer, queue);
 
-	ASSERT(!(flags & GC_LOOP_PARALLEL) || !(flags & (TRACE_YOUNG | TRACE_AWAITING)));
+	ASSERT(!tracer->holder.slot);
+	ASSERT(!(flags & GC_LOOP_PARALLEL) || !(flags & TRACE_AWAITING));
 	for (enum gc_turn turn; (turn = gc_loop_turn(&loop.gc, shape)) != GC_TURN_DONE;) {
 		if (turn == GC_TURN_SCAN)
 			trace_scan(&loop, loop.gc.entry, flags);
 	}
 	tracer->gc.top = loop.gc.top;
-	tracer->holder = NULL;
+	tracer->holder.object = NULL;
 }
 
 /* Each common set of flags gets a loop of its own, with registers to itself. */
@@ -273,6 +367,7 @@ static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int fla
 TRACE_DRAIN_FOR(trace_drain_old, 0)
 TRACE_DRAIN_FOR(trace_drain_young, TRACE_YOUNG)
 TRACE_DRAIN_FOR(trace_drain_parallel, GC_LOOP_PARALLEL)
+TRACE_DRAIN_FOR(trace_drain_parallel_young, GC_LOOP_PARALLEL | TRACE_YOUNG)
 TRACE_DRAIN_FOR(trace_drain_young_local, TRACE_YOUNG | TRACE_LOCAL)
 TRACE_DRAIN_FOR(trace_drain_parallel_local, GC_LOOP_PARALLEL | TRACE_LOCAL)
 TRACE_DRAIN_FOR(trace_drain_any, tracer->flags | gc_loop_flags(&tracer->gc))
@@ -283,6 +378,7 @@ static void trace_drain(struct gc_tracer *gc)
 		[0] = trace_drain_old,
 		[TRACE_YOUNG] = trace_drain_young,
 		[GC_LOOP_PARALLEL] = trace_drain_parallel,
+		[GC_LOOP_PARALLEL | TRACE_YOUNG] = trace_drain_parallel_young,
 		[TRACE_YOUNG | TRACE_LOCAL] = trace_drain_young_local,
 		[GC_LOOP_PARALLEL | TRACE_LOCAL] = trace_drain_parallel_local,
 	};
@@ -291,10 +387,17 @@ static void trace_drain(struct gc_tracer *gc)
 	(drains[flags] ? drains[flags] : trace_drain_any)(trace_of(gc));
 }
 
+void trace_keep_stack_short(struct fallow_visitor *visitor)
+{
+	struct gc_tracer *gc = &tracer_of(visitor)->gc;
+
+	if (gc_tracer_depth(gc) >= GC_STACK_ENTRIES / 64)
+		trace_drain(gc);
+}
+
 void trace_rescan(struct tracer *tracer, struct fallow_object *object)
 {
-	if (gc_tracer_depth(&tracer->gc) >= GC_STACK_ENTRIES / 64)
-		trace_drain(&tracer->gc);
+	trace_keep_stack_short(&tracer->visitor);
 	*tracer->gc.top++ = (uintptr_t)object | ENTRY_MARKED;
 }
 
@@ -316,7 +419,9 @@ static struct fallow_object *trace_visit(struct fallow_visitor *visitor,
 	ASSERT(visitor->heap->collectors.cycle.phase >= GC_PHASE_ROOTS &&
 	       visitor->heap->collectors.cycle.phase <= GC_PHASE_WEAK);
 	/* A shared heap's roots lead to local objects too, so the role is always looked at. */
-	object = trace_edge(&loop, object, tracer->flags | TRACE_LOCAL);
+	object =
+		trace_edge(&loop, object,
+			   tracer->flags | TRACE_LOCAL | (tracer->gc.team ? GC_LOOP_PARALLEL : 0U));
 	tracer->gc.top = loop.gc.top;
 	return object;
 }
@@ -328,11 +433,14 @@ static struct gc_tracer *trace_add_helper(struct gc_tracer *first)
 	if (!helper)
 		return NULL;
 	helper->flags = trace_of(first)->flags;
+	helper->may_promote_dense = trace_of(first)->may_promote_dense;
+	helper->dense_blocks = trace_of(first)->dense_blocks;
 	return &helper->gc;
 }
 
 static void trace_drop_helper(struct gc_tracer *first, struct gc_tracer *helper)
 {
+	promote_give_back(trace_of(helper));
 	discover_merge(trace_of(first), trace_of(helper));
 	trace_destroy(trace_of(helper));
 }
@@ -364,6 +472,7 @@ struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind
 	struct tracer *tracer = heap->collectors.tracer;
 
 	ASSERT(!tracer->weak_slots.count && !tracer->ephemerons.count && !tracer->room.size);
+	tracer->gc.volunteers = heap->mutators.world ? &heap->mutators.world->gc.volunteers : NULL;
 	tracer->flags = (kind == FALLOW_COLLECT_YOUNG ? TRACE_YOUNG : 0U) |
 			(heap->options.shared_heap || restored_may_be_met(heap) ? TRACE_LOCAL : 0U);
 	return tracer;

@@ -12,6 +12,9 @@ void trace_destroy(struct tracer *tracer);
 /* The heap's own tracer, made ready for a cycle of @kind. */
 struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind);
 
+/* Empties a tracer's own stack if that has grown long. Any team goes on with what it has been given. */
+void trace_keep_stack_short(struct fallow_visitor *visitor);
+
 /* Has an object scanned that is old, or marked already. */
 void trace_rescan(struct tracer *tracer, struct fallow_object *object);
 

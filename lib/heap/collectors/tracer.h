@@ -18,7 +18,8 @@ enum trace_flag {
 struct tracer {
 	struct fallow_visitor visitor;
 	unsigned int flags;
-	struct fallow_object *holder; /* whose slots are being visited, if TRACE_LOCAL */
+	struct remembered_slot
+		holder; /* what is being visited, if TRACE_LOCAL; no slot stands for all */
 
 	/* See discover.h. */
 	struct vector weak_slots;
@@ -42,6 +43,19 @@ static inline struct tracer *tracer_of(struct fallow_visitor *visitor)
 static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
 {
 	return container_of(gc, struct tracer, gc);
+}
+
+/* The tracers of a team take turns at the heap's tables. */
+static inline void tracer_lock_heap(const struct tracer *tracer)
+{
+	if (tracer->gc.team)
+		lock_acquire(&tracer->visitor.heap->lock);
+}
+
+static inline void tracer_unlock_heap(const struct tracer *tracer)
+{
+	if (tracer->gc.team)
+		lock_release(&tracer->visitor.heap->lock);
 }
 
 #endif

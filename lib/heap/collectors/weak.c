@@ -4,6 +4,7 @@
 
 #include "heap/collectors/discover.h"
 #include "heap/roots/records.h"
+#include "heap/roots/roots.h"
 #include "heap/spaces/code.h"
 
 /* After this many passes over the pending ephemerons, they are indexed by key. */
@@ -109,9 +110,7 @@ bool weak_process(struct gc_cycle *cycle, UNUSED size_t budget)
 	weak_reach_fixed_point(tracer);
 	weak_clear_slots(tracer);
 	heap_for_each_referrer(referrer, heap)
-		ref_globals_visit(&referrer->roots.weak_globals,
-				  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN :
-								 REF_EXTENT_ALL,
+		ref_globals_visit(&referrer->roots.weak_globals, roots_extent(heap, referrer, kind),
 				  weak_clear_slot, &heap->tagging);
 	if (records_queue_finalizers(&tracer->visitor, kind)) {
 		weak_reach_fixed_point(tracer);

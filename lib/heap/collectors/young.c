@@ -8,25 +8,31 @@
 #include "heap/collectors/promote.h"
 #include "heap/collectors/trace.h"
 #include "heap/collectors/weak.h"
+#include "heap/roots/holders.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/walk.h"
 
 #define SLOTS_PREFETCHED 8
-#define SLOTS_PER_DRAIN 256
 
-static void young_scan_remembered(struct tracer *tracer, const struct roots *roots)
+/* A thread is worth waking for about this many bytes of survivors. A remembered object counts as so many. */
+#define BYTES_PER_THREAD MIB
+#define REMEMBERED_BYTES 64
+
+/* The slots come first, so that no helper is scanning an object while one of its slots is visited. */
+static void young_scan_remembered(struct tracer *tracer, const struct remembered *set)
 {
-	const struct vector *slots = &roots->remembered_slots;
+	const size_t slot_count = remembered_slot_count(set);
 
-	for (size_t i = 0; i < roots->remembered.count; i++)
-		trace_rescan(tracer, (struct fallow_object *)roots->remembered.words[i]);
-	for (size_t i = 0; i < slots->count; i++) {
-		if (i + SLOTS_PREFETCHED < slots->count)
-			__builtin_prefetch((void *)slots->words[i + SLOTS_PREFETCHED]);
-		fallow_visit(&tracer->visitor, (fallow_value *)slots->words[i]);
-		if (i % SLOTS_PER_DRAIN == SLOTS_PER_DRAIN - 1)
-			gc_tracer_drain(&tracer->gc);
+	for (size_t i = 0; i < slot_count; i++) {
+		if (i + SLOTS_PREFETCHED < slot_count)
+			__builtin_prefetch(remembered_slot_at(set, i + SLOTS_PREFETCHED)->slot);
+		tracer->holder = *remembered_slot_at(set, i);
+		visit_one_slot(&tracer->visitor, tracer->holder.object, tracer->holder.slot);
+		tracer->holder = (struct remembered_slot){ 0 };
+		trace_keep_stack_short(&tracer->visitor);
 	}
+	for (size_t i = 0; i < set->objects.count; i++)
+		trace_rescan(tracer, remembered_object_at(set, i));
 }
 
 static void young_scan_huge(struct tracer *tracer, const struct gc_block *block, struct span pages)
@@ -34,11 +40,11 @@ static void young_scan_huge(struct tracer *tracer, const struct gc_block *block,
 	struct fallow_object *object = (struct fallow_object *)block->span.start;
 	const struct class *class = object_class(object);
 
-	tracer->holder = object;
+	tracer->holder.object = object;
 	if (pages.start < block->span.start + class->public.fixed_size || class->trace)
 		visit_fixed_part(&tracer->visitor, object);
 	for (char *page = pages.start; page < span_end(pages); page += geometry_page()) {
-		tracer->holder = object;
+		tracer->holder.object = object;
 		visit_elements_in(&tracer->visitor, object, (struct span){ page, geometry_page() });
 		gc_tracer_drain(&tracer->gc);
 	}
@@ -81,25 +87,72 @@ static void young_scan_dirty(struct tracer *tracer, const struct vector *runs)
 	}
 }
 
+/* Listeners hear of moves in order, on the thread that collects. */
+static size_t young_count_threads(struct fallow_heap *heap)
+{
+	const struct remembered *set = &heap->roots.remembered;
+	const size_t expected =
+		size_min(heap->collectors.survived, heap->pacer.spent) +
+		(set->objects.count + remembered_slot_count(set)) * REMEMBERED_BYTES;
+	size_t useful = expected / BYTES_PER_THREAD;
+
+	/* Every other collection then has a team, however little there is to do. */
+	if (settings.stress && heap->options.mark_threads)
+		useful = gc_pacer_collections(&heap->pacer) % 2 ? GC_MARKERS_MAX : 1;
+	/* The helpers take blocks, and cannot ask the cgroup. */
+	if (useful <= 1 || heap->listeners.of_moves ||
+	    !gc_pacer_cgroup_allows(&heap->pacer, heap->blocks.committed, expected, false))
+		return 1;
+	return gc_markers_available(heap->options.mark_threads, useful);
+}
+
+/* A team leaves all blocks in place from the start if one tracer would come to do so, since that needs no locks. */
+static void young_give_roles(struct tracer *tracer)
+{
+	struct fallow_heap *heap = tracer->visitor.heap;
+	bool are_all_promoted;
+
+	tracer->may_promote_dense = !settings.stress && block_may_be_promoted(heap);
+	tracer->dense_blocks = heap->collectors.survivors_are_dense;
+	are_all_promoted =
+		heap->collectors.threads > 1 && tracer->may_promote_dense && tracer->dense_blocks;
+	for (const struct gc_block *block = heap->spaces.nursery; block; block = block->next) {
+		const bool may_move = block_is_ordinary_young(block) &&
+				      block->pinned_at != heap->spaces.epoch && !are_all_promoted;
+
+		*gc_role_of(block->span.start) = may_move ? GC_ROLE_EVACUATE : GC_ROLE_PROMOTE;
+	}
+}
+
+static void young_scan_holders(struct tracer *tracer)
+{
+	struct fallow_heap *heap = tracer->visitor.heap;
+	const uint64_t started_at = heap->mutators.first_local ? clock_now() : 0;
+
+	holders_visit_young(heap, &tracer->visitor, trace_keep_stack_short);
+	heap->collectors.holders_cost = started_at ? clock_now() - started_at : 0;
+}
+
+/* Written pages are left until the team has gone, since a walk must not meet an object that is half promoted. */
 static bool young_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	struct tracer *tracer = trace_of(cycle->tracer);
 	struct fallow_heap *heap = tracer->visitor.heap;
+	struct gc_team team;
 
-	ASSERT(!heap->roots.has_forgotten);
-	tracer->may_promote_dense = !settings.stress && block_may_be_promoted(heap);
-	tracer->dense_blocks = heap->collectors.survivors_are_dense;
+	ASSERT(!heap->roots.remembered.is_incomplete);
+	heap->collectors.threads = young_count_threads(heap);
 	heap->collectors.survived = heap->collectors.survived_densely = 0;
 	roots_pin(heap, cycle->kind);
-	for (const struct gc_block *block = heap->spaces.nursery; block; block = block->next) {
-		const bool may_move = block_account(block) == FALLOW_SPACE_YOUNG &&
-				      block->pinned_at != heap->spaces.epoch;
-
-		*gc_role_of(block->span.start) = may_move ? GC_ROLE_EVACUATE : GC_ROLE_PROMOTE;
-	}
+	young_give_roles(tracer);
 	roots_visit_pinned(heap, cycle->kind, &tracer->visitor);
 	roots_visit(heap, cycle->kind, &tracer->visitor);
-	young_scan_remembered(tracer, &heap->roots);
+	gc_tracer_open(&tracer->gc, &team, heap->collectors.threads);
+	young_scan_remembered(tracer, &heap->roots.remembered);
+	young_scan_holders(tracer);
+	if (tracer->gc.team)
+		gc_tracer_drain(&tracer->gc);
+	gc_tracer_close(&tracer->gc);
 	young_scan_dirty(tracer, &heap->roots.dirty_pages);
 	return true;
 }
@@ -120,12 +173,12 @@ static bool young_sweep(struct gc_cycle *cycle, size_t budget)
 
 	for (; heap->spaces.nursery && budget; budget = size_excess(budget, GC_BLOCK_WORK)) {
 		struct gc_block *block = heap->spaces.nursery;
-		const bool was_all_young = block_account(block) == FALLOW_SPACE_YOUNG;
-		size_t survivors = block->copied;
+		const bool was_all_young = block_is_ordinary_young(block);
+		size_t survivors = relaxed_load(&block->copied);
 
 		heap->spaces.nursery = block->next;
-		collectors->moved_bytes += block->copied;
-		block->copied = 0;
+		collectors->moved_bytes += survivors;
+		relaxed_store(&block->copied, 0);
 		survivors += block_sweep(block);
 		collectors->survived += was_all_young ? survivors : 0;
 		collectors->survived_densely +=

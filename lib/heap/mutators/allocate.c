@@ -7,6 +7,7 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "heap/collectors/collect.h"
+#include "heap/collectors/schedule.h"
 #include "heap/dump/graph.h"
 #include "heap/events.h"
 #include "heap/mutators/buffer.h"
@@ -16,6 +17,7 @@
 #include "heap/spaces/block.h"
 #include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
+#include "heap/spaces/sweep.h"
 #include "region/purge.h"
 
 #define STRESS_OLD_EVERY 8
@@ -25,6 +27,7 @@ struct allocation {
 	struct thread *thread;
 	enum fallow_space space;
 	size_t size;
+	bool is_thrashing; /* there may be room, but collecting for it takes nearly all the time */
 };
 
 static struct fallow_object *allocation_try(const struct allocation *allocation,
@@ -45,45 +48,82 @@ static void allocation_stress(struct thread *thread)
 	collect(thread, turn % STRESS_FULL_EVERY ? kind : FALLOW_COLLECT_FULL, turn - 1);
 }
 
-/* Tries to allocate before other threads can take the room. */
-static struct fallow_object *allocation_collect_fully(const struct allocation *allocation)
+/*
+ * The nursery cannot use small holes, and the stacks of many threads may pin every block so that compaction cannot
+ * gather them. A shared heap fills them with old objects, which puts off an old collection.
+ */
+static struct fallow_object *allocation_try_small_holes(struct allocation *allocation)
 {
-	struct fallow_object *object;
+	struct fallow_object *object = NULL;
 
-	stop_begin(allocation->thread);
-	collect_stopped(allocation->thread->heap, FALLOW_COLLECT_FULL);
-	purge_make_room();
-	object = allocation_try(allocation, URGENCY_HARD_LIMIT);
-	collect_finish(allocation->thread);
+	if (allocation->thread->heap->kind.has_many_threads &&
+	    allocation->space == FALLOW_SPACE_YOUNG && allocation->size < SWEEP_YOUNG_HOLE_MIN)
+		object = buffer_allocate(allocation->thread, FALLOW_SPACE_OLD, allocation->size,
+					 URGENCY_SOFT_LIMIT);
+	if (object)
+		allocation->space = FALLOW_SPACE_OLD;
 	return object;
 }
 
 /* Each try looks through all the holes before it gives up. */
-static struct fallow_object *allocation_try_harder(const struct allocation *allocation)
+static struct fallow_object *allocation_try_after_collecting(struct allocation *allocation)
 {
-	struct thread *thread = allocation->thread;
-	struct fallow_heap *heap = thread->heap;
-	struct fallow_object *object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
+	struct fallow_object *object;
 
-	if (!object) {
-		enum fallow_collection kind;
-
-		heap_lock(heap);
-		kind = collect_choose_for(heap, allocation->size);
-		heap_unlock(heap);
-		collect(thread, kind, gc_pacer_collections(&heap->pacer));
-		object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
-	}
+	if (allocation->is_thrashing)
+		return NULL;
+	object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
 	if (!object)
 		object = allocation_try(allocation, URGENCY_HARD_LIMIT);
-	return object || stop_is_forbidden(thread) ? object : allocation_collect_fully(allocation);
+	return object ? object : allocation_try_small_holes(allocation);
+}
+
+/* Tries to allocate before other threads can take the room. If one of them collects first, that may be enough. */
+static struct fallow_object *allocation_collect_fully(struct allocation *allocation)
+{
+	struct thread *thread = allocation->thread;
+	struct fallow_object *object;
+
+	while (!stop_begin_pause(thread, gc_pacer_collections(&thread->heap->pacer))) {
+		if ((object = allocation_try_after_collecting(allocation)))
+			return object;
+	}
+	allocation->is_thrashing = collect_fully_for_room(thread->heap);
+	purge_make_room();
+	object = allocation_try_after_collecting(allocation);
+	collect_finish(thread);
+	return object;
+}
+
+static struct fallow_object *allocation_try_harder(struct allocation *allocation)
+{
+	struct thread *thread = allocation->thread;
+	struct fallow_object *object = allocation_try(allocation, URGENCY_SOFT_LIMIT);
+	enum fallow_collection kind;
+	bool is_cramped;
+
+	if (object)
+		return object;
+	heap_lock(thread->heap);
+	is_cramped = schedule_is_cramped(thread->heap, allocation->size);
+	kind = schedule_choose(thread->heap, allocation->size);
+	heap_unlock(thread->heap);
+	if (is_cramped)
+		object = allocation_try_small_holes(allocation);
+	for (; !object && !allocation->is_thrashing && kind < FALLOW_COLLECT_FULL; kind++) {
+		allocation->is_thrashing = collect_for_room(thread, kind);
+		object = allocation_try_after_collecting(allocation);
+	}
+	return object || allocation->is_thrashing || stop_is_forbidden(thread) ?
+		       object :
+		       allocation_collect_fully(allocation);
 }
 
 static enum fallow_space allocation_blame(const struct allocation *allocation)
 {
 	const struct fallow_heap *heap = allocation->thread->heap;
 
-	if (allocation->size > GC_OBJECT_MAX)
+	if (allocation->size >= OBJECT_HUGE_SPACE_MIN)
 		return FALLOW_SPACE_HUGE;
 	if (allocation->space == FALLOW_SPACE_YOUNG && limits_old_is_full(heap))
 		return FALLOW_SPACE_OLD;
@@ -91,7 +131,7 @@ static enum fallow_space allocation_blame(const struct allocation *allocation)
 }
 
 /* The class's object is a root throughout, since the class may have no instance yet. */
-static struct fallow_object *allocation_at_safepoint(const struct allocation *allocation,
+static struct fallow_object *allocation_at_safepoint(struct allocation *allocation,
 						     const struct class *class)
 {
 	struct thread *thread = allocation->thread;
@@ -135,6 +175,8 @@ static struct fallow_object *allocation_at_safepoint(const struct allocation *al
 					    heap->options.data);
 		thread->reporting = NULL;
 		fallow_scope_close(&thread->public, scope);
+	} else if (allocation->is_thrashing) {
+		return NULL;
 	}
 	return allocation_try(allocation, URGENCY_HARD_LIMIT);
 }
@@ -175,33 +217,31 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 				      size_t length, enum fallow_space space, unsigned int flags,
 				      uintptr_t header, struct caller caller)
 {
-	struct allocation allocation = { thread, space, 0 };
+	struct allocation allocation = { thread, space, 0, false };
 	const struct class *class = (const struct class *)type;
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
 
 	if (allocation_check(&allocation, class, length, flags))
 		return NULL;
-	if (space == FALLOW_SPACE_YOUNG)
-		allocation.space = space = heap->kind.first_space;
 	if (flags & FALLOW_ALLOCATE_TRY)
 		object = allocation_try(&allocation, URGENCY_HARD_LIMIT);
 	else
 		object = allocation_at_safepoint(&allocation, class);
 	if (!object) {
 		error_set(&thread->error, -ENOMEM,
-			  "no room in the %s space for %zu bytes of class %.100s",
+			  "no room in the %s space for %zu bytes of class %.100s%s",
 			  fallow_space_name(allocation_blame(&allocation)), allocation.size,
-			  class->name);
+			  class->name,
+			  allocation.is_thrashing ? ": collections free next to nothing" : "");
 		return NULL;
 	}
 	object->header = header;
 	if (type->element_size)
 		((struct fallow_array *)object)->length = length;
-	/* It is born old, and its first stores may skip the barrier. */
-	if (space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY && class->has_slots &&
-	    heap->kind.barrier_flag)
-		barrier_remember(heap, object);
+	if (allocation.space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY &&
+	    class->has_slots && heap->kind.barrier_flag)
+		barrier_remember_new(thread, object);
 	if (heap->options.shared_heap)
 		block_flag_edge(object, type->object);
 	if (unlikely(thread->has_sample))

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/loader/loader.h"
 #include "base/loader/startup.h"
@@ -34,9 +35,13 @@ static int attach_join(struct thread *thread, struct mutator *mutator, struct fa
 	thread->public.keys[FALLOW_REF_GLOBAL] = (uintptr_t)&heap->roots.globals;
 	thread->public.keys[FALLOW_REF_WEAK] = (uintptr_t)&heap->roots.weak_globals;
 	list_push_back(&heap->mutators.threads, &thread->link);
+	heap->mutators.thread_count++;
 	thread->mutator = mutator;
-	if (mutator && !mutator->attachments++)
+	heap->roots.holders.has_run = true;
+	if (mutator && !mutator->attachments++) {
+		mutator->gc.id = (pid_t)sys_call(SYS_gettid);
 		gc_world_add(&heap->mutators.world->gc, &mutator->gc);
+	}
 	thread->next_here = world_attachments;
 	world_attachments = thread;
 	return 0;
@@ -88,10 +93,17 @@ void attach_end(struct thread *thread)
 	buffer_retire_all(thread);
 	context_detach(thread);
 	list_remove(&thread->link);
+	heap->mutators.thread_count--;
 	heap->mutators.serial = thread->public.serial;
 	heap->mutators.is_taken = false;
 	free(thread);
 	if (mutator && !--mutator->attachments) {
+		struct fallow_heap *shared = mutator_world(mutator)->shared;
+
+		heap_lock(shared);
+		remembered_take(&shared->roots.remembered, &mutator->stores);
+		heap_unlock(shared);
+		remembered_free(&mutator->stores);
 		gc_world_remove(&mutator->gc);
 		free(mutator);
 	}

@@ -14,9 +14,18 @@
 
 #define SHARED_WASTE_SHARE 16
 
+/* Zeroing brings memory into the first-level cache, where it should stay until it is used. */
+#define ZEROED_AHEAD (16 * KIB)
+
+/* Outside the young space, a buffer is zeroed all at once. */
+#define OLD_BUFFER_MAX (64 * KIB)
+
+/* The threads' buffers together take no more than this share of the budget. */
+#define BUDGET_SHARE 4
+
 static void buffer_read_cursor(struct thread *thread)
 {
-	struct span *buffer = &thread->buffers[thread->heap->kind.first_space];
+	struct span *buffer = &thread->buffers[FALLOW_SPACE_YOUNG];
 
 	if (sampler_is_on())
 		thread->sampler.countdown =
@@ -25,18 +34,19 @@ static void buffer_read_cursor(struct thread *thread)
 	*buffer = span_between(thread->public.cursor, span_end(*buffer));
 }
 
+/* The inline path asks nothing of an object's size, so it is never shown room for one that needs a huge block. */
 static void buffer_publish(struct thread *thread)
 {
-	const struct span buffer = thread->buffers[thread->heap->kind.first_space];
-	const bool is_slow =
-		settings.stress || thread->heap->listeners.of_allocations || !buffer.size;
+	char *const start = thread->buffers[FALLOW_SPACE_YOUNG].start;
+	size_t size = size_min(span_between(start, thread->zeroed_to).size, OBJECT_MOVABLE_MAX);
 
-	thread->public.cursor = buffer.start;
-	thread->public.limit = is_slow ? buffer.start : span_end(buffer);
+	if (settings.stress || thread->heap->listeners.of_allocations)
+		size = 0;
 	/* The object that has the next sampled byte then takes the slow path. */
-	if (sampler_is_on() && !is_slow)
-		thread->public.limit =
-			buffer.start + size_min(buffer.size, thread->sampler.countdown);
+	if (sampler_is_on())
+		size = size_min(size, thread->sampler.countdown);
+	thread->public.cursor = start;
+	thread->public.limit = size ? start + size : start;
 }
 
 static void buffer_retire(struct thread *thread, enum fallow_space space)
@@ -45,6 +55,8 @@ static void buffer_retire(struct thread *thread, enum fallow_space space)
 	const struct span rest = thread->buffers[space];
 
 	thread->buffers[space] = (struct span){ 0 };
+	if (space == FALLOW_SPACE_YOUNG)
+		thread->zeroed_to = NULL;
 	if (!rest.size)
 		return;
 	if (space != FALLOW_SPACE_YOUNG)
@@ -93,13 +105,11 @@ static struct room buffer_take_huge(struct fallow_heap *heap, enum fallow_space 
 	if (!block)
 		return (struct room){ 0 };
 	block->live = size;
-	heap->spaces.of[FALLOW_SPACE_HUGE].used += size;
-	heap->spaces.of[FALLOW_SPACE_HUGE].allocated += size;
+	heap->spaces.of[block_account(block)].used += size;
+	heap->spaces.of[block_account(block)].allocated += size;
 	heap->pacer.spent += size;
 	if (space == FALLOW_SPACE_YOUNG)
 		block_enter_nursery(block, GC_YOUNG);
-	else
-		gc_bitmap_set(GC_ALLOCATED, (struct span){ block->span.start, WORD });
 	return (struct room){ { block->span.start, size }, block->region->zeroed, false };
 }
 
@@ -107,24 +117,29 @@ static struct room buffer_take_huge(struct fallow_heap *heap, enum fallow_space 
 static bool buffer_is_bypassed(const struct thread *thread, enum fallow_space space, size_t size)
 {
 	const struct heap_kind *kind = &thread->heap->kind;
-	const struct sweeper *small = &thread->heap->spaces.of[space].small;
+	const struct sweeper *small = &thread->heap->spaces.of[space].own.small;
 	const size_t left = thread->buffers[space].size;
 
 	if (kind->has_many_threads)
 		return size > SWEEP_SMALL_MAX ||
-		       left > size_max(thread->buffer_size, kind->buffer_least) /
+		       left > size_clamp(thread->buffer_size, kind->buffer_least, OLD_BUFFER_MAX) /
 				       SHARED_WASTE_SHARE;
 	return size > SWEEP_SMALL_MAX && (!small->block || size > left + small->hole.size);
 }
 
-static size_t buffer_next_size(struct thread *thread)
+static size_t buffer_next_size(struct thread *thread, enum fallow_space space)
 {
+	const struct fallow_heap *heap = thread->heap;
+	const size_t share =
+		heap->pacer.budget / BUDGET_SHARE / relaxed_load(&heap->mutators.thread_count);
+
 	/* Under stress a collection is never far off, and more would be zeroed in vain. */
 	if (settings.stress)
 		return SWEEP_SMALL_MAX;
-	thread->buffer_size = size_clamp(2 * thread->buffer_size, thread->heap->kind.buffer_least,
-					 thread->heap->kind.buffer_most);
-	return thread->buffer_size;
+	thread->buffer_size = size_clamp(size_min(2 * thread->buffer_size, align_down(share, KIB)),
+					 heap->kind.buffer_least, heap->kind.buffer_most);
+	return space == FALLOW_SPACE_YOUNG ? thread->buffer_size :
+					     size_min(thread->buffer_size, OLD_BUFFER_MAX);
 }
 
 static struct room buffer_take_more(struct thread *thread, enum fallow_space space, size_t size,
@@ -132,37 +147,82 @@ static struct room buffer_take_more(struct thread *thread, enum fallow_space spa
 {
 	struct sweep_request request = { space, size, size, urgency };
 	struct fallow_heap *heap = thread->heap;
+	struct sweepers *sweepers = sweep_here(&heap->spaces.of[space]);
+	struct room room = { 0 };
 
 	if (!limits_allow_allocation(heap, space, size, urgency))
 		return (struct room){ 0 };
-	if (size > GC_OBJECT_MAX)
+	if (size > OBJECT_MOVABLE_MAX)
 		return buffer_take_huge(heap, space, size, urgency);
-	if (buffer_is_bypassed(thread, space, size))
-		return buffer_take(heap, &heap->spaces.of[space].medium, &request);
+	if (buffer_is_bypassed(thread, space, size)) {
+		room = buffer_take(heap, &sweepers->medium, &request);
+		/* The other sweeper may have the only block with room. */
+		if (room.span.size || !sweepers->small.block || sweepers->small.hole.size < size)
+			return room;
+	}
 	buffer_retire(thread, space);
-	request.most = size_max(size, buffer_next_size(thread));
-	return buffer_take(heap, &heap->spaces.of[space].small, &request);
+	request.most = size_max(size, buffer_next_size(thread, space));
+	room = buffer_take(heap, &sweepers->small, &request);
+	request.most = size;
+	return room.span.size || !sweepers->medium.block ?
+		       room :
+		       buffer_take(heap, &sweepers->medium, &request);
+}
+
+/* Makes sure that the next @size bytes of the young buffer are zeros. */
+static void buffer_zero_ahead(struct thread *thread, size_t size)
+{
+	const struct span buffer = thread->buffers[FALLOW_SPACE_YOUNG];
+	const struct span rest = span_between(thread->zeroed_to, span_end(buffer));
+	const size_t missing = size_excess(size, buffer.size - rest.size);
+	const size_t more = missing ? size_min(size_max(missing, ZEROED_AHEAD), rest.size) : 0;
+
+	memset(rest.start, 0, more);
+	thread->zeroed_to += more;
+}
+
+/* Returns room for an object by itself; or NULL, if it has got a new buffer or nothing. */
+static char *buffer_refill(struct thread *thread, enum fallow_space space, size_t size,
+			   enum urgency urgency)
+{
+	struct room taken;
+
+	heap_lock(thread->heap);
+	taken = buffer_take_more(thread, space, size, urgency);
+	heap_unlock(thread->heap);
+	if (!taken.span.size)
+		return NULL;
+	if (taken.is_buffer && space == FALLOW_SPACE_YOUNG)
+		thread->zeroed_to = taken.is_zeroed ? span_end(taken.span) : taken.span.start;
+	else if (!taken.is_zeroed)
+		memset(taken.span.start, 0, taken.span.size);
+	if (!taken.is_buffer)
+		return taken.span.start;
+	thread->buffers[space] = taken.span;
+	return NULL;
+}
+
+static bool buffer_fits(const struct span *buffer, size_t size)
+{
+	return size <= size_min(buffer->size, OBJECT_MOVABLE_MAX);
 }
 
 struct fallow_object *buffer_allocate(struct thread *thread, enum fallow_space space, size_t size,
 				      enum urgency urgency)
 {
 	struct span *buffer = &thread->buffers[space];
-	struct room taken;
+	char *room;
 
 	buffer_read_cursor(thread);
-	taken = (struct room){ *buffer, true, true };
-	if (size > buffer->size) {
-		heap_lock(thread->heap);
-		taken = buffer_take_more(thread, space, size, urgency);
-		heap_unlock(thread->heap);
+	room = buffer_fits(buffer, size) ? NULL : buffer_refill(thread, space, size, urgency);
+	if (!room && buffer_fits(buffer, size)) {
+		if (space == FALLOW_SPACE_YOUNG)
+			buffer_zero_ahead(thread, size);
+		room = buffer->start;
+		*buffer = span_between(room + size, span_end(*buffer));
 	}
-	if (taken.span.size && !taken.is_zeroed)
-		memset(taken.span.start, 0, taken.span.size);
-	if (taken.span.size && taken.is_buffer)
-		*buffer = span_between(taken.span.start + size, span_end(taken.span));
-	if (sampler_is_on() && taken.span.size)
+	if (sampler_is_on() && room)
 		thread->has_sample = sampler_count(&thread->sampler, size);
 	buffer_publish(thread);
-	return (struct fallow_object *)taken.span.start;
+	return (struct fallow_object *)room;
 }

@@ -31,7 +31,8 @@ static void context_finish(struct fallow_context *context)
 static void context_enter(struct thread *thread, struct fallow_context *context)
 {
 	thread->context = context;
-	context->is_current = context->has_run = true;
+	context->is_current = true;
+	context->has_run = REF_EXTENTS_WRITTEN;
 	thread->public.keys[FALLOW_REF_HANDLE] = (uintptr_t)&context->handles;
 	thread->public.keys[FALLOW_REF_LOCAL] = (uintptr_t)&context->locals.stack;
 	context_publish(thread);

@@ -28,8 +28,7 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 	stop_require_allowed(thread);
 	if (may_park && mutator->gc.world->is_stopping) {
 		WORLD_SAVE_STACKS(mutator);
-		gc_mutator_park(&mutator->gc);
-		gc_mutator_unpark(&mutator->gc);
+		gc_mutator_wait_and_help(&mutator->gc);
 	}
 	collect_if_requested(thread);
 	if (may_park && (relaxed_load(requests) & REQUEST_SHARED))

@@ -7,6 +7,7 @@
 
 #include "gc/pacer.h"
 #include "gc/world.h"
+#include "heap/roots/remembered.h"
 #include "heap/spaces/state.h"
 #include "profile/sampler.h"
 #include "refs/locals.h"
@@ -27,14 +28,17 @@ struct mutators {
 	struct fallow_heap *first_local;
 	struct fallow_heap *next_local;
 	struct list threads;
-	uintptr_t serial; /* of references, while no thread is attached */
-	bool is_busy;	  /* it is stopped, and a callback must not allocate */
+	_Atomic size_t thread_count;
+	uintptr_t serial;	 /* of references, while no thread is attached */
+	uint64_t pause_began_at; /* when the collection under way asked the threads to stop */
+	bool is_busy;		 /* it is stopped, and a callback must not allocate */
 };
 
 /* Those that have asked to hear of the heap's events. They change only while it is stopped. */
 struct listeners {
 	struct listener *first;
 	size_t of_allocations; /* how many of them hear of those */
+	size_t of_moves;
 };
 
 /* The threads that are attached to a shared heap, or to any of its local heaps. */
@@ -48,7 +52,8 @@ struct world {
 struct mutator {
 	struct gc_mutator gc;
 	unsigned int attachments;
-	unsigned int unparkable; /* scopes in which it may not park */
+	unsigned int unparkable;  /* scopes in which it may not park */
+	struct remembered stores; /* to the shared heap */
 };
 
 static inline struct world *mutator_world(const struct mutator *mutator)
@@ -64,7 +69,8 @@ struct fallow_context {
 	struct ref_stack handles; /* while a thread is in the context, the top is in the thread */
 	struct ref_locals locals;
 	bool is_current;
-	bool has_run; /* since the last collection */
+	unsigned int
+		has_run; /* a set of enum ref_extent: for which heaps it has, since they collected */
 	struct span stack;
 	char *stack_pointer; /* and the registers, as of when its thread last stopped in it */
 	uintptr_t registers[CONTEXT_SAVED_WORDS];
@@ -75,7 +81,8 @@ struct thread {
 	_Alignas(CACHE_LINE) struct fallow_thread public;
 	struct fallow_heap *heap;
 	struct fallow_context *context;
-	struct span buffers[HEAP_SPACE_COUNT]; /* zeros; the inline one's start is public.cursor */
+	struct span buffers[HEAP_SPACE_COUNT]; /* the young one's start is public.cursor */
+	char *zeroed_to;		       /* in the young buffer; the others are all zeros */
 	const struct class *allocating;	       /* while an allocation collects */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
 	size_t buffer_size;

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include "base/probe.h"
+#include "heap/events.h"
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/world.h"
 
@@ -32,13 +34,33 @@ static void stop_take_over(struct fallow_heap *heap)
 	heap->mutators.is_busy = true;
 }
 
-NOINLINE bool stop_begin_unless_collected(struct thread *thread, uint64_t collections)
+static void stop_take_over_world(struct world *world)
+{
+	struct remembered *remembered = &world->shared->roots.remembered;
+
+	heap_for_each_referrer(referrer, world->shared)
+		stop_take_over(referrer);
+	list_for_each(mutator, &world->gc.mutators, struct mutator, gc.link)
+		remembered_take(remembered, &mutator->stores);
+	remembered->is_incomplete |= !heap_has_barriers(world->shared);
+}
+
+static void stop_note_pause(struct fallow_heap *heap)
+{
+	heap->mutators.pause_began_at = clock_now();
+	PROBE1(pause_begin, heap);
+	events_tell(heap, pause_began);
+}
+
+static NOINLINE bool stop_heap(struct thread *thread, uint64_t collections, bool is_pause)
 {
 	struct fallow_heap *heap = thread->heap;
 
 	stop_require_allowed(thread);
 	if (!heap->kind.has_many_threads) {
 		CONTEXT_SAVE_STACK(thread->context);
+		if (is_pause)
+			stop_note_pause(heap);
 		stop_take_over(heap);
 		return true;
 	}
@@ -50,15 +72,21 @@ NOINLINE bool stop_begin_unless_collected(struct thread *thread, uint64_t collec
 		world_leave(heap->mutators.world, thread->mutator);
 		return false;
 	}
+	if (is_pause)
+		stop_note_pause(heap);
 	world_stop(heap->mutators.world);
-	heap_for_each_referrer(referrer, heap)
-		stop_take_over(referrer);
+	stop_take_over_world(heap->mutators.world);
 	return true;
+}
+
+bool stop_begin_pause(struct thread *thread, uint64_t collections)
+{
+	return stop_heap(thread, collections, true);
 }
 
 void stop_begin(struct thread *thread)
 {
-	stop_begin_unless_collected(thread, UINT64_MAX);
+	stop_heap(thread, UINT64_MAX, false);
 }
 
 void stop_end(struct thread *thread)
@@ -97,6 +125,10 @@ void fallow_blocking_end(struct fallow_thread *public)
 
 		gc_mutator_unpark(&thread->mutator->gc);
 		thread->mutator->gc.is_blocking = false;
+		world_for_each_attachment(each) {
+			if (each->heap->options.shared_heap)
+				each->heap->roots.holders.has_run = true;
+		}
 		errno = saved_errno;
 	}
 }

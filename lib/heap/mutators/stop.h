@@ -8,8 +8,8 @@
 /* For the shared heap this stops every thread of its world, and so its local heaps too. */
 void stop_begin(struct thread *thread);
 
-/* Likewise, unless the heap has by then had more than @collections. Returns whether it stopped. */
-bool stop_begin_unless_collected(struct thread *thread, uint64_t collections);
+/* Likewise for a collection, unless the heap has by then had more than @collections. Returns whether it stopped. */
+bool stop_begin_pause(struct thread *thread, uint64_t collections);
 
 void stop_end(struct thread *thread);
 

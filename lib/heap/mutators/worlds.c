@@ -7,6 +7,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/kernel/proc.h"
+#include "base/kernel/seccomp.h"
+#include "base/kernel/sys.h"
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
 #include "heap/mutators/attach.h"
@@ -76,8 +79,11 @@ static void worlds_after_fork(void)
 
 static void worlds_drop_other_threads(struct world *world)
 {
-	const struct mutator *own = world_find_mutator(world);
+	struct mutator *own = world_find_mutator(world);
 
+	if (own)
+		own->gc.id = (pid_t)sys_call(SYS_gettid);
+	world->gc.volunteers.count = 0;
 	lock_break(&world->shared->lock);
 	heap_for_each_referrer(heap, world->shared) {
 		heap_for_each_thread(thread, heap) {
@@ -111,6 +117,7 @@ static int worlds_create(struct fallow_heap *heap, struct fallow_error *error)
 
 	if (!world)
 		return error_set(error, -ENOMEM, "no memory for a shared heap's tables");
+	world->gc.cpus = seccomp_has_tightened() ? 0 : proc_allowed_cpus();
 	worlds_lock();
 	world->shared = heap;
 	heap->mutators.world = world;

@@ -44,6 +44,8 @@ static const char *class_fault(const struct fallow_class_options *options)
 	if ((layout_slots(&options->element) | options->element.natives) &&
 	    (options->fixed_size | options->element_size) % WORD)
 		return "the elements' slots would not be aligned to 8 bytes";
+	if (options->trace_range && !options->trace)
+		return "trace_range needs trace as well";
 	return fault ? fault : class_layout_fault(&options->element, 0, options->element_size);
 }
 
@@ -58,6 +60,7 @@ static void class_describe(struct class *class, const struct fallow_class_option
 	class->fixed = options->fixed;
 	class->element = options->element;
 	class->trace = options->trace;
+	class->trace_range = options->trace_range;
 	class->is_all_strong = !weak && !options->trace;
 	class->is_plain = class->is_all_strong && !options->element.strong;
 	class->has_slots = !class->is_plain || options->fixed.strong;

@@ -21,28 +21,37 @@ static ALWAYS_INLINE size_t move_size(uintptr_t header, size_t size)
 										  size;
 }
 
-/* Copies @object, of @size bytes, to @room, and leaves its new address behind. */
-static ALWAYS_INLINE struct fallow_object *move_object(struct fallow_object *object,
-						       uintptr_t header, size_t size, char *room)
+/* Two overlapping moves of a fixed size are several times faster than a call. */
+static ALWAYS_INLINE void move_bytes(char *to, const char *from, size_t size)
 {
-	struct fallow_object *copy = (struct fallow_object *)room;
-
-	/* Two overlapping moves of a fixed size are several times faster than a call. */
 	if (likely(size >= 16 && size <= 32)) {
-		memcpy(room, object, 16);
-		memcpy(room + size - 16, (char *)object + size - 16, 16);
+		memcpy(to, from, 16);
+		memcpy(to + size - 16, from + size - 16, 16);
 	} else if (likely(size > 32 && size <= 64)) {
-		memcpy(room, object, 32);
-		memcpy(room + size - 32, (char *)object + size - 32, 32);
+		memcpy(to, from, 32);
+		memcpy(to + size - 32, from + size - 32, 32);
+	} else if (size == WORD) {
+		memcpy(to, from, WORD);
 	} else {
-		memcpy(room, object, size);
+		memcpy(to, from, size);
 	}
+}
+
+/*
+ * Copies @object, of @size bytes, to @room, where it gets this @header; and leaves its new address behind.
+ * The release pairs with the acquires of other tracers, which may be waiting for that address.
+ */
+static ALWAYS_INLINE void move_object(struct fallow_object *object, uintptr_t header, size_t size,
+				      char *room)
+{
+	move_bytes(room + WORD, (char *)object + WORD, size - WORD);
 	if (unlikely(move_size(header, size) != size)) {
 		*(uint64_t *)(room + size) = move_hash_here(object);
-		copy->header = header | HEADER_HASH_STORED;
+		header |= HEADER_HASH_STORED;
 	}
-	object->header = (uintptr_t)copy << HEADER_CLASS_SHIFT | HEADER_FORWARDED;
-	return copy;
+	((struct fallow_object *)room)->header = header;
+	__atomic_store_n(&object->header, (uintptr_t)room << HEADER_CLASS_SHIFT | HEADER_FORWARDED,
+			 __ATOMIC_RELEASE);
 }
 
 #endif

@@ -9,12 +9,20 @@
 
 #define HEADER_CLASS_SHIFT 16
 
+/* A larger object has a huge block to itself. Among others it would leave too much of a block empty. */
+#define OBJECT_MOVABLE_MAX (64 * KIB)
+
+/* From here it also counts towards the huge space, and not the one that it was asked of. */
+#define OBJECT_HUGE_SPACE_MIN (GC_BLOCK_SIZE / 3 * 2 / WORD * WORD + WORD)
+
 enum header_flag {
 	HEADER_FORWARDED = 1, /* the class's place holds the object's new address */
 	HEADER_BARRIER = FALLOW_HEADER_WATCHED, /* a store takes the barrier's slow path */
 	HEADER_HASHED = 4,
 	HEADER_HASH_STORED = 8, /* in one more word at the end */
 	HEADER_CODE = 16,
+	HEADER_GAP = 32,    /* it is no object: the class's place holds how many bytes are unused */
+	HEADER_LOCKED = 64, /* by a tracer that may move it, in a parallel young collection */
 };
 
 _Static_assert(HEADER_HASH_STORED == WORD, "object_size() adds the flag's value");
@@ -33,6 +41,8 @@ struct class
 	unsigned int magic;
 	struct fallow_layout element;
 	void (*trace)(void *object, struct fallow_visitor *visitor);
+	void (*trace_range)(void *object, struct fallow_visitor *visitor, const fallow_value *first,
+			    size_t count);
 	struct class *next; /* among its heap's, if it has an object */
 	char name[];
 };
@@ -70,6 +80,11 @@ static ALWAYS_INLINE uintptr_t object_header(const struct fallow_object *object)
 static ALWAYS_INLINE void object_set_flags(struct fallow_object *object, uintptr_t header)
 {
 	__atomic_store_n((unsigned char *)object, (unsigned char)header, __ATOMIC_RELAXED);
+}
+
+static inline void object_make_gap(struct span unused)
+{
+	*(uintptr_t *)unused.start = unused.size << HEADER_CLASS_SHIFT | HEADER_GAP;
 }
 
 static ALWAYS_INLINE const struct class *header_class(uintptr_t header)

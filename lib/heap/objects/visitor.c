@@ -100,3 +100,38 @@ void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *obj
 	     i < object_length(object) && fixed + i * step < from + part.size; i++)
 		visit_layout(visitor, object_element(object, class, i), &class->element);
 }
+
+/* The callback comes first, and is asked about all that its layout is about to update. */
+static void visit_part(struct fallow_visitor *visitor, struct fallow_object *object,
+		       struct span part, const struct fallow_layout *layout)
+{
+	const struct class *class = object_class(object);
+	const struct span words = span_around(part, WORD);
+
+	if (class->trace)
+		class->trace_range(object, visitor, (fallow_value *)words.start, words.size / WORD);
+	visit_layout(visitor, (fallow_value *)part.start, layout);
+}
+
+void visit_one_slot(struct fallow_visitor *visitor, struct fallow_object *object,
+		    fallow_value *slot)
+{
+	static const struct fallow_layout no_slots;
+	const uintptr_t header = object_header(object);
+	const struct class *class = header_class(header);
+	const size_t fixed = class->public.fixed_size, step = class->public.element_size;
+	const size_t offset = (uintptr_t)slot - (uintptr_t)object;
+
+	if (class->is_all_strong)
+		fallow_visit(visitor, slot);
+	else if (offset < fixed && layout_slots(&class->fixed))
+		visit_part(visitor, object, (struct span){ (char *)object, fixed }, &class->fixed);
+	else if (layout_slots(&class->element) && offset - fixed < object_length(object) * step)
+		visit_part(visitor, object,
+			   (struct span){
+				   (char *)object_element(object, class, (offset - fixed) / step),
+				   step },
+			   &class->element);
+	else
+		visit_part(visitor, object, SPAN_OF(slot), &no_slots);
+}

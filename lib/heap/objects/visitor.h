@@ -28,6 +28,10 @@ void visit_object(struct fallow_visitor *visitor, struct fallow_object *object);
 void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *object,
 		       struct span part);
 
+/* At least one @slot of an object whose class has no callback, or has one for ranges. */
+void visit_one_slot(struct fallow_visitor *visitor, struct fallow_object *object,
+		    fallow_value *slot);
+
 /* fallow_visit(), in the form of a ref_visit whose data is the visitor. */
 void visit_reference(fallow_value *slot, void *visitor);
 

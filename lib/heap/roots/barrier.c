@@ -2,56 +2,109 @@
 /*
  * The slow half of the write barrier. An old object with slots has the barrier flag until its first
  * store. It is then remembered whole, so that later stores cost nothing. An object that may take long to
- * scan keeps the flag until it is given a young value; and in a plain array only that slot is remembered.
+ * scan keeps the flag, and only the slots that get young values are remembered. Once its stores have cost
+ * as much as a scan would, it is remembered whole too.
  */
 #include "heap/roots/barrier.h"
 
 #include <string.h>
 
+#include "heap/mutators/world.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/restored.h"
 
 #define LARGE_LENGTH 64
-#define REMEMBERED_SLOTS_MAX (1U << 20)
 
-void barrier_remember(struct fallow_heap *heap, struct fallow_object *object)
+/* A store that takes the slow path costs about as much as scanning this many bytes. */
+#define STORE_COST (2 * WORD)
+
+static void barrier_remember_in(struct remembered *set, const struct fallow_heap *heap,
+				struct fallow_object *object)
 {
 	ASSERT(heap->kind.barrier_flag && !block_holds_young(object));
-	object_set_flags(object, object_header(object) & ~(uintptr_t)HEADER_BARRIER);
-	if (!vector_push(&heap->roots.remembered, (uintptr_t)object))
-		heap->roots.has_forgotten = true;
+	if (!remembered_add_object(set, object, heap->kind.has_many_threads))
+		set->is_incomplete = true;
 }
 
-static bool barrier_remember_slot(struct fallow_heap *heap, const struct class *class,
-				  const fallow_value *slot)
+void barrier_remember_new(struct thread *thread, struct fallow_object *object)
 {
-	if (!class->is_all_strong)
+	struct fallow_heap *heap = thread->heap;
+
+	object->header |= HEADER_BARRIER;
+	barrier_remember_in(heap->kind.has_many_threads ? &thread->mutator->stores :
+							  &heap->roots.remembered,
+			    heap, object);
+}
+
+/* Returns false if the object must be remembered whole instead. */
+static bool barrier_store_to_large(struct remembered *set, const struct tagging *tagging,
+				   struct remembered_slot place, fallow_value value)
+{
+	const uintptr_t header = object_header(place.object);
+	const struct class *class = header_class(header);
+	const struct fallow_object *target = value_object(tagging, value), *before;
+	const bool has_slots_apart = !class->trace || class->trace_range;
+
+	/* A callback's slots may be far more than its object holds, unless they are its elements. */
+	if (has_slots_apart && class->public.element_size &&
+	    object_length(place.object) >= LARGE_LENGTH &&
+	    remembered_count_store(set, place.object) >
+		    object_size(place.object, header) / STORE_COST)
 		return false;
-	/* Only a slot that is remembered already can hold a young value. */
-	if (block_holds_young(value_object(&heap->tagging, *slot)))
+	block_flag_edge(place.object, target);
+	if (!block_holds_young(target))
 		return true;
-	return heap->roots.remembered_slots.count < REMEMBERED_SLOTS_MAX &&
-	       vector_push(&heap->roots.remembered_slots, (uintptr_t)slot);
+	if (!has_slots_apart)
+		return false;
+	/* A slot that refers to a young object of the same heap is remembered already. */
+	before = class->trace ?
+			 NULL :
+			 value_object(tagging, __atomic_load_n(place.slot, __ATOMIC_ACQUIRE));
+	return (block_holds_young(before) &&
+		*gc_is_shared_of(before) == *gc_is_shared_of(target)) ||
+	       remembered_add_slot(set, place);
+}
+
+static ALWAYS_INLINE void barrier_store(struct remembered *set, const struct fallow_heap *heap,
+					struct fallow_object *object, const fallow_value *slot,
+					fallow_value value)
+{
+	const struct class *class = object_class(object);
+	const bool is_large = class->trace || (layout_slots(&class->element) &&
+					       object_length(object) >= LARGE_LENGTH);
+
+	if (unlikely(gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT))
+		restored_barrier(set, object, slot, value);
+	else if (!is_large ||
+		 !barrier_store_to_large(set, &heap->tagging,
+					 (struct remembered_slot){ object, (fallow_value *)slot },
+					 value))
+		barrier_remember_in(set, heap, object);
+}
+
+/* The caller may have passed its attachment to any heap, so its store buffer is looked for. */
+static NOINLINE void barrier_store_to_shared(struct fallow_heap *heap, struct fallow_object *object,
+					     const fallow_value *slot, fallow_value value)
+{
+	struct mutator *mutator = world_find_mutator(heap->mutators.world);
+
+	if (unlikely(!mutator))
+		heap_lock(heap);
+	barrier_store(mutator ? &mutator->stores : &heap->roots.remembered, heap, object, slot,
+		      value);
+	if (unlikely(!mutator))
+		heap_unlock(heap);
 }
 
 void fallow_barrier_slow(UNUSED struct fallow_thread *thread, void *object,
 			 const fallow_value *slot, fallow_value value)
 {
 	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
-	const struct class *class = object_class(object);
 
-	if (unlikely(gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT)) {
-		restored_barrier(object, slot, value);
-		return;
-	}
-	if (class->trace ||
-	    (layout_slots(&class->element) && object_length(object) >= LARGE_LENGTH)) {
-		block_flag_edge(object, value_object(&heap->tagging, value));
-		if (!block_holds_young(value_object(&heap->tagging, value)) ||
-		    barrier_remember_slot(heap, class, slot))
-			return;
-	}
-	barrier_remember(heap, object);
+	if (heap->kind.has_many_threads)
+		barrier_store_to_shared(heap, object, slot, value);
+	else
+		barrier_store(&heap->roots.remembered, heap, object, slot, value);
 }
 
 fallow_value fallow_exchange(struct fallow_thread *thread, void *object, fallow_value *slot,

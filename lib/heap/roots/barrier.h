@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The remembered set: which old objects may refer to young ones. */
+/* The write barrier, which fills remembered sets. */
 #ifndef FALLOW_HEAP_ROOTS_BARRIER_H
 #define FALLOW_HEAP_ROOTS_BARRIER_H
 
 #include "heap/heap.h"
 
-/* Has the next young collection scan all of @object, whose stores skip the barrier until then. */
-void barrier_remember(struct fallow_heap *heap, struct fallow_object *object);
+/* Has the next young collection scan an @object that was born old, since its first stores may skip the barrier. */
+void barrier_remember_new(struct thread *thread, struct fallow_object *object);
 
 #endif

@@ -55,7 +55,7 @@ static void dirty_judge(struct fallow_heap *heap, size_t bytes)
 		return;
 	}
 	gc_written_back_off(written, REST_LEAST);
-	heap->roots.has_forgotten = true;
+	heap->roots.remembered.is_incomplete = true;
 }
 
 uint64_t dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
@@ -65,15 +65,16 @@ uint64_t dirty_gather(struct fallow_heap *heap, enum fallow_collection kind)
 	size_t bytes = 0;
 
 	heap_assert_stopped(heap);
-	roots->has_forgotten |= !gc_written_is_sound(&roots->written) || roots->written.rest;
+	roots->remembered.is_incomplete |=
+		!gc_written_is_sound(&roots->written) || roots->written.rest;
 	vector_clear(&roots->dirty_pages);
-	if (kind != FALLOW_COLLECT_YOUNG || roots->has_forgotten)
+	if (kind != FALLOW_COLLECT_YOUNG || roots->remembered.is_incomplete)
 		return 0;
-	roots->has_forgotten = !dirty_list_pages(heap);
+	roots->remembered.is_incomplete = !dirty_list_pages(heap);
 	for (size_t i = 1; i < roots->dirty_pages.count; i += 2)
 		bytes += roots->dirty_pages.words[i];
 	/* Only a young collection moves survivors to another node. */
-	if (!roots->has_forgotten && block_may_be_promoted(heap))
+	if (!roots->remembered.is_incomplete && block_may_be_promoted(heap))
 		dirty_judge(heap, bytes);
 	/* Arming takes as long again. */
 	return 2 * (clock_now() - started_at) + bytes / geometry_page() * GC_WRITE_FAULT_COST;
@@ -85,7 +86,7 @@ void dirty_arm(struct fallow_heap *heap)
 
 	/* During a rest the budget is all the headroom, and in that time any program writes too much. */
 	if (written->rest == 1)
-		heap->pacer.budget = GC_NURSERY_MIN;
+		gc_pacer_reset_nursery(&heap->pacer);
 	if (!written->rest || !--written->rest)
 		gc_written_track(written, dirty_may_refer_to_young);
 }

@@ -301,7 +301,7 @@ void records_charge(struct thread *thread, struct fallow_heap *heap, size_t befo
 	if (is_spent && heap == thread->heap)
 		buffer_retire_all(thread);
 	else if (is_spent)
-		fallow_request_collection(heap, FALLOW_COLLECT_OLD);
+		fallow_request_collection(heap, FALLOW_COLLECT_YOUNG);
 }
 
 void fallow_native_update(struct fallow_thread *thread, struct fallow_native *native, void *pointer,

@@ -90,6 +90,8 @@ void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
 void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 		     struct fallow_visitor *visitor)
 {
+	const enum ref_extent extent = roots_extent(visitor->heap, heap, kind);
+
 	heap_assert_stopped(heap);
 	/* The callback comes first, so that it finds the bases of its derived pointers as they were. */
 	if (heap->options.visit_roots)
@@ -99,17 +101,16 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 			fallow_visit(visitor, (fallow_value *)range->key + i);
 	}
 	heap_for_each_context(context, heap) {
-		if (kind == FALLOW_COLLECT_YOUNG && !context->has_run)
+		if (extent != REF_EXTENT_ALL && !(context->has_run & extent))
 			continue;
 		ref_stack_visit(&context->handles, visit_reference, visitor);
 		ref_stack_visit(&context->locals.stack, visit_reference, visitor);
 	}
-	ref_globals_visit(&heap->roots.globals,
-			  kind == FALLOW_COLLECT_YOUNG ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL,
-			  visit_reference, visitor);
+	ref_globals_visit(&heap->roots.globals, extent, visit_reference, visitor);
 	if (kind != FALLOW_COLLECT_YOUNG)
 		records_visit_due(heap, visitor);
-	restored_visit(heap, kind, visitor);
+	/* A local heap's chunks are flagged as having young objects only until that heap collects. */
+	restored_visit(heap, heap == visitor->heap ? kind : FALLOW_COLLECT_OLD, visitor);
 	heap_for_each_thread(thread, heap) {
 		if (thread->allocating && thread->allocating->public.object)
 			visitor->strong(visitor, thread->allocating->public.object, NULL);
@@ -123,19 +124,13 @@ void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 		roots_visit_own(referrer, kind, visitor);
 }
 
-void roots_visit_holders(struct fallow_heap *heap, struct fallow_visitor *visitor,
-			 void (*between)(struct fallow_visitor *visitor))
+void roots_forget_young(struct fallow_heap *heap)
 {
-	heap_for_each_local(local, heap) {
-		ASSERT(!local->spaces.nursery);
-		gc_for_each_block(block, &local->blocks) {
-			if (!relaxed_load(&block->refers_to_shared))
-				continue;
-			walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
-				visit_object(visitor, object);
-				if (between)
-					between(visitor);
-			}
+	heap_for_each_referrer(referrer, heap) {
+		heap_for_each_context(context, referrer) {
+			if (!context->is_current)
+				context->has_run &=
+					~roots_extent(heap, referrer, FALLOW_COLLECT_YOUNG);
 		}
 	}
 }

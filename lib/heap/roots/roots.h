@@ -6,6 +6,16 @@
 #include "heap/heap.h"
 #include "heap/objects/visitor.h"
 
+/* How much of @referrer's references a collection of @heap must visit. */
+static inline enum ref_extent roots_extent(const struct fallow_heap *heap,
+					   const struct fallow_heap *referrer,
+					   enum fallow_collection kind)
+{
+	if (kind != FALLOW_COLLECT_YOUNG)
+		return REF_EXTENT_ALL;
+	return referrer == heap ? REF_EXTENT_WRITTEN : REF_EXTENT_WRITTEN_FOR_SHARED;
+}
+
 /* Pins the blocks of pinned objects, and of whatever a scanned stack points into, for this epoch. */
 void roots_pin(struct fallow_heap *heap, enum fallow_collection kind);
 
@@ -21,8 +31,7 @@ void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 		     struct fallow_visitor *visitor);
 
-/* Visits the objects of @heap's local heaps that may refer to it, and calls @between after each. None is young. */
-void roots_visit_holders(struct fallow_heap *heap, struct fallow_visitor *visitor,
-			 void (*between)(struct fallow_visitor *visitor));
+/* As a cycle ends: no context that is at rest refers to a young object of @heap's. */
+void roots_forget_young(struct fallow_heap *heap);
 
 #endif

@@ -7,7 +7,16 @@
 #include "base/data/vector.h"
 #include "gc/finalization.h"
 #include "gc/written.h"
+#include "heap/roots/remembered.h"
 #include "refs/globals.h"
+
+/* A local heap's objects that may refer to young objects of its shared heap. See holders.h. */
+struct holders {
+	struct table
+		old; /* from a slot to its object; or from an object, for all its slots, to itself */
+	bool is_incomplete; /* so any block that refers to the shared heap may have one */
+	bool has_run;	    /* its thread has, since the last shared collection */
+};
 
 struct roots {
 	struct list contexts;
@@ -16,12 +25,10 @@ struct roots {
 	struct table root_ranges; /* from the first slot to their count */
 	struct table pins;	  /* from an object to its count */
 
-	/* The remembered set: old objects, and slots of large old arrays, that may refer to young objects. */
-	struct vector remembered;
-	struct vector remembered_slots;
-	bool has_forgotten; /* it is incomplete, so the next collection must not be a young one */
+	struct remembered remembered;
+	struct holders holders;
 
-	/* What a barrier-free heap has in its place. */
+	/* What a barrier-free heap has in place of a remembered set. */
 	struct gc_written written;
 	struct vector dirty_pages; /* the start and size of each run */
 };

@@ -17,6 +17,7 @@
 #include "uffd/load.h"
 
 #define POISON 0xdb
+#define GAP_SHARE 16
 
 /* The nursery reuses a block that is mostly holes. A block with hardly any is not worth searching. */
 #define SPARSE_USABLE (GC_BLOCK_SIZE / 4 * 3)
@@ -24,15 +25,17 @@
 
 struct fallow_object *block_survivor(struct fallow_object *object)
 {
-	const enum gc_role role = *gc_role_of(object);
+	const enum gc_role role = __atomic_load_n(gc_role_of(object), __ATOMIC_RELAXED);
+	uintptr_t header;
 
 	if (role == GC_ROLE_NONE ||
 	    (role != GC_ROLE_EVACUATE &&
 	     gc_bitmap_test(role == GC_ROLE_MARK ? GC_MARKED : GC_ALLOCATED, object)))
 		return object;
-	if (role >= GC_ROLE_EVACUATE && (object->header & HEADER_FORWARDED))
-		return header_forwarding(object->header);
-	return NULL;
+	if (role < GC_ROLE_EVACUATE)
+		return relaxed_load(&gc_block_of(object)->is_reached) ? object : NULL;
+	header = object_header(object);
+	return header & HEADER_FORWARDED ? header_forwarding(header) : NULL;
 }
 
 struct gc_block *block_find_visible(const struct fallow_heap *heap, uintptr_t address)
@@ -54,10 +57,25 @@ struct gc_block *block_of_argument(struct fallow_thread *thread, const void *obj
 	return block;
 }
 
+/* Where a block that counts towards @account is placed, if it is for objects of @space. */
+static const struct target *block_target(const struct fallow_heap *heap, enum fallow_space space,
+					 enum fallow_space account)
+{
+	const enum fallow_space placed = space == FALLOW_SPACE_READ_ONLY ? space : account;
+
+	if (heap->kind.has_many_threads &&
+	    !(account == FALLOW_SPACE_YOUNG && heap_has_barriers(heap)))
+		return policy_target(FALLOW_SPACE_SHARED, NODE_NONE);
+	return policy_target(placed,
+			     placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE ?
+				     heap->spaces.home_node :
+				     NODE_NONE);
+}
+
 bool block_may_be_promoted(const struct fallow_heap *heap)
 {
-	return policy_target(FALLOW_SPACE_YOUNG, NODE_NONE) ==
-	       policy_target(FALLOW_SPACE_OLD, heap->spaces.home_node);
+	return block_target(heap, FALLOW_SPACE_YOUNG, FALLOW_SPACE_YOUNG) ==
+	       block_target(heap, FALLOW_SPACE_OLD, FALLOW_SPACE_OLD);
 }
 
 void block_drop_spares(struct fallow_heap *heap)
@@ -78,27 +96,36 @@ static void block_keep_spare(struct spaces *spaces, struct region *region)
 	spaces->spares[spaces->spare_count++] = region;
 }
 
+/* On huge pages, the gap that follows a huge object would be resident too. */
+static enum region_use block_use(size_t size)
+{
+	const size_t gap = align_up(size, GC_BLOCK_SIZE) - size;
+
+	return size < region_large_size() && gap <= size / GAP_SHARE ? REGION_USE_DENSE :
+								       REGION_USE_UNKNOWN;
+}
+
 /* If no spare suits, all are freed first, so that they never add to the peak. */
 static struct region *block_take_region(struct fallow_heap *heap, enum fallow_space space,
 					enum fallow_space account, size_t size)
 {
 	struct spaces *spaces = &heap->spaces;
-	const bool is_shared = heap->kind.old_generation == GC_SHARED;
-	const enum fallow_space counted = is_shared ? FALLOW_SPACE_SHARED : account;
+	const bool is_ordinary_young = account == FALLOW_SPACE_YOUNG && size == GC_BLOCK_SIZE;
+	/* A young object that cannot move starts where it would have been moved to. */
 	const enum fallow_space placed =
-		space == FALLOW_SPACE_READ_ONLY && !is_shared ? space : counted;
-	const bool at_home = placed == FALLOW_SPACE_OLD || placed == FALLOW_SPACE_NON_MOVABLE;
+		account == FALLOW_SPACE_YOUNG && !is_ordinary_young ? FALLOW_SPACE_OLD : account;
 	const struct region_request request = {
 		.size = size,
 		.alignment = GC_BLOCK_SIZE,
-		.space = region_space_of(counted),
-		.use = size < region_large_size() ? REGION_USE_DENSE : REGION_USE_UNKNOWN,
-		.target = policy_target(placed, at_home ? spaces->home_node : NODE_NONE),
+		.space = region_space_of(heap->kind.has_many_threads ? FALLOW_SPACE_SHARED :
+								       account),
+		.use = block_use(size),
+		.target = block_target(heap, space, placed),
 		.prefer_zeroed = true,
 	};
 	struct region *spare = spaces->spare_count ? spaces->spares[spaces->spare_count - 1] : NULL;
 
-	if (spare && spare->space == request.space &&
+	if (spare && is_ordinary_young &&
 	    reservation_of(spare->span.start)->zone->target == request.target) {
 		spaces->spare_count--;
 		return spare;
@@ -111,13 +138,14 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 /* Marking reads before it writes, so an untouched page of marks would cost an old collection two faults. */
 static void block_touch_marks(const struct gc_block *block)
 {
-	__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
+	if (!block->is_huge)
+		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
 }
 
 struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space, size_t size,
 			       enum urgency urgency)
 {
-	const enum fallow_space account = size ? FALLOW_SPACE_HUGE : space;
+	const enum fallow_space account = size >= OBJECT_HUGE_SPACE_MIN ? FALLOW_SPACE_HUGE : space;
 	const size_t wanted = size ? align_up(size, geometry_page()) : GC_BLOCK_SIZE;
 	struct region *region = NULL;
 	struct gc_block *block;
@@ -130,15 +158,17 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 	block = gc_block_add(&heap->blocks, region, space, size ? wanted : 0);
 	block->swept = block->span.start;
 	block->salt = heap->spaces.next_salt++ << GC_BLOCK_SHIFT;
-	block->copied = block->indexed_at = block->pinned_at = 0;
-	block->is_charged = size && space != FALLOW_SPACE_YOUNG;
+	block->indexed_at = block->pinned_at = 0;
+	relaxed_store(&block->copied, 0);
+	block->is_in_huge_space = account == FALLOW_SPACE_HUGE;
+	block->is_charged = block->is_in_huge_space && space != FALLOW_SPACE_YOUNG;
 	block->is_sealed = false;
 	relaxed_store(&block->refers_to_shared, false);
 	/* A read-only block is marked all over, so no collection need ask whether an object is in one. */
 	if (space == FALLOW_SPACE_READ_ONLY)
 		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
 	else
-		*gc_generation_of(block->span.start) = heap->kind.old_generation;
+		*gc_is_shared_of(block->span.start) = heap->kind.has_many_threads;
 	if (space != FALLOW_SPACE_YOUNG)
 		block_touch_marks(block);
 	heap->spaces.of[account].committed += wanted;
@@ -152,7 +182,8 @@ void block_enter_nursery(struct gc_block *block, enum gc_generation generation)
 
 	ASSERT(*gc_generation_of(block->span.start) == GC_OLD);
 	ASSERT((generation == GC_YOUNG) == (block->space == FALLOW_SPACE_YOUNG));
-	*gc_generation_of(block->span.start) = generation;
+	/* Other threads may be asking about the block's old objects, and get the same answer either way. */
+	__atomic_store_n(gc_generation_of(block->span.start), generation, __ATOMIC_RELAXED);
 	block->swept = block->span.start;
 	block->next = spaces->nursery;
 	spaces->nursery = block;
@@ -184,7 +215,7 @@ static void block_release(struct gc_block *block)
 	heap->spaces.of[account].committed -= block->span.size;
 	heap->spaces.of[account].used -= block->live;
 	heap->spaces.of[block->space].huge_committed -= block->is_charged ? block->span.size : 0;
-	if (account == FALLOW_SPACE_YOUNG)
+	if (block_is_ordinary_young(block))
 		block_keep_spare(&heap->spaces, gc_block_remove(block));
 	else
 		region_free(gc_block_remove(block));
@@ -195,7 +226,8 @@ void block_release_all(struct fallow_heap *heap)
 	gc_for_each_block(block, &heap->blocks) {
 		const struct span first = { block->span.start, GC_BLOCK_SIZE };
 
-		gc_bitmap_clear(GC_ALLOCATED, first);
+		if (!block->is_huge)
+			gc_bitmap_clear(GC_ALLOCATED, first);
 		if (gc_block_is_immortal(block))
 			gc_bitmap_clear(GC_MARKED, first);
 		block_release(block);
@@ -209,11 +241,13 @@ static void block_promote(struct gc_block *block)
 
 	block->space = FALLOW_SPACE_OLD;
 	block_touch_marks(block);
-	if (block->is_huge)
+	if (block->is_in_huge_space)
 		return;
-	spaces->of[FALLOW_SPACE_YOUNG].committed -= GC_BLOCK_SIZE;
-	spaces->of[FALLOW_SPACE_OLD].committed += GC_BLOCK_SIZE;
-	region_change_space(block->region, region_space_of(FALLOW_SPACE_OLD));
+	spaces->of[FALLOW_SPACE_YOUNG].committed -= block->span.size;
+	spaces->of[FALLOW_SPACE_OLD].committed += block->span.size;
+	spaces->of[FALLOW_SPACE_OLD].used += block->live;
+	if (!heap_of_block(block)->kind.has_many_threads)
+		region_change_space(block->region, region_space_of(FALLOW_SPACE_OLD));
 }
 
 /* What has died or moved must not go on looking alive to a stale pointer. */
@@ -251,12 +285,15 @@ size_t block_sweep(struct gc_block *block)
 
 	heap_assert_stopped(heap);
 	ASSERT(!gc_block_is_immortal(block));
-	if (*role == GC_ROLE_MARK) {
+	if (*role == GC_ROLE_MARK && !block->is_huge) {
 		is_empty = !gc_bitmap_adopt_marks(block);
 		block_forget_crossings(block);
 	}
 	if (block->is_huge)
-		found.allocated = gc_bitmap_test(GC_ALLOCATED, block->span.start) ? block->live : 0;
+		found.allocated =
+			*role == GC_ROLE_NONE || atomic_exchange(&block->is_reached, false) ?
+				block->live :
+				0;
 	else if (!is_empty)
 		found = gc_bitmap_count(block);
 	if (!found.allocated) {
@@ -271,7 +308,7 @@ size_t block_sweep(struct gc_block *block)
 	block->live = found.allocated;
 	block->usable = found.usable;
 	*role = GC_ROLE_NONE;
-	*gc_generation_of(block->span.start) = heap->kind.old_generation;
+	*gc_generation_of(block->span.start) = GC_OLD;
 	block_queue_holes(block);
 	return found.allocated;
 }

@@ -9,13 +9,19 @@
 /* The space that a block counts towards. */
 static inline enum fallow_space block_account(const struct gc_block *block)
 {
-	return block->is_huge ? FALLOW_SPACE_HUGE : block->space;
+	return block->is_in_huge_space ? FALLOW_SPACE_HUGE : block->space;
+}
+
+static inline bool block_is_ordinary_young(const struct gc_block *block)
+{
+	return block->space == FALLOW_SPACE_YOUNG && !block->is_huge;
 }
 
 /* Whether @object, which may be NULL, is one that the next young collection may free or move. */
 static ALWAYS_INLINE bool block_holds_young(const struct fallow_object *object)
 {
-	const enum gc_generation generation = object ? *gc_generation_of(object) : GC_OLD;
+	const enum gc_generation generation =
+		object ? __atomic_load_n(gc_generation_of(object), __ATOMIC_RELAXED) : GC_OLD;
 
 	return generation == GC_YOUNG ||
 	       (generation == GC_MIXED && !gc_bitmap_test(GC_ALLOCATED, object));
@@ -35,7 +41,7 @@ static inline void block_flag_holder(const struct fallow_object *holder)
 static inline void block_flag_edge(const struct fallow_object *holder,
 				   const struct fallow_object *target)
 {
-	if (target && *gc_generation_of(target) == GC_SHARED)
+	if (target && *gc_is_shared_of(target))
 		block_flag_holder(holder);
 }
 

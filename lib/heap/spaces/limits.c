@@ -10,6 +10,9 @@
 #define OVERHEAD_SHARE 24
 #define OVERHEAD_FIXED (4 * MIB)
 
+/* For a heap that has no limit. */
+#define GROWTH_FACTOR 2
+
 /* Of the limit, for a compaction to copy into. */
 #define RESERVE_SHARE 64
 
@@ -25,10 +28,10 @@ size_t limits_soft(const struct fallow_heap *heap)
 	const size_t limit = heap->pacer.limit;
 	const size_t soft = limit - limit / OVERHEAD_SHARE - size_min(OVERHEAD_FIXED, limit / 8);
 
-	/* With this much alive, the room is needed more than the margin. */
-	if (heap->pacer.live > soft - soft / 8 || heap->spaces.overshoot.size)
+	if (heap->spaces.overshoot.size && limit != SIZE_MAX)
 		return limits_raised(heap, limit);
-	return soft;
+	/* With this much alive, the room is needed more than the margin. */
+	return size_min(heap->pacer.live > soft - soft / 8 ? limit : soft, heap->pacer.ceiling);
 }
 
 /* A limit on the whole process cannot be raised, so the overshoot is then set aside in advance. */
@@ -52,9 +55,19 @@ void limits_drop_reserve(struct fallow_heap *heap)
 
 void limits_init(struct fallow_heap *heap)
 {
-	gc_pacer_init(&heap->pacer, heap->options.limit ? heap->options.limit : SIZE_MAX,
-		      LIMITS_HEADROOM_MIN,
-		      heap_has_young_collections(heap) ? GC_NURSERY_MIN : LIMITS_HEADROOM_MIN);
+	const struct fallow_heap_options *options = &heap->options;
+	const double usual_factor = options->limit ? 0 : GROWTH_FACTOR;
+	struct gc_pacer *pacer = &heap->pacer;
+
+	pacer->goals = (struct gc_goals){ options->growth_factor > 0 ? options->growth_factor :
+								       usual_factor,
+					  options->soft_limit, options->initial_size,
+					  options->nursery_size };
+	gc_pacer_init(pacer, options->limit ? options->limit : SIZE_MAX, LIMITS_HEADROOM_MIN, 0);
+	gc_pacer_set_ceiling(pacer, 0);
+	gc_pacer_reset_nursery(pacer);
+	gc_pacer_set_budget(pacer, &(struct gc_outcome){ .kind = FALLOW_COLLECT_OLD },
+			    heap_has_young_collections(heap));
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
 		heap->spaces.of[space].limit = SIZE_MAX;
 	limits_hold_reserve(&heap->spaces.overshoot);

@@ -33,12 +33,6 @@ static _Atomic uint8_t *restored_flags(const struct restored *restored, const vo
 				RESTORED_CHUNK];
 }
 
-/* A runtime that has no barriers for its local heaps has none for their shared one either. */
-static bool restored_lacks_barriers(const struct fallow_heap *heap)
-{
-	return heap->kind.tracks_writes || heap->mutators.has_barrier_free_local;
-}
-
 uintptr_t restored_header_flags(const struct fallow_heap *heap, const struct class *class)
 {
 	return class->has_slots && !heap->kind.tracks_writes ? HEADER_BARRIER : 0;
@@ -60,7 +54,8 @@ int restored_add(struct fallow_heap *heap, struct restored *restored)
 		block->restored = restored;
 		block->salt = heap->spaces.next_salt++ << GC_BLOCK_SHIFT;
 		block->space = FALLOW_SPACE_SNAPSHOT;
-		block->is_huge = block->is_sealed = block->is_tracked = false;
+		block->is_huge = block->is_in_huge_space = block->is_sealed = block->is_tracked =
+			false;
 		__atomic_store_n(&block->owner, &heap->blocks, __ATOMIC_RELAXED);
 	}
 	restored->next = heap->spaces.restored;
@@ -98,7 +93,8 @@ static void restored_flag(const struct restored *restored, const void *address, 
 }
 
 /* A small object is remembered whole, as an old one is. Any other keeps its barrier flag. */
-void restored_barrier(struct fallow_object *object, const fallow_value *slot, fallow_value value)
+void restored_barrier(struct remembered *set, struct fallow_object *object,
+		      const fallow_value *slot, fallow_value value)
 {
 	struct restored *restored = gc_block_of(object)->restored;
 	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
@@ -107,17 +103,15 @@ void restored_barrier(struct fallow_object *object, const fallow_value *slot, fa
 	uint8_t flags = CHUNK_WRITTEN;
 
 	if (whole.size <= RESTORED_WHOLE &&
-	    (!heap->kind.barrier_flag || vector_push(&heap->roots.remembered, (uintptr_t)object))) {
+	    remembered_add_object(set, object, heap->kind.has_many_threads)) {
 		restored_flag(restored, object, CHUNK_WRITTEN);
-		__atomic_fetch_and((unsigned char *)object, (unsigned char)~HEADER_BARRIER,
-				   __ATOMIC_RELAXED);
 		return;
 	}
 	if (!target || span_contains(restored->span, target))
 		return;
-	if (heap->kind.barrier_flag && block_holds_young(target)) {
+	if (block_holds_young(target)) {
 		flags |= CHUNK_HAS_YOUNG;
-		restored->has_young = true;
+		relaxed_store(&restored->has_young, true);
 	}
 	if (span_contains(whole, slot))
 		restored_flag(restored, slot, flags);
@@ -153,7 +147,7 @@ static void restored_visit_part(struct restored_pass *pass, struct span part)
 	struct fallow_object *object = *pass->holder;
 	const bool is_first = part.start == (char *)object;
 
-	if (!(is_first && object_class(object)->trace && !restored_lacks_barriers(pass->heap)) &&
+	if (!(is_first && object_class(object)->trace && heap_has_barriers(pass->heap)) &&
 	    !restored_may_refer_out(pass->heap, part))
 		return;
 	if (pass->traced != object && (is_first || object_class(object)->trace))
@@ -197,7 +191,7 @@ static bool restored_chunk_is_flagged(const struct fallow_heap *heap,
 				      const struct restored *restored, size_t index,
 				      enum fallow_collection kind)
 {
-	if (restored_lacks_barriers(heap))
+	if (!heap_has_barriers(heap))
 		return restored->loaded[index];
 	return relaxed_load(&restored->flags[index]) &
 	       (kind == FALLOW_COLLECT_YOUNG ? CHUNK_HAS_YOUNG : CHUNK_WRITTEN);
@@ -222,10 +216,11 @@ void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
 
 void restored_forget_young(struct fallow_heap *heap)
 {
+	const struct remembered *set = &heap->roots.remembered;
+
 	/* Tracing has given every other old object its barrier flag again. */
-	for (size_t i = 0; heap->spaces.restored && i < heap->roots.remembered.count; i++) {
-		struct fallow_object *object =
-			(struct fallow_object *)heap->roots.remembered.words[i];
+	for (size_t i = 0; heap->spaces.restored && i < set->objects.count; i++) {
+		struct fallow_object *object = remembered_object_at(set, i);
 		const struct gc_block *block = gc_block_find(&heap->blocks, (uintptr_t)object);
 
 		if (block && block->space == FALLOW_SPACE_SNAPSHOT)

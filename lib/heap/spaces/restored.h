@@ -28,7 +28,7 @@ struct restored {
 
 	struct restored *next;
 	_Atomic uint8_t *flags;
-	bool has_young;
+	_Atomic bool has_young;
 };
 
 /* The header flags that a restored object of @class must start with. */
@@ -41,7 +41,8 @@ void restored_destroy(struct fallow_heap *heap);
 /* Whether a collection of @heap may meet a restored object. */
 bool restored_may_be_met(struct fallow_heap *heap);
 
-void restored_barrier(struct fallow_object *object, const fallow_value *slot, fallow_value value);
+void restored_barrier(struct remembered *set, struct fallow_object *object,
+		      const fallow_value *slot, fallow_value value);
 
 /* Visits every slot that may refer to an object that a collection of this @kind could move or free. */
 void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,

@@ -26,23 +26,36 @@ struct sweeper {
 	bool zeroed;
 };
 
+struct sweepers {
+	struct sweeper small;
+	struct sweeper medium; /* so that small holes are not passed over for a larger object */
+};
+
 struct heap_space {
 	size_t limit;
 	size_t committed;
 	size_t huge_committed; /* asked of this space, and so under its limit too */
 	size_t used;
 	uint64_t allocated;
-	struct sweeper small;
-	struct sweeper medium;	 /* so that small holes are not passed over for a larger object */
+	struct sweepers *sweepers; /* @own; or in a shared nursery, those of each node */
+	size_t node_count;
+	struct sweepers own;
 	struct gc_block *sparse; /* queues of blocks whose holes have yet to be handed out */
 	struct gc_block *partial;
+	bool lacks_holes; /* young: a brief search of the old space's has failed, and is not worth repeating */
 };
+
+#define space_for_each_node(each, space)                \
+	for (struct sweepers *each = (space)->sweepers; \
+	     (each) < (space)->sweepers + (space)->node_count; (each)++)
 
 /* For when its holes are about to be out of date. */
 static inline void space_forget_holes(struct heap_space *space)
 {
-	space->small.block = space->medium.block = NULL;
+	space_for_each_node(sweepers, space)
+		sweepers->small.block = sweepers->medium.block = NULL;
 	space->sparse = space->partial = NULL;
+	space->lacks_holes = false;
 }
 
 /* What a heap may take past its limits while the embedder deals with an out-of-memory error. */

@@ -1,14 +1,57 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A fresh block is a single hole. Young objects have no bits in any bitmap. They lie in a row from the
- * start of each hole that was handed out, and a word of zeros ends the row if the hole does not.
+ * start of each hole that was handed out, and a word of zeros ends the row if the hole does not. Where
+ * threads share the hole, what one of them leaves of its buffer is a gap in the row.
  */
 #include "heap/spaces/sweep.h"
 
+#include <stdlib.h>
+
 #include "heap/spaces/block.h"
+#include "numa/policy.h"
+#include "numa/topology.h"
 
 #define OLD_HOLE_MIN 16
 #define TRIES_BEFORE_GROWING 4
+
+/* If there is no memory for a nursery on each node, they share one. */
+void sweep_init(struct fallow_heap *heap)
+{
+	struct heap_space *young = &heap->spaces.of[FALLOW_SPACE_YOUNG];
+	struct sweepers *by_node;
+	size_t count = 1;
+
+	for (struct heap_space *space = heap->spaces.of; space < heap->spaces.of + HEAP_SPACE_COUNT;
+	     space++) {
+		space->sweepers = &space->own;
+		space->node_count = 1;
+	}
+	if (!heap->kind.has_many_threads || !policy_is_active)
+		return;
+	nodes_for_each(node, &topology.all)
+		count = (size_t)node + 1;
+	by_node = calloc(count, sizeof(*by_node));
+	if (by_node) {
+		young->sweepers = by_node;
+		young->node_count = count;
+	}
+}
+
+void sweep_destroy(struct fallow_heap *heap)
+{
+	struct heap_space *young = &heap->spaces.of[FALLOW_SPACE_YOUNG];
+
+	if (young->sweepers != &young->own)
+		free(young->sweepers);
+}
+
+struct sweepers *sweep_here(const struct heap_space *space)
+{
+	if (likely(space->node_count == 1))
+		return space->sweepers;
+	return &space->sweepers[(size_t)topology_current_node() % space->node_count];
+}
 
 static void sweep_end_row(struct sweeper *sweeper)
 {
@@ -75,6 +118,8 @@ static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 	const size_t least = size_max(request->least, young ? SWEEP_YOUNG_HOLE_MIN : 0);
 	const size_t tries =
 		request->urgency == URGENCY_SOFT_LIMIT ? TRIES_BEFORE_GROWING : SIZE_MAX;
+	bool *lacks_holes = &heap->spaces.of[request->space].lacks_holes;
+	const bool is_brief = young && least == SWEEP_YOUNG_HOLE_MIN && tries != SIZE_MAX;
 	struct gc_block *block = NULL;
 
 	if (!young && least <= SWEEP_SMALL_MAX)
@@ -85,11 +130,14 @@ static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 	*fresh = !block;
 	if (!block)
 		block = block_acquire(heap, request->space, 0, request->urgency);
-	if (block)
+	if (block || (is_brief && *lacks_holes))
 		return block;
 	*fresh = false;
 	block = sweep_dequeue(&space->sparse, least, tries);
-	return block ? block : sweep_dequeue(&space->partial, least, tries);
+	if (!block)
+		block = sweep_dequeue(&space->partial, least, tries);
+	*lacks_holes |= is_brief && !block;
+	return block;
 }
 
 struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
@@ -98,7 +146,7 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 	struct span taken;
 
 	heap_assert_owned(heap);
-	ASSERT(request->least <= request->most && request->least <= GC_OBJECT_MAX + WORD);
+	ASSERT(request->least <= request->most && request->least <= OBJECT_MOVABLE_MAX + WORD);
 	while (!sweeper->block || !sweep_next_hole(sweeper, request)) {
 		bool fresh;
 		struct gc_block *block = sweep_next_block(heap, request, &fresh);
@@ -123,12 +171,14 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 
 void sweep_give_back(struct fallow_heap *heap, enum fallow_space space, struct span rest)
 {
-	struct sweeper *sweeper = &heap->spaces.of[space].small;
+	struct sweeper *sweeper = &sweep_here(&heap->spaces.of[space])->small;
 
 	heap_assert_owned(heap);
 	if (sweeper->block && span_end(rest) == sweeper->hole.start &&
 	    gc_block_of(rest.start) == sweeper->block)
 		sweeper->hole = span_between(rest.start, span_end(sweeper->hole));
+	else if (space == FALLOW_SPACE_YOUNG)
+		object_make_gap(rest);
 	heap->spaces.of[space].used -= rest.size;
 	if (space != FALLOW_SPACE_YOUNG)
 		gc_block_of(rest.start)->live -= rest.size;
@@ -144,6 +194,8 @@ static void sweep_pause_one(struct sweeper *sweeper)
 
 void sweep_pause(struct fallow_heap *heap)
 {
-	sweep_pause_one(&heap->spaces.of[FALLOW_SPACE_YOUNG].small);
-	sweep_pause_one(&heap->spaces.of[FALLOW_SPACE_YOUNG].medium);
+	space_for_each_node(sweepers, &heap->spaces.of[FALLOW_SPACE_YOUNG]) {
+		sweep_pause_one(&sweepers->small);
+		sweep_pause_one(&sweepers->medium);
+	}
 }

@@ -18,6 +18,12 @@ struct sweep_request {
 	enum urgency urgency;
 };
 
+void sweep_init(struct fallow_heap *heap);
+void sweep_destroy(struct fallow_heap *heap);
+
+/* The sweepers that the calling thread should use. */
+struct sweepers *sweep_here(const struct heap_space *space);
+
 /* Takes room from @sweeper, or returns an empty span. It holds zeros if the sweeper says so. */
 struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 		       const struct sweep_request *request);

@@ -41,22 +41,40 @@ static bool walk_next_row(struct walk *walk)
 	return false;
 }
 
+static struct fallow_object *walk_next_huge(struct walk *walk)
+{
+	const struct gc_block *block = walk->block;
+	const bool is_first = walk->at == block->span.start;
+	const bool is_old = *gc_generation_of(block->span.start) == GC_OLD;
+
+	walk->at = span_end(block->span);
+	if (is_first && (relaxed_load(&block->is_reached) || walk->young_end > block->span.start ||
+			 (is_old && walk->bitmap == GC_ALLOCATED)))
+		return (struct fallow_object *)block->span.start;
+	return NULL;
+}
+
+/* Passes over gaps, and the rest of a row that has ended. Returns false at the end of the block. */
+static bool walk_reach_object(struct walk *walk)
+{
+	while (walk->at < walk->row_end || walk_next_row(walk)) {
+		const uintptr_t header = object_header((struct fallow_object *)walk->at);
+
+		if (likely(!walk->row_is_young || (header && !(header & HEADER_GAP))))
+			return true;
+		walk->at = header ? walk->at + (header >> HEADER_CLASS_SHIFT) : walk->row_end;
+	}
+	return false;
+}
+
 struct fallow_object *walk_next(struct walk *walk)
 {
-	struct fallow_object *object = (struct fallow_object *)walk->at;
+	struct fallow_object *object;
 	uintptr_t header;
 
-	if (walk->block->is_huge) {
-		walk->at = span_end(walk->block->span);
-		if ((char *)object != walk->block->span.start)
-			return NULL;
-		return gc_bitmap_test(walk->bitmap, object) || walk->young_end > (char *)object ?
-			       object :
-			       NULL;
-	}
-	if (walk->at < walk->row_end && walk->row_is_young && !object->header)
-		walk->at = walk->row_end;
-	if (walk->at >= walk->row_end && !walk_next_row(walk))
+	if (walk->block->is_huge)
+		return walk_next_huge(walk);
+	if (!walk_reach_object(walk))
 		return NULL;
 	object = (struct fallow_object *)walk->at;
 	header = object_header(object);

@@ -20,8 +20,10 @@ FALLOW_BEGIN
  * @died: An object that was given to fallow_watch() is gone, and must not be read.
  * @collection_began: The heap's threads have stopped.
  * @collection_ended: They are about to go on.
+ * @pause_began: They are about to be asked to stop for a collection. Its pause lasts from here to
+ *	@collection_ended.
  *
- * None of them may call the heap's functions. The last four run on whichever thread collects.
+ * None of them may call the heap's functions. The last five run on whichever thread collects.
  */
 struct fallow_listener {
 	size_t size;
@@ -32,6 +34,7 @@ struct fallow_listener {
 	void (*died)(const void *object, void *data);
 	void (*collection_began)(enum fallow_collection kind, void *data);
 	void (*collection_ended)(enum fallow_collection kind, void *data);
+	void (*pause_began)(void *data);
 };
 
 /**

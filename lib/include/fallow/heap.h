@@ -3,8 +3,8 @@
  * Garbage-collected heaps. A process may have any number. A local heap is used by one thread at a
  * time, and collects without stopping any other; its objects must not refer to another's.
  *
- * A shared heap is used by many threads at once, and has no young space: what is allocated there as
- * young is old. Local heaps that name it may refer to its objects, but never the other way round.
+ * A shared heap is used by many threads at once, and any object in it may pass to any of them.
+ * Local heaps that name it may refer to its objects, but never the other way round.
  * Collecting it stops every thread attached to it or to them. For such a thread, attaching,
  * detaching, creating or destroying those heaps, and fork(), are safepoints; and it must declare any
  * call in which it may wait.
@@ -35,15 +35,23 @@ struct fallow_heap;
  * @data: Passed to the callbacks.
  * @visit_roots: Reports the embedder's own roots with fallow_visit() and its kin. It may be called
  *	several times in one collection, and on any thread.
- * @out_of_memory: Called when even a full collection has not made room for @size bytes in @space.
+ * @out_of_memory: Called when even a full collection has not made room for @size bytes in @space,
+ *	or when one old collection after another has made next to none.
  *	The limits have then been raised by 2 MiB, until memory is dropped. It may allocate or longjmp.
- * @mark_threads: The most threads that mark a large heap, with the caller. The default is one for
+ * @mark_threads: The most threads that trace a large heap, with the caller. The default is one for
  *	each CPU, up to 8.
  * @scan_stacks: Whether anything on the C stack that points into an object keeps it alive and pinned.
  * @is_shared: Whether this is a shared heap.
  * @barrier_free: Whether stores need no barrier. The kernel then says which pages have been written;
  *	where it cannot, every collection is an old one. Slots must lie inside their objects.
  * @shared_heap: The shared heap that this local one may refer to. It must tag values alike.
+ * @growth_factor: How many times its live data the heap may grow to, from 1.1 to 64. It may always
+ *	grow by 16 MiB. The default is 2 without a @limit, and about 4 with one.
+ * @soft_limit: The heap collects more often to stay under this many bytes, and passes them only if
+ *	that would leave less room than a tenth of the live data.
+ * @initial_size: Allocation starts no old collection until the old objects take this many bytes.
+ * @nursery_size: How much is allocated between collections, from 256 KiB. By default that follows
+ *	how much survives.
  */
 struct fallow_heap_options {
 	size_t size;
@@ -60,6 +68,10 @@ struct fallow_heap_options {
 	bool is_shared;
 	bool barrier_free;
 	struct fallow_heap *shared_heap;
+	double growth_factor;
+	size_t soft_limit;
+	size_t initial_size;
+	size_t nursery_size;
 };
 
 /**
@@ -88,7 +100,7 @@ enum fallow_collection {
  * @young_collections: How many there have been.
  * @old_collections: Likewise.
  * @full_collections: Likewise.
- * @pause_ns: Their total length.
+ * @pause_ns: Their total length, with the time that threads took to stop.
  * @longest_pause_ns: The longest of them.
  */
 struct fallow_heap_stats {

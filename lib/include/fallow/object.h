@@ -75,6 +75,11 @@ struct fallow_layout {
  *	those above are updated. It runs only while the heap's threads are stopped, but on any thread,
  *	and perhaps twice at once for one object. It may read only its own object and objects that
  *	cannot move, and must cope with an instance that is still all zeros.
+ * @trace_range: If set as well, a young collection asks only for the slots that have been stored
+ *	to. It must report those of @trace's slots that lie among the @count words at @first, with
+ *	the other half of any ephemeron and the pointers derived from those words, and may report
+ *	more. The words may have ceased to be the object's. Every barrier must be given the real
+ *	slot, also when references move to new slots.
  */
 struct fallow_class_options {
 	size_t size;
@@ -84,6 +89,8 @@ struct fallow_class_options {
 	size_t element_size;
 	struct fallow_layout element;
 	void (*trace)(void *object, struct fallow_visitor *visitor);
+	void (*trace_range)(void *object, struct fallow_visitor *visitor, const fallow_value *first,
+			    size_t count);
 };
 
 /**

@@ -13,7 +13,7 @@
  * @FALLOW_SPACE_HUGE: Managed objects too large to share a region.
  * @FALLOW_SPACE_READ_ONLY: Immortal objects, which can be sealed against writes.
  * @FALLOW_SPACE_SNAPSHOT: Objects restored from a file.
- * @FALLOW_SPACE_SHARED: Everything in the shared heap.
+ * @FALLOW_SPACE_SHARED: Everything in the shared heap. Its nursery is placed as the young space is.
  * @FALLOW_SPACE_CODE: Machine code.
  * @FALLOW_SPACE_MALLOC: Blocks from malloc.
  */

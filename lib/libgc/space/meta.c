@@ -165,7 +165,7 @@ static void meta_describe(struct block_meta *meta, struct span slab, struct gc_p
 
 struct new_slab meta_make_slab(const struct cell_class *class, size_t size, unsigned int kind)
 {
-	const bool is_huge = size > GC_OBJECT_MAX;
+	const bool is_huge = size > META_CELL_MAX;
 	const size_t pages = class ? class->pages : align_up(size, GC_PAGE_SIZE) / GC_PAGE_SIZE;
 	const size_t cell_size = class ? class->size : pages * GC_PAGE_SIZE;
 	struct block_meta *meta = is_huge ? NULL : meta_find(pages);

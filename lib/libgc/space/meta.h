@@ -30,7 +30,10 @@ struct block_meta {
 	char *next_partial[GC_BLOCK_PAGES];
 };
 
-_Static_assert(sizeof(struct block_meta) <= GC_OBJECT_MAX / REGION_GRAIN * REGION_DESCRIPTOR_BYTES,
+/* A larger cell has a huge block to itself. */
+#define META_CELL_MAX (GC_BLOCK_SIZE / 3 * 2 / WORD * WORD)
+
+_Static_assert(sizeof(struct block_meta) <= META_CELL_MAX / REGION_GRAIN * REGION_DESCRIPTOR_BYTES,
 	       "it fits in the descriptor of the least block");
 
 static inline struct block_meta *meta_of(const struct gc_block *block)

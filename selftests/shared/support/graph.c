@@ -14,18 +14,15 @@ void graph_open(bool barrier_free)
 						.element.strong = 1 };
 
 	graph.strong = world_class(options);
+	options.name = "mixed";
 	options.fixed.weak = FALLOW_SLOT(struct thing, weak);
 	graph.mixed = world_class(options);
 	graph.barrier_free = barrier_free;
 }
 
-struct thing *graph_new(struct fallow_thread *thread, const struct fallow_class *type,
-			size_t length, enum fallow_space space)
+static struct thing *graph_adopt(struct fallow_thread *thread, struct thing *thing, size_t length)
 {
 	struct shadow *shadow = calloc(1, sizeof(*shadow) + length * sizeof(struct shadow *));
-	struct thing *thing = space == FALLOW_SPACE_YOUNG ?
-				      fallow_allocate_array(thread, type, length) :
-				      fallow_allocate_in(thread, type, length, space, 0);
 
 	if (!shadow || !thing)
 		FAIL("no memory: %s", fallow_last_error(thread)->message);
@@ -37,6 +34,68 @@ struct thing *graph_new(struct fallow_thread *thread, const struct fallow_class 
 	shadow->hash = length % 4 == 3 ? fallow_object_hash(thing) : 0;
 	thing->shadow = shadow;
 	return thing;
+}
+
+struct thing *graph_new(struct fallow_thread *thread, const struct fallow_class *type,
+			size_t length, enum fallow_space space)
+{
+	return graph_adopt(thread,
+			   space == FALLOW_SPACE_YOUNG ?
+				   fallow_allocate_array(thread, type, length) :
+				   fallow_allocate_in(thread, type, length, space, 0),
+			   length);
+}
+
+struct thing *graph_new_code(struct fallow_thread *thread, size_t length)
+{
+	static const char bytes[16];
+	struct fallow_error error;
+	struct fallow_code_space *space = fallow_heap_code_space(thread, NULL, &error);
+	struct fallow_code *code =
+		space ? fallow_code_install(space, bytes, sizeof(bytes), "thing", &error) : NULL;
+
+	if (!code)
+		FAIL("%s", error.message);
+	return graph_adopt(thread, fallow_allocate_code(thread, graph.strong, length, code, 0),
+			   length);
+}
+
+struct thing *graph_new_restored(struct fallow_thread *thread, size_t length)
+{
+	const struct fallow_snapshot_options options = {
+		.size = sizeof(options), .classes = &graph.mixed, .class_count = 1, .eager = true
+	};
+	const struct fallow_snapshot_root root = {
+		"thing",
+		fallow_ref_add(thread, FALLOW_REF_GLOBAL,
+			       (fallow_value)fallow_allocate_array(thread, graph.mixed, length))
+	};
+	const struct fallow_snapshot *snapshot = NULL;
+	struct fallow_error error;
+	fallow_value thing;
+
+	if (!fallow_snapshot_save(thread, "thing.snapshot", &root, 1, NULL, &error))
+		snapshot = fallow_snapshot_open(thread, "thing.snapshot", &options, &error);
+	if (!snapshot)
+		FAIL("%s", error.message);
+	fallow_ref_delete(thread, root.ref);
+	ASSERT_EQ(0, fallow_snapshot_find(snapshot, "thing", &thing));
+	return graph_adopt(thread, (struct thing *)thing, length);
+}
+
+static void graph_finalize(struct fallow_thread *thread HARNESS_UNUSED, void *object, void *data)
+{
+	const struct thing *thing = object;
+	struct shadow *shadow = data;
+
+	if (thing->shadow != shadow || atomic_exchange(&shadow->is_finalized, true))
+		FAIL("%p is not the object that was to be finalized, or has been already", object);
+	atomic_fetch_add(&graph.finalized, 1);
+}
+
+void graph_add_finalizer(struct fallow_thread *thread, struct thing *thing)
+{
+	ASSERT_EQ(0, fallow_finalizer_add(thread, thing, graph_finalize, thing->shadow));
 }
 
 struct thing *graph_expect(fallow_value value, struct shadow *shadow)
@@ -53,6 +112,8 @@ struct thing *graph_expect(fallow_value value, struct shadow *shadow)
 		     shadow->is_shared ? "shared" : "local");
 	if (atomic_load_explicit(&shadow->is_dead, memory_order_relaxed))
 		FAIL("%p is reachable, but a weak slot lost it", (void *)thing);
+	if (atomic_load_explicit(&shadow->is_finalized, memory_order_relaxed))
+		FAIL("%p is reachable, but has been finalized", (void *)thing);
 	return thing;
 }
 
@@ -105,6 +166,22 @@ void graph_store(struct fallow_thread *thread, struct thing *holder, size_t inde
 void graph_store_weak(struct fallow_thread *thread, struct thing *holder, struct thing *target)
 {
 	graph_write(thread, holder, &holder->weak, &holder->shadow->weak, target);
+}
+
+struct thing *graph_swap(struct fallow_thread *thread, struct vector *mailbox, size_t index,
+			 struct thing *thing)
+{
+	fallow_value *slot = &mailbox->slots[index], found = 0;
+
+	if (graph.barrier_free) {
+		found = __atomic_exchange_n(slot, (fallow_value)thing, __ATOMIC_SEQ_CST);
+	} else if (index % 2) {
+		found = fallow_exchange(thread, mailbox, slot, (fallow_value)thing);
+	} else {
+		while (!fallow_compare_exchange(thread, mailbox, slot, &found, (fallow_value)thing))
+			;
+	}
+	return graph_expect(found, found ? ((struct thing *)found)->shadow : NULL);
 }
 
 struct pending {

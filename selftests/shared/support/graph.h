@@ -13,6 +13,7 @@ struct shadow {
 	uint64_t hash; /* 0 if it was not asked for */
 	bool is_shared;
 	atomic_bool is_dead; /* a weak slot that referred to it has been found cleared */
+	atomic_bool is_finalized;
 	unsigned int seen[GRAPH_WALKERS];
 	struct shadow *weak;
 	struct shadow *edges[];
@@ -38,6 +39,7 @@ struct graph {
 	struct fallow_class *mixed;
 	bool barrier_free;
 	atomic_size_t cleared;
+	atomic_size_t finalized;
 };
 
 extern struct graph graph;
@@ -45,6 +47,14 @@ extern struct graph graph;
 void graph_open(bool barrier_free);
 struct thing *graph_new(struct fallow_thread *thread, const struct fallow_class *type,
 			size_t length, enum fallow_space space);
+
+/* A non-movable one that owns some machine code. */
+struct thing *graph_new_code(struct fallow_thread *thread, size_t length);
+
+/* One that has been saved in a snapshot and restored, and so is immortal. */
+struct thing *graph_new_restored(struct fallow_thread *thread, size_t length);
+
+void graph_add_finalizer(struct fallow_thread *thread, struct thing *thing);
 
 /* Return: the object in @value, which must be that of @shadow. Both may be nothing. */
 struct thing *graph_expect(fallow_value value, struct shadow *shadow);
@@ -54,6 +64,12 @@ struct thing *graph_load_weak(struct fallow_thread *thread, struct thing *holder
 void graph_store(struct fallow_thread *thread, struct thing *holder, size_t index,
 		 struct thing *target);
 void graph_store_weak(struct fallow_thread *thread, struct thing *holder, struct thing *target);
+
+/*
+ * Swaps @thing, which may be NULL, with a slot of the @mailbox, atomically and with no lock. Return: what was there.
+ */
+struct thing *graph_swap(struct fallow_thread *thread, struct vector *mailbox, size_t index,
+			 struct thing *thing);
 
 /* Checks all that @thing reaches. It is no safepoint. */
 void graph_walk(struct fallow_thread *thread, struct thing *thing, struct graph_census *census);

@@ -4,6 +4,8 @@
 
 #include <sched.h>
 
+#include "selftests/harness/spawn.h"
+
 #define HUGE_LENGTH 22000
 #define POSITIONS 16
 
@@ -45,11 +47,16 @@ static size_t seat_slot(struct seat *seat, const struct thing *thing)
 	return seat_below(seat, POSITIONS) * thing->array.length / POSITIONS;
 }
 
+static struct thing *seat_hub(struct seat *seat)
+{
+	return seat->exchange->hubs[seat_below(seat, SEAT_HUBS)];
+}
+
 static struct thing *seat_pick(struct seat *seat)
 {
-	struct thing *thing = seat_below(seat, 8) ?
-				      seat_get(seat, seat_below(seat, SEAT_PLACES)) :
-				      graph_load(seat->hub, seat_slot(seat, seat->hub));
+	struct thing *hub = seat_hub(seat);
+	struct thing *thing = seat_below(seat, 8) ? seat_get(seat, seat_below(seat, SEAT_PLACES)) :
+						    graph_load(hub, seat_slot(seat, hub));
 
 	for (size_t hops = seat_below(seat, 5); thing && hops; hops--) {
 		struct thing *next = graph_load(thing, seat_slot(seat, thing));
@@ -76,8 +83,12 @@ static void seat_create(struct seat *seat)
 	const struct fallow_class *type = seat_below(seat, 3) ? graph.strong : graph.mixed;
 	const size_t dice = seat_below(seat, 1000);
 	const size_t length = !dice ? HUGE_LENGTH : dice < 100 ? 64 + 6 * dice : 1 + dice % 5;
-	struct thing *thing = graph_new(thread, type, length, spaces[seat_below(seat, 8)]);
+	struct thing *thing = dice >= 990 ?
+				      graph_new_code(thread, length) :
+				      graph_new(thread, type, length, spaces[seat_below(seat, 8)]);
 
+	if (!seat_below(seat, 16))
+		graph_add_finalizer(thread, thing);
 	seat_link(seat, thing, seat_pick(seat));
 	if (seat_below(seat, 4))
 		seat_link(seat, seat_pick(seat), thing);
@@ -99,6 +110,45 @@ void seat_walk_roots(struct seat *seat, struct fallow_thread *thread, struct gra
 		graph_walk(thread, seat_get(seat, place), census);
 }
 
+static void seat_swap(struct seat *seat, struct thing *thing)
+{
+	struct vector *mailbox = seat->exchange->mailboxes[seat_below(seat, SEAT_MAILBOXES)];
+
+	if (!thing || thing->shadow->is_shared)
+		seat_keep(seat, graph_swap(seat->local, mailbox, seat_below(seat, 4), thing));
+}
+
+/* Only the pin keeps the last object, which must be as and where it was. */
+static void seat_pin(struct seat *seat, struct thing *thing)
+{
+	if (graph_expect((fallow_value)seat->pinned, seat->pinned_shadow))
+		fallow_unpin(seat->local, seat->pinned);
+	if (thing)
+		ASSERT_EQ(0, fallow_pin(seat->local, thing));
+	seat->pinned = thing;
+	seat->pinned_shadow = thing ? thing->shadow : NULL;
+}
+
+static _Thread_local struct seat *forking_seat;
+
+static void seat_collect_in_child(void)
+{
+	struct seat *seat = forking_seat;
+
+	ASSERT_EQ(0, fallow_collect(seat->shared, FALLOW_COLLECT_YOUNG));
+	fallow_verify(seat->shared);
+	seat->census.stamp++;
+	seat_walk_roots(seat, seat->local, &seat->census);
+}
+
+/* ThreadSanitizer lets the child of a threaded process start no marker. */
+static void seat_fork(struct seat *seat)
+{
+	forking_seat = seat;
+	if (SCALE == 1)
+		EXPECT_EQ(0, spawn_fork(seat_collect_in_child));
+}
+
 static void seat_pause(struct seat *seat)
 {
 	const size_t dice = seat_below(seat, 40);
@@ -114,7 +164,11 @@ static void seat_pause(struct seat *seat)
 		fallow_forbid_collection(seat->local);
 		seat_create(seat);
 		fallow_allow_collection(seat->local);
-	} else if (dice < 20) {
+	} else if (dice < 13) {
+		ASSERT_EQ(0, fallow_collect(seat->shared, FALLOW_COLLECT_YOUNG));
+	} else if (dice < 16) {
+		fallow_finalizers_run(seat_below(seat, 2) ? seat->local : seat->shared);
+	} else if (dice < 26) {
 		fallow_blocking_begin(seat->local);
 		sched_yield();
 		fallow_blocking_end(seat->local);
@@ -132,8 +186,12 @@ static void seat_step(struct seat *seat)
 		seat_create(seat);
 	else if (dice < 65)
 		seat_link(seat, seat_pick(seat), dice < 60 ? thing : NULL);
+	else if (dice < 67)
+		seat_swap(seat, thing);
+	else if (dice < 68)
+		seat_pin(seat, thing);
 	else if (dice < 72)
-		seat_link(seat, seat->hub, thing);
+		seat_link(seat, seat_hub(seat), thing);
 	else if (dice < 78 || (dice < 88 && thing && (thing = graph_load_weak(seat->local, thing))))
 		seat_keep(seat, thing);
 	else if (dice >= 88 && dice < 97)
@@ -154,6 +212,9 @@ void seat_work(struct seat *seat, struct fallow_thread *local, size_t steps)
 	}
 	while (steps--)
 		seat_step(seat);
+	if (!seat_below(seat, 8))
+		seat_fork(seat);
+	seat_pin(seat, NULL);
 	seat->census.stamp++;
 	seat_walk_roots(seat, local, &seat->census);
 	for (size_t place = SEAT_ROOTS; place < SEAT_PLACES; place++)

@@ -11,9 +11,20 @@
 #define SEAT_SHARED_REFS 4
 #define SEAT_PLACES (SEAT_ROOTS + SEAT_LOCAL_REFS + SEAT_SHARED_REFS)
 
+#define SEAT_HUBS 3
+#define SEAT_MAILBOXES 2
+
+/* Shared objects that never move, through which the threads exchange others. */
+struct exchange {
+	struct thing *hubs[SEAT_HUBS];
+	struct vector *mailboxes[SEAT_MAILBOXES];
+};
+
 struct seat {
 	struct fallow_heap *heap;
-	struct thing *hub; /* shared and non-movable: the threads exchange objects through it */
+	const struct exchange *exchange;
+	struct thing *pinned;
+	struct shadow *pinned_shadow;
 	struct fallow_thread *local;
 	struct fallow_thread *shared;
 	uint64_t random;

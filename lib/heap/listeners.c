@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Adds and removes listeners. */
-#include "heap/events.h"
-
 #include <stdlib.h>
 
 #include "base/kernel/inject.h"
 #include "base/sized.h"
+#include "heap/events.h"
 #include "heap/mutators/stop.h"
 
 int fallow_listener_add(struct fallow_thread *public, const struct fallow_listener *given,
@@ -27,6 +26,7 @@ int fallow_listener_add(struct fallow_thread *public, const struct fallow_listen
 	*listener = (struct listener){ calls, given, thread->heap->listeners.first };
 	thread->heap->listeners.first = listener;
 	thread->heap->listeners.of_allocations += calls.allocated != NULL;
+	thread->heap->listeners.of_moves += calls.moved != NULL;
 	stop_end(thread);
 	return 0;
 }
@@ -42,20 +42,11 @@ int fallow_listener_remove(struct fallow_thread *public, const struct fallow_lis
 	if (listener) {
 		*link = listener->next;
 		thread->heap->listeners.of_allocations -= listener->calls.allocated != NULL;
+		thread->heap->listeners.of_moves -= listener->calls.moved != NULL;
 	}
 	stop_end(thread);
 	if (!listener)
 		return -ENOENT;
 	free(listener);
 	return 0;
-}
-
-void events_destroy(struct fallow_heap *heap)
-{
-	while (heap->listeners.first) {
-		struct listener *listener = heap->listeners.first;
-
-		heap->listeners.first = listener->next;
-		free(listener);
-	}
 }

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Collections are young ones until the old spaces have used up their headroom. But where most young objects
+ * survive only to die in the old spaces, as in a queue or a cache, young collections trace them in vain. They
+ * then rest, for more old collections each time.
+ */
+#include "heap/collectors/schedule.h"
+
+#include "heap/spaces/block.h"
+#include "heap/spaces/limits.h"
+
+#define CRAMPED_SHARE 8
+#define REST_LEAST 2
+#define REST_MOST 32
+
+/* Old objects may die while nothing is promoted. They are looked for after this many times their size in allocation. */
+#define STALE_TIMES 256
+#define STALE_LEAST (16 * MIB)
+
+/* An old collection is starved if less than this share of the live data was allocated since the last. */
+#define STARVED_SHARE 32
+#define STARVED_TO_THRASH 5
+
+/* The budget is not spent, so it is a block that was refused. */
+static bool schedule_lacks_room(const struct fallow_heap *heap, size_t size)
+{
+	return limits_allow_allocation(heap, FALLOW_SPACE_OLD, size, URGENCY_SOFT_LIMIT);
+}
+
+bool schedule_is_cramped(const struct fallow_heap *heap, size_t size)
+{
+	return schedule_lacks_room(heap, size) &&
+	       heap->spaces.of[FALLOW_SPACE_YOUNG].used <
+		       size_excess(limits_soft(heap), heap->pacer.live) / CRAMPED_SHARE;
+}
+
+enum fallow_collection schedule_choose(struct fallow_heap *heap, size_t size)
+{
+	const size_t used = spaces_occupied(&heap->spaces) - heap->spaces.native_bytes +
+			    heap->spaces.of[FALLOW_SPACE_YOUNG].used;
+
+	heap->collectors.stranded =
+		schedule_lacks_room(heap, size) ? size_excess(heap->blocks.committed, used) : 0;
+	return heap->collectors.old_is_due || schedule_is_cramped(heap, size) ?
+		       FALLOW_COLLECT_OLD :
+		       FALLOW_COLLECT_YOUNG;
+}
+
+/* Where young objects belong on another node than old ones, only a young collection can move them there. */
+static void schedule_judge_young(struct fallow_heap *heap, size_t live)
+{
+	struct collectors *collectors = &heap->collectors;
+	const size_t promoted = collectors->promoted_since_old;
+
+	if (collectors->rest) {
+		if (!--collectors->rest)
+			gc_pacer_reset_nursery(&heap->pacer);
+	} else if (promoted > collectors->spent_since_old / 2 &&
+		   live < heap->pacer.live + promoted / 2 && promoted >= GC_NURSERY_MIN &&
+		   !heap->options.nursery_size && block_may_be_promoted(heap)) {
+		collectors->rest = collectors->last_rest =
+			size_clamp(2 * collectors->last_rest, REST_LEAST, REST_MOST);
+	} else {
+		collectors->last_rest = 0;
+	}
+}
+
+static bool schedule_has_nursery(const struct fallow_heap *heap)
+{
+	return heap_has_young_collections(heap) && !heap->collectors.rest;
+}
+
+static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome *outcome)
+{
+	struct gc_pacer *pacer = &heap->pacer;
+	const size_t headroom =
+		gc_pacer_headroom_for_time(pacer, outcome, schedule_has_nursery(heap));
+
+	schedule_judge_young(heap, outcome->occupied);
+	gc_pacer_set_headroom(pacer, outcome->occupied, size_max(headroom, LIMITS_HEADROOM_MIN),
+			      heap->blocks.committed);
+	gc_pacer_set_ceiling(pacer, heap->blocks.committed);
+	heap->collectors.spent_since_old = heap->collectors.promoted_since_old = 0;
+}
+
+static bool schedule_is_stale(const struct fallow_heap *heap, size_t occupied)
+{
+	return heap->pacer.ceiling != SIZE_MAX && occupied >= STALE_LEAST &&
+	       heap->collectors.spent_since_old / STALE_TIMES >
+		       size_max(occupied, heap->options.initial_size);
+}
+
+void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome)
+{
+	struct collectors *collectors = &heap->collectors;
+	struct gc_pacer *pacer = &heap->pacer;
+
+	if (outcome->kind == FALLOW_COLLECT_YOUNG) {
+		collectors->spent_since_old += pacer->spent;
+		collectors->promoted_since_old +=
+			size_excess(outcome->occupied, outcome->occupied_before);
+	} else {
+		schedule_after_old(heap, outcome);
+	}
+	gc_pacer_set_budget(pacer, outcome, schedule_has_nursery(heap));
+	gc_pacer_count(pacer, outcome);
+	limits_end_overshoot(heap);
+	collectors->old_is_due = outcome->occupied > pacer->live + pacer->headroom ||
+				 collectors->rest || limits_old_is_over(heap, 0) ||
+				 schedule_is_stale(heap, outcome->occupied);
+	collectors->stranded = 0;
+	for (enum fallow_collection kind = 0; kind <= outcome->kind; kind++)
+		collectors->allocated_at_last[kind] = spaces_allocated_bytes(&heap->spaces);
+}
+
+struct schedule_mark schedule_mark(const struct fallow_heap *heap)
+{
+	const struct gc_pacer *pacer = &heap->pacer;
+
+	return (struct schedule_mark){ pacer->collections[FALLOW_COLLECT_YOUNG], pacer->live,
+				       heap->collectors.spent_since_old + pacer->spent <
+					       pacer->live / STARVED_SHARE,
+				       pacer->cgroup_has_refused };
+}
+
+/* A collection that finds much of the live data gone is never starved, however soon it has come. */
+bool schedule_judge_thrashing(struct fallow_heap *heap, struct schedule_mark before)
+{
+	const struct gc_pacer *pacer = &heap->pacer;
+	const bool is_near_limit =
+		before.cgroup_has_refused || size_excess(pacer->live, heap->spaces.native_bytes) >
+						     pacer->limit - pacer->limit / CRAMPED_SHARE;
+
+	if (pacer->collections[FALLOW_COLLECT_YOUNG] != before.young_collections)
+		return false;
+	if (before.is_soon && is_near_limit &&
+	    pacer->live > before.live - before.live / STARVED_SHARE)
+		return ++heap->collectors.starved >= STARVED_TO_THRASH;
+	heap->collectors.starved = 0;
+	return false;
+}
