@@ -34,6 +34,13 @@ $(MIMALLOC3_SHIM): $(MIMALLOC3_OBJECT) $(MIMALLOC3_LIBRARY)
 	$(call quiet,LD) $(CC) -shared -Wl,-z,now,-z,noseparate-code,-rpath,$(MIMALLOC3_PREFIX)/lib \
 		$(ALL_LDFLAGS) -o $@ $^
 
+OPENJDK25_PREFIX := $(abspath $(BUILD))/cache/openjdk25
+OPENJDK25_JAVA := $(OPENJDK25_PREFIX)/lib/jvm/bin/java
+
+$(OPENJDK25_JAVA):
+	$(call quiet,FETCH) micromamba create --yes --quiet --no-deps --channel conda-forge \
+		--root-prefix $(OPENJDK25_PREFIX)-root --prefix $(OPENJDK25_PREFIX) openjdk=25
+
 # The JDK whose javac is on PATH, if there is one.
 BENCH_JDK = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 
@@ -55,6 +62,8 @@ bench:
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
 	@if [ '$(filter malloc cold scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
+	@if [ '$(filter heap shared,$(SUITE))' ] && command -v micromamba >/dev/null; then \
+		$(MAKE) -s $(OPENJDK25_JAVA) || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \
 		$(if $(ONLY),--only $(ONLY)) $(if $(SUBJECTS),--subjects $(SUBJECTS)) \
 		$(if $(RUNS),--runs $(RUNS)) '$(SUITE)'

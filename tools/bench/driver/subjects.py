@@ -3,6 +3,7 @@
 
 import ctypes.util
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from .suite import Subject
@@ -53,6 +54,15 @@ def hotspot(name, program):
     """One of HotSpot's collectors, at its defaults and tuned."""
     default = launched(name, program, "no JDK was found")
     return [default, tuned(default, "JDK_JAVA_OPTIONS=-XX:+UseTransparentHugePages")]
+
+
+def hotspot25(collector, build):
+    """One of HotSpot 25's collectors, tuned."""
+    java = build / "cache" / "openjdk25" / "lib" / "jvm" / "bin" / "java"
+    default, with_huge_pages = hotspot(f"hotspot25-{collector}", build / "bench/heap/java/Run.class")
+    if default.absent or java.exists():
+        return with_huge_pages
+    return replace(with_huge_pages, absent="conda-forge's openjdk 25 could not be fetched")
 
 
 def malloc_peers(build):

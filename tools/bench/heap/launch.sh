@@ -10,11 +10,6 @@ programs=$1 log=$2 workload=$3 class=$4 limit=$5
 shift 5
 
 case $BENCH_SUBJECT in
-hotspot-serial) collector=Serial ;;
-hotspot-parallel) collector=Parallel ;;
-hotspot-g1) collector=G1 ;;
+hotspot*) exec "$(dirname "$0")/hotspot.sh" "$programs/../.." "$log" "$limit" "$class" "$@" ;;
 *) exec "$programs/$BENCH_SUBJECT/$workload" "$limit" "$@" ;;
 esac
-
-exec java "-XX:+Use${collector}GC" "-Xms${limit}m" "-Xmx${limit}m" -XX:-UsePerfData \
-	"-Xlog:gc:file=$log::filecount=0" "-Dbench.log=$log" -cp "$programs/java" "$class" "$@"

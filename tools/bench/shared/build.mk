@@ -3,15 +3,16 @@
 
 SHARED_BENCH := $(BUILD)/bench/shared
 SHARED_BENCH_OBJECTS := $(BUILD)/obj/tools/bench/shared
-SHARED_BENCH_FALLOW := $(addprefix $(SHARED_BENCH)/fallow/,churn old-heap)
+SHARED_BENCH_FALLOW := $(addprefix $(SHARED_BENCH)/fallow/,churn map old-heap server)
+SHARED_BENCH_SUPPORT := $(SHARED_BENCH_OBJECTS)/workers.o $(HEAP_BENCH_SUPPORT)
 
 $(SHARED_BENCH_FALLOW): $(SHARED_BENCH)/fallow/%: $(SHARED_BENCH_OBJECTS)/%.o \
-		$(HEAP_BENCH_OBJECTS)/collector/on-fallow.o $(HEAP_BENCH_SUPPORT) $(LIB_SHARED)
+		$(HEAP_BENCH_OBJECTS)/collector/on-fallow.o $(SHARED_BENCH_SUPPORT) $(LIB_SHARED)
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../..' -o $@ $^
 
 $(SHARED_BENCH)/libgc/churn: $(SHARED_BENCH_OBJECTS)/churn.libgc.o \
-		$(HEAP_BENCH_OBJECTS)/collector/on-libgc.o $(HEAP_BENCH_SUPPORT)
+		$(HEAP_BENCH_OBJECTS)/collector/on-libgc.o $(SHARED_BENCH_SUPPORT)
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -o $@ $^ -lgc
 
@@ -20,5 +21,6 @@ bench-programs-shared: $(SHARED_BENCH_FALLOW)
 	@:
 
 ifneq ($(filter bench-programs-shared,$(MAKECMDGOALS)),)
-bench-programs-shared: $(if $(bench_has_libgc),$(SHARED_BENCH)/libgc/churn)
+bench-programs-shared: $(if $(bench_has_libgc),$(SHARED_BENCH)/libgc/churn) \
+	$(if $(BENCH_JDK),$(HEAP_BENCH)/java/Run.class)
 endif

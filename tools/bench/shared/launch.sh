@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: MIT
 # Becomes a workload of the shared suite, set up as BENCH_SUBJECT says.
 #
-#   launch.sh PROGRAMS local-heaps|shared-heap|old-heap LIMIT_MIB [ARGUMENT]...
+#   launch.sh PROGRAMS local-heaps|shared-heap|old-heap|map LIMIT_MIB [ARGUMENT]...
+#   launch.sh PROGRAMS server GC_LOG LIMIT_MIB ACCOUNTS REQUESTS
 set -eu
 
 programs=$1 workload=$2
@@ -18,6 +19,12 @@ local-heaps/fallow:crowded)
 	exit
 	;;
 shared-heap/*) exec "$programs/$BENCH_SUBJECT/churn" shared 2 "$@" ;;
+server/fallow) exec "$programs/fallow/server" 2 "$2" "$3" "$4" ;;
+server/fallow:16-threads) exec "$programs/fallow/server" 16 "$2" "$3" "$4" ;;
+server/hotspot*)
+	exec "$(dirname "$0")/../heap/hotspot.sh" "$programs/../.." "$1" "$2" Server 2 "$3" "$4"
+	;;
+map/fallow) exec "$programs/fallow/map" local "$@" ;;
 old-heap/fallow) exec "$programs/fallow/old-heap" local "$@" ;;
 old-heap/fallow:barrier-free) exec "$programs/fallow/old-heap" barrier-free "$@" ;;
 old-heap/fallow:tracking-off)

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""The managed heap against libgc and three of HotSpot's collectors, at equal heap limits."""
+"""The managed heap against libgc and the collectors of HotSpot 17 and 25, at equal heap limits."""
 
 from pathlib import Path
 from statistics import geometric_mean
 
-from driver.subjects import hotspot, launched
+from driver.subjects import hotspot, hotspot25, launched
 from driver.suite import Target, Workload
 
 NOTES = """
@@ -14,12 +14,14 @@ out, its compiler's work is not, and peak_rss_mib is the whole process's. Pauses
 ones. HotSpot has its defaults and -Xms = -Xmx. libgc has its whole limit from the start, parallel
 markers, inline free lists, pointer-free arrays and no padding byte. Neither asks for huge pages by
 default. The tuned HotSpots have -XX:+UseTransparentHugePages, and targets take the better of the
-two on each workload. libgc has no setting for huge pages, so it has no tuned subject.
+two on each workload. libgc has no setting for huge pages, so it has no tuned subject. HotSpot 25 runs
+only tuned. Its ZGC and Shenandoah are left out: at these limits they take twice as long or more.
 In the forest workloads, ns_per_op is the time for each byte allocated.
 """
 
 LAUNCHER = Path(__file__).resolve().parent.parent / "heap" / "launch.sh"
 HOTSPOTS = ("hotspot-serial", "hotspot-parallel", "hotspot-g1")
+HOTSPOTS_25 = ("serial", "parallel", "g1")
 METRICS = ("wall_s", "cpu_s", "max_pause_ms", "peak_rss_mib", "limit_mib")
 COMPARED = ("gcbench", "binary-trees", "splay", "fragment")
 
@@ -31,6 +33,7 @@ def workloads(context):
         fallow,
         launched("libgc", programs / "libgc" / "gcbench", "libgc's headers are not installed"),
         *(each for name in HOTSPOTS for each in hotspot(name, programs / "java" / "Run.class")),
+        *(hotspot25(name, context.build) for name in HOTSPOTS_25),
     ]
 
     def compared(name, java_class, limit, *arguments):
@@ -55,13 +58,21 @@ def workloads(context):
 
 
 def targets(results):
-    for peer in ("libgc", *HOTSPOTS):
+    peers = ("libgc", *HOTSPOTS, *(f"hotspot25-{name}" for name in HOTSPOTS_25))
+    worst = {}
+    for peer in peers:
         every = {name: results.ratio_to_better(name, "fallow", peer, "wall_s") for name in COMPARED}
         ratios = {name: ratio for name, (ratio, _) in every.items() if ratio}
         mean = geometric_mean(ratios.values()) if ratios else None
         detail = ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
-        bound = 0.5 if peer == "libgc" else 1.0
+        bound = 0.5 if peer == "libgc" else 0.8
         yield Target(f"geometric mean of wall_s to {peer}'s", mean, bound, detail=detail)
+        for name, ratio in ratios.items():
+            worst[name] = max(worst.get(name, (0, "")), (ratio, peer))
+
+    for name in COMPARED:
+        ratio, peer = worst.get(name, (None, ""))
+        yield Target(f"{name}: wall_s to the best peer's", ratio, 1.1, detail=peer)
 
     for name in COMPARED:
         ratio, peer = results.ratio_to_better(name, "fallow", "hotspot-g1", "max_pause_ms")

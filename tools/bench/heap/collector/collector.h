@@ -9,6 +9,7 @@
  *   collector_store(object, slot, value)   a store to an object that has seen an allocation since
  *   collector_push(object)                 keeps an object across allocations, and gives its root
  *   collector_get(root)                    where the object is now
+ *   collector_set(&root, object)           keeps another object in its place
  *   collector_pop(root)                    drops the last root, and gives where its object is now
  *   collector_poll()                       a safepoint
  */

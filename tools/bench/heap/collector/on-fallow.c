@@ -123,12 +123,25 @@ void collector_start(size_t limit, enum run_mode mode)
 	collector_enter(0);
 }
 
-int64_t collector_finish(void)
+static struct fallow_heap_stats collector_stats(void)
 {
 	struct fallow_heap_stats stats = { .size = sizeof(stats) };
 
 	if (fallow_heap_stats_read(collector.thread, &stats))
 		workload_fail("cannot read the heap's figures");
+	return stats;
+}
+
+void collector_report_live(void)
+{
+	fallow_collect(collector.thread, FALLOW_COLLECT_OLD);
+	measure_report("live_mib", (double)collector_stats().used_bytes / MIB);
+}
+
+int64_t collector_finish(void)
+{
+	const struct fallow_heap_stats stats = collector_stats();
+
 	measure_report("limit_mib", (double)stats.limit_bytes / MIB);
 	/* The heap suite leaves these out. They explain a run that is made by hand. */
 	measure_report("paused_s", (double)stats.pause_ns / 1e9);

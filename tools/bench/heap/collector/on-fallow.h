@@ -23,6 +23,9 @@ struct collector {
 
 extern _Thread_local struct collector collector __attribute__((tls_model("local-exec")));
 
+/* Collects, and reports live_mib. */
+void collector_report_live(void);
+
 static inline void *collector_new(enum object_kind kind)
 {
 	void *object = fallow_allocate(collector.thread, collector.classes[kind]);
@@ -54,6 +57,11 @@ static inline struct collector_root collector_push(void *object)
 static inline void *collector_get(struct collector_root root)
 {
 	return (void *)*root.slot;
+}
+
+static inline void collector_set(struct collector_root *root, void *object)
+{
+	*root->slot = (fallow_value)object;
 }
 
 static inline void *collector_pop(struct collector_root root)

@@ -59,6 +59,11 @@ static inline void *collector_get(struct collector_root root)
 	return root.object;
 }
 
+static inline void collector_set(struct collector_root *root, void *object)
+{
+	root->object = object;
+}
+
 static inline void *collector_pop(struct collector_root root)
 {
 	return root.object;

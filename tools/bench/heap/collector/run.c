@@ -29,7 +29,7 @@ enum run_mode run_start_in(const char *limit_mib, const char *mode)
 {
 	enum run_mode found = run_find_mode(mode);
 
-	collector_start(workload_number(limit_mib, 1, UINT32_MAX) * MIB, found);
+	collector_start(workload_number(limit_mib, 0, UINT32_MAX) * MIB, found);
 	run_restart();
 	return found;
 }

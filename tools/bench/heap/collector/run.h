@@ -13,7 +13,7 @@ enum run_mode {
 	RUN_BARRIER_FREE,
 };
 
-/* Makes a heap of @limit_mib, which is an argument of the program, and starts the clocks. */
+/* Makes a heap of @limit_mib, which is an argument of the program and 0 for no limit, and starts the clocks. */
 void run_start(const char *limit_mib);
 
 /* Likewise, in the mode called @mode: local, shared or barrier-free. Returns that mode. */

@@ -37,16 +37,24 @@ final class Run {
 		return longest;
 	}
 
-	void finish() throws IOException {
-		long wall = System.nanoTime() - wallStart;
-		long cpu = cpuNanoseconds() - cpuStart;
+	static void report(String metric, double value) throws IOException {
 		String path = System.getenv("COMPARE_METRICS");
-		String lines = "wall_s " + wall / 1e9 + "\ncpu_s " + cpu / 1e9 + "\nmax_pause_ms " +
-			       longestPauseMilliseconds() + "\n";
+		String line = metric + " " + value + "\n";
 
 		if (path == null)
-			System.out.print(lines);
+			System.out.print(line);
 		else
-			Files.writeString(Path.of(path), lines, StandardOpenOption.APPEND);
+			Files.writeString(Path.of(path), line, StandardOpenOption.APPEND);
+	}
+
+	/** Returns the wall time in nanoseconds. */
+	long finish() throws IOException {
+		long wall = System.nanoTime() - wallStart;
+		long cpu = cpuNanoseconds() - cpuStart;
+
+		report("wall_s", wall / 1e9);
+		report("cpu_s", cpu / 1e9);
+		report("max_pause_ms", longestPauseMilliseconds());
+		return wall;
 	}
 }

@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: MIT
-/** The same random numbers as workload_random_below() gives from a state of 1. */
+/** The same random numbers as workload_random_below() gives. */
 final class Sequence {
-	private long state = 1;
+	private long state;
+
+	Sequence() {
+		this(1);
+	}
+
+	Sequence(long state) {
+		this.state = state;
+	}
 
 	int below(int bound) {
 		state = state * 6364136223846793005L + 1442695040888963407L;
