@@ -20,7 +20,10 @@ static char *promote_take_room(struct tracer *tracer, size_t size)
 {
 	struct fallow_heap *heap = tracer->visitor.heap;
 	struct sweepers *old = heap->spaces.of[FALLOW_SPACE_OLD].sweepers;
-	struct sweep_request request = { FALLOW_SPACE_OLD, size, size, URGENCY_SOFT_LIMIT };
+	/* A survivor that stays where it is may be on the wrong node, which is worse than passing a ceiling. */
+	struct sweep_request request = { FALLOW_SPACE_OLD, size, size,
+					 block_may_be_promoted(heap) ? URGENCY_SOFT_LIMIT :
+								       URGENCY_HARD_LIMIT };
 	char *room;
 
 	if (size > tracer->room.size && size > SWEEP_SMALL_MAX)
