@@ -149,6 +149,16 @@ TEST(full_heap_with_native_garbage_is_not_thrashing)
 	EXPECT_EQ(0, reports);
 }
 
+TEST(lasting_native_memory_does_not_make_a_heap_seem_to_thrash)
+{
+	WORLD_OPEN(.limit = LIVE + LIVE / 8, .out_of_memory = count_report);
+	ASSERT_NE(NULL,
+		  fallow_native_add(world.thread, world_keep(1, world_node(0, FALLOW_SPACE_OLD)),
+				    NULL, NULL, 64 * LIVE));
+	EXPECT_EQ(3 * LIVE, turn_over(LIVE, 3 * LIVE));
+	EXPECT_EQ(0, reports);
+}
+
 /* The page that an object ends in is mostly waste, so this needs pages of 4 KiB to hold for an eighth. */
 TEST(large_objects_waste_at_most_an_eighth)
 {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "heap/collectors/collect.h"
+#include "heap/collectors/schedule.h"
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/stop.h"
 #include "heap/spaces/block.h"
@@ -65,7 +66,7 @@ static bool request_use_idle_time(struct fallow_thread *thread, uint64_t nanosec
 	heap_lock(heap);
 	if (kind == FALLOW_COLLECT_YOUNG)
 		block_drop_spares(heap);
-	else if (heap_has_young_collections(heap))
+	else if (schedule_has_nursery(heap))
 		gc_pacer_reset_nursery(&heap->pacer);
 	heap_unlock(heap);
 	return kind != FALLOW_COLLECT_FULL;

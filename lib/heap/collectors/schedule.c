@@ -65,9 +65,22 @@ static void schedule_judge_young(struct fallow_heap *heap, size_t live)
 	}
 }
 
-static bool schedule_has_nursery(const struct fallow_heap *heap)
+bool schedule_has_nursery(const struct fallow_heap *heap)
 {
 	return heap_has_young_collections(heap) && !heap->collectors.rest;
+}
+
+/* Native memory is under no limit. */
+static size_t schedule_live_objects(const struct fallow_heap *heap)
+{
+	return size_excess(heap->pacer.live, heap->spaces.native_bytes);
+}
+
+/* Whether next to nothing has been allocated since the last old collection. */
+static bool schedule_is_soon(const struct fallow_heap *heap)
+{
+	return heap->collectors.spent_since_old + heap->pacer.spent <
+	       schedule_live_objects(heap) / STARVED_SHARE;
 }
 
 static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome *outcome)
@@ -76,6 +89,8 @@ static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome
 	const size_t headroom =
 		gc_pacer_headroom_for_time(pacer, outcome, schedule_has_nursery(heap));
 
+	if (!schedule_is_soon(heap))
+		heap->collectors.starved = 0;
 	schedule_judge_young(heap, outcome->occupied);
 	gc_pacer_set_headroom(pacer, outcome->occupied, size_max(headroom, LIMITS_HEADROOM_MIN),
 			      heap->blocks.committed);
@@ -117,9 +132,8 @@ struct schedule_mark schedule_mark(const struct fallow_heap *heap)
 {
 	const struct gc_pacer *pacer = &heap->pacer;
 
-	return (struct schedule_mark){ pacer->collections[FALLOW_COLLECT_YOUNG], pacer->live,
-				       heap->collectors.spent_since_old + pacer->spent <
-					       pacer->live / STARVED_SHARE,
+	return (struct schedule_mark){ pacer->collections[FALLOW_COLLECT_YOUNG],
+				       schedule_live_objects(heap), schedule_is_soon(heap),
 				       pacer->cgroup_has_refused };
 }
 
@@ -127,14 +141,13 @@ struct schedule_mark schedule_mark(const struct fallow_heap *heap)
 bool schedule_judge_thrashing(struct fallow_heap *heap, struct schedule_mark before)
 {
 	const struct gc_pacer *pacer = &heap->pacer;
+	const size_t live = schedule_live_objects(heap);
 	const bool is_near_limit =
-		before.cgroup_has_refused || size_excess(pacer->live, heap->spaces.native_bytes) >
-						     pacer->limit - pacer->limit / CRAMPED_SHARE;
+		before.cgroup_has_refused || live > pacer->limit - pacer->limit / CRAMPED_SHARE;
 
 	if (pacer->collections[FALLOW_COLLECT_YOUNG] != before.young_collections)
 		return false;
-	if (before.is_soon && is_near_limit &&
-	    pacer->live > before.live - before.live / STARVED_SHARE)
+	if (before.is_soon && is_near_limit && live > before.live - before.live / STARVED_SHARE)
 		return ++heap->collectors.starved >= STARVED_TO_THRASH;
 	heap->collectors.starved = 0;
 	return false;

@@ -11,6 +11,9 @@ enum fallow_collection schedule_choose(struct fallow_heap *heap, size_t size);
 /* Whether the nursery has shrunk to a small part of the room that an old collection would leave. */
 bool schedule_is_cramped(const struct fallow_heap *heap, size_t size);
 
+/* Whether the budget is a nursery's, and not all the headroom. */
+bool schedule_has_nursery(const struct fallow_heap *heap);
+
 /* After any collection: tells the pacer, and decides whether an old one is due. */
 void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome);
 
@@ -18,7 +21,7 @@ void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome);
 struct schedule_mark {
 	uint64_t young_collections;
 	size_t live;
-	bool is_soon; /* next to nothing had been allocated since the last old collection */
+	bool is_soon;
 	bool cgroup_has_refused;
 };
 

@@ -23,6 +23,9 @@
 #define STRESS_OLD_EVERY 8
 #define STRESS_FULL_EVERY 32
 
+/* How often a thread that needs a full collection first sees what another's has freed. */
+#define DEFERRALS_MAX 4
+
 struct allocation {
 	struct thread *thread;
 	enum fallow_space space;
@@ -84,7 +87,11 @@ static struct fallow_object *allocation_collect_fully(struct allocation *allocat
 	struct thread *thread = allocation->thread;
 	struct fallow_object *object;
 
-	while (!stop_begin_pause(thread, gc_pacer_collections(&thread->heap->pacer))) {
+	for (size_t deferrals = 0;
+	     !stop_begin_pause(thread, deferrals < DEFERRALS_MAX ?
+					       gc_pacer_collections(&thread->heap->pacer) :
+					       UINT64_MAX);
+	     deferrals++) {
 		if ((object = allocation_try_after_collecting(allocation)))
 			return object;
 	}
