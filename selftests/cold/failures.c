@@ -108,7 +108,10 @@ TEST_WITH(trim_waits_out_moves_that_are_put_off, CHILL_OPTIONS(ON_DEMAND))
 		ASSERT_EQ(0, madvise(block + at, geometry_page(), MADV_DONTNEED));
 	fallow_inject(INJECT_UFFD_MOVE, 2, EAGAIN);
 	chill_trim();
-	EXPECT_EQ(0, process_resident_in(block, CHILL_SIZE));
+	/* If khugepaged has collapsed a unit meanwhile, the page of zeros is in its hole. */
+	for (size_t at = 0; at < CHILL_SIZE; at += geometry_unit())
+		EXPECT_EQ(0, process_resident_in(block + at + geometry_page(),
+						 geometry_unit() - geometry_page()));
 }
 
 FIXTURE(disk){};
