@@ -14,6 +14,9 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 
+/* For a function that races on purpose, with code that ThreadSanitizer cannot be told about. */
+#define RACY __attribute__((no_sanitize("thread")))
+
 /* Exported under the FALLOW_PRIVATE version, for the preloads of the same build only. */
 #define PRIVATE_API __attribute__((visibility("default")))
 

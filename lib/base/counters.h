@@ -35,7 +35,8 @@ enum counter {
 	COUNTER_COLD_LOST_NS,
 	COUNTER_COLD_PAUSES,
 	COUNTER_RECYCLED_BYTES,
-	COUNTER_COUNT,
+	COUNTER_PAUSES, /* the first bucket of the histogram */
+	COUNTER_COUNT = COUNTER_PAUSES + FALLOW_PAUSE_BUCKETS,
 };
 
 struct counters {

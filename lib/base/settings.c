@@ -92,6 +92,17 @@ static bool settings_read_cold(const char *value)
 	return true;
 }
 
+static bool settings_read_pause(const char *value)
+{
+	uint64_t goal = NEVER;
+
+	if (!settings_is_never(value) && !parse_is_zero(value) &&
+	    (!parse_duration(value, &goal) || goal < SETTINGS_PAUSE_MIN))
+		return false;
+	settings.pause = goal;
+	return true;
+}
+
 static bool settings_read_path(struct filename *filename, const char *value)
 {
 	if (!parse_is_off(value))
@@ -210,6 +221,7 @@ static const struct setting {
 	{ "FALLOW_HUGE_PAGES", "on or off", .read = settings_read_huge_pages },
 	{ "FALLOW_NUMA", "fewer than 512 characters", .read = settings_read_numa },
 	{ "FALLOW_TRACKING", "auto, on or off", .read = settings_read_tracking },
+	{ "FALLOW_PAUSE", "a time from 0.1ms up, or off", .read = settings_read_pause },
 	{ "FALLOW_PERF", "map, jitdump or off", .read = settings_read_perf },
 	{ "FALLOW_VERIFY", "on or off", .is_on = &settings.verify },
 	{ "FALLOW_STRESS", "a number of allocations, or off", .read = settings_read_stress },

@@ -40,6 +40,7 @@ enum settings_perf {
 };
 
 #define SETTINGS_RETURN_AFTER_DEFAULT (2 * SECOND)
+#define SETTINGS_PAUSE_MIN (100 * MICROSECOND)
 
 struct settings {
 	enum settings_pager pager;
@@ -50,6 +51,7 @@ struct settings {
 	bool huge_pages;
 	enum settings_choice tracking;
 	enum settings_perf perf;
+	uint64_t pause; /* nanoseconds; NEVER for no goal, or 0 for the default */
 	bool verify;
 	size_t stress;	  /* allocations between collections, or 0 */
 	const char *numa; /* to be read once the nodes are known, or NULL */

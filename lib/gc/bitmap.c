@@ -90,6 +90,27 @@ bool gc_bitmap_adopt_marks(const struct gc_block *block)
 	return false;
 }
 
+void gc_bitmap_keep_marked(const struct gc_block *block)
+{
+	uint64_t *restrict allocated = gc_bitmap_of(GC_ALLOCATED, block->span.start);
+	uint64_t *restrict marks = gc_bitmap_of(GC_MARKED, block->span.start);
+
+	ASSERT(!block->is_huge);
+	for (size_t i = 0; i < GC_BITMAP_WORDS; i++)
+		allocated[i] &= marks[i];
+	memset(marks, 0, GC_BITMAP_WORDS * sizeof(uint64_t));
+}
+
+void gc_bitmap_wipe(enum gc_bitmap bitmap, const struct gc_block *block)
+{
+	for (char *at = block->span.start; at < span_end(block->span); at += GC_BLOCK_SIZE) {
+		const struct span part = { at, GC_BLOCK_SIZE };
+
+		if (gc_bitmap_find(bitmap, part, true) != span_end(part))
+			memset(gc_bitmap_of(bitmap, at), 0, GC_BITMAP_WORDS * sizeof(uint64_t));
+	}
+}
+
 /* Most words are all ones or all zeros, and counting the others is slow without an instruction for it. */
 struct gc_occupancy gc_bitmap_count(const struct gc_block *block)
 {

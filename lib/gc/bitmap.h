@@ -68,6 +68,12 @@ struct span gc_bitmap_find_hole(struct span span);
  */
 bool gc_bitmap_adopt_marks(const struct gc_block *block);
 
+/* Likewise after concurrent marking, which has also marked room that may have stayed empty. */
+void gc_bitmap_keep_marked(const struct gc_block *block);
+
+/* Clears all of a block's bits, in a bitmap that no other thread is using. Untouched pages stay so. */
+void gc_bitmap_wipe(enum gc_bitmap bitmap, const struct gc_block *block);
+
 #define GC_LINE_SIZE 256
 
 struct gc_occupancy {

@@ -80,17 +80,19 @@ static bool gc_block_has_bits(const struct gc_block *block, enum gc_bitmap bitma
 struct region *gc_block_remove(struct gc_block *block)
 {
 	ASSERT(!block->is_tracked && !block->overflow && !block->is_reached);
+	ASSERT(!*gc_candidate_of(block->span.start));
 	ASSERT(!gc_block_has_bits(block, GC_ALLOCATED) && !gc_block_has_bits(block, GC_MARKED));
 	block->owner->committed -= block->span.size;
 	list_remove(&block->link);
 	*gc_generation_of(block->span.start) = GC_OLD;
 	*gc_role_of(block->span.start) = GC_ROLE_NONE;
 	*gc_is_shared_of(block->span.start) = false;
+	relaxed_store(gc_cohort_of(block->span.start), 0);
 	gc_block_set_owner(block, NULL);
 	return block->region;
 }
 
-void gc_blocks_check(const struct gc_blocks *blocks)
+void gc_blocks_check(const struct gc_blocks *blocks, uintptr_t condemned)
 {
 	size_t committed = 0;
 
@@ -99,8 +101,11 @@ void gc_blocks_check(const struct gc_blocks *blocks)
 		REQUIRE(gc_block_find(blocks, (uintptr_t)span_end(block->span) - 1) == block);
 		REQUIRE(block->region->span.start == block->span.start);
 		REQUIRE(*gc_role_of(block->span.start) == GC_ROLE_NONE && !block->overflow);
-		REQUIRE(!block->is_reached);
-		REQUIRE(gc_block_has_bits(block, GC_MARKED) == gc_block_is_immortal(block));
+		if (!condemned || relaxed_load(gc_cohort_of(block->span.start)) != condemned) {
+			REQUIRE(!block->is_reached);
+			REQUIRE(gc_block_has_bits(block, GC_MARKED) == gc_block_is_immortal(block));
+		}
+		REQUIRE(condemned || !gc_block_has_bits(block, GC_LISTED));
 		committed += block->span.size;
 	}
 	REQUIRE(committed == blocks->committed && committed <= blocks->peak);

@@ -38,7 +38,10 @@ struct gc_block *gc_block_add(struct gc_blocks *blocks, struct region *region,
 /* The block's bits must be clear. Returns its region. */
 struct region *gc_block_remove(struct gc_block *block);
 
-/* Aborts unless the descriptors agree with each other, and no collection has left anything in them. */
-void gc_blocks_check(const struct gc_blocks *blocks);
+/*
+ * Aborts unless the descriptors agree with each other, and no collection has left anything in them.
+ * @condemned is the cohort that is being marked, or 0.
+ */
+void gc_blocks_check(const struct gc_blocks *blocks, uintptr_t condemned);
 
 #endif

@@ -28,7 +28,7 @@ void gc_cycle_advance(struct gc_cycle *cycle, size_t budget)
 
 void gc_cycle_abandon(struct gc_cycle *cycle)
 {
-	ASSERT(cycle->phase == GC_PHASE_MARKING || cycle->phase == GC_PHASE_WEAK);
+	ASSERT(cycle->phase != GC_PHASE_IDLE && cycle->phase <= GC_PHASE_WEAK);
 	gc_tracer_abandon(cycle->tracer);
 	cycle->phase = GC_PHASE_IDLE;
 }

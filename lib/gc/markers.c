@@ -21,6 +21,7 @@ struct gc_job_slot {
 	struct gc_job *job; /* while helpers may join */
 	size_t wanted;	    /* 0 while the slot is free */
 	size_t joined;
+	size_t finished;
 	_Atomic unsigned int running; /* helpers that are in the job */
 };
 
@@ -28,9 +29,9 @@ static struct lock markers_lock = LOCK_INITIALIZER(RANK_MARKER_POOL);
 
 static struct {
 	_Atomic unsigned int wake_ups;
-	_Atomic size_t wanted; /* by all the jobs */
+	_Atomic size_t wanted; /* by all the jobs, less those that have finished */
 	size_t alive;
-	bool are_dismissed;
+	_Atomic bool are_dismissed;
 	_Atomic size_t unjoined;
 	struct gc_job_slot slots[GC_MARKERS_MAX];
 } markers;
@@ -57,13 +58,20 @@ static bool gc_markers_help(const struct gc_volunteers *volunteers)
 		slot->running++;
 		lock_release(&markers_lock);
 		job->run(job, index);
-		/* Pairs with the load in gc_markers_close(), after which the job is gone. */
-		if (--slot->running == 0)
-			sys_futex_wake(&slot->running);
 		lock_acquire(&markers_lock);
+		slot->finished++;
+		markers.wanted--;
+		/* Pairs with the load in gc_markers_close(), after which the job is gone. */
+		if (--slot->running == 0 && !slot->job)
+			sys_futex_wake(&slot->running);
 		return true;
 	}
 	return false;
+}
+
+bool gc_markers_are_dismissed(void)
+{
+	return relaxed_load(&markers.are_dismissed);
 }
 
 void gc_markers_volunteer(const struct gc_volunteers *volunteers)
@@ -147,7 +155,7 @@ bool gc_markers_open(struct gc_job *job, size_t helpers)
 	job->slot = slot;
 	slot->job = job;
 	slot->wanted = helpers;
-	slot->joined = 0;
+	slot->joined = slot->finished = 0;
 	markers.wanted += helpers;
 	missing = size_excess(size_min(markers.wanted, GC_MARKERS_MAX), markers.alive + volunteers);
 	markers.alive += missing;
@@ -174,7 +182,7 @@ void gc_markers_close(struct gc_job *job)
 	for (unsigned int running; (running = slot->running);)
 		sys_futex_wait(&slot->running, running, NEVER);
 	lock_acquire(&markers_lock);
-	markers.wanted -= slot->wanted;
+	markers.wanted -= slot->wanted - slot->finished;
 	slot->wanted = 0;
 	lock_release(&markers_lock);
 }
@@ -227,16 +235,21 @@ static void gc_markers_recover(UNUSED enum fork_kind kind)
 	const bool is_interrupted = lock_is_mine(&markers_lock);
 
 	lock_break(&markers_lock);
+	markers.wanted = 0;
 	for (size_t i = 0; i < GC_MARKERS_MAX; i++) {
+		struct gc_job_slot *slot = &markers.slots[i];
+		const bool is_long = slot->job && slot->job->recover;
+
 		if (marker_threads[i].is_started)
 			marker_threads[i].is_started = false;
-		if (markers.slots[i].wanted)
-			markers.slots[i] = (struct gc_job_slot){
-				.wanted = is_interrupted ? markers.slots[i].wanted : 0
-			};
+		if (is_long)
+			slot->job->recover(slot->job);
+		if (slot->wanted)
+			*slot = (struct gc_job_slot){ .wanted = is_interrupted && !is_long ?
+									slot->wanted :
+									0 };
+		markers.wanted += slot->wanted;
 	}
-	if (!is_interrupted)
-		markers.wanted = 0;
 	markers.alive = 0;
 	markers.unjoined = 0;
 	markers.are_dismissed = false;

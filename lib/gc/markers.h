@@ -17,6 +17,8 @@ struct gc_volunteers {
 struct gc_job {
 	/* Runs on each helper that joins in time, with indices from 1. */
 	void (*run)(struct gc_job *job, size_t index);
+	/* For a job that outlasts a pause: runs in the child of a fork, which has lost the job and its helpers. */
+	void (*recover)(struct gc_job *job);
 	struct gc_volunteers *volunteers; /* or NULL */
 	struct gc_job_slot *slot;	  /* the pool's */
 };
@@ -29,6 +31,9 @@ bool gc_markers_open(struct gc_job *job, size_t helpers);
 
 /* Returns once all that joined have finished. */
 void gc_markers_close(struct gc_job *job);
+
+/* Whether the pool's threads are to leave. A long job must then return, and may be opened again. */
+bool gc_markers_are_dismissed(void);
 
 /* For one of @volunteers: helps with a job of theirs, if any wants a helper. */
 void gc_markers_volunteer(const struct gc_volunteers *volunteers);

@@ -52,6 +52,7 @@ enum gc_bitmap {
 	GC_ALLOCATED, /* old objects, and room that has been handed out for them */
 	GC_MARKED,    /* what the old collection under way has reached; and immortal blocks */
 	GC_STARTS,    /* the first word of each object, filled in only when it is needed */
+	GC_LISTED,    /* the weak slots that concurrent marking has on its list */
 	GC_BITMAPS,
 };
 
@@ -114,6 +115,8 @@ struct gc_leaf {
 	struct gc_page pages[GC_LEAF_BLOCKS * GC_BLOCK_PAGES];
 	enum gc_generation generations[GC_LEAF_BLOCKS];
 	enum gc_role roles[GC_LEAF_BLOCKS];
+	_Atomic uintptr_t cohorts[GC_LEAF_BLOCKS];   /* see heap/spaces/cohort.h; or 0 */
+	_Atomic uint16_t candidates[GC_LEAF_BLOCKS]; /* see heap/spaces/candidates.h; or 0 */
 	bool is_shared[GC_LEAF_BLOCKS]; /* local heaps must remember their references to it */
 	struct gc_block blocks[GC_LEAF_BLOCKS];
 };
@@ -151,6 +154,16 @@ static ALWAYS_INLINE enum gc_generation *gc_generation_of(const void *address)
 static ALWAYS_INLINE enum gc_role *gc_role_of(const void *address)
 {
 	return &gc_leaf_of(address)->roles[gc_block_index(address)];
+}
+
+static ALWAYS_INLINE _Atomic uintptr_t *gc_cohort_of(const void *address)
+{
+	return &gc_leaf_of(address)->cohorts[gc_block_index(address)];
+}
+
+static ALWAYS_INLINE _Atomic uint16_t *gc_candidate_of(const void *address)
+{
+	return &gc_leaf_of(address)->candidates[gc_block_index(address)];
 }
 
 static ALWAYS_INLINE bool *gc_is_shared_of(const void *address)

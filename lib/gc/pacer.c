@@ -7,6 +7,7 @@
 #include "base/kernel/seccomp.h"
 #include "base/message.h"
 #include "base/threads/role.h"
+#include "gc/metadata.h"
 #include "profile/timeline.h"
 
 #define NURSERY_MAX (256 * MIB)
@@ -14,7 +15,19 @@
 #define SHRINK_SHARE 128 /* and shrinks if less than this does, */
 #define CALM_TO_SHRINK 3 /* this many times running, */
 #define SHRUNK_SHARE 64	 /* to where the same survivors would be this share */
-#define YOUNG_PAUSE_GOAL (10 * MILLISECOND)
+#define YOUNG_PAUSE_WITHOUT_GOAL (10 * MILLISECOND)
+
+/* Under a pause goal the nursery may be this small. It grows back by this share at a time. */
+#define AFFORDABLE_MIN GC_BLOCK_SIZE
+#define AFFORDABLE_STEP_SHARE 4
+
+/* Nanoseconds. The first is what a remembered object or slot costs as a rule, and the others the most to expect. */
+#define REMEMBERED_COST 40
+#define REMEMBERED_COST_MOST 200
+#define SURVIVING_BYTE_COST_MOST 4
+
+/* The bytes that a young collection can promote in a nanosecond, when they lie together. */
+#define PROMOTION_SPEED 2
 
 #define BUDGET_MIN (4 * KIB)
 
@@ -131,7 +144,9 @@ void gc_pacer_set_ceiling(struct gc_pacer *pacer, size_t committed)
 
 void gc_pacer_reset_nursery(struct gc_pacer *pacer)
 {
-	pacer->budget = pacer->nursery = pacer->goals.nursery_size ?: GC_NURSERY_MIN;
+	pacer->nursery = pacer->goals.nursery_size ?: GC_NURSERY_MIN;
+	pacer->affordable = size_max(pacer->goals.pause / PROMOTION_SPEED, AFFORDABLE_MIN);
+	pacer->budget = pacer->goals.nursery_size ?: size_min(pacer->nursery, pacer->affordable);
 }
 
 /* The nursery at which the fixed costs would take their share of the time. */
@@ -145,22 +160,56 @@ static size_t gc_pacer_nursery_for_time(const struct gc_pacer *pacer,
 	return wanted < NURSERY_MAX ? (size_t)wanted : NURSERY_MAX;
 }
 
+static uint64_t gc_pacer_young_work(const struct gc_outcome *outcome)
+{
+	return size_excess(outcome->pause, outcome->wait + outcome->marking);
+}
+
+/*
+ * A young collection is to take half of the goal. A smaller nursery saves only what survivors and stores cost, so
+ * the rest of a pause is left out. Survival can rise at any time, so the whole nursery must be promotable
+ * within the goal, unless the @fixed costs need a larger one.
+ */
+static void gc_pacer_fit_goal(struct gc_pacer *pacer, const struct gc_outcome *outcome,
+			      size_t fixed)
+{
+	const size_t survived = size_excess(outcome->occupied, outcome->occupied_before);
+	const uint64_t work = size_min(gc_pacer_young_work(outcome),
+				       survived * SURVIVING_BYTE_COST_MOST +
+					       outcome->remembered * REMEMBERED_COST_MOST);
+	const double fitting =
+		(double)pacer->spent * (double)pacer->goals.pause / 2 / (double)(work + 1);
+	const size_t most = size_min(size_max(pacer->goals.pause * PROMOTION_SPEED, fixed),
+				     pacer->affordable + pacer->affordable / AFFORDABLE_STEP_SHARE);
+
+	pacer->affordable =
+		size_max(fitting < (double)most ? (size_t)fitting : most, AFFORDABLE_MIN);
+}
+
+size_t gc_pacer_most_remembered(const struct gc_pacer *pacer)
+{
+	return pacer->goals.pause / REMEMBERED_COST;
+}
+
 static void gc_pacer_size_nursery(struct gc_pacer *pacer, const struct gc_outcome *outcome)
 {
 	const size_t survived = size_excess(outcome->occupied, outcome->occupied_before);
 	const size_t for_time = gc_pacer_nursery_for_time(pacer, outcome);
-	const uint64_t work = outcome->pause - outcome->wait;
+	const bool has_goal = pacer->goals.pause != NEVER;
+	const uint64_t work = has_goal ? 0 : gc_pacer_young_work(outcome);
 	const bool is_calm = survived < pacer->spent / SHRINK_SHARE && for_time < pacer->spent / 2;
 
+	if (has_goal)
+		gc_pacer_fit_goal(pacer, outcome, for_time);
 	pacer->calm_collections = is_calm ? pacer->calm_collections + 1 : 0;
 	if (for_time > pacer->spent ||
-	    (survived > pacer->spent / GROW_SHARE && work < YOUNG_PAUSE_GOAL)) {
+	    (survived > pacer->spent / GROW_SHARE && work < YOUNG_PAUSE_WITHOUT_GOAL)) {
 		pacer->nursery = size_clamp(2 * pacer->budget, pacer->nursery, NURSERY_MAX);
 	} else if (pacer->calm_collections >= CALM_TO_SHRINK) {
 		pacer->nursery =
 			size_max(size_max(survived * SHRUNK_SHARE, for_time), GC_NURSERY_MIN);
 		pacer->calm_collections = 0;
-	} else if (work > 2 * YOUNG_PAUSE_GOAL) {
+	} else if (work > 2 * YOUNG_PAUSE_WITHOUT_GOAL) {
 		pacer->nursery = size_max(pacer->budget / 2, GC_NURSERY_MIN);
 	}
 }
@@ -178,8 +227,30 @@ void gc_pacer_set_budget(struct gc_pacer *pacer, const struct gc_outcome *outcom
 			gc_pacer_size_nursery(pacer, outcome);
 		pacer->budget = size_clamp(size_excess(pacer->ceiling, outcome->occupied) / 2,
 					   GC_NURSERY_MIN, pacer->nursery);
+		pacer->budget = size_min(pacer->budget, pacer->affordable);
 	}
 	pacer->spent = 0;
+}
+
+void gc_pacer_count_concurrent(struct gc_pacer *pacer, uint64_t started_at)
+{
+	pacer->collections[FALLOW_COLLECT_OLD]++;
+	pacer->concurrent_collections++;
+	pacer->old_ended_at = started_at;
+	counter_add(COUNTER_OLD_COLLECTIONS, 1);
+}
+
+void gc_pacer_count_pause(struct gc_pacer *pacer, uint64_t pause)
+{
+	unsigned int bucket = 0;
+
+	while (bucket < FALLOW_PAUSE_BUCKETS - 1 && pause > FALLOW_PAUSE_BOUND_NS(bucket))
+		bucket++;
+	pacer->pause_counts[bucket]++;
+	pacer->longest_pause = size_max(pacer->longest_pause, pause);
+	counter_add(COUNTER_PAUSES + bucket, 1);
+	counter_add(COUNTER_PAUSE_NS, pause);
+	counter_raise(COUNTER_LONGEST_PAUSE_NS, pause);
 }
 
 void gc_pacer_count(struct gc_pacer *pacer, const struct gc_outcome *outcome)
@@ -187,13 +258,11 @@ void gc_pacer_count(struct gc_pacer *pacer, const struct gc_outcome *outcome)
 	pacer->collections[outcome->kind]++;
 	pacer->last_pause[outcome->kind] = outcome->pause;
 	pacer->total_pause[outcome->kind] += outcome->pause;
-	pacer->longest_pause = size_max(pacer->longest_pause, outcome->pause);
 	pacer->ended_at = outcome->started_at + outcome->pause;
 	if (outcome->kind != FALLOW_COLLECT_YOUNG)
 		pacer->old_ended_at = pacer->ended_at;
 	counter_add(COUNTER_YOUNG_COLLECTIONS + outcome->kind, 1);
-	counter_add(COUNTER_PAUSE_NS, outcome->pause);
-	counter_raise(COUNTER_LONGEST_PAUSE_NS, outcome->pause);
+	gc_pacer_count_pause(pacer, outcome->pause);
 	timeline_poll();
 }
 

@@ -24,14 +24,17 @@ struct gc_goals {
 	size_t soft_limit;
 	size_t initial_size;
 	size_t nursery_size;
+	uint64_t pause; /* never zero in a precise heap; NEVER for no goal */
+	bool pause_is_default;
 };
 
 struct gc_pacer {
 	struct gc_goals goals;
 	size_t limit;
-	size_t ceiling; /* past this, the heap would rather collect than take another block */
-	size_t nursery; /* the budget that it wants, if there is room */
-	size_t spent;	/* since the last collection */
+	size_t ceiling;	   /* past this, the heap would rather collect than take another block */
+	size_t nursery;	   /* the budget that it wants, if there is room */
+	size_t affordable; /* the budget whose young collection would fit the pause goal */
+	size_t spent;	   /* since the last collection */
 	size_t budget;
 	size_t live; /* after the last old collection */
 	size_t headroom;
@@ -41,6 +44,8 @@ struct gc_pacer {
 	uint64_t last_pause[GC_COLLECTION_KINDS];
 	uint64_t total_pause[GC_COLLECTION_KINDS];
 	uint64_t longest_pause;
+	uint64_t pause_counts[FALLOW_PAUSE_BUCKETS];
+	uint64_t concurrent_collections;
 	uint64_t ended_at;
 	uint64_t old_ended_at;
 
@@ -57,6 +62,8 @@ struct gc_outcome {
 	uint64_t wait; /* the part of that before all threads had stopped */
 	uint64_t
 		fixed_cost; /* since the collection before, of what does not depend on the survivors */
+	uint64_t marking;	/* the part of the pause that went to a concurrent cycle */
+	size_t remembered;	/* objects and slots */
 	size_t occupied_before; /* by old objects */
 	size_t occupied;
 };
@@ -96,6 +103,15 @@ void gc_pacer_reset_nursery(struct gc_pacer *pacer);
 /* After any collection: sets the next budget. Without a nursery, that is what is left of the headroom. */
 void gc_pacer_set_budget(struct gc_pacer *pacer, const struct gc_outcome *outcome,
 			 bool has_nursery);
+
+/* How many remembered objects and slots a young collection can scan within the pause goal. */
+size_t gc_pacer_most_remembered(const struct gc_pacer *pacer);
+
+/* Counts an old collection whose pauses are counted as young ones, and that began at @started_at. */
+void gc_pacer_count_concurrent(struct gc_pacer *pacer, uint64_t started_at);
+
+/* Adds a pause to the heap's figures and the process's. */
+void gc_pacer_count_pause(struct gc_pacer *pacer, uint64_t pause);
 
 /* Lastly: adds the collection to the heap's figures and the process's. */
 void gc_pacer_count(struct gc_pacer *pacer, const struct gc_outcome *outcome);

@@ -5,8 +5,12 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/settings.h"
 #include "base/sized.h"
 #include "base/threads/fork.h"
+#include "heap/collectors/concurrent.h"
+#include "heap/collectors/marking.h"
+#include "heap/collectors/runway.h"
 #include "heap/collectors/trace.h"
 #include "heap/events.h"
 #include "heap/mutators/context.h"
@@ -80,12 +84,16 @@ static int heap_check_options(unsigned int version, const struct fallow_heap_opt
 	    (options->cleared & ADDRESS_MASK & ~options->tag_mask))
 		return error_set(error, -EINVAL, "the cleared value %#lx is a reference",
 				 options->cleared);
+	if (options->pause_goal_ns && options->pause_goal_ns < SETTINGS_PAUSE_MIN)
+		return error_set(error, -EINVAL, "pause_goal_ns must be 100,000 or more, not %lu",
+				 options->pause_goal_ns);
 	return heap_check_sizes(options, error);
 }
 
 static void heap_free(struct fallow_heap *heap)
 {
 	events_destroy(heap);
+	concurrent_end(heap);
 	gc_written_close(&heap->roots.written);
 	records_destroy(heap);
 	code_destroy(heap->spaces.code);
@@ -127,7 +135,10 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 		return NULL;
 	}
 	heap->spaces.home_node = topology_current_node();
+	heap->spaces.cohort = (uintptr_t)heap;
 	sweep_init(heap);
+	marking_init(&heap->collectors.marking);
+	runway_init(&heap->collectors.runway);
 	return heap;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the embedder can ask of a heap's spaces: limits, statistics, sealing and iteration. */
 #include <errno.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/kernel/sys.h"
@@ -90,7 +91,10 @@ int fallow_heap_stats_read(struct fallow_thread *thread, struct fallow_heap_stat
 		.old_collections = pacer->collections[FALLOW_COLLECT_OLD],
 		.full_collections = pacer->collections[FALLOW_COLLECT_FULL],
 		.longest_pause_ns = pacer->longest_pause,
+		.concurrent_collections = pacer->concurrent_collections,
+		.assist_ns = relaxed_load(&heap->collectors.marking.assist_time),
 	};
+	memcpy(found.pause_counts, pacer->pause_counts, sizeof(found.pause_counts));
 	for (enum fallow_collection kind = 0; kind < GC_COLLECTION_KINDS; kind++)
 		found.pause_ns += pacer->total_pause[kind];
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)

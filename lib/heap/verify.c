@@ -60,7 +60,7 @@ static const char *verify_shared_edge(const struct verifier *verifier, struct gc
 	/* While the shared heap is running, its blocks cannot be walked. */
 	if (heap_of_block(block)->mutators.is_busy) {
 		walk_index(block);
-		if (walk_find(block, (char *)target) != target)
+		if (!block_drop_dead(block) || walk_find(block, (char *)target) != target)
 			return "which is not a shared object, or has died or moved";
 	}
 	if (!holder || block->space == FALLOW_SPACE_READ_ONLY || block_holds_young(holder) ||
@@ -118,7 +118,7 @@ static const char *verify_fault(struct verifier *verifier, struct fallow_object 
 	if (heap_of_block(block) != heap)
 		return verify_shared_edge(verifier, block, target, slot);
 	walk_index(block);
-	if (walk_find(block, (char *)target) != target)
+	if (!block_drop_dead(block) || walk_find(block, (char *)target) != target)
 		return "which is not an object, or has died or moved";
 	if (holder && block_holds_young(target) && !block_holds_young(holder) &&
 	    !verify_is_remembered(verifier, slot))
@@ -158,7 +158,7 @@ static bool verify_learn(struct table *table, const struct remembered *set)
 	return knows;
 }
 
-static void verify_block(struct verifier *verifier, const struct gc_block *block)
+static void verify_block(struct verifier *verifier, struct gc_block *block)
 {
 	walk_for_each(object, walk_all(block)) {
 		const uintptr_t header = object_header(object);
@@ -187,7 +187,9 @@ static void verify_accounts(struct fallow_heap *heap)
 		REQUIRE(committed[space] == heap->spaces.of[space].committed);
 		REQUIRE(space == FALLOW_SPACE_YOUNG || used[space] == heap->spaces.of[space].used);
 	}
-	gc_blocks_check(&heap->blocks);
+	gc_blocks_check(&heap->blocks, heap->collectors.phase == FALLOW_PHASE_IDLE ?
+					       0 :
+					       cohort_other(&heap->spaces));
 	gc_pacer_check(&heap->pacer);
 	gc_written_check(&heap->roots.written);
 	gc_finalization_check(&heap->records.due);

@@ -68,6 +68,9 @@ static void report_add_figures(struct report *report)
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		report_add(report, ",\n  \"%s\": %" PRIu64, figures[i].name,
 			   figure_read(&figures[i], &stats));
+	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++)
+		report_add(report, "%s%" PRIu64 "%s", i ? ", " : ",\n  \"pause_counts\": [",
+			   stats.pause_counts[i], i == FALLOW_PAUSE_BUCKETS - 1 ? "]" : "");
 }
 
 static int report_write(const char *path)

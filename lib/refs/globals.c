@@ -30,31 +30,35 @@ void ref_globals_release(const struct ref_globals *globals, struct fallow_ref re
 	struct fallow_ref_entry *entry = ref_entry(ref);
 	uintptr_t check = ref.word ^ (uintptr_t)globals;
 
-	/* Pairs with the acquire in ref_globals_visit(), after which the entry is reused. */
+	/* Pairs with the acquire in ref_globals_visit_segment(), after which the entry is reused. */
 	if (!__atomic_compare_exchange_n(&entry->check, &check, REF_RELEASED, false,
 					 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
 		ref_abort(ref, (uintptr_t)globals);
 	ref_globals_note_write(entry);
 }
 
+void ref_globals_visit_segment(struct ref_globals *globals, struct ref_segment *segment,
+			       enum ref_extent extent, ref_visit *visit, void *data)
+{
+	if (extent != REF_EXTENT_ALL)
+		segment->written &= (uint8_t)~extent;
+	for (size_t i = 0; i < REF_SEGMENT_ENTRIES; i++) {
+		struct fallow_ref_entry *entry = &segment->entries[i];
+		uintptr_t check = __atomic_load_n(&entry->check, __ATOMIC_ACQUIRE);
+
+		if (check >= REF_VACANCY_COUNT)
+			visit(&entry->value, data);
+		else if (check == REF_RELEASED)
+			ref_globals_put(globals, entry);
+	}
+}
+
 void ref_globals_visit(struct ref_globals *globals, enum ref_extent extent, ref_visit *visit,
 		       void *data)
 {
 	for (struct ref_segment *segment = globals->first; segment; segment = segment->next) {
-		if (extent != REF_EXTENT_ALL) {
-			if (!(relaxed_load(&segment->written) & extent))
-				continue;
-			segment->written &= (uint8_t)~extent;
-		}
-		for (size_t i = 0; i < REF_SEGMENT_ENTRIES; i++) {
-			struct fallow_ref_entry *entry = &segment->entries[i];
-			uintptr_t check = __atomic_load_n(&entry->check, __ATOMIC_ACQUIRE);
-
-			if (check >= REF_VACANCY_COUNT)
-				visit(&entry->value, data);
-			else if (check == REF_RELEASED)
-				ref_globals_put(globals, entry);
-		}
+		if (extent == REF_EXTENT_ALL || (relaxed_load(&segment->written) & extent))
+			ref_globals_visit_segment(globals, segment, extent, visit, data);
 	}
 }
 

@@ -43,6 +43,7 @@ SUBPROGRAM(print)
 	       (int)settings.profile_pid);
 	print_time("RETURN_AFTER", settings.return_after);
 	print_time("COLD", settings.cold);
+	print_time("PAUSE", settings.pause);
 	print_path("COLD_DIR", &settings.cold_directory);
 	print_path("STATS", &settings.stats);
 	print_path("HEAP_DUMP", &settings.heap_dump);
@@ -86,6 +87,7 @@ TEST(every_word_for_off_turns_every_feature_off)
 		{ "PROFILE_PID", "9", "0" },  { "COLD", "1s", "never" },
 		{ "COLD_DIR", ".", "" },      { "STATS", "file", "" },
 		{ "HEAP_DUMP", "file", "" },  { "PROFILE", "file", "" },
+		{ "PAUSE", "1ms", "never" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {

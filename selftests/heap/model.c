@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "selftests/heap/support/shadow.h"
+#include "selftests/heap/support/kinds.h"
 
 #define STEPS (16000 / SCALE)
 #define NAN_BOX(top) ((fallow_value)(top) << 48)
@@ -96,6 +96,43 @@ TEST_F(graph, survives_tables_that_cannot_grow)
 	fallow_inject(INJECT_MALLOC, 1 + variant->asked % 3, ENOMEM);
 	run(1);
 	EXPECT_LT(0, fallow_injected(INJECT_MALLOC));
+}
+
+/* The marker's slices are short, and it sleeps in some of them. */
+static void run_concurrently(size_t divisor)
+{
+	model.collects_seldom = true;
+	run(divisor);
+	EXPECT_LT(0, world_stats().concurrent_collections);
+}
+
+TEST_F_WITH(graph, survives_concurrent_cycles, .env = { "FALLOW_STRESS=59", "FALLOW_PAUSE=0.1ms" })
+{
+	begin(variant, 9, 0, 3);
+	run_concurrently(2);
+}
+
+TEST_F_WITH(graph, survives_concurrent_cycles_under_the_verifier,
+	    .env = { "FALLOW_STRESS=151", "FALLOW_PAUSE=0.3ms", "FALLOW_VERIFY=on" })
+{
+	begin(variant, 10, 0, 2);
+	run_concurrently(4);
+}
+
+/* Callbacks would keep nearly every block of so small a heap in place. */
+TEST_F_WITH(graph, survives_evacuation_in_slices, .env = { "FALLOW_STRESS=41", "FALLOW_PAUSE=2ms" })
+{
+	kinds[KIND_TRACED].is_traced = false;
+	begin(variant, 11, 0, 2);
+	run_concurrently(2);
+}
+
+TEST_F_WITH(graph, survives_concurrent_cycles_whose_tables_cannot_grow,
+	    .env = { "FALLOW_STRESS=67", "FALLOW_PAUSE=1ms" })
+{
+	begin(variant, 12, 0, 2);
+	fallow_inject(INJECT_MALLOC, 7 + variant->asked, ENOMEM);
+	run_concurrently(2);
 }
 
 TEST_HARNESS_MAIN

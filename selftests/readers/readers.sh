@@ -60,7 +60,7 @@ memlab_finds_planted_objects() {
 
 readelf_lists_the_probes() {
 	probes='cold_fault cold_probe collection_begin collection_end out_of_memory'
-	assert_eq "$probes pager_fault pager_fill pause_begin region_populate region_return" \
+	assert_eq "$probes pager_fault pager_fill pause_begin phase_begin region_populate region_return" \
 		"$(readelf -n "$SELFTEST_BUILD/libfallow.so" | grep -A1 'Provider: fallow$' |
 			sed -n 's/.*Name: //p' | sort -u | xargs)"
 }

@@ -151,6 +151,8 @@ static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
 	EXPECT_LT(0, atomic_load(&graph.cleared));
 	EXPECT_LT(0, atomic_load(&graph.finalized));
 	EXPECT_EQ(!variant->barrier_free, world_stats().young_collections > 0);
+	if (getenv("FALLOW_PAUSE"))
+		EXPECT_EQ(!variant->barrier_free, world_stats().concurrent_collections > 0);
 	for (size_t i = 0; i < SEATS; i++)
 		fallow_heap_destroy(seats[i].heap);
 	world_close();
@@ -173,6 +175,17 @@ TEST_F_WITH(graphs, survive_stress, .env = { "FALLOW_STRESS=23" })
 
 TEST_F_WITH(graphs, survive_stress_under_the_verifier,
 	    .env = { "FALLOW_STRESS=29", "FALLOW_VERIFY=on" })
+{
+	run(variant, 4);
+}
+
+TEST_F_WITH(graphs, survive_concurrent_cycles, .env = { "FALLOW_STRESS=19", "FALLOW_PAUSE=0.2ms" })
+{
+	run(variant, 2);
+}
+
+TEST_F_WITH(graphs, survive_concurrent_cycles_under_the_verifier,
+	    .env = { "FALLOW_STRESS=31", "FALLOW_PAUSE=1ms", "FALLOW_VERIFY=on" })
 {
 	run(variant, 4);
 }

@@ -169,10 +169,7 @@ static void ask_for_cold_pages(void)
 	}
 }
 
-/* It has an alarm of its own for each round. */
-TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
-	    .env = { "FALLOW_PROFILE=profile", "FALLOW_RETURN_AFTER=200ms" },
-	    .before_exec = ask_for_cold_pages)
+static void run_rounds(void)
 {
 	const time_t seconds = (time_t)harness_setting("SELFTEST_SECONDS", SECONDS);
 	uint64_t random = harness_setting("SELFTEST_SEED", 0);
@@ -198,6 +195,24 @@ TEST_F_WITH(soak, everything_holds_and_nothing_grows, .timeout = 30 * 24 * 3600,
 	if (seconds >= SECONDS_TO_JUDGE)
 		gauges_expect_flat();
 	heap_await_mode(modes_expected());
+}
+
+/* These have an alarm of their own for each round. */
+#define SOAK_TEST(name, ...)                                                                  \
+	TEST_F_WITH(soak, name, .timeout = 30 * 24 * 3600, .before_exec = ask_for_cold_pages, \
+		    .env = { "FALLOW_PROFILE=profile", "FALLOW_RETURN_AFTER=200ms", __VA_ARGS__ })
+
+SOAK_TEST(everything_holds_and_nothing_grows)
+{
+	run_rounds();
+}
+
+SOAK_TEST(concurrent_cycles_agree_with_stopped_ones, "FALLOW_PAUSE=1ms", "FALLOW_STRESS=2000",
+	  "FALLOW_VERIFY=on")
+{
+	run_rounds();
+	TH_LOG("%lu concurrent cycles in the shared heap", heaps_count_concurrent());
+	EXPECT_LT(0, heaps_count_concurrent());
 }
 
 TEST_HARNESS_MAIN

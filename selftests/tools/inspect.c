@@ -120,6 +120,8 @@ TEST_F(seen, managed_spaces_code_and_collections_are_counted)
 	EXPECT_EQ(world_stats().full_collections, inspected().full_collections);
 	EXPECT_EQ(world_stats().pause_ns, inspected().pause_ns);
 	EXPECT_EQ(world_stats().longest_pause_ns, inspected().longest_pause_ns);
+	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++)
+		EXPECT_EQ(world_stats().pause_counts[i], inspected().pause_counts[i]);
 }
 
 TEST_F(seen, snapshot_is_resident_as_far_as_it_is_loaded_and_its_faults_are_timed)

@@ -174,6 +174,15 @@ TEST_F(traced, each_collection_is_seen_to_begin_and_end)
 	EXPECT_EQ(3, hits("collection_end"));
 }
 
+TEST_F(traced, each_phase_of_a_concurrent_cycle_is_seen_to_begin)
+{
+	WORLD_OPEN(.pause_goal_ns = 100000);
+	while (!world_stats().concurrent_collections)
+		list_grow(0, 1000, FALLOW_SPACE_YOUNG);
+	EXPECT_EQ(2, hits("phase_begin"));
+	EXPECT_EQ(hits("collection_begin"), hits("collection_end"));
+}
+
 TEST_F_WITH(traced, running_out_is_seen_in_malloc_and_in_a_heap, .env = { "FALLOW_LIMIT=64M" })
 {
 	EXPECT_EQ(NULL, fallow_malloc(GIB));

@@ -39,7 +39,7 @@ group_entries() {
 		;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
-			'python3-psutil' \
+			'python3-psutil spin=spin' \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	runtimes)

@@ -54,7 +54,9 @@ static const struct fallow_class_options layouts[KINDS] = {
 	[CODE] = { .name = "code",
 		   .fixed_size = sizeof(struct code),
 		   .element_size = sizeof(uint32_t),
-		   .trace = jit_trace },
+		   .trace = jit_trace,
+		   /* Its references are set before the next safepoint, and never change. */
+		   .traces_concurrently = true },
 };
 
 bool classes_create(struct fallow_error *error)

@@ -3,6 +3,7 @@
 #include "base/data/vector.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/kernel/inject.h"
 #include "base/message.h"
@@ -26,6 +27,19 @@ bool vector_reserve(struct vector *vector, size_t more)
 		return false;
 	vector->words = words;
 	vector->capacity = capacity;
+	return true;
+}
+
+bool vector_move(struct vector *to, struct vector *from, size_t count)
+{
+	ASSERT(count <= from->count);
+	if (!count)
+		return true;
+	if (!vector_reserve(to, count))
+		return false;
+	memcpy(to->words + to->count, from->words + from->count - count, count * sizeof(uintptr_t));
+	to->count += count;
+	from->count -= count;
 	return true;
 }
 

@@ -25,6 +25,9 @@ static inline bool vector_push(struct vector *vector, uintptr_t word)
 	return true;
 }
 
+/* Moves the last @count words of @from to the end of @to. False, and no change, if there is no memory. */
+bool vector_move(struct vector *to, struct vector *from, size_t count);
+
 /* Empties @vector, and frees its memory if the last use filled little of it. */
 void vector_clear(struct vector *vector);
 

@@ -42,7 +42,7 @@ static inline size_t geometry_unit(void)
 	for (char *page = (pages).start; (page) < span_end(pages); (page) += geometry_page())
 
 /* Faults in every page under @span by reading it. Other threads may be writing there. */
-__attribute__((no_sanitize("thread"))) static inline void geometry_touch(struct span span)
+RACY static inline void geometry_touch(struct span span)
 {
 	const struct span pages = span_around(span, geometry_page());
 

@@ -14,8 +14,7 @@
  * Only the first caller writes, since other threads may be calling through the pointer. It is hidden
  * from ThreadSanitizer, which would take a failed exchange for a write.
  */
-__attribute__((no_sanitize("thread"))) static NOINLINE void library_set(void **pointer,
-									void *address)
+RACY static NOINLINE void library_set(void **pointer, void *address)
 {
 	void *unset = NULL;
 

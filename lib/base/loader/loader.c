@@ -16,8 +16,7 @@
 
 static pthread_mutex_t *list_lock;
 
-/* The loader's data is read without its locks, while other threads may be changing it. */
-#define RACY __attribute__((no_sanitize("thread")))
+/* The RACY functions read the loader's data without its locks, while other threads may be changing it. */
 
 #define for_each_held_mutex(mutex) \
 	for (volatile pthread_mutex_t *mutex = NULL; ((mutex) = loader_next_held_mutex(mutex));)

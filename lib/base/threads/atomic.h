@@ -11,6 +11,14 @@
 #define relaxed_add(object, value) atomic_fetch_add_explicit(object, value, memory_order_relaxed)
 #define relaxed_sub(object, value) atomic_fetch_sub_explicit(object, value, memory_order_relaxed)
 
+/* Orders what comes before it with later stores. ThreadSanitizer has no model of a fence, and refuses one. */
+static inline void release_fence(void)
+{
+#ifndef __SANITIZE_THREAD__
+	atomic_thread_fence(memory_order_release);
+#endif
+}
+
 static inline void relaxed_raise(_Atomic uint64_t *object, uint64_t value)
 {
 	uint64_t old = relaxed_load(object);

@@ -5,6 +5,7 @@
 #include "base/probe.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
+#include "heap/collectors/concurrent.h"
 #include "heap/collectors/schedule.h"
 #include "heap/collectors/trace.h"
 #include "heap/events.h"
@@ -75,6 +76,26 @@ static void collect_run_cycle(struct fallow_heap *heap, enum fallow_collection k
 	collect_end_cycle(heap);
 }
 
+/* Listeners and probes hear of whatever frees or moves old objects as of an old collection that follows at once. */
+static enum fallow_collection collect_concurrently(struct fallow_heap *heap,
+						   struct gc_outcome *outcome)
+{
+	const uint64_t began_at = clock_now();
+	const bool has_old_work = concurrent_advance(heap, outcome->started_at);
+
+	if (has_old_work) {
+		events_tell(heap, collection_ended, FALLOW_COLLECT_YOUNG);
+		PROBE3(collection_end, heap, (int)FALLOW_COLLECT_YOUNG,
+		       clock_now() - outcome->started_at);
+		events_tell(heap, pause_began);
+		PROBE2(collection_begin, heap, (int)FALLOW_COLLECT_OLD);
+		events_tell(heap, collection_began, FALLOW_COLLECT_OLD);
+		concurrent_do_old_work(heap);
+	}
+	outcome->marking = clock_now() - began_at;
+	return has_old_work ? FALLOW_COLLECT_OLD : FALLOW_COLLECT_YOUNG;
+}
+
 /* Setting the threads going again costs about as much as the @wait for them to stop. */
 static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, uint64_t started_at,
 			uint64_t wait)
@@ -83,6 +104,7 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 				      .started_at = started_at,
 				      .wait = wait,
 				      .fixed_cost = 2 * wait,
+				      .remembered = remembered_count(&heap->roots.remembered),
 				      .occupied_before = spaces_occupied(&heap->spaces) };
 
 	for (const struct gc_block *block = heap->spaces.nursery; block; block = block->next)
@@ -96,19 +118,23 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 	collect_choose(heap, &outcome);
 	PROBE2(collection_begin, heap, (int)outcome.kind);
 	events_tell(heap, collection_began, outcome.kind);
+	if (outcome.kind != FALLOW_COLLECT_YOUNG)
+		concurrent_end(heap);
 	/* An old cycle leaves young objects where they are, which may be the wrong node. */
 	if (outcome.kind != FALLOW_COLLECT_YOUNG && heap->spaces.nursery &&
 	    !heap->roots.remembered.is_incomplete && !block_may_be_promoted(heap))
 		collect_run_cycle(heap, FALLOW_COLLECT_YOUNG);
 	collect_run_cycle(heap, outcome.kind);
+	outcome.occupied = spaces_occupied(&heap->spaces);
+	kind = outcome.kind == FALLOW_COLLECT_YOUNG ? collect_concurrently(heap, &outcome) :
+						      outcome.kind;
 	if (heap->kind.tracks_writes)
 		dirty_arm(heap);
 	code_publish_moves(heap);
-	events_tell(heap, collection_ended, outcome.kind);
+	events_tell(heap, collection_ended, kind);
 	outcome.pause = clock_now() - outcome.started_at;
-	outcome.occupied = spaces_occupied(&heap->spaces);
 	outcome.fixed_cost += heap->collectors.holders_cost;
-	PROBE3(collection_end, heap, (int)outcome.kind, outcome.pause);
+	PROBE3(collection_end, heap, (int)kind, outcome.pause);
 	schedule_next(heap, &outcome);
 	if (settings.verify)
 		verify_heap(heap);

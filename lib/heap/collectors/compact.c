@@ -17,8 +17,7 @@
 #include "heap/spaces/limits.h"
 #include "heap/spaces/walk.h"
 
-/* Blocks are sorted by how full they are into this many grades. */
-#define GRADES 16
+/* Each kind of collection empties the blocks of so many grades. */
 #define GRADES_OLD 8
 #define GRADES_FULL 15
 
@@ -28,17 +27,9 @@
 struct compaction {
 	struct fallow_heap *heap;
 	struct fallow_visitor visitor; /* that updates references */
-	enum urgency urgency;
-	struct gc_block *destination;
-	struct gc_block *grades[GRADES + 1];
+	struct compaction_gain gain;
 	struct gc_job job;
 	struct gc_block *_Atomic next_to_update;
-};
-
-struct compaction_gain {
-	size_t live;
-	size_t freed;	 /* by evacuating them all */
-	size_t stranded; /* in holes too small to allocate from */
 };
 
 static bool compact_may_move(const struct gc_block *block)
@@ -47,64 +38,76 @@ static bool compact_may_move(const struct gc_block *block)
 	       block->pinned_at != heap_of_block(block)->spaces.epoch;
 }
 
-static struct compaction_gain compact_grade(struct compaction *compaction, size_t grades)
+/* Adds @block to the @gain if it is of the first so many @grades. */
+static void compact_count(struct compaction_gain *gain, struct gc_block *block, size_t grades)
 {
-	struct compaction_gain gain = { 0 };
-	size_t size = 0;
+	const size_t grade = block->live / (GC_BLOCK_SIZE / COMPACT_GRADES);
 
-	memset(compaction->grades, 0, sizeof(compaction->grades));
-	gc_for_each_block(block, &compaction->heap->blocks) {
-		const size_t grade = block->live / (GC_BLOCK_SIZE / GRADES);
+	if (!compact_may_move(block) || grade >= grades)
+		return;
+	block->next_to_move = gain->grades[grade];
+	gain->grades[grade] = block;
+	gain->size += GC_BLOCK_SIZE;
+	gain->live += block->live;
+	gain->stranded += size_excess(GC_BLOCK_SIZE - block->live, block->usable);
+}
 
-		if (!compact_may_move(block) || grade >= grades)
-			continue;
-		block->next_to_move = compaction->grades[grade];
-		compaction->grades[grade] = block;
-		size += GC_BLOCK_SIZE;
-		gain.live += block->live;
-		gain.stranded += size_excess(GC_BLOCK_SIZE - block->live, block->usable);
-	}
-	gain.freed = size_excess(size, align_up(gain.live, GC_BLOCK_SIZE));
-	return gain;
+void compact_count_swept(struct compaction_gain *gain, struct gc_block *block)
+{
+	compact_count(gain, block, settings.stress ? GRADES_FULL : GRADES_OLD);
+}
+
+static size_t compact_freed(const struct compaction_gain *gain)
+{
+	return size_excess(gain->size, align_up(gain->live, GC_BLOCK_SIZE));
+}
+
+static const struct compaction_gain *compact_grade(struct compaction *compaction, size_t grades)
+{
+	gc_for_each_block(block, &compaction->heap->blocks)
+		compact_count(&compaction->gain, block, grades);
+	return &compaction->gain;
 }
 
 /* Holes are reused as they are, so an old collection moves objects only if many would not be. */
-static bool compact_is_worthwhile(const struct fallow_heap *heap, struct compaction_gain gain)
+bool compact_is_worthwhile(const struct fallow_heap *heap, const struct compaction_gain *gain)
 {
+	const size_t freed = compact_freed(gain);
 	const size_t needed = heap->pacer.live + heap->pacer.headroom + heap->pacer.budget;
 	const size_t room =
 		size_excess(size_min(needed, limits_soft(heap)), spaces_occupied(&heap->spaces));
 
-	if (gain.freed < WORTHWHILE_MIN)
+	if (freed < WORTHWHILE_MIN)
 		return false;
-	return size_max(gain.stranded, size_min(heap->collectors.stranded, gain.freed)) >
-		       room / 3 ||
-	       (heap->blocks.committed / 3 * 2 > needed && gain.freed > heap->blocks.committed / 3);
+	return size_max(gain->stranded, size_min(heap->collectors.stranded, freed)) > room / 3 ||
+	       (heap->blocks.committed / 3 * 2 > needed && freed > heap->blocks.committed / 3);
 }
 
-static char *compact_take_room(struct compaction *compaction, size_t size)
+static char *compact_take_room(struct fallow_heap *heap, struct gc_block **destination,
+			       enum urgency urgency, size_t size)
 {
-	struct gc_block *block = compaction->destination;
+	struct gc_block *block = *destination;
 
 	if (!block || size > GC_BLOCK_SIZE - block->live) {
-		block = block_acquire(compaction->heap, FALLOW_SPACE_OLD, 0, compaction->urgency);
+		block = block_acquire(heap, FALLOW_SPACE_OLD, 0, urgency);
 		if (!block)
 			return NULL;
-		compaction->destination = block;
+		*destination = block;
 	}
 	block->live += size;
-	compaction->heap->spaces.of[FALLOW_SPACE_OLD].used += size;
+	heap->spaces.of[FALLOW_SPACE_OLD].used += size;
 	return block->span.start + block->live - size;
 }
 
-/* Returns false if it ran out of room. */
-static bool compact_evacuate(struct compaction *compaction, struct gc_block *block)
+bool compact_evacuate(struct gc_block *block, struct gc_block **destination, enum urgency urgency)
 {
+	struct fallow_heap *heap = heap_of_block(block);
+
 	*gc_role_of(block->span.start) = GC_ROLE_SPLIT;
 	walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
 		const uintptr_t header = object->header;
 		const size_t size = object_size(object, header), needed = move_size(header, size);
-		char *room = compact_take_room(compaction, needed);
+		char *room = compact_take_room(heap, destination, urgency, needed);
 
 		if (!room) {
 			gc_bitmap_clear(GC_ALLOCATED,
@@ -116,18 +119,11 @@ static bool compact_evacuate(struct compaction *compaction, struct gc_block *blo
 				     (struct span){ room, needed }, false);
 		if (relaxed_load(&block->refers_to_shared))
 			block_flag_holder((struct fallow_object *)room);
-		events_tell(compaction->heap, moved, object, room, needed);
-		compaction->heap->collectors.moved_bytes += size;
+		events_tell(heap, moved, object, room, needed);
+		heap->collectors.moved_bytes += size;
 	}
 	gc_bitmap_clear(GC_ALLOCATED, block->span);
 	return true;
-}
-
-static ALWAYS_INLINE struct fallow_object *compact_forward(struct fallow_object *object)
-{
-	if (likely(*gc_role_of(object) == GC_ROLE_NONE) || gc_bitmap_test(GC_ALLOCATED, object))
-		return object;
-	return header_forwarding(object->header);
 }
 
 static struct fallow_object *compact_visit(UNUSED struct fallow_visitor *visitor,
@@ -145,7 +141,7 @@ static ALWAYS_INLINE void compact_update_slot(const struct tagging *tagging, fal
 		*slot = value_moved(*slot, target, compact_forward(target));
 }
 
-static void compact_update_block(struct fallow_visitor *visitor, const struct gc_block *block)
+static void compact_update_block(struct fallow_visitor *visitor, struct gc_block *block)
 {
 	const struct tagging tagging = visitor->tagging;
 
@@ -177,12 +173,16 @@ static void compact_update_blocks(struct gc_job *job, UNUSED size_t index)
 	}
 }
 
-static void compact_update(struct compaction *compaction)
+static struct fallow_visitor compact_visitor(struct fallow_heap *heap)
 {
-	struct fallow_heap *heap = compaction->heap;
-	struct fallow_visitor *visitor = &compaction->visitor;
-	const size_t helpers = heap->collectors.threads - 1;
-	bool is_helped;
+	return (struct fallow_visitor){ .heap = heap,
+					.tagging = heap->tagging,
+					.strong = compact_visit };
+}
+
+void compact_update_roots(struct fallow_heap *heap)
+{
+	struct fallow_visitor own = compact_visitor(heap), *visitor = &own;
 
 	roots_visit(heap, FALLOW_COLLECT_FULL, visitor);
 	holders_visit_all(heap, visitor, NULL);
@@ -190,6 +190,15 @@ static void compact_update(struct compaction *compaction)
 		ref_globals_visit(&referrer->roots.weak_globals, REF_EXTENT_ALL, visit_reference,
 				  visitor);
 	records_visit_waiting(heap, visitor);
+}
+
+static void compact_update(struct compaction *compaction)
+{
+	struct fallow_heap *heap = compaction->heap;
+	const size_t helpers = heap->collectors.threads - 1;
+	bool is_helped;
+
+	compact_update_roots(heap);
 	relaxed_store(&compaction->next_to_update,
 		      gc_block_after(&heap->blocks, &heap->blocks.all));
 	is_helped = helpers && gc_markers_open(&compaction->job, helpers);
@@ -201,10 +210,10 @@ static void compact_update(struct compaction *compaction)
 static bool compact_is_wanted(struct compaction *compaction, bool is_full)
 {
 	if (is_full && settings.stress) {
-		compact_grade(compaction, GRADES + 1);
+		compact_grade(compaction, COMPACT_GRADES + 1);
 		return true;
 	}
-	return is_full ? compact_grade(compaction, GRADES_FULL).freed :
+	return is_full ? compact_freed(compact_grade(compaction, GRADES_FULL)) :
 			 compact_is_worthwhile(compaction->heap,
 					       compact_grade(compaction, GRADES_OLD));
 }
@@ -216,19 +225,20 @@ bool compact_round(struct gc_cycle *cycle, UNUSED size_t budget)
 	const size_t committed = heap->blocks.committed;
 	struct compaction compaction = {
 		.heap = heap,
-		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = compact_visit },
-		.urgency = is_full ? URGENCY_PAST_HARD_LIMIT : URGENCY_PAST_SOFT_LIMIT,
+		.visitor = compact_visitor(heap),
 		.job = { .run = compact_update_blocks, .volunteers = cycle->tracer->volunteers },
 	};
+	const enum urgency urgency = is_full ? URGENCY_PAST_HARD_LIMIT : URGENCY_PAST_SOFT_LIMIT;
+	struct gc_block *destination = NULL;
 	bool has_room = true;
 
 	gc_assert_phase(cycle, GC_PHASE_COMPACTING);
 	if (!compact_is_wanted(&compaction, is_full))
 		return true;
-	for (size_t grade = 0; grade <= GRADES && has_room; grade++) {
-		for (struct gc_block *block = compaction.grades[grade]; block && has_room;
+	for (size_t grade = 0; grade <= COMPACT_GRADES && has_room; grade++) {
+		for (struct gc_block *block = compaction.gain.grades[grade]; block && has_room;
 		     block = block->next_to_move)
-			has_room = compact_evacuate(&compaction, block);
+			has_room = compact_evacuate(block, &destination, urgency);
 	}
 	compact_update(&compaction);
 	space_forget_holes(&heap->spaces.of[FALLOW_SPACE_OLD]);

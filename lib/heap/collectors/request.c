@@ -2,6 +2,7 @@
 /* Collections that the embedder asks for: at once, or in idle time. */
 #include <errno.h>
 
+#include "heap/collectors/assist.h"
 #include "heap/collectors/collect.h"
 #include "heap/collectors/schedule.h"
 #include "heap/mutators/buffer.h"
@@ -72,10 +73,23 @@ static bool request_use_idle_time(struct fallow_thread *thread, uint64_t nanosec
 	return kind != FALLOW_COLLECT_FULL;
 }
 
+/* Works on a concurrent cycle for as long as there is one, and time for its pauses. */
+static void request_assist(struct fallow_thread *thread, uint64_t deadline)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+	const uint64_t last = size_excess(deadline, heap->pacer.goals.pause);
+
+	while (heap->collectors.phase != FALLOW_PHASE_IDLE && assist_until(heap, deadline) &&
+	       clock_now() < last && !fallow_collect(thread, FALLOW_COLLECT_YOUNG))
+		continue;
+}
+
 bool fallow_report_idle(struct fallow_thread *thread, uint64_t nanoseconds)
 {
+	const uint64_t now = clock_now(), deadline = now + size_min(nanoseconds, NEVER - now);
 	const bool could_do_more = request_use_idle_time(thread, nanoseconds);
 
+	request_assist(thread, deadline);
 	purge_poll(CALLER, true);
-	return could_do_more;
+	return could_do_more || thread_of(thread)->heap->collectors.phase != FALLOW_PHASE_IDLE;
 }

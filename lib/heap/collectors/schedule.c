@@ -6,6 +6,7 @@
  */
 #include "heap/collectors/schedule.h"
 
+#include "heap/collectors/runway.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/limits.h"
 
@@ -34,6 +35,23 @@ bool schedule_is_cramped(const struct fallow_heap *heap, size_t size)
 		       size_excess(limits_soft(heap), heap->pacer.live) / CRAMPED_SHARE;
 }
 
+static bool schedule_is_concurrent(const struct fallow_heap *heap)
+{
+	return heap->collectors.phase != FALLOW_PHASE_IDLE ||
+	       (!heap->collectors.wants_compaction && runway_is_needed(heap));
+}
+
+/* No runway allows for one very large object. Rather than stop, a heap that has no limit grows by it. */
+static bool schedule_raise_ceiling(struct fallow_heap *heap, size_t size)
+{
+	if (heap->options.limit || heap->options.soft_limit || !schedule_is_concurrent(heap) ||
+	    size < runway_room(heap) / CRAMPED_SHARE ||
+	    heap->pacer.ceiling > heap->pacer.live + 2 * runway_room(heap))
+		return false;
+	heap->pacer.ceiling += size;
+	return true;
+}
+
 enum fallow_collection schedule_choose(struct fallow_heap *heap, size_t size)
 {
 	const size_t used = spaces_occupied(&heap->spaces) - heap->spaces.native_bytes +
@@ -41,22 +59,27 @@ enum fallow_collection schedule_choose(struct fallow_heap *heap, size_t size)
 
 	heap->collectors.stranded =
 		schedule_lacks_room(heap, size) ? size_excess(heap->blocks.committed, used) : 0;
-	return heap->collectors.old_is_due || schedule_is_cramped(heap, size) ?
-		       FALLOW_COLLECT_OLD :
-		       FALLOW_COLLECT_YOUNG;
+	if (heap->collectors.old_is_due)
+		return FALLOW_COLLECT_OLD;
+	if (!schedule_is_cramped(heap, size) || schedule_raise_ceiling(heap, size))
+		return FALLOW_COLLECT_YOUNG;
+	heap->collectors.is_overdue = true;
+	return heap->collectors.phase == FALLOW_PHASE_IDLE ? FALLOW_COLLECT_OLD :
+							     FALLOW_COLLECT_YOUNG;
 }
 
 /* Where young objects belong on another node than old ones, only a young collection can move them there. */
-static void schedule_judge_young(struct fallow_heap *heap, size_t live)
+static void schedule_judge_young(struct fallow_heap *heap, size_t live_before)
 {
 	struct collectors *collectors = &heap->collectors;
 	const size_t promoted = collectors->promoted_since_old;
 
 	if (collectors->rest) {
-		if (!--collectors->rest)
+		collectors->rest = runway_is_needed(heap) ? 0 : collectors->rest - 1;
+		if (!collectors->rest)
 			gc_pacer_reset_nursery(&heap->pacer);
-	} else if (promoted > collectors->spent_since_old / 2 &&
-		   live < heap->pacer.live + promoted / 2 && promoted >= GC_NURSERY_MIN &&
+	} else if (!runway_is_needed(heap) && promoted > collectors->spent_since_old / 2 &&
+		   heap->pacer.live < live_before + promoted / 2 && promoted >= GC_NURSERY_MIN &&
 		   !heap->options.nursery_size && block_may_be_promoted(heap)) {
 		collectors->rest = collectors->last_rest =
 			size_clamp(2 * collectors->last_rest, REST_LEAST, REST_MOST);
@@ -83,7 +106,9 @@ static bool schedule_is_soon(const struct fallow_heap *heap)
 	       schedule_live_objects(heap) / STARVED_SHARE;
 }
 
-static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome *outcome)
+/* @committed is what the heap's blocks would take without the garbage that is known of. */
+static void schedule_set_room(struct fallow_heap *heap, const struct gc_outcome *outcome,
+			      size_t committed)
 {
 	struct gc_pacer *pacer = &heap->pacer;
 	const size_t headroom =
@@ -91,11 +116,52 @@ static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome
 
 	if (!schedule_is_soon(heap))
 		heap->collectors.starved = 0;
-	schedule_judge_young(heap, outcome->occupied);
+	runway_learn(heap, outcome);
 	gc_pacer_set_headroom(pacer, outcome->occupied, size_max(headroom, LIMITS_HEADROOM_MIN),
 			      heap->blocks.committed);
-	gc_pacer_set_ceiling(pacer, heap->blocks.committed);
+	gc_pacer_set_ceiling(pacer, committed);
+}
+
+static void schedule_after_old(struct fallow_heap *heap, const struct gc_outcome *outcome)
+{
+	const size_t live_before = heap->pacer.live;
+
+	schedule_set_room(heap, outcome, heap->blocks.committed);
+	schedule_judge_young(heap, live_before);
 	heap->collectors.spent_since_old = heap->collectors.promoted_since_old = 0;
+	heap->collectors.wants_compaction = false;
+}
+
+/* The ceiling does not come down until sweeping has freed the blocks. */
+void schedule_after_marking(struct fallow_heap *heap, const struct gc_outcome *outcome)
+{
+	const size_t ceiling = heap->pacer.ceiling;
+
+	schedule_set_room(heap, outcome, outcome->occupied);
+	heap->pacer.ceiling = size_max(heap->pacer.ceiling, ceiling);
+	gc_pacer_count_concurrent(&heap->pacer, outcome->started_at);
+	heap->collectors.spent_since_old = heap->collectors.promoted_since_old = 0;
+}
+
+void schedule_after_sweeping(struct fallow_heap *heap)
+{
+	const struct spaces *spaces = &heap->spaces;
+	const size_t stranded = size_excess(heap->blocks.committed,
+					    spaces_occupied(spaces) - spaces->native_bytes +
+						    spaces->of[FALLOW_SPACE_OLD].queued +
+						    spaces->of[FALLOW_SPACE_NON_MOVABLE].queued);
+
+	gc_pacer_set_ceiling(&heap->pacer, heap->pacer.live + stranded);
+}
+
+void schedule_make_room_to_compact(struct fallow_heap *heap)
+{
+	const size_t most = heap->options.soft_limit ?: SIZE_MAX;
+
+	heap->pacer.ceiling = size_max(heap->pacer.ceiling,
+				       size_min(heap->blocks.committed + runway_room(heap), most));
+	heap->pacer.ceiling =
+		size_max(heap->pacer.ceiling, heap->blocks.committed + 2 * GC_NURSERY_MIN);
 }
 
 static bool schedule_is_stale(const struct fallow_heap *heap, size_t occupied)
@@ -103,6 +169,22 @@ static bool schedule_is_stale(const struct fallow_heap *heap, size_t occupied)
 	return heap->pacer.ceiling != SIZE_MAX && occupied >= STALE_LEAST &&
 	       heap->collectors.spent_since_old / STALE_TIMES >
 		       size_max(occupied, heap->options.initial_size);
+}
+
+bool schedule_wants_concurrent(const struct fallow_heap *heap)
+{
+	return schedule_is_concurrent(heap) &&
+	       (runway_is_due(heap) || schedule_is_stale(heap, spaces_occupied(&heap->spaces)));
+}
+
+static bool schedule_needs_stop(const struct fallow_heap *heap, size_t occupied)
+{
+	if (heap->collectors.rest || heap->collectors.wants_compaction ||
+	    limits_old_is_over(heap, 0))
+		return true;
+	return !schedule_is_concurrent(heap) &&
+	       (occupied > heap->pacer.live + heap->pacer.headroom ||
+		schedule_is_stale(heap, occupied));
 }
 
 void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome)
@@ -120,9 +202,7 @@ void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome)
 	gc_pacer_set_budget(pacer, outcome, schedule_has_nursery(heap));
 	gc_pacer_count(pacer, outcome);
 	limits_end_overshoot(heap);
-	collectors->old_is_due = outcome->occupied > pacer->live + pacer->headroom ||
-				 collectors->rest || limits_old_is_over(heap, 0) ||
-				 schedule_is_stale(heap, outcome->occupied);
+	collectors->old_is_due = schedule_needs_stop(heap, spaces_occupied(&heap->spaces));
 	collectors->stranded = 0;
 	for (enum fallow_collection kind = 0; kind <= outcome->kind; kind++)
 		collectors->allocated_at_last[kind] = spaces_allocated_bytes(&heap->spaces);

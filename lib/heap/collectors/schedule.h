@@ -17,6 +17,16 @@ bool schedule_has_nursery(const struct fallow_heap *heap);
 /* After any collection: tells the pacer, and decides whether an old one is due. */
 void schedule_next(struct fallow_heap *heap, const struct gc_outcome *outcome);
 
+/* At the end of a young collection: whether a concurrent cycle is to begin. */
+bool schedule_wants_concurrent(const struct fallow_heap *heap);
+
+/* After those phases of such a cycle. The @outcome has the time that marking took as its pause. */
+void schedule_after_marking(struct fallow_heap *heap, const struct gc_outcome *outcome);
+void schedule_after_sweeping(struct fallow_heap *heap);
+
+/* Raises the ceiling for the copies, since the blocks that they leave are freed only afterwards. */
+void schedule_make_room_to_compact(struct fallow_heap *heap);
+
 /* A heap as it was before a collection for room. */
 struct schedule_mark {
 	uint64_t young_collections;

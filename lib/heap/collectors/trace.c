@@ -6,6 +6,9 @@
  *
  * A young collection updates slots as it scans them, so in a team only one tracer may scan each object, and
  * only one may move it. The first is decided by its mark, and the second by a lock in its header.
+ *
+ * A concurrent cycle's tracer writes to no object, and reads each slot once. It follows a reference only into the
+ * condemned cohort, where all that is younger than the cycle is marked already.
  */
 #include "heap/collectors/trace.h"
 
@@ -37,6 +40,8 @@ struct trace_loop {
 	struct gc_leaf *const *leaves;
 	struct tagging tagging;
 	uintptr_t barrier_flag;
+	uintptr_t condemned;
+	size_t marked;
 
 	/*
 	 * The last header of a plain, fixed class, and what follows from it. The processor guesses
@@ -57,7 +62,8 @@ static ALWAYS_INLINE struct trace_loop trace_enter(struct tracer *tracer, uintpt
 	return (struct trace_loop){ .gc = gc_loop_enter(&tracer->gc, queue),
 				    .leaves = gc_leaves,
 				    .tagging = tracer->visitor.tagging,
-				    .barrier_flag = tracer->visitor.heap->kind.barrier_flag };
+				    .barrier_flag = tracer->visitor.heap->kind.barrier_flag,
+				    .condemned = tracer->visitor.heap->spaces.condemned };
 }
 
 static ALWAYS_INLINE struct gc_leaf *trace_leaf(const struct trace_loop *loop,
@@ -71,6 +77,11 @@ static ALWAYS_INLINE bool trace_moves_in_team(unsigned int flags)
 	return (flags & TRACE_YOUNG) && (flags & GC_LOOP_PARALLEL);
 }
 
+static ALWAYS_INLINE bool trace_shares_marks(unsigned int flags)
+{
+	return flags & (GC_LOOP_PARALLEL | TRACE_CONCURRENT);
+}
+
 /* Marks an @object whose first bit is in @marks, and was clear. Returns false if it is not this tracer's to scan. */
 static ALWAYS_INLINE bool trace_mark(uint64_t *marks, struct span object, unsigned int flags)
 {
@@ -78,7 +89,7 @@ static ALWAYS_INLINE bool trace_mark(uint64_t *marks, struct span object, unsign
 		return !atomic_exchange(&gc_block_of(object.start)->is_reached, true);
 	if (trace_moves_in_team(flags))
 		return gc_bitmap_claim_object(GC_ALLOCATED, marks, object);
-	gc_bitmap_set_object(trace_bitmap(flags), marks, object, flags & GC_LOOP_PARALLEL);
+	gc_bitmap_set_object(trace_bitmap(flags), marks, object, trace_shares_marks(flags));
 	return true;
 }
 
@@ -86,6 +97,8 @@ static ALWAYS_INLINE bool trace_mark(uint64_t *marks, struct span object, unsign
 static ALWAYS_INLINE void trace_set_barrier(struct fallow_object *object, uintptr_t header,
 					    unsigned int flags)
 {
+	if (flags & TRACE_CONCURRENT)
+		return;
 	if (trace_moves_in_team(flags))
 		__atomic_fetch_or(&object->header, HEADER_BARRIER, __ATOMIC_RELAXED);
 	else
@@ -102,10 +115,23 @@ static COLD void trace_overflow(struct tracer *tracer, struct fallow_object *obj
 		gc_tracer_overflow(&tracer->gc, object);
 }
 
-static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_object *object)
+/* Until its last pause, a concurrent cycle has a work list that can grow, and no walk to recover an overflow. */
+static COLD void trace_overflow_concurrently(struct tracer *tracer, struct fallow_object *object)
+{
+	if (!tracer->visitor.is_beside_program &&
+	    tracer->visitor.heap->collectors.cycle.phase == GC_PHASE_WEAK)
+		trace_overflow(tracer, object);
+	else
+		tracer_report(tracer, FINDING_GREY, (uintptr_t)object);
+}
+
+static ALWAYS_INLINE void trace_push(struct trace_loop *loop, struct fallow_object *object,
+				     unsigned int flags)
 {
 	if (gc_loop_has_room(&loop->gc))
 		*loop->gc.top++ = (uintptr_t)object;
+	else if (flags & TRACE_CONCURRENT)
+		trace_overflow_concurrently(trace_of(loop->gc.tracer), object);
 	else
 		trace_overflow(trace_of(loop->gc.tracer), object);
 }
@@ -185,6 +211,21 @@ static ALWAYS_INLINE struct fallow_object *trace_copy_in_team(struct trace_loop 
 	return now;
 }
 
+static ALWAYS_INLINE void trace_edge_concurrently(struct trace_loop *loop,
+						  struct fallow_object *object, unsigned int flags)
+{
+	/* The program may have mapped this leaf since the slice began. */
+	struct gc_leaf *leaf = __atomic_load_n(&loop->leaves[(uintptr_t)object >> GC_LEAF_SHIFT],
+					       __ATOMIC_RELAXED);
+
+	if (relaxed_load(&leaf->cohorts[gc_block_index(object)]) != loop->condemned)
+		return;
+	if (flags & TRACE_AWAITING)
+		discover_key(trace_of(loop->gc.tracer), object);
+	__builtin_prefetch(&leaf->bitmaps[GC_MARKED][gc_bitmap_index(object)], 1);
+	trace_push(loop, object, flags);
+}
+
 /* Reaches @object, and returns where it is from now on. */
 static ALWAYS_INLINE struct fallow_object *
 trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int flags)
@@ -193,9 +234,17 @@ trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int f
 	struct gc_leaf *leaf;
 	enum gc_role role;
 
+	if (flags & TRACE_CONCURRENT) {
+		trace_edge_concurrently(loop, object, flags);
+		return object;
+	}
 	/* The only blocks without a role are then the read-only ones, which are marked all over. */
 	if (!(flags & (TRACE_YOUNG | TRACE_AWAITING | TRACE_LOCAL))) {
-		trace_push(loop, object);
+		trace_push(loop, object, flags);
+		return object;
+	}
+	if ((flags & TRACE_SHADING) && cohort_is_white(loop->condemned, object)) {
+		tracer_report(tracer, FINDING_GREY, (uintptr_t)object);
 		return object;
 	}
 	leaf = trace_leaf(loop, object);
@@ -221,19 +270,21 @@ trace_edge(struct trace_loop *loop, struct fallow_object *object, unsigned int f
 		if (role == GC_ROLE_EVACUATE)
 			object = trace_copy(loop, leaf, object, header, 0);
 	}
-	trace_push(loop, object);
+	trace_push(loop, object, flags);
 	return object;
 }
 
 static ALWAYS_INLINE void trace_slot(struct trace_loop *loop, fallow_value *slot,
 				     unsigned int flags)
 {
-	const fallow_value value = *slot;
+	const fallow_value value = flags & TRACE_CONCURRENT ? word_peek(slot) : *slot;
 	struct fallow_object *object = value_object(&loop->tagging, value);
 	struct fallow_object *now;
 
 	if (!object)
 		return;
+	if (flags & TRACE_REFERRERS)
+		discover_referrer(trace_of(loop->gc.tracer), slot, object);
 	now = trace_edge(loop, object, flags);
 	if ((flags & TRACE_YOUNG) && now != object)
 		*slot = value_moved(value, object, now);
@@ -281,15 +332,24 @@ static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
 					       const struct class *class, size_t piece,
 					       unsigned int flags)
 {
+	struct tracer *tracer = trace_of(loop->gc.tracer);
+
+	if (flags & (TRACE_SHADING | TRACE_CONCURRENT))
+		tracer->holder.object = object;
+	if ((flags & TRACE_CONCURRENT) && !piece && class->traces_in_pauses &&
+	    tracer->visitor.is_beside_program) {
+		tracer_report(tracer, FINDING_DEFERRED, (uintptr_t)object | ENTRY_MARKED);
+		return;
+	}
 	if (!piece && class->is_all_strong) {
 		if (class->public.object &&
-		    ((flags & TRACE_LOCAL) ||
+		    ((flags & (TRACE_LOCAL | TRACE_SHADING)) ||
 		     !gc_bitmap_test(trace_bitmap(flags), class->public.object)))
 			trace_edge(loop, class->public.object, flags);
 		trace_slots(loop, (fallow_value *)object, class->fixed.strong, flags);
 	} else if (!piece) {
 		loop->gc.tracer->top = loop->gc.top;
-		visit_fixed_part(&trace_of(loop->gc.tracer)->visitor, object);
+		visit_fixed_part(&tracer->visitor, object);
 		loop->gc.top = loop->gc.tracer->top;
 	}
 	if (layout_slots(&class->element))
@@ -306,9 +366,9 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 
 	if (likely(!(entry & ENTRY_MARKED)) && gc_bitmap_test_in(marks, object))
 		return;
-	if (flags & TRACE_LOCAL)
+	if (flags & (TRACE_LOCAL | TRACE_REFERRERS))
 		trace_of(loop->gc.tracer)->holder.object = object;
-	header = object_header(object);
+	header = flags & TRACE_CONCURRENT ? word_peek(&object->header) : object_header(object);
 	ASSERT(!(header & HEADER_FORWARDED) && header_class(header)->magic == CLASS_MAGIC);
 	if (unlikely(header != loop->header || (entry & ENTRY_MARKED))) {
 		const struct class *class = header_class(header);
@@ -319,6 +379,8 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 			if (!(entry & ENTRY_MARKED) &&
 			    !trace_mark(marks, (struct span){ (char *)object, size }, flags))
 				return;
+			if ((flags & TRACE_CONCURRENT) && !(entry & ENTRY_MARKED))
+				loop->marked += size;
 			if ((~header & loop->barrier_flag) && class->has_slots)
 				trace_set_barrier(object, header, flags);
 			if (class->has_slots || !class->is_plain)
@@ -332,10 +394,12 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 	}
 	if (!trace_moves_in_team(flags))
 		gc_bitmap_set_object(bitmap, marks, (struct span){ (char *)object, loop->size },
-				     flags & GC_LOOP_PARALLEL);
+				     trace_shares_marks(flags));
 	else if (!gc_bitmap_claim_object(bitmap, marks,
 					 (struct span){ (char *)object, loop->size }))
 		return;
+	if (flags & TRACE_CONCURRENT)
+		loop->marked += loop->size;
 	if ((~header & loop->barrier_flag) && loop->slots)
 		trace_set_barrier(object, header, flags);
 	trace_slots(loop, (fallow_value *)object, loop->slots, flags);
@@ -355,6 +419,7 @@ static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int fla
 	}
 	tracer->gc.top = loop.gc.top;
 	tracer->holder.object = NULL;
+	tracer->found.marked += loop.marked;
 }
 
 /* Each common set of flags gets a loop of its own, with registers to itself. */
@@ -370,6 +435,9 @@ TRACE_DRAIN_FOR(trace_drain_parallel, GC_LOOP_PARALLEL)
 TRACE_DRAIN_FOR(trace_drain_parallel_young, GC_LOOP_PARALLEL | TRACE_YOUNG)
 TRACE_DRAIN_FOR(trace_drain_young_local, TRACE_YOUNG | TRACE_LOCAL)
 TRACE_DRAIN_FOR(trace_drain_parallel_local, GC_LOOP_PARALLEL | TRACE_LOCAL)
+TRACE_DRAIN_FOR(trace_drain_shading, TRACE_YOUNG | TRACE_SHADING)
+TRACE_DRAIN_FOR(trace_drain_parallel_shading, GC_LOOP_PARALLEL | TRACE_YOUNG | TRACE_SHADING)
+TRACE_DRAIN_FOR(trace_drain_concurrent, GC_LOOP_SLICED | TRACE_CONCURRENT)
 TRACE_DRAIN_FOR(trace_drain_any, tracer->flags | gc_loop_flags(&tracer->gc))
 
 static void trace_drain(struct gc_tracer *gc)
@@ -381,6 +449,9 @@ static void trace_drain(struct gc_tracer *gc)
 		[GC_LOOP_PARALLEL | TRACE_YOUNG] = trace_drain_parallel_young,
 		[TRACE_YOUNG | TRACE_LOCAL] = trace_drain_young_local,
 		[GC_LOOP_PARALLEL | TRACE_LOCAL] = trace_drain_parallel_local,
+		[TRACE_YOUNG | TRACE_SHADING] = trace_drain_shading,
+		[GC_LOOP_PARALLEL | TRACE_YOUNG | TRACE_SHADING] = trace_drain_parallel_shading,
+		[GC_LOOP_SLICED | TRACE_CONCURRENT] = trace_drain_concurrent,
 	};
 	const unsigned int flags = trace_of(gc)->flags | gc_loop_flags(gc);
 
@@ -404,20 +475,33 @@ void trace_rescan(struct tracer *tracer, struct fallow_object *object)
 /* The whole block is walked, since nothing says where an object begins on a page. */
 static void trace_rescan_block(struct gc_tracer *gc, struct gc_block *block, UNUSED uint64_t pages)
 {
+	struct tracer *tracer = trace_of(gc);
+	/* Its marks also cover room that has stayed empty. */
+	const bool is_concurrent = tracer->flags & TRACE_CONCURRENT;
+
 	ASSERT(!gc->team);
-	walk_for_each(object, walk_bitmap(block, trace_bitmap(trace_of(gc)->flags)))
-		trace_rescan(trace_of(gc), object);
+	walk_for_each(object, walk_bitmap(block, is_concurrent ? GC_ALLOCATED :
+								 trace_bitmap(tracer->flags))) {
+		if (!is_concurrent ||
+		    !cohort_is_white(tracer->visitor.heap->spaces.condemned, object))
+			trace_rescan(tracer, object);
+	}
 }
 
 static struct fallow_object *trace_visit(struct fallow_visitor *visitor,
-					 struct fallow_object *object,
-					 UNUSED const fallow_value *slot)
+					 struct fallow_object *object, const fallow_value *slot)
 {
 	struct tracer *tracer = tracer_of(visitor);
 	struct trace_loop loop = trace_enter(tracer, NULL);
 
-	ASSERT(visitor->heap->collectors.cycle.phase >= GC_PHASE_ROOTS &&
-	       visitor->heap->collectors.cycle.phase <= GC_PHASE_WEAK);
+	ASSERT(visitor->is_beside_program ||
+	       (visitor->heap->collectors.cycle.phase >= GC_PHASE_ROOTS &&
+		visitor->heap->collectors.cycle.phase <= GC_PHASE_WEAK));
+	if (tracer->flags & TRACE_REFERRERS)
+		discover_referrer(tracer, slot, object);
+	/* The roots are visited again and again, and must leave no work once they are all marked. */
+	if ((tracer->flags & TRACE_CONCURRENT) && !cohort_is_white(loop.condemned, object))
+		return object;
 	/* A shared heap's roots lead to local objects too, so the role is always looked at. */
 	object =
 		trace_edge(&loop, object,
@@ -442,6 +526,7 @@ static void trace_drop_helper(struct gc_tracer *first, struct gc_tracer *helper)
 {
 	promote_give_back(trace_of(helper));
 	discover_merge(trace_of(first), trace_of(helper));
+	findings_take(&trace_of(first)->found, &trace_of(helper)->found);
 	trace_destroy(trace_of(helper));
 }
 
@@ -454,8 +539,9 @@ struct tracer *trace_create(struct fallow_heap *heap)
 	if (!tracer)
 		return NULL;
 	memset(tracer, 0, offsetof(struct tracer, gc));
-	tracer->visitor = (struct fallow_visitor){ heap, heap->tagging, trace_visit,
-						   discover_weak_slot, discover_ephemeron };
+	tracer->visitor = (struct fallow_visitor){
+		heap, heap->tagging, trace_visit, discover_weak_slot, discover_ephemeron, false
+	};
 	gc_tracer_init(&tracer->gc, &scanner, &heap->blocks);
 	return tracer;
 }
@@ -464,6 +550,7 @@ void trace_destroy(struct tracer *tracer)
 {
 	vector_free(&tracer->weak_slots);
 	vector_free(&tracer->ephemerons);
+	findings_free(&tracer->found);
 	free(tracer);
 }
 
@@ -475,5 +562,9 @@ struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind
 	tracer->gc.volunteers = heap->mutators.world ? &heap->mutators.world->gc.volunteers : NULL;
 	tracer->flags = (kind == FALLOW_COLLECT_YOUNG ? TRACE_YOUNG : 0U) |
 			(heap->options.shared_heap || restored_may_be_met(heap) ? TRACE_LOCAL : 0U);
+	if (heap->spaces.condemned)
+		tracer->flags = kind == FALLOW_COLLECT_YOUNG ? tracer->flags | TRACE_SHADING :
+							       TRACE_CONCURRENT;
+	tracer->flags |= heap->spaces.candidates.all ? TRACE_REFERRERS : 0U;
 	return tracer;
 }

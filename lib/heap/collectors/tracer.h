@@ -12,14 +12,23 @@ enum trace_flag {
 	TRACE_YOUNG = GC_LOOP_FIRST_OWN,	 /* it copies or promotes what it reaches */
 	TRACE_AWAITING = GC_LOOP_FIRST_OWN << 1, /* ephemerons wait in @awaited for their keys */
 	TRACE_LOCAL = GC_LOOP_FIRST_OWN << 2,	 /* it may meet shared or restored objects */
-	TRACE_FLAGS_END = GC_LOOP_FIRST_OWN << 3,
+	TRACE_SHADING = GC_LOOP_FIRST_OWN
+			<< 3, /* it is young, and reports the white objects that it meets */
+	TRACE_CONCURRENT = GC_LOOP_FIRST_OWN << 4, /* it marks the condemned cohort */
+	TRACE_REFERRERS = GC_LOOP_FIRST_OWN
+			  << 5, /* it reports the slots that refer to candidates */
+	TRACE_FLAGS_END = GC_LOOP_FIRST_OWN << 6,
 };
 
 struct tracer {
 	struct fallow_visitor visitor;
 	unsigned int flags;
-	struct remembered_slot
-		holder; /* what is being visited, if TRACE_LOCAL; no slot stands for all */
+	/* What is being visited, if TRACE_LOCAL or if it may have weak slots. No slot stands for all. */
+	struct remembered_slot holder;
+
+	/* For a concurrent cycle. */
+	struct findings found;
+	struct tracer *next_idle;
 
 	/* See discover.h. */
 	struct vector weak_slots;
@@ -43,6 +52,32 @@ static inline struct tracer *tracer_of(struct fallow_visitor *visitor)
 static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
 {
 	return container_of(gc, struct tracer, gc);
+}
+
+static inline void tracer_report(struct tracer *tracer, enum finding kind, uintptr_t entry)
+{
+	tracer->found.is_incomplete |= !vector_push(&tracer->found.of[kind], entry);
+}
+
+/* Moves all that @from has into @findings. */
+static inline void findings_take(struct findings *findings, struct findings *from)
+{
+	for (enum finding kind = 0; kind < FINDINGS; kind++) {
+		findings->is_incomplete |=
+			!vector_move(&findings->of[kind], &from->of[kind], from->of[kind].count);
+		from->of[kind].count = 0;
+	}
+	findings->marked += from->marked;
+	findings->is_incomplete |= from->is_incomplete;
+	from->marked = 0;
+	from->is_incomplete = false;
+}
+
+static inline void findings_free(struct findings *findings)
+{
+	for (enum finding kind = 0; kind < FINDINGS; kind++)
+		vector_free(&findings->of[kind]);
+	*findings = (struct findings){ 0 };
 }
 
 /* The tracers of a team take turns at the heap's tables. */

@@ -21,7 +21,7 @@ static bool weak_pass(struct tracer *tracer)
 
 		if (!ephemeron.key)
 			continue;
-		if (discover_update(&tracer->visitor.tagging, ephemeron.key))
+		if (discover_update(&tracer->visitor, ephemeron.key))
 			fallow_visit(&tracer->visitor, ephemeron.value);
 		else
 			*discover_ephemeron_at(tracer, kept++) = ephemeron;
@@ -39,7 +39,7 @@ static void weak_await(struct tracer *tracer, size_t index)
 	struct table_entry *waiting;
 
 	ephemeron->next = 0;
-	if (discover_update(tagging, ephemeron->key)) {
+	if (discover_update(&tracer->visitor, ephemeron->key)) {
 		discover_make_ready(tracer, index + 1);
 		return;
 	}
@@ -86,17 +86,16 @@ static void weak_reach_fixed_point(struct tracer *tracer)
 
 static void weak_clear_slot(fallow_value *slot, void *data)
 {
-	const struct tagging *tagging = data;
+	const struct fallow_visitor *visitor = data;
 
-	if (!discover_update(tagging, slot))
-		*slot = tagging->cleared;
+	if (!discover_update(visitor, slot))
+		*slot = visitor->tagging.cleared;
 }
 
 static void weak_clear_slots(struct tracer *tracer)
 {
 	for (size_t i = 0; i < tracer->weak_slots.count; i++)
-		weak_clear_slot((fallow_value *)tracer->weak_slots.words[i],
-				&tracer->visitor.tagging);
+		weak_clear_slot((fallow_value *)tracer->weak_slots.words[i], &tracer->visitor);
 	vector_clear(&tracer->weak_slots);
 }
 
@@ -110,8 +109,11 @@ bool weak_process(struct gc_cycle *cycle, UNUSED size_t budget)
 	weak_reach_fixed_point(tracer);
 	weak_clear_slots(tracer);
 	heap_for_each_referrer(referrer, heap)
-		ref_globals_visit(&referrer->roots.weak_globals, roots_extent(heap, referrer, kind),
-				  weak_clear_slot, &heap->tagging);
+		ref_globals_visit(&referrer->roots.weak_globals,
+				  referrer == heap && (tracer->flags & TRACE_CONCURRENT) ?
+					  REF_EXTENT_DOUBTFUL :
+					  roots_extent(heap, referrer, kind),
+				  weak_clear_slot, &tracer->visitor);
 	if (records_queue_finalizers(&tracer->visitor, kind)) {
 		weak_reach_fixed_point(tracer);
 		weak_clear_slots(tracer);

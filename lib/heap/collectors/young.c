@@ -35,23 +35,40 @@ static void young_scan_remembered(struct tracer *tracer, const struct remembered
 		trace_rescan(tracer, remembered_object_at(set, i));
 }
 
-static void young_scan_huge(struct tracer *tracer, const struct gc_block *block, struct span pages)
+/*
+ * Visits a @part of an old object on a written page. The object may be dead, and must not keep others for a concurrent
+ * cycle unless that has marked it. If the cycle does so later, it scans the object then.
+ */
+static void young_visit_written(struct tracer *tracer, struct fallow_object *object,
+				struct span part, bool with_fixed_part)
+{
+	const unsigned int flags = tracer->flags;
+
+	if (cohort_is_white(tracer->visitor.heap->spaces.condemned, object))
+		tracer->flags &= ~(unsigned int)TRACE_SHADING;
+	tracer->holder.object = object;
+	if (with_fixed_part)
+		visit_fixed_part(&tracer->visitor, object);
+	visit_elements_in(&tracer->visitor, object, part);
+	tracer->flags = flags;
+	tracer->holder.object = NULL;
+	trace_keep_stack_short(&tracer->visitor);
+}
+
+static void young_scan_huge(struct tracer *tracer, struct gc_block *block, struct span pages)
 {
 	struct fallow_object *object = (struct fallow_object *)block->span.start;
 	const struct class *class = object_class(object);
+	const bool with_fixed_part =
+		pages.start < block->span.start + class->public.fixed_size || class->trace;
 
-	tracer->holder.object = object;
-	if (pages.start < block->span.start + class->public.fixed_size || class->trace)
-		visit_fixed_part(&tracer->visitor, object);
-	for (char *page = pages.start; page < span_end(pages); page += geometry_page()) {
-		tracer->holder.object = object;
-		visit_elements_in(&tracer->visitor, object, (struct span){ page, geometry_page() });
-		gc_tracer_drain(&tracer->gc);
-	}
+	for (char *page = pages.start; page < span_end(pages); page += geometry_page())
+		young_visit_written(tracer, object, (struct span){ page, geometry_page() },
+				    with_fixed_part && page == pages.start);
 }
 
 /* Walks from the nearest entry of the crossing map, and fills in more on the way. */
-static void young_scan_pages(struct tracer *tracer, const struct gc_block *block, struct span pages)
+static void young_scan_pages(struct tracer *tracer, struct gc_block *block, struct span pages)
 {
 	char *const start = block->span.start;
 	uint16_t *crossings = gc_crossings_of(start);
@@ -68,7 +85,12 @@ static void young_scan_pages(struct tracer *tracer, const struct gc_block *block
 				crossings[page] =
 					(uint16_t)((size_t)((char *)object - start) / WORD);
 		}
-		if (walk.at > pages.start && object_class(object)->has_slots)
+		if (walk.at <= pages.start || !object_class(object)->has_slots)
+			continue;
+		if (cohort_is_white(tracer->visitor.heap->spaces.condemned, object))
+			young_visit_written(tracer, object, span_between((char *)object, walk.at),
+					    true);
+		else
 			trace_rescan(tracer, object);
 	}
 }
@@ -78,10 +100,12 @@ static void young_scan_dirty(struct tracer *tracer, const struct vector *runs)
 	for (size_t i = 0; i < runs->count; i += 2) {
 		for (struct span rest = { (char *)runs->words[i], runs->words[i + 1] };
 		     rest.size;) {
-			const struct gc_block *block = gc_block_of(rest.start)->first;
+			struct gc_block *block = gc_block_of(rest.start)->first;
 			const struct span pages = span_common(rest, block->span);
 
-			(block->is_huge ? young_scan_huge : young_scan_pages)(tracer, block, pages);
+			if (block_drop_dead(block))
+				(block->is_huge ? young_scan_huge : young_scan_pages)(tracer, block,
+										      pages);
 			rest = span_between(span_end(pages), span_end(rest));
 		}
 	}
@@ -91,9 +115,8 @@ static void young_scan_dirty(struct tracer *tracer, const struct vector *runs)
 static size_t young_count_threads(struct fallow_heap *heap)
 {
 	const struct remembered *set = &heap->roots.remembered;
-	const size_t expected =
-		size_min(heap->collectors.survived, heap->pacer.spent) +
-		(set->objects.count + remembered_slot_count(set)) * REMEMBERED_BYTES;
+	const size_t expected = size_min(heap->collectors.survived, heap->pacer.spent) +
+				remembered_count(set) * REMEMBERED_BYTES;
 	size_t useful = expected / BYTES_PER_THREAD;
 
 	/* Every other collection then has a team, however little there is to do. */

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/probe.h"
 #include "base/settings.h"
+#include "heap/collectors/assist.h"
 #include "heap/collectors/collect.h"
+#include "heap/collectors/runway.h"
 #include "heap/collectors/schedule.h"
 #include "heap/dump/graph.h"
 #include "heap/events.h"
@@ -22,6 +24,7 @@
 
 #define STRESS_OLD_EVERY 8
 #define STRESS_FULL_EVERY 32
+#define STRESS_STOP_CYCLES_EVERY 256
 
 /* How often a thread that needs a full collection first sees what another's has freed. */
 #define DEFERRALS_MAX 4
@@ -36,7 +39,13 @@ struct allocation {
 static struct fallow_object *allocation_try(const struct allocation *allocation,
 					    enum urgency urgency)
 {
-	return buffer_allocate(allocation->thread, allocation->space, allocation->size, urgency);
+	struct thread *thread = allocation->thread;
+	struct fallow_object *object;
+
+	do
+		object = buffer_allocate(thread, allocation->space, allocation->size, urgency);
+	while (!object && assist_sweep_for_room(thread->heap, allocation->size, urgency));
+	return object;
 }
 
 static void allocation_stress(struct thread *thread)
@@ -48,7 +57,11 @@ static void allocation_stress(struct thread *thread)
 	if (++thread->until_stress < settings.stress)
 		return;
 	thread->until_stress = 0;
-	collect(thread, turn % STRESS_FULL_EVERY ? kind : FALLOW_COLLECT_FULL, turn - 1);
+	if (runway_is_stressed(thread->heap))
+		kind = turn % STRESS_STOP_CYCLES_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_FULL;
+	else if (!(turn % STRESS_FULL_EVERY))
+		kind = FALLOW_COLLECT_FULL;
+	collect(thread, kind, turn - 1);
 }
 
 /*
@@ -156,6 +169,8 @@ static struct fallow_object *allocation_at_safepoint(struct allocation *allocati
 	if (settings.stress)
 		allocation_stress(thread);
 	fallow_safepoint(&thread->public);
+	if (unlikely(thread->unassisted) && assist_cycle(thread))
+		collect(thread, FALLOW_COLLECT_YOUNG, gc_pacer_collections(&heap->pacer));
 	object = allocation_try_harder(allocation);
 	if (!object && !stop_is_forbidden(thread))
 		graph_dump_at_exhaustion(thread);
@@ -247,7 +262,8 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 	if (type->element_size)
 		((struct fallow_array *)object)->length = length;
 	if (allocation.space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY &&
-	    class->has_slots && heap->kind.barrier_flag)
+	    ((class->has_slots && heap->kind.barrier_flag) ||
+	     cohort_is_white(heap->spaces.condemned, type->object)))
 		barrier_remember_new(thread, object);
 	if (heap->options.shared_heap)
 		block_flag_edge(object, type->object);

@@ -20,6 +20,9 @@
 /* Outside the young space, a buffer is zeroed all at once. */
 #define OLD_BUFFER_MAX (64 * KIB)
 
+/* In a concurrent cycle a thread helps after each buffer, and must not owe too much by then. */
+#define ASSISTING_BUFFER_MAX (32 * KIB)
+
 /* The threads' buffers together take no more than this share of the budget. */
 #define BUDGET_SHARE 4
 
@@ -105,6 +108,7 @@ static struct room buffer_take_huge(struct fallow_heap *heap, enum fallow_space 
 	if (!block)
 		return (struct room){ 0 };
 	block->live = size;
+	cohort_mark_room(&heap->spaces, block->span);
 	heap->spaces.of[block_account(block)].used += size;
 	heap->spaces.of[block_account(block)].allocated += size;
 	heap->pacer.spent += size;
@@ -138,6 +142,8 @@ static size_t buffer_next_size(struct thread *thread, enum fallow_space space)
 		return SWEEP_SMALL_MAX;
 	thread->buffer_size = size_clamp(size_min(2 * thread->buffer_size, align_down(share, KIB)),
 					 heap->kind.buffer_least, heap->kind.buffer_most);
+	if (heap->collectors.phase != FALLOW_PHASE_IDLE)
+		return size_min(thread->buffer_size, ASSISTING_BUFFER_MAX);
 	return space == FALLOW_SPACE_YOUNG ? thread->buffer_size :
 					     size_min(thread->buffer_size, OLD_BUFFER_MAX);
 }
@@ -192,6 +198,8 @@ static char *buffer_refill(struct thread *thread, enum fallow_space space, size_
 	heap_unlock(thread->heap);
 	if (!taken.span.size)
 		return NULL;
+	if (thread->heap->collectors.phase != FALLOW_PHASE_IDLE)
+		thread->unassisted += taken.span.size;
 	if (taken.is_buffer && space == FALLOW_SPACE_YOUNG)
 		thread->zeroed_to = taken.is_zeroed ? span_end(taken.span) : taken.span.start;
 	else if (!taken.is_zeroed)

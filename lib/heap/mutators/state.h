@@ -71,6 +71,7 @@ struct fallow_context {
 	bool is_current;
 	unsigned int
 		has_run; /* a set of enum ref_extent: for which heaps it has, since they collected */
+	uint64_t marked_in; /* the last concurrent cycle that has visited its references */
 	struct span stack;
 	char *stack_pointer; /* and the registers, as of when its thread last stopped in it */
 	uintptr_t registers[CONTEXT_SAVED_WORDS];
@@ -86,6 +87,7 @@ struct thread {
 	const struct class *allocating;	       /* while an allocation collects */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
 	size_t buffer_size;
+	size_t unassisted; /* bytes that it has taken in a concurrent cycle, since it last helped */
 	struct mutator *mutator;  /* NULL unless the heap is in a world */
 	struct list link;	  /* among its heap's */
 	struct thread *next_here; /* among its system thread's */

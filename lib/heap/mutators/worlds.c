@@ -170,6 +170,8 @@ void worlds_leave(struct fallow_heap *heap)
 		free(heap->mutators.world);
 	} else if (shared) {
 		mutator = world_enter_to_change(heap->mutators.world);
+		/* Once it has left, the classes of its objects may be freed. */
+		gc_background_stop(&heap->collectors.marking.background);
 		heap_lock(shared);
 		for (link = &shared->mutators.first_local; *link != heap;)
 			link = &(*link)->mutators.next_local;

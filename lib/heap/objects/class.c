@@ -46,6 +46,8 @@ static const char *class_fault(const struct fallow_class_options *options)
 		return "the elements' slots would not be aligned to 8 bytes";
 	if (options->trace_range && !options->trace)
 		return "trace_range needs trace as well";
+	if (options->traces_concurrently && !options->trace)
+		return "traces_concurrently needs trace as well";
 	return fault ? fault : class_layout_fault(&options->element, 0, options->element_size);
 }
 
@@ -61,6 +63,7 @@ static void class_describe(struct class *class, const struct fallow_class_option
 	class->element = options->element;
 	class->trace = options->trace;
 	class->trace_range = options->trace_range;
+	class->traces_in_pauses = options->trace && !options->traces_concurrently;
 	class->is_all_strong = !weak && !options->trace;
 	class->is_plain = class->is_all_strong && !options->element.strong;
 	class->has_slots = !class->is_plain || options->fixed.strong;

@@ -35,9 +35,10 @@ struct class
 	struct fallow_class public;
 	struct fallow_layout fixed;
 	bool has_slots;
-	bool is_plain;	    /* all that it refers to is in fixed.strong */
-	bool is_all_strong; /* no slot is weak, and no callback hides any */
-	bool is_transient;  /* no snapshot may have an instance */
+	bool is_plain;	       /* all that it refers to is in fixed.strong */
+	bool is_all_strong;    /* no slot is weak, and no callback hides any */
+	bool traces_in_pauses; /* it has a callback, which must not run beside the program */
+	bool is_transient;     /* no snapshot may have an instance */
 	unsigned int magic;
 	struct fallow_layout element;
 	void (*trace)(void *object, struct fallow_visitor *visitor);
@@ -76,6 +77,12 @@ static ALWAYS_INLINE uintptr_t object_header(const struct fallow_object *object)
 	return __atomic_load_n(&object->header, __ATOMIC_RELAXED);
 }
 
+/* Reads a slot or header that the program may be writing, with plain stores. */
+RACY static inline uintptr_t word_peek(const uintptr_t *word)
+{
+	return *(const volatile uintptr_t *)word;
+}
+
 /* For the one thread that may change an object's flags, or for several that set the same ones. */
 static ALWAYS_INLINE void object_set_flags(struct fallow_object *object, uintptr_t header)
 {
@@ -99,7 +106,7 @@ static ALWAYS_INLINE struct fallow_object *header_forwarding(uintptr_t header)
 
 static inline const struct class *object_class(const struct fallow_object *object)
 {
-	return header_class(object_header(object));
+	return header_class(word_peek(&object->header));
 }
 
 static ALWAYS_INLINE size_t object_length(const struct fallow_object *object)

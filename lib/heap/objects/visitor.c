@@ -12,10 +12,10 @@ static fallow_value visit_value(struct fallow_visitor *visitor, fallow_value val
 
 void fallow_visit(struct fallow_visitor *visitor, fallow_value *slot)
 {
-	fallow_value value = visit_value(visitor, *slot, slot);
+	const fallow_value before = word_peek(slot), value = visit_value(visitor, before, slot);
 
 	/* A page that a fork shares stays shared if nothing on it has moved. */
-	if (value != *slot)
+	if (value != before)
 		*slot = value;
 }
 

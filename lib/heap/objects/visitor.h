@@ -15,6 +15,7 @@ struct fallow_visitor {
 	/* If these are NULL, such slots count as strong. */
 	void (*weak)(struct fallow_visitor *visitor, fallow_value *slot);
 	void (*ephemeron)(struct fallow_visitor *visitor, fallow_value *key, fallow_value *value);
+	bool is_beside_program; /* the heap's threads are running, and nothing moves */
 };
 
 void visit_layout(struct fallow_visitor *visitor, fallow_value *words,

@@ -4,6 +4,9 @@
  * store. It is then remembered whole, so that later stores cost nothing. An object that may take long to
  * scan keeps the flag, and only the slots that get young values are remembered. Once its stores have cost
  * as much as a scan would, it is remembered whole too.
+ *
+ * A concurrent cycle needs only that a value which is white, or may be evacuated, counts as a young one. The next
+ * young collection then finds it.
  */
 #include "heap/roots/barrier.h"
 
@@ -11,6 +14,7 @@
 
 #include "heap/mutators/world.h"
 #include "heap/spaces/block.h"
+#include "heap/spaces/candidates.h"
 #include "heap/spaces/restored.h"
 
 #define LARGE_LENGTH 64
@@ -21,7 +25,7 @@
 static void barrier_remember_in(struct remembered *set, const struct fallow_heap *heap,
 				struct fallow_object *object)
 {
-	ASSERT(heap->kind.barrier_flag && !block_holds_young(object));
+	ASSERT(!block_holds_young(object));
 	if (!remembered_add_object(set, object, heap->kind.has_many_threads))
 		set->is_incomplete = true;
 }
@@ -36,10 +40,20 @@ void barrier_remember_new(struct thread *thread, struct fallow_object *object)
 			    heap, object);
 }
 
+/* Under a pause goal that the embedder has chosen, that is only so if the scan would fit in a pause. */
+static bool barrier_is_cheaper_whole(struct remembered *set, const struct fallow_heap *heap,
+				     const struct fallow_object *object, size_t size)
+{
+	return (heap->pacer.goals.pause_is_default ||
+		size / STORE_COST <= heap->roots.most_remembered) &&
+	       remembered_count_store(set, object) > size / STORE_COST;
+}
+
 /* Returns false if the object must be remembered whole instead. */
-static bool barrier_store_to_large(struct remembered *set, const struct tagging *tagging,
+static bool barrier_store_to_large(struct remembered *set, const struct fallow_heap *heap,
 				   struct remembered_slot place, fallow_value value)
 {
+	const struct tagging *tagging = &heap->tagging;
 	const uintptr_t header = object_header(place.object);
 	const struct class *class = header_class(header);
 	const struct fallow_object *target = value_object(tagging, value), *before;
@@ -48,11 +62,11 @@ static bool barrier_store_to_large(struct remembered *set, const struct tagging 
 	/* A callback's slots may be far more than its object holds, unless they are its elements. */
 	if (has_slots_apart && class->public.element_size &&
 	    object_length(place.object) >= LARGE_LENGTH &&
-	    remembered_count_store(set, place.object) >
-		    object_size(place.object, header) / STORE_COST)
+	    barrier_is_cheaper_whole(set, heap, place.object, object_size(place.object, header)))
 		return false;
 	block_flag_edge(place.object, target);
-	if (!block_holds_young(target))
+	if (!block_holds_young(target) && !cohort_is_white(heap->spaces.condemned, target) &&
+	    !candidates_find(&heap->spaces, target))
 		return true;
 	if (!has_slots_apart)
 		return false;
@@ -65,7 +79,7 @@ static bool barrier_store_to_large(struct remembered *set, const struct tagging 
 	       remembered_add_slot(set, place);
 }
 
-static ALWAYS_INLINE void barrier_store(struct remembered *set, const struct fallow_heap *heap,
+static ALWAYS_INLINE void barrier_store(struct remembered *set, struct fallow_heap *heap,
 					struct fallow_object *object, const fallow_value *slot,
 					fallow_value value)
 {
@@ -76,10 +90,14 @@ static ALWAYS_INLINE void barrier_store(struct remembered *set, const struct fal
 	if (unlikely(gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT))
 		restored_barrier(set, object, slot, value);
 	else if (!is_large ||
-		 !barrier_store_to_large(set, &heap->tagging,
+		 !barrier_store_to_large(set, heap,
 					 (struct remembered_slot){ object, (fallow_value *)slot },
 					 value))
 		barrier_remember_in(set, heap, object);
+	if (unlikely(remembered_count(set) * relaxed_load(&heap->mutators.thread_count) >
+		     heap->roots.most_remembered) &&
+	    !(relaxed_load(&heap->mutators.requests) & REQUEST_KINDS))
+		heap->mutators.requests |= 1U << FALLOW_COLLECT_YOUNG;
 }
 
 /* The caller may have passed its attachment to any heap, so its store buffer is looked for. */
@@ -131,11 +149,23 @@ static void barrier_run(struct fallow_thread *thread, struct fallow_object *obje
 		fallow_barrier_slow(thread, object, &slots[i], values[i * step]);
 }
 
+/* memmove() may write a word in parts, and a marker would then read half a reference. */
+static void barrier_move_words(volatile fallow_value *slots, const fallow_value *values,
+			       size_t count)
+{
+	const bool is_backwards = (uintptr_t)slots > (uintptr_t)values;
+
+	for (size_t i = 0; i < count; i++)
+		slots[is_backwards ? count - 1 - i : i] = values[is_backwards ? count - 1 - i : i];
+}
+
 void fallow_copy(struct fallow_thread *thread, void *object, fallow_value *slots,
 		 const fallow_value *values, size_t count)
 {
 	barrier_run(thread, object, slots, values, 1, count);
-	if (count)
+	if (unlikely(heap_of_block(gc_block_of(object))->spaces.condemned))
+		barrier_move_words(slots, values, count);
+	else if (count)
 		memmove(slots, values, count * sizeof(*slots));
 }
 

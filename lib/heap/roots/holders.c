@@ -8,6 +8,7 @@
 struct holders_pass {
 	struct fallow_visitor *visitor;
 	holders_between *between;
+	uintptr_t condemned; /* if it is for a concurrent cycle */
 };
 
 void holders_add(struct fallow_heap *local, struct remembered_slot holder)
@@ -51,7 +52,7 @@ static void holders_visit(const struct holders_pass *pass, struct remembered_slo
 }
 
 /* Whether @object is known, at a glance, to refer to nothing that the cycle under way collects. */
-static ALWAYS_INLINE bool holders_may_skip(const struct tagging *tagging,
+static ALWAYS_INLINE bool holders_may_skip(const struct tagging *tagging, uintptr_t condemned,
 					   struct fallow_object *object)
 {
 	const struct class *class = object_class(object);
@@ -59,18 +60,20 @@ static ALWAYS_INLINE bool holders_may_skip(const struct tagging *tagging,
 	for_each_slot(slot, (fallow_value *)object, class->is_plain ? class->fixed.strong : 0) {
 		const struct fallow_object *target = value_object(tagging, *slot);
 
-		if (target && __atomic_load_n(gc_role_of(target), __ATOMIC_RELAXED) != GC_ROLE_NONE)
+		if (target &&
+		    (__atomic_load_n(gc_role_of(target), __ATOMIC_RELAXED) != GC_ROLE_NONE ||
+		     cohort_is_white(condemned, target)))
 			return false;
 	}
 	return class->is_plain;
 }
 
-static void holders_visit_block(const struct holders_pass *pass, const struct gc_block *block)
+static void holders_visit_block(const struct holders_pass *pass, struct gc_block *block)
 {
 	const struct tagging tagging = pass->visitor->tagging;
 
 	walk_for_each(object, walk_all(block)) {
-		if (!holders_may_skip(&tagging, object))
+		if (!holders_may_skip(&tagging, pass->condemned, object))
 			holders_visit(pass, (struct remembered_slot){ object, NULL });
 	}
 }
@@ -80,15 +83,6 @@ static void holders_visit_flagged(const struct holders_pass *pass, const struct 
 	gc_for_each_block(block, &local->blocks) {
 		if (relaxed_load(&block->refers_to_shared))
 			holders_visit_block(pass, block);
-	}
-}
-
-void holders_visit_all(struct fallow_heap *heap, struct fallow_visitor *visitor,
-		       holders_between *between)
-{
-	heap_for_each_local(local, heap) {
-		ASSERT(!local->spaces.nursery);
-		holders_visit_flagged(&(struct holders_pass){ visitor, between }, local);
 	}
 }
 
@@ -107,14 +101,26 @@ static void holders_visit_untraced(const struct holders_pass *pass, const struct
 		holders_visit(pass, (struct remembered_slot){ remembered_object_at(set, i), NULL });
 	for (size_t i = 0; i < remembered_slot_count(set); i++)
 		holders_visit(pass, *remembered_slot_at(set, i));
-	for (const struct gc_block *block = local->spaces.nursery; block; block = block->next)
+	for (struct gc_block *block = local->spaces.nursery; block; block = block->next)
 		holders_visit_block(pass, block);
+}
+
+void holders_visit_all(struct fallow_heap *heap, struct fallow_visitor *visitor,
+		       holders_between *between)
+{
+	const struct holders_pass pass = { visitor, between, heap->spaces.condemned };
+
+	heap_for_each_local(local, heap) {
+		ASSERT(!local->spaces.nursery || heap->collectors.phase != FALLOW_PHASE_IDLE);
+		holders_visit_flagged(&pass, local);
+		holders_visit_untraced(&pass, local);
+	}
 }
 
 void holders_visit_young(struct fallow_heap *heap, struct fallow_visitor *visitor,
 			 holders_between *between)
 {
-	const struct holders_pass pass = { visitor, between };
+	const struct holders_pass pass = { visitor, between, 0 };
 
 	heap_for_each_local(local, heap) {
 		const struct holders *holders = &local->roots.holders;

@@ -24,7 +24,7 @@ bool holders_has(const struct fallow_heap *local, struct remembered_slot holder)
 /* Drops the list, before an old collection of @local frees or moves what is on it. */
 void holders_drop_list(struct fallow_heap *local);
 
-/* Visits all holders in @heap's local heaps, which have just been collected. @between may be NULL. */
+/* Visits all holders in @heap's local heaps; once each, if those have just been collected. @between may be NULL. */
 void holders_visit_all(struct fallow_heap *heap, struct fallow_visitor *visitor,
 		       holders_between *between);
 

@@ -74,34 +74,75 @@ static void *record_create(struct fallow_heap *heap, enum record_kind kind,
 }
 
 /* Follows survivors, which are old from now on. Returns a list of the other records. */
-static struct record *records_sort(struct records *records, enum record_kind kind,
+static struct record *records_sort(struct fallow_heap *heap, enum record_kind kind,
 				   enum fallow_collection collection)
 {
+	const uintptr_t condemned = heap->spaces.condemned;
+	struct records *records = &heap->records;
+	struct record **const old = condemned ? &records->doubtful[kind] : &records->old[kind];
 	struct record *unsorted[] = { records->young[kind], NULL };
 	struct record *dead = NULL;
 
 	records->young[kind] = NULL;
 	if (collection != FALLOW_COLLECT_YOUNG) {
-		unsorted[1] = records->old[kind];
-		records->old[kind] = NULL;
+		unsorted[1] = *old;
+		*old = NULL;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(unsorted); i++) {
 		for (struct record *record; (record = record_pop(&unsorted[i]));) {
 			struct fallow_object *survivor =
-				record->object ? block_survivor(record->object) : NULL;
+				record->object ? block_survivor(heap, record->object) : NULL;
 
-			if (survivor)
-				record->object = survivor;
-			record_push(survivor ? &records->old[kind] : &dead, record);
+			if (!survivor) {
+				record_push(&dead, record);
+				continue;
+			}
+			record->object = survivor;
+			record_push(cohort_is_white(condemned, survivor) ? old :
+									   &records->old[kind],
+				    record);
 		}
 	}
 	return dead;
 }
 
+void records_begin_marking(struct records *records)
+{
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
+		records->unsorted[kind] = &records->old[kind];
+}
+
+bool records_find_doubtful(struct fallow_heap *heap, size_t budget)
+{
+	struct records *records = &heap->records;
+
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
+		struct record **link = records->unsorted[kind];
+
+		for (; link && *link && budget; budget--) {
+			if (!(*link)->object ||
+			    cohort_is_white(heap->spaces.condemned, (*link)->object))
+				record_push(&records->doubtful[kind], record_pop(link));
+			else
+				link = &(*link)->next;
+		}
+		records->unsorted[kind] = link && *link ? link : NULL;
+	}
+	return budget;
+}
+
+void records_abandon_marking(struct records *records)
+{
+	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
+		while (records->doubtful[kind])
+			record_push(&records->old[kind], record_pop(&records->doubtful[kind]));
+	}
+}
+
 bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collection kind)
 {
 	struct records *records = &visitor->heap->records;
-	struct record *dead = records_sort(records, RECORD_FINALIZER, kind);
+	struct record *dead = records_sort(visitor->heap, RECORD_FINALIZER, kind);
 	const bool has_any = dead;
 
 	gc_assert_phase(&visitor->heap->collectors.cycle, GC_PHASE_WEAK);
@@ -120,10 +161,12 @@ bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collec
 	return has_any;
 }
 
-static void records_sweep_classes(struct records *records, bool are_all_dead)
+static void records_sweep_classes(struct fallow_heap *heap, bool are_all_dead)
 {
+	struct records *records = &heap->records;
+
 	for (struct class **link = &records->classes, *class; (class = *link);) {
-		if (!are_all_dead && block_survivor(class->public.object)) {
+		if (!are_all_dead && block_survivor(heap, class->public.object)) {
 			link = &class->next;
 			continue;
 		}
@@ -161,7 +204,7 @@ void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
 void records_sweep(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	struct records *records = &heap->records;
-	struct record *dead = records_sort(records, RECORD_NATIVE, kind), *record;
+	struct record *dead = records_sort(heap, RECORD_NATIVE, kind), *record;
 
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_WEAK);
 	while ((record = record_pop(&dead))) {
@@ -169,12 +212,12 @@ void records_sweep(struct fallow_heap *heap, enum fallow_collection kind)
 			container_of(record, struct fallow_native, record)->size;
 		record_push(&records->dead.natives, record);
 	}
-	for (dead = records_sort(records, RECORD_WATCH, kind); (record = record_pop(&dead));
+	for (dead = records_sort(heap, RECORD_WATCH, kind); (record = record_pop(&dead));
 	     free(record))
 		events_tell(heap, died, record->object);
-	records_free(records_sort(records, RECORD_SAMPLE, kind), RECORD_SAMPLE);
+	records_free(records_sort(heap, RECORD_SAMPLE, kind), RECORD_SAMPLE);
 	if (kind != FALLOW_COLLECT_YOUNG)
-		records_sweep_classes(records, false);
+		records_sweep_classes(heap, false);
 }
 
 struct dead_records records_take_dead(struct fallow_heap *heap)
@@ -221,6 +264,7 @@ void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visi
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
 		records_visit(heap->records.young[kind], visitor);
 		records_visit(heap->records.old[kind], visitor);
+		records_visit(heap->records.doubtful[kind], visitor);
 	}
 }
 
@@ -230,7 +274,7 @@ void records_destroy(struct fallow_heap *heap)
 		records_free(heap->records.young[kind], kind);
 		records_free(heap->records.old[kind], kind);
 	}
-	records_sweep_classes(&heap->records, true);
+	records_sweep_classes(heap, true);
 	records_dispose(records_take_dead(heap));
 	gc_finalization_destroy(&heap->records.due);
 }

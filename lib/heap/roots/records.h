@@ -12,6 +12,11 @@ void records_charge(struct thread *thread, struct fallow_heap *heap, size_t befo
 void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
 			struct sample sample);
 
+/* For a concurrent cycle. The second looks at up to @budget more records, and returns whether it has seen all. */
+void records_begin_marking(struct records *records);
+bool records_find_doubtful(struct fallow_heap *heap, size_t budget);
+void records_abandon_marking(struct records *records);
+
 /* Queues the finalizers of objects that have not been reached, and visits those. Returns whether there were any. */
 bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collection kind);
 

@@ -44,22 +44,11 @@ size_t remembered_count_store(struct remembered *set, const struct fallow_object
 	return ++count->stores;
 }
 
-static bool remembered_append(struct vector *to, const struct vector *from)
-{
-	if (!from->count)
-		return true;
-	if (!vector_reserve(to, from->count))
-		return false;
-	memcpy(to->words + to->count, from->words, from->count * WORD);
-	to->count += from->count;
-	return true;
-}
-
 void remembered_take(struct remembered *set, struct remembered *from)
 {
 	set->is_incomplete |= from->is_incomplete;
-	set->is_incomplete |= !remembered_append(&set->objects, &from->objects);
-	set->is_incomplete |= !remembered_append(&set->slots, &from->slots);
+	set->is_incomplete |= !vector_move(&set->objects, &from->objects, from->objects.count);
+	set->is_incomplete |= !vector_move(&set->slots, &from->slots, from->slots.count);
 	remembered_clear(from);
 }
 

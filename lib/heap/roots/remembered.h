@@ -38,6 +38,11 @@ static inline size_t remembered_slot_count(const struct remembered *set)
 	return set->slots.count * WORD / sizeof(struct remembered_slot);
 }
 
+static inline size_t remembered_count(const struct remembered *set)
+{
+	return set->objects.count + remembered_slot_count(set);
+}
+
 static inline struct remembered_slot *remembered_slot_at(const struct remembered *set, size_t index)
 {
 	return (struct remembered_slot *)set->slots.words + index;

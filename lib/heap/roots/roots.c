@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "base/kernel/clock.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/code.h"
@@ -21,16 +22,20 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 	/* Tags in the low bits leave it inside the object. Those in the high bits must go. */
 	const uintptr_t address = word & scan->heap->tagging.address_mask;
 	struct gc_block *block = gc_block_find(&scan->heap->blocks, address);
+	/* Such a cycle moves nothing, and so has pinned nothing. */
+	const bool is_concurrent =
+		scan->kind != FALLOW_COLLECT_YOUNG && scan->heap->spaces.condemned;
 	struct fallow_object *object;
 
 	if (!block || gc_block_is_immortal(block))
 		return;
-	if (scan->visitor && block->pinned_at != scan->heap->spaces.epoch)
+	object = (void *)(block->is_huge ? (uintptr_t)block->span.start : address);
+	if (is_concurrent ? !cohort_is_white(scan->heap->spaces.condemned, object) :
+			    scan->visitor && block->pinned_at != scan->heap->spaces.epoch)
 		return;
-	if (scan->kind == FALLOW_COLLECT_YOUNG &&
-	    !block_holds_young((void *)(block->is_huge ? (uintptr_t)block->span.start : address)))
+	if (scan->kind == FALLOW_COLLECT_YOUNG && !block_holds_young(object))
 		return;
-	if (!scan->visitor)
+	if (!scan->visitor || is_concurrent)
 		walk_index(block);
 	/* A stack may have changed since the pinning, and so point into a block that is pinned but not indexed. */
 	object = block->indexed_at == scan->heap->spaces.epoch ? walk_find(block, (char *)address) :
@@ -87,11 +92,15 @@ void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
 		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
 }
 
-void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
-		     struct fallow_visitor *visitor)
+static void roots_visit_context(struct fallow_context *context, struct fallow_visitor *visitor)
 {
-	const enum ref_extent extent = roots_extent(visitor->heap, heap, kind);
+	ref_stack_visit(&context->handles, visit_reference, visitor);
+	ref_stack_visit(&context->locals.stack, visit_reference, visitor);
+}
 
+static void roots_visit_extent(struct fallow_heap *heap, enum fallow_collection kind,
+			       enum ref_extent extent, struct fallow_visitor *visitor)
+{
 	heap_assert_stopped(heap);
 	/* The callback comes first, so that it finds the bases of its derived pointers as they were. */
 	if (heap->options.visit_roots)
@@ -101,10 +110,8 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 			fallow_visit(visitor, (fallow_value *)range->key + i);
 	}
 	heap_for_each_context(context, heap) {
-		if (extent != REF_EXTENT_ALL && !(context->has_run & extent))
-			continue;
-		ref_stack_visit(&context->handles, visit_reference, visitor);
-		ref_stack_visit(&context->locals.stack, visit_reference, visitor);
+		if (extent == REF_EXTENT_ALL || (context->has_run & extent))
+			roots_visit_context(context, visitor);
 	}
 	ref_globals_visit(&heap->roots.globals, extent, visit_reference, visitor);
 	if (kind != FALLOW_COLLECT_YOUNG)
@@ -117,11 +124,76 @@ void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 	}
 }
 
+void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
+		     struct fallow_visitor *visitor)
+{
+	roots_visit_extent(heap, kind, roots_extent(visitor->heap, heap, kind), visitor);
+}
+
 void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 		 struct fallow_visitor *visitor)
 {
 	heap_for_each_referrer(referrer, heap)
 		roots_visit_own(referrer, kind, visitor);
+}
+
+void roots_begin_marking(struct roots *roots)
+{
+	roots->cycles++;
+	roots->unvisited_globals = roots->globals.first;
+	roots->unsorted_weak_globals = roots->weak_globals.first;
+}
+
+bool roots_visit_unchanged(struct fallow_heap *heap, struct fallow_visitor *visitor,
+			   uint64_t deadline)
+{
+	struct roots *roots = &heap->roots;
+
+	while (roots->unvisited_globals) {
+		ref_globals_visit_segment(&roots->globals, roots->unvisited_globals, REF_EXTENT_ALL,
+					  visit_reference, visitor);
+		roots->unvisited_globals = roots->unvisited_globals->next;
+		if (clock_now() > deadline)
+			return false;
+	}
+	heap_for_each_context(context, heap) {
+		if (context->marked_in == roots->cycles)
+			continue;
+		roots_visit_context(context, visitor);
+		context->marked_in = roots->cycles;
+		if (clock_now() > deadline)
+			return false;
+	}
+	return true;
+}
+
+void roots_visit_changing(struct fallow_heap *heap, struct fallow_visitor *visitor)
+{
+	roots_visit_pinned(heap, FALLOW_COLLECT_OLD, visitor);
+	heap_for_each_referrer(referrer, heap)
+		roots_visit_extent(referrer, FALLOW_COLLECT_OLD,
+				   referrer == heap ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL, visitor);
+}
+
+static void roots_doubt_if_white(fallow_value *slot, void *data)
+{
+	const struct fallow_heap *heap = data;
+
+	if (cohort_is_white(heap->spaces.condemned, value_object(&heap->tagging, *slot)))
+		ref_globals_doubt(slot);
+}
+
+bool roots_find_doubtful(struct fallow_heap *heap)
+{
+	struct roots *roots = &heap->roots;
+	struct ref_segment *segment = roots->unsorted_weak_globals;
+
+	if (segment) {
+		ref_globals_visit_segment(&roots->weak_globals, segment, REF_EXTENT_DOUBTFUL,
+					  roots_doubt_if_white, heap);
+		roots->unsorted_weak_globals = segment->next;
+	}
+	return !roots->unsorted_weak_globals;
 }
 
 void roots_forget_young(struct fallow_heap *heap)

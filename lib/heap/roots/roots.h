@@ -31,6 +31,20 @@ void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 void roots_visit_own(struct fallow_heap *heap, enum fallow_collection kind,
 		     struct fallow_visitor *visitor);
 
+/*
+ * A concurrent cycle visits the references and the resting contexts once, in as many pauses as that takes, since
+ * young collections shade the ones that change. This visits some more, and returns whether it is done by @deadline.
+ */
+void roots_begin_marking(struct roots *roots);
+bool roots_visit_unchanged(struct fallow_heap *heap, struct fallow_visitor *visitor,
+			   uint64_t deadline);
+
+/* Visits all other roots, just after a young collection. */
+void roots_visit_changing(struct fallow_heap *heap, struct fallow_visitor *visitor);
+
+/* Takes one more segment of weak references out of REF_EXTENT_DOUBTFUL, if it can. Returns whether all are seen. */
+bool roots_find_doubtful(struct fallow_heap *heap);
+
 /* As a cycle ends: no context that is at rest refers to a young object of @heap's. */
 void roots_forget_young(struct fallow_heap *heap);
 

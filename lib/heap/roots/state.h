@@ -25,7 +25,13 @@ struct roots {
 	struct table root_ranges; /* from the first slot to their count */
 	struct table pins;	  /* from an object to its count */
 
+	/* How many concurrent cycles have begun, and how far the last has got. */
+	uint64_t cycles;
+	struct ref_segment *unvisited_globals;
+	struct ref_segment *unsorted_weak_globals;
+
 	struct remembered remembered;
+	size_t most_remembered; /* before a young collection is asked for */
 	struct holders holders;
 
 	/* What a barrier-free heap has in place of a remembered set. */
@@ -52,6 +58,11 @@ struct dead_records {
 struct records {
 	struct record *young[RECORD_KINDS]; /* their objects may be young */
 	struct record *old[RECORD_KINDS];
+
+	/* A concurrent cycle moves the old records of white objects here, so that its last pause reads only these. */
+	struct record *doubtful[RECORD_KINDS];
+	struct record **unsorted[RECORD_KINDS]; /* how far it has got in @old */
+
 	struct class *classes; /* that are objects of this heap */
 	struct dead_records dead;
 	struct gc_finalization due;

@@ -23,14 +23,18 @@
 #define SPARSE_USABLE (GC_BLOCK_SIZE / 4 * 3)
 #define PARTIAL_USABLE (GC_BLOCK_SIZE / 32)
 
-struct fallow_object *block_survivor(struct fallow_object *object)
+struct fallow_object *block_survivor(const struct fallow_heap *heap, struct fallow_object *object)
 {
 	const enum gc_role role = __atomic_load_n(gc_role_of(object), __ATOMIC_RELAXED);
 	uintptr_t header;
 
-	if (role == GC_ROLE_NONE ||
-	    (role != GC_ROLE_EVACUATE &&
-	     gc_bitmap_test(role == GC_ROLE_MARK ? GC_MARKED : GC_ALLOCATED, object)))
+	if (role == GC_ROLE_NONE)
+		return heap->collectors.cycle.kind != FALLOW_COLLECT_YOUNG &&
+				       cohort_is_white(heap->spaces.condemned, object) ?
+			       NULL :
+			       object;
+	if (role != GC_ROLE_EVACUATE &&
+	    gc_bitmap_test(role == GC_ROLE_MARK ? GC_MARKED : GC_ALLOCATED, object))
 		return object;
 	if (role < GC_ROLE_EVACUATE)
 		return relaxed_load(&gc_block_of(object)->is_reached) ? object : NULL;
@@ -165,10 +169,12 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 	block->is_sealed = false;
 	relaxed_store(&block->refers_to_shared, false);
 	/* A read-only block is marked all over, so no collection need ask whether an object is in one. */
-	if (space == FALLOW_SPACE_READ_ONLY)
+	if (space == FALLOW_SPACE_READ_ONLY) {
 		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
-	else
+	} else {
 		*gc_is_shared_of(block->span.start) = heap->kind.has_many_threads;
+		cohort_join(&heap->spaces, block);
+	}
 	if (space != FALLOW_SPACE_YOUNG)
 		block_touch_marks(block);
 	heap->spaces.of[account].committed += wanted;
@@ -274,6 +280,19 @@ static void block_queue_holes(struct gc_block *block)
 		return;
 	block->next = *queue;
 	*queue = block;
+	space->queued += block->usable;
+}
+
+static void block_set_occupancy(struct gc_block *block, struct gc_occupancy found)
+{
+	heap_of_block(block)->spaces.of[block_account(block)].used += found.allocated - block->live;
+	block->live = found.allocated;
+	block->usable = found.usable;
+}
+
+void block_recount(struct gc_block *block)
+{
+	block_set_occupancy(block, gc_bitmap_count(block));
 }
 
 size_t block_sweep(struct gc_block *block)
@@ -283,7 +302,7 @@ size_t block_sweep(struct gc_block *block)
 	bool is_empty = *role == GC_ROLE_EVACUATE;
 	struct gc_occupancy found = { 0 };
 
-	heap_assert_stopped(heap);
+	heap_assert_owned(heap);
 	ASSERT(!gc_block_is_immortal(block));
 	if (*role == GC_ROLE_MARK && !block->is_huge) {
 		is_empty = !gc_bitmap_adopt_marks(block);
@@ -304,11 +323,51 @@ size_t block_sweep(struct gc_block *block)
 		block_poison_holes(block);
 	if (block->space == FALLOW_SPACE_YOUNG)
 		block_promote(block);
-	heap->spaces.of[block_account(block)].used += found.allocated - block->live;
-	block->live = found.allocated;
-	block->usable = found.usable;
-	*role = GC_ROLE_NONE;
-	*gc_generation_of(block->span.start) = GC_OLD;
+	block_set_occupancy(block, found);
+	/* Outside a pause, other threads are reading these. */
+	if (*role != GC_ROLE_NONE) {
+		*role = GC_ROLE_NONE;
+		*gc_generation_of(block->span.start) = GC_OLD;
+	}
 	block_queue_holes(block);
 	return found.allocated;
+}
+
+static bool block_is_unswept(const struct gc_block *block)
+{
+	const struct spaces *spaces = &heap_of_block(block)->spaces;
+
+	return !spaces->condemned && cohort_is_left_behind(spaces, block);
+}
+
+/* Returns false for a dead huge block, which stays as it is. */
+static bool block_keep_marked(struct gc_block *block)
+{
+	if (block->is_huge && !atomic_exchange(&block->is_reached, false))
+		return false;
+	if (!block->is_huge) {
+		gc_bitmap_keep_marked(block);
+		block_forget_crossings(block);
+	}
+	cohort_join(&heap_of_block(block)->spaces, block);
+	return true;
+}
+
+size_t block_sweep_concurrent(struct gc_block *block)
+{
+	if (!block_is_unswept(block) || block_keep_marked(block))
+		return block_sweep(block);
+	block_release(block);
+	return 0;
+}
+
+bool block_drop_dead(struct gc_block *block)
+{
+	if (likely(!block_is_unswept(block)))
+		return true;
+	if (!block_keep_marked(block))
+		return false;
+	if (!block->is_huge)
+		block_recount(block);
+	return true;
 }

@@ -5,6 +5,7 @@
 
 #include "gc/bitmap.h"
 #include "heap/heap.h"
+#include "heap/spaces/cohort.h"
 
 /* The space that a block counts towards. */
 static inline enum fallow_space block_account(const struct gc_block *block)
@@ -28,7 +29,7 @@ static ALWAYS_INLINE bool block_holds_young(const struct fallow_object *object)
 }
 
 /* Where @object is now, or NULL if the collection under way has not reached and scanned it. */
-struct fallow_object *block_survivor(struct fallow_object *object);
+struct fallow_object *block_survivor(const struct fallow_heap *heap, struct fallow_object *object);
 
 /* Remembers that @holder, in a local heap, may refer to a shared object. Markers may race here. */
 static inline void block_flag_holder(const struct fallow_object *holder)
@@ -64,6 +65,15 @@ bool block_may_be_promoted(const struct fallow_heap *heap);
 
 /* Ends a block's part in a collection: releases it, or promotes it and queues its holes. Returns its live bytes. */
 size_t block_sweep(struct gc_block *block);
+
+/* Brings the accounts up to date with the bits of a block that is not huge. */
+void block_recount(struct gc_block *block);
+
+/* Does as block_sweep() after a concurrent cycle has marked, for a block that was there by then. */
+size_t block_sweep_concurrent(struct gc_block *block);
+
+/* Frees any objects of a block that such a cycle has found dead, and yet to sweep. False for a dead huge block. */
+bool block_drop_dead(struct gc_block *block);
 
 /* Frees the heap's spare regions; or those and all its blocks. */
 void block_drop_spares(struct fallow_heap *heap);

@@ -102,7 +102,7 @@ void code_sweep(struct fallow_heap *heap)
 	if (!code)
 		return;
 	list_for_each(blob, &code->blobs, struct blob, link) {
-		if (block_survivor(blob->public.owner))
+		if (block_survivor(heap, blob->public.owner))
 			continue;
 		heap->spaces.native_bytes -= blob_span(blob).size;
 		list_remove(&blob->link);
@@ -139,6 +139,9 @@ void fallow_visit_running(struct fallow_visitor *visitor, const void *address)
 	heap_for_each_referrer(referrer, visitor->heap) {
 		if (referrer->spaces.code)
 			code_visit_return_address(referrer, visitor, (uintptr_t)address);
+		/* The others may come and go meanwhile, and are not being marked. */
+		if (visitor->is_beside_program)
+			return;
 	}
 	if (shared && shared->spaces.code)
 		code_visit_return_address(shared, visitor, (uintptr_t)address);

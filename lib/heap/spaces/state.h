@@ -3,6 +3,7 @@
 #ifndef FALLOW_HEAP_SPACES_STATE_H
 #define FALLOW_HEAP_SPACES_STATE_H
 
+#include "base/data/vector.h"
 #include "gc/block.h"
 
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
@@ -42,6 +43,7 @@ struct heap_space {
 	struct sweepers own;
 	struct gc_block *sparse; /* queues of blocks whose holes have yet to be handed out */
 	struct gc_block *partial;
+	size_t queued; /* usable bytes in both */
 	bool lacks_holes; /* young: a brief search of the old space's has failed, and is not worth repeating */
 };
 
@@ -55,6 +57,7 @@ static inline void space_forget_holes(struct heap_space *space)
 	space_for_each_node(sweepers, space)
 		sweepers->small.block = sweepers->medium.block = NULL;
 	space->sparse = space->partial = NULL;
+	space->queued = 0;
 	space->lacks_holes = false;
 }
 
@@ -63,6 +66,19 @@ struct overshoot {
 	size_t size;	       /* 0 unless there is such an error */
 	size_t committed_then; /* SIZE_MAX if the error was for more than @size */
 	struct region *reserve;
+};
+
+/* See candidates.h. */
+struct candidate {
+	struct gc_block *block;
+	struct vector referrers; /* slots */
+	bool is_withdrawn;
+};
+
+struct candidates {
+	struct candidate *all; /* NULL if there are none */
+	size_t count;
+	size_t most_referrers;
 };
 
 struct spaces {
@@ -75,6 +91,12 @@ struct spaces {
 	int home_node;
 	uint32_t epoch; /* rises whenever the blocks' pins and GC_STARTS go out of date */
 	uint64_t next_salt;
+
+	/* See cohort.h. */
+	uintptr_t cohort;    /* that new blocks join */
+	uintptr_t condemned; /* the cohort that is being marked, or 0 */
+
+	struct candidates candidates;
 
 	/*
 	 * Regions that a young collection has emptied, kept for the next nursery. In the pool another

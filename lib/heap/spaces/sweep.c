@@ -93,14 +93,22 @@ static bool sweep_has_hole(const struct gc_block *block, size_t size)
 	return hole.size;
 }
 
-/* Takes the first of the next @tries blocks that has a hole of @size. */
-static struct gc_block *sweep_dequeue(struct gc_block **queue, size_t size, size_t tries)
+/* Takes the first of the next @tries blocks that has a hole of @size. Candidates for evacuation are dropped. */
+static struct gc_block *sweep_dequeue(struct heap_space *space, struct gc_block **queue,
+				      size_t size, size_t tries)
 {
-	for (struct gc_block *block; tries-- && (block = *queue); queue = &block->next) {
-		if (size <= OLD_HOLE_MIN || sweep_has_hole(block, size)) {
-			*queue = block->next;
-			return block;
+	for (struct gc_block *block; tries && (block = *queue);) {
+		const bool is_candidate = relaxed_load(gc_candidate_of(block->span.start));
+
+		if (!is_candidate && size > OLD_HOLE_MIN && !sweep_has_hole(block, size)) {
+			queue = &block->next;
+			tries--;
+			continue;
 		}
+		*queue = block->next;
+		space->queued -= block->usable;
+		if (!is_candidate)
+			return block;
 	}
 	return NULL;
 }
@@ -123,19 +131,19 @@ static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 	struct gc_block *block = NULL;
 
 	if (!young && least <= SWEEP_SMALL_MAX)
-		block = sweep_dequeue(&space->partial, least, TRIES_BEFORE_GROWING);
+		block = sweep_dequeue(space, &space->partial, least, TRIES_BEFORE_GROWING);
 	if (!block && least <= GC_BLOCK_SIZE / 16 &&
 	    (!young || (block_may_be_promoted(heap) && !heap->roots.written.tracker.is_open)))
-		block = sweep_dequeue(&space->sparse, least, TRIES_BEFORE_GROWING);
+		block = sweep_dequeue(space, &space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !block;
 	if (!block)
 		block = block_acquire(heap, request->space, 0, request->urgency);
 	if (block || (is_brief && *lacks_holes))
 		return block;
 	*fresh = false;
-	block = sweep_dequeue(&space->sparse, least, tries);
+	block = sweep_dequeue(space, &space->sparse, least, tries);
 	if (!block)
-		block = sweep_dequeue(&space->partial, least, tries);
+		block = sweep_dequeue(space, &space->partial, least, tries);
 	*lacks_holes |= is_brief && !block;
 	return block;
 }
@@ -163,6 +171,7 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 	}
 	taken = (struct span){ sweeper->hole.start, size_min(sweeper->hole.size, request->most) };
 	sweeper->hole = span_between(span_end(taken), span_end(sweeper->hole));
+	cohort_mark_room(&heap->spaces, taken);
 	heap->spaces.of[request->space].used += taken.size;
 	if (request->space != FALLOW_SPACE_YOUNG)
 		sweeper->block->live += taken.size;

@@ -5,17 +5,18 @@
 #include <string.h>
 
 #include "gc/bitmap.h"
+#include "heap/spaces/block.h"
 #include "heap/spaces/restored.h"
 #include "heap/spaces/sweep.h"
 
-struct walk walk_bitmap(const struct gc_block *block, enum gc_bitmap bitmap)
+struct walk walk_bitmap(struct gc_block *block, enum gc_bitmap bitmap)
 {
-	char *const start = block->span.start;
+	char *const start = block_drop_dead(block) ? block->span.start : span_end(block->span);
 
 	return (struct walk){ block, bitmap, start, start, start, false };
 }
 
-struct walk walk_all(const struct gc_block *block)
+struct walk walk_all(struct gc_block *block)
 {
 	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
 

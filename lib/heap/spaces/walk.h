@@ -14,11 +14,14 @@ struct walk {
 	bool row_is_young;
 };
 
-/* Only the objects that @bitmap covers. This may be used in the middle of a collection. */
-struct walk walk_bitmap(const struct gc_block *block, enum gc_bitmap bitmap);
+/*
+ * Only the objects that @bitmap covers. This may be used in the middle of a collection. It first frees any that a
+ * concurrent cycle has found dead.
+ */
+struct walk walk_bitmap(struct gc_block *block, enum gc_bitmap bitmap);
 
 /* Old and young objects, while none has been moved. */
-struct walk walk_all(const struct gc_block *block);
+struct walk walk_all(struct gc_block *block);
 
 /* The caller may move the object that this returns. NULL at the end. */
 struct fallow_object *walk_next(struct walk *walk);

@@ -11,6 +11,20 @@
 FALLOW_BEGIN
 
 /**
+ * enum fallow_phase - Where a heap is in an old collection that runs beside the program.
+ * @FALLOW_PHASE_IDLE: There is none.
+ * @FALLOW_PHASE_MARKING: It is finding what is reachable.
+ * @FALLOW_PHASE_EVACUATING: It is emptying sparse regions, a few in each pause. Most skip this.
+ * @FALLOW_PHASE_SWEEPING: It is freeing what it has not reached.
+ */
+enum fallow_phase {
+	FALLOW_PHASE_IDLE,
+	FALLOW_PHASE_MARKING,
+	FALLOW_PHASE_EVACUATING,
+	FALLOW_PHASE_SWEEPING,
+};
+
+/**
  * struct fallow_listener - What to call, in a heap. Any may be NULL, and then costs nothing.
  * @size: The size of this struct.
  * @data: Passed to each.
@@ -22,8 +36,9 @@ FALLOW_BEGIN
  * @collection_ended: They are about to go on.
  * @pause_began: They are about to be asked to stop for a collection. Its pause lasts from here to
  *	@collection_ended.
+ * @phase_began: The heap has entered a phase. Its threads are stopped.
  *
- * None of them may call the heap's functions. The last five run on whichever thread collects.
+ * None of them may call the heap's functions. The last six run on whichever thread collects.
  */
 struct fallow_listener {
 	size_t size;
@@ -35,6 +50,7 @@ struct fallow_listener {
 	void (*collection_began)(enum fallow_collection kind, void *data);
 	void (*collection_ended)(enum fallow_collection kind, void *data);
 	void (*pause_began)(void *data);
+	void (*phase_began)(enum fallow_phase phase, void *data);
 };
 
 /**

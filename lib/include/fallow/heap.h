@@ -16,11 +16,15 @@
 
 #include <fallow/object.h>
 #include <fallow/space.h>
+#include <fallow/stats.h>
 
 FALLOW_BEGIN
 
 /* Names the layouts and sequences that the inline functions use, and that a JIT may emit. */
 #define FALLOW_FAST_PATH_VERSION 1
+
+/* As a pause goal: every collection stops the heap's threads until it is done. */
+#define FALLOW_NO_PAUSE_GOAL UINT64_MAX
 
 struct fallow_heap;
 
@@ -52,6 +56,8 @@ struct fallow_heap;
  * @initial_size: Allocation starts no old collection until the old objects take this many bytes.
  * @nursery_size: How much is allocated between collections, from 256 KiB. By default that follows
  *	how much survives.
+ * @pause_goal_ns: How long a pause should be at most, from 100 microseconds; or
+ *	%FALLOW_NO_PAUSE_GOAL. The default is FALLOW_PAUSE, or else 10 milliseconds.
  */
 struct fallow_heap_options {
 	size_t size;
@@ -72,6 +78,7 @@ struct fallow_heap_options {
 	size_t soft_limit;
 	size_t initial_size;
 	size_t nursery_size;
+	uint64_t pause_goal_ns;
 };
 
 /**
@@ -102,6 +109,9 @@ enum fallow_collection {
  * @full_collections: Likewise.
  * @pause_ns: Their total length, with the time that threads took to stop.
  * @longest_pause_ns: The longest of them.
+ * @concurrent_collections: How many of the old collections marked beside the program.
+ * @assist_ns: The total time that its threads have spent marking, outside pauses.
+ * @pause_counts: How many pauses there have been of each length; see FALLOW_PAUSE_BOUND_NS().
  */
 struct fallow_heap_stats {
 	size_t size;
@@ -118,6 +128,9 @@ struct fallow_heap_stats {
 	uint64_t full_collections;
 	uint64_t pause_ns;
 	uint64_t longest_pause_ns;
+	uint64_t concurrent_collections;
+	uint64_t assist_ns;
+	uint64_t pause_counts[FALLOW_PAUSE_BUCKETS];
 };
 
 /**
@@ -219,6 +232,8 @@ FALLOW_API int fallow_remove_roots(struct fallow_thread *thread, fallow_value *s
  * fallow_collect() - Collect now. A full collection also gives the kernel back what it frees.
  * @thread: The calling thread.
  * @kind: The least that is to be done.
+ *
+ * An old or full collection is done in one pause, whatever the pause goal.
  *
  * Return: 0, -EBUSY where collection is forbidden, or -EINVAL.
  */

@@ -9,6 +9,7 @@
 #ifndef FALLOW_OBJECT_H
 #define FALLOW_OBJECT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -80,6 +81,10 @@ struct fallow_layout {
  *	the other half of any ephemeron and the pointers derived from those words, and may report
  *	more. The words may have ceased to be the object's. Every barrier must be given the real
  *	slot, also when references move to new slots.
+ * @traces_concurrently: Whether @trace may also run while the heap's threads do, which shortens
+ *	pauses. It must then cope with any store or collection that changes its object meanwhile,
+ *	and report only aligned words that last as long as the object. Every reference that the
+ *	object is given, or that moves to another of its slots, must pass a barrier.
  */
 struct fallow_class_options {
 	size_t size;
@@ -91,6 +96,7 @@ struct fallow_class_options {
 	void (*trace)(void *object, struct fallow_visitor *visitor);
 	void (*trace_range)(void *object, struct fallow_visitor *visitor, const fallow_value *first,
 			    size_t count);
+	bool traces_concurrently;
 };
 
 /**

@@ -11,6 +11,12 @@
 #include <fallow/error.h>
 #include <fallow/pager.h>
 
+/* A histogram of pauses has this many buckets. */
+#define FALLOW_PAUSE_BUCKETS 16
+
+/* The longest pause in a bucket. It doubles from one to the next, and the last bucket has no bound. */
+#define FALLOW_PAUSE_BOUND_NS(bucket) (UINT64_C(31250) << (bucket))
+
 /**
  * struct fallow_stats - The heap as it is now, and totals since the process started or forked.
  * @size: Set by the caller to the size of this struct.
@@ -50,6 +56,7 @@
  * @cold_lost_ns: An estimate of the time that the program has lost to all this.
  * @cold_pauses: Times that probing stopped because that was too much.
  * @recycled_bytes: Total of freed pages that the pager moved into new blocks.
+ * @pause_counts: How many pauses there have been of each length; see FALLOW_PAUSE_BOUND_NS().
  */
 struct fallow_stats {
 	size_t size;
@@ -87,6 +94,7 @@ struct fallow_stats {
 	uint64_t cold_lost_ns;
 	uint64_t cold_pauses;
 	uint64_t recycled_bytes;
+	uint64_t pause_counts[FALLOW_PAUSE_BUCKETS];
 };
 
 /**

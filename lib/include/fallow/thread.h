@@ -132,6 +132,7 @@ FALLOW_API void fallow_barrier_slow(struct fallow_thread *thread, void *object,
  * @slot: The slot.
  * @value: What will be stored.
  *
+ * The store must write the whole word at once, since a marker may be reading it.
  * For a reference that has no slot, or whose slot is going away, pass a variable with its old value.
  */
 FALLOW_INLINE void fallow_barrier(struct fallow_thread *thread, void *object,

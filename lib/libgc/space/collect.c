@@ -211,7 +211,7 @@ void fallow_cells_check(void)
 	size_t used = 0;
 
 	gc_assert_phase(&cells.cycle, GC_PHASE_IDLE);
-	gc_blocks_check(&cells.blocks);
+	gc_blocks_check(&cells.blocks, 0);
 	gc_pacer_check(&cells.pacer);
 	gc_written_check(&cells.written);
 	gc_world_check(&cells.world);

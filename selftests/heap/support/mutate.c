@@ -309,7 +309,10 @@ static void mutate_request(void)
 static void mutate_collect(void)
 {
 	const unsigned int failures = fallow_injected(INJECT_MALLOC);
-	const enum fallow_collection kind = (enum fallow_collection)below(FALLOW_COLLECT_FULL + 1);
+	const enum fallow_collection kind =
+		model.collects_seldom && below(4) ?
+			FALLOW_COLLECT_YOUNG :
+			(enum fallow_collection)below(FALLOW_COLLECT_FULL + 1);
 
 	world_collect(kind);
 	shadow_check(kind != FALLOW_COLLECT_YOUNG && failures == fallow_injected(INJECT_MALLOC));

@@ -86,6 +86,7 @@ struct model {
 	size_t most_reached;
 	size_t cleared;
 	size_t refusals;
+	bool collects_seldom; /* in ways that end a concurrent cycle */
 };
 
 extern struct model model;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Workers change tables in their own heaps and one in the shared heap. */
+#include <stdlib.h>
+
 #include "selftests/soak/support/table.h"
 
 #define LISTS 2000
@@ -31,10 +33,12 @@ void heaps_open(void)
 		heaps_open_full((struct fallow_heap_options){ .is_shared = true }, &shared.heap);
 }
 
+/* A barrier-free local heap would keep the shared one from marking concurrently. */
 void heaps_open_local(struct worker *worker)
 {
 	const struct fallow_heap_options options = { .shared_heap = shared.heap,
-						     .barrier_free = worker->random % 2 };
+						     .barrier_free = worker->random % 2 &&
+								     !getenv("FALLOW_PAUSE") };
 
 	worker->table = heaps_open_full(options, &worker->heap);
 }
@@ -86,4 +90,15 @@ void heaps_check_shared(void)
 	fallow_verify(thread);
 	ASSERT_LT(LISTS / 2, table_check(fallow_decode(thread, shared.table)));
 	fallow_detach(thread);
+}
+
+uint64_t heaps_count_concurrent(void)
+{
+	struct fallow_thread *thread = fallow_attach(shared.heap, NULL);
+	struct fallow_heap_stats stats = { .size = sizeof(stats) };
+
+	ASSERT_NE(NULL, thread);
+	ASSERT_EQ(0, fallow_heap_stats_read(thread, &stats));
+	fallow_detach(thread);
+	return stats.concurrent_collections;
 }

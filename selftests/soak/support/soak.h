@@ -38,6 +38,7 @@ void heaps_open(void);
 void heaps_open_local(struct worker *worker);
 void heaps_work(struct worker *worker);
 void heaps_check_shared(void);
+uint64_t heaps_count_concurrent(void);
 
 /* Functions in a code space that lasts, and collected ones in heaps that do not. */
 void functions_open(void);

@@ -99,6 +99,22 @@ static void process_stats_print_table(const struct process_stats *process)
 	}
 }
 
+static void process_stats_print_pauses(const struct fallow_stats *stats)
+{
+	const char *label = "pauses";
+
+	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++) {
+		const bool is_last = i == FALLOW_PAUSE_BUCKETS - 1;
+
+		if (!stats->pause_counts[i])
+			continue;
+		printf("%-15s%lu %s %s\n", label, stats->pause_counts[i],
+		       is_last ? "over" : "up to",
+		       text_of_time(FALLOW_PAUSE_BOUND_NS(i - is_last)).text);
+		label = "";
+	}
+}
+
 void process_stats_print_cold(const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
@@ -137,6 +153,7 @@ void process_stats_print_text(const struct process_stats *process)
 		printf("; paused %s in all and %s at most", text_of_time(stats->pause_ns).text,
 		       text_of_time(stats->longest_pause_ns).text);
 	putchar('\n');
+	process_stats_print_pauses(stats);
 	if (stats->cold_probed_bytes)
 		process_stats_print_cold(process);
 	process_stats_print_table(process);
@@ -150,6 +167,9 @@ void process_stats_print_json(const struct process_stats *process)
 	printf(", \"fragmentation\": %.4f", process_stats_fragmentation(process));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		printf(", \"%s\": %lu", figures[i].name, figure_read(&figures[i], &process->stats));
+	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++)
+		printf("%s%lu", i ? ", " : ", \"pause_counts\": [", process->stats.pause_counts[i]);
+	putchar(']');
 	for (enum fallow_usage_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
 		printf(", \"%s\": {", kinds[kind].member);
 		for (size_t i = 0; i < process->usage_count; i++) {
@@ -184,6 +204,22 @@ static void process_stats_print_metric(const struct figure *figure, uint64_t val
 	free(name);
 }
 
+static void process_stats_print_histogram(const struct fallow_stats *stats)
+{
+	uint64_t count = 0;
+
+	puts("# TYPE fallow_pause_length_seconds histogram");
+	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++) {
+		count += stats->pause_counts[i];
+		if (i < FALLOW_PAUSE_BUCKETS - 1)
+			printf("fallow_pause_length_seconds_bucket{le=\"%g\"} %lu\n",
+			       (double)FALLOW_PAUSE_BOUND_NS(i) / 1e9, count);
+	}
+	printf("fallow_pause_length_seconds_bucket{le=\"+Inf\"} %lu\nfallow_pause_length_seconds_count %lu\n"
+	       "fallow_pause_length_seconds_sum %.9f\n",
+	       count, count, (double)stats->pause_ns / 1e9);
+}
+
 static void process_stats_print_family(const struct process_stats *process, const char *measure,
 				       size_t offset)
 {
@@ -208,6 +244,7 @@ void process_stats_print_openmetrics(const struct process_stats *process)
 	       process_stats_fragmentation(process));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		process_stats_print_metric(&figures[i], figure_read(&figures[i], &process->stats));
+	process_stats_print_histogram(&process->stats);
 	process_stats_print_family(process, "live_bytes",
 				   offsetof(struct fallow_usage, live_bytes));
 	process_stats_print_family(process, "resident_bytes",
