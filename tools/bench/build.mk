@@ -62,8 +62,10 @@ bench:
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
 	@if [ '$(filter malloc cold scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
-	@if [ '$(filter heap shared,$(SUITE))' ] && command -v micromamba >/dev/null; then \
+	@if [ '$(filter heap shared latency,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(OPENJDK25_JAVA) || true; fi
+	@if [ '$(SUITE)' = latency ] && command -v micromamba >/dev/null; then \
+		$(MAKE) -s $(LATENCY_BENCH)/go || true; fi
 	@$(PYTHON) -B tools/bench/bench.py --build $(BUILD) $(if $(filter 1,$(QUICK)),--quick) \
 		$(if $(ONLY),--only $(ONLY)) $(if $(SUBJECTS),--subjects $(SUBJECTS)) \
 		$(if $(RUNS),--runs $(RUNS)) '$(SUITE)'

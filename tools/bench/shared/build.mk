@@ -9,7 +9,10 @@ SHARED_BENCH_SUPPORT := $(SHARED_BENCH_OBJECTS)/workers.o $(HEAP_BENCH_SUPPORT)
 $(SHARED_BENCH_FALLOW): $(SHARED_BENCH)/fallow/%: $(SHARED_BENCH_OBJECTS)/%.o \
 		$(HEAP_BENCH_OBJECTS)/collector/on-fallow.o $(SHARED_BENCH_SUPPORT) $(LIB_SHARED)
 	@mkdir -p $(@D)
-	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../..' -o $@ $^
+	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../..' -o $@ $(filter %.o,$^) $(LIB_SHARED)
+
+$(SHARED_BENCH)/fallow/map: $(SHARED_BENCH_OBJECTS)/buckets.o
+$(SHARED_BENCH)/fallow/server: $(SHARED_BENCH_OBJECTS)/accounts.o
 
 $(SHARED_BENCH)/libgc/churn: $(SHARED_BENCH_OBJECTS)/churn.libgc.o \
 		$(HEAP_BENCH_OBJECTS)/collector/on-libgc.o $(SHARED_BENCH_SUPPORT)

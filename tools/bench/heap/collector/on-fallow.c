@@ -147,6 +147,8 @@ int64_t collector_finish(void)
 	measure_report("paused_s", (double)stats.pause_ns / 1e9);
 	measure_report("young_collections", (double)stats.young_collections);
 	measure_report("old_collections", (double)stats.old_collections);
+	measure_report("concurrent_collections", (double)stats.concurrent_collections);
+	measure_report("assisted_s", (double)stats.assist_ns / 1e9);
 	measure_report("full_collections", (double)stats.full_collections);
 	measure_report("moved_mib", (double)stats.moved_bytes / MIB);
 	measure_report("peak_committed_mib", (double)stats.peak_committed_bytes / MIB);

@@ -1,30 +1,8 @@
 // SPDX-License-Identifier: MIT
 import java.io.IOException;
-import java.util.concurrent.atomic.AtomicReferenceArray;
 
-/** server.c, step for step. Its objects are not padded, so they are smaller than those in C. */
+/** server.c, step for step. */
 final class Server extends Thread {
-	private static final int LIST_LENGTH = 200;
-	private static final int REPLACE_ONE_IN = 10;
-	private static final int NAME_WORDS = 5;
-	private static final int DETAIL_WORDS = 6;
-	private static final int HISTORY_LENGTH = 3;
-
-	private static final class Cell {
-		Cell next;
-		long stamp;
-	}
-
-	private static final class Account {
-		long[] name;
-		Cell history;
-		long[] details;
-		long key;
-		long stamp;
-	}
-
-	private static AtomicReferenceArray<Account> table;
-
 	private final Sequence random;
 	private final long count;
 
@@ -33,72 +11,10 @@ final class Server extends Thread {
 		this.count = count;
 	}
 
-	private static long[] newWords(int length, long stamp) {
-		long[] words = new long[length];
-
-		for (int i = 0; i < length; i++)
-			words[i] = stamp + i;
-		return words;
-	}
-
-	private static Cell newList(int length, long stamp) {
-		Cell list = null;
-
-		for (int i = 0; i < length; i++) {
-			Cell cell = new Cell();
-
-			cell.next = list;
-			cell.stamp = stamp + i;
-			list = cell;
-		}
-		return list;
-	}
-
-	private static void checkList(Cell cell, int length, long stamp) {
-		long sum = 0;
-
-		for (; cell != null; cell = cell.next)
-			sum += cell.stamp;
-		if (sum != length * stamp + length * (length - 1) / 2)
-			throw new AssertionError("a list has lost a cell");
-	}
-
-	private static void replaceAccount(int key, long stamp) {
-		long[] name = newWords(NAME_WORDS, stamp);
-		Cell history = newList(HISTORY_LENGTH, stamp);
-		long[] details = newWords(DETAIL_WORDS, stamp);
-		Account account = new Account();
-
-		account.name = name;
-		account.history = history;
-		account.details = details;
-		account.key = key;
-		account.stamp = stamp;
-		table.setRelease(key, account);
-	}
-
-	private static void checkAccount(int key) {
-		Account account = table.getAcquire(key);
-
-		if (account.key != key || account.name[NAME_WORDS - 1] != account.stamp + NAME_WORDS - 1 ||
-		    account.details[DETAIL_WORDS - 1] != account.stamp + DETAIL_WORDS - 1)
-			throw new AssertionError("an account has another's contents");
-		checkList(account.history, HISTORY_LENGTH, account.stamp);
-	}
-
-	private void serve(long stamp) {
-		int key = random.below(table.length());
-
-		checkList(newList(LIST_LENGTH, stamp), LIST_LENGTH, stamp);
-		checkAccount(key);
-		if (random.below(REPLACE_ONE_IN) == 0)
-			replaceAccount(key, stamp);
-	}
-
 	@Override
 	public void run() {
 		for (long stamp = 0; stamp < count; stamp++)
-			serve(stamp);
+			Accounts.serve(random, stamp);
 	}
 
 	public static void main(String[] arguments) throws IOException, InterruptedException {
@@ -110,9 +26,7 @@ final class Server extends Thread {
 			failure.printStackTrace();
 			System.exit(1);
 		});
-		table = new AtomicReferenceArray<>(accounts);
-		for (int key = 0; key < accounts; key++)
-			replaceAccount(key, key);
+		Accounts.create(accounts);
 
 		Run run = new Run();
 
@@ -123,8 +37,7 @@ final class Server extends Thread {
 		for (Server server : servers)
 			server.join();
 		Run.report("ops_per_s", requests * 1e9 / run.finish());
-		for (int key = 0; key < accounts; key++)
-			checkAccount(key);
+		Accounts.checkAll();
 		System.out.println(requests + " requests");
 	}
 }
