@@ -136,7 +136,8 @@ int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options)
 {
 	*encoder = (struct encoder){ .visitor = { plan->visitor.heap, plan->visitor.tagging,
-						  encoder_strong, encoder_weak, encoder_ephemeron },
+						  encoder_strong, encoder_weak, encoder_ephemeron,
+						  .is_beside_program = false },
 				     .plan = plan,
 				     .natives = options->natives };
 	/* Where a linker has given two functions one address, the first name serves. */

@@ -221,7 +221,7 @@ int plan_finish(struct plan *plan)
 void plan_init(struct plan *plan, struct fallow_heap *heap)
 {
 	*plan = (struct plan){ .visitor = { heap, heap->tagging, plan_strong, plan_weak,
-					    plan_ephemeron } };
+					    plan_ephemeron, .is_beside_program = false } };
 }
 
 void plan_free(struct plan *plan)

@@ -2,6 +2,8 @@
 /* Old collections that mark beside the program keep all that is reachable, and free the rest. */
 #include <stdlib.h>
 
+#include <fallow/jit.h>
+
 #include "selftests/heap/support/cycles.h"
 
 #define ROOT CYCLES_FREE_ROOT
@@ -288,6 +290,67 @@ TEST_F(heap, new_instance_keeps_a_class_that_the_marker_has_not_reached)
 	EXPECT_EQ((fallow_value)object, fallow_decode(world.thread, weak));
 }
 
+struct generator {
+	struct fallow_object object;
+	const void *resumes_at;
+};
+
+static void trace_generator(void *object, struct fallow_visitor *visitor)
+{
+	fallow_visit_running(visitor, ((const struct generator *)object)->resumes_at);
+}
+
+static struct generator *keep_generator(void)
+{
+	return world_keep(ROOT, world_new(WORLD_CLASS(.name = "generator",
+						      .fixed_size = sizeof(struct generator),
+						      .trace = trace_generator),
+					  0, FALLOW_SPACE_NON_MOVABLE));
+}
+
+static struct fallow_code *install_function(void)
+{
+	static const char body[KIB];
+	struct fallow_code *code = fallow_code_install(
+		fallow_heap_code_space(world.thread, NULL, NULL), body, sizeof(body), "f", NULL);
+
+	ASSERT_NE(NULL, code);
+	ASSERT_NE(NULL, fallow_allocate_code(world.thread, world.node, 0, code, 0));
+	return code;
+}
+
+TEST_F(heap, code_lives_by_a_program_counter_that_is_stored_behind_the_marker)
+{
+	struct generator *generator = keep_generator();
+	const struct fallow_code *code = install_function();
+	const fallow_value owner = (fallow_value)code->owner;
+	const struct fallow_ref weak = fallow_ref_add(world.thread, FALLOW_REF_WEAK, owner);
+
+	store(last_node(), &last_node()->other, code->owner);
+	cycles_enter(FALLOW_PHASE_MARKING);
+	for (size_t i = 0; i < 6; i++)
+		world_collect(FALLOW_COLLECT_YOUNG);
+	generator->resumes_at = (const char *)code->start + 4;
+	store(last_node(), &last_node()->other, NULL);
+	cycles_run();
+	EXPECT_EQ(owner, fallow_decode(world.thread, weak));
+}
+
+TEST_F(heap, dead_code_does_not_gather_beside_a_trace_callback)
+{
+	keep_generator();
+	for (size_t i = 0; i < 600; i++) {
+		store(last_node(), &last_node()->other, install_function()->owner);
+		world_keep(ROOT + 1, NULL);
+		if (i % 100 == 0)
+			world_collect(FALLOW_COLLECT_YOUNG);
+	}
+	for (size_t steps = 0; world_space(FALLOW_SPACE_CODE).used_bytes > 300 * KIB; steps++) {
+		ASSERT_GT(1000000, steps);
+		cycles_step();
+	}
+}
+
 TEST_F(heap, idle_time_ends_a_cycle)
 {
 	cycles_enter(FALLOW_PHASE_MARKING);
@@ -299,12 +362,55 @@ TEST_F(heap, idle_time_ends_a_cycle)
 TEST_F(heap, cycle_survives_tables_that_cannot_grow)
 {
 	fallow_inject(INJECT_MALLOC, 2, ENOMEM);
-	for (size_t i = 0; i < 2000 / SCALE; i++)
+	for (size_t steps = 0; fallow_injected(INJECT_MALLOC) < 3; steps++) {
+		ASSERT_GT(1000000, steps);
 		cycles_step();
-	EXPECT_LT(0, fallow_injected(INJECT_MALLOC));
+	}
 	fallow_inject(INJECT_MALLOC, 0, 0);
 	cycles_run();
 	EXPECT_EQ(CYCLES_NODES, list_check(0, 1));
+	fallow_verify(world.thread);
+}
+
+/* Rewrites a field of every @stride-th node of a list, which makes its page count as written. */
+static void touch_list(size_t root, size_t stride, size_t most)
+{
+	size_t i = 0;
+
+	for (struct node *node = world_root(root); node && i < most;
+	     node = (struct node *)node->next) {
+		if (i++ % stride == 0)
+			*(volatile size_t *)&node->number = node->number;
+	}
+}
+
+TEST(written_pages_are_walked_rightly_after_evacuation_has_run_out_of_room)
+{
+	const struct fallow_class *wide;
+
+	cycles_open((struct fallow_heap_options){ .barrier_free = true });
+	wide = WORLD_CLASS(.name = "wide", .fixed_size = 56, .fixed.strong = 6);
+	for (size_t i = 0; i < 64 * MIB / SCALE / 56; i++) {
+		struct node *node = world_new(wide, 0, FALLOW_SPACE_OLD);
+		const size_t root = i % 9 ? ROOT + 1 : ROOT;
+
+		node->next = world.roots[root];
+		world_keep(root, node);
+	}
+	world_keep(ROOT + 1, NULL);
+	cycles_enter(FALLOW_PHASE_EVACUATING);
+	world_collect(FALLOW_COLLECT_YOUNG);
+	touch_list(ROOT, 200, SIZE_MAX);
+	world_keep(ROOT + 1, fallow_allocate_in(world.thread, world.bytes, 40 * MIB / SCALE,
+						FALLOW_SPACE_OLD, FALLOW_ALLOCATE_TRY));
+	while (cycles.phase == FALLOW_PHASE_EVACUATING)
+		world_collect(FALLOW_COLLECT_YOUNG);
+	for (size_t round = 0; round < 1000 / SCALE; round++) {
+		list_grow(ROOT + 2, 1000, FALLOW_SPACE_YOUNG);
+		world_collect(FALLOW_COLLECT_YOUNG);
+		touch_list(ROOT + 2, 300, 1000);
+	}
+	EXPECT_EQ(1000 / SCALE * 1000, list_check(ROOT + 2, 1));
 	fallow_verify(world.thread);
 }
 

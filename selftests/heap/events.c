@@ -67,7 +67,7 @@ static void log_begin(struct log *log, bool with_allocations)
 {
 	*log = (struct log){ .listener = { sizeof(log->listener), log,
 					   with_allocations ? on_allocated : NULL, on_moved,
-					   on_died, on_began, on_ended, NULL } };
+					   on_died, on_began, on_ended, NULL, NULL } };
 	ASSERT_EQ(0, fallow_listener_add(world.thread, &log->listener, NULL));
 }
 

@@ -15,11 +15,12 @@
 #define STRING "\"[^\"\\\\\n]*\""
 #define MEMBER(value) GAP STRING GAP ":" GAP "(" value ")" GAP
 #define OBJECT(value) "[{](" MEMBER(value) ",)*" MEMBER(value) "[}]"
-#define FIGURES "^" OBJECT(NUMBER "|" STRING "|" OBJECT(OBJECT(NUMBER))) "\n$"
+#define NUMBERS "[[]((" NUMBER "), )*(" NUMBER ")[]]"
+#define FIGURES "^" OBJECT(NUMBER "|" NUMBERS "|" STRING "|" OBJECT(OBJECT(NUMBER))) "\n$"
 
 static char json[4096];
 
-/* It must be one object, of numbers, plain strings and tables of numbers. */
+/* It must be one object, of numbers, plain strings, and lists and tables of numbers. */
 static void read_json(const char *path)
 {
 	regex_t object;

@@ -3,6 +3,7 @@
 #include "heap/collectors/assist.h"
 
 #include "base/settings.h"
+#include "base/threads/fork.h"
 #include "heap/collectors/lazy.h"
 #include "heap/collectors/marking.h"
 #include "heap/collectors/runway.h"
@@ -23,6 +24,7 @@ static bool assist_sweep(struct fallow_heap *heap, size_t blocks)
 {
 	bool has_more;
 
+	fork_notice();
 	heap_lock(heap);
 	has_more = lazy_sweep(heap, blocks);
 	heap_unlock(heap);
@@ -108,6 +110,7 @@ bool assist_sweep_for_room(struct fallow_heap *heap, size_t size, enum urgency u
 
 	if (heap->collectors.phase != FALLOW_PHASE_SWEEPING)
 		return false;
+	fork_notice();
 	heap_lock(heap);
 	sweeps = heap->collectors.lazy.next &&
 		 limits_allow_allocation(heap, FALLOW_SPACE_OLD, size, urgency);

@@ -34,6 +34,9 @@ static enum fallow_collection collect_deepen(struct fallow_heap *heap, enum fall
 /* Deepens @outcome's kind to what is possible. */
 static void collect_choose(struct fallow_heap *heap, struct gc_outcome *outcome)
 {
+	/* No block may be released once its pages have been listed. */
+	if (outcome->kind != FALLOW_COLLECT_YOUNG && heap->collectors.phase > FALLOW_PHASE_MARKING)
+		concurrent_sweep_rest(heap);
 	if (heap->kind.tracks_writes)
 		outcome->fixed_cost += dirty_gather(
 			heap, block_may_be_promoted(heap) ? outcome->kind : FALLOW_COLLECT_YOUNG);

@@ -19,6 +19,7 @@
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/candidates.h"
+#include "heap/spaces/code.h"
 
 /* A pause works on the cycle until half of the goal has gone, and in any case for this share of it. */
 #define LEAST_SHARE 8
@@ -63,6 +64,7 @@ static bool concurrent_mark_from_roots(struct tracer *tracer)
 
 	roots_visit_changing(heap, &tracer->visitor);
 	holders_visit_all(heap, &tracer->visitor, NULL);
+	code_visit_unproven(heap, &tracer->visitor);
 	return marking_drain(tracer, concurrent_extend_deadline(heap));
 }
 
@@ -198,12 +200,17 @@ static void concurrent_abandon_marking(struct fallow_heap *heap)
 	}
 }
 
+void concurrent_sweep_rest(struct fallow_heap *heap)
+{
+	candidates_close(&heap->spaces.candidates);
+	lazy_sweep(heap, SIZE_MAX);
+}
+
 void concurrent_end(struct fallow_heap *heap)
 {
 	if (heap->collectors.phase == FALLOW_PHASE_MARKING)
 		concurrent_abandon_marking(heap);
-	candidates_close(&heap->spaces.candidates);
-	lazy_sweep(heap, SIZE_MAX);
+	concurrent_sweep_rest(heap);
 	if (heap->collectors.phase != FALLOW_PHASE_IDLE)
 		concurrent_enter(heap, FALLOW_PHASE_IDLE);
 	marking_trim(heap);

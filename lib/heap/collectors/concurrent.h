@@ -26,4 +26,7 @@ void concurrent_do_old_work(struct fallow_heap *heap);
 /* Ends any cycle at once: gives up its marking, or finishes its sweeping. It also frees the cycles' tables. */
 void concurrent_end(struct fallow_heap *heap);
 
+/* The part of that which releases blocks, for a cycle that is not marking. Listeners hear nothing yet. */
+void concurrent_sweep_rest(struct fallow_heap *heap);
+
 #endif

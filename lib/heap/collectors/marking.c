@@ -272,6 +272,16 @@ bool marking_drain(struct tracer *tracer, uint64_t deadline)
 	return is_done;
 }
 
+void marking_hold(struct marking *marking)
+{
+	marking_lock(marking);
+	for (marking->is_held = true; marking->slices; marking_lock(marking)) {
+		marking_unlock(marking);
+		clock_sleep(NAP);
+	}
+	marking_unlock(marking);
+}
+
 void marking_resume(struct fallow_heap *heap)
 {
 	struct marking *marking = &heap->collectors.marking;

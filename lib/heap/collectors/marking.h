@@ -26,6 +26,9 @@ bool marking_accept(struct tracer *tracer);
 bool marking_drain(struct tracer *tracer, uint64_t deadline);
 void marking_resume(struct fallow_heap *heap);
 
+/* Waits for the slices that are under way, and lets no other begin until then or the cycle's end. */
+void marking_hold(struct marking *marking);
+
 /* From now on, the weak list is thinned out whenever nothing else is left to do. */
 void marking_allow_passes(struct marking *marking);
 

@@ -8,6 +8,7 @@
 
 #include "heap/collectors/runway.h"
 #include "heap/spaces/block.h"
+#include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
 
 #define CRAMPED_SHARE 8
@@ -38,7 +39,8 @@ bool schedule_is_cramped(const struct fallow_heap *heap, size_t size)
 static bool schedule_is_concurrent(const struct fallow_heap *heap)
 {
 	return heap->collectors.phase != FALLOW_PHASE_IDLE ||
-	       (!heap->collectors.wants_compaction && runway_is_needed(heap));
+	       (!heap->collectors.wants_compaction && !code_needs_stop(heap) &&
+		runway_is_needed(heap));
 }
 
 /* No runway allows for one very large object. Rather than stop, a heap that has no limit grows by it. */

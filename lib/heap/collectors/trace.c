@@ -214,11 +214,12 @@ static ALWAYS_INLINE struct fallow_object *trace_copy_in_team(struct trace_loop 
 static ALWAYS_INLINE void trace_edge_concurrently(struct trace_loop *loop,
 						  struct fallow_object *object, unsigned int flags)
 {
-	/* The program may have mapped this leaf since the slice began. */
+	/* The program may have mapped this leaf since the slice began, and it may not be seen yet. */
 	struct gc_leaf *leaf = __atomic_load_n(&loop->leaves[(uintptr_t)object >> GC_LEAF_SHIFT],
 					       __ATOMIC_RELAXED);
 
-	if (relaxed_load(&leaf->cohorts[gc_block_index(object)]) != loop->condemned)
+	if (unlikely(!leaf) ||
+	    relaxed_load(&leaf->cohorts[gc_block_index(object)]) != loop->condemned)
 		return;
 	if (flags & TRACE_AWAITING)
 		discover_key(trace_of(loop->gc.tracer), object);
@@ -356,6 +357,16 @@ static ALWAYS_INLINE void trace_scan_generally(struct trace_loop *loop,
 		trace_elements(loop, object, class, piece, flags);
 }
 
+static ALWAYS_INLINE bool trace_mark_counting(struct trace_loop *loop, uint64_t *marks,
+					      struct span object, unsigned int flags)
+{
+	if (!trace_mark(marks, object, flags))
+		return false;
+	if (flags & TRACE_CONCURRENT)
+		loop->marked += object.size;
+	return true;
+}
+
 /* Two markers of an old collection may both find an object unmarked. Scanning it twice does no harm there. */
 static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, unsigned int flags)
 {
@@ -377,10 +388,9 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 		if (!class->is_plain || class->public.element_size || size > OBJECT_MOVABLE_MAX ||
 		    (entry & ENTRY_MARKED)) {
 			if (!(entry & ENTRY_MARKED) &&
-			    !trace_mark(marks, (struct span){ (char *)object, size }, flags))
+			    !trace_mark_counting(loop, marks, (struct span){ (char *)object, size },
+						 flags))
 				return;
-			if ((flags & TRACE_CONCURRENT) && !(entry & ENTRY_MARKED))
-				loop->marked += size;
 			if ((~header & loop->barrier_flag) && class->has_slots)
 				trace_set_barrier(object, header, flags);
 			if (class->has_slots || !class->is_plain)

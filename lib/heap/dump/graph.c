@@ -244,7 +244,7 @@ static int graph_dump(struct thread *thread, const char *path, struct fallow_err
 {
 	struct graph graph = {
 		.visitor = { thread->heap, thread->heap->tagging, graph_visit, graph_visit_weak,
-			     graph_visit_ephemeron },
+			     graph_visit_ephemeron, .is_beside_program = false },
 		.heap = thread->heap,
 	};
 	struct sink sink;

@@ -12,6 +12,7 @@
 #include "base/kernel/sys.h"
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
+#include "heap/collectors/marking.h"
 #include "heap/mutators/attach.h"
 #include "heap/mutators/world.h"
 
@@ -152,6 +153,9 @@ int worlds_join(struct fallow_heap *heap, struct fallow_error *error)
 	shared->mutators.first_local = heap;
 	shared->mutators.has_barrier_free_local |= heap->options.barrier_free;
 	heap_unlock(shared);
+	/* Its thread may write a shared slot in parts. The next collection will be an old one, and end the cycle. */
+	if (heap->options.barrier_free)
+		marking_hold(&shared->collectors.marking);
 	world_leave(heap->mutators.world, mutator);
 	return 0;
 }

@@ -15,6 +15,13 @@
 #define NAME_MAX_KEPT 255
 
 /* The slots must lie in the words from @first up to @size bytes, and each be of one kind. */
+static _Atomic bool any_traces_in_pauses;
+
+bool class_any_traces_in_pauses(void)
+{
+	return any_traces_in_pauses;
+}
+
 static const char *class_layout_fault(const struct fallow_layout *layout, size_t first, size_t size)
 {
 	const uint64_t slots = layout_slots(layout) | layout->natives;
@@ -64,6 +71,8 @@ static void class_describe(struct class *class, const struct fallow_class_option
 	class->trace = options->trace;
 	class->trace_range = options->trace_range;
 	class->traces_in_pauses = options->trace && !options->traces_concurrently;
+	if (class->traces_in_pauses)
+		any_traces_in_pauses = true;
 	class->is_all_strong = !weak && !options->trace;
 	class->is_plain = class->is_all_strong && !options->element.strong;
 	class->has_slots = !class->is_plain || options->fixed.strong;

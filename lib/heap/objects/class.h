@@ -8,4 +8,7 @@
 /* Gives @class, which has none, an @object of @heap's that cannot move. The class then dies with that object. */
 void class_adopt(struct fallow_heap *heap, struct class *class, struct fallow_object *object);
 
+/* Whether any class has ever had a trace callback without traces_concurrently. */
+bool class_any_traces_in_pauses(void);
+
 #endif

@@ -13,7 +13,8 @@
 
 static bool dirty_may_refer_to_young(const struct gc_block *block)
 {
-	if (block->space == FALLOW_SPACE_YOUNG || gc_block_is_immortal(block))
+	if (block->space == FALLOW_SPACE_YOUNG || gc_block_is_immortal(block) ||
+	    block_is_dead_huge(block))
 		return false;
 	return !block->is_huge || object_class((void *)block->span.start)->has_slots;
 }

@@ -23,11 +23,10 @@ static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
 	const uintptr_t address = word & scan->heap->tagging.address_mask;
 	struct gc_block *block = gc_block_find(&scan->heap->blocks, address);
 	/* Such a cycle moves nothing, and so has pinned nothing. */
-	const bool is_concurrent =
-		scan->kind != FALLOW_COLLECT_YOUNG && scan->heap->spaces.condemned;
+	const bool is_concurrent = scan->kind == FALLOW_COLLECT_OLD && scan->heap->spaces.condemned;
 	struct fallow_object *object;
 
-	if (!block || gc_block_is_immortal(block))
+	if (!block || gc_block_is_immortal(block) || block_is_dead_huge(block))
 		return;
 	object = (void *)(block->is_huge ? (uintptr_t)block->span.start : address);
 	if (is_concurrent ? !cohort_is_white(scan->heap->spaces.condemned, object) :

@@ -292,6 +292,7 @@ static void block_set_occupancy(struct gc_block *block, struct gc_occupancy foun
 
 void block_recount(struct gc_block *block)
 {
+	block_forget_crossings(block);
 	block_set_occupancy(block, gc_bitmap_count(block));
 }
 
@@ -338,6 +339,11 @@ static bool block_is_unswept(const struct gc_block *block)
 	const struct spaces *spaces = &heap_of_block(block)->spaces;
 
 	return !spaces->condemned && cohort_is_left_behind(spaces, block);
+}
+
+bool block_is_dead_huge(const struct gc_block *block)
+{
+	return block->is_huge && block_is_unswept(block) && !relaxed_load(&block->is_reached);
 }
 
 /* Returns false for a dead huge block, which stays as it is. */

@@ -72,6 +72,9 @@ void block_recount(struct gc_block *block);
 /* Does as block_sweep() after a concurrent cycle has marked, for a block that was there by then. */
 size_t block_sweep_concurrent(struct gc_block *block);
 
+/* Whether it waits for that sweep with a dead huge object, whose class may have been freed. */
+bool block_is_dead_huge(const struct gc_block *block);
+
 /* Frees any objects of a block that such a cycle has found dead, and yet to sweep. False for a dead huge block. */
 bool block_drop_dead(struct gc_block *block);
 

@@ -15,7 +15,11 @@
 #include "code/patch.h"
 #include "code/registry.h"
 #include "code/scope.h"
+#include "heap/objects/class.h"
 #include "heap/spaces/block.h"
+
+/* Concurrent cycles may keep dead code until there is twice as much code as a stop last kept, and this much more. */
+#define UNPROVEN_FREE (256 * KIB)
 
 /* Returns @code. If a heap's space had no room for it, this asks for a collection to free dead code. */
 static struct fallow_code *code_collect_if_full(struct fallow_code_space *space,
@@ -61,7 +65,7 @@ struct fallow_code_space *fallow_heap_code_space(struct fallow_thread *thread,
 		return NULL;
 	}
 	*code = (struct heap_code){ fallow_code_space_create(options, error),
-				    LIST_EMPTY_AT(code->blobs) };
+				    LIST_EMPTY_AT(code->blobs), .kept = 0 };
 	if (!code->space) {
 		free(code);
 		return NULL;
@@ -101,15 +105,35 @@ void code_sweep(struct fallow_heap *heap)
 	gc_assert_phase(&heap->collectors.cycle, GC_PHASE_WEAK);
 	if (!code)
 		return;
+	code->kept = 0;
 	list_for_each(blob, &code->blobs, struct blob, link) {
-		if (block_survivor(heap, blob->public.owner))
+		if (block_survivor(heap, blob->public.owner)) {
+			code->kept += blob_span(blob).size;
 			continue;
+		}
 		heap->spaces.native_bytes -= blob_span(blob).size;
 		list_remove(&blob->link);
 		space_lock(code->space);
 		scope_free_blob(blob);
 		space_unlock(code->space);
 	}
+	if (!heap->spaces.condemned || !class_any_traces_in_pauses())
+		code->proven = code->kept;
+}
+
+void code_visit_unproven(const struct fallow_heap *heap, struct fallow_visitor *visitor)
+{
+	if (!heap->spaces.code || !class_any_traces_in_pauses())
+		return;
+	list_for_each(blob, &heap->spaces.code->blobs, struct blob, link)
+		visitor->strong(visitor, blob->public.owner, NULL);
+}
+
+bool code_needs_stop(const struct fallow_heap *heap)
+{
+	const struct heap_code *code = heap->spaces.code;
+
+	return code && code->kept > 2 * code->proven + UNPROVEN_FREE;
 }
 
 static bool code_is_owned(const struct blob *blob)

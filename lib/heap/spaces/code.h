@@ -10,6 +10,8 @@
 struct heap_code {
 	struct fallow_code_space *space;
 	struct list blobs;
+	size_t kept;   /* bytes, by the last old collection */
+	size_t proven; /* by the last one that could tell which blobs were dead */
 };
 
 static inline bool code_is_in(const struct fallow_heap *heap, const struct fallow_code_space *space)
@@ -26,6 +28,13 @@ void code_publish_moves(const struct fallow_heap *heap);
 
 /* Frees the blobs whose objects an old collection has not reached. */
 void code_sweep(struct fallow_heap *heap);
+
+/*
+ * A trace callback may report a program counter, and storing one of those passes no barrier. So where any class
+ * has not promised one, a concurrent cycle keeps all code. It takes a stop to free it, once enough has gathered.
+ */
+void code_visit_unproven(const struct fallow_heap *heap, struct fallow_visitor *visitor);
+bool code_needs_stop(const struct fallow_heap *heap);
 
 /* @code may be NULL. */
 void code_destroy(struct heap_code *code);

@@ -84,7 +84,8 @@ struct fallow_layout {
  * @traces_concurrently: Whether @trace may also run while the heap's threads do, which shortens
  *	pauses. It must then cope with any store or collection that changes its object meanwhile,
  *	and report only aligned words that last as long as the object. Every reference that the
- *	object is given, or that moves to another of its slots, must pass a barrier.
+ *	object is given, or that moves to another of its slots, must pass a barrier. For a
+ *	program counter, pass the object of its code.
  */
 struct fallow_class_options {
 	size_t size;
