@@ -96,10 +96,12 @@ int tracker_arm(const struct tracker *tracker, struct span span)
 	return result < 0 ? (int)result : 0;
 }
 
-int tracker_scan(const struct tracker *tracker, struct span span,
+int tracker_scan(const struct tracker *tracker, struct span span, enum tracker_scanning how,
 		 bool (*found)(struct span pages, void *data), void *data)
 {
-	struct scan_request request = scan_request(span, PAGE_WRITTEN, SCAN_REQUIRE_TRACKING);
+	struct scan_request request =
+		scan_request(span, PAGE_WRITTEN,
+			     SCAN_REQUIRE_TRACKING | (how == TRACKER_REARM ? SCAN_REARM : 0));
 	struct scan_run runs[128] = { 0 };
 
 	request.runs = (uintptr_t)runs;

@@ -36,8 +36,13 @@ void tracker_remove(const struct tracker *tracker, struct span span);
 /* Forgets the writes so far. */
 int tracker_arm(const struct tracker *tracker, struct span span);
 
+enum tracker_scanning {
+	TRACKER_LOOK,
+	TRACKER_REARM, /* each page as it is reported, so that no write in between is missed */
+};
+
 /* Reports each run of pages written since the last arming, in order, while @found returns true. */
-int tracker_scan(const struct tracker *tracker, struct span span,
+int tracker_scan(const struct tracker *tracker, struct span span, enum tracker_scanning how,
 		 bool (*found)(struct span pages, void *data), void *data);
 
 #endif

@@ -6,7 +6,7 @@ void gc_cycle_begin(struct gc_cycle *cycle, const struct gc_collector *collector
 		    enum fallow_collection kind, struct gc_tracer *tracer)
 {
 	gc_assert_phase(cycle, GC_PHASE_IDLE);
-	ASSERT(!gc_tracer_depth(tracer) && !tracer->blocks->has_overflowed);
+	ASSERT(!gc_tracer_depth(tracer));
 	*cycle = (struct gc_cycle){ collector, kind, GC_PHASE_ROOTS, tracer, NULL };
 }
 
@@ -26,11 +26,16 @@ void gc_cycle_advance(struct gc_cycle *cycle, size_t budget)
 		cycle->unswept = gc_block_after(blocks, &blocks->all);
 }
 
-void gc_cycle_abandon(struct gc_cycle *cycle)
+void gc_cycle_suspend(struct gc_cycle *cycle)
 {
 	ASSERT(cycle->phase != GC_PHASE_IDLE && cycle->phase <= GC_PHASE_WEAK);
-	gc_tracer_abandon(cycle->tracer);
 	cycle->phase = GC_PHASE_IDLE;
+}
+
+void gc_cycle_abandon(struct gc_cycle *cycle)
+{
+	gc_cycle_suspend(cycle);
+	gc_tracer_abandon(cycle->tracer);
 }
 
 bool gc_cycle_mark(struct gc_cycle *cycle, size_t budget)

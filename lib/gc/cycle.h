@@ -42,7 +42,8 @@ void gc_cycle_begin(struct gc_cycle *cycle, const struct gc_collector *collector
 /* Runs one slice. */
 void gc_cycle_advance(struct gc_cycle *cycle, size_t budget);
 
-/* Ends a cycle that has not got past marking. What it has marked stays so. */
+/* Ends a cycle that has not got past marking. What it has marked stays so. The first leaves its work to the caller. */
+void gc_cycle_suspend(struct gc_cycle *cycle);
 void gc_cycle_abandon(struct gc_cycle *cycle);
 
 /* A slice of marking, for a collector that has nothing to add. */

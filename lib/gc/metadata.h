@@ -101,9 +101,10 @@ struct gc_block {
 
 /* Describes a page of objects that have no headers, and is all zeros elsewhere. */
 struct gc_page {
-	uint32_t reciprocal; /* of an object's size, or 0 if its slab has one object */
-	uint16_t granules;   /* in an object */
-	uint8_t back;	     /* pages since its slab's first */
+	_Alignas(uint64_t) uint32_t
+		reciprocal; /* of an object's size, or 0 if its slab has one object */
+	uint16_t granules;  /* in an object */
+	uint8_t back;	    /* pages since its slab's first */
 	uint8_t kind : 6;
 	uint8_t scan : 2;
 };

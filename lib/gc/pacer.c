@@ -6,6 +6,7 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
 #include "base/message.h"
+#include "base/settings.h"
 #include "base/threads/role.h"
 #include "gc/metadata.h"
 #include "profile/timeline.h"
@@ -16,6 +17,11 @@
 #define CALM_TO_SHRINK 3 /* this many times running, */
 #define SHRUNK_SHARE 64	 /* to where the same survivors would be this share */
 #define YOUNG_PAUSE_WITHOUT_GOAL (10 * MILLISECOND)
+
+#define PAUSE_GOAL (10 * MILLISECOND)
+
+/* A longer goal is no different, and would overflow. */
+#define PAUSE_GOAL_MAX (3600 * SECOND)
 
 /* Under a pause goal the nursery may be this small. It grows back by this share at a time. */
 #define AFFORDABLE_MIN GC_BLOCK_SIZE
@@ -47,6 +53,13 @@
 #define STEP_SHARE 6
 
 #define CGROUP_STEP (4 * MIB)
+
+uint64_t gc_pacer_pause_goal(uint64_t option)
+{
+	const uint64_t chosen = option ?: settings.pause;
+
+	return chosen == NEVER ? NEVER : size_min(chosen ?: PAUSE_GOAL, PAUSE_GOAL_MAX);
+}
 
 void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget)
 {

@@ -68,6 +68,9 @@ struct gc_outcome {
 	size_t occupied;
 };
 
+/* The pause goal that follows from a heap's @option, which may be 0, and from FALLOW_PAUSE. */
+uint64_t gc_pacer_pause_goal(uint64_t option);
+
 void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget);
 
 static inline void gc_pacer_refund(struct gc_pacer *pacer, size_t size)

@@ -62,7 +62,7 @@ bool gc_written_scan(const struct gc_written *written, bool (*found)(struct span
 	gc_for_each_block(block, written->blocks) {
 		const struct span run = gc_written_run_from(block, tracked);
 
-		if (run.size && tracker_scan(&written->tracker, run, found, data)) {
+		if (run.size && tracker_scan(&written->tracker, run, TRACKER_LOOK, found, data)) {
 			found(run, data);
 			is_exact = false;
 		}
@@ -83,31 +83,48 @@ static void gc_written_remove_runs(struct gc_written *written, struct run_filter
 	}
 }
 
+bool gc_written_open(struct gc_written *written)
+{
+	if (!gc_written_is_sound(written) && !written->is_impossible)
+		written->is_impossible = tracker_open(&written->tracker) == -EOPNOTSUPP;
+	return written->tracker.is_open;
+}
+
 /* Should any call here fail, pages only go on counting as written. */
-bool gc_written_track(struct gc_written *written, bool (*wants)(const struct gc_block *block))
+bool gc_written_advance(struct gc_written *written, bool (*wants)(const struct gc_block *block),
+			bool (*found)(struct span pages, void *data), void *data)
 {
 	size_t runs = 0;
 
-	gc_written_remove_runs(written, (struct run_filter){ true, wants, false });
-	if (!written->tracker.is_open && !written->is_impossible)
-		written->is_impossible = tracker_open(&written->tracker) == -EOPNOTSUPP;
-	if (!written->tracker.is_open)
+	if (!gc_written_open(written))
 		return false;
 	gc_for_each_block(block, written->blocks) {
 		const struct span run = gc_written_run_from(block, tracked);
 
-		runs += run.size != 0;
-		if (run.size)
+		if (!run.size)
+			continue;
+		runs++;
+		if (!found)
 			tracker_arm(&written->tracker, run);
+		else if (tracker_scan(&written->tracker, run, TRACKER_REARM, found, data))
+			found(run, data);
 	}
 	gc_for_each_block(block, written->blocks) {
 		const struct span run =
 			gc_written_run_from(block, (struct run_filter){ false, wants, true });
 
+		if (run.size && found)
+			found(run, data);
 		if (run.size && runs++ < RUNS_MAX && !tracker_add(&written->tracker, run))
 			gc_written_label(run, true);
 	}
 	return true;
+}
+
+bool gc_written_track(struct gc_written *written, bool (*wants)(const struct gc_block *block))
+{
+	gc_written_remove_runs(written, (struct run_filter){ true, wants, false });
+	return gc_written_advance(written, wants, NULL, NULL);
 }
 
 void gc_written_forget(const struct gc_written *written, struct gc_block *block)

@@ -24,12 +24,22 @@ struct gc_written {
 /* Whether the tracker is open and still works. The blocks of one that no longer does cease to be tracked. */
 bool gc_written_is_sound(struct gc_written *written);
 
+/* Opens a tracker, unless there is a sound one. Returns whether there is one now. */
+bool gc_written_open(struct gc_written *written);
+
 /*
  * Reports each run of written pages in the tracked blocks, of a tracker that is sound. Where the kernel does not
  * answer, or @found returns false, it reports the whole run of blocks, and in the end returns false.
  */
 bool gc_written_scan(const struct gc_written *written, bool (*found)(struct span pages, void *data),
 		     void *data);
+
+/*
+ * Gives a clean start to the tracked blocks, and to those that @wants accepts. It reports what counted as written
+ * until then, unless @found is NULL. The program may be running. Returns whether there is a tracker.
+ */
+bool gc_written_advance(struct gc_written *written, bool (*wants)(const struct gc_block *block),
+			bool (*found)(struct span pages, void *data), void *data);
 
 /* Tracks the blocks that @wants accepts from a clean start, and no others. Returns whether there is a tracker. */
 bool gc_written_track(struct gc_written *written, bool (*wants)(const struct gc_block *block));

@@ -61,6 +61,7 @@ void GC_disable(void)
 {
 	fallow_cells_lock();
 	GC_dont_gc++;
+	fallow_cells_hold_markers();
 	fallow_cells_unlock();
 }
 

@@ -134,6 +134,9 @@ FIXTURE(model){};
 FIXTURE_VARIANT(model){};
 FIXTURE_VARIANT_ADD_WITH(model, plain, .env = { "FALLOW_VERIFY=1" }){};
 FIXTURE_VARIANT_ADD_WITH(model, young, .env = { "FALLOW_VERIFY=1", "FALLOW_STRESS=100" }){};
+FIXTURE_VARIANT_ADD_WITH(model, premarking,
+			 .env = { "FALLOW_VERIFY=1", "FALLOW_STRESS=40", "FALLOW_PAUSE=0.1ms",
+				  "GC_MARKERS=3" }){};
 
 TEST_F(model, cells_match_their_shadows)
 {

@@ -19,6 +19,14 @@ static inline void release_fence(void)
 #endif
 }
 
+/* Orders earlier loads with what comes after it. */
+static inline void acquire_fence(void)
+{
+#ifndef __SANITIZE_THREAD__
+	atomic_thread_fence(memory_order_acquire);
+#endif
+}
+
 static inline void relaxed_raise(_Atomic uint64_t *object, uint64_t value)
 {
 	uint64_t old = relaxed_load(object);

@@ -13,11 +13,6 @@
 /* For a heap that has no limit. */
 #define GROWTH_FACTOR 2
 
-#define PAUSE_GOAL (10 * MILLISECOND)
-
-/* A longer goal is no different, and would overflow. */
-#define PAUSE_GOAL_MAX (3600 * SECOND)
-
 /* Of the limit, for a compaction to copy into. */
 #define RESERVE_SHARE 64
 
@@ -62,17 +57,15 @@ void limits_init(struct fallow_heap *heap)
 {
 	const struct fallow_heap_options *options = &heap->options;
 	const double usual_factor = options->limit ? 0 : GROWTH_FACTOR;
-	const uint64_t chosen = options->pause_goal_ns ?: settings.pause;
 	struct gc_pacer *pacer = &heap->pacer;
 
-	pacer->goals = (struct gc_goals){
-		options->growth_factor > 0 ? options->growth_factor : usual_factor,
-		options->soft_limit,
-		options->initial_size,
-		options->nursery_size,
-		chosen == NEVER ? NEVER : size_min(chosen ?: PAUSE_GOAL, PAUSE_GOAL_MAX),
-		!chosen
-	};
+	pacer->goals = (struct gc_goals){ options->growth_factor > 0 ? options->growth_factor :
+								       usual_factor,
+					  options->soft_limit,
+					  options->initial_size,
+					  options->nursery_size,
+					  gc_pacer_pause_goal(options->pause_goal_ns),
+					  !options->pause_goal_ns && !settings.pause };
 	heap->roots.most_remembered = gc_pacer_most_remembered(pacer);
 	gc_pacer_init(pacer, options->limit ? options->limit : SIZE_MAX, LIMITS_HEADROOM_MIN, 0);
 	gc_pacer_set_ceiling(pacer, 0);

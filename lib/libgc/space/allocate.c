@@ -8,6 +8,7 @@
 #include "libgc/space/collect.h"
 #include "libgc/space/lock.h"
 #include "libgc/space/mutator.h"
+#include "libgc/space/premark.h"
 #include "libgc/space/samples.h"
 #include "libgc/space/sizing.h"
 #include "profile/sampler.h"
@@ -29,7 +30,8 @@ static void allocate_under_stress(struct cell_batch *batch)
 {
 	batch->most = size_min(batch->most, settings.stress / STRESS_SHARE + 1);
 	if (!until_stress) {
-		collect_run_unasked();
+		if (!premark_is_stressed() || (!cells.is_premarking && !collect_begin_premarking()))
+			collect_run_unasked();
 		until_stress = settings.stress;
 	}
 	until_stress = size_excess(until_stress, batch->size > CELL_CLASSED_MAX ? 1 : batch->most);
@@ -43,9 +45,11 @@ static bool allocate_take(struct cell_batch *batch)
 		allocate_under_stress(batch);
 	if (unlikely(sizing_is_pressed()))
 		collect_run_unasked();
+	collect_poll(batch->size);
 	if (batch_take_holes(batch))
 		return true;
-	if (sizing_is_due(batch->size) && collect_run_unasked() && batch_take_holes(batch))
+	if (!cells.is_premarking && sizing_is_due(batch->size) && collect_run_unasked() &&
+	    batch_take_holes(batch))
 		return true;
 	if (batch_take_slab(batch))
 		return true;

@@ -45,7 +45,11 @@ static void batch_use(const struct cell_batch *batch, const uint64_t *bits, size
 	for (size_t i = 0; i < words; i++) {
 		ASSERT(!(allocated[i] & bits[i]));
 		allocated[i] |= bits[i];
-		whites[i] |= kind->is_rooted ? 0 : bits[i];
+		if (unlikely(cells.is_premarking))
+			__atomic_fetch_or(&whites[i], kind->is_rooted ? 0 : bits[i],
+					  __ATOMIC_RELAXED);
+		else
+			whites[i] |= kind->is_rooted ? 0 : bits[i];
 	}
 	if (kind->is_rooted && kind->scan != CELL_SCAN_NOTHING)
 		meta->has_old |= meta_bit(batch->slab);
@@ -184,7 +188,10 @@ void batch_take_back(const struct cell *cell)
 	struct block_meta *meta = meta_of(block);
 
 	ASSERT(*cell_allocated(start) & cell_bit(start));
-	*cell_whites(start) &= ~cell_bit(start);
+	if (unlikely(cells.is_premarking))
+		__atomic_fetch_and(cell_whites(start), ~cell_bit(start), __ATOMIC_RELAXED);
+	else
+		*cell_whites(start) &= ~cell_bit(start);
 	*cell_allocated(start) &= ~cell_bit(start);
 	meta->has_changed = true;
 	block->live -= cell->span.size;
@@ -192,6 +199,11 @@ void batch_take_back(const struct cell *cell)
 	if (cell->page.reciprocal) {
 		if (!meta->is_closed && !(meta->partial & meta_bit(slab)))
 			batch_queue(meta, slab);
+		return;
+	}
+	/* A marker may be reading it. So it is left to the sweep, and brings that nearer. */
+	if (cells.is_premarking) {
+		cells.pacer.spent += cell->span.size;
 		return;
 	}
 	meta_free_slab(meta, cell->span);

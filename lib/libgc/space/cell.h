@@ -48,6 +48,15 @@ static inline struct gc_page *cell_page(const char *address)
 	return cell_page_in(gc_leaf_of(address), address);
 }
 
+/* For a background marker: a slab may be being made there. */
+static inline struct gc_page cell_page_peek(const char *address)
+{
+	struct gc_page page;
+
+	__atomic_load(cell_page(address), &page, __ATOMIC_ACQUIRE);
+	return page;
+}
+
 static ALWAYS_INLINE uint64_t *cell_whites_in(struct gc_leaf *leaf, const char *start)
 {
 	return &leaf->bitmaps[GC_ALLOCATED][gc_block_index(start) * GC_BITMAP_WORDS +
@@ -69,8 +78,9 @@ static ALWAYS_INLINE uint64_t cell_bit(const char *start)
 	return UINT64_C(1) << (uintptr_t)start / CELL_GRANULE % 64;
 }
 
-/* The place of a cell, allocated or not. False if @word points into no slab. */
-static ALWAYS_INLINE bool cell_locate(const struct cell_map *map, uintptr_t word, struct cell *cell)
+/* The place of a cell, allocated or not. False if @word points into no slab. If @is_racy, one may be being made there. */
+static ALWAYS_INLINE bool cell_locate_as(const struct cell_map *map, uintptr_t word,
+					 struct cell *cell, bool is_racy)
 {
 	char *const address = (char *)word;
 	size_t offset;
@@ -80,10 +90,15 @@ static ALWAYS_INLINE bool cell_locate(const struct cell_map *map, uintptr_t word
 	cell->leaf = map->leaves[word >> GC_LEAF_SHIFT];
 	if (unlikely(!cell->leaf))
 		return false;
-	cell->page = *cell_page_in(cell->leaf, address);
+	if (is_racy)
+		__atomic_load(cell_page_in(cell->leaf, address), &cell->page, __ATOMIC_RELAXED);
+	else
+		cell->page = *cell_page_in(cell->leaf, address);
 	if (unlikely(cell->page.granules - 1U >= PAGE_HUGE - 1U)) {
 		if (!cell->page.granules)
 			return false;
+		if (is_racy)
+			acquire_fence();
 		cell->span = gc_block_of(address)->first->span;
 		cell->leaf = gc_leaf_of(cell->span.start);
 		return true;
@@ -93,6 +108,11 @@ static ALWAYS_INLINE bool cell_locate(const struct cell_map *map, uintptr_t word
 	cell->span.start =
 		address - offset + (offset * cell->page.reciprocal >> 32) * cell->span.size;
 	return true;
+}
+
+static ALWAYS_INLINE bool cell_locate(const struct cell_map *map, uintptr_t word, struct cell *cell)
+{
+	return cell_locate_as(map, word, cell, false);
 }
 
 enum cell_state {
@@ -111,7 +131,8 @@ static inline enum cell_state cell_examine(const void *address, struct cell *cel
 	whites = cell_whites_in(cell->leaf, cell->span.start);
 	if (!(whites[CELL_BITMAP_WORDS] & cell_bit(cell->span.start)))
 		return CELL_FREE;
-	return *whites & cell_bit(cell->span.start) ? CELL_WHITE : CELL_MARKED;
+	return __atomic_load_n(whites, __ATOMIC_RELAXED) & cell_bit(cell->span.start) ? CELL_WHITE :
+											CELL_MARKED;
 }
 
 static inline enum cell_state cell_state(const void *address)

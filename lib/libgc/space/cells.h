@@ -76,6 +76,7 @@ enum cells_thread_event {
 struct cells_policy {
 	bool may_collect;
 	bool may_collect_unasked;
+	bool may_premark;
 	bool scans_libraries;
 	bool opaque_is_thread_safe;
 	bool grows_only_when_full;
@@ -187,6 +188,9 @@ enum cells_request {
 /* Returns whether it collected. CELLS_IF_DUE takes the policy's stop function in place of @should_stop. */
 PRIVATE_API bool fallow_cells_collect(enum cells_request request, cells_stop_function *should_stop,
 				      struct caller caller);
+
+/* Locked. No other thread reads a cell after this, until the policy allows collections again. */
+PRIVATE_API void fallow_cells_hold_markers(void);
 
 /* Locked. Lets the heap reach @size more bytes before it collects; false if that passes the limit. */
 PRIVATE_API bool fallow_cells_widen(size_t size);

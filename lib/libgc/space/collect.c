@@ -18,6 +18,7 @@
 #include "libgc/space/finalizers.h"
 #include "libgc/space/links.h"
 #include "libgc/space/lock.h"
+#include "libgc/space/premark.h"
 #include "libgc/space/samples.h"
 #include "libgc/space/sizing.h"
 #include "libgc/space/stacks.h"
@@ -38,11 +39,21 @@ static struct {
 	struct sizing_report report;
 	cells_stop_function *should_stop;
 	bool needs_room;
+	bool is_resumed; /* it builds on earlier tries */
 	bool is_complete;
 	bool has_shrunk;
+	uint64_t
+		paused_at; /* earlier than the next, if the thread first had to finish premarking */
 	uint64_t started_at;
 	size_t written_pages;
+	struct premark_bill premarking;
 } collection;
+
+/* So far, with what was done beside the program. */
+static uint64_t collect_cost(void)
+{
+	return clock_now() - collection.started_at + collection.premarking.time;
+}
 
 static bool collect_rescan_written(struct span pages, UNUSED void *unused)
 {
@@ -54,14 +65,17 @@ static bool collect_rescan_written(struct span pages, UNUSED void *unused)
 /* An opaque kind's callback may read more than its cell, so tracking does not show when it must run again. */
 static void collect_mark_from_old(enum fallow_collection kind)
 {
-	if (kind == FALLOW_COLLECT_YOUNG)
-		gc_written_scan(&cells.written, collect_rescan_written, NULL);
+	if (kind != FALLOW_COLLECT_YOUNG && !collection.is_resumed) {
+		gc_for_each_block(block, &cells.blocks)
+			mark_rescan_later(block, meta_of(block)->rooted);
+		return;
+	}
+	gc_written_scan(&cells.written, collect_rescan_written, NULL);
 	gc_for_each_block(block, &cells.blocks) {
 		const struct block_meta *meta = meta_of(block);
-		const uint64_t old =
-			block->is_tracked ? meta->has_old & meta->opaque : meta->has_old;
+		const uint64_t marked = collection.is_resumed ? meta->slabs : meta->has_old;
 
-		mark_rescan_slabs(meta, kind == FALLOW_COLLECT_YOUNG ? old : meta->rooted);
+		mark_rescan_slabs(meta, block->is_tracked ? marked & meta->opaque : marked);
 	}
 }
 
@@ -104,7 +118,7 @@ static bool collect_process_weak(struct gc_cycle *cycle, UNUSED size_t budget)
 		samples_drop_dead();
 	report->unshared_cost = clock_now() - started_at;
 	cells.client->notify(CELLS_SWEEPING);
-	report->occupied_before = meta_occupied();
+	report->occupied_before = size_excess(meta_occupied(), collection.premarking.overshoot);
 	return true;
 }
 
@@ -119,7 +133,7 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 		cell_sweep_block(block, &report->counts);
 	if (cycle->unswept)
 		return false;
-	report->cost = clock_now() - collection.started_at;
+	report->cost = collect_cost();
 	plan = sizing_learn(report);
 	cells.may_be_young = plan.wants_tracking && !collection.needs_room &&
 			     gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
@@ -127,7 +141,8 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 		gc_written_forget_all(&cells.written);
 	cell_sweep_reopen(plan.has_shrunk);
 	collection.has_shrunk = plan.has_shrunk;
-	cost = clock_now() - collection.started_at + collection.written_pages * GC_WRITE_FAULT_COST;
+	cost = collect_cost() + (collection.written_pages + collection.premarking.written_pages) *
+					GC_WRITE_FAULT_COST;
 	sizing_conclude(cycle->kind, cost);
 	debt_conclude(cycle->kind, report->finalizers, cost);
 	cells.client->notify(CELLS_SWEPT);
@@ -152,10 +167,7 @@ static int collect_while_stopped(UNUSED struct dl_phdr_info *unused, UNUSED size
 	cells.client->notify(CELLS_STOPPED);
 	cells.client->notify(CELLS_MARKING);
 	gc_cycle_advance(cycle, GC_UNBOUNDED);
-	do {
-		gc_cycle_advance(cycle, collection.should_stop ? MARK_SLICE : GC_UNBOUNDED);
-		collection.is_complete = !mark_is_abandoned();
-	} while (collection.is_complete && cycle->phase == GC_PHASE_MARKING);
+	collection.is_complete = mark_run(cycle);
 	if (collection.is_complete)
 		cells.client->notify(CELLS_MARKED);
 	cells.client->notify(CELLS_RESUMING);
@@ -169,9 +181,12 @@ static void collect_mark(struct gc_cycle *cycle)
 	/* Starting a marker may need a lock of the C library's that a suspended thread holds. */
 	const size_t useful =
 		suspend_is_in_force() ? 1 : sizing_expected_work(cycle->kind) / WORK_PER_MARKER + 1;
+	const uint64_t allowance = cells.is_premarking ? premark_allowance() : NEVER;
 
-	mark_open(gc_markers_available(cells.policy.markers, useful), collection.should_stop);
-	if (cycle->kind != FALLOW_COLLECT_YOUNG)
+	mark_open(gc_markers_available(cells.policy.markers, useful),
+		  (struct mark_limits){ collection.should_stop,
+					allowance == NEVER ? NEVER : clock_now() + allowance });
+	if (cycle->kind != FALLOW_COLLECT_YOUNG && !collection.is_resumed)
 		cell_sweep_whiten();
 	dl_iterate_phdr(collect_while_stopped, cycle);
 	mark_close();
@@ -180,18 +195,27 @@ static void collect_mark(struct gc_cycle *cycle)
 static void *collect_run_cycle(void *data)
 {
 	struct gc_cycle *cycle = data;
-	struct gc_outcome outcome = { .started_at = collection.started_at = clock_now() };
+	struct gc_outcome outcome = { .started_at = collection.paused_at };
 
+	collection.started_at = clock_now();
 	cells_await_builders();
 	attach_empty_cache(mutator_current());
+	collection.is_resumed = premark_resume();
 	/* The client may have changed marks, on hearing of this collection. */
-	if (!gc_written_is_sound(&cells.written) || !cells.may_be_young)
+	if (collection.is_resumed)
+		collection.report.kind = cells.premarked_kind;
+	else if (!gc_written_is_sound(&cells.written) || !cells.may_be_young)
 		collection.report.kind = FALLOW_COLLECT_FULL;
 	outcome.kind = collection.report.kind;
 	PROBE2(collection_begin, &cells, (int)outcome.kind);
 	gc_cycle_begin(cycle, &collector, outcome.kind, cells.tracer);
 	collect_mark(cycle);
-	if (!collection.is_complete) {
+	if (collection.is_complete) {
+		collection.premarking = premark_end(clock_now() - collection.started_at);
+	} else if (cells.is_premarking) {
+		gc_cycle_suspend(cycle);
+		premark_go_on(outcome.kind, collection.started_at);
+	} else {
 		gc_cycle_abandon(cycle);
 		cells.may_be_young = false;
 	}
@@ -202,6 +226,8 @@ static void *collect_run_cycle(void *data)
 	if (collection.is_complete) {
 		cells.stats.kind = outcome.kind;
 		gc_pacer_count(&cells.pacer, &outcome);
+	} else {
+		gc_pacer_count_pause(&cells.pacer, outcome.pause);
 	}
 	return NULL;
 }
@@ -211,6 +237,8 @@ void fallow_cells_check(void)
 	size_t used = 0;
 
 	gc_assert_phase(&cells.cycle, GC_PHASE_IDLE);
+	if (cells.is_premarking)
+		return;
 	gc_blocks_check(&cells.blocks, 0);
 	gc_pacer_check(&cells.pacer);
 	gc_written_check(&cells.written);
@@ -233,18 +261,29 @@ static NOINLINE void collect_wipe_stack(void)
 	explicit_bzero(dead, sizeof(dead));
 }
 
-/* Returns false if it was abandoned. */
-static bool collect_run(enum fallow_collection kind, cells_stop_function *should_stop,
-			bool needs_room)
+/* A collection that has been asked for. */
+struct order {
+	enum fallow_collection kind;
+	cells_stop_function *should_stop;
+	bool needs_room;
+	bool is_overdue; /* any premarking must be finished now */
+};
+
+/* Returns false if it was abandoned, or was a try that has given up. */
+static bool collect_run(struct order order)
 {
 	const int saved_errno = errno;
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	cells.is_collecting = true;
-	collection =
-		(typeof(collection)){ { .kind = kind }, should_stop, .needs_room = needs_room };
-	if (!should_stop || !should_stop()) {
+	collection = (typeof(collection)){ { .kind = order.kind },
+					   order.should_stop,
+					   .needs_room = order.needs_room,
+					   .paused_at = clock_now() };
+	if (order.is_overdue && cells.is_premarking)
+		premark_hurry();
+	if (!order.should_stop || !order.should_stop()) {
 		cells.client->notify(CELLS_BEGIN);
 		mutator_call_spilled(collect_run_cycle, &cells.cycle);
 		if (settings.verify)
@@ -259,6 +298,14 @@ static bool collect_run(enum fallow_collection kind, cells_stop_function *should
 	return collection.is_complete;
 }
 
+/* What premarking has marked may have died since. */
+static bool collect_run_full(cells_stop_function *should_stop, bool needs_room)
+{
+	premark_abandon();
+	return collect_run(
+		(struct order){ FALLOW_COLLECT_FULL, should_stop, .needs_room = needs_room });
+}
+
 static bool collect_is_allowed(void)
 {
 	cells_assert_locked();
@@ -268,19 +315,69 @@ static bool collect_is_allowed(void)
 	return cells.policy.may_collect;
 }
 
+static bool collect_is_allowed_unasked(void)
+{
+	return collect_is_allowed() && cells.policy.may_collect_unasked;
+}
+
 bool collect_run_unasked(void)
 {
-	if (!collect_is_allowed() || !cells.policy.may_collect_unasked)
+	if (!collect_is_allowed_unasked())
 		return false;
-	if (collect_run(sizing_choose(), cells.policy.should_stop, false))
+	if (cells.policy.should_stop)
+		premark_abandon();
+	if (collect_run((struct order){ sizing_choose(), cells.policy.should_stop,
+					.is_overdue = true }))
 		return true;
 	sizing_put_off();
 	return false;
 }
 
+bool collect_begin_premarking(void)
+{
+	if (!collect_is_allowed_unasked() || !premark_prepare())
+		return false;
+	collect_run((struct order){ .kind = sizing_choose() });
+	return true;
+}
+
+void collect_poll(size_t size)
+{
+	if (!cells.is_premarking) {
+		if (premark_is_due(size))
+			collect_begin_premarking();
+	} else if (collect_is_allowed_unasked()) {
+		const enum premark_need need = premark_step();
+
+		if (need != PREMARK_NEEDS_NOTHING)
+			collect_run((struct order){ cells.premarked_kind,
+						    .is_overdue = need == PREMARK_NEEDS_END });
+	}
+}
+
 bool collect_run_for_room(void)
 {
-	return collect_is_allowed() && collect_run(FALLOW_COLLECT_FULL, NULL, true);
+	return collect_is_allowed() && collect_run_full(NULL, true);
+}
+
+void fallow_cells_set_mark(const void *address, bool is_marked)
+{
+	struct cell cell;
+
+	if (cells.cycle.phase == GC_PHASE_IDLE)
+		premark_abandon();
+	if (cell_examine(address, &cell) != (is_marked ? CELL_WHITE : CELL_MARKED))
+		return;
+	if (is_marked) {
+		mark_keep(address);
+	} else if (!cells.kinds[cell.page.kind].is_rooted) {
+		__atomic_fetch_or(cell_whites(cell.span.start), cell_bit(cell.span.start),
+				  __ATOMIC_RELAXED);
+		meta_around(cell.span.start)->has_changed = true;
+	}
+	/* Marks no longer tell the old cells from the young. */
+	if (cells.cycle.phase == GC_PHASE_IDLE)
+		cells.may_be_young = false;
 }
 
 bool fallow_cells_collect(enum cells_request request, cells_stop_function *should_stop,
@@ -292,8 +389,7 @@ bool fallow_cells_collect(enum cells_request request, cells_stop_function *shoul
 	if (request == CELLS_IF_DUE) {
 		has_run = (sizing_is_due(0) || sizing_is_pressed()) && collect_run_unasked();
 	} else {
-		has_run = collect_is_allowed() &&
-			  collect_run(FALLOW_COLLECT_FULL, should_stop, false);
+		has_run = collect_is_allowed() && collect_run_full(should_stop, false);
 		has_shrunk = has_run && collection.has_shrunk;
 	}
 	fallow_cells_unlock();

@@ -13,13 +13,17 @@
 #define ENTRY_WORDS_SHIFT 48
 #define ENTRY_WORDS_MAX 0xffff
 
+/* Entries that are scanned between two looks at the limits. */
+#define MARK_SLICE 2048
+
 #define PIECE_WORDS 128
 #define PREFETCH_DEPTH GC_PREFETCH_MAX
 
 _Static_assert(GC_BLOCK_SIZE / WORD <= ENTRY_WORDS_MAX, "an entry covers any slab but a huge one");
 
-/* With the core's, this is a constant in each copy of the loop. */
+/* With the core's, these are constants in each copy of the loop. */
 #define MARK_COUNTING GC_LOOP_FIRST_OWN
+#define MARK_BESIDE_PROGRAM (2 * GC_LOOP_FIRST_OWN)
 
 struct mark_loop {
 	struct gc_loop gc;
@@ -28,8 +32,9 @@ struct mark_loop {
 
 static struct {
 	struct gc_team team;
-	cells_stop_function *should_stop;
+	struct mark_limits limits;
 	bool is_abandoned;
+	bool is_late;
 	bool is_counting;
 	struct cell_bytes counted;
 } marking;
@@ -39,16 +44,36 @@ static unsigned int mark_flags(const struct gc_tracer *tracer)
 	return gc_loop_flags(tracer) | (marking.is_counting ? MARK_COUNTING : 0U);
 }
 
-bool mark_is_abandoned(void)
+static bool mark_is_limited(void)
 {
-	marking.is_abandoned =
-		marking.is_abandoned || (marking.should_stop && marking.should_stop());
+	return marking.limits.should_stop || marking.limits.deadline != NEVER;
+}
+
+/* Asks the stop function, unless it has said yes already. */
+static bool mark_is_abandoned(void)
+{
+	marking.is_abandoned = marking.is_abandoned ||
+			       (marking.limits.should_stop && marking.limits.should_stop());
 	return marking.is_abandoned;
 }
 
-static COLD void mark_overflow(const struct gc_tracer *tracer, const char *start)
+static bool mark_is_late(void)
 {
-	gc_tracer_overflow(tracer, start - cell_page(start)->back * GC_PAGE_SIZE);
+	marking.is_late = marking.is_late || (marking.limits.deadline != NEVER &&
+					      clock_now() >= marking.limits.deadline);
+	return marking.is_late;
+}
+
+/* Takes any address in a slab. */
+RACY static COLD void mark_overflow(const struct gc_tracer *tracer, char *address)
+{
+	gc_tracer_overflow(tracer, cell_slab_around(address).span.start);
+}
+
+void mark_overflow_stack(struct gc_tracer *tracer)
+{
+	while (gc_tracer_depth(tracer))
+		mark_overflow(tracer, (char *)(*--tracer->top & ADDRESS_MASK));
 }
 
 /* Returns whether it was white. Two markers may both find it so: scanning it twice does no harm. */
@@ -60,7 +85,7 @@ static ALWAYS_INLINE bool mark_blacken(const struct cell *cell, unsigned int fla
 
 	if (!(before & bit))
 		return false;
-	if (flags & GC_LOOP_PARALLEL)
+	if (flags & (GC_LOOP_PARALLEL | MARK_BESIDE_PROGRAM))
 		__atomic_fetch_and(whites, ~bit, __ATOMIC_RELAXED);
 	else
 		*whites = before ^ bit;
@@ -81,8 +106,8 @@ static ALWAYS_INLINE void mark_word(struct mark_loop *loop, uintptr_t word, unsi
 {
 	struct cell cell;
 
-	if (!cell_locate(&loop->map, word, &cell) || !mark_blacken(&cell, flags) ||
-	    cell.page.scan == CELL_SCAN_NOTHING)
+	if (!cell_locate_as(&loop->map, word, &cell, flags & MARK_BESIDE_PROGRAM) ||
+	    !mark_blacken(&cell, flags) || cell.page.scan == CELL_SCAN_NOTHING)
 		return;
 	if (!gc_loop_has_room(&loop->gc))
 		mark_overflow(loop->gc.tracer, cell.span.start);
@@ -99,7 +124,10 @@ static ALWAYS_INLINE void mark_words(struct mark_loop *loop, const uintptr_t *wo
 				     unsigned int flags)
 {
 	while (count--)
-		mark_word(loop, words[count], flags);
+		mark_word(loop,
+			  flags & MARK_BESIDE_PROGRAM ? *(const volatile uintptr_t *)&words[count] :
+							words[count],
+			  flags);
 }
 
 static NOINLINE void mark_call_back(struct gc_tracer *tracer, char *start)
@@ -120,6 +148,10 @@ static ALWAYS_INLINE void mark_scan(struct mark_loop *loop, uintptr_t entry, uns
 	size_t count = entry >> ENTRY_WORDS_SHIFT;
 
 	if (unlikely(count - 1 >= PIECE_WORDS)) {
+		if ((entry & ENTRY_CALLBACK) && (flags & MARK_BESIDE_PROGRAM)) {
+			mark_overflow(loop->gc.tracer, start);
+			return;
+		}
 		if (entry & ENTRY_CALLBACK) {
 			loop->gc.tracer->top = loop->gc.top;
 			mark_call_back(loop->gc.tracer, start);
@@ -161,8 +193,9 @@ MARK_DRAIN_FOR(mark_drain_alone, 0)
 MARK_DRAIN_FOR(mark_drain_parallel, GC_LOOP_PARALLEL)
 MARK_DRAIN_FOR(mark_drain_sliced, GC_LOOP_SLICED)
 MARK_DRAIN_FOR(mark_drain_counting, MARK_COUNTING)
+RACY MARK_DRAIN_FOR(mark_drain_beside_program, GC_LOOP_SLICED | MARK_BESIDE_PROGRAM)
 
-static void mark_drain(struct gc_tracer *tracer)
+	static void mark_drain(struct gc_tracer *tracer)
 {
 	static void (*const drains[])(struct gc_tracer * tracer) = {
 		[0] = mark_drain_alone,
@@ -184,10 +217,10 @@ static struct gc_tracer *mark_make_room(void)
 		message_abort("roots can be pushed only by a collection's callback");
 	if (tracer->team && relaxed_load(&tracer->team->wants_work))
 		tracer->top = gc_tracer_give(tracer, tracer->top);
-	while (gc_tracer_depth(tracer) > GC_STACK_ENTRIES / 8) {
+	while (gc_tracer_depth(tracer) > GC_STACK_ENTRIES / 8 && !mark_is_late()) {
 		const size_t budget = tracer->budget;
 
-		tracer->budget = marking.should_stop ? MARK_SLICE : GC_UNBOUNDED;
+		tracer->budget = mark_is_limited() ? MARK_SLICE : GC_UNBOUNDED;
 		if (mark_is_abandoned())
 			tracer->top = tracer->stack;
 		mark_drain(tracer);
@@ -239,24 +272,6 @@ void mark_keep(const void *address)
 		mark_blacken(&cell, GC_LOOP_PARALLEL);
 }
 
-void fallow_cells_set_mark(const void *address, bool is_marked)
-{
-	struct cell cell;
-
-	if (cell_examine(address, &cell) != (is_marked ? CELL_WHITE : CELL_MARKED))
-		return;
-	if (is_marked) {
-		mark_keep(address);
-	} else if (!cells.kinds[cell.page.kind].is_rooted) {
-		__atomic_fetch_or(cell_whites(cell.span.start), cell_bit(cell.span.start),
-				  __ATOMIC_RELAXED);
-		meta_around(cell.span.start)->has_changed = true;
-	}
-	/* Marks no longer tell the old cells from the young. */
-	if (cells.cycle.phase == GC_PHASE_IDLE)
-		cells.may_be_young = false;
-}
-
 void mark_from(const struct cell *cell, bool self_counts)
 {
 	const uintptr_t *words = (const uintptr_t *)cell->span.start;
@@ -277,23 +292,34 @@ void mark_from(const struct cell *cell, bool self_counts)
 	}
 }
 
-static void mark_rescan_row(struct span row)
+/* @helper is a tracer that works beside the program, with room for all of a slice's rows; or NULL. */
+static void mark_rescan_row(struct gc_tracer *helper, struct span row)
 {
 	while (row.size) {
 		const struct span part = { row.start, size_min(row.size, GC_BLOCK_SIZE) };
+		struct gc_tracer *tracer = helper ?: mark_make_room();
 
-		*mark_make_room()->top++ = mark_entry(part);
+		if (!helper && marking.is_late)
+			return;
+		*tracer->top++ = mark_entry(part);
 		row = span_between(span_end(part), span_end(row));
 	}
 }
 
 /* Scans the part @within of a slab's marked cells. A callback sees the whole of its cell. */
-static void mark_rescan_slab(const struct cell_slab *slab, struct span within)
+RACY static void mark_rescan_slab(struct gc_tracer *helper, const struct cell_slab *slab,
+				  struct span within)
 {
 	const uint64_t *whites = cell_whites(slab->span.start);
 	struct span row = { 0 };
 
-	for (size_t i = 0; slab->page.scan != CELL_SCAN_NOTHING && i < slab->words; i++) {
+	if (slab->page.scan == CELL_SCAN_NOTHING || (!helper && marking.is_late))
+		return;
+	if (slab->page.scan == CELL_SCAN_CALLBACK && helper) {
+		mark_overflow(helper, slab->span.start);
+		return;
+	}
+	for (size_t i = 0; i < slab->words; i++) {
 		char *const base = slab->span.start + i * CELL_WORD_SPAN;
 		uint64_t bits = whites[CELL_BITMAP_WORDS + i] &
 				~__atomic_load_n(&whites[i], __ATOMIC_RELAXED);
@@ -308,12 +334,12 @@ static void mark_rescan_slab(const struct cell_slab *slab, struct span within)
 			} else if (start == span_end(row)) {
 				row.size += cell.size;
 			} else {
-				mark_rescan_row(span_common(row, within));
+				mark_rescan_row(helper, span_common(row, within));
 				row = cell;
 			}
 		}
 	}
-	mark_rescan_row(span_common(row, within));
+	mark_rescan_row(helper, span_common(row, within));
 }
 
 void mark_rescan_slabs(const struct block_meta *meta, uint64_t slabs)
@@ -321,21 +347,35 @@ void mark_rescan_slabs(const struct block_meta *meta, uint64_t slabs)
 	for (; slabs; slabs &= slabs - 1) {
 		const struct cell_slab slab = cell_slab_around(meta_first(meta, slabs));
 
-		mark_rescan_slab(&slab, slab.span);
+		mark_rescan_slab(NULL, &slab, slab.span);
+	}
+}
+
+static void mark_rescan_pages_with(struct gc_tracer *helper, struct span pages)
+{
+	for (char *at = pages.start; at < span_end(pages);) {
+		struct cell_slab slab = { .span = { at, GC_PAGE_SIZE } };
+
+		if (cell_page_peek(at).granules) {
+			slab = cell_slab_around(at);
+			mark_rescan_slab(helper, &slab, pages);
+		}
+		at = span_end(slab.span);
 	}
 }
 
 void mark_rescan_pages(struct span pages)
 {
-	for (char *at = pages.start; at < span_end(pages);) {
-		struct cell_slab slab = { .span = { at, GC_PAGE_SIZE } };
+	mark_rescan_pages_with(NULL, pages);
+}
 
-		if (cell_page(at)->granules) {
-			slab = cell_slab_around(at);
-			mark_rescan_slab(&slab, pages);
-		}
-		at = span_end(slab.span);
-	}
+void mark_beside_program(struct gc_tracer *tracer, struct span pages, size_t budget)
+{
+	ASSERT(pages.size / CELL_GRANULE < GC_STACK_ENTRIES);
+	mark_rescan_pages_with(tracer, pages);
+	tracer->budget = budget;
+	mark_drain_beside_program(tracer);
+	tracer->budget = GC_UNBOUNDED;
 }
 
 static void mark_rescan_overflow(struct gc_tracer *tracer, struct gc_block *block, uint64_t slabs)
@@ -343,6 +383,16 @@ static void mark_rescan_overflow(struct gc_tracer *tracer, struct gc_block *bloc
 	ASSERT(tracer == cells.tracer);
 	if (!marking.is_abandoned)
 		mark_rescan_slabs(meta_of(block), slabs);
+	if (marking.is_late)
+		mark_rescan_later(block, slabs);
+}
+
+void mark_rescan_later(struct gc_block *block, uint64_t slabs)
+{
+	if (!slabs)
+		return;
+	block->overflow |= slabs;
+	cells.blocks.has_overflowed = true;
 }
 
 static struct gc_tracer *mark_add_helper(UNUSED struct gc_tracer *first)
@@ -366,17 +416,27 @@ struct gc_tracer *mark_create_tracer(void)
 	return tracer;
 }
 
-void mark_open(size_t threads, cells_stop_function *should_stop)
+void mark_open(size_t threads, struct mark_limits limits)
 {
-	marking.should_stop = should_stop;
+	marking.limits = limits;
 	marking.is_abandoned = marking.is_counting = false;
-	gc_tracer_open(cells.tracer, &marking.team, should_stop ? 1 : threads);
+	gc_tracer_open(cells.tracer, &marking.team, mark_is_limited() ? 1 : threads);
+}
+
+bool mark_run(struct gc_cycle *cycle)
+{
+	while (cycle->phase == GC_PHASE_MARKING && !marking.is_abandoned && !mark_is_late()) {
+		gc_cycle_advance(cycle, mark_is_limited() ? MARK_SLICE : GC_UNBOUNDED);
+		mark_is_abandoned();
+	}
+	return cycle->phase != GC_PHASE_MARKING && !marking.is_abandoned;
 }
 
 void mark_close(void)
 {
 	gc_tracer_close(cells.tracer);
-	marking.should_stop = NULL;
+	marking.limits = (struct mark_limits){ NULL, NEVER };
+	marking.is_late = false;
 	marking.is_counting = true;
 	marking.counted = (struct cell_bytes){ 0 };
 }

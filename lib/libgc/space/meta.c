@@ -154,8 +154,10 @@ static void meta_describe(struct block_meta *meta, struct span slab, struct gc_p
 	const struct cell_kind *kind = &cells.kinds[page.kind];
 	const uint64_t bit = meta_bit(slab.start);
 
+	/* A background marker that sees a page must see its block and its class too. */
+	release_fence();
 	for (char *at = slab.start; at < span_end(slab); at += GC_PAGE_SIZE, page.back++)
-		*cell_page(at) = page;
+		__atomic_store(cell_page(at), &page, __ATOMIC_RELAXED);
 	meta->free &= ~meta_bits(slab);
 	meta->dirty |= meta_bits(slab);
 	meta->slabs |= bit;

@@ -51,6 +51,8 @@ static struct {
 	bool is_hastened;	  /* finalizers have brought the next collection forward */
 	uint64_t recycled_before; /* the last collection */
 
+	double survival; /* the share of the allocation before the last collection that it kept */
+
 	/* As the round began. */
 	size_t room;
 	uint64_t full_cost;
@@ -105,6 +107,20 @@ bool sizing_is_due(size_t size)
 		meta_occupied() + size > cells.blocks.committed);
 }
 
+size_t sizing_spent(void)
+{
+	return cells.pacer.spent + debt_weight();
+}
+
+size_t sizing_left(void)
+{
+	const size_t capacity = size_excess(sizing.capacity, meta_occupied() + debt_weight());
+	const size_t budget = size_excess(cells.pacer.budget, sizing_spent());
+
+	return size_min(size_max(capacity, budget),
+			size_excess(cells.pacer.limit, cells.stats.used));
+}
+
 bool sizing_is_pressed(void)
 {
 	const size_t records = debt_weight();
@@ -119,7 +135,7 @@ bool sizing_is_pressed(void)
 
 void sizing_put_off(void)
 {
-	cells.pacer.budget = cells.pacer.spent + debt_weight() + cells.pacer.headroom / RETRY_SHARE;
+	cells.pacer.budget = sizing_spent() + cells.pacer.headroom / RETRY_SHARE;
 	sizing.put_off_until = cells.pacer.budget;
 }
 
@@ -232,6 +248,8 @@ struct sizing_plan sizing_learn(const struct sizing_report *report)
 	const size_t live = report->counts.live;
 	struct sizing_plan plan = { .wants_tracking = true };
 
+	sizing.survival = (double)size_min(size_excess(live, stats->live), cells.pacer.spent) /
+			  (double)(cells.pacer.spent + 1);
 	if (report->kind == FALLOW_COLLECT_YOUNG) {
 		sizing.survivors = size_excess(live, stats->live);
 		sizing.round_spent += sizing_gain();
@@ -264,9 +282,13 @@ void sizing_conclude(enum fallow_collection kind, uint64_t cost)
 
 uint64_t sizing_expected_work(enum fallow_collection kind)
 {
-	return kind == FALLOW_COLLECT_YOUNG && sizing.young_cost ?
-		       sizing.young_cost :
-		       sizing.full_cost - sizing.unshared_cost;
+	const double live = (double)cells.stats.live +
+			    sizing.survival * (double)(sizing_spent() + sizing_left());
+
+	if (kind == FALLOW_COLLECT_YOUNG && sizing.young_cost)
+		return sizing.young_cost;
+	return (uint64_t)((double)(sizing.full_cost - sizing.unshared_cost) * live /
+			  (double)size_max(cells.pacer.live, HEADROOM_MIN));
 }
 
 bool fallow_cells_widen(size_t size)

@@ -14,6 +14,10 @@ void sizing_refund(size_t size);
 /* Whether to collect rather than take @size more bytes of pages. */
 bool sizing_is_due(size_t size);
 
+/* The bytes that count as allocated since the last collection, and about how many more will make the next due. */
+size_t sizing_spent(void);
+size_t sizing_left(void);
+
 /* Whether finalizers and links call for a collection, whatever room there is. The next one takes the reason into account. */
 bool sizing_is_pressed(void);
 

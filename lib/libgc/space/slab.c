@@ -39,9 +39,9 @@ const struct cell_class *cell_class_get(size_t class)
 	return &classes[class];
 }
 
-struct cell_slab cell_slab_around(char *address)
+RACY struct cell_slab cell_slab_around(char *address)
 {
-	const struct gc_page page = *cell_page(address);
+	const struct gc_page page = cell_page_peek(address);
 	const size_t size = page.granules * CELL_GRANULE;
 	struct span span = { address_down(address, GC_PAGE_SIZE) - page.back * GC_PAGE_SIZE, size };
 	const struct cell_class *class;

@@ -40,7 +40,7 @@ struct cell_slab {
 	size_t words; /* of each bitmap */
 };
 
-/* Locked. The slab that @address is in, which must be in one. */
+/* Locked, or for a background marker. The slab that @address is in, which must be in one. */
 struct cell_slab cell_slab_around(char *address);
 
 #endif

@@ -25,5 +25,6 @@ struct cell_facts fallow_cells_find(const void *address)
 
 	if (state < CELL_WHITE)
 		return (struct cell_facts){ .is_in_heap = state == CELL_FREE };
-	return (struct cell_facts){ cell.span, cell.page.kind, true, state == CELL_MARKED };
+	return (struct cell_facts){ cell.span, cell.page.kind, true,
+				    state == CELL_MARKED || cells_hide_marks() };
 }

@@ -21,6 +21,9 @@ struct cells {
 	/* Writes are tracked and the marks tell old cells from young, so the next collection may be a young one. */
 	bool may_be_young;
 
+	bool is_premarking; /* see premark.h */
+	enum fallow_collection premarked_kind;
+
 	const struct cells_client *client;
 	struct cells_policy policy; /* as of the last collection */
 	struct cells_stats stats;
@@ -32,6 +35,12 @@ struct cells {
 extern struct cells cells;
 
 #define cells_assert_locked() lock_assert_held(&cells.world.lock)
+
+/* Between two tries, marks are incomplete. The program is then told that every cell is marked. */
+static inline bool cells_hide_marks(void)
+{
+	return cells.is_premarking && cells.cycle.phase == GC_PHASE_IDLE;
+}
 
 /* An amount of cells. */
 struct cell_bytes {

@@ -30,6 +30,13 @@ void cell_sweep_whiten(void)
 	}
 }
 
+void cell_sweep_blacken(void)
+{
+	gc_for_each_block(block, &cells.blocks)
+		memset(cell_whites(block->span.start), 0,
+		       (block->is_huge ? 1 : CELL_BITMAP_WORDS) * sizeof(uint64_t));
+}
+
 static void cell_sweep_visit_slab(const struct cell_slab *slab, enum cells_selection selection,
 				  cells_visitor *visit, void *data)
 {
@@ -38,8 +45,8 @@ static void cell_sweep_visit_slab(const struct cell_slab *slab, enum cells_selec
 
 	for (size_t i = 0; i < slab->words; i++) {
 		char *const base = slab->span.start + i * CELL_WORD_SPAN;
-		uint64_t bits =
-			selection == CELLS_MARKED_ONES ? allocated[i] & ~whites[i] : whites[i];
+		const uint64_t white = cells_hide_marks() ? 0 : whites[i];
+		uint64_t bits = selection == CELLS_MARKED_ONES ? allocated[i] & ~white : white;
 
 		for (; bits; bits &= bits - 1)
 			visit((struct span){ base + (size_t)__builtin_ctzl(bits) * CELL_GRANULE,

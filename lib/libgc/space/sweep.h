@@ -14,6 +14,9 @@ void cell_sweep_visit(uint32_t kinds, enum cells_selection selection, cells_visi
 /* For a full collection: makes every allocated cell white, but for the rooted ones. */
 void cell_sweep_whiten(void);
 
+/* Marks every cell. */
+void cell_sweep_blacken(void);
+
 /* Frees a block's white cells, in the bitmaps alone, and adds the others to @counts. */
 void cell_sweep_block(struct gc_block *block, struct cell_counts *counts);
 

@@ -17,12 +17,18 @@ $(LIBGC_BENCH)/%: tools/bench/libgc/%.cr
 	$(call quiet,CRYS) CRYSTAL_CACHE_DIR=$(abspath $(BUILD))/cache/crystal \
 		crystal build --release --no-debug -o $@ $<
 
+$(LIBGC_BENCH)/libpauses.so: tools/bench/libgc/pauses.c tools/bench/support/measure.c \
+		tools/bench/support/workload.c
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fPIC -fvisibility=hidden -shared -o $@ $^
+
 .PHONY: bench-programs-libgc
 bench-programs-libgc:
 	@tools/scripts/packages.sh runtimes
 	@$(MAKE) --no-print-directory bench-programs-libgc-compiled
 
 .PHONY: bench-programs-libgc-compiled
-bench-programs-libgc-compiled: $(call libgc_bench_with,guile,compile.go handles.go index.go) \
+bench-programs-libgc-compiled: $(LIBGC_BENCH)/libpauses.so \
+		$(call libgc_bench_with,guile,compile.go handles.go index.go) \
 		$(call libgc_bench_with,ecl,algebra.fas) $(call libgc_bench_with,crystal,frames graph orders)
 	@:
