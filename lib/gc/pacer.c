@@ -18,7 +18,8 @@
 #define SHRUNK_SHARE 64	 /* to where the same survivors would be this share */
 #define YOUNG_PAUSE_WITHOUT_GOAL (10 * MILLISECOND)
 
-#define PAUSE_GOAL (10 * MILLISECOND)
+/* The shortest that costs the heap suite at most a twentieth of its time. */
+#define PAUSE_GOAL (15 * MILLISECOND)
 
 /* A longer goal is no different, and would overflow. */
 #define PAUSE_GOAL_MAX (3600 * SECOND)

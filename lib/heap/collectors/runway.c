@@ -26,6 +26,9 @@
 /* A collection that finds next to nothing alive says little about the cost of a live byte. */
 #define LIVE_LEAST_SHARE 8
 
+/* Nanoseconds for a live byte. A stop may compact once there is half as much in holes as is alive. */
+#define COMPACTION_COST 1.0
+
 #define THREADS_PER_MARKER 4
 
 void runway_init(struct runway *runway)
@@ -52,12 +55,14 @@ bool runway_is_needed(const struct fallow_heap *heap)
 	const struct gc_pacer *pacer = &heap->pacer;
 	const size_t room = runway_room(heap);
 	const size_t live = size_excess(pacer->live, heap->spaces.native_bytes) + room / 2;
+	const bool may_compact = heap->spaces.of[FALLOW_SPACE_OLD].queued > pacer->live / 2;
+	const double cost = heap->collectors.runway.cost + (may_compact ? COMPACTION_COST : 0);
 
 	if (runway_is_stressed(heap))
 		return true;
 	return heap_has_young_collections(heap) &&
 	       room > pacer->live / CRAMPED_SHARE + GC_NURSERY_MIN &&
-	       heap->collectors.runway.cost * (double)live > (double)pacer->goals.pause;
+	       cost * (double)live > (double)pacer->goals.pause;
 }
 
 static size_t runway_free(const struct fallow_heap *heap)

@@ -69,7 +69,8 @@ bool premark_is_due(size_t size)
 	size_t left, spent, eighth;
 	double wanted;
 
-	if (work <= gc_pacer_pause_goal(0) || history.rest || !cells.policy.may_premark)
+	/* The estimate is rough. */
+	if (work <= gc_pacer_pause_goal(0) / 3 * 2 || history.rest || !cells.policy.may_premark)
 		return false;
 	left = sizing_left();
 	spent = sizing_spent();
