@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #include "base/compiler.h"
+#include "base/kernel/seccomp.h"
 #include "base/threads/fork.h"
 
 static void gc_background_run(struct gc_job *job, UNUSED size_t index)
@@ -16,7 +17,7 @@ static void gc_background_run(struct gc_job *job, UNUSED size_t index)
 
 	background->present++;
 	while (!background->is_stopping && !gc_markers_are_dismissed() &&
-	       background->slice(background))
+	       background->slice(background) && !seccomp_has_tightened())
 		sched_yield();
 	background->present--;
 }

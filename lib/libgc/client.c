@@ -15,7 +15,7 @@ static struct cells_policy client_policy(void)
 	return (struct cells_policy){
 		.may_collect = !GC_dont_gc,
 		.may_collect_unasked = !libgc.collects_only_when_asked,
-		.may_premark = !has_no_young,
+		.may_premark = !has_no_young && !GC_dont_expand,
 		.scans_libraries = !GC_no_dls,
 		.opaque_is_thread_safe = libgc.expects_threads,
 		.grows_only_when_full = GC_dont_expand,

@@ -32,6 +32,9 @@ int GC_try_to_collect(GC_stop_func should_stop)
 
 int GC_collect_a_little(void)
 {
+	libgc_start();
+	if (fallow_cells_advance())
+		return 1;
 	collect_now(CELLS_IF_DUE, NULL, CALLER);
 	return 0;
 }

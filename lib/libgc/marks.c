@@ -4,7 +4,7 @@
 
 int GC_is_marked(const void *object)
 {
-	return fallow_cells_find(object).is_marked;
+	return fallow_cells_is_marked(object);
 }
 
 void GC_set_mark_bit(const void *object)

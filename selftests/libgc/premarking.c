@@ -29,6 +29,7 @@ static void **near[CROWD];
 
 static _Atomic bool is_premarking, is_stopped;
 static _Atomic size_t tries;
+static GC_word far_link; /* inverted; or 0 */
 
 static void note_event(GC_EventType event)
 {
@@ -37,6 +38,8 @@ static void note_event(GC_EventType event)
 	if (event == GC_EVENT_START || event == GC_EVENT_END)
 		is_premarking = event == GC_EVENT_START;
 	tries += event == GC_EVENT_START;
+	if (event == GC_EVENT_POST_START_WORLD && far_link)
+		ASSERT_TRUE(GC_is_marked((void *)~far_link));
 }
 
 static void step_until(bool should_premark)
@@ -236,6 +239,7 @@ TEST_F(cycle, program_sees_no_half_made_marks)
 {
 	size_t count = 0;
 
+	far_link = ~(GC_word)last_link();
 	begin_cycle();
 	GC_alloc_lock();
 	EXPECT_TRUE(GC_is_marked(last_link()));
@@ -244,6 +248,61 @@ TEST_F(cycle, program_sees_no_half_made_marks)
 	GC_alloc_unlock();
 	EXPECT_LE(LINKS, count);
 	expect_crowd_to_outlive_the_cycle();
+}
+
+TEST_F(cycle, large_objects_are_reused_while_collections_are_disabled)
+{
+	begin_cycle();
+	GC_disable();
+	for (size_t i = 0; i < 200; i++)
+		GC_free(GC_malloc_atomic(MIB));
+	EXPECT_GT(64 * MIB, GC_get_heap_size());
+	GC_enable();
+	EXPECT_ALL_LIVE(CROWD);
+}
+
+TEST_F(cycle, idle_program_can_finish_it)
+{
+	begin_cycle();
+	while (GC_collect_a_little())
+		;
+	EXPECT_FALSE(is_premarking);
+}
+
+static int stop_at_once(void)
+{
+	return 1;
+}
+
+TEST_F(cycle, stop_function_that_comes_meanwhile_is_obeyed)
+{
+	GC_word before;
+
+	begin_cycle();
+	before = GC_get_gc_no();
+	GC_set_stop_func(stop_at_once);
+	watch_churn(20 * MIB);
+	EXPECT_EQ(before, GC_get_gc_no());
+}
+
+static void push_by_marking(void)
+{
+	if (!GC_is_marked(near[0]))
+		GC_set_mark_bit(near[0]);
+}
+
+/* It may take a mark to mean that it has been there. */
+TEST_F(cycle, callback_that_tests_and_sets_marks_gets_collections_of_one_pause)
+{
+	size_t tries_before;
+
+	near[0] = GC_malloc_atomic(16);
+	GC_set_push_other_roots(push_by_marking);
+	GC_gcollect();
+	tries_before = tries;
+	for (const GC_word end = GC_get_gc_no() + 3; GC_get_gc_no() < end;)
+		ASSERT_NE(NULL, GC_malloc(200));
+	EXPECT_EQ(tries_before + 3, tries);
 }
 
 TEST_F(cycle, both_sides_of_a_fork_finish_it)

@@ -44,7 +44,7 @@ static bool allocate_take(struct cell_batch *batch)
 	if (unlikely(settings.stress))
 		allocate_under_stress(batch);
 	if (unlikely(sizing_is_pressed()))
-		collect_run_unasked();
+		collect_run_pressed();
 	collect_poll(batch->size);
 	if (batch_take_holes(batch))
 		return true;

@@ -178,6 +178,7 @@ PRIVATE_API void fallow_cells_visit(enum cells_selection selection, cells_visito
 
 /* Locked. Sets a cell's mark without scanning it, or clears it. */
 PRIVATE_API void fallow_cells_set_mark(const void *address, bool is_marked);
+PRIVATE_API bool fallow_cells_is_marked(const void *address);
 
 enum cells_request {
 	CELLS_IF_DUE,
@@ -188,6 +189,9 @@ enum cells_request {
 /* Returns whether it collected. CELLS_IF_DUE takes the policy's stop function in place of @should_stop. */
 PRIVATE_API bool fallow_cells_collect(enum cells_request request, cells_stop_function *should_stop,
 				      struct caller caller);
+
+/* Does some of a collection that is marking beside the program. Returns whether there is more to do. */
+PRIVATE_API bool fallow_cells_advance(void);
 
 /* Locked. No other thread reads a cell after this, until the policy allows collections again. */
 PRIVATE_API void fallow_cells_hold_markers(void);

@@ -42,8 +42,7 @@ static struct {
 	bool is_resumed; /* it builds on earlier tries */
 	bool is_complete;
 	bool has_shrunk;
-	uint64_t
-		paused_at; /* earlier than the next, if the thread first had to finish premarking */
+	uint64_t paused_at; /* earlier than the next, if premarking had to be finished */
 	uint64_t started_at;
 	size_t written_pages;
 	struct premark_bill premarking;
@@ -53,6 +52,12 @@ static struct {
 static uint64_t collect_cost(void)
 {
 	return clock_now() - collection.started_at + collection.premarking.time;
+}
+
+/* A callback that reads marks and changes them may take one to mean that it has been there in this pause. */
+static bool collect_marks_may_last(void)
+{
+	return !cells.client_reads_marks || !cells.client_changes_marks;
 }
 
 static bool collect_rescan_written(struct span pages, UNUSED void *unused)
@@ -118,7 +123,7 @@ static bool collect_process_weak(struct gc_cycle *cycle, UNUSED size_t budget)
 		samples_drop_dead();
 	report->unshared_cost = clock_now() - started_at;
 	cells.client->notify(CELLS_SWEEPING);
-	report->occupied_before = size_excess(meta_occupied(), collection.premarking.overshoot);
+	report->occupied_before = meta_occupied();
 	return true;
 }
 
@@ -134,8 +139,11 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 	if (cycle->unswept)
 		return false;
 	report->cost = collect_cost();
+	report->allocated_meanwhile = collection.premarking.allocated;
 	plan = sizing_learn(report);
+	premark_review(&collection.premarking, plan.floating);
 	cells.may_be_young = plan.wants_tracking && !collection.needs_room &&
+			     collect_marks_may_last() &&
 			     gc_written_track(&cells.written, cell_sweep_is_worth_tracking);
 	if (!cells.may_be_young)
 		gc_written_forget_all(&cells.written);
@@ -168,6 +176,7 @@ static int collect_while_stopped(UNUSED struct dl_phdr_info *unused, UNUSED size
 	cells.client->notify(CELLS_MARKING);
 	gc_cycle_advance(cycle, GC_UNBOUNDED);
 	collection.is_complete = mark_run(cycle);
+	cells.has_given_up = !collection.is_complete;
 	if (collection.is_complete)
 		cells.client->notify(CELLS_MARKED);
 	cells.client->notify(CELLS_RESUMING);
@@ -210,6 +219,7 @@ static void *collect_run_cycle(void *data)
 	PROBE2(collection_begin, &cells, (int)outcome.kind);
 	gc_cycle_begin(cycle, &collector, outcome.kind, cells.tracer);
 	collect_mark(cycle);
+	cells.has_given_up = false;
 	if (collection.is_complete) {
 		collection.premarking = premark_end(clock_now() - collection.started_at);
 	} else if (cells.is_premarking) {
@@ -312,6 +322,9 @@ static bool collect_is_allowed(void)
 	if (cells.is_collecting)
 		return false;
 	cells.policy = cells.client->policy();
+	cells.policy.may_premark &= collect_marks_may_last() && !cells.policy.should_stop;
+	if (!cells.policy.may_premark)
+		premark_abandon();
 	return cells.policy.may_collect;
 }
 
@@ -324,8 +337,7 @@ bool collect_run_unasked(void)
 {
 	if (!collect_is_allowed_unasked())
 		return false;
-	if (cells.policy.should_stop)
-		premark_abandon();
+
 	if (collect_run((struct order){ sizing_choose(), cells.policy.should_stop,
 					.is_overdue = true }))
 		return true;
@@ -341,23 +353,65 @@ bool collect_begin_premarking(void)
 	return true;
 }
 
+/* Returns whether premarking goes on, and may. */
+static bool collect_advance(bool is_idle)
+{
+	enum premark_need need;
+
+	if (!collect_is_allowed_unasked()) {
+		/* It keeps the large cells that the program frees. */
+		if (!cells.is_collecting && premark_is_overdue())
+			premark_abandon();
+		return false;
+	}
+	need = cells.is_premarking ? premark_step(is_idle) : PREMARK_NEEDS_NOTHING;
+	if (need != PREMARK_NEEDS_NOTHING)
+		collect_run((struct order){ cells.premarked_kind,
+					    .is_overdue = need == PREMARK_NEEDS_END });
+	return cells.is_premarking;
+}
+
 void collect_poll(size_t size)
 {
-	if (!cells.is_premarking) {
-		if (premark_is_due(size))
-			collect_begin_premarking();
-	} else if (collect_is_allowed_unasked()) {
-		const enum premark_need need = premark_step();
+	if (cells.is_premarking)
+		collect_advance(false);
+	else if (premark_is_due(size))
+		collect_begin_premarking();
+}
 
-		if (need != PREMARK_NEEDS_NOTHING)
-			collect_run((struct order){ cells.premarked_kind,
-						    .is_overdue = need == PREMARK_NEEDS_END });
-	}
+void collect_run_pressed(void)
+{
+	if (!cells.is_premarking && !(premark_is_needed() && collect_begin_premarking()))
+		collect_run_unasked();
 }
 
 bool collect_run_for_room(void)
 {
+	if (!cells.is_collecting)
+		premark_abandon();
 	return collect_is_allowed() && collect_run_full(NULL, true);
+}
+
+bool fallow_cells_advance(void)
+{
+	bool goes_on;
+
+	fallow_cells_lock();
+	goes_on = cells.is_premarking && collect_advance(true);
+	fallow_cells_unlock();
+	return goes_on;
+}
+
+static bool collect_is_marking(void)
+{
+	return cells.cycle.phase != GC_PHASE_IDLE && cells.cycle.phase <= GC_PHASE_MARKING;
+}
+
+bool fallow_cells_is_marked(const void *address)
+{
+	if (collect_is_marking())
+		cells.client_reads_marks = true;
+	return fallow_cells_find(address).is_marked;
 }
 
 void fallow_cells_set_mark(const void *address, bool is_marked)
@@ -366,6 +420,8 @@ void fallow_cells_set_mark(const void *address, bool is_marked)
 
 	if (cells.cycle.phase == GC_PHASE_IDLE)
 		premark_abandon();
+	else if (collect_is_marking())
+		cells.client_changes_marks = true;
 	if (cell_examine(address, &cell) != (is_marked ? CELL_WHITE : CELL_MARKED))
 		return;
 	if (is_marked) {

@@ -15,6 +15,9 @@ bool collect_begin_premarking(void);
 /* Before @size bytes are allocated: begins premarking if that is due, or takes it a step further. */
 void collect_poll(size_t size);
 
+/* For the sake of finalizers: runs or begins one, unless one is under way. */
+void collect_run_pressed(void);
+
 /* A full collection that leaves no block closed. */
 bool collect_run_for_room(void);
 

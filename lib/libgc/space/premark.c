@@ -34,6 +34,11 @@
 
 /* Premarking was of no use if the last pause takes this share of the work. */
 #define USELESS_SHARE 3
+
+/* Unless the user has set a goal, it is too dear if it has kept this share of garbage in this share of the program's time. */
+#define FLOATING_SHARE 8
+#define ASSISTED_SHARE 3
+
 #define REST_MAX 32
 
 #define THREADS_PER_MARKER 2
@@ -63,14 +68,19 @@ bool premark_is_stressed(void)
 	return settings.stress && settings.pause && settings.pause != NEVER;
 }
 
+/* The estimate is rough. */
+bool premark_is_needed(void)
+{
+	return !history.rest && cells.policy.may_premark &&
+	       sizing_expected_work(sizing_choose()) > gc_pacer_pause_goal(0) / 3 * 2;
+}
+
 bool premark_is_due(size_t size)
 {
-	const uint64_t work = sizing_expected_work(sizing_choose());
 	size_t left, spent, eighth;
 	double wanted;
 
-	/* The estimate is rough. */
-	if (work <= gc_pacer_pause_goal(0) / 3 * 2 || history.rest || !cells.policy.may_premark)
+	if (!premark_is_needed())
 		return false;
 	left = sizing_left();
 	spent = sizing_spent();
@@ -79,8 +89,8 @@ bool premark_is_due(size_t size)
 	if (left > (history.is_unhelped ? UNHELPED_EIGHTHS : MOST_EIGHTHS) * eighth)
 		return false;
 	/* It takes the program to go on allocating at the rate at which it has been. */
-	wanted = (double)spent / (double)(clock_now() - cells.pacer.ended_at + 1) * (double)work *
-		 MARGIN;
+	wanted = (double)spent / (double)(clock_now() - cells.pacer.ended_at + 1) *
+		 (double)sizing_expected_work(sizing_choose()) * MARGIN;
 	return history.is_unhelped || left <= LEAST_EIGHTHS * eighth || (double)left <= wanted;
 }
 
@@ -96,11 +106,13 @@ static size_t premark_count_markers(void)
 
 bool premark_prepare(void)
 {
-	const size_t left = sizing_left();
+	/* Finalizers may have brought it forward. */
+	const size_t left =
+		size_min(sizing_left(), sizing_spent() / (8 - MOST_EIGHTHS) * MOST_EIGHTHS);
 	size_t markers;
 
 	ASSERT(!cells.is_premarking);
-	if (!cells.policy.may_premark || cells.policy.should_stop || suspend_is_in_force() ||
+	if (!cells.policy.may_premark || suspend_is_in_force() ||
 	    !gc_written_open(&cells.written) || !grey_open(markers = premark_count_markers())) {
 		history.rest += !history.rest;
 		return false;
@@ -216,20 +228,29 @@ static uint64_t premark_owed(void)
 
 static void premark_assist(uint64_t began_at, uint64_t owed)
 {
+	uint64_t taken;
+
 	grey_assist(began_at + size_min(owed, gc_pacer_pause_goal(0) / 2));
+	taken = clock_now() - began_at;
+	premark.bill.assisted += taken;
 	if (premark_used() > premark_planned())
-		premark.late_assists += clock_now() - began_at;
+		premark.late_assists += taken;
 }
 
-enum premark_need premark_step(void)
+bool premark_is_overdue(void)
 {
-	const uint64_t owed = premark_is_stressed() ? 1 : premark_owed();
+	return premark_used() > premark.runway + premark.most_overshoot;
+}
+
+enum premark_need premark_step(bool is_idle)
+{
+	const uint64_t owed = is_idle ? NEVER : premark_is_stressed() ? 1 : premark_owed();
 	const enum grey_state state = grey_state();
 	uint64_t began_at;
 
 	if (state == GREY_LOST || (state == GREY_EMPTY && premark_has_converged()))
 		return PREMARK_NEEDS_TRY;
-	if (premark_used() > premark.runway + premark.most_overshoot)
+	if (premark_is_overdue())
 		return PREMARK_NEEDS_END;
 	if (state == GREY_BUSY && !owed) {
 		grey_start_markers();
@@ -274,16 +295,27 @@ struct premark_bill premark_end(uint64_t pause)
 		return (struct premark_bill){ 0 };
 	}
 	bill.time += grey_time();
-	bill.overshoot = size_excess(premark_used(), premark.runway);
+	bill.allocated = premark_used();
+	bill.last_pause = pause;
 	cells.pacer.concurrent_collections += premark.tries > 0;
-	if (pause > gc_pacer_pause_goal(0) && pause > bill.time / USELESS_SHARE && !settings.stress)
-		history.rest = history.last_rest =
-			(unsigned int)size_min(2 * history.last_rest + 1, REST_MAX);
-	else
-		history.last_rest = 0;
 	grey_close();
 	cells.is_premarking = false;
 	return bill;
+}
+
+void premark_review(const struct premark_bill *bill, size_t floating)
+{
+	const bool was_useless = bill->last_pause > gc_pacer_pause_goal(0) &&
+				 bill->last_pause > bill->time / USELESS_SHARE;
+	const bool was_dear =
+		!settings.pause && floating > cells.stats.live / FLOATING_SHARE &&
+		bill->assisted > (clock_now() - cells.pacer.ended_at) / ASSISTED_SHARE;
+
+	if ((was_useless || was_dear) && !settings.stress)
+		history.rest = history.last_rest =
+			(unsigned int)size_min(2 * history.last_rest + 1, REST_MAX);
+	else if (bill->time && cells.premarked_kind != FALLOW_COLLECT_YOUNG)
+		history.last_rest = 0;
 }
 
 void premark_abandon(void)

@@ -17,7 +17,8 @@
 /* Whether FALLOW_STRESS and FALLOW_PAUSE ask for every collection to be made so. */
 bool premark_is_stressed(void);
 
-/* Whether the next collection is too long for one pause, and should begin before @size more bytes are taken. */
+/* Whether the next collection is too long for one pause; and whether it should begin before @size more bytes are taken. */
+bool premark_is_needed(void);
 bool premark_is_due(size_t size);
 
 /* Makes ready for a first try. False if the collection must be made in one pause after all. */
@@ -35,8 +36,11 @@ enum premark_need {
 	PREMARK_NEEDS_END, /* the room has run out */
 };
 
-/* Does the calling thread's share of the work. */
-enum premark_need premark_step(void);
+/* Does the calling thread's share of the work, or as much as fits a pause if it @is_idle. */
+enum premark_need premark_step(bool is_idle);
+
+/* Whether the program has used up the overshoot. */
+bool premark_is_overdue(void);
 
 /* The program cannot wait: does all that can be done before the next try, and lets that take as long as it needs. */
 void premark_hurry(void);
@@ -47,12 +51,17 @@ bool premark_resume(void);
 /* What premarking has added to a collection. */
 struct premark_bill {
 	uint64_t time;
+	uint64_t assisted; /* of that, by the program */
+	uint64_t last_pause;
 	size_t written_pages;
-	size_t overshoot; /* bytes allocated after the collection fell due */
+	size_t allocated;
 };
 
 /* Once any collection has marked all, in a last pause of @pause. */
 struct premark_bill premark_end(uint64_t pause);
+
+/* Once that has been swept, and has kept @floating bytes of garbage: decides whether the next few are premarked. */
+void premark_review(const struct premark_bill *bill, size_t floating);
 
 /* Gives up any premarking. Every cell then counts as marked, and the next collection is a full one. */
 void premark_abandon(void);

@@ -35,6 +35,9 @@
 /* This share of the headroom is allocated between an abandoned collection and the next try. */
 #define RETRY_SHARE 4
 
+/* Premarking is taken to have kept at most this many times the garbage that it found. */
+#define FLOATING_TIMES 4
+
 #define TRACKED_COST_MIN (500 * MICROSECOND)
 #define SURVIVING_SHARE 4
 #define PROFIT_MIN 1.1
@@ -55,6 +58,7 @@ static struct {
 
 	/* As the round began. */
 	size_t room;
+	size_t floating; /* of what was taken to be live */
 	uint64_t full_cost;
 	uint64_t unshared_cost; /* of that, what more markers would not have lessened */
 
@@ -209,10 +213,28 @@ static size_t sizing_least_headroom(size_t live, size_t scanned)
 		       size_max(least, LARGE_PER_CYCLE * size_min(sizing.largest_batch, scanned));
 }
 
-static size_t sizing_headroom(const struct sizing_report *report)
+/*
+ * Premarking keeps cells that die after it has marked them. They must not make the heap larger, or the next
+ * collection would take longer and keep more. So where cells are dying, the part of a rise in what is live that
+ * came during premarking is not believed, then or later.
+ */
+static size_t sizing_floating(const struct sizing_report *report)
+{
+	const size_t live = report->counts.live, meanwhile = report->allocated_meanwhile;
+	const size_t rise = size_excess(live, size_excess(cells.pacer.live, sizing.floating));
+	const size_t most = size_min(size_min(rise, meanwhile),
+				     FLOATING_TIMES * size_excess(cells.stats.used, live));
+	const double share =
+		(double)meanwhile / (double)(sizing.round_spent + cells.pacer.spent + 1);
+
+	sizing.floating = size_min(most, size_max(sizing.floating, (size_t)(share * (double)rise)));
+	return sizing.floating;
+}
+
+static size_t sizing_headroom(const struct sizing_report *report, size_t floating)
 {
 	const struct cell_bytes soon_free = debt_soon_free(report->finalizers, report->resurrected);
-	const size_t live = size_excess(report->counts.live, soon_free.bytes);
+	const size_t live = size_excess(report->counts.live, soon_free.bytes + floating);
 	const size_t scanned =
 		size_min(size_excess(report->counts.scanned, soon_free.scanned), live);
 	const size_t headroom = size_max(
@@ -225,16 +247,18 @@ static size_t sizing_headroom(const struct sizing_report *report)
 		       headroom;
 }
 
-static void sizing_begin_round(const struct sizing_report *report)
+static void sizing_begin_round(const struct sizing_report *report, size_t floating)
 {
+	const size_t headroom = sizing_headroom(report, floating);
 	size_t needed;
 
 	sizing.largest = size_max(sizing.largest, sizing_size());
-	gc_pacer_set_headroom(&cells.pacer, report->counts.live, sizing_headroom(report),
-			      cells.blocks.committed);
+	gc_pacer_set_headroom(&cells.pacer, report->counts.live,
+			      headroom - size_min(floating, headroom / 2), cells.blocks.committed);
 	needed = cells.pacer.live + cells.pacer.headroom;
-	sizing.capacity = size_clamp(size_max(sizing.capacity, report->occupied_before), needed,
-				     KEPT_TIMES * needed + KEPT_FIXED);
+	if (!report->allocated_meanwhile)
+		sizing.capacity = size_max(sizing.capacity, report->occupied_before);
+	sizing.capacity = size_clamp(sizing.capacity, needed, KEPT_TIMES * needed + KEPT_FIXED);
 	sizing.capacity = size_max(sizing.capacity, sizing.floor);
 	sizing.room = sizing.capacity - cells.pacer.live;
 	sizing.full_cost = report->cost;
@@ -256,7 +280,8 @@ struct sizing_plan sizing_learn(const struct sizing_report *report)
 		sizing.young_count++;
 	} else {
 		plan.wants_tracking = sizing_wants_tracking(report);
-		sizing_begin_round(report);
+		plan.floating = sizing_floating(report);
+		sizing_begin_round(report, plan.floating);
 		plan.has_shrunk = cells.blocks.committed > 2 * sizing.capacity &&
 				  !cells.policy.keeps_empty_blocks;
 	}

@@ -34,13 +34,15 @@ struct sizing_report {
 	struct finalizer_counts finalizers;
 	size_t occupied_before;
 	size_t root_bytes;
-	uint64_t cost;		/* so far, in nanoseconds */
-	uint64_t unshared_cost; /* of that, for finalizers and links */
+	size_t allocated_meanwhile; /* while it was premarking */
+	uint64_t cost;		    /* so far, in nanoseconds */
+	uint64_t unshared_cost;	    /* of that, for finalizers and links */
 };
 
 struct sizing_plan {
 	bool wants_tracking;
 	bool has_shrunk;
+	size_t floating; /* bytes that are likely to have died since premarking marked them */
 };
 
 struct sizing_plan sizing_learn(const struct sizing_report *report);

@@ -22,7 +22,11 @@ struct cells {
 	bool may_be_young;
 
 	bool is_premarking; /* see premark.h */
+	bool has_given_up;  /* the try under way */
 	enum fallow_collection premarked_kind;
+
+	/* What callbacks have done to marks while a collection was marking. */
+	_Atomic bool client_reads_marks, client_changes_marks;
 
 	const struct cells_client *client;
 	struct cells_policy policy; /* as of the last collection */
@@ -39,7 +43,7 @@ extern struct cells cells;
 /* Between two tries, marks are incomplete. The program is then told that every cell is marked. */
 static inline bool cells_hide_marks(void)
 {
-	return cells.is_premarking && cells.cycle.phase == GC_PHASE_IDLE;
+	return cells.is_premarking && (cells.cycle.phase == GC_PHASE_IDLE || cells.has_given_up);
 }
 
 /* An amount of cells. */

@@ -32,9 +32,22 @@ void cell_sweep_whiten(void)
 
 void cell_sweep_blacken(void)
 {
-	gc_for_each_block(block, &cells.blocks)
+	gc_for_each_block(block, &cells.blocks) {
+		struct block_meta *meta = meta_of(block);
+
 		memset(cell_whites(block->span.start), 0,
 		       (block->is_huge ? 1 : CELL_BITMAP_WORDS) * sizeof(uint64_t));
+		for (uint64_t rest = meta->slabs; rest; rest &= rest - 1) {
+			const struct cell_slab slab = cell_slab_around(meta_first(meta, rest));
+
+			if (!slab.page.reciprocal && !*cell_allocated(slab.span.start))
+				meta_free_slab(meta, slab.span);
+		}
+		if (block->is_huge && !meta->slabs)
+			meta_release(block);
+		else
+			meta_rebin(meta);
+	}
 }
 
 static void cell_sweep_visit_slab(const struct cell_slab *slab, enum cells_selection selection,

@@ -14,7 +14,7 @@ void cell_sweep_visit(uint32_t kinds, enum cells_selection selection, cells_visi
 /* For a full collection: makes every allocated cell white, but for the rooted ones. */
 void cell_sweep_whiten(void);
 
-/* Marks every cell. */
+/* For premarking that is given up: marks every cell, and frees the slabs of the large ones that the program has freed. */
 void cell_sweep_blacken(void);
 
 /* Frees a block's white cells, in the bitmaps alone, and adds the others to @counts. */
