@@ -61,6 +61,7 @@ is_no_guest() {
 
 # Guests and nodes
 allow 'cgroup:*' 'creates cgroups, so it runs only in a guest*' is_no_guest
+allow 'cold:pressure *' 'creates cgroups, so it runs only in a guest*' is_no_guest
 allow 'numa:*' 'it needs * nodes, *'
 allow 'numa:*' 'it is written for the nodes of the guests *' is_no_guest
 allow 'numa:linked *' 'the kernel was built without NUMA'
@@ -104,6 +105,7 @@ allow '*' 'the kernel gives this user thread mode' lacks_moves
 allow '*' 'the kernel gives this user uffd mode' lacks_kernel_faults
 allow '*' 'the kernel gives this user no cold pages' lacks_faults_or_moves
 allow 'cold:start *' 'this kernel gives every user a full userfaultfd'
+allow 'cold:privileges *' 'there is no /dev/userfaultfd' test ! -w /dev/userfaultfd
 allow 'fallowctl:*' 'the sysctl is not 0'
 allow 'fallowctl:*' 'anyone may open /dev/userfaultfd'
 
@@ -122,6 +124,7 @@ allow 'tools:probes *' 'root may not set uprobes here'
 allow 'pager:cancelling *' 'this process may not * time namespace'
 allow 'code:perf.sh *' 'this user may not run perf record'
 allow 'cold:failures *' 'under a filter no timer is set' has_filter
+allow 'cold:stops *' 'under a filter there is no proxy' has_filter
 allow 'cold:holds *' 'under a filter, cold pages need huge pages to be allowed' has_filter
 allow 'cold:secrets *' 'cores are limited'
 allow 'host:limits *' 'RLIMIT_MEMLOCK is below 8 MiB'

@@ -20,10 +20,11 @@ static struct span faults_wake_page(const struct fault_service *faults)
 	return (struct span){ page, page ? geometry_page() : 0 };
 }
 
-int faults_open(struct fault_service *faults, const struct page_source *source, enum uffd_kind kind)
+int faults_open_through(int device, struct fault_service *faults, const struct page_source *source,
+			enum uffd_kind kind)
 {
 	struct span page = { .size = geometry_page() };
-	int result = uffd_open(&faults->uffd, kind);
+	int result = uffd_open_through(device, &faults->uffd, kind);
 
 	ASSERT((kind == UFFD_WITH_CHANGES) == (source->changed != NULL));
 	faults->source = source;
@@ -33,7 +34,7 @@ int faults_open(struct fault_service *faults, const struct page_source *source, 
 	faults->failures = faults->read_failures = 0;
 	faults->error = 0;
 	if (!result && source->changed)
-		result = uffd_open(&faults->spare, UFFD_ALL_FAULTS);
+		result = uffd_open_through(device, &faults->spare, UFFD_ALL_FAULTS);
 	if (!result && !faults->wake_page &&
 	    !(result = sys_map_as(&page, SYS_PLACE_ANYWHERE, PROT_NONE,
 				  MAP_PRIVATE | MAP_ANONYMOUS))) {
@@ -41,6 +42,11 @@ int faults_open(struct fault_service *faults, const struct page_source *source, 
 		faults->wake_page = page.start;
 	}
 	return result ? result : uffd_register(&faults->uffd, faults_wake_page(faults));
+}
+
+int faults_open(struct fault_service *faults, const struct page_source *source, enum uffd_kind kind)
+{
+	return faults_open_through(-1, faults, source, kind);
 }
 
 void faults_close(struct fault_service *faults)
@@ -158,11 +164,14 @@ int faults_serve(struct fault_service *faults)
 
 	faults_assert_own_thread(faults);
 	faults->looked_at = clock_now();
+	faults->is_changing_hands = false;
 	for (unsigned int sleep_failures = 0; !faults->is_stopping && !faults->error;) {
 		struct read_ahead_stream *stream;
 
 		if (source->urgent)
 			source->urgent(faults);
+		if (faults->is_changing_hands)
+			break;
 		if (faults_step(faults))
 			continue;
 		stream = read_ahead_pending(&faults->read_ahead);

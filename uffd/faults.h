@@ -38,6 +38,7 @@ struct page_source {
 
 struct fault_service {
 	struct service_thread thread; /* which the source starts, and which calls faults_serve() */
+	pid_t deputy;		      /* another thread that is doing its work; or 0 */
 	const struct page_source *source;
 	struct uffd uffd;
 	struct uffd spare; /* with @source->changed; see faults_copy() */
@@ -51,16 +52,19 @@ struct fault_service {
 	char *_Atomic wake_page;
 	_Atomic bool was_woken;
 	_Atomic bool is_stopping;
+	bool is_changing_hands; /* set by an operation, to make faults_serve() return */
 };
 
 /* Returns 0 or a negative errno. Even after a failure, faults_close() must follow. */
 int faults_open(struct fault_service *faults, const struct page_source *source,
 		enum uffd_kind kind);
+int faults_open_through(int device, struct fault_service *faults, const struct page_source *source,
+			enum uffd_kind kind);
 
 /* Closes the fds, which releases every thread that waits. The thread calls it before it ends. */
 void faults_close(struct fault_service *faults);
 
-/* Runs the source until faults_stop(), and returns 0; or until retries run out. */
+/* Runs the source until faults_stop() or a change of hands, and returns 0; or until retries run out. */
 int faults_serve(struct fault_service *faults);
 
 /* Handles one message, for an operation that takes long. Returns false if there was nothing to do. */
@@ -84,6 +88,7 @@ void faults_time_as_pager(const char *address, uint64_t taken);
 
 void faults_check(const struct fault_service *faults);
 
-#define faults_assert_own_thread(faults) ASSERT((faults)->thread.id == sys_call(SYS_gettid))
+#define faults_assert_own_thread(faults) \
+	ASSERT(((faults)->deputy ?: (faults)->thread.id) == sys_call(SYS_gettid))
 
 #endif

@@ -145,7 +145,7 @@ static int lazy_open_faults(struct fault_service *faults)
 static int lazy_prepare(struct lazy_range *range)
 {
 	const size_t chunk = range->reader->chunk;
-	int result = service_thread_unshare_fds(ROLE_ISOLATED, range->file.number);
+	int result = service_thread_unshare_fds(ROLE_ISOLATED, &range->file.number, 1);
 
 	if (result || (result = lazy_open_faults(&range->faults)) ||
 	    (result = uffd_register(&range->faults.uffd, range->span)) ||

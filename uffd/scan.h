@@ -10,6 +10,7 @@
 #define SCAN_REARM 1
 #define SCAN_REQUIRE_TRACKING 2
 #define PAGE_WRITTEN 2
+#define PAGE_PRESENT 8
 #define PAGE_HUGE 64
 
 struct scan_run {

@@ -42,7 +42,12 @@ bool uffd_is_allowed(void)
 	return settings.pager != SETTINGS_PAGER_OFF && !seccomp_is_active();
 }
 
-static int uffd_create(int flags)
+int uffd_open_device(void)
+{
+	return io_open("/dev/userfaultfd", O_RDWR);
+}
+
+static int uffd_create(int kept_device, int flags)
 {
 	int fd = inject_failure(INJECT_UFFD_OPEN);
 	int device;
@@ -53,18 +58,19 @@ static int uffd_create(int flags)
 	if (fd != -EPERM)
 		return fd;
 	/* Access to the device grants what the system call keeps for the privileged. */
-	device = io_open("/dev/userfaultfd", O_RDWR);
+	device = kept_device >= 0 ? kept_device : uffd_open_device();
 	if (device < 0)
 		return fd;
 	fd = (int)sys_call(SYS_ioctl, device, USERFAULTFD_IOC_NEW, flags);
-	io_close(device);
+	if (device != kept_device)
+		io_close(device);
 	return fd;
 }
 
-static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
+static int uffd_open_with(struct uffd *uffd, int device, int flags, uint64_t features)
 {
 	struct uffdio_api api = { .api = UFFD_API, .features = features };
-	const int fd = uffd_create(flags);
+	const int fd = uffd_create(device, flags);
 	const int error = fd < 0 ? fd : (int)sys_call(SYS_ioctl, fd, UFFDIO_API, &api);
 
 	if (error)
@@ -74,7 +80,7 @@ static int uffd_open_with(struct uffd *uffd, int flags, uint64_t features)
 	return error;
 }
 
-int uffd_open(struct uffd *uffd, enum uffd_kind kind)
+int uffd_open_through(int device, struct uffd *uffd, enum uffd_kind kind)
 {
 	static const uint64_t features[] = {
 		[UFFD_WITH_CHANGES] = UFFD_FEATURE_MOVE | UFFD_FEATURE_EVENT_REMOVE |
@@ -86,10 +92,15 @@ int uffd_open(struct uffd *uffd, enum uffd_kind kind)
 	const int flags =
 		O_CLOEXEC | O_NONBLOCK | (kind >= UFFD_USER_FAULTS ? UFFD_USER_MODE_ONLY : 0);
 	/* A kind that requires no feature gets moves if the kernel has them. */
-	const int error =
-		uffd_open_with(uffd, flags, features[kind] ? features[kind] : UFFD_FEATURE_MOVE);
+	const int error = uffd_open_with(uffd, device, flags,
+					 features[kind] ? features[kind] : UFFD_FEATURE_MOVE);
 
-	return error == -EINVAL && !features[kind] ? uffd_open_with(uffd, flags, 0) : error;
+	return error == -EINVAL && !features[kind] ? uffd_open_with(uffd, device, flags, 0) : error;
+}
+
+int uffd_open(struct uffd *uffd, enum uffd_kind kind)
+{
+	return uffd_open_through(-1, uffd, kind);
 }
 
 void uffd_close(const struct uffd *uffd)

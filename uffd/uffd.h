@@ -27,6 +27,10 @@ bool uffd_is_allowed(void);
 int uffd_open(struct uffd *uffd, enum uffd_kind kind);
 void uffd_close(const struct uffd *uffd);
 
+/* An fd of /dev/userfaultfd keeps the right to kernel faults, through a change of user. @device may be negative. */
+int uffd_open_device(void);
+int uffd_open_through(int device, struct uffd *uffd, enum uffd_kind kind);
+
 int uffd_register(const struct uffd *uffd, struct span span);
 /* Makes @span a destination for moves and copies, and leaves its faults to the kernel. */
 int uffd_register_for_moving(const struct uffd *uffd, struct span span);

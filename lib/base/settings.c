@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 
 #include "base/kernel/geometry.h"
+#include "base/kernel/own.h"
 #include "base/loader/libc.h"
 #include "base/loader/startup.h"
 #include "base/message.h"
@@ -90,6 +91,13 @@ static bool settings_read_cold(const char *value)
 		return parse_duration(value, &settings.cold);
 	settings.cold = NEVER;
 	return true;
+}
+
+static bool settings_read_cold_scope(const char *value)
+{
+	settings.cold_scope =
+		parse_is_one_of(value, "malloc") ? SETTINGS_COLD_MALLOC : SETTINGS_COLD_ALL;
+	return parse_is_one_of(value, "malloc|all");
 }
 
 static bool settings_read_pause(const char *value)
@@ -218,6 +226,7 @@ static const struct setting {
 	  .read = settings_read_return_after },
 	{ "FALLOW_COLD", "a time such as 30s, or off", .read = settings_read_cold },
 	{ "FALLOW_COLD_DIR", "a shorter path", .path = &settings.cold_directory },
+	{ "FALLOW_COLD_SCOPE", "all or malloc", .read = settings_read_cold_scope },
 	{ "FALLOW_HUGE_PAGES", "on or off", .read = settings_read_huge_pages },
 	{ "FALLOW_NUMA", "fewer than 512 characters", .read = settings_read_numa },
 	{ "FALLOW_TRACKING", "auto, on or off", .read = settings_read_tracking },
@@ -293,5 +302,6 @@ STARTUP_BASE static void settings_init(UNUSED int count, UNUSED char *const *arg
 				ignored[ignored_count++] = *environment;
 		}
 	}
+	own_is_wanted = settings.cold != NEVER;
 	errno = saved_errno;
 }

@@ -33,6 +33,11 @@ enum settings_choice {
 	SETTINGS_OFF,
 };
 
+enum settings_cold_scope {
+	SETTINGS_COLD_ALL,
+	SETTINGS_COLD_MALLOC,
+};
+
 enum settings_perf {
 	SETTINGS_PERF_OFF,
 	SETTINGS_PERF_MAP,
@@ -48,6 +53,7 @@ struct settings {
 	uint64_t return_after; /* nanoseconds, or NEVER */
 	uint64_t cold;	       /* likewise */
 	struct filename cold_directory;
+	enum settings_cold_scope cold_scope;
 	bool huge_pages;
 	enum settings_choice tracking;
 	enum settings_perf perf;

@@ -54,19 +54,30 @@ static bool advice_is_dumped(struct span mapping, int *result)
 	return false;
 }
 
+/* No child gets @mapping meanwhile. One that is too short to try is taken to be wiped. */
+static bool advice_is_wiped(struct span mapping, int *result)
+{
+	const struct span page = advice_try(mapping, MADV_KEEPONFORK, result);
+
+	if (page.size)
+		sys_call(SYS_madvise, page.start, page.size, MADV_WIPEONFORK);
+	return page.size || *result || mapping.size < TRIAL_PAGES * geometry_page();
+}
+
 void advice_note(struct cold_range *range, struct span pages, bool is_advised)
 {
-	lock_assert_held(&cold_ranges_lock);
 	ASSERT(range->is_withheld);
 	for_each_cluster_of(cluster, range) {
 		const pageset these = cold_range_pages(range, cluster, pages);
-		const pageset others = pageset_without(relaxed_load(&cluster->advised), these);
 
-		relaxed_store(&cluster->advised, is_advised ? others | these : others);
+		if (is_advised)
+			cluster->advised |= these;
+		else
+			cluster->advised &= (pageset)~these;
 	}
 }
 
-static bool advice_is_ours(const struct cold_range *range, const char *page)
+bool advice_is_ours(const struct cold_range *range, const char *page)
 {
 	const size_t number = (size_t)(page - range->start) / geometry_page();
 
@@ -92,8 +103,9 @@ static struct span advice_first_run(const struct cold_range *range, struct span 
 
 /* Adds the pages that may be taken to @allowed. Returns 0 or a negative errno. */
 static int advice_apply_to_mapping(struct cold_range *range, struct span mapping,
-				   struct pagesets *allowed)
+				   struct pagesets *allowed, bool takes_private)
 {
+	struct pagesets found = { 0 };
 	int result = 0;
 
 	if (!advice_is_dumped(mapping, &result))
@@ -104,27 +116,39 @@ static int advice_apply_to_mapping(struct cold_range *range, struct span mapping
 			advice_note(range, run, true);
 			/* The advice is given every time, since a block that is freed may lose it. */
 			result = sys_advise(run, MADV_DONTFORK);
-			pagesets_add(allowed, range->start, run);
+			pagesets_add(&found, range->start, run);
+		} else if (takes_private && run.size >= TRIAL_PAGES * geometry_page()) {
+			pagesets_add(&found, range->start, run);
 		}
 		if (result)
-			break;
+			return result;
 	}
-	return result;
+	if (advice_is_wiped(mapping, &result))
+		return result;
+	for_each_cluster(index)
+		allowed->of[index] |= found.of[index];
+	return 0;
 }
 
-int advice_apply(struct cold_range *range, struct pagesets *wanted)
+int advice_apply(struct cold_range *range, struct pagesets *wanted, bool takes_private)
 {
-	struct span rest = cold_range_span(range);
+	struct pagesets registered = { 0 };
 	struct pagesets allowed = { 0 };
 	int result = 0;
 
-	lock_assert_held(&cold_ranges_lock);
-	while (!result && rest.size) {
-		const struct span mapping = mapping_longest_head(rest, mapping_covers);
+	cold_ranges_assert_locked();
+	for_each_cluster(index)
+		registered.of[index] = range->clusters[index].registered;
+	for_each_run_in_unit(run, &registered, range->start) {
+		for (struct span rest = run;
+		     !result && pagesets_have_any(wanted, range->start, rest);) {
+			const struct span mapping = mapping_longest_head(rest, mapping_covers);
 
-		if (pagesets_have_any(wanted, range->start, mapping))
-			result = advice_apply_to_mapping(range, mapping, &allowed);
-		rest = span_between(span_end(mapping), span_end(rest));
+			if (pagesets_have_any(wanted, range->start, mapping))
+				result = advice_apply_to_mapping(range, mapping, &allowed,
+								 takes_private);
+			rest = span_between(span_end(mapping), span_end(rest));
+		}
 	}
 	for_each_cluster(index)
 		wanted->of[index] &= allowed.of[index];
@@ -132,9 +156,9 @@ int advice_apply(struct cold_range *range, struct pagesets *wanted)
 }
 
 /* ENOMEM is also how madvise() says that it has skipped a hole. */
-static bool advice_let_inherit(struct span span)
+static bool advice_give(struct span span, int advice)
 {
-	const int result = sys_advise(span, MADV_DOFORK);
+	const int result = sys_advise(span, advice);
 
 	return !result || (result == -ENOMEM && !sys_is_mapped(span));
 }
@@ -144,20 +168,20 @@ bool advice_lift(struct cold_range *range)
 	for_each_alike(run, range, cold_range_span(range)) {
 		if (!advice_is_ours(range, run.start))
 			continue;
-		if (!advice_let_inherit(run))
+		if (!advice_give(run, MADV_DOFORK))
 			return false;
 		advice_note(range, run, false);
 	}
 	return true;
 }
 
-void advice_lift_remapped(const struct cold_range *range, struct span pages, char *destination)
+bool advice_repeat(const struct cold_range *range, int advice)
 {
-	const struct span here = span_common(pages, cold_range_span(range));
+	bool is_done = true;
 
-	for_each_alike(run, range, here) {
+	for_each_alike(run, range, cold_range_span(range)) {
 		if (advice_is_ours(range, run.start))
-			advice_let_inherit(
-				(struct span){ destination + (run.start - pages.start), run.size });
+			is_done &= advice_give(run, advice);
 	}
+	return is_done;
 }

@@ -75,6 +75,7 @@ void cold_budget_note_hot(struct cluster *cluster, pageset pages)
 		cluster->hot_until = now + cold_budget_hot_period(cluster);
 	}
 	cluster->hot |= pages;
+	cluster->hot_at = now;
 }
 
 pageset cold_budget_hot_pages(struct cluster *cluster, uint64_t now)

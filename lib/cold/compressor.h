@@ -5,10 +5,13 @@
 
 #include "cold/range.h"
 
-/* Before any page is away. Returns 0 or a negative errno. */
+/* Both come before any page is away, and give 0 or a negative errno. */
 int compressor_open(void);
+int compressor_warm_up(void);
 void compressor_close(void);
-void compressor_reset_in_child(void);
+
+/* In a child, in place of those. */
+void compressor_inherit(void);
 
 /*
  * Compresses the cluster's quarantined pages, which are at @quarantine. Returns 0; or with nothing
@@ -16,8 +19,16 @@ void compressor_reset_in_child(void);
  */
 int compressor_compress(struct cluster *cluster, const char *quarantine);
 
-/* The cluster's stored pages, packed together, until the next call here. Aborts if they are lost. */
-char *compressor_unpack(const struct cluster *cluster, enum cold_store_access access);
+/*
+ * Gives the cluster @to, as its pages @pages, a copy of @from's pages @away, which are as many. Any of those that are
+ * quarantined are at @quarantine. Aborts if there is no memory.
+ */
+void compressor_copy(struct cluster *to, pageset pages, const struct cluster *from, pageset away,
+		     const char *quarantine);
+
+/* The cluster's stored pages, packed together, of which only @pages need be there. They last until the next call here. Aborts if they are lost. */
+char *compressor_unpack(const struct cluster *cluster, pageset pages,
+			enum cold_store_access access);
 
 /* Moves the cluster's entry, if that keeps a mostly dead segment in the store. */
 void compressor_compact(struct cluster *cluster);

@@ -9,6 +9,7 @@
 #include <cpuid.h>
 #endif
 
+#include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/threads/scratch-stack.h"
@@ -29,9 +30,29 @@ int conceal_grow(struct span *mapping, size_t size)
 	return result ? result : conceal_mapping(*mapping);
 }
 
+int conceal_as_blank(struct span mapping)
+{
+	return sys_advise(mapping, MADV_DONTDUMP) ?: sys_advise(mapping, MADV_WIPEONFORK);
+}
+
+int conceal_make_blank(struct span *mapping, size_t size)
+{
+	struct span made = { .size = size };
+	int result = mapping->size ? 0 : sys_map(&made, SYS_PLACE_ANYWHERE);
+
+	if (result || mapping->size)
+		return result;
+	result = conceal_as_blank(made);
+	if (result)
+		dispose(made);
+	else
+		*mapping = made;
+	return result;
+}
+
 int conceal_make_stack(struct span *stack)
 {
-	const int result = conceal_grow(stack, STACK_SIZE);
+	const int result = conceal_make_blank(stack, STACK_SIZE);
 
 	return result ? result :
 			sys_protect((struct span){ stack->start, geometry_page() }, PROT_NONE);

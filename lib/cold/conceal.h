@@ -15,7 +15,14 @@ int conceal_mapping(struct span mapping);
 /* sys_grow(), and then conceal_mapping(). */
 int conceal_grow(struct span *mapping, size_t size);
 
-/* Makes a concealed stack. It is the caller's to dispose of, even after a failure. */
+/*
+ * For working memory, of which a child gets a blank copy, so that it needs no new mapping to put pages back. The
+ * second makes such a mapping, unless there is one.
+ */
+int conceal_as_blank(struct span mapping);
+int conceal_make_blank(struct span *mapping, size_t size);
+
+/* Makes such a stack. It is the caller's to dispose of, even after a failure. */
 int conceal_make_stack(struct span *stack);
 
 /* Calls @work on @stack, and then clears the registers, which a core dump has too. */

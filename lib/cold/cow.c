@@ -11,6 +11,7 @@
 #include "cold/cow.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -21,12 +22,14 @@
 #include "base/message.h"
 #include "base/threads/atomic.h"
 #include "base/threads/role.h"
+#include "cold/proxy.h"
 #include "cold/spill.h"
 #include "cold/tasks.h"
 
 #define THREADS_MAX 4096
 #define MAPS "/proc/thread-self/maps"
 #define IO_URING "[io_uring]"
+#define UNLIKELY_WORD 1777
 
 /* Looking at calls, or for rings, takes at most this share of the cold service's time. */
 #define LOOKING_SHARE 16
@@ -34,6 +37,7 @@
 /* A page that is kept to be write-protected by each fork. */
 static _Atomic char *canary;
 static _Atomic bool has_forked;
+static bool calls_are_stale;
 
 static struct {
 	bool needs_list;
@@ -103,16 +107,9 @@ static bool cow_calls_reach(struct span pages)
 	return calls.needs_list;
 }
 
-static bool cow_calls_may_hold(struct span pages)
-{
-	if (cow_calls_reach(pages) && clock_now() >= calls.next_look)
-		cow_look_at_calls();
-	return cow_calls_reach(pages);
-}
-
 bool cow_is_in_flux(void)
 {
-	return calls.is_in_flux;
+	return proxy_has_errand() || calls.is_in_flux;
 }
 
 static int cow_look_at_fd(int directory, const char *name, void *has_seen_any)
@@ -147,17 +144,32 @@ static bool cow_rings_are_absent(void)
 	       proc_count_word(MAPS, IO_URING) == spill_ring_mappings() && cow_rings_have_no_fd();
 }
 
-static bool cow_rings_may_hold(void)
+static void cow_look_at_rings(void)
 {
 	const uint64_t began = clock_now();
 
 	/* The flag is cleared first, so that a fork during the look sets it again. */
-	if (began >= next_ring_look && atomic_exchange(&rings_matter, false) &&
-	    !cow_rings_are_absent()) {
+	rings_matter = false;
+	if (!cow_rings_are_absent()) {
 		rings_matter = true;
 		next_ring_look = began + (clock_now() - began) * LOOKING_SHARE;
 	}
-	return rings_matter;
+}
+
+/* Only the process's own threads may see what the others are doing. */
+static bool cow_nothing_holds(struct span pages)
+{
+	if (proxy_has_errand())
+		return false;
+	if (calls_are_stale)
+		calls = (typeof(calls)){ .needs_list = true };
+	calls_are_stale = false;
+	if (rings_matter &&
+	    (clock_now() < next_ring_look || !proxy_send_errand(cow_look_at_rings) || rings_matter))
+		return false;
+	return !cow_calls_reach(pages) ||
+	       (clock_now() >= calls.next_look && proxy_send_errand(cow_look_at_calls) &&
+		!cow_calls_reach(pages));
 }
 
 void cow_prepare_fork(void)
@@ -169,6 +181,7 @@ void cow_reset_in_child(void)
 {
 	calls = (typeof(calls)){ 0 };
 	rings_matter = false;
+	calls_are_stale = false;
 }
 
 void cow_init(void)
@@ -207,9 +220,9 @@ static bool cow_notices_fork(void)
 {
 	if (!canary || !cow_canary_faults())
 		return false;
-	has_forked = true;
-	calls = (typeof(calls)){ .needs_list = true };
 	rings_matter = true;
+	calls_are_stale = true;
+	has_forked = true;
 	return true;
 }
 
@@ -222,12 +235,23 @@ bool cow_has_begun(void)
 bool cow_may_unshare(struct span pages)
 {
 	/* Looking at the threads takes long enough for another fork, so the canary is tested last. */
-	return canary && cow_has_begun() && !cow_rings_may_hold() && !cow_calls_may_hold(pages) &&
-	       !cow_notices_fork();
+	return canary && cow_has_begun() && cow_nothing_holds(pages) && !cow_notices_fork();
+}
+
+/* Adds 0 to a word. The comparison decides whether to wake a waiter there, which is allowed at any time. */
+void cow_touch(struct span pages)
+{
+	unsigned int unused = 0;
+
+	for (char *page = pages.start; page < span_end(pages); page += geometry_page())
+		sys_call(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0L, 0L, page,
+			 (long)FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, UNLIKELY_WORD));
 }
 
 void cow_check(void)
 {
+	if (proxy_has_errand())
+		return;
 	REQUIRE(calls.count <= (calls.needs_list ? 0 : THREADS_MAX));
 	REQUIRE(has_forked || !(calls.count || calls.needs_list));
 	for (size_t i = 0; i < calls.count; i++)

@@ -23,6 +23,9 @@ bool cow_has_begun(void);
 /* Whether no read from before a fork can be holding any of @pages. That lasts until the next fork. */
 bool cow_may_unshare(struct span pages);
 
+/* Gives each of @pages that is in memory a write fault. It waits for no page, so they may be registered. */
+void cow_touch(struct span pages);
+
 /* Whether a thread was running at the last look, so that more may be known in a moment. */
 bool cow_is_in_flux(void);
 

@@ -87,6 +87,36 @@ static inline void pagesets_add(struct pagesets *sets, char *unit, struct span p
 		sets->of[(size_t)(at - unit) / cluster_size()] |= pageset_within(pages, at);
 }
 
+static inline void pagesets_remove(struct pagesets *sets, char *unit, struct span pages)
+{
+	for_each_cluster(index)
+		sets->of[index] = pageset_without(
+			sets->of[index], pageset_within(pages, unit + index * cluster_size()));
+}
+
+static inline bool pagesets_have(const struct pagesets *sets, const char *unit, const char *page)
+{
+	const size_t number = (size_t)(page - unit) / geometry_page();
+
+	return sets->of[number / CLUSTER_PAGES] >> number % CLUSTER_PAGES & 1;
+}
+
+/* The first run of pages from @from on, across clusters; or an empty span. */
+static inline struct span pagesets_next_run(const struct pagesets *sets, char *unit, char *from)
+{
+	char *const limit = unit + geometry_unit(), *end;
+
+	while (from < limit && !pagesets_have(sets, unit, from))
+		from += geometry_page();
+	for (end = from; end < limit && pagesets_have(sets, unit, end);)
+		end += geometry_page();
+	return span_between(from, end);
+}
+
+#define for_each_run_in_unit(run, sets, unit)                                   \
+	for (struct span run = pagesets_next_run(sets, unit, unit); (run).size; \
+	     (run) = pagesets_next_run(sets, unit, span_end(run)))
+
 static inline bool pagesets_have_any(const struct pagesets *sets, char *unit, struct span pages)
 {
 	for_each_cluster(index) {

@@ -11,19 +11,26 @@
 
 #include <sys/resource.h>
 
+#include "base/kernel/own.h"
+#include "base/kernel/proc.h"
 #include "base/probe.h"
 #include "cold/advice.h"
 #include "cold/budget.h"
 #include "cold/conceal.h"
 #include "cold/cow.h"
+#include "cold/obstacle.h"
+#include "cold/pins.h"
 #include "cold/refcount.h"
 #include "cold/registration.h"
+#include "service/service.h"
 
 /* Each quarantine may be a mapping of its own. */
 #define QUARANTINES_MAX 4096
 
-/* Quarantines take at most this share of a limit on address space. The host needs the rest. */
+/* Quarantines take at most this share of a limit on address space, or of what may yet be committed. The host needs the rest. */
 #define LIMIT_SHARE 16
+
+#define STRICT_OVERCOMMIT 2
 
 #define HALVES 2
 
@@ -50,15 +57,37 @@ char *quarantine_of_cluster(const struct cold_range *range, const struct cluster
 	return pages;
 }
 
+/* How much more the machine lets its processes map, were there no quarantine. */
+static uint64_t quarantine_commit_room(void)
+{
+	uint64_t mode, limit, committed;
+
+	if (!proc_read_number("/proc/sys/vm/overcommit_memory", "", &mode) ||
+	    mode != STRICT_OVERCOMMIT ||
+	    !proc_read_number("/proc/meminfo", "CommitLimit:", &limit) ||
+	    !proc_read_number("/proc/meminfo", "Committed_AS:", &committed))
+		return UINT64_MAX;
+	return size_excess(limit, committed) * KIB + quarantine_count * quarantine_size();
+}
+
+/* A proxy has only a copy of the host's, and may not always ask for those. */
+static uint64_t quarantine_limit(int resource)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	if (sys_call(SYS_prlimit64, registration.faults.thread.id, resource, NULL, &limit))
+		sys_call(SYS_prlimit64, 0, resource, NULL, &limit);
+	return limit.rlim_cur;
+}
+
 static bool quarantine_has_room(void)
 {
-	struct rlimit all = { RLIM_INFINITY, RLIM_INFINITY }, data = all;
-
-	sys_call(SYS_prlimit64, 0, RLIMIT_AS, NULL, &all);
-	sys_call(SYS_prlimit64, 0, RLIMIT_DATA, NULL, &data);
 	return quarantine_count < QUARANTINES_MAX &&
 	       quarantine_count * quarantine_size() <=
-		       size_min(all.rlim_cur, data.rlim_cur) / LIMIT_SHARE;
+		       size_min(
+			       size_min(quarantine_limit(RLIMIT_AS), quarantine_limit(RLIMIT_DATA)),
+			       quarantine_commit_room()) /
+			       LIMIT_SHARE;
 }
 
 static struct span quarantine_span(const struct cold_range *range)
@@ -89,8 +118,10 @@ static int quarantine_open(struct cold_range *range)
 	range->quarantine = quarantine.start;
 	range->probe_start = clock_now();
 	range->awaited_since = 0;
-	for_each_cluster_of(cluster, range)
+	for_each_cluster_of(cluster, range) {
 		cluster->taken = 0;
+		cluster->stay = ADOPTION_STAY_HELD;
+	}
 	/* After mlockall() it would accept locked pages, and be full of zeros. */
 	result = (int)sys_call(SYS_munlock, quarantine.start, quarantine.size);
 	if (!result)
@@ -103,26 +134,26 @@ static int quarantine_open(struct cold_range *range)
 	return result;
 }
 
-/* See cow.h. The range is not registered, so these write faults cannot wait for the service itself. */
-static void quarantine_unshare_pages(struct cold_range *range, const struct presence *presence)
+/* See cow.h. In a registered range, populating could wait for the service itself. */
+static void quarantine_unshare_pages(struct cold_range *range, const struct pagesets *wanted,
+				     const struct presence *presence)
 {
-	ASSERT(range->is_withheld && !range->is_registered);
-	range->shared_size = presence->shared_size;
+	ASSERT(range->is_withheld);
 	range->has_cow_pages = range->unshare_is_put_off = false;
-	if (!cow_has_begun())
+	if (!cow_has_begun() || !presence_is_exact())
 		return;
 	range->unshare_is_put_off = !cow_may_unshare(cold_range_span(range));
 	if (range->unshare_is_put_off)
 		return;
-	if (pagesets_size(&presence->own) == geometry_unit() &&
+	if (!range->is_registered && pagesets_size(&presence->own) == geometry_unit() &&
+	    pagesets_size(wanted) == geometry_unit() &&
 	    !sys_advise(cold_range_span(range), MADV_POPULATE_WRITE))
 		return;
-	for_each_cluster(index) {
-		const struct cluster *cluster = &range->clusters[index];
-
-		for_each_run(run, pageset_without(presence->own.of[index], cluster->discarding))
-			sys_advise(pageset_span(run, cold_range_cluster_start(range, cluster)),
-				   MADV_POPULATE_WRITE);
+	for_each_run_in_unit(run, wanted, range->start) {
+		if (range->is_registered)
+			cow_touch(run);
+		else
+			sys_advise(run, MADV_POPULATE_WRITE);
 	}
 }
 
@@ -192,29 +223,40 @@ static int quarantine_take_half(struct cold_range *range, size_t half,
  */
 static int quarantine_split_source(struct cold_range *range, struct pagesets *wanted)
 {
+	char *const first = pagesets_next_run(wanted, range->start, range->start).start;
 	struct presence presence = { 0 };
+	const bool was_huge = presence_is_huge(first);
 	int result = 0;
 
 	/* EINVAL means that the range is locked, and so must not be collapsed afterwards either. */
-	if (sys_advise((struct span){ range->start, geometry_page() }, MADV_COLD) == -EINVAL)
-		range->was_full = false;
-	if (!presence_is_huge(range->start))
+	if (sys_advise((struct span){ first, geometry_page() }, MADV_COLD) != -EINVAL)
+		range->was_huge |= was_huge;
+	if (!presence_is_huge(first))
 		result = presence_read(&presence, range->start);
 	for_each_cluster(index)
 		wanted->of[index] &= presence.own.of[index];
 	return result;
 }
 
-static int quarantine_take(struct cold_range *range, const struct pagesets *wanted,
+static int quarantine_take(struct cold_range *range, const struct scope_unit *unit,
 			   const struct refcount_method *method)
 {
 	const uint64_t began = clock_now();
-	struct pagesets allowed = *wanted;
+	const struct pagesets *wanted = &unit->pages;
+	struct pagesets allowed = *wanted, area = unit->area;
 	size_t taken = 0;
-	int result = quarantine_split_source(range, &allowed);
+	int result;
 
+	/* The quarantine itself may lie where the host had a mapping when those were listed. */
+	scope_exclude_own(&area, range->start);
+	pins_exclude(&allowed, range->start);
+	for_each_cluster(index)
+		allowed.of[index] &= area.of[index];
+	result = registration_begin(range, &area, &allowed);
+	if (!result && pagesets_size(&allowed))
+		result = quarantine_split_source(range, &allowed);
 	if (!result)
-		result = advice_apply(range, &allowed);
+		result = advice_apply(range, &allowed, scope_is_preloaded);
 	for (size_t index = 0; !result && index < cluster_count(); index++)
 		cold_budget_note_hot(&range->clusters[index],
 				     pageset_without(wanted->of[index], allowed.of[index]));
@@ -231,22 +273,35 @@ static int quarantine_take(struct cold_range *range, const struct pagesets *want
 	return result;
 }
 
-bool quarantine_fill(struct cold_range *range, const struct pagesets *wanted,
-		     const struct presence *presence)
+/* Either obstacle may come or go at any time. The supervisor warns of it. */
+static const struct refcount_method *quarantine_choose_method(void)
 {
 	const struct refcount_method *method = refcount_choose_method();
+	const enum adoption_obstacle obstacle = !method ? ADOPTION_HOLDS_UNSEEN :
+						obstacle_swap_is_unsafe() ?
+							  ADOPTION_UNSAFE_WITH_SWAP :
+							  ADOPTION_NO_OBSTACLE;
+
+	if (atomic_exchange(&adoption_control.obstacle, obstacle) != obstacle)
+		service_request();
+	return obstacle ? NULL : method;
+}
+
+bool quarantine_fill(struct cold_range *range, const struct scope_unit *wanted,
+		     const struct presence *presence)
+{
+	const struct refcount_method *method = quarantine_choose_method();
 	int result;
 
-	lock_assert_held(&cold_ranges_lock);
+	cold_ranges_assert_locked();
 	ASSERT(!range->quarantine);
 	range->was_full = false;
-	if (!method || registration_withhold(range))
+	if (!method)
 		return true;
-	if (!range->is_registered)
-		quarantine_unshare_pages(range, presence);
-	range->was_full = pagesets_size(wanted) == geometry_unit();
-	if (!(result = quarantine_open(range)) && !(result = registration_begin(range)))
-		result = quarantine_take(range, wanted, method);
+	registration_withhold(range);
+	quarantine_unshare_pages(range, &wanted->pages, presence);
+	range->was_full = pagesets_size(&wanted->pages) == geometry_unit();
+	result = quarantine_open(range) ?: quarantine_take(range, wanted, method);
 	quarantine_unregister(range);
 	range->was_full &= !result || cold_range_has_quarantined(range);
 	return result != -EAGAIN && !(range->has_cow_pages && cow_is_in_flux());
@@ -255,6 +310,8 @@ bool quarantine_fill(struct cold_range *range, const struct pagesets *wanted,
 void quarantine_tidy(struct cold_range *range)
 {
 	cold_range_publish(range);
+	if (registration.is_forking)
+		return;
 	if (range->quarantine && !cold_range_has_quarantined(range)) {
 		quarantine_unregister(range);
 		if (!range->quarantine_is_registered && !sys_unmap(quarantine_span(range))) {
@@ -271,9 +328,48 @@ void quarantine_tidy(struct cold_range *range)
 void quarantine_tidy_and_collapse(struct cold_range *range)
 {
 	quarantine_tidy(range);
-	if (range->was_full && !range->is_registered) {
+	if (range->was_full && range->was_huge && !range->is_registered) {
 		range->was_full = false;
-		sys_advise(cold_range_span(range), MADV_COLLAPSE);
+		range->was_huge = sys_advise(cold_range_span(range), MADV_COLLAPSE) == -EAGAIN;
+	}
+}
+
+void quarantine_collapse(struct cold_range *range, const struct presence *presence)
+{
+	range->was_full = !range->is_registered && pagesets_size(&presence->own) == geometry_unit();
+	quarantine_tidy_and_collapse(range);
+}
+
+bool quarantine_begin_fork(struct cold_range *range)
+{
+	for_each_cluster_of(cluster, range)
+		range->quarantine_is_inherited |= (cluster->quarantined & cluster->advised) != 0;
+	return !range->quarantine_is_inherited || !sys_advise(quarantine_span(range), MADV_DOFORK);
+}
+
+bool quarantine_end_fork(struct cold_range *range)
+{
+	if (range->quarantine_is_inherited)
+		range->quarantine_is_inherited = sys_advise(quarantine_span(range), MADV_DONTFORK);
+	return !range->quarantine_is_inherited;
+}
+
+void quarantine_inherit(struct cold_range *range)
+{
+	range->quarantine_is_registered = false;
+	if (range->quarantine && !range->quarantine_is_inherited) {
+		own_remove(quarantine_span(range));
+		range->quarantine = NULL;
+	}
+	if (!range->quarantine)
+		return;
+	quarantine_count++;
+	for_each_cluster_of(cluster, range) {
+		for_each_run(run, pageset_without(cluster->taken, cluster->quarantined))
+			sys_advise((struct span){ quarantine_of_cluster(range, cluster) +
+							  pageset_offset(run, cluster->taken),
+						  pageset_size(run) },
+				   MADV_DONTNEED);
 	}
 }
 

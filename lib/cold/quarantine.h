@@ -5,13 +5,14 @@
 
 #include "cold/presence.h"
 #include "cold/range.h"
+#include "cold/scope.h"
 
 /*
- * Takes what it can of @wanted, whose pages @presence shows to be the process's own. Returns false
+ * Takes what it can of @wanted's pages, which @presence shows to be the process's own. Returns false
  * if another thread was in the way, so that more may be had in a moment. It needs cold_ranges_lock.
  * The caller must then move back any cluster that may be held, and call quarantine_tidy().
  */
-bool quarantine_fill(struct cold_range *range, const struct pagesets *wanted,
+bool quarantine_fill(struct cold_range *range, const struct scope_unit *wanted,
 		     const struct presence *presence);
 
 /* Gives up @range's quarantine and its registration, if it no longer needs them. */
@@ -22,6 +23,16 @@ void quarantine_tidy(struct cold_range *range);
  * advised against one.
  */
 void quarantine_tidy_and_collapse(struct cold_range *range);
+
+/* Gives the unit its huge page again, if a probe has split one and all of @presence is back. */
+void quarantine_collapse(struct cold_range *range, const struct presence *presence);
+
+/* Before a fork, lets the child have the quarantine if it needs it; and after, stops that. False if it fails. */
+bool quarantine_begin_fork(struct cold_range *range);
+bool quarantine_end_fork(struct cold_range *range);
+
+/* In the child, once its private pages have been forgotten: keeps only what is still quarantined. */
+void quarantine_inherit(struct cold_range *range);
 
 void quarantine_reset_in_child(void);
 void quarantine_check(void);

@@ -13,10 +13,10 @@
 #include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/seccomp.h"
+#include "cold/cow.h"
 #include "cold/presence.h"
 #include "cold/registration.h"
 #include "numa/nodes.h"
-#include "service/service.h"
 
 /* What PR_GET_THP_DISABLE gives if not even MADV_COLLAPSE is allowed. */
 #define HUGE_PAGES_DISABLED 1
@@ -130,7 +130,7 @@ static bool refcount_is_proven(struct refcount_method *method)
 	return method->trial == REFCOUNT_HELD;
 }
 
-static const struct refcount_method *refcount_find_method(void)
+const struct refcount_method *refcount_choose_method(void)
 {
 	const bool may_collapse =
 		sys_call(SYS_prctl, PR_GET_THP_DISABLE, 0L, 0L, 0L, 0L) != HUGE_PAGES_DISABLED;
@@ -141,17 +141,6 @@ static const struct refcount_method *refcount_find_method(void)
 	if (may_collapse && refcount_is_proven(&collapsing))
 		return &collapsing;
 	return refcount_is_proven(&migrating) ? &migrating : NULL;
-}
-
-_Atomic bool refcount_lacks_method;
-
-const struct refcount_method *refcount_choose_method(void)
-{
-	const struct refcount_method *method = refcount_find_method();
-
-	if (!method && !atomic_exchange(&refcount_lacks_method, true))
-		service_request();
-	return method;
 }
 
 /* Both methods skip a page that is swapped out, and collapsing stops at the page of zeros. */
@@ -173,5 +162,8 @@ bool refcount_shows_no_holds(const struct refcount_method *method, struct span p
 {
 	ASSERT(pages.size && pages.size < geometry_unit());
 	ASSERT(method->trial != REFCOUNT_NOT_HELD);
+	/* Only the page map would show a page of zeros. */
+	if (!presence_is_exact())
+		cow_touch(pages);
 	return method->look(pages) == REFCOUNT_NOT_HELD && refcount_saw_all(pages);
 }

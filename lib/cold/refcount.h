@@ -13,9 +13,6 @@
 /* A way to look that works for this process now, or NULL. */
 const struct refcount_method *refcount_choose_method(void);
 
-/* Whether there has ever been none. The supervisor is woken then, to warn of it. */
-extern _Atomic bool refcount_lacks_method;
-
 /*
  * Whether it can be shown that the kernel holds none of @pages. They are small pages at the start
  * of a unit that is registered, empty after them, and not advised against huge pages.

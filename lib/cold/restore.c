@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #include "cold/compressor.h"
+#include "cold/proxy.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
 
@@ -20,6 +21,8 @@
  */
 #define HELD_CHANGES 1000
 #define HELD_TRIES (RETRY_LONG * 3 / 4)
+
+struct span restore_under_way;
 
 static const char *awaited_unit;
 static bool is_change_in_the_way; /* of the last held page that would not move */
@@ -38,7 +41,7 @@ static void restore_note(struct cold_range *range, struct cluster *cluster, stru
 static void restore_expect_guard(char *page)
 {
 	if (presence_has_page(page))
-		message_abort_plainly("a cold page has been replaced behind Fallow's back", NULL);
+		proxy_abort("a cold page has been replaced behind Fallow's back", NULL);
 }
 
 /* Pages move only between mappings that are both locked, or both not. */
@@ -122,6 +125,7 @@ static int restore_run(struct cold_range *range, struct cluster *cluster, struct
 	size_t done = 0, most = to.size;
 	int result = 0;
 
+	restore_under_way = to;
 	if (may_move)
 		uffd_move(&registration.faults.uffd, to, from, &done);
 	while (!result && done < to.size) {
@@ -141,6 +145,8 @@ static int restore_run(struct cold_range *range, struct cluster *cluster, struct
 		}
 	}
 	restore_note(range, cluster, (struct span){ to.start, done });
+	atomic_signal_fence(memory_order_seq_cst);
+	restore_under_way.size = 0;
 	return result;
 }
 
@@ -162,7 +168,7 @@ int restore_pages(struct cold_range *range, struct cluster *cluster, pageset pag
 	}
 	for_each_run(run, cluster->compressed & pages) {
 		result = restore_run(range, cluster, pageset_span(run, start),
-				     compressor_unpack(cluster, access) +
+				     compressor_unpack(cluster, run, access) +
 					     pageset_offset(run, cluster->stored),
 				     false);
 		if (result)

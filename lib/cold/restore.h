@@ -20,6 +20,9 @@ bool restore_held(struct cold_range *range, struct cluster *cluster);
 /* Whether a thread is waiting for a page outside @other that may be held, and so must be moved. */
 bool restore_is_awaited_elsewhere(const struct cold_range *other);
 
+/* The pages that are being put back, and that may be present although the records have them away. */
+extern struct span restore_under_way;
+
 void restore_check(void);
 
 #endif

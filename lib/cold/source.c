@@ -10,6 +10,7 @@
 #include "cold/budget.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
+#include "cold/remap.h"
 #include "cold/restore.h"
 
 /* What a fault costs the program beyond the service's own time: two threads must be woken. */
@@ -37,11 +38,6 @@ void cold_source_init(struct fault_service *faults)
 	last_unpack = cold_source_last_miss = 0;
 }
 
-static struct cluster *cold_source_cluster(struct cold_range *range, const char *address)
-{
-	return &range->clusters[(size_t)(address - range->start) / cluster_size()];
-}
-
 static bool cold_source_is_probe_lost(const struct cold_range *range, const struct cluster *cluster)
 {
 	size_t hot = 0;
@@ -56,6 +52,7 @@ static int cold_source_give_up_probe(struct cold_range *range)
 	int result = 0;
 
 	for_each_cluster_of(cluster, range) {
+		cluster->stay = ADOPTION_STAY_IN_USE;
 		cold_budget_note_hot(cluster, cluster->quarantined);
 		result = restore_pages(range, cluster, cluster->quarantined, COLD_STORE_RANDOM);
 		if (result)
@@ -66,7 +63,7 @@ static int cold_source_give_up_probe(struct cold_range *range)
 
 static int cold_source_restore(struct read_ahead *ahead, struct cold_range *range, struct span page)
 {
-	struct cluster *cluster = cold_source_cluster(range, page.start);
+	struct cluster *cluster = cold_range_cluster(range, page.start);
 	struct read_ahead_stream *const stream = read_ahead_open(ahead, page.start, 0);
 	const struct span part = read_ahead_take(stream, cluster_size());
 	const enum cold_budget_state state = cold_budget_state();
@@ -74,6 +71,7 @@ static int cold_source_restore(struct read_ahead *ahead, struct cold_range *rang
 	const uint64_t now = clock_now();
 	pageset wanted = cold_range_pages(range, cluster, part);
 
+	cluster->stay = ADOPTION_STAY_IN_USE;
 	cold_budget_note_hot(cluster, wanted);
 	if ((cluster->quarantined & missed) &&
 	    (state == COLD_BUDGET_THRASHING || cold_source_is_probe_lost(range, cluster)))
@@ -107,8 +105,8 @@ static int cold_source_fill_holes(struct fault_service *faults, struct cold_rang
 	presence_read(&presence, range->start);
 	for_each_cluster(index) {
 		struct cluster *cluster = &range->clusters[index];
-		const pageset holes =
-			pageset_without(presence.missing.of[index], cluster_away(cluster));
+		const pageset holes = pageset_without(
+			presence.missing.of[index] & cluster->registered, cluster_away(cluster));
 
 		cluster->discarding = pageset_without(cluster->discarding, holes);
 		for_each_run(run, has_any_away ? holes : 0)
@@ -122,16 +120,15 @@ static int cold_source_fill_holes(struct fault_service *faults, struct cold_rang
 int cold_source_fault(struct fault_service *faults, struct span page)
 {
 	struct cold_range *range = cold_range_find(page.start);
-	const struct cluster *cluster;
+	const struct cluster *cluster = range ? cold_range_cluster(range, page.start) : NULL;
 	bool is_away;
 	size_t done;
 	int result;
 
 	PROBE1(cold_fault, page.start);
 	/* The fault is stale, or else where the host has remapped part of a range. */
-	if (!range || !range->is_registered)
+	if (!cluster || !(cluster->registered & cold_range_pages(range, cluster, page)))
 		return uffd_zero(&faults->uffd, page, &done);
-	cluster = cold_source_cluster(range, page.start);
 	is_away = cluster_away(cluster) & cold_range_pages(range, cluster, page);
 	result = is_away ? cold_source_restore(&faults->read_ahead, range, page) :
 			   cold_source_fill_holes(faults, range, page);
@@ -155,9 +152,6 @@ static void cold_source_note_change(struct cold_range *range, const struct uffd_
 	for_each_cluster_of(cluster, range) {
 		const pageset pages = cold_range_pages(range, cluster, span);
 
-		if (message->event == UFFD_REMAPPED && (cluster_away(cluster) & pages))
-			message_abort_plainly(
-				"the program has called mremap() on cold memory from malloc", NULL);
 		cluster->discarding =
 			message->event == UFFD_DISCARDING ?
 				cluster->discarding |
@@ -168,7 +162,10 @@ static void cold_source_note_change(struct cold_range *range, const struct uffd_
 	}
 	range->was_full = false;
 	cold_range_publish(range);
-	if (message->event != UFFD_DISCARDING) {
+	/* After MREMAP_DONTUNMAP the source is still registered, and is otherwise announced as unmapped next. */
+	if (message->event == UFFD_REMAPPED)
+		return;
+	if (message->event == UFFD_UNMAPPED) {
 		registration_note_unmapped(range, span);
 	} else if (span.size < message->span.size) {
 		registration_delay_release(range);
@@ -182,8 +179,9 @@ static void cold_source_note_change(struct cold_range *range, const struct uffd_
 void cold_source_changed(UNUSED struct fault_service *faults, const struct uffd_message *message)
 {
 	registration.changes++;
+	cold_budget_charge(ROUND_TRIP);
 	if (message->event == UFFD_REMAPPED)
-		registration_drop_remapped(message->span, message->destination);
+		remap_follow(message->span, message->destination);
 	for_each_cold_range_in(range, message->span)
 		cold_source_note_change(range, message);
 }
@@ -192,12 +190,13 @@ void cold_source_read_ahead(struct fault_service *faults, struct read_ahead_stre
 {
 	const struct span part = read_ahead_take(stream, cluster_size());
 	struct cold_range *range = cold_range_find(part.start);
-	struct cluster *cluster = range ? cold_source_cluster(range, part.start) : NULL;
+	struct cluster *cluster = range ? cold_range_cluster(range, part.start) : NULL;
 	const pageset pages =
 		range ? cluster_away(cluster) & cold_range_pages(range, cluster, part) : 0;
 
 	if (!pages)
 		return;
+	cluster->stay = ADOPTION_STAY_IN_USE;
 	cold_budget_note_hot(cluster, pages);
 	restore_pages(range, cluster, pages, COLD_STORE_IN_ORDER);
 	quarantine_tidy_and_collapse(range);

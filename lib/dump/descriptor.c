@@ -17,7 +17,8 @@
 	 7 * sizeof(struct reservation) + 11 * sizeof(struct zone) + 13 * sizeof(struct cache) +   \
 	 17 * sizeof(struct arena) + 19 * sizeof(struct slab) + 23 * sizeof(struct gc_leaf) +      \
 	 29 * sizeof(struct fallow_code_space) + 31 * sizeof(struct profile_store) +               \
-	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection))
+	 37 * sizeof(struct entry) + 41 * sizeof(struct target) + 43 * sizeof(struct inspection) + \
+	 47 * sizeof(struct adoption_control))
 
 __attribute__((used)) const struct debug_descriptor debug_descriptor = {
 	.release = { FALLOW_VERSION, LAYOUT },

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
+#include "cold/obstacle.h"
 #include "dump/stats_client.h"
 
 #define PATIENCE (30 * SECOND)
@@ -16,6 +17,9 @@
 static void trim_visit_own_control(struct adoption_control *control, bool asks)
 {
 	control->state = adoption_control.state;
+	control->obstacle = adoption_control.obstacle;
+	for (size_t i = 0; i < ADOPTION_STAY_COUNT; i++)
+		control->staying[i] = adoption_control.staying[i];
 	control->trims_begun = adoption_control.trims_begun;
 	control->trims_done = adoption_control.trims_done;
 	control->progress = adoption_control.progress;
@@ -40,22 +44,37 @@ int trim_visit_control(const struct process *process, struct adoption_control *c
 	return result < 0 ? (int)result : 0;
 }
 
-static int trim_blame_state(pid_t pid, enum adoption_state state, struct fallow_error *error)
+static int trim_look(const struct process *process, struct adoption_control *control)
 {
-	if (state == ADOPTION_UNWANTED)
+	const int result = trim_visit_control(process, control, false);
+
+	if (control->state == ADOPTION_STOPPED)
+		control->obstacle = ADOPTION_THREADS_ABSENT;
+	return result;
+}
+
+int fallow_cold_look(pid_t pid, struct adoption_control *control, struct fallow_error *error)
+{
+	struct process process;
+	int result = process_open(&process, pid, error);
+
+	if (result)
+		return result;
+	result = trim_look(&process, control);
+	return result ? process_blame(&process, result, error) : 0;
+}
+
+static int trim_blame_state(pid_t pid, const struct adoption_control *control,
+			    struct fallow_error *error)
+{
+	if (control->state == ADOPTION_UNWANTED)
 		return error_set(
 			error, -EOPNOTSUPP,
 			"process %d was not started with FALLOW_COLD; see fallowctl run --cold",
 			(int)pid);
-	if (state == ADOPTION_STOPPED)
-		return error_set(
-			error, -EAGAIN,
-			"process %d has no pager to keep cold pages; fallowctl stat says why",
-			(int)pid);
-	return error_set(
-		error, -EOPNOTSUPP,
-		"process %d cannot have cold pages, and has said why on its standard error",
-		(int)pid);
+	return error_set(error, control->state == ADOPTION_STOPPED ? -EAGAIN : -EOPNOTSUPP,
+			 "process %d cannot have cold pages: %s", (int)pid,
+			 fallow_cold_describe(control->obstacle));
 }
 
 /* Returns once a trim that began after @control was copied has ended, or the cold service has gone. */
@@ -73,7 +92,7 @@ static int trim_await(const struct process *process, struct adoption_control *co
 		if (clock_now() - progress_time > PATIENCE)
 			return -ETIMEDOUT;
 		clock_sleep(10 * MILLISECOND);
-		result = trim_visit_control(process, control, false);
+		result = trim_look(process, control);
 	}
 	return result;
 }
@@ -86,7 +105,7 @@ int fallow_cold_trim(pid_t pid, struct fallow_error *error)
 
 	if (result)
 		return result;
-	result = trim_visit_control(&process, &control, false);
+	result = trim_look(&process, &control);
 	if (!result && control.state == ADOPTION_RUNNING)
 		result = trim_visit_control(&process, &control, true);
 	if (!result)
@@ -96,7 +115,6 @@ int fallow_cold_trim(pid_t pid, struct fallow_error *error)
 				 (int)process.pid);
 	if (result)
 		return process_blame(&process, result, error);
-	return control.state == ADOPTION_RUNNING ?
-		       0 :
-		       trim_blame_state(process.pid, control.state, error);
+	return control.state == ADOPTION_RUNNING ? 0 :
+						   trim_blame_state(process.pid, &control, error);
 }

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The wrappers of the C library's functions that both preloads export. The setuid() family needs
- * none: the C library makes those calls on every thread, Fallow's included.
+ * none here: the C library makes those calls on every thread, Fallow's included.
  */
 #include <linux/capability.h>
+#include <linux/futex.h>
 #include <linux/keyctl.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
@@ -18,16 +19,15 @@
 #include <sys/single_threaded.h>
 
 #include "base/kernel/syscall.h"
-#include "base/loader/exports.h"
 #include "base/threads/atomic.h"
 #include "base/threads/fork.h"
+#include "cold/forking.h"
 #include "cold/host.h"
 #include "preload/rebind.h"
+#include "preload/wrapper.h"
 #include "region/reclaim.h"
 #include "region/taint.h"
 #include "service/privilege.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 int capset(cap_user_header_t header, cap_user_data_t data);
 
@@ -35,19 +35,7 @@ REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "prlimit", "prlim
 		"setfsuid", "setns", "setrlimit", "setrlimit64", "syscall", "umount", "umount2",
 		"unshare", "vmsplice");
 
-/* Every wrapped function takes up to seven words, and returns one in the same register. */
-typedef long wrapped_function(long, long, long, long, long, long, long);
-
-struct wrapper {
-	const char *name;
-	wrapped_function *_Atomic next;
-};
-
-struct wrapped_call {
-	wrapped_function *function;
-	bool returns_long;
-	long words[SYS_ARGUMENTS_MAX + 1];
-};
+#define CLONE3_SIZE_LEAST 64
 
 /* From Linux 6.8, and the same on every architecture. */
 #ifndef SYS_lsm_set_self_attr
@@ -146,33 +134,71 @@ static bool classify_limits_mappings(long number, const long arguments[SYS_ARGUM
 	       ((int)resource[0] == RLIMIT_AS || (int)resource[0] == RLIMIT_DATA);
 }
 
-static wrapped_function *wrapper_next(struct wrapper *wrapper)
+/* The word for which the kernel would not wait in a futex call, or NULL. */
+static const void *classify_futex(const long arguments[SYS_ARGUMENTS_MAX])
 {
-	if (unlikely(!relaxed_load(&wrapper->next)))
-		relaxed_store(&wrapper->next,
-			      (wrapped_function *)exports_next_address(wrapper, wrapper->name));
-	return relaxed_load(&wrapper->next);
+	switch ((int)arguments[1] & FUTEX_CMD_MASK) {
+	case FUTEX_LOCK_PI:
+	case FUTEX_LOCK_PI2:
+	case FUTEX_TRYLOCK_PI:
+	case FUTEX_UNLOCK_PI:
+		return (void *)arguments[0];
+	case FUTEX_WAKE_OP:
+	case FUTEX_WAIT_REQUEUE_PI:
+	case FUTEX_CMP_REQUEUE_PI:
+		return (void *)arguments[4];
+	default:
+		return NULL;
+	}
 }
 
-static long wrapper_call(void *data)
+/* The flags of a call that makes a child. For any other call they are those of a thread. */
+static unsigned long classify_clone(long number, const long arguments[SYS_ARGUMENTS_MAX])
 {
-	const struct wrapped_call *call = data;
-	const long *words = call->words;
-	const long result = call->function(words[0], words[1], words[2], words[3], words[4],
-					   words[5], words[6]);
-
-	return call->returns_long ? result : (int)result;
+#ifdef SYS_fork
+	if (number == SYS_fork)
+		return 0;
+#endif
+	/* Programs look for clone3() by giving it no arguments, or bad ones. */
+	if (number == SYS_clone3 && (size_t)arguments[1] >= CLONE3_SIZE_LEAST &&
+	    !sys_call(SYS_madvise, arguments[0] & -getpagesize(), 1L, MADV_POPULATE_READ))
+		return *(const unsigned long *)arguments[0];
+	return number == SYS_clone ? (unsigned long)arguments[0] : CLONE_VM;
 }
 
-static long wrapper_advise(const long *arguments)
-{
-	const long result =
-		fallow_cold_madvise((void *)arguments[0], (size_t)arguments[1], (int)arguments[2]);
+/* Which argument of the system call has the address of the child's id. */
+#ifdef __x86_64__
+#define CLONE_CHILD_WORD 3
+#else
+#define CLONE_CHILD_WORD 4
+#endif
 
-	if (result >= 0)
-		return result;
-	errno = (int)-result;
-	return -1;
+/* Makes @call in a way that suits cold pages. */
+static long wrapper_call_beside_cold(struct wrapped_call *call, long number, const long *arguments)
+{
+	const unsigned long flags = classify_clone(number, arguments);
+	long result;
+
+	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
+		return wrapper_result(fallow_cold_madvise((void *)arguments[0],
+							  (size_t)arguments[1], (int)arguments[2]));
+	if (number == SYS_mremap)
+		return wrapper_result(fallow_cold_mremap(
+			(struct span){ (char *)arguments[0], (size_t)arguments[1] },
+			(size_t)arguments[2], (int)arguments[3], (void *)arguments[4]));
+	if (number == SYS_futex && classify_futex(arguments))
+		return fallow_cold_call_with_word(classify_futex(arguments), wrapper_call, call);
+	if (number == SYS_wait4 || number == SYS_waitid)
+		fallow_cold_note_wait((int)arguments[number == SYS_wait4 ? 2 : 3]);
+	if (number == SYS_clone && (flags & (CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID)))
+		fallow_cold_pin(
+			(struct span){ (char *)arguments[CLONE_CHILD_WORD], sizeof(pid_t) });
+	if (flags & CLONE_VM)
+		return wrapper_call(call);
+	fallow_cold_begin_raw_fork(flags, NULL);
+	result = wrapper_call(call);
+	fallow_cold_end_raw_fork(!result);
+	return result;
 }
 
 /* @arguments are those of the system call @number, which @call ends in. */
@@ -181,13 +207,17 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	const enum privilege_change change = classify_call(number, arguments);
 	long result;
 
+	/* The cold service could not repeat these two to the same effect. */
+	if (unlikely(change == PRIVILEGE_CREDENTIALS) && number != SYS_keyctl &&
+	    number != SYS_lsm_set_self_attr)
+		return fallow_cold_change_credentials(number, arguments, wrapper_call, call);
 	if (unlikely(change != PRIVILEGE_UNCHANGED))
 		return fallow_privilege_change(change, wrapper_call, call);
-	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
-		return wrapper_advise(arguments);
 	if (number == SYS_vmsplice)
 		fallow_taint_note_splice();
-	result = wrapper_call(call);
+	result = unlikely(fallow_cold_is_wanted()) ?
+			 wrapper_call_beside_cold(call, number, arguments) :
+			 wrapper_call(call);
 	if (!result && classify_limits_mappings(number, arguments))
 		fallow_reclaim_under_limit();
 	if (unlikely(result < 0) && classify_is_refused_as_busy(number, arguments, errno))
@@ -205,13 +235,6 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	return (type)wrapper_run(&call, number, call.words)
 
 #define WRAP(function, ...) WRAP_AS(int, SYS_##function, function, __VA_ARGS__)
-
-/* A caller may have passed fewer than @count. The rest are whatever the registers hold. */
-static void wrapper_take_words(long *words, size_t count, va_list values)
-{
-	for (size_t i = 0; i < count; i++)
-		words[i] = va_arg(values, long);
-}
 
 EXPORT int unshare(int flags)
 {

@@ -33,13 +33,45 @@ enum adoption_state {
 	ADOPTION_RUNNING,
 };
 
-/* Any thread or process asks for a trim by setting the first field. The cold service writes the rest. */
+/* Why no page can go cold. See cold/obstacle.h. */
+enum adoption_obstacle {
+	ADOPTION_NO_OBSTACLE,
+	ADOPTION_PAGER_RULED_OUT,
+	ADOPTION_NO_RIGHT,
+	ADOPTION_RIGHT_GIVEN_UP,
+	ADOPTION_OLD_KERNEL,
+	ADOPTION_UNSAFE_WITH_SWAP,
+	ADOPTION_FILTERED,
+	ADOPTION_NO_LIBRARY,
+	ADOPTION_NO_PROC,
+	ADOPTION_NO_RESOURCES,
+	ADOPTION_HOLDS_UNSEEN,
+	ADOPTION_THREADS_ABSENT,
+};
+
+/* Why a trim has left a page that could have gone cold. */
+enum __attribute__((packed)) adoption_stay {
+	ADOPTION_STAY_HELD, /* or pinned, locked or protected */
+	ADOPTION_STAY_IN_USE,
+	ADOPTION_STAY_INCOMPRESSIBLE,
+	ADOPTION_STAY_SHARED,
+	ADOPTION_STAY_COUNT,
+};
+
+/* Near a cgroup's limit, an allocating thread waits for the cold service to make up to this much room. */
+#define ADOPTION_ROOM_MAX (14 * MIB)
+
+/* Any thread or process asks for a trim by setting the first field. The cold service writes all but that and the last. */
 struct adoption_control {
 	_Atomic bool is_trim_wanted;
 	_Atomic(enum adoption_state) state;
+	_Atomic(enum adoption_obstacle) obstacle;
+	_Atomic uint64_t staying[ADOPTION_STAY_COUNT]; /* bytes, after the last trim */
 	_Atomic uint64_t trims_begun;
 	_Atomic uint64_t trims_done;
 	_Atomic uint64_t progress;
+	_Atomic uint64_t fruitless_rounds; /* under the highest pressure */
+	_Atomic unsigned int waiters;	   /* for room */
 };
 
 extern struct adoption_control adoption_control;

@@ -81,7 +81,9 @@ struct region *change_describe(const struct region_request *request,
 		.has_trailer = request->has_trailer,
 		.node = (int16_t)reservation->zone->target->node,
 	};
-	change_tag(reservation, region, request->tag);
+	change_tag(reservation, region,
+		   request->tag || request->space < REGION_SPACE_FIRST_PUBLIC ? request->tag :
+										REGION_TAG_PLAIN);
 	return region;
 }
 

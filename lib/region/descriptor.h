@@ -87,6 +87,7 @@ enum region_tag {
 	REGION_TAG_NONE,
 	REGION_TAG_DIRTY,
 	REGION_TAG_CLEAN,
+	REGION_TAG_PLAIN, /* the start of a region of a public space, whose owner has no tags */
 	REGION_TAG_FIRST_OWNED,
 };
 

@@ -11,4 +11,7 @@ extern struct lock pressure_lock;
 /* Called without the pool's lock, before the program can touch @size fresh bytes. */
 void pressure_note_fresh(size_t size);
 
+/* With cold pages on, before the host maps @size bytes itself: may wait until some have been evicted. */
+void pressure_note_mapping(size_t size);
+
 #endif

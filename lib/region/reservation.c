@@ -2,6 +2,7 @@
 /* Places reservations, and maps them and their tables as they grow. */
 #include "region/reservation.h"
 
+#include "base/kernel/own.h"
 #include "base/kernel/sys.h"
 
 #define CAPACITY_WANTED (1024 * GIB)
@@ -124,10 +125,16 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 /* Maps the first @size bytes, which shows whether the place is really vacant, and publishes it. */
 static int reservation_begin(struct reservation *reservation, struct zone *zone, size_t size)
 {
+	const struct span whole = span_between(reservation->tables[0].start,
+					       reservation->base + reservation->capacity);
 	int error;
 
 	reservation->zone = zone;
+	own_add(whole);
 	error = reservation_extend(reservation, size, false);
+	if (!error)
+		own_add_for_good(whole);
+	own_remove(whole);
 	if (!error) {
 		zone->newest = reservation;
 		atomic_fetch_add_explicit(&reservation_count, 1, memory_order_release);

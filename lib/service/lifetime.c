@@ -9,7 +9,9 @@
  */
 #include "service/lifetime.h"
 
+#include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
@@ -333,14 +335,31 @@ void service_end_absence(bool has_changed_own_privileges)
 		service_settle_clients();
 }
 
+/*
+ * The C library calls exit() as the last thread ends. To let it, a resident client would have to give back all
+ * that it keeps. So the host's last thread runs its other destructors, and then makes that call here.
+ */
+static bool lifetime_puts_off_exit(void)
+{
+	static THREAD_LOCAL unsigned char rounds;
+
+	if (!service_threads || !role_host_is_alone() || service_find_need() < SERVICE_RESIDENT)
+		return false;
+	if (++rounds == PTHREAD_DESTRUCTOR_ITERATIONS)
+		exit(0);
+	return lifetime_hook_exit();
+}
+
 /* The next thread to need a supervisor becomes the anchor. */
 static void lifetime_thread_exits(UNUSED void *unused)
 {
 	const void *const self = __builtin_thread_pointer();
 	bool had_threads;
 
-	is_exiting = true;
 	fork_notice();
+	if (lifetime_puts_off_exit())
+		return;
+	is_exiting = true;
 	lock_acquire(&lifetime.lock);
 	if (lifetime.changer == self) {
 		lifetime.changer = NULL;
@@ -379,8 +398,8 @@ static void lifetime_before_fork(void)
 	enum service_need need;
 	bool has_paused = false;
 
-	if (!service_is_open() || service.obstacle || fork_is_interrupting() ||
-	    !service_host_may_be_alone() || !lock_try(&lifetime.lock))
+	if ((!service_is_open() && service_find_need() != SERVICE_RESIDENT) || service.obstacle ||
+	    fork_is_interrupting() || !service_host_may_be_alone() || !lock_try(&lifetime.lock))
 		return;
 	need = service_find_need();
 	if (need < SERVICE_RESIDENT ||

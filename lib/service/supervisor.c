@@ -80,7 +80,7 @@ static void supervisor_follow_main_thread(void)
 
 static void supervisor_run(UNUSED struct service_thread *thread)
 {
-	service_thread_unshare_fds(ROLE_SERVICE, -1);
+	service_thread_unshare_fds(ROLE_SERVICE, NULL, 0);
 	pagemap = io_open("/proc/thread-self/pagemap", O_RDONLY);
 	if (!supervisor_serve())
 		return;

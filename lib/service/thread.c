@@ -14,6 +14,7 @@
 
 #include "base/kernel/clock.h"
 #include "base/kernel/inject.h"
+#include "base/kernel/own.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
@@ -31,15 +32,28 @@ _Atomic unsigned int service_threads;
 
 static _Atomic int read_only_key = NO_KEY;
 
+#define STACK_SIZE (256 * KIB)
+
+/* It begins with room for the C library's own record of a thread, and its spare TLS. */
+static size_t tls_size = 8 * KIB;
+
+size_t service_thread_tls_size(void)
+{
+	return align_up(tls_size, 4 * KIB);
+}
+
 /* The C library carves a thread's static TLS out of its stack, however large the host's is. */
-static size_t stack_size = 256 * KIB;
+static size_t service_thread_stack_size(void)
+{
+	return align_up(STACK_SIZE + tls_size, 64 * KIB);
+}
 
 static int service_thread_make_room_for_tls(struct dl_phdr_info *object, UNUSED size_t size,
 					    UNUSED void *unused)
 {
 	for (size_t i = 0; i < object->dlpi_phnum; i++) {
 		if (object->dlpi_phdr[i].p_type == PT_TLS)
-			stack_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+			tls_size += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
 	}
 	return 0;
 }
@@ -58,6 +72,11 @@ static void *service_thread_main(void *argument)
 {
 	struct service_thread *thread = argument;
 
+	/* Its thread pointer is at the stack's end. The kernel writes there as it exits, and waits for no page. */
+	thread->stack =
+		span_between((char *)__builtin_thread_pointer() - service_thread_stack_size(),
+			     (char *)__builtin_thread_pointer() + service_thread_tls_size());
+	own_add(thread->stack);
 	role_current = thread->role;
 	role_threads_at_work++;
 	thread->id = (pid_t)sys_call(SYS_gettid);
@@ -108,7 +127,7 @@ static int service_thread_create(struct service_thread *thread)
 	int error;
 
 	LIBC(pthread_attr_init)(&attributes);
-	LIBC(pthread_attr_setstacksize)(&attributes, align_up(stack_size, 64 * KIB));
+	LIBC(pthread_attr_setstacksize)(&attributes, service_thread_stack_size());
 	if (role_current == ROLE_HOST && service_thread_is_real_time(service_thread_own_policy())) {
 		LIBC(pthread_attr_setinheritsched)(&attributes, PTHREAD_EXPLICIT_SCHED);
 		LIBC(pthread_attr_setschedpolicy)(&attributes, SCHED_OTHER);
@@ -174,20 +193,37 @@ void service_thread_join(struct service_thread *thread)
 	LIBC(pthread_setcancelstate)(before, NULL);
 	service_threads--;
 	service_thread_await_exit(thread);
+	own_remove(thread->stack);
 	thread->is_started = false;
 	errno = saved_errno;
 }
 
-int service_thread_unshare_fds(enum role role, int kept)
+/* The least of @kept that is at least @number, or -1. */
+static int service_thread_next_kept(const int *kept, size_t count, int number)
 {
-	ASSERT(role_current != ROLE_HOST && (role == ROLE_SERVICE || role == ROLE_ISOLATED));
-	/* unshare(CLONE_FILES) would copy the host's fds, and so hold its pipes open. */
-	int result = (int)sys_call(SYS_close_range, kept + 1, ~0U, CLOSE_RANGE_UNSHARE);
+	int next = -1;
 
+	for (size_t i = 0; i < count; i++)
+		next = kept[i] >= number && (next < 0 || kept[i] < next) ? kept[i] : next;
+	return next;
+}
+
+int service_thread_unshare_fds(enum role role, const int *kept, size_t count)
+{
+	int last = -1, result;
+
+	ASSERT(role_current != ROLE_HOST && (role == ROLE_SERVICE || role == ROLE_ISOLATED));
+	for (size_t i = 0; i < count; i++)
+		last = kept[i] > last ? kept[i] : last;
+	/* unshare(CLONE_FILES) would copy the host's fds, and so hold its pipes open. */
+	result = (int)sys_call(SYS_close_range, last + 1, ~0U, CLOSE_RANGE_UNSHARE);
 	if (result >= 0)
 		role_current = role;
-	if (result >= 0 && kept > 0)
-		result = (int)sys_call(SYS_close_range, 0, kept - 1, 0);
+	for (int first = 0, next; result >= 0 && first < last; first = next + 1) {
+		next = service_thread_next_kept(kept, count, first);
+		if (next > first)
+			result = (int)sys_call(SYS_close_range, first, next - 1, 0);
+	}
 	for (int number = 0; result >= 0 && number <= STDERR_FILENO; number++)
 		result = (int)sys_call(SYS_eventfd2, 0, O_CLOEXEC | O_NONBLOCK);
 	return result < 0 ? result : 0;

@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "base/data/span.h"
 #include "base/threads/role.h"
 
 struct service_thread {
@@ -17,6 +18,7 @@ struct service_thread {
 	/* The rest are set by service_thread_start(). */
 	_Atomic bool is_started; /* and not yet joined */
 	pthread_t handle;
+	struct span stack; /* and some more */
 	enum role role;
 	_Atomic pid_t id;
 	_Atomic uint64_t finished_at; /* or 0 */
@@ -47,9 +49,12 @@ const char *service_thread_find_obstacle(void);
 
 /*
  * Gives the calling thread, and those that it goes on to start, a new fd table. That holds only
- * placeholders at 0 to 2, and @kept unless it is negative. Returns 0 or a negative errno.
+ * placeholders at 0 to 2, and those of @kept that are not negative. Returns 0 or a negative errno.
  */
-int service_thread_unshare_fds(enum role role, int kept);
+int service_thread_unshare_fds(enum role role, const int *kept, size_t count);
+
+/* A thread's static TLS and the C library's record of it lie within this of its thread pointer. */
+size_t service_thread_tls_size(void);
 
 /* Lets threads that start from now on read memory under this protection key, and never write it. */
 void service_threads_honour_key(int key);

@@ -40,19 +40,30 @@ int codec_load(struct fallow_error *error)
 			LIBRARY_OPEN("libxxhash.so.0", error, LIBRARY_IMPORT(calls, XXH3_64bits));
 }
 
+static size_t codec_decompressor_size(void)
+{
+	return align_up(calls.ZSTD_estimateDCtxSize(), CACHE_LINE);
+}
+
+void codec_reset(struct codec *codec)
+{
+	const size_t first = codec_decompressor_size();
+
+	codec->decompressor = calls.ZSTD_initStaticDCtx(codec->workspace.start, first);
+	codec->compressor = calls.ZSTD_initStaticCCtx(codec->workspace.start + first,
+						      codec->workspace.size - first);
+}
+
 int codec_open(struct codec *codec, struct fallow_error *error)
 {
-	const size_t first = align_up(calls.ZSTD_estimateDCtxSize(), CACHE_LINE);
-	struct span workspace = { .size = first + calls.ZSTD_estimateCCtxSize(LEVEL) };
+	struct span workspace = { .size = codec_decompressor_size() +
+					  calls.ZSTD_estimateCCtxSize(LEVEL) };
 
 	*codec = (struct codec){ 0 };
-	if (!sys_map(&workspace, SYS_PLACE_ANYWHERE))
-		*codec = (struct codec){
-			.workspace = workspace,
-			.decompressor = calls.ZSTD_initStaticDCtx(workspace.start, first),
-			.compressor = calls.ZSTD_initStaticCCtx(workspace.start + first,
-								workspace.size - first),
-		};
+	if (!sys_map(&workspace, SYS_PLACE_ANYWHERE)) {
+		codec->workspace = workspace;
+		codec_reset(codec);
+	}
 	if (codec->compressor && codec->decompressor)
 		return 0;
 	codec_close(codec);

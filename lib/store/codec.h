@@ -23,6 +23,9 @@ int codec_load(struct fallow_error *error);
 int codec_open(struct codec *codec, struct fallow_error *error);
 void codec_close(struct codec *codec);
 
+/* For a codec whose workspace has been wiped. */
+void codec_reset(struct codec *codec);
+
 uint64_t codec_checksum(const void *bytes, size_t size);
 
 /* Returns how much of @to it has used, or 0 if that is too small. */

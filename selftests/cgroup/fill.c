@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "selftests/harness/group.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -18,42 +19,9 @@
 #define BALLAST (128 * MIB)
 #define BALLAST_FILE "/dev/shm/ballast"
 
-static char group[64];
-static const char *inner = ""; /* the group inside it that is meant, if any, with a slash */
-
-static const char *group_file(const char *name)
-{
-	static char path[128];
-
-	snprintf(path, sizeof(path), "%s/%s%s", group, inner, name);
-	return path;
-}
-
-static void group_write(const char *name, size_t value)
-{
-	int fd = open(group_file(name), O_WRONLY | O_CLOEXEC);
-
-	ASSERT_LE(0, fd);
-	ASSERT_LT(0, dprintf(fd, "%zu", value));
-	close(fd);
-}
-
-static const char *group_read(const char *name)
-{
-	static char text[256];
-
-	process_read_file(group_file(name), text, sizeof(text));
-	return text;
-}
-
-static void join_group(void)
-{
-	group_write("cgroup.procs", (size_t)getpid());
-}
-
 static void join_group_as_an_ordinary_user(void)
 {
-	join_group();
+	group_join();
 	ASSERT_EQ(0, setgroups(0, NULL));
 	ASSERT_EQ(0, setgid(HARNESS_NOBODY));
 	ASSERT_EQ(0, setuid(HARNESS_NOBODY));
@@ -134,27 +102,23 @@ FIXTURE_VARIANT(limit)
 		(how)                                                                 \
 	}
 
-LIMIT_MODE(uffd_root, "uffd", join_group);
+LIMIT_MODE(uffd_root, "uffd", group_join);
 LIMIT_MODE(thread_user, "thread", join_group_as_an_ordinary_user);
 LIMIT_MODE(off_user, "off", join_group_as_an_ordinary_user);
 
 FIXTURE_SETUP(limit)
 {
-	if (!harness_in_guest())
-		SKIP("creates cgroups, so it runs only in a guest: make test-vm");
-	snprintf(group, sizeof(group), "/sys/fs/cgroup/fill-%d", getpid());
-	ASSERT_EQ(0, mkdir(group, 0755));
-	group_write("memory.max", LIMIT);
+	group_create(LIMIT);
 }
 
 FIXTURE_TEARDOWN(limit)
 {
-	if (inner[0]) {
-		inner = "";
+	if (group_inner[0]) {
+		group_inner = "";
 		unlink(BALLAST_FILE);
 		EXPECT_TRUE(EVENTUALLY(rmdir(group_file("inner")) == 0));
 	}
-	EXPECT_TRUE(EVENTUALLY(rmdir(group) == 0));
+	group_remove();
 }
 
 static void expect_to_fit(const char *subprogram, const FIXTURE_VARIANT(limit) * variant)
@@ -212,7 +176,7 @@ static void leave_ballast(void)
 {
 	const int fd = open(BALLAST_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-	join_group();
+	group_join();
 	ASSERT_EQ(0, fallocate(fd, 0, 0, BALLAST));
 }
 
@@ -224,7 +188,7 @@ TEST_F(limit, ancestor_with_a_higher_limit_but_less_room_counts)
 	ASSERT_EQ(0, mkdir(group_file("inner"), 0755));
 	ASSERT_EQ(0, spawn_fork(leave_ballast));
 	control = fopen(group_file("cgroup.subtree_control"), "w");
-	inner = "inner/";
+	group_inner = "inner/";
 	ASSERT_TRUE(control && fputs("+memory", control) >= 0 && !fclose(control));
 	group_write("memory.max", LIMIT + BALLAST - MIB);
 	expect_to_fit("small_then_large_blocks", variant);

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A managed heap with no limit of its own keeps within its cgroup's. */
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "selftests/harness/group.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -17,30 +15,7 @@ struct link {
 	char data[];
 };
 
-static char group[64];
 static size_t reports;
-
-static const char *group_file(const char *name)
-{
-	static char path[128];
-
-	snprintf(path, sizeof(path), "%s/%s", group, name);
-	return path;
-}
-
-static void group_write(const char *name, size_t value)
-{
-	int fd = open(group_file(name), O_WRONLY | O_CLOEXEC);
-
-	ASSERT_LE(0, fd);
-	ASSERT_LT(0, dprintf(fd, "%zu", value));
-	close(fd);
-}
-
-static void join_group(void)
-{
-	group_write("cgroup.procs", (size_t)getpid());
-}
 
 static void count_report(struct fallow_thread *thread, size_t size, enum fallow_space space,
 			 void *type)
@@ -108,22 +83,18 @@ LIMIT_MODE(off);
 
 FIXTURE_SETUP(limit)
 {
-	if (!harness_in_guest())
-		SKIP("creates cgroups, so it runs only in a guest: make test-vm");
-	snprintf(group, sizeof(group), "/sys/fs/cgroup/managed-%d", getpid());
-	ASSERT_EQ(0, mkdir(group, 0755));
-	group_write("memory.max", LIMIT);
+	group_create(LIMIT);
 }
 
 FIXTURE_TEARDOWN(limit)
 {
-	EXPECT_TRUE(EVENTUALLY(rmdir(group) == 0));
+	group_remove();
 }
 
 TEST_F(limit, callback_comes_in_place_of_the_oom_killer)
 {
 	struct spawn program = { .subprogram = "fill_with_small_then_huge_objects",
-				 .before_exec = join_group };
+				 .before_exec = group_join };
 	char events[256];
 
 	EXPECT_EQ(0, spawn_run(&program));

@@ -67,7 +67,7 @@ static void expect_everything(void)
 
 static int fork_raw(void (*body)(void))
 {
-	const pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	const pid_t child = (pid_t)sys_call(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 
 	if (!child) {
 		body();
@@ -76,7 +76,7 @@ static int fork_raw(void (*body)(void))
 	return spawn_wait(child);
 }
 
-/* The second fork comes after probes of what the first has brought back. */
+/* The second fork comes after probes of whatever the first has brought back. */
 static void expect_part_withheld(void)
 {
 	for (int round = 0; round < 2; round++) {
@@ -123,7 +123,6 @@ TEST_F(advice, pages_go_cold_again_after_dofork)
 	ASSERT_EQ(0, madvise(part.start, part.size, MADV_DOFORK));
 	chill_all_but(0, part.start, part.size);
 	EXPECT_EQ(0, spawn_fork(expect_everything));
-	chill(block);
 }
 
 static void read_part(void)

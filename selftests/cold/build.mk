@@ -6,6 +6,7 @@ LINKAGE.cold/linked := shared
 LINKAGE.cold/pager := objects
 LINKAGE.cold/budget := objects
 LINKAGE.cold/model := objects
+LINKAGE.cold/obstacles := objects
 
 # ThreadSanitizer must own malloc. These need nothing of the preload's, and so can do without it.
 ifeq ($(SANITIZE),thread)
@@ -21,3 +22,10 @@ test-cold:
 	@$(MAKE) --no-print-directory selftests
 	@sh selftests/cold/constantly.sh $(COLD_EVICTIONS) -b $(BUILD) -j $(TEST_JOBS) \
 		$(COLD_TESTS:%=-t '%')
+
+RUNTIME_EVICTIONS ?= 10000000
+
+.PHONY: test-cold-runtimes
+test-cold-runtimes: all
+	@tools/scripts/packages.sh test
+	@sh selftests/cold/runtimes.sh $(BUILD) $(RUNTIME_EVICTIONS)

@@ -37,7 +37,7 @@ FAILURE(madvise, MADVISE, EAGAIN, false);
 FAILURE(pagemap, PAGEMAP_READ, EIO, false);
 FAILURE(read, READ, EIO, true);
 FAILURE(write, WRITE, ENOSPC, false);
-FAILURE(register, UFFD_REGISTER, ENOMEM, false);
+FAILURE(register, UFFD_REGISTER, ENOMEM, true);
 FAILURE(unregister, UFFD_UNREGISTER, ENOMEM, false);
 FAILURE(move, UFFD_MOVE, ENOMEM, false);
 FAILURE(move_for_now, UFFD_MOVE, EAGAIN, false);
@@ -144,8 +144,8 @@ TEST_F_WITH(disk, full_one_keeps_pages_in_memory,
 TEST_F_WITH(disk, limit_on_file_size_keeps_pages_in_memory,
 	    .message = "fallow: FALLOW_COLD_DIR: cannot write there: File too large*")
 {
-	chill_start();
 	ASSERT_EQ(0, setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 320 * KIB, 320 * KIB }));
+	chill_start();
 	expect_kept_in_memory();
 }
 
@@ -159,7 +159,7 @@ TEST_F_WITH(disk, missing_directory_keeps_pages_in_memory, .env = { "FALLOW_COLD
 TEST_F(disk, plain_calls_stand_in_for_io_uring)
 {
 	fallow_inject(INJECT_RING_OPEN, 1, EPERM);
-	chill_start();
+	chill_restart();
 	EXPECT_TRUE(pattern_holds(chill_block(1), CHILL_SIZE, 1));
 	EXPECT_EQ(1, fallow_injected(INJECT_RING_OPEN));
 }

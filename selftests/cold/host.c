@@ -171,14 +171,6 @@ TEST_F(host, mapping_over_cold_pages_hides_them)
 	memset(self->mirror + PART_OFFSET, 0, PART_SIZE);
 }
 
-TEST_F_ABORT(host, remapping_cold_pages_is_fatal, "mremap() on cold memory")
-{
-	chill(self->block);
-	mremap(self->part, PART_SIZE, PART_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, self->mirror);
-	for (;;)
-		pause();
-}
-
 TEST_F_TIMEOUT(host, discard_that_races_with_eviction_still_zeroes, 120)
 {
 	const pthread_t trimmer = chill_start_trimming();

@@ -100,7 +100,7 @@ TEST_F(model, store_gives_back_what_was_added)
 
 		if (!entries[slot].size) {
 			pattern_fill(added.start, added.size, slot);
-			ASSERT_TRUE(cold_store_add(added, &entries[slot]));
+			ASSERT_TRUE(cold_store_add(added, slot % 2, &entries[slot]));
 			live += added.size;
 		} else if (model_choose(2)) {
 			ASSERT_EQ(0, cold_store_read(entries[slot],
@@ -124,7 +124,7 @@ TEST_WITH(check_finds_an_entry_that_overruns_its_segment, FOUND_IN("cold/store.c
 	struct cold_store_entry entry;
 	char byte = 0;
 
-	ASSERT_TRUE(cold_store_add(SPAN_OF(&byte), &entry));
+	ASSERT_TRUE(cold_store_add(SPAN_OF(&byte), false, &entry));
 	entry.size = 2;
 	cold_store_remove(entry);
 	cold_store_check();

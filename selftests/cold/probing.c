@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The cold service finds cold pages by itself, and keeps its cost down. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "selftests/cold/support/chill.h"
@@ -27,6 +28,30 @@ TEST_WITH(untouched_block_goes_beside_one_in_use, CHILL_OPTIONS("FALLOW_COLD=50m
 	EXPECT_TRUE(EVENTUALLY(has_gone_while_touching(cold, hot)));
 	EXPECT_TRUE(pattern_holds(cold, CHILL_SIZE, 1));
 	EXPECT_TRUE(pattern_holds(hot, CHILL_SIZE, 2));
+}
+
+static bool has_been_probed_while_touching(const char *hot, uint64_t bytes)
+{
+	for (size_t at = 0; at < CHILL_SIZE; at += process_page_size())
+		touch(hot + at);
+	return heap_stats().cold_probed_bytes >= bytes;
+}
+
+/* Splitting a huge page leaves a hole where it was blank, so the unit cannot have it back. */
+TEST_WITH(hot_unit_with_a_blank_page_goes_once_it_is_left, CHILL_OPTIONS("FALLOW_COLD=20ms"))
+{
+	const size_t page = process_page_size();
+	uint64_t probed;
+	char *block;
+
+	chill_start();
+	block = chill_warm_block(1);
+	for (size_t at = 0; at < CHILL_SIZE; at += MIB)
+		memset(block + at, 0, page);
+	chill_collapse(block);
+	probed = heap_stats().cold_probed_bytes;
+	ASSERT_TRUE(EVENTUALLY(has_been_probed_while_touching(block, probed + CHILL_SIZE)));
+	EXPECT_TRUE(EVENTUALLY(process_resident_in(block, CHILL_SIZE) <= CHILL_SIZE / MIB * page));
 }
 
 TEST_WITH(nothing_goes_before_its_time, CHILL_OPTIONS(ON_DEMAND))

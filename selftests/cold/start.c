@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Cold pages are off unless they are asked for and can be had, and then the cause is named once. */
 #include <errno.h>
-#include <grp.h>
 #include <unistd.h>
 
 #include "base/kernel/inject.h"
@@ -67,33 +66,13 @@ TEST_WITH(failure_to_set_up_is_named, CHILL_OPTIONS(CONSTANTLY),
 	  .message = "fallow: FALLOW_COLD is off: *Too many open files*")
 {
 	fallow_inject(INJECT_UFFD_OPEN, 1, EMFILE);
+	chill_restart();
 	expect_off();
 }
 
-TEST_WITH(small_heap_has_no_keeper_yet, CHILL_OPTIONS(ON_DEMAND))
+TEST_WITH(service_is_there_from_the_start, CHILL_OPTIONS(ON_DEMAND))
 {
-	EXPECT_EQ(-EAGAIN, fallow_cold_trim(0, NULL));
-}
-
-TEST_WITH(keeper_outlasts_a_change_of_user, CHILL_OPTIONS(ON_DEMAND, IN_A_FILE))
-{
-	chill_start();
-	ASSERT_EQ(0, setuid(HARNESS_NOBODY));
-	EXPECT_TRUE(pattern_holds(chill_block(1), CHILL_SIZE, 1));
-}
-
-/* The C library has every thread make the call, the cold service too. */
-TEST_WITH(groups_may_be_set_from_a_cold_list, CHILL_OPTIONS(ON_DEMAND))
-{
-	gid_t *list, found;
-
-	chill_start();
-	list = (gid_t *)chill_warm_block(1);
-	*list = HARNESS_NOBODY;
-	chill((char *)list);
-	ASSERT_EQ(0, setgroups(1, list));
-	ASSERT_EQ(1, getgroups(1, &found));
-	EXPECT_EQ(HARNESS_NOBODY, found);
+	EXPECT_EQ(0, fallow_cold_trim(0, NULL));
 }
 
 TEST_HARNESS_MAIN

@@ -10,17 +10,12 @@ need_cold_pages() {
 	export FALLOW_PAGER=uffd
 }
 
-has_trimmed() {
-	run "$fallowctl" trim "$pid"
-	[ "$status" -eq 0 ] || assert_match '*has no pager*' "$err"
-	[ "$status" -eq 0 ]
-}
-
 process_shrinks_and_says_so() {
 	need_cold_pages
 	start "$fallowctl" run --cold '1 H' --cold-dir . "$blocks" wait
-	until has_trimmed; do sleep 0.1; done
+	run "$fallowctl" trim "$pid"
 	assert_match 'resident * MiB, from 2* MiB*cold *2* MiB, kept in * of a file*' "$out"
+	assert_match '*kept resident*MiB   of files*stacks, code*' "$out"
 	"$fallowctl" stat --json "$pid" >reading
 	assert_eq True "$(json reading 'j["cold_bytes"] > 250 << 20 > 20 * j["spaces"]["malloc"]["resident_bytes"]')"
 	assert_match '*cold * kept in*' "$("$fallowctl" stat "$pid")"
@@ -36,6 +31,21 @@ process_without_cold_pages_is_named() {
 	assert_ended 1 "*$$*Fallow*"
 }
 
+obstacle_is_named_by_each_command() {
+	export FALLOW_PAGER=thread
+	start "$fallowctl" run --cold 1h "$blocks" wait
+	run "$fallowctl" trim "$pid"
+	assert_ended 1 "*process $pid cannot have cold pages: *FALLOW_PAGER rules out*"
+	assert_match '*cold *asked for, but off: *FALLOW_PAGER rules out*' "$("$fallowctl" stat "$pid")"
+	finish
+	assert_match '*Cold pages: *would be off*FALLOW_PAGER rules out*' "$("$fallowctl" doctor)"
+}
+
+doctor_says_when_they_would_work() {
+	need_cold_pages
+	assert_match '*Cold pages: *would work*' "$("$fallowctl" doctor)"
+}
+
 mistakes_are_named() {
 	run "$fallowctl" trim
 	assert_ended 2 '*name one process*'
@@ -43,4 +53,5 @@ mistakes_are_named() {
 	assert_ended 0 'fallow: ignoring FALLOW_COLD=soon: expected a time*'
 }
 
-ktap_main process_shrinks_and_says_so process_without_cold_pages_is_named mistakes_are_named
+ktap_main process_shrinks_and_says_so process_without_cold_pages_is_named \
+	obstacle_is_named_by_each_command doctor_says_when_they_would_work mistakes_are_named

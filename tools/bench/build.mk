@@ -60,7 +60,7 @@ bench:
 	@tools/scripts/packages.sh bench
 	@$(MAKE) --no-print-directory all \
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
-	@if [ '$(filter malloc cold scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
+	@if [ '$(filter malloc scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
 	@if [ '$(filter heap shared latency,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(OPENJDK25_JAVA) || true; fi

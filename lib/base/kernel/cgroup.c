@@ -104,7 +104,7 @@ static NOINLINE void cgroup_read_own_line(char line[CGROUP_PATH_MAX])
 	char text[4 * KIB];
 	const char *own = NULL;
 
-	if (!io_read_text("/proc/self/cgroup", text, sizeof(text)) &&
+	if (!io_read_text("/proc/thread-self/cgroup", text, sizeof(text)) &&
 	    !(own = strstr(text, ":memory:")) && (own = proc_find_line(text, "0::")))
 		own -= strlen("0::");
 	*stpncpy(line, own ? own : "", CGROUP_PATH_MAX - 1) = '\0';

@@ -66,15 +66,22 @@ bool proc_read_number(const char *path, const char *key, uint64_t *number)
 	struct search search = { .key = key, .unmatched = key };
 	const int fd = io_open(path, O_RDONLY);
 	bool is_over = fd < 0;
-	char text[256], *end;
+	const char *digits;
+	char text[256];
+	size_t length;
 
 	for (long got; !is_over && (got = sys_call(SYS_read, fd, text, sizeof(text))) > 0;) {
 		for (long i = 0; !is_over && i < got; i++)
 			is_over = proc_search(&search, text[i]);
 	}
 	io_close(fd);
-	*number = LIBC(strtoull)(search.value, &end, 10);
-	return end != search.value;
+	/* strtoull() would read the locale, which may be cold. */
+	digits = search.value + strspn(search.value, " \t");
+	length = strspn(digits, "0123456789");
+	*number = 0;
+	for (size_t i = 0; i < length; i++)
+		*number = 10 * *number + (uint64_t)(digits[i] - '0');
+	return length;
 }
 
 int proc_count_word(const char *path, const char *word)

@@ -10,6 +10,7 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/inject.h"
+#include "base/kernel/own.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/libc.h"
 #include "base/message.h"
@@ -44,6 +45,8 @@ int sys_map_as(struct span *span, enum sys_placement placement, int protection, 
 		error = -EEXIST;
 	} else {
 		span->start = start;
+		if (!wanted)
+			own_add(*span);
 	}
 	errno = saved_errno;
 	return error;
@@ -68,6 +71,10 @@ int sys_grow(struct span *mapping, size_t size)
 	}
 	if (result < 0)
 		return (int)result;
+	if (mapping->size) {
+		own_remove(*mapping);
+		own_add(grown);
+	}
 	sys_advise(grown, MADV_DONTFORK);
 	sys_advise(grown, MADV_NOHUGEPAGE);
 	*mapping = grown;
@@ -108,7 +115,14 @@ int sys_alias(struct span shared, char **alias)
 
 int sys_unmap(struct span span)
 {
-	return inject_failure(INJECT_MUNMAP) ?: (int)sys_call(SYS_munmap, span.start, span.size);
+	/* First, since another thread may be given the addresses at once. */
+	const bool was_own = own_remove(span);
+	const int error =
+		inject_failure(INJECT_MUNMAP) ?: (int)sys_call(SYS_munmap, span.start, span.size);
+
+	if (error && was_own)
+		own_add(span);
+	return error;
 }
 
 /* Whether @advice changes only how fast pages come and go. */

@@ -26,15 +26,11 @@
 #include "base/loader/loader.h"
 #include "base/loader/startup.h"
 #include "base/message.h"
+#include "base/threads/handler.h"
 #include "base/threads/role.h"
 #include "base/threads/signals.h"
 
 #define PATIENCE_WHEN_INTERRUPTED (20 * MILLISECOND)
-
-/* The C library's recursive lock on its list of streams. It exports these without a header. */
-void stream_list_lock(void) __asm__("_IO_list_lock");
-void stream_list_unlock(void) __asm__("_IO_list_unlock");
-void stream_list_reset_lock(void) __asm__("_IO_list_resetlock");
 
 static _Atomic unsigned char unarmed = FORK_SENTINEL_INTACT;
 _Atomic unsigned char *_Atomic fork_sentinel = &unarmed;
@@ -130,7 +126,8 @@ pid_t fallow_fork_call(pid_t (*call)(void))
 	pid_t child;
 
 	fork_notice();
-	if (!is_single || *is_single || !role_host_is_alone() || !signals_may_be_handling())
+	if (!is_single || *is_single || !role_host_is_alone() || !signals_may_be_handling() ||
+	    handler_is_ruled_out())
 		return call();
 	forks.has_hidden_threads = true;
 	*is_single = true;
@@ -172,6 +169,8 @@ static void fork_prepare(void)
 	fork_visit_locks(fork_take_lock);
 	critical_holds_all_locks = true;
 	current.holds_locks = true;
+	for (size_t part = 0; part < FORK_PART_COUNT; part++)
+		FORK_CALL(part, seal);
 }
 
 static void fork_release_locks(void (*release_streams)(void))

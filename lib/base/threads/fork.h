@@ -26,7 +26,7 @@ enum fork_part {
 	FORK_PAGER,
 	FORK_PROFILE_STORE,
 	FORK_STATS,
-	FORK_COLD_CHILD, /* no lock: a child must learn first that it lacks pages */
+	FORK_COLD_CHILD, /* no lock: a child must first be able to touch its pages */
 	FORK_PART_COUNT,
 };
 
@@ -43,6 +43,8 @@ struct fork_hooks {
 	void (*prepare)(void);
 	/* Visits, by rising rank, the locks that fork must hold if the process has ever had threads. */
 	void (*visit_locks)(lock_visitor *visit);
+	/* Runs once all those are held, if the process has ever had threads. It must not wait for the host. */
+	void (*seal)(void);
 	void (*parent)(void);
 	/*
 	 * Runs in any child that may have lost threads, and must not allocate. If lock_break() frees
@@ -53,6 +55,11 @@ struct fork_hooks {
 	/* Runs in the child of fork() alone, once every part has recovered. It may allocate. */
 	void (*child)(void);
 };
+
+/* The C library's recursive lock on its list of streams. It exports these without a header. */
+void stream_list_lock(void) __asm__("_IO_list_lock");
+void stream_list_unlock(void) __asm__("_IO_list_unlock");
+void stream_list_reset_lock(void) __asm__("_IO_list_resetlock");
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks);
 

@@ -3,7 +3,7 @@
 #ifndef FALLOW_MALLOC_PRELOAD_EXPORT_H
 #define FALLOW_MALLOC_PRELOAD_EXPORT_H
 
-#define EXPORT __attribute__((visibility("default")))
+#include "preload/wrapper.h"
 
 /* Exports @function under the linker's name @symbol as well. */
 #define EXPORT_ALIAS(symbol, function) \

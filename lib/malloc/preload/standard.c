@@ -6,6 +6,7 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
+#include "cold/service.h"
 #include "dump/write.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
@@ -28,6 +29,7 @@ __attribute__((constructor)) static void standard_init(void)
 	fallow_numa_start();
 	fallow_threads_start_sampling();
 	fallow_service_prepare();
+	fallow_cold_start();
 }
 
 /* Many servers' children leave this way, and so run no destructor that would write the profile. */

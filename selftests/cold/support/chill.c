@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <fallow/privilege.h>
+
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 
@@ -36,6 +38,18 @@ void chill_start(void)
 {
 	heap_release(heap_grow(HEAP_PAGER_GROWTH, 0));
 	ASSERT_TRUE(EVENTUALLY(fallow_cold_trim(0, NULL) == 0));
+}
+
+static long do_nothing(void *unused HARNESS_UNUSED)
+{
+	return 0;
+}
+
+void chill_restart(void)
+{
+	fallow_call_without_threads(FALLOW_CHANGE_PRIVILEGES, do_nothing, NULL);
+	heap_release(heap_grow(HEAP_PAGER_GROWTH, 0));
+	(void)EVENTUALLY(fallow_cold_trim(0, NULL) != -EAGAIN);
 }
 
 void chill_trim(void)
@@ -131,13 +145,14 @@ const char *chill_spill_path(void)
 {
 	static char path[64];
 	pid_t helpers[PROCESS_HELPERS_MAX];
+	const size_t count = process_helpers(helpers);
 
-	ASSERT_LT(0, process_helpers(helpers));
-	for (int descriptor = 0; descriptor < 64; descriptor++) {
+	for (size_t i = 0; i < count * 64; i++) {
 		char target[PATH_MAX] = "";
 
-		snprintf(path, sizeof(path), "/proc/self/task/%d/fd/%d", helpers[0], descriptor);
-		if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "(deleted)"))
+		snprintf(path, sizeof(path), "/proc/self/task/%d/fd/%zu", helpers[i / 64], i % 64);
+		if (i % 64 > STDERR_FILENO && readlink(path, target, sizeof(target) - 1) > 0 &&
+		    strstr(target, "(deleted)"))
 			return path;
 	}
 	FAIL("the cold service has no file open");

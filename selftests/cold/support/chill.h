@@ -35,8 +35,9 @@
 /* Skips the test if the kernel cannot have them. */
 void chill_before_exec(void);
 
-/* Grows the heap until there is a cold service. */
+/* Grows the heap until there is a pager, and waits for the cold service. The second has that leave and come back. */
 void chill_start(void);
+void chill_restart(void);
 void chill_trim(void);
 
 /* Trims over and over on another thread, until told to stop. */

@@ -4,29 +4,36 @@
 import sys
 from pathlib import Path
 
-from driver.subjects import FALLOW, MALLOC_TUNING, PYMALLOC, malloc_peers
+from driver.subjects import FALLOW, GLIBC
 from driver.suite import Subject, Target, Workload
 
 NOTES = """
 FALLOW_COLD is 0.5 s. Each program loads its data, and then works flat out on a small hot set: for
 8 s while it settles, and for 4 s more, in which the hot set is probed again. ns_per_op and
 idle_rss_mib are means over those. Then come 300 stray touches, and a scan that checks
-everything. redis-saved has first gone cold and made a BGSAVE. The peers are not timed, and run side
-by side.
-""" + MALLOC_TUNING
+everything. redis-saved has first gone cold and made a BGSAVE. python-own keeps its own allocator.
+node, java and ruby-table hold a table of records. The runs on glibc are not timed.
+"""
 
 SOURCES = Path(__file__).resolve().parent.parent / "cold"
-PROGRAMS = ("python", "ruby", "redis", "redis-saved")
-BOUNDS = {"fallow:cold": 0.35, "fallow:cold-dir": 0.15}
+# Bounds on the idle size, to glibc's: in memory, and with a directory.
+BOUNDS = {
+    "python": (0.35, 0.15),
+    "python-own": (0.20, 0.25),
+    "ruby": (0.35, 0.15),
+    "ruby-table": (0.30, 0.25),
+    "node": (0.42, 0.25),
+    "java-g1": (0.42, 0.25),
+    "java-serial": (0.42, 0.25),
+    "redis": (0.35, 0.15),
+    "redis-saved": (0.35, 0.15),
+}
+SUBJECTS = ("fallow:cold", "fallow:cold-dir")
 METRICS = ("idle_rss_mib", "ns_per_op", "settling_ns_per_op", "touch_p50_us", "touch_p99_us")
 METRICS += ("scan_s", "fork_ms", "forked_rss_mib")
 
 # Distributions link Redis to jemalloc, so glibc's malloc has to be preloaded like any other.
 FOR_THE_SERVER = 'SERVER_PRELOAD=${LD_PRELOAD:-libc.so.6} exec env -u LD_PRELOAD "$@"'
-
-
-def peers(build, program):
-    return malloc_peers(build) + ([PYMALLOC] if program == "python" else [])
 
 
 def workloads(context):
@@ -44,9 +51,16 @@ def workloads(context):
     python = [sys.executable, "-B"]
     redis = ["sh", "-c", FOR_THE_SERVER, "sh", *python, SOURCES / "store.py"]
     redis += [size(200_000, 20_000), seconds]
+    syntax = [*python, SOURCES / "syntax.py", size(1, 6), seconds]
+    java = ["-cp", context.build / "bench/cold", "Records", size(1_000_000, 100_000), seconds]
     commands = {
-        "python": ([*python, SOURCES / "syntax.py", size(1, 6), seconds], []),
+        "python": (syntax, []),
+        "python-own": (["env", "PYTHONMALLOC=pymalloc", *syntax], []),
         "ruby": (["ruby", SOURCES / "syntax.rb", size(1, 3), seconds], ["ruby"]),
+        "ruby-table": (["ruby", SOURCES / "records.rb", size(600_000, 60_000), seconds], ["ruby"]),
+        "node": (["node", SOURCES / "records.js", size(500_000, 50_000), seconds], ["node"]),
+        "java-g1": (["java", "-XX:+UseG1GC", *java], ["javac"]),
+        "java-serial": (["java", "-XX:+UseSerialGC", *java], ["javac"]),
         "redis": (redis, ["redis-check-rdb"]),
         "redis-saved": ([*redis, "save"], ["redis-check-rdb"]),
     }
@@ -56,21 +70,22 @@ def workloads(context):
         for name, (command, needs) in commands.items()
     ]
     return timed + [
-        Workload(f"{name}-peers", command, peers(context.build, name), warm_up_mib,
-                 ["idle_rss_mib"], runs=1, needs=needs, sleeps=True)
+        Workload(f"{name}-glibc", command, [GLIBC], warm_up_mib, ["idle_rss_mib"], runs=1,
+                 needs=needs, sleeps=True, part_of=name)
         for name, (command, needs) in commands.items()
     ]
 
 
 def targets(results):
-    for name in PROGRAMS:
-        sizes = results.values(f"{name}-peers", "idle_rss_mib")
-        best = min(sizes, key=sizes.get, default=None)
-        for subject, bound in BOUNDS.items():
+    for name, bounds in BOUNDS.items():
+        plain = results.value(f"{name}-glibc", "glibc", "idle_rss_mib")
+        for subject, bound in zip(SUBJECTS, bounds):
             size = results.value(name, subject, "idle_rss_mib")
-            ratio = size / sizes[best] if size and best else None
-            claim = f"{name}, {subject}: idle_rss_mib to the best peer's"
-            yield Target(claim, ratio, bound, detail=best or "")
-        for subject in BOUNDS:
+            ratio = size / plain if size and plain else None
+            yield Target(f"{name}, {subject}: idle_rss_mib to glibc's", ratio, bound)
+        for subject in SUBJECTS:
             speed = results.ratio(name, "fallow", subject, "ns_per_op")
             yield Target(f"{name}, {subject}: throughput to fallow's", speed, 0.95, ">=")
+        if not name.startswith("redis"):
+            touch = results.value(name, "fallow:cold", "touch_p50_us")
+            yield Target(f"{name}, fallow:cold: touch_p50_us", touch, 100)

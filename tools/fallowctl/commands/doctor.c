@@ -120,6 +120,10 @@ static void doctor_print_text(const struct host *host, const struct advice *advi
 	doctor_print_huge_pages(host);
 	printf("NUMA placement:    %s (%s)\n", numa_state, numa_reason);
 	doctor_print_privileges(host);
+	printf("Cold pages:        %s\n",
+	       host->cold_obstacle ? "FALLOW_COLD would be off" : "would work");
+	if (host->cold_obstacle)
+		doctor_print_item(fallow_cold_describe(host->cold_obstacle));
 	doctor_print_modes(&host->probe);
 
 	puts(advice->count ? "\nTo unlock more:" : "\nThere is nothing more to unlock.");
@@ -166,6 +170,9 @@ static void doctor_print_json(const struct host *host, const struct advice *advi
 	doctor_member_bool("cap_sys_ptrace", host->cap_sys_ptrace);
 	doctor_member_bool("user_namespace", host->user_namespace);
 	doctor_member_bool("seccomp", probe->seccomp);
+	doctor_member_string("cold_obstacle", host->cold_obstacle ?
+						      fallow_cold_describe(host->cold_obstacle) :
+						      NULL);
 	doctor_member_string("numa", numa_states[fallow_numa_get_state(&numa_reason)]);
 	doctor_member_string("numa_reason", numa_reason);
 	fputs("  \"advice\": [", stdout);

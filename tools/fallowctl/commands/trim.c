@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* fallowctl trim: has a running process compress its malloc memory now. */
+/* fallowctl trim: has a running process compress its memory now. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,9 +11,9 @@
 
 static const char help[] =
 	"Usage: fallowctl trim PID\n"
-	"Compress a process's malloc memory now, without waiting for it to go cold, and\n"
-	"print what is left resident. The process runs on, and gets back what it touches.\n"
-	"It must have been started with FALLOW_COLD, as by fallowctl run --cold.\n"
+	"Compress a process's memory now, without waiting for it to go cold, and\n"
+	"print what is left resident, and why. The process runs on, and gets back what it\n"
+	"touches. It must have been started with FALLOW_COLD, as by fallowctl run --cold.\n"
 	"\n"
 	"  -h, --help   print this help\n"
 	"\n"
@@ -36,6 +36,7 @@ static int trim_main(int argc, char **argv)
 	printf("resident       %s, from %s\n", text_of_bytes(after.usages->resident_bytes).text,
 	       text_of_bytes(before.usages->resident_bytes).text);
 	process_stats_print_cold(&after);
+	process_stats_print_staying(&after);
 	process_stats_free(&before);
 	process_stats_free(&after);
 	return EXIT_SUCCESS;

@@ -77,6 +77,7 @@ void host_examine(struct host *host)
 	host_examine_privileges(host);
 	host->thp = fallow_thp_read(THP_DIRECTORY);
 	host->thp_disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1;
+	host->cold_obstacle = fallow_cold_find_obstacle(NULL);
 	host->preload = environment_locate_preload(PRELOAD_MALLOC);
 	host->preload_obstacle = environment_preload_obstacle(host->preload);
 }

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/kernel/thp.h"
+#include "cold/obstacle.h"
 #include "uffd/mode.h"
 
 enum host_device {
@@ -27,6 +28,7 @@ struct host {
 	bool user_namespace;
 	struct thp_setting thp;
 	bool thp_disabled; /* by PR_SET_THP_DISABLE, which is inherited */
+	enum adoption_obstacle cold_obstacle;
 	char *preload;
 	const char *preload_obstacle; /* why @preload cannot be preloaded, or NULL */
 };

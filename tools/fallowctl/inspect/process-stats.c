@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads a process with fallow_inspect(), and prints the figures as text, JSON or OpenMetrics. */
 #include "tools/fallowctl/inspect/process-stats.h"
+#include "cold/obstacle.h"
+#include "dump/trim.h"
 
 #include <stdlib.h>
 
+#include "base/kernel/geometry.h"
 #include "base/text/figures.h"
 #include "base/text/json.h"
 #include "tools/fallowctl/cli/array.h"
@@ -35,7 +38,8 @@ static void process_stats_add_usage(const struct fallow_usage *usage, void *data
 int process_stats_read(struct process_stats *process, pid_t pid, struct fallow_error *error)
 {
 	*process = (struct process_stats){ .pid = pid, .stats.size = sizeof(process->stats) };
-	return fallow_inspect(pid, &process->stats, process_stats_add_usage, process, error);
+	return fallow_inspect(pid, &process->stats, process_stats_add_usage, process, error) ?:
+		       fallow_cold_look(pid, &process->cold, error);
 }
 
 void process_stats_free(struct process_stats *process)
@@ -127,6 +131,53 @@ void process_stats_print_cold(const struct process_stats *process)
 	       text_of_time(stats->cold_lost_ns).text);
 }
 
+/* The third number in statm. */
+static uint64_t process_stats_file_bytes(pid_t pid)
+{
+	char *const path = text_format("/proc/%d/statm", (int)pid);
+	FILE *const file = fopen(path, "re");
+	char pages[24] = "";
+
+	free(path);
+	if (!file)
+		return 0;
+	if (fscanf(file, "%*s %*s %23s", pages) != 1)
+		*pages = '\0';
+	fclose(file);
+	return strtoull(pages, NULL, 10) * geometry_page();
+}
+
+/* The parts are read at different moments, so each is cut down to what is left of the whole. */
+static void process_stats_print_part(uint64_t size, const char *what, uint64_t *rest)
+{
+	size = size_min(size, *rest);
+	*rest -= size;
+	if (size)
+		printf("  %10s   %s\n", text_of_bytes(size).text, what);
+}
+
+void process_stats_print_staying(const struct process_stats *process)
+{
+	static const char *const reasons[ADOPTION_STAY_COUNT] = {
+		[ADOPTION_STAY_HELD] =
+			"kept from core dumps, locked, held by the kernel, or too scattered",
+		[ADOPTION_STAY_IN_USE] = "in use again already",
+		[ADOPTION_STAY_INCOMPRESSIBLE] = "would not compress",
+		[ADOPTION_STAY_SHARED] = "shared with a parent or child",
+	};
+	uint64_t rest = process->usages->resident_bytes;
+
+	puts("kept resident");
+	process_stats_print_part(process_stats_file_bytes(process->pid),
+				 "of files and shared memory", &rest);
+	process_stats_print_part(process->stats.cold_stored_bytes,
+				 "compressed; FALLOW_COLD_DIR would put it on disk", &rest);
+	for (size_t i = 0; i < ADOPTION_STAY_COUNT; i++)
+		process_stats_print_part(process->cold.staying[i], reasons[i], &rest);
+	process_stats_print_part(
+		rest, "stacks, code, Fallow's records, and whatever else is out of scope", &rest);
+}
+
 void process_stats_print_text(const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
@@ -154,6 +205,9 @@ void process_stats_print_text(const struct process_stats *process)
 		       text_of_time(stats->longest_pause_ns).text);
 	putchar('\n');
 	process_stats_print_pauses(stats);
+	if (process->cold.obstacle)
+		printf("cold           asked for, but off: %s\n",
+		       fallow_cold_describe(process->cold.obstacle));
 	if (stats->cold_probed_bytes)
 		process_stats_print_cold(process);
 	process_stats_print_table(process);
@@ -164,6 +218,10 @@ void process_stats_print_json(const struct process_stats *process)
 	printf("{\"pid\": %d, \"pager_mode\": \"%s\", \"pager_reason\": ", (int)process->pid,
 	       fallow_pager_mode_name(process->stats.pager_mode));
 	json_write_string(stdout, process->stats.pager_reason);
+	printf(", \"cold_obstacle\": ");
+	json_write_string(stdout, process->cold.obstacle ?
+					  fallow_cold_describe(process->cold.obstacle) :
+					  NULL);
 	printf(", \"fragmentation\": %.4f", process_stats_fragmentation(process));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		printf(", \"%s\": %lu", figures[i].name, figure_read(&figures[i], &process->stats));

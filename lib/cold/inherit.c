@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/* The service may have been at any step of putting a page back as the child was made. */
+#include "cold/inherit.h"
+
+#include "base/counters.h"
+#include "cold/advice.h"
+#include "cold/compressor.h"
+#include "cold/presence.h"
+#include "cold/quarantine.h"
+#include "cold/registration.h"
+#include "cold/restore.h"
+
+/* The pages that must be back for a fork: those that may be held, and an entry that the host's advice has split since. */
+static pageset inherit_misfits(const struct cluster *cluster)
+{
+	const pageset advised = cluster->advised;
+	const bool is_split =
+		cluster->stored &&
+		(cold_store_is_private(cluster->entry) ? cluster->compressed & advised :
+							 pageset_without(cluster->stored, advised));
+
+	return (pageset)((is_split ? cluster->compressed : 0) |
+			 (cluster->may_be_held ? cluster->quarantined : 0));
+}
+
+bool inherit_begin_fork(int files[SPILL_FILES_MAX])
+{
+	bool is_ready;
+
+	for_each_cold_range(range) {
+		for_each_cluster_of(cluster, range) {
+			while (inherit_misfits(cluster)) {
+				faults_note_try(&registration.faults,
+						restore_pages(range, cluster,
+							      inherit_misfits(cluster),
+							      COLD_STORE_IN_ORDER));
+				faults_step(&registration.faults);
+			}
+		}
+		quarantine_tidy(range);
+	}
+	registration.is_forking = true;
+	is_ready = cold_store_begin_fork();
+	is_ready &= spill_begin_fork(files);
+	for_each_cold_range(range) {
+		if (range->is_registered && !cold_range_is_pooled(range))
+			registration_drop_growth(range);
+		is_ready &= !range->is_withheld ||
+			    (advice_repeat(range, MADV_DOFORK) && quarantine_begin_fork(range));
+	}
+	return is_ready;
+}
+
+static bool inherit_try_to_withhold(void)
+{
+	bool is_done = cold_store_end_fork();
+
+	for_each_cold_range(range)
+		is_done &= !range->is_withheld ||
+			   (advice_repeat(range, MADV_DONTFORK) && quarantine_end_fork(range));
+	return is_done;
+}
+
+/* Only a want of memory stands in the way. */
+static void inherit_withhold(void)
+{
+	for (unsigned int failures = 0;
+	     !inherit_try_to_withhold() && retry_again(&failures, -EAGAIN, RETRY_BRIEF);)
+		;
+}
+
+void inherit_end_fork(void)
+{
+	inherit_withhold();
+	spill_end_fork();
+	registration.is_forking = false;
+}
+
+/* The store counts only the entries that are claimed, so these are not removed from it. */
+static void inherit_drop(struct cluster *cluster, pageset pages)
+{
+	cluster->quarantined = pageset_without(cluster->quarantined, pages);
+	cluster->compressed = pageset_without(cluster->compressed, pages);
+	if (!cluster->compressed)
+		cluster->checksum = cluster->stored = 0;
+}
+
+static void inherit_range(struct cold_range *range)
+{
+	const struct pagesets registered = registration_pages(range);
+	struct presence presence = { 0 };
+
+	for_each_cluster_of(cluster, range)
+		inherit_drop(cluster, pageset_without(PAGESET_ALL, cluster->advised));
+	if (cold_range_away_size(range))
+		presence_read_some(&presence, range->start, &registered);
+	for_each_cluster_of(cluster, range) {
+		const pageset present =
+			presence.own.of[cluster - range->clusters] & cluster_away(cluster);
+
+		inherit_drop(cluster,
+			     present & cold_range_pages(range, cluster, restore_under_way));
+		if (present & cluster_away(cluster))
+			message_abort_plainly(
+				"this child has touched a cold page before Fallow could supply it",
+				NULL);
+		if (cluster->stored)
+			cold_store_claim(cluster->entry);
+		counter_add(COUNTER_COLD_BYTES, pageset_size(cluster->compressed));
+	}
+	quarantine_inherit(range);
+}
+
+void inherit_records(const int files[SPILL_FILES_MAX])
+{
+	presence_close();
+	quarantine_reset_in_child();
+	compressor_inherit();
+	spill_inherit(files);
+	cold_store_begin_inheriting();
+	for_each_cold_range(range)
+		inherit_range(range);
+	cold_store_end_inheriting();
+	restore_under_way.size = 0;
+	inherit_withhold();
+}
+
+int inherit_ranges(void)
+{
+	for_each_cold_range(range) {
+		const int result = range->is_registered ? registration_renew(range) : 0;
+
+		if (result)
+			return result;
+		for_each_cluster_of(cluster, range)
+			cluster_forget(cluster, pageset_without(PAGESET_ALL, cluster->registered));
+	}
+	return 0;
+}

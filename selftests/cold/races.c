@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/* A child has the right bytes, whatever its parent's other threads are doing as it is forked. */
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "selftests/cold/support/chill.h"
+#include "selftests/harness/spawn.h"
+
+#define FORKS 40
+#define READ_WRITE (PROT_READ | PROT_WRITE)
+#define PRIVATE (MAP_PRIVATE | MAP_ANONYMOUS)
+
+static char *block;
+static _Atomic bool is_over;
+
+FIXTURE(racing){};
+FIXTURE_VARIANT(racing){};
+FIXTURE_VARIANT_ADD_WITH(racing, memory, CHILL_OPTIONS(ON_DEMAND)){};
+
+FIXTURE_SETUP(racing)
+{
+	block = address_up(mmap(NULL, 4 * CHILL_SIZE, READ_WRITE, PRIVATE, -1, 0), CHILL_SIZE);
+	pattern_fill(block, CHILL_SIZE, 1);
+	chill(block);
+}
+
+static void fork_beside(void *(*other)(void *), void (*body)(void))
+{
+	const pthread_t thread = process_start_thread(other, NULL);
+
+	for (size_t i = 0; i < FORKS; i++)
+		EXPECT_EQ(0, spawn_fork(body));
+	is_over = true;
+	process_join_thread(thread);
+}
+
+static void do_nothing(void)
+{
+}
+
+static pid_t parent;
+
+static void read_in_child(int number HARNESS_UNUSED)
+{
+	if (getpid() != parent && !*(volatile uint64_t *)(void *)block)
+		_exit(1);
+}
+
+static void *signal_the_group(void *unused)
+{
+	while (!is_over && !kill(-parent, SIGURG))
+		usleep(100);
+	return unused;
+}
+
+TEST_F(racing, handler_in_the_child_finds_its_pages)
+{
+	parent = getpid();
+	ASSERT_EQ(0, setpgid(0, 0));
+	ASSERT_NE(SIG_ERR, signal(SIGURG, read_in_child));
+	fork_beside(signal_the_group, do_nothing);
+}
+
+static _Atomic size_t replaced;
+
+static void *replace_pages(void *unused)
+{
+	for (const size_t page = process_page_size(); !is_over && replaced < CHILL_SIZE;
+	     usleep(1)) {
+		ASSERT_NE(MAP_FAILED,
+			  mmap(block + replaced, page, READ_WRITE, PRIVATE | MAP_FIXED, -1, 0));
+		replaced += page;
+	}
+	return unused;
+}
+
+static void expect_replaced_pages_blank(void)
+{
+	EXPECT_TRUE(pattern_is_zero(block, replaced));
+}
+
+TEST_F(racing, new_mapping_has_none_of_the_old_bytes)
+{
+	fork_beside(replace_pages, expect_replaced_pages_blank);
+}
+
+static ssize_t remap_in_callback(void *unused HARNESS_UNUSED, const char *bytes HARNESS_UNUSED,
+				 size_t size)
+{
+	usleep(1000);
+	ASSERT_EQ(block, mremap(block, process_page_size(), process_page_size(), 0));
+	return (ssize_t)size;
+}
+
+static void *flush_all_streams(void *unused)
+{
+	FILE *const stream =
+		fopencookie(NULL, "w", (cookie_io_functions_t){ .write = remap_in_callback });
+
+	while (!is_over && fputc('x', stream) != EOF && !fflush(NULL))
+		usleep(100);
+	return unused;
+}
+
+TEST_F(racing, callback_of_a_stream_may_need_the_service)
+{
+	fork_beside(flush_all_streams, do_nothing);
+}
+
+static void grow_block(void)
+{
+	char *const grown = mremap(block, 2 * CHILL_SIZE, 8 * CHILL_SIZE, MREMAP_MAYMOVE);
+
+	ASSERT_NE(MAP_FAILED, grown);
+	EXPECT_TRUE(pattern_holds(grown, CHILL_SIZE, 1));
+	EXPECT_TRUE(pattern_is_zero(grown + CHILL_SIZE, 7 * CHILL_SIZE));
+}
+
+TEST_F(racing, child_can_grow_a_mapping_that_is_partly_cold)
+{
+	EXPECT_EQ(0, spawn_fork(grow_block));
+}
+
+static int return_0(void *unused HARNESS_UNUSED)
+{
+	return 0;
+}
+
+TEST_F(racing, kernel_can_write_the_id_of_a_clone)
+{
+	static char stack[64 * KIB];
+	pid_t *const word = (pid_t *)(void *)block;
+
+	EXPECT_EQ(0, spawn_wait(clone(return_0, stack + sizeof(stack), CLONE_CHILD_SETTID | SIGCHLD,
+				      NULL, NULL, NULL, word)));
+	EXPECT_EQ(0, spawn_wait(clone(return_0, stack + sizeof(stack),
+				      CLONE_VM | CLONE_CHILD_CLEARTID | SIGCHLD, NULL, NULL, NULL,
+				      word + 4 * KIB)));
+	EXPECT_EQ(0, word[4 * KIB]);
+}
+
+TEST_HARNESS_MAIN
