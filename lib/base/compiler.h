@@ -14,6 +14,15 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 
+/* Whether Fallow itself is built with ThreadSanitizer or AddressSanitizer. */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define SANITIZED 1
+#elif defined(__has_feature)
+#define SANITIZED (__has_feature(thread_sanitizer) || __has_feature(address_sanitizer))
+#else
+#define SANITIZED 0
+#endif
+
 /* For a function that races on purpose, with code that ThreadSanitizer cannot be told about. */
 #define RACY __attribute__((no_sanitize("thread")))
 

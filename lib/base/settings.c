@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#include "base/checkers.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/own.h"
 #include "base/loader/libc.h"
@@ -303,5 +304,9 @@ STARTUP_BASE static void settings_init(UNUSED int count, UNUSED char *const *arg
 		}
 	}
 	own_is_wanted = settings.cold != NEVER;
+	checkers_find();
+	/* No checker knows userfaultfd, or how Fallow's threads take turns with the program's. */
+	if (checkers.any)
+		settings.pager = SETTINGS_PAGER_OFF;
 	errno = saved_errno;
 }

@@ -81,17 +81,10 @@ static int area_reserve(struct span *span, const void *near, struct fallow_error
 }
 
 /* A huge page would hold only a few functions, and be split by every change of protection. */
-static void area_advise(struct span span)
+void area_advise(struct span span)
 {
 	sys_advise(span, MADV_NOHUGEPAGE);
 	target_bind(policy_target(FALLOW_SPACE_CODE, NODE_NONE), span);
-}
-
-static int area_protect(const struct area *area, struct span span, int protection)
-{
-	if (area->mode == FALLOW_CODE_KEY)
-		return sys_protect_with_key(span, protection | PROT_WRITE, area->key);
-	return sys_protect(span, protection);
 }
 
 /* PROT_EXEC is never removed, so a policy that allows the first step allows the second. */
@@ -99,8 +92,8 @@ void area_announce(const struct area *area)
 {
 	const struct span open = span_between(area->span.start, area->open_end);
 
-	if (!area_protect(area, open, PROT_EXEC))
-		area_protect(area, open, RUNNABLE);
+	if (!sys_protect(open, PROT_EXEC))
+		sys_protect(open, RUNNABLE);
 }
 
 int area_open(struct area *area, char *end)
@@ -112,7 +105,7 @@ int area_open(struct area *area, char *end)
 	if (likely(end <= area->open_end))
 		return 0;
 	more = span_common(span_between(area->open_end, address_up(end, OPEN_STEP)), area->span);
-	result = area_protect(area, more, RUNNABLE);
+	result = sys_protect(more, RUNNABLE);
 	if (!result)
 		area->open_end = span_end(more);
 	return result;
@@ -136,8 +129,11 @@ static int area_map_toggled(struct area *area)
 	return result;
 }
 
-/* Shared anonymous memory, unlike a memfd, needs no fd, and perf accepts a map file for it. */
-int area_map_dual(struct area *area, struct span span)
+/*
+ * Shared anonymous memory, unlike a memfd, needs no fd, and perf accepts a map file for it. The code itself has no key,
+ * since a signal handler could not read it then.
+ */
+int area_map_twice(struct area *area, struct span span)
 {
 	struct span view = { NULL, span.size };
 	const bool is_placed = span.start;
@@ -149,9 +145,11 @@ int area_map_dual(struct area *area, struct span span)
 	area_advise(span);
 	result = sys_alias(span, &view.start);
 	if (!result)
-		result = sys_protect(view, PROT_READ | PROT_WRITE);
+		result = area->mode == FALLOW_CODE_KEY ?
+				 sys_protect_with_key(view, PROT_READ | PROT_WRITE, area->key) :
+				 sys_protect(view, PROT_READ | PROT_WRITE);
 	if (!result) {
-		*area = (struct area){ span, view.start, span_end(span), FALLOW_CODE_DUAL, 0 };
+		*area = (struct area){ span, view.start, span_end(span), area->mode, area->key };
 		return 0;
 	}
 	if (view.start)
@@ -166,7 +164,7 @@ int area_set_inherited(const struct area *area, bool inherited)
 	const int advice = inherited ? MADV_DOFORK : MADV_DONTFORK;
 	const int result = sys_advise(area->span, advice);
 
-	ASSERT(area->mode == FALLOW_CODE_DUAL);
+	ASSERT(area_is_doubled(area));
 	return result ? result : sys_advise(area_writable(area, area->span), advice);
 }
 
@@ -181,13 +179,13 @@ static int area_map(struct area *area, enum fallow_code_mode mode, struct fallow
 			       error_set(error, -EOPNOTSUPP,
 					 "this machine has no protection key to give: %s",
 					 message_error(area->key));
-	if (mode != FALLOW_CODE_DUAL) {
+	if (mode == FALLOW_CODE_MPROTECT) {
 		result = area_map_toggled(area);
 		return result ? area_report_failure(error, result,
 						    "make written memory executable") :
 				0;
 	}
-	result = area_map_dual(area, area->span);
+	result = area_map_twice(area, area->span);
 	if (!result)
 		result = area_set_inherited(area, false);
 	return result ? area_report_failure(error, result, "map code twice") : 0;
@@ -235,7 +233,7 @@ void area_destroy(const struct area *area)
 
 int area_return(const struct area *area, struct span pages)
 {
-	const int advice = area->mode == FALLOW_CODE_DUAL ? MADV_REMOVE : MADV_DONTNEED;
+	const int advice = area_is_doubled(area) ? MADV_REMOVE : MADV_DONTNEED;
 
 	return sys_advise(area_writable(area, pages), advice);
 }

@@ -9,11 +9,17 @@
 
 struct area {
 	struct span span;
-	char *view;	/* where code is written: @span's own start, except in dual mode */
+	char *view;	/* where code is written: @span's own start, only in mprotect mode */
 	char *open_end; /* nothing is accessible from here on */
 	enum fallow_code_mode mode;
 	int key;
 };
+
+/* Whether its pages are shared memory that is mapped twice. */
+static inline bool area_is_doubled(const struct area *area)
+{
+	return area->mode != FALLOW_CODE_MPROTECT;
+}
 
 static inline struct span area_writable(const struct area *area, struct span code)
 {
@@ -34,10 +40,13 @@ void area_announce(const struct area *area);
 /* Gives @pages back to the kernel, after which they read as zeros. It fails for locked pages. */
 int area_return(const struct area *area, struct span pages);
 
-/* Maps a dual area of @span's size: over @span if it has a start, or else anywhere. */
-int area_map_dual(struct area *area, struct span span);
+/* Maps a doubled @area, whose mode and key are set, of @span's size: over @span if it has a start, or else anywhere. */
+int area_map_twice(struct area *area, struct span span);
 
-/* Sets whether a child inherits a dual area's two mappings, which it would share with this process. */
+/* Gives private pages that are to replace some of an area's the same advice. */
+void area_advise(struct span span);
+
+/* Sets whether a child inherits a doubled area's two mappings, which it would share with this process. */
 int area_set_inherited(const struct area *area, bool inherited);
 
 /* Whether PR_SET_MDWE keeps this process from making memory executable. */

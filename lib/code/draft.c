@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/inject.h"
+#include "code/insert.h"
 #include "code/machine.h"
 #include "code/pages.h"
 #include "code/toggle.h"
@@ -180,17 +181,22 @@ static int draft_apply_changes(const struct fallow_code_scope *scope, struct lis
 
 int drafts_apply(const struct fallow_code_scope *scope)
 {
+	struct inserter inserter = { 0 };
 	int result = 0;
 
 	for (struct list *link = scope->drafts.next; !result && link != &scope->drafts;) {
-		if (draft_of(link)->is_run) {
-			result = toggle_supply(scope->space, draft_of(link)->target,
-					       draft_of(link)->bytes);
-			link = link->next;
-		} else {
+		struct draft *draft = draft_of(link);
+
+		if (!draft->is_run && scope->is_quiescent) {
 			result = draft_apply_changes(scope, &link);
+			continue;
 		}
+		result = draft->is_run ?
+				 toggle_supply(scope->space, draft->target, draft->bytes) :
+				 insert_code(&inserter, scope->space, draft->target, draft->bytes);
+		link = link->next;
 	}
+	insert_finish(&inserter);
 	return result;
 }
 

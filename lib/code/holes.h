@@ -7,7 +7,7 @@
 
 #define HOLE_BINS 64
 
-/* In mprotect mode only whole pages can be written while other threads run code. */
+/* In mprotect mode, whole pages are cheaper to fill than gaps. */
 enum hole_kind {
 	HOLE_GAP,   /* has no whole page, and is measured in granules */
 	HOLE_PAGES, /* is measured in its whole pages */

@@ -27,6 +27,11 @@ static uint8_t *pages_flags(const struct fallow_code_space *space, const char *p
 	return &space->pages[(size_t)(page - space->area.span.start) / geometry_page()];
 }
 
+bool pages_is_present(const struct fallow_code_space *space, const char *page)
+{
+	return *pages_flags(space, page) & PAGE_PRESENT;
+}
+
 static void pages_fill(const struct fallow_code_space *space, struct span span)
 {
 	machine_fill_with_traps(area_writable(&space->area, span));
@@ -128,6 +133,8 @@ void pages_release(struct fallow_code_space *space, struct span freed, struct sp
 
 void pages_copy(const struct fallow_code_space *space, const struct area *to)
 {
+	if (to->mode == FALLOW_CODE_KEY)
+		key_unlock();
 	for_each_page(page, space->area.span) {
 		const struct span copy = { to->span.start + (page - space->area.span.start),
 					   geometry_page() };
@@ -137,4 +144,6 @@ void pages_copy(const struct fallow_code_space *space, const struct area *to)
 		memcpy(area_writable(to, copy).start, page, copy.size);
 		machine_flush(copy);
 	}
+	if (to->mode == FALLOW_CODE_KEY)
+		key_lock();
 }

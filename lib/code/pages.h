@@ -14,4 +14,6 @@ void pages_release(struct fallow_code_space *space, struct span freed, struct sp
 /* Copies the pages that are in memory to the same places in a dual area. */
 void pages_copy(const struct fallow_code_space *space, const struct area *to);
 
+bool pages_is_present(const struct fallow_code_space *space, const char *page);
+
 #endif

@@ -99,10 +99,8 @@ uint64_t patch_read_word(const struct fallow_code *code, size_t offset)
 	uint64_t word;
 
 	fork_notice();
-	if (space->loss && space->area.mode == FALLOW_CODE_DUAL)
+	if (space->loss && area_is_doubled(&space->area))
 		return 0;
-	if (space->area.mode == FALLOW_CODE_KEY)
-		fallow_code_allow_reads();
 	memcpy(&word, patch_word(code, offset).start, sizeof(word));
 	return word;
 }

@@ -164,7 +164,6 @@ static void perf_append_load(const struct fallow_code *code)
 				       { (void *)code->name, name_size },
 				       { (void *)code->start, code->size } };
 
-	fallow_code_allow_reads();
 	perf_append(parts, ARRAY_SIZE(parts));
 }
 

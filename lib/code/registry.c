@@ -2,7 +2,7 @@
 /*
  * The life of a code space: creation, the search by address, fork and destruction.
  *
- * A dual space's pages would be shared with a child, so the parent copies them before the fork and
+ * A doubled space's pages would be shared with a child, so the parent copies them before the fork and
  * the child moves the copy into place. After a fork that runs no handlers the child lacks them.
  */
 #include "code/registry.h"
@@ -187,8 +187,8 @@ static void registry_recover(enum fork_kind kind)
 	registry_for_each(space) {
 		if (lock_break(&space->lock))
 			registry_lose(space, "another thread was using it during a raw fork");
-		if (space->area.mode == FALLOW_CODE_DUAL) {
-			registry_lose(space, "a raw fork does not copy dual-mapped code");
+		if (area_is_doubled(&space->area)) {
+			registry_lose(space, "a raw fork does not copy code that is mapped twice");
 			space->area.span.size = 0;
 		}
 		toggle_forget_copier(space);
@@ -197,14 +197,14 @@ static void registry_recover(enum fork_kind kind)
 
 static bool registry_needs_copy(const struct fallow_code_space *space)
 {
-	return space->area.mode == FALLOW_CODE_DUAL && !space->loss;
+	return area_is_doubled(&space->area) && !space->loss;
 }
 
 /* The child briefly inherits the shared pages, so that nothing else is mapped in their place. */
 static void registry_copy(struct fallow_code_space *space)
 {
-	space->copy.span.size = 0;
-	if (!area_map_dual(&space->copy, (struct span){ NULL, space->area.span.size }))
+	space->copy = (struct area){ .mode = space->area.mode, .key = space->area.key };
+	if (!area_map_twice(&space->copy, (struct span){ NULL, space->area.span.size }))
 		pages_copy(space, &space->copy);
 	if (area_set_inherited(&space->area, true) && space->copy.span.size) {
 		area_destroy(&space->copy);

@@ -128,7 +128,7 @@ static struct blob *scope_find_room(struct fallow_code_scope *scope, size_t size
 {
 	struct fallow_code_space *space = scope->space;
 	const bool is_drafted = space->area.mode == FALLOW_CODE_MPROTECT;
-	struct blob *hole = NULL;
+	struct blob *hole = NULL, *blob;
 
 	space_assert_locked(space);
 	if (space->loss) {
@@ -139,13 +139,17 @@ static struct blob *scope_find_room(struct fallow_code_scope *scope, size_t size
 		error_set(error, -ENOMEM, "no memory for a code space's tables");
 		return NULL;
 	}
-	if (size <= HUGE_SIZE && (!is_drafted || scope->is_quiescent))
+	/* Each blob in a gap takes a system call, so a batch soon goes on in fresh pages. */
+	if (size <= HUGE_SIZE && (!is_drafted || scope->is_quiescent || !scope->run))
 		hole = scope_find_gap(space, size);
 	if (!hole && is_drafted) {
 		/* A huge blob starts a run of its own. */
 		if (size > HUGE_SIZE)
 			scope->run = NULL;
-		return draft_reserve(scope, size, error);
+		blob = draft_reserve(scope, size, error);
+		hole = !blob && size <= HUGE_SIZE ? scope_find_gap(space, size) : NULL;
+		if (!hole)
+			return blob;
 	}
 	if (!hole)
 		hole = holes_find(&space->holes, HOLE_PAGES, size);

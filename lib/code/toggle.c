@@ -27,7 +27,7 @@ static struct uffd toggle_copier(const struct fallow_code_space *space)
 	return (struct uffd){ .fd = space->copier.number };
 }
 
-static void toggle_drop_copier(struct fallow_code_space *space)
+void toggle_drop_copier(struct fallow_code_space *space)
 {
 	const struct uffd uffd = toggle_copier(space);
 

@@ -18,6 +18,7 @@ void toggle_close(struct span pages);
 void toggle_wipe(struct fallow_code_space *space, struct span pages);
 
 /* Closes the copier without using it: in a child, it would act on the parent's memory. */
+void toggle_drop_copier(struct fallow_code_space *space); /* for good */
 void toggle_forget_copier(struct fallow_code_space *space);
 
 #endif

@@ -30,7 +30,7 @@ const char *fallow_cold_describe(enum adoption_obstacle obstacle)
 			"use Linux 6.12.37, 6.15.5 or 6.16, or turn swap off",
 		[ADOPTION_FILTERED] =
 			"a seccomp filter might kill on userfaultfd; if it allows that, set FALLOW_PAGER=uffd",
-		[ADOPTION_NO_LIBRARY] = "it needs libzstd.so.1 and libxxhash.so.0",
+		[ADOPTION_NO_LIBRARY] = "it needs libzstd.so.1",
 		[ADOPTION_NO_PROC] = "it needs /proc",
 		[ADOPTION_NO_RESOURCES] = "its thread could not be set up",
 		[ADOPTION_HOLDS_UNSEEN] =

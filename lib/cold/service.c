@@ -536,6 +536,11 @@ void cold_service_restore_child(const struct inherit_fds *fds)
 	cold_service_restore_here(&registration.faults);
 }
 
+static void cold_service_serve_as_stand_in(UNUSED struct bare_thread *thread)
+{
+	cold_service_deputise();
+}
+
 void cold_service_stand_in(const struct inherit_fds *fds)
 {
 	struct fault_service *faults = &registration.faults;
@@ -551,7 +556,7 @@ void cold_service_stand_in(const struct inherit_fds *fds)
 	result = inherit_ranges();
 	if (result)
 		cold_service_fail(faults, result);
-	stand_in.run = cold_service_deputise;
+	stand_in.run = cold_service_serve_as_stand_in;
 	is_standing_in = true;
 	if (bare_thread_start(&stand_in)) {
 		is_standing_in = false;

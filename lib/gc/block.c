@@ -47,7 +47,7 @@ static void gc_block_set_owner(struct gc_block *block, struct gc_blocks *owner)
 {
 	for (char *at = block->span.start; at < span_end(block->span); at += GC_BLOCK_SIZE) {
 		gc_block_of(at)->first = block;
-		__atomic_store_n(&gc_block_of(at)->owner, owner, __ATOMIC_RELAXED);
+		__atomic_store_n(&gc_block_of(at)->owner, owner, __ATOMIC_RELEASE);
 	}
 }
 

@@ -43,6 +43,29 @@ struct gc_leaf *gc_metadata_find(uintptr_t address)
 	return __atomic_load_n(&gc_leaves[address >> GC_LEAF_SHIFT], __ATOMIC_ACQUIRE);
 }
 
+RACY struct gc_block *gc_metadata_find_block(uintptr_t address)
+{
+	struct gc_leaf *leaf = gc_leaves ? gc_metadata_find(address) : NULL;
+	struct gc_block *block = leaf ? &leaf->blocks[gc_block_index((void *)address)] : NULL;
+
+	if (!block || !__atomic_load_n(&block->owner, __ATOMIC_ACQUIRE))
+		return NULL;
+	block = block->first;
+	return span_contains(block->span, (void *)address) ? block : NULL;
+}
+
+void gc_metadata_populate(struct span span)
+{
+	for (char *at = span.start, *end; at < span_end(span); at = end) {
+		end = span_end(span_common(
+			span, span_around((struct span){ at, 1 }, (size_t)1 << GC_LEAF_SHIFT)));
+		sys_advise(span_around(span_between((char *)gc_block_of(at),
+						    (char *)(gc_block_of(end - 1) + 1)),
+				       geometry_page()),
+			   MADV_POPULATE_WRITE);
+	}
+}
+
 /* Returns the bitmaps of memory that has gone back to the kernel. They would otherwise stay resident for good. */
 static void gc_metadata_forget(struct span freed)
 {

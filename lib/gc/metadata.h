@@ -93,6 +93,8 @@ struct gc_block {
 	char *swept;   /* in the nursery: the holes below here have been handed out */
 	size_t usable; /* bytes in its larger holes, when it was last counted */
 	uint64_t salt;
+	struct table *_Atomic
+		hashes; /* from an address to the hash that an object there has had to give up; or NULL */
 	_Atomic uint32_t copied; /* bytes that this collection has moved out of it */
 	uint32_t indexed_at;	 /* the heap's epoch, if its GC_STARTS are up to date */
 	uint32_t pinned_at;	 /* the heap's epoch, if no object may leave it */
@@ -185,8 +187,14 @@ static inline uint16_t *gc_crossings_of(const void *address)
 /* The leaf for any @address, or NULL. */
 struct gc_leaf *gc_metadata_find(uintptr_t address);
 
+/* The block of any heap around any @address, or NULL. The answer is of use only if that block cannot come or go meanwhile. */
+struct gc_block *gc_metadata_find_block(uintptr_t address);
+
 /* Make sure that there is a root table, and that there are leaves for @span. Both return 0 or a negative errno. */
 int gc_metadata_open(void);
 int gc_metadata_cover(struct span span);
+
+/* Gives memory at once to the descriptors of the blocks in @span, which is faster than faults. */
+void gc_metadata_populate(struct span span);
 
 #endif

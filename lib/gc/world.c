@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/checkers.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 
@@ -36,6 +37,8 @@ static bool gc_world_await_change(const struct gc_world *world, _Atomic unsigned
 
 void gc_mutator_park(struct gc_mutator *mutator)
 {
+	if (unlikely(checkers.watch_threads))
+		checkers_release(&mutator->world->lock);
 	mutator->state = GC_PARKED;
 	if (mutator->world->is_stopping)
 		sys_futex_wake(&mutator->state);
@@ -46,10 +49,12 @@ void gc_mutator_unpark(struct gc_mutator *mutator)
 	for (;;) {
 		mutator->state = GC_RUNNING;
 		if (!mutator->world->is_stopping)
-			return;
+			break;
 		gc_mutator_park(mutator);
 		gc_world_await_change(mutator->world, &mutator->world->is_stopping, true, NEVER);
 	}
+	if (unlikely(checkers.watch_threads))
+		checkers_acquire(&mutator->world->lock);
 }
 
 void gc_mutator_wait_and_help(struct gc_mutator *mutator)
@@ -160,11 +165,13 @@ void gc_world_await_stop(struct gc_world *world)
 {
 	ASSERT(world->is_stopping);
 	(world->signal ? gc_world_await_signals : gc_world_await_polls)(world);
+	checkers_acquire(&world->lock);
 }
 
 void gc_world_resume(struct gc_world *world)
 {
 	lock_assert_held(&world->lock);
+	checkers_release(&world->lock);
 	world->is_stopping = false;
 	world->volunteers.calls++;
 	if (world->volunteers.count)

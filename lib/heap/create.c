@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/checkers.h"
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/sized.h"
@@ -104,12 +105,14 @@ static void heap_free(struct fallow_heap *heap)
 	ref_globals_destroy(&heap->roots.globals);
 	ref_globals_destroy(&heap->roots.weak_globals);
 	table_free(&heap->roots.root_ranges);
+	table_free(&heap->roots.conservative_ranges);
 	table_free(&heap->roots.pins);
 	table_free(&heap->roots.holders.old);
 	remembered_free(&heap->roots.remembered);
 	sweep_destroy(heap);
 	vector_free(&heap->roots.dirty_pages);
 	trace_destroy(heap->collectors.tracer);
+	block_heap_count--;
 	free(heap);
 }
 
@@ -123,10 +126,10 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 		.mutators.threads = LIST_EMPTY_AT(heap->mutators.threads),
 		.kind = heap_kind_for(options),
 		.tagging = { options->tag_mask, options->tag, ADDRESS_MASK & ~options->tag_mask,
-			     options->cleared },
+			     options->cleared, options->refers_outside },
 		.options = *options,
 		.lock = LOCK_INITIALIZER(RANK_SHARED_HEAP),
-		.spaces.next_salt = 1,
+		.spaces = { .next_salt = 1, .withheld = LIST_EMPTY_AT(heap->spaces.withheld) },
 		.roots = { .contexts = LIST_EMPTY_AT(heap->roots.contexts),
 			   .written.blocks = &heap->blocks },
 	};
@@ -134,6 +137,7 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 		free(heap);
 		return NULL;
 	}
+	block_heap_count++;
 	heap->spaces.home_node = topology_current_node();
 	heap->spaces.cohort = (uintptr_t)heap;
 	sweep_init(heap);
@@ -152,6 +156,11 @@ struct fallow_heap *fallow_heap_create_versioned(unsigned int version,
 	if ((given && sized_copy_in(&options.size, &given->size, "fallow_heap_options", error)) ||
 	    heap_check_options(version, &options, error))
 		return NULL;
+	/* No checker could follow a marker, or know that it may read what the program is writing. */
+	if (checkers.any) {
+		options.mark_threads = 1;
+		options.pause_goal_ns = FALLOW_NO_PAUSE_GOAL;
+	}
 	heap = heap_allocate(&options);
 	if (!heap) {
 		error_set(error, -ENOMEM, "no memory for a heap's tables");

@@ -9,6 +9,7 @@
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/stop.h"
 #include "heap/spaces/code.h"
+#include "heap/spaces/pointers.h"
 #include "heap/spaces/restored.h"
 #include "heap/spaces/walk.h"
 #include "heap/verify.h"
@@ -66,6 +67,26 @@ void fallow_iterate(struct fallow_thread *public, bool (*visit)(void *object, vo
 	stop_begin(thread);
 	walk_heap(thread->heap, visit, data);
 	stop_end(thread);
+}
+
+void *fallow_object_at(struct fallow_thread *public, const void *address)
+{
+	struct thread *thread = thread_of(public);
+	struct fallow_object *object = NULL;
+	struct gc_block *block;
+
+	if (fallow_heap_of(address) != thread->heap)
+		return NULL;
+	thread->held = address;
+	stop_begin(thread);
+	thread->heap->spaces.epoch++;
+	block = gc_block_find(&thread->heap->blocks, (uintptr_t)address);
+	if (block)
+		object = pointers_find_exactly(block, (uintptr_t)address);
+	thread->held = object;
+	stop_end(thread);
+	thread->held = NULL;
+	return object;
 }
 
 int fallow_heap_stats_read(struct fallow_thread *thread, struct fallow_heap_stats *stats)

@@ -10,7 +10,9 @@
 #include "heap/roots/holders.h"
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
+#include "heap/shapes.h"
 #include "heap/spaces/block.h"
+#include "heap/spaces/pointers.h"
 #include "heap/spaces/restored.h"
 #include "heap/spaces/walk.h"
 
@@ -19,6 +21,7 @@ struct verifier {
 	struct table remembered; /* objects and slots */
 	bool knows_remembered;
 	struct fallow_object *holder; /* NULL among the roots */
+	const uintptr_t *word;	      /* whose plain address is being followed */
 	struct fallow_error fault;
 };
 
@@ -118,8 +121,10 @@ static const char *verify_fault(struct verifier *verifier, struct fallow_object 
 	if (heap_of_block(block) != heap)
 		return verify_shared_edge(verifier, block, target, slot);
 	walk_index(block);
-	if (!block_drop_dead(block) || walk_find(block, (char *)target) != target)
+	if (!block_drop_dead(block) || walk_find(block, (char *)target) != target) {
+		shapes_check_before(block, target);
 		return "which is not an object, or has died or moved";
+	}
 	if (holder && block_holds_young(target) && !block_holds_young(holder) &&
 	    !verify_is_remembered(verifier, slot))
 		return "which is young: a write barrier was missed";
@@ -130,11 +135,20 @@ static struct fallow_object *verify_edge(struct fallow_visitor *visitor,
 					 struct fallow_object *target, const fallow_value *slot)
 {
 	struct verifier *verifier = container_of(visitor, struct verifier, visitor);
-	const char *fault = verify_fault(verifier, target, slot);
+	const char *fault = verify_fault(verifier, target, slot ?: verifier->word);
 
 	if (fault)
-		verify_fail(verifier, slot, target, fault);
+		verify_fail(verifier, slot ?: verifier->word, target, fault);
 	return target;
+}
+
+static void verify_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind)
+{
+	struct verifier *verifier = container_of(visitor, struct verifier, visitor);
+
+	verifier->word = word;
+	pointers_visit(visitor, word, kind);
+	verifier->word = NULL;
 }
 
 static struct verifier verify_begin(struct fallow_heap *heap)
@@ -142,9 +156,10 @@ static struct verifier verify_begin(struct fallow_heap *heap)
 	heap->spaces.epoch++;
 	if (heap->options.shared_heap && heap->options.shared_heap->mutators.is_busy)
 		heap->options.shared_heap->spaces.epoch++;
-	return (struct verifier){
-		.visitor = { .heap = heap, .tagging = heap->tagging, .strong = verify_edge }
-	};
+	return (struct verifier){ .visitor = { .heap = heap,
+					       .tagging = heap->tagging,
+					       .strong = verify_edge,
+					       .pointer = verify_pointer } };
 }
 
 static bool verify_learn(struct table *table, const struct remembered *set)
@@ -219,6 +234,8 @@ static void verify_one(struct fallow_heap *heap)
 void verify_heap(struct fallow_heap *heap)
 {
 	heap_assert_stopped(heap);
+	heap_for_each_referrer(referrer, heap)
+		shapes_check(referrer);
 	heap_for_each_referrer(referrer, heap)
 		verify_one(referrer);
 }

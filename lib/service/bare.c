@@ -20,7 +20,6 @@
 	 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
 static typeof(clone) *libc_clone;
-static _Atomic long last_id;
 
 void bare_thread_prepare(void)
 {
@@ -29,10 +28,10 @@ void bare_thread_prepare(void)
 
 static int bare_thread_main(void *argument)
 {
-	const struct bare_thread *thread = argument;
+	struct bare_thread *thread = argument;
 
 	role_current = ROLE_BESIDE_HOST;
-	thread->run();
+	thread->run(thread);
 	return 0;
 }
 
@@ -55,9 +54,9 @@ int bare_thread_start(struct bare_thread *thread)
 	*pointer = pointer;
 #endif
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof(all));
-	last_id = libc_clone(bare_thread_main, thread->memory.start + STACK_SIZE, CLONE_FLAGS,
-			     thread, &thread->id, pointer, &thread->id);
-	error = last_id < 0 ? -errno : 0;
+	thread->lasting_id = libc_clone(bare_thread_main, thread->memory.start + STACK_SIZE,
+					CLONE_FLAGS, thread, &thread->id, pointer, &thread->id);
+	error = thread->lasting_id < 0 ? -errno : 0;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 	errno = saved_errno;
 	if (error)
@@ -72,7 +71,8 @@ void bare_thread_join(struct bare_thread *thread)
 	/* The kernel's wake-up is not a private one. */
 	for (unsigned int id; (id = thread->id);)
 		sys_call(SYS_futex, &thread->id, FUTEX_WAIT, id, NULL);
-	for (uint64_t pause = 0; !sys_call(SYS_tgkill, process, last_id, 0); pause += MICROSECOND)
+	for (uint64_t pause = 0; !sys_call(SYS_tgkill, process, thread->lasting_id, 0);
+	     pause += MICROSECOND)
 		clock_sleep(clock_earlier(pause, MILLISECOND));
 	dispose(thread->memory);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A bare thread is one that the C library does not know of, so starting it touches no memory but its own. It
- * misses setuid(), and so must have ended before any of the host's code runs again.
+ * misses setuid(), and so its starter keeps that waiting until it has ended.
  */
 #ifndef FALLOW_SERVICE_BARE_H
 #define FALLOW_SERVICE_BARE_H
@@ -12,8 +12,9 @@
 #include "base/threads/atomic.h"
 
 struct bare_thread {
-	void (*run)(void);
+	void (*run)(struct bare_thread *thread);
 	struct span memory;
+	pid_t lasting_id;
 	_Atomic unsigned int id; /* until it has exited */
 };
 

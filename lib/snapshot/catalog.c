@@ -46,11 +46,11 @@ static int catalog_read_header(struct catalog *catalog, size_t file_size,
 	    memcmp(header->magic, FORMAT_MAGIC, size_min(size, sizeof(header->magic))) != 0)
 		return catalog_blame(catalog, error, -EBADMSG, "it is %s",
 				     size ? "not a snapshot" : "empty");
-	if (header->version > FORMAT_VERSION)
+	if (header->version > FORMAT_VERSION_LAST)
 		return catalog_blame(
 			catalog, error, -EPROTO,
 			"its format is version %u, and this library reads up to version %d",
-			header->version, FORMAT_VERSION);
+			header->version, FORMAT_VERSION_LAST);
 	if (size < sizeof(*header))
 		return catalog_blame(catalog, error, -EBADMSG,
 				     "it is truncated, inside its header");
@@ -68,9 +68,31 @@ static int catalog_read_header(struct catalog *catalog, size_t file_size,
 	return 0;
 }
 
+static int catalog_read_placement(struct catalog *catalog, struct fallow_error *error)
+{
+	const struct format_header *header = &catalog->header;
+	struct format_placement *placement = &catalog->placement;
+	const bool has_room = header->tables_offset >= format_placed_sites(header);
+	const int result =
+		has_room ? catalog_read(catalog, SPAN_OF(placement), sizeof(*header), error) : 0;
+
+	if (result)
+		return result;
+	if (!has_room ||
+	    placement->checksum !=
+		    codec_checksum(placement, offsetof(struct format_placement, checksum)) ||
+	    header->flags || !placement->address || placement->address % FORMAT_ADDRESS_STEP ||
+	    placement->address > FORMAT_ADDRESS_END - catalog_image_size(catalog) ||
+	    !placement->class_step ||
+	    placement->site_count != (header->tables_offset - format_placed_sites(header)) / WORD)
+		return catalog_blame(catalog, error, -EBADMSG, "its header is damaged");
+	return 0;
+}
+
 static bool catalog_chunks_are_sound(const struct catalog *catalog)
 {
-	if (catalog_offset(catalog, 0) != sizeof(struct format_header))
+	if (!catalog->placement.address &&
+	    catalog_offset(catalog, 0) != sizeof(struct format_header))
 		return false;
 	for (size_t i = 0; i < catalog->header.chunk_count; i++) {
 		const struct restored_overlap overlap = catalog->tables.overlaps[i];
@@ -103,6 +125,7 @@ static bool catalog_entries_are_sound(const struct catalog *catalog, size_t name
 		const struct format_class *class = &tables->classes[i];
 
 		sound = class->name < names_size &&
+			(!catalog->placement.address || class->id <= FALLOW_CLASS_ID_MAX) &&
 			(class->object == FORMAT_NO_OBJECT ||
 			 (class->object < image_size && class->object % WORD == 0));
 	}
@@ -111,24 +134,80 @@ static bool catalog_entries_are_sound(const struct catalog *catalog, size_t name
 	return sound;
 }
 
+static int catalog_blame_tables(const struct catalog *catalog, struct fallow_error *error)
+{
+	return catalog_blame(catalog, error, -EBADMSG, "its tables, at offset %lu, are damaged",
+			     catalog->header.tables_offset);
+}
+
+/* Reads the @part of the tables' buffer, which must have this @checksum. */
+static int catalog_read_part(const struct catalog *catalog, struct span part, uint64_t checksum,
+			     struct fallow_error *error)
+{
+	const size_t offset = (size_t)(part.start - (char *)catalog->tables.chunks);
+	const int result =
+		catalog_read(catalog, part, catalog->header.tables_offset + offset, error);
+
+	return result || checksum == codec_checksum(part.start, part.size) ?
+		       result :
+		       catalog_blame_tables(catalog, error);
+}
+
 static int catalog_read_tables(struct catalog *catalog, struct fallow_error *error)
 {
 	const struct format_header *header = &catalog->header;
 	const size_t size = header->file_size - header->tables_offset;
+	const size_t skipped = catalog->placement.address ? tables_index_size(header) : 0;
 	char *buffer = calloc(size + 1, 1);
 	int result;
 
 	if (!buffer)
 		return catalog_blame(catalog, error, -ENOMEM, "there is no memory for its tables");
 	catalog->tables = tables_in(buffer, header);
-	result = catalog_read(catalog, (struct span){ buffer, size }, header->tables_offset, error);
-	if (!result && (header->tables_checksum != codec_checksum(buffer, size) ||
-			!catalog_chunks_are_sound(catalog) ||
+	catalog->has_index = !catalog->placement.address;
+	result = catalog_read_part(catalog, span_between(buffer + skipped, buffer + size),
+				   header->tables_checksum, error);
+	if (!result && ((catalog->has_index && !catalog_chunks_are_sound(catalog)) ||
 			!catalog_entries_are_sound(catalog, size - tables_size(header))))
-		return catalog_blame(catalog, error, -EBADMSG,
-				     "its tables, at offset %lu, are damaged",
-				     header->tables_offset);
+		return catalog_blame_tables(catalog, error);
 	return result;
+}
+
+int catalog_prepare(struct catalog *catalog, struct fallow_error *error)
+{
+	const struct span index = { (char *)catalog->tables.chunks,
+				    tables_index_size(&catalog->header) };
+	int result = catalog->placement.address ? 0 : codec_load(error);
+
+	if (result || catalog->has_index)
+		return result;
+	result = catalog_read_part(catalog, index, catalog->placement.index_checksum, error);
+	if (!result && !catalog_chunks_are_sound(catalog))
+		return catalog_blame_tables(catalog, error);
+	catalog->has_index = !result;
+	return result;
+}
+
+uint64_t *catalog_read_sites(const struct catalog *catalog, struct fallow_error *error)
+{
+	const size_t count = catalog->placement.site_count;
+	uint64_t *sites = calloc(count + 1, sizeof(*sites));
+	int result =
+		sites ? catalog_read(catalog,
+				     (struct span){ (char *)sites, count * sizeof(*sites) },
+				     format_placed_sites(&catalog->header), error) :
+			catalog_blame(catalog, error, -ENOMEM, "there is no memory for its tables");
+	bool is_sound = sites && codec_checksum(sites, count * sizeof(*sites)) ==
+					 catalog->placement.sites_checksum;
+
+	for (size_t i = 0; is_sound && i < count; i++)
+		is_sound = sites[i] < catalog_image_size(catalog) && sites[i] % WORD == 0;
+	if (!result && is_sound)
+		return sites;
+	if (!result)
+		catalog_blame_tables(catalog, error);
+	free(sites);
+	return NULL;
 }
 
 int catalog_open(struct catalog *catalog, const char *path, struct fallow_error *error)
@@ -149,8 +228,9 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 		return catalog_blame(catalog, error, -EBADMSG, "it is not a regular file");
 	if ((result = guarded_fd_brand(&catalog->file)))
 		return catalog_blame(catalog, error, result, "%s", message_error(result));
-	if ((result = codec_load(error)) || (result = codec_open(&catalog->codec, error)) ||
-	    (result = catalog_read_header(catalog, (size_t)status.st_size, error)))
+	if ((result = catalog_read_header(catalog, (size_t)status.st_size, error)) ||
+	    (catalog->header.version == FORMAT_VERSION_PLACED &&
+	     (result = catalog_read_placement(catalog, error))))
 		return result;
 	return catalog_read_tables(catalog, error);
 }
@@ -158,7 +238,6 @@ int catalog_open(struct catalog *catalog, const char *path, struct fallow_error 
 void catalog_close(struct catalog *catalog)
 {
 	guarded_fd_close(&catalog->file);
-	codec_close(&catalog->codec);
 	free(catalog->tables.chunks);
 	free(catalog->path);
 }
@@ -176,5 +255,6 @@ struct fallow_snapshot_info catalog_info(const struct catalog *catalog)
 		.chunks = header->chunk_count,
 		.objects = header->object_count,
 		.fingerprint = header->fingerprint,
+		.address = catalog->placement.address,
 	};
 }

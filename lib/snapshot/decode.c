@@ -16,7 +16,8 @@ _Static_assert(sizeof(struct format_payload) <= INPUT_PART_MAX, "a chunk is read
 	     index##_bits && ((index) = (first) + (size_t)__builtin_ctzl(index##_bits), true); \
 	     index##_bits &= index##_bits - 1)
 
-int decoder_open(struct decoder *decoder, struct catalog *catalog, const struct bindings *bindings)
+int decoder_open(struct decoder *decoder, struct catalog *catalog, const struct bindings *bindings,
+		 bool reads_ahead)
 {
 	struct span scratch = { .size = align_up(FORMAT_CHUNK + sizeof(struct format_payload),
 						 geometry_page()) };
@@ -26,15 +27,18 @@ int decoder_open(struct decoder *decoder, struct catalog *catalog, const struct 
 		return result;
 	sys_advise(scratch, MADV_DONTFORK);
 	*decoder = (struct decoder){ .catalog = catalog, .bindings = bindings, .scratch = scratch };
-	result = input_open(&decoder->input, catalog->file.number);
+	result = input_open(&decoder->input, catalog->file.number, reads_ahead);
+	if (!result && !catalog->placement.address && !(result = codec_open(&decoder->codec, NULL)))
+		sys_advise(decoder->codec.workspace, MADV_DONTFORK);
 	if (result)
-		dispose(scratch);
+		decoder_close(decoder);
 	return result;
 }
 
 void decoder_close(struct decoder *decoder)
 {
 	input_close(&decoder->input);
+	codec_close(&decoder->codec);
 	dispose(decoder->scratch);
 }
 
@@ -79,50 +83,121 @@ static ALWAYS_INLINE bool decoder_relocate(const struct catalog *catalog,
 	return true;
 }
 
+/* As decoder_relocate(), for the @words of a file that was saved for an address, which are in place already. */
+static bool decoder_rebase(const struct catalog *catalog, const struct bindings *bindings,
+			   const struct format_payload *maps, uint64_t *words)
+{
+	const struct format_placement *placement = &catalog->placement;
+	const uint64_t address_mask = ADDRESS_MASK & ~catalog->header.tag_mask;
+	bool is_sound = true;
+
+	for (size_t first = 0; first < FORMAT_CHUNK_WORDS; first += 64) {
+		const uint64_t low = maps->low[first / 64], high = maps->high[first / 64];
+
+		for_each_bit(i, first, low & ~high) {
+			is_sound &= (words[i] & address_mask) - placement->address <
+				    catalog_image_size(catalog);
+			words[i] += bindings ? bindings->base - placement->address : 0;
+		}
+		for_each_bit(i, first, high & ~low) {
+			const size_t id =
+				((words[i] >> HEADER_CLASS_SHIFT) - placement->class_start) /
+				placement->class_step;
+
+			if (id > FALLOW_CLASS_ID_MAX || (bindings && !bindings->headers_by_id[id]))
+				return false;
+			words[i] = bindings ? bindings->headers_by_id[id] |
+						      (words[i] & FORMAT_HEADER_KEPT) :
+					      0;
+		}
+		for_each_bit(i, first, low & high) {
+			if (words[i] >= catalog->header.native_count)
+				return false;
+			words[i] = bindings ? bindings->natives[words[i]] : 0;
+		}
+	}
+	return is_sound;
+}
+
+static const char wrong_checksum[] = "its checksum is wrong";
+static const char out_of_range[] = "it refers to something that the file does not have";
+
+static struct format_payload *decoder_payload(const struct decoder *decoder)
+{
+	return (struct format_payload *)(void *)(decoder->scratch.start + FORMAT_CHUNK);
+}
+
+/* These two return what is wrong with the chunk, or NULL. */
+static const char *decoder_unpack(struct decoder *decoder, size_t chunk, struct span stored,
+				  char *to)
+{
+	const struct catalog *catalog = decoder->catalog;
+	const struct span unpacked = SPAN_OF(decoder_payload(decoder));
+	const bool is_packed = stored.size < unpacked.size;
+	const char *payload = is_packed ? unpacked.start : stored.start;
+
+	if (codec_checksum(stored.start, stored.size) != catalog->tables.chunks[chunk].checksum)
+		return wrong_checksum;
+	if (is_packed && !codec_decompress(&decoder->codec, unpacked, stored))
+		return "it does not decompress";
+	if (decoder->bindings ?
+		    decoder_relocate(catalog, decoder->bindings, chunk, payload, (void *)to) :
+		    decoder_relocate(catalog, NULL, chunk, payload, (void *)to))
+		return NULL;
+	return out_of_range;
+}
+
+static const char *decoder_displace(const struct decoder *decoder, size_t chunk, struct span stored,
+				    char *to)
+{
+	const struct format_payload *maps = decoder_payload(decoder);
+
+	if (codec_checksum(stored.start, stored.size) +
+		    codec_checksum(maps->low, FORMAT_MAPS_SIZE) !=
+	    decoder->catalog->tables.chunks[chunk].checksum)
+		return wrong_checksum;
+	return decoder_rebase(decoder->catalog, decoder->bindings, maps,
+			      memcpy(to, stored.start, stored.size)) ?
+		       NULL :
+		       out_of_range;
+}
+
+static int decoder_read_maps(struct decoder *decoder, size_t chunk)
+{
+	struct transfer maps = {
+		.bytes = { (char *)decoder_payload(decoder)->low, FORMAT_MAPS_SIZE },
+		.offset = format_placed_maps(&decoder->catalog->header) + chunk * FORMAT_MAPS_SIZE,
+		.state = TRANSFER_DEFERRED
+	};
+
+	return ring_finish(&decoder->input.ring, &maps);
+}
+
 int decoder_read(struct decoder *decoder, size_t chunk, size_t horizon, char *to,
 		 struct fallow_error *error)
 {
 	struct catalog *catalog = decoder->catalog;
 	const uint64_t offset = catalog_offset(catalog, chunk);
-	const struct span unpacked = { decoder->scratch.start + FORMAT_CHUNK,
-				       sizeof(struct format_payload) };
 	struct span stored = { .size = catalog_offset(catalog, chunk + 1) - offset };
 	const int result =
-		input_read(&decoder->input, offset, catalog_offset(catalog, horizon), &stored);
-	const bool is_packed = stored.size < unpacked.size;
-	const char *payload = is_packed ? unpacked.start : stored.start, *fault = NULL;
+		input_read(&decoder->input, offset, catalog_offset(catalog, horizon), &stored) ?:
+			catalog->placement.address ? decoder_read_maps(decoder, chunk) :
+						     0;
+	const char *fault;
 
 	ASSERT(chunk < catalog->header.chunk_count);
+	/* A bare thread must not format a message. */
+	if (result && !error)
+		return result;
 	if (result)
 		return catalog_blame(
 			catalog, error, result, "cannot read the chunk at offset %lu: %s", offset,
 			result == -ENODATA ? "the file has been truncated" : message_error(result));
-	if (codec_checksum(stored.start, stored.size) != catalog->tables.chunks[chunk].checksum)
-		fault = "its checksum is wrong";
-	else if (is_packed && !codec_decompress(&catalog->codec, unpacked, stored))
-		fault = "it does not decompress";
-	else if (decoder->bindings ?
-			 !decoder_relocate(catalog, decoder->bindings, chunk, payload, (void *)to) :
-			 !decoder_relocate(catalog, NULL, chunk, payload, (void *)to))
-		fault = "it refers to something that the file does not have";
+	fault = catalog->placement.address ? decoder_displace(decoder, chunk, stored, to) :
+					     decoder_unpack(decoder, chunk, stored, to);
+	if (fault && !error)
+		return -EBADMSG;
 	return fault ? catalog_blame(catalog, error, -EBADMSG,
 				     "the chunk at offset %lu is damaged: %s", offset, fault) :
 		       0;
-}
-
-int decode_all(struct catalog *catalog, const struct bindings *bindings, struct fallow_error *error)
-{
-	const size_t count = catalog->header.chunk_count;
-	struct decoder decoder;
-	int result = decoder_open(&decoder, catalog, bindings);
-
-	if (result)
-		return catalog_blame(catalog, error, result, "there is no memory to read it");
-	for (size_t i = 0; !result && i < count; i++)
-		result = decoder_read(&decoder, i, count,
-				      bindings ? (char *)bindings->base + i * FORMAT_CHUNK :
-						 decoder.scratch.start,
-				      error);
-	decoder_close(&decoder);
-	return result;
 }

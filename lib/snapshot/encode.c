@@ -29,6 +29,29 @@ static void encoder_set(struct encoder *encoder, size_t index, enum format_word 
 	encoder->kinds[index] = (uint8_t)kind;
 }
 
+static int encoder_native(struct encoder *encoder, const fallow_value *word)
+{
+	const struct table_entry *given = table_find(&encoder->given, *word);
+	struct table_entry *used = table_find(&encoder->used_indexes, *word);
+
+	if (!given)
+		return error_set(
+			&encoder->fault, -EINVAL,
+			"the %.100s at %p has %#lx at offset %zu, which is not among the native addresses",
+			object_class(encoder->object)->name, (const void *)encoder->object, *word,
+			encoder_index(encoder, word) * WORD);
+	if (!used) {
+		used = table_add(&encoder->used_indexes, *word);
+		if (!used ||
+		    !vector_push(&encoder->used, (uintptr_t)encoder->natives[given->value].name))
+			return error_set(&encoder->fault, -ENOMEM,
+					 "no memory for native addresses");
+		used->value = encoder->used.count - 1;
+	}
+	encoder_set(encoder, encoder_index(encoder, word), FORMAT_WORD_NATIVE, used->value);
+	return 0;
+}
+
 /* Returns false if the slot refers to an object that is not being saved. */
 static bool encoder_try_slot(struct encoder *encoder, const fallow_value *slot)
 {
@@ -36,6 +59,10 @@ static bool encoder_try_slot(struct encoder *encoder, const fallow_value *slot)
 	const size_t offset = target ? plan_offset(encoder->plan, target) : 0;
 	const size_t index = encoder_index(encoder, slot);
 
+	if (target && !value_object(&encoder->plan->visitor.tagging, *slot)) {
+		encoder_native(encoder, slot);
+		return true;
+	}
 	if (target && offset != PLAN_ABSENT)
 		encoder_set(
 			encoder, index, FORMAT_WORD_REFERENCE,
@@ -74,27 +101,20 @@ static void encoder_ephemeron(struct fallow_visitor *visitor, fallow_value *key,
 	encoder_clear_slot(encoder, value);
 }
 
-static int encoder_native(struct encoder *encoder, const fallow_value *word)
+static void encoder_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind)
 {
-	const struct table_entry *given = table_find(&encoder->given, *word);
-	struct table_entry *used = table_find(&encoder->used_indexes, *word);
+	struct encoder *encoder = encoder_of(visitor);
+	const struct fallow_object *target = plan_find_object(encoder->plan, *word, kind);
+	const size_t index = encoder_index(encoder, word), inside = *word - (uintptr_t)target;
 
-	if (!given)
-		return error_set(
-			&encoder->fault, -EINVAL,
-			"the %.100s at %p has %#lx at offset %zu, which is not among the native addresses",
-			object_class(encoder->object)->name, (const void *)encoder->object, *word,
-			encoder_index(encoder, word) * WORD);
-	if (!used) {
-		used = table_add(&encoder->used_indexes, *word);
-		if (!used ||
-		    !vector_push(&encoder->used, (uintptr_t)encoder->natives[given->value].name))
-			return error_set(&encoder->fault, -ENOMEM,
-					 "no memory for native addresses");
-		used->value = encoder->used.count - 1;
-	}
-	encoder_set(encoder, encoder_index(encoder, word), FORMAT_WORD_NATIVE, used->value);
-	return 0;
+	if (target)
+		encoder_set(encoder, index, FORMAT_WORD_REFERENCE,
+			    ((plan_offset(encoder->plan, target) + inside - encoder->offset -
+			      index * WORD) &
+			     FORMAT_DISTANCE_MASK) |
+				    inside % WORD);
+	else if (*word)
+		encoder_native(encoder, word);
 }
 
 static int encoder_natives(struct encoder *encoder, fallow_value *words, uint64_t natives)
@@ -106,8 +126,7 @@ static int encoder_natives(struct encoder *encoder, fallow_value *words, uint64_
 	return 0;
 }
 
-/* The encoder's words, kinds and offset must have been set. */
-static int encoder_put(struct encoder *encoder, struct fallow_object *object)
+int encoder_put(struct encoder *encoder, struct fallow_object *object)
 {
 	const uintptr_t header = plan_header(object);
 	const struct class *class = header_class(header);
@@ -125,7 +144,8 @@ static int encoder_put(struct encoder *encoder, struct fallow_object *object)
 		    index << HEADER_CLASS_SHIFT | (header & FORMAT_HEADER_KEPT) |
 			    (gains_hash ? HEADER_HASH_STORED : 0));
 	visit_object(&encoder->visitor, object);
-	result = encoder_natives(encoder, (fallow_value *)object, class->fixed.natives);
+	result = -encoder->fault.code ?:
+			 encoder_natives(encoder, (fallow_value *)object, class->fixed.natives);
 	for (size_t i = 0; class->element.natives && !result && i < object_length(object); i++)
 		result = encoder_natives(encoder, object_element(object, class, i),
 					 class->element.natives);
@@ -135,9 +155,9 @@ static int encoder_put(struct encoder *encoder, struct fallow_object *object)
 int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options)
 {
-	*encoder = (struct encoder){ .visitor = { plan->visitor.heap, plan->visitor.tagging,
+	*encoder = (struct encoder){ .visitor = { plan->visitor.heap, plan_blind_tagging(plan),
 						  encoder_strong, encoder_weak, encoder_ephemeron,
-						  .is_beside_program = false },
+						  encoder_pointer, .is_beside_program = false },
 				     .plan = plan,
 				     .natives = options->natives };
 	/* Where a linker has given two functions one address, the first name serves. */
@@ -160,130 +180,4 @@ void encoder_free(struct encoder *encoder)
 	table_free(&encoder->given);
 	table_free(&encoder->used_indexes);
 	vector_free(&encoder->used);
-}
-
-/* Objects are encoded into a window that begins with a chunk, and grows to hold the largest of them. */
-struct window {
-	size_t first_chunk;
-	size_t chunks; /* that the window has room for; all that has not been encoded into is zeros */
-	uint64_t *words;
-	uint8_t *kinds;
-	struct format_payload payload;
-	char packed[sizeof(struct format_payload) - 1];
-};
-
-static int image_write_chunk(const struct image *image, struct window *window, size_t index)
-{
-	const uint8_t *kinds = window->kinds + index * FORMAT_CHUNK_WORDS;
-	struct format_payload *payload = &window->payload;
-	struct span stored = SPAN_OF(payload);
-	size_t packed = 0;
-
-	memcpy(payload->words, window->words + index * FORMAT_CHUNK_WORDS, FORMAT_CHUNK);
-	for (size_t group = 0; group < ARRAY_SIZE(payload->low); group++, kinds += 64) {
-		uint64_t low = 0, high = 0;
-
-		for (size_t bit = 0; bit < 64; bit++) {
-			low |= (uint64_t)(kinds[bit] & 1) << bit;
-			high |= (uint64_t)(kinds[bit] >> 1) << bit;
-		}
-		payload->low[group] = low;
-		payload->high[group] = high;
-	}
-	if (image->codec)
-		packed = codec_compress(image->codec, SPAN_OF(&window->packed), stored);
-	if (packed)
-		stored = (struct span){ window->packed, packed };
-	image->tables->chunks[window->first_chunk + index] =
-		(struct format_chunk){ image->output->size,
-				       codec_checksum(stored.start, stored.size) };
-	return output_append(image->output, stored.start, stored.size);
-}
-
-/* Writes the chunks before @chunk. Nothing has been encoded past the end of that one. */
-static int image_advance(const struct image *image, struct window *window, size_t chunk)
-{
-	const size_t count = chunk - window->first_chunk, gone = count * FORMAT_CHUNK_WORDS;
-	const size_t kept = count < window->chunks ? FORMAT_CHUNK_WORDS : 0;
-
-	ASSERT(chunk >= window->first_chunk && count <= window->chunks);
-	for (size_t i = 0; i < count; i++) {
-		const int result = image_write_chunk(image, window, i);
-
-		if (result)
-			return result;
-	}
-	if (!count)
-		return 0;
-	memcpy(window->words, window->words + gone, kept * WORD);
-	memcpy(window->kinds, window->kinds + gone, kept);
-	memset(window->words + kept, 0, gone * WORD);
-	memset(window->kinds + kept, 0, gone);
-	window->first_chunk = chunk;
-	return 0;
-}
-
-static int image_grow(struct window *window, size_t chunks)
-{
-	const size_t kept = window->chunks ? FORMAT_CHUNK_WORDS : 0;
-	uint64_t *words;
-	uint8_t *kinds;
-
-	if (chunks <= window->chunks)
-		return 0;
-	words = calloc(chunks, FORMAT_CHUNK + FORMAT_CHUNK_WORDS);
-	if (!words)
-		return -ENOMEM;
-	kinds = (uint8_t *)(words + chunks * FORMAT_CHUNK_WORDS);
-	if (kept) {
-		memcpy(words, window->words, kept * WORD);
-		memcpy(kinds, window->kinds, kept);
-	}
-	free(window->words);
-	window->words = words;
-	window->kinds = kinds;
-	window->chunks = chunks;
-	return 0;
-}
-
-static int image_add(const struct image *image, struct window *window, struct encoder *encoder,
-		     struct fallow_object *object)
-{
-	const uintptr_t header = plan_header(object);
-	const size_t offset = plan_offset(encoder->plan, object);
-	const size_t end = offset + move_size(header, object_size(object, header));
-	const size_t first = offset / FORMAT_CHUNK, last = (end - 1) / FORMAT_CHUNK;
-	int result = image_advance(image, window, first);
-
-	ASSERT(offset != PLAN_ABSENT && end <= encoder->plan->size);
-	if (result || (result = image_grow(window, last - first + 1)))
-		return result;
-	for (size_t chunk = first + 1; chunk <= last; chunk++)
-		image->tables->overlaps[chunk] = (struct restored_overlap){
-			(uint32_t)((chunk * FORMAT_CHUNK - offset) / WORD),
-			(uint32_t)size_min(end - chunk * FORMAT_CHUNK, FORMAT_CHUNK),
-		};
-	encoder->offset = offset;
-	encoder->words = window->words + offset % FORMAT_CHUNK / WORD;
-	encoder->kinds = window->kinds + offset % FORMAT_CHUNK / WORD;
-	return encoder_put(encoder, object);
-}
-
-int image_write(const struct image *image, struct encoder *encoder)
-{
-	const struct plan *plan = encoder->plan;
-	struct window *window = calloc(1, sizeof(*window));
-	int result;
-
-	if (!window)
-		return -ENOMEM;
-	result = image_grow(window, 1);
-	for (size_t i = 0; !result && i < plan->objects.count; i++)
-		result = image_add(image, window, encoder, (void *)plan->objects.words[i]);
-	if (!result)
-		result = image_advance(image, window,
-				       align_up(plan->size, FORMAT_CHUNK) / FORMAT_CHUNK);
-	free(window->words);
-	free(window);
-	return result;
 }

@@ -30,14 +30,8 @@ int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options);
 void encoder_free(struct encoder *encoder);
 
-struct image {
-	struct output *output;
-	struct codec *codec;	     /* NULL if chunks are to be left as they are */
-	const struct tables *tables; /* its chunks and overlaps are zeros, to be filled in */
-};
-
-/* Returns 0 or a negative errno, which the encoder's fault describes if it is to blame. */
-int image_write(const struct image *image, struct encoder *encoder);
+/* The encoder's words, kinds and offset must have been set. */
+int encoder_put(struct encoder *encoder, struct fallow_object *object);
 
 /* @value, which refers to @object, with @distance in place of the address. */
 static inline uint64_t encode_reference(fallow_value value, const struct fallow_object *object,

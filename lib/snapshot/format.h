@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Version 1 of the file, which Documentation/snapshots.md describes. Nothing here may ever change. */
+/* Versions 1 and 2 of the file, which Documentation/snapshots.md describes. Nothing here may ever change. */
 #ifndef FALLOW_SNAPSHOT_FORMAT_H
 #define FALLOW_SNAPSHOT_FORMAT_H
 
@@ -9,7 +9,9 @@
 #include "store/codec.h"
 
 #define FORMAT_MAGIC "\211FALLOW\n"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION_PLAIN 1
+#define FORMAT_VERSION_PLACED 2 /* saved for an address */
+#define FORMAT_VERSION_LAST FORMAT_VERSION_PLACED
 #define FORMAT_COMPRESSED 1
 
 #define FORMAT_CHUNK ((size_t)65536)
@@ -44,6 +46,35 @@ struct format_header {
 	uint64_t checksum; /* of all the fields before it */
 };
 
+/* In version 2 this follows the header. All zeros stand for none. */
+struct format_placement {
+	uint64_t address;
+	uint64_t class_start; /* a class lay this far on, and a step further for each of its id */
+	uint64_t class_step;
+	uint64_t site_count; /* of native words */
+	uint64_t sites_checksum;
+	uint64_t
+		index_checksum; /* of the tables of chunks and overlaps, which the header's leaves out */
+	uint64_t checksum;	/* of all the fields before it */
+};
+
+#define FORMAT_ADDRESS_STEP (2 * MIB)
+#define FORMAT_ADDRESS_END (UINT64_C(1) << 47)
+#define FORMAT_MAPS_SIZE (2 * FORMAT_CHUNK_WORDS / CHAR_BIT)
+
+/* Version 2 has all the chunks' words from here, then their bitmaps, and then the sites. */
+#define FORMAT_PLACED_WORDS FORMAT_CHUNK
+
+static inline uint64_t format_placed_maps(const struct format_header *header)
+{
+	return FORMAT_PLACED_WORDS + header->chunk_count * FORMAT_CHUNK;
+}
+
+static inline uint64_t format_placed_sites(const struct format_header *header)
+{
+	return format_placed_maps(header) + header->chunk_count * FORMAT_MAPS_SIZE;
+}
+
 struct format_chunk {
 	uint64_t offset; /* it ends where the next begins, or the tables do */
 	uint64_t checksum;
@@ -57,7 +88,7 @@ struct format_root {
 
 struct format_class {
 	uint32_t name;
-	uint32_t zero;
+	uint32_t id; /* 0 in version 1 */
 	uint64_t fingerprint;
 	uint64_t object; /* its offset in the image, or FORMAT_NO_OBJECT */
 };
@@ -86,12 +117,15 @@ _Static_assert(sizeof(struct format_header) == 104 && sizeof(struct restored_ove
 		       FORMAT_HEADER_KEPT == 0xff0c,
 	       "files have been written in this format");
 
-/* A hash of everything in a class that its instances' bytes depend on. A codec must have been opened. */
+/* A class with no plain addresses and no alignment has only so many. */
+#define FORMAT_PLAIN_FACTS 12
+
+/* A hash of everything in a class that its instances' bytes depend on. */
 static inline uint64_t format_fingerprint(const struct class *class)
 {
 	const uint64_t facts[] = {
 		codec_checksum(class->name, strlen(class->name)),
-		class->public.fixed_size,
+		class->fixed_size,
 		class->fixed.strong,
 		class->fixed.weak,
 		class->fixed.ephemerons,
@@ -102,9 +136,17 @@ static inline uint64_t format_fingerprint(const struct class *class)
 		class->element.ephemerons,
 		class->element.natives,
 		class->trace != NULL,
+		class->fixed.untagged,
+		class->fixed.interior,
+		class->element.untagged,
+		class->element.interior,
+		(class->public.header & HEADER_PADDED) != 0,
 	};
+	const size_t count = class->has_pointers || (class->public.header & HEADER_PADDED) ?
+				     ARRAY_SIZE(facts) :
+				     FORMAT_PLAIN_FACTS;
 
-	return codec_checksum(facts, sizeof(facts));
+	return codec_checksum(facts, count * sizeof(*facts));
 }
 
 /* Where the tables at the end of a file lie, in a buffer that holds them all. */
@@ -117,12 +159,17 @@ struct tables {
 	char *names;
 };
 
+/* The bytes in the first two. */
+static inline size_t tables_index_size(const struct format_header *header)
+{
+	return header->chunk_count *
+	       (sizeof(struct format_chunk) + sizeof(struct restored_overlap));
+}
+
 /* The bytes in all but the names. */
 static inline size_t tables_size(const struct format_header *header)
 {
-	return header->chunk_count *
-		       (sizeof(struct format_chunk) + sizeof(struct restored_overlap)) +
-	       header->root_count * sizeof(struct format_root) +
+	return tables_index_size(header) + header->root_count * sizeof(struct format_root) +
 	       header->class_count * sizeof(struct format_class) +
 	       header->native_count * sizeof(struct format_native);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Describes and checks files, with no heap. */
 #include "base/sized.h"
-#include "snapshot/decode.h"
+#include "snapshot/crew.h"
 
 typedef void inspect_report(enum fallow_snapshot_name kind, const char *name, void *data);
 
@@ -44,7 +44,7 @@ int fallow_snapshot_verify(const char *path, struct fallow_error *error)
 	int result = catalog_open(&catalog, path, error);
 
 	if (!result)
-		result = decode_all(&catalog, NULL, error);
+		result = crew_read_all(&catalog, NULL, error);
 	catalog_close(&catalog);
 	return result;
 }

@@ -10,10 +10,10 @@
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
-#include "heap/objects/class.h"
 #include "numa/policy.h"
-#include "snapshot/decode.h"
-#include "snapshot/names.h"
+#include "snapshot/bind.h"
+#include "snapshot/crew.h"
+#include "snapshot/in-place.h"
 #include "uffd/lazy.h"
 #include "uffd/mode.h"
 
@@ -32,127 +32,25 @@ struct fallow_snapshot {
 	_Atomic bool *loaded;
 	const char *eager_reason; /* NULL if it is loaded lazily */
 	struct lazy_range lazy;
-	struct decoder decoder; /* for the lazy range's thread */
+	struct crew crew; /* for the lazy range's thread */
+	struct in_place in_place;
+	const char *displaced_reason;
 };
-
-static const char *bindings_class_fault(const struct format_class *saved, const struct class *class)
-{
-	if (!class)
-		return "was not given";
-	if (saved->fingerprint != format_fingerprint(class))
-		return "had another layout when it was saved";
-	if (!class->public.object)
-		return NULL;
-	return saved->object == FORMAT_NO_OBJECT ? "had no object when it was saved" :
-						   "has an object already";
-}
-
-static int bindings_match_classes(struct bindings *bindings, const struct catalog *catalog,
-				  const struct fallow_heap *heap,
-				  const struct fallow_snapshot_options *options,
-				  struct fallow_error *error)
-{
-	struct names names = { 0 };
-	int result = names_list(&names, options->classes, options->class_count, names_class_at,
-				"classes", error);
-
-	for (size_t i = 0; !result && i < catalog->header.class_count; i++) {
-		const struct format_class *saved = &catalog->tables.classes[i];
-		const char *name = catalog_name(catalog, saved->name);
-		const size_t index = names_find(&names, name);
-		const struct class *class = index < options->class_count ?
-						    (const struct class *)options->classes[index] :
-						    NULL;
-		const char *fault = bindings_class_fault(saved, class);
-
-		if (fault)
-			result = catalog_blame(catalog, error, -EINVAL, "class %.80s %s", name,
-					       fault);
-		else
-			bindings->headers[i] =
-				class->public.header | restored_header_flags(heap, class);
-	}
-	free(names.entries);
-	return result;
-}
-
-static int bindings_match_natives(struct bindings *bindings, const struct catalog *catalog,
-				  const struct fallow_snapshot_options *options,
-				  struct fallow_error *error)
-{
-	struct names names = { 0 };
-	int result = names_list_natives(&names, options, error);
-
-	for (size_t i = 0; !result && i < catalog->header.native_count; i++) {
-		const char *name = catalog_name(catalog, catalog->tables.natives[i].name);
-		const size_t index = names_find(&names, name);
-
-		if (index >= options->native_count)
-			result = catalog_blame(catalog, error, -EINVAL,
-					       "the native address %.80s was not given", name);
-		else
-			bindings->natives[i] = options->natives[index].address;
-	}
-	free(names.entries);
-	return result;
-}
-
-/*
- * Fills in all but the base. Whatever it returns, the caller must free() the headers. Everything is
- * matched by name, so that a later program may have more, or in another order.
- */
-static int bindings_make(struct bindings *bindings, const struct catalog *catalog,
-			 const struct fallow_heap *heap,
-			 const struct fallow_snapshot_options *options, struct fallow_error *error)
-{
-	const struct format_header *header = &catalog->header;
-	int result;
-
-	if (header->tag_mask != heap->tagging.mask || header->tag != heap->tagging.tag ||
-	    header->cleared != heap->tagging.cleared)
-		return catalog_blame(
-			catalog, error, -EINVAL,
-			"it needs a heap with tag_mask %#lx, tag %#lx and the cleared value %#lx",
-			header->tag_mask, header->tag, header->cleared);
-	bindings->headers =
-		calloc((size_t)header->class_count + header->native_count + 1, sizeof(uintptr_t));
-	if (!bindings->headers)
-		return catalog_blame(catalog, error, -ENOMEM, "there is no memory for its tables");
-	bindings->natives = bindings->headers + header->class_count;
-	result = bindings_match_classes(bindings, catalog, heap, options, error);
-	return result ? result : bindings_match_natives(bindings, catalog, options, error);
-}
-
-/* Gives classes their restored objects, once the image is in @heap and while that is stopped. */
-static void bindings_set_objects(const struct bindings *bindings, const struct catalog *catalog,
-				 struct fallow_heap *heap)
-{
-	for (size_t i = 0; i < catalog->header.class_count; i++) {
-		struct class *class = (struct class *)header_class(bindings->headers[i]);
-		const uint64_t object = catalog->tables.classes[i].object;
-
-		if (object != FORMAT_NO_OBJECT && !class->public.object)
-			class_adopt(heap, class, (void *)(bindings->base + object));
-	}
-}
 
 static int snapshot_read(struct lazy_range *range, struct span chunks, size_t horizon,
 			 char *staging)
 {
-	struct decoder *decoder = &container_of(range, struct fallow_snapshot, lazy)->decoder;
+	struct crew *crew = &container_of(range, struct fallow_snapshot, lazy)->crew;
 	const size_t first = (size_t)(chunks.start - range->span.start) / FORMAT_CHUNK;
+	unsigned int failures = 0;
 	struct fallow_error error;
+	int result;
 
 	ASSERT(span_contains(range->span, chunks.start) && chunks.size % FORMAT_CHUNK == 0);
-	for (size_t i = 0; i < chunks.size / FORMAT_CHUNK; i++) {
-		unsigned int failures = 0;
-		int result;
-
-		while ((result = decoder_read(decoder, first + i, horizon,
-					      staging + i * FORMAT_CHUNK, &error))) {
-			if (!retry_again(&failures, result, RETRY_BRIEF))
-				message_abort_plainly(error.message, NULL);
-		}
+	while ((result = crew_read(crew, first, first + chunks.size / FORMAT_CHUNK, horizon,
+				   staging, &error))) {
+		if (!retry_again(&failures, result, RETRY_BRIEF))
+			message_abort_plainly(error.message, NULL);
 	}
 	return 0;
 }
@@ -161,12 +59,12 @@ static int snapshot_open_reader(struct lazy_range *range)
 {
 	struct fallow_snapshot *snapshot = container_of(range, struct fallow_snapshot, lazy);
 
-	return decoder_open(&snapshot->decoder, &snapshot->catalog, &snapshot->bindings);
+	return crew_open(&snapshot->crew, &snapshot->catalog, &snapshot->bindings);
 }
 
 static void snapshot_close_reader(struct lazy_range *range)
 {
-	decoder_close(&container_of(range, struct fallow_snapshot, lazy)->decoder);
+	crew_close(&container_of(range, struct fallow_snapshot, lazy)->crew);
 }
 
 /* Reserves whole heap blocks, with at least a page after the chunks. Nothing is accessible yet. */
@@ -216,6 +114,7 @@ static const char *snapshot_serve(struct fallow_snapshot *snapshot, const struct
 	if (!snapshot->has_clearance)
 		return "the address space is too limited to keep a raw fork's child from reading zeros";
 	ring_load();
+	bare_thread_prepare();
 	return lazy_add(&snapshot->lazy);
 }
 
@@ -229,28 +128,69 @@ static int snapshot_load_all(struct fallow_snapshot *snapshot, struct fallow_err
 				     message_error(result));
 	for (size_t i = 0; i < catalog->header.chunk_count; i++)
 		relaxed_store(&snapshot->loaded[i], true);
-	result = decode_all(catalog, &snapshot->bindings, error);
+	result = crew_read_all(catalog, &snapshot->bindings, error);
 	guarded_fd_close(&catalog->file);
 	return result;
 }
 
-static int snapshot_map(struct fallow_snapshot *snapshot,
-			const struct fallow_snapshot_options *options, struct fallow_error *error)
+static int snapshot_load(struct fallow_snapshot *snapshot,
+			 const struct fallow_snapshot_options *options, struct fallow_error *error)
 {
 	const struct target *target = policy_target(FALLOW_SPACE_SNAPSHOT, NODE_NONE);
 	struct catalog *catalog = &snapshot->catalog;
-	int result;
+	int result = catalog_prepare(catalog, error);
 
-	snapshot->loaded = calloc(catalog->header.chunk_count + 1, sizeof(*snapshot->loaded));
-	result = snapshot->loaded ? snapshot_reserve(snapshot, target) : -ENOMEM;
+	if (result || (catalog->placement.address &&
+		       (result = bindings_list_by_id(&snapshot->bindings, catalog, error))))
+		return result;
+	result = snapshot_reserve(snapshot, target);
 	if (result)
 		return catalog_blame(catalog, error, result, "cannot reserve %zu bytes for it: %s",
 				     catalog_image_size(catalog), message_error(result));
-	if (options->verify && !options->eager && (result = decode_all(catalog, NULL, error)))
+	snapshot->restored.overlaps = catalog->tables.overlaps;
+	if (options->verify && !options->eager && (result = crew_read_all(catalog, NULL, error)))
 		return result;
 	if (!options->eager)
 		snapshot->eager_reason = snapshot_serve(snapshot, target);
 	return snapshot->eager_reason ? snapshot_load_all(snapshot, error) : 0;
+}
+
+static int snapshot_settle_in_place(struct fallow_snapshot *snapshot,
+				    const struct fallow_snapshot_options *options,
+				    struct fallow_error *error)
+{
+	struct catalog *catalog = &snapshot->catalog;
+	const int result = options->verify ? crew_read_all(catalog, NULL, error) : 0;
+
+	snapshot->eager_reason = "it is mapped in place";
+	snapshot->restored.span = snapshot->in_place.image;
+	snapshot->restored.overlaps = snapshot->in_place.overlaps;
+	snapshot->bindings.base = catalog->placement.address;
+	memset((void *)snapshot->loaded, true, catalog->header.chunk_count);
+	if (result)
+		return result;
+	if (options->eager)
+		sys_advise(snapshot->in_place.image, MADV_POPULATE_READ);
+	return in_place_set_natives(&snapshot->in_place, catalog, &snapshot->bindings, error);
+}
+
+static int snapshot_map(struct fallow_snapshot *snapshot, const struct fallow_heap *heap,
+			const struct fallow_snapshot_options *options, struct fallow_error *error)
+{
+	struct catalog *catalog = &snapshot->catalog;
+	int result;
+
+	snapshot->loaded = calloc(catalog->header.chunk_count + 1, sizeof(*snapshot->loaded));
+	if (!snapshot->loaded)
+		return catalog_blame(catalog, error, -ENOMEM, "there is no memory for its tables");
+	if (catalog->placement.address)
+		snapshot->displaced_reason =
+			in_place_map(&snapshot->in_place, catalog, &snapshot->bindings, heap);
+	if (!snapshot->in_place.image.size)
+		return snapshot_load(snapshot, options, error);
+	result = snapshot_settle_in_place(snapshot, options, error);
+	guarded_fd_close(&catalog->file);
+	return result;
 }
 
 static void snapshot_close(struct restored *restored)
@@ -260,7 +200,8 @@ static void snapshot_close(struct restored *restored)
 	if (snapshot->eager_reason || lazy_remove(&snapshot->lazy))
 		dispose(snapshot->mapping);
 	free((void *)snapshot->loaded);
-	free(snapshot->bindings.headers);
+	in_place_unmap(&snapshot->in_place);
+	bindings_free(&snapshot->bindings);
 	catalog_close(&snapshot->catalog);
 	free(snapshot);
 }
@@ -270,7 +211,6 @@ static int snapshot_enter(struct fallow_snapshot *snapshot, struct thread *threa
 {
 	int result;
 
-	snapshot->restored.overlaps = snapshot->catalog.tables.overlaps;
 	snapshot->restored.loaded = snapshot->loaded;
 	snapshot->restored.close = snapshot_close;
 	stop_begin(thread);
@@ -302,7 +242,8 @@ struct fallow_snapshot *fallow_snapshot_open(struct fallow_thread *public, const
 	if (!catalog_open(&snapshot->catalog, path, error) &&
 	    !bindings_make(&snapshot->bindings, &snapshot->catalog, thread->heap, &options,
 			   error) &&
-	    !snapshot_map(snapshot, &options, error) && !snapshot_enter(snapshot, thread, error))
+	    !snapshot_map(snapshot, thread->heap, &options, error) &&
+	    !snapshot_enter(snapshot, thread, error))
 		return snapshot;
 	snapshot_close(&snapshot->restored);
 	return NULL;
@@ -339,6 +280,7 @@ int fallow_snapshot_info_read(const struct fallow_snapshot *snapshot,
 {
 	struct fallow_snapshot_info found = catalog_info(&snapshot->catalog);
 
+	found.displaced_reason = snapshot->displaced_reason;
 	found.loaded_bytes = restored_loaded_bytes(&snapshot->restored);
 	found.eager_reason =
 		snapshot->eager_reason ? snapshot->eager_reason : snapshot->lazy.finished_because;

@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "heap/objects/move.h"
+#include "heap/objects/padding.h"
+#include "heap/spaces/pointers.h"
 #include "snapshot/format.h"
 
 static struct plan *plan_of(struct fallow_visitor *visitor)
@@ -60,6 +62,17 @@ size_t plan_offset(struct plan *plan, const struct fallow_object *object)
 	return entry && *entry ? (*entry - 1) * WORD : PLAN_ABSENT;
 }
 
+const struct fallow_object *plan_find_object(const struct plan *plan, uintptr_t address,
+					     enum pointer_kind kind)
+{
+	struct gc_block *block = gc_block_find(&plan->visitor.heap->blocks, address);
+
+	if (!block)
+		return NULL;
+	return kind == POINTER_UNTAGGED ? (const struct fallow_object *)address :
+					  pointers_find_exactly(block, address);
+}
+
 static void plan_push(struct plan *plan, const struct fallow_object *object)
 {
 	if (!gc_block_find(&plan->visitor.heap->blocks, (uintptr_t)object))
@@ -88,6 +101,17 @@ static struct fallow_object *plan_strong(struct fallow_visitor *visitor,
 	    plan_is_inside(plan, slot))
 		plan_push(plan, object);
 	return object;
+}
+
+static void plan_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind)
+{
+	const struct fallow_object *object = plan_find_object(plan_of(visitor), *word, kind);
+
+	if (object)
+		plan_push(plan_of(visitor), object);
+	else if (fallow_heap_of((void *)*word))
+		plan_refuse(plan_of(visitor), plan_of(visitor)->holder,
+			    "has an address that is in no object of its heap");
 }
 
 static void plan_weak(struct fallow_visitor *visitor, fallow_value *slot)
@@ -141,6 +165,8 @@ static void plan_place(struct plan *plan, struct fallow_object *object, uint32_t
 	const uintptr_t header = plan_header(object);
 	const size_t size = move_size(header, object_size(object, header));
 
+	if (header_class(header)->public.header & HEADER_PADDED)
+		plan->size = align_up(plan->size, PADDING_ALIGNMENT);
 	if (size_min(size, RESTORED_WHOLE) > FORMAT_CHUNK - plan->size % FORMAT_CHUNK)
 		plan->size = align_up(plan->size, FORMAT_CHUNK);
 	if (size > FORMAT_IMAGE_MAX - plan->size) {
@@ -174,7 +200,8 @@ static void plan_expand(struct plan *plan, struct fallow_object *object)
 
 int plan_add(struct plan *plan, fallow_value value)
 {
-	const struct fallow_object *root = value_object(&plan->visitor.tagging, value);
+	const struct tagging blind = plan_blind_tagging(plan);
+	const struct fallow_object *root = value_object(&blind, value);
 
 	plan->holder = NULL;
 	if (root)
@@ -221,7 +248,9 @@ int plan_finish(struct plan *plan)
 void plan_init(struct plan *plan, struct fallow_heap *heap)
 {
 	*plan = (struct plan){ .visitor = { heap, heap->tagging, plan_strong, plan_weak,
-					    plan_ephemeron, .is_beside_program = false } };
+					    plan_ephemeron, plan_pointer,
+					    .is_beside_program = false } };
+	heap->spaces.epoch++;
 }
 
 void plan_free(struct plan *plan)

@@ -43,6 +43,19 @@ int plan_add(struct plan *plan, fallow_value value);
 /* Adds the classes whose objects are in the plan, though no instance is. */
 int plan_finish(struct plan *plan);
 
+/* One by which an address outside the heaps passes for an object's. */
+static inline struct tagging plan_blind_tagging(const struct plan *plan)
+{
+	struct tagging tagging = plan->visitor.tagging;
+
+	tagging.refers_outside = false;
+	return tagging;
+}
+
+/* The heap's object that a plain @address leads to, or NULL. */
+const struct fallow_object *plan_find_object(const struct plan *plan, uintptr_t address,
+					     enum pointer_kind kind);
+
 /* Where @object goes, or PLAN_ABSENT. */
 size_t plan_offset(struct plan *plan, const struct fallow_object *object);
 

@@ -7,8 +7,9 @@
 #include "base/message.h"
 #include "base/sized.h"
 #include "heap/mutators/stop.h"
-#include "snapshot/encode.h"
+#include "heap/objects/class-store.h"
 #include "snapshot/format.h"
+#include "snapshot/image.h"
 #include "snapshot/names.h"
 
 struct saving {
@@ -20,7 +21,8 @@ struct saving {
 	struct plan plan;
 	struct encoder encoder;
 	struct output output;
-	struct format_header header;
+	struct format_header header; /* written together with the next */
+	struct format_placement placement;
 	struct tables tables;
 	size_t names_size;
 	struct fallow_error fault;
@@ -35,6 +37,29 @@ static fallow_value saving_root(const struct saving *saving, size_t index)
 {
 	return fallow_decode(saving->thread,
 			     saving->roots[saving->root_names.entries[index].index].ref);
+}
+
+static int saving_check_address(struct saving *saving)
+{
+	const struct plan *plan = &saving->plan;
+
+	if (saving->options.address % FORMAT_ADDRESS_STEP ||
+	    saving->options.address > FORMAT_ADDRESS_END - align_up(plan->size, FORMAT_CHUNK))
+		return error_set(
+			&saving->fault, -EINVAL,
+			"the address %#lx is not a multiple of 2 MiB, or the objects would pass 2^47",
+			saving->options.address);
+	for (size_t i = 0; i < plan->classes.count; i++) {
+		const struct class *class = (const struct class *)plan->classes.words[i];
+
+		if (!class_store_id(class))
+			return error_set(&saving->fault, -EINVAL,
+					 "class %.100s needs an id, to be saved for an address",
+					 class->name);
+	}
+	saving->placement = (struct format_placement){ saving->options.address, CLASS_STORE_START,
+						       .class_step = CLASS_STORE_STEP };
+	return 0;
 }
 
 static int saving_plan(struct saving *saving)
@@ -52,7 +77,7 @@ static int saving_plan(struct saving *saving)
 	result = names_list(&classes, plan->classes.words, plan->classes.count, names_class_at,
 			    "classes", &saving->fault);
 	free(classes.entries);
-	return result;
+	return result || !saving->options.address ? result : saving_check_address(saving);
 }
 
 /* Until the image has been written, any of the native addresses may prove to be used. */
@@ -62,7 +87,7 @@ static int saving_make_tables(struct saving *saving)
 	struct format_header *header = &saving->header;
 
 	*header = (struct format_header){
-		.version = FORMAT_VERSION,
+		.version = saving->options.address ? FORMAT_VERSION_PLACED : FORMAT_VERSION_PLAIN,
 		.flags = saving->options.uncompressed ? 0 : FORMAT_COMPRESSED,
 		.tag_mask = tagging->mask,
 		.tag = tagging->tag,
@@ -113,6 +138,7 @@ static void saving_fill_tables(struct saving *saving)
 
 		saving->tables.classes[i] = (struct format_class){
 			.name = saving_add_name(saving, class->name),
+			.id = saving->options.address ? (uint32_t)class_store_id(class) : 0,
 			.fingerprint = format_fingerprint(class),
 			.object = class->public.object ? plan_offset(plan, class->public.object) :
 							 FORMAT_NO_OBJECT,
@@ -128,21 +154,33 @@ static int saving_write_rest(struct saving *saving)
 {
 	struct format_header *header = &saving->header;
 	const size_t size = tables_size(header) + saving->names_size;
+	const size_t index_size = saving->options.address ? tables_index_size(header) : 0;
+	struct format_placement *placement = &saving->placement;
 	int result;
 
+	placement->index_checksum = codec_checksum(saving->tables.chunks, index_size);
+	placement->checksum =
+		codec_checksum(placement, offsetof(struct format_placement, checksum));
 	header->tables_offset = saving->output.size;
-	header->tables_checksum = codec_checksum(saving->tables.chunks, size);
+	header->tables_checksum =
+		codec_checksum((char *)saving->tables.chunks + index_size, size - index_size);
 	header->file_size = header->tables_offset + size;
 	header->checksum = codec_checksum(header, offsetof(struct format_header, checksum));
 	result = output_append(&saving->output, saving->tables.chunks, size);
-	return result ? result : output_commit(&saving->output, SPAN_OF(header));
+	return result ? result :
+			output_commit(&saving->output,
+				      (struct span){ (char *)header,
+						     sizeof(*header) + (saving->options.address ?
+										sizeof(*placement) :
+										0) });
 }
 
 static int saving_read_heap(struct saving *saving)
 {
 	const struct image image = { &saving->output,
 				     saving->options.uncompressed ? NULL : &saving->codec,
-				     &saving->tables };
+				     &saving->tables,
+				     saving->options.address ? &saving->placement : NULL };
 	int result = saving_plan(saving);
 
 	if (!result)
@@ -162,7 +200,9 @@ static int saving_read_heap(struct saving *saving)
 static int saving_write(struct saving *saving, const char *path)
 {
 	struct thread *thread = thread_of(saving->thread);
-	int result = output_open(&saving->output, path, sizeof(struct format_header));
+	int result = output_open(&saving->output, path,
+				 saving->options.address ? FORMAT_PLACED_WORDS :
+							   sizeof(struct format_header));
 
 	if (!result) {
 		stop_begin(thread);
@@ -191,6 +231,7 @@ static int saving_check(struct saving *saving, size_t root_count,
 	if (!result)
 		result = names_list_natives(&natives, &saving->options, &saving->fault);
 	free(natives.entries);
+	saving->options.uncompressed |= saving->options.address != 0;
 	return result;
 }
 

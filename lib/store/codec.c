@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Loads zstd and xxHash, and calls them. */
+/* Loads zstd, and calls that and xxHash. */
 #include "store/codec.h"
 
 #include <errno.h>
+#define XXH_INLINE_ALL /* loading a library would take longer than opening a snapshot in place */
 #include <xxhash.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for contexts in memory of our own */
 #include <zstd.h>
@@ -23,21 +24,16 @@ static struct {
 	typeof(ZSTD_initStaticDCtx) *ZSTD_initStaticDCtx;
 	typeof(ZSTD_estimateDCtxSize) *ZSTD_estimateDCtxSize;
 	typeof(ZSTD_decompressDCtx) *ZSTD_decompressDCtx;
-	typeof(XXH3_64bits) *XXH3_64bits;
 } calls;
 
 int codec_load(struct fallow_error *error)
 {
-	const int result =
-		LIBRARY_OPEN("libzstd.so.1", error, LIBRARY_IMPORT(calls, ZSTD_initStaticCCtx),
-			     LIBRARY_IMPORT(calls, ZSTD_estimateCCtxSize),
-			     LIBRARY_IMPORT(calls, ZSTD_compressCCtx),
-			     LIBRARY_IMPORT(calls, ZSTD_initStaticDCtx),
-			     LIBRARY_IMPORT(calls, ZSTD_estimateDCtxSize),
-			     LIBRARY_IMPORT(calls, ZSTD_decompressDCtx));
-
-	return result ? result :
-			LIBRARY_OPEN("libxxhash.so.0", error, LIBRARY_IMPORT(calls, XXH3_64bits));
+	return LIBRARY_OPEN("libzstd.so.1", error, LIBRARY_IMPORT(calls, ZSTD_initStaticCCtx),
+			    LIBRARY_IMPORT(calls, ZSTD_estimateCCtxSize),
+			    LIBRARY_IMPORT(calls, ZSTD_compressCCtx),
+			    LIBRARY_IMPORT(calls, ZSTD_initStaticDCtx),
+			    LIBRARY_IMPORT(calls, ZSTD_estimateDCtxSize),
+			    LIBRARY_IMPORT(calls, ZSTD_decompressDCtx));
 }
 
 static size_t codec_decompressor_size(void)
@@ -78,7 +74,7 @@ void codec_close(struct codec *codec)
 
 uint64_t codec_checksum(const void *bytes, size_t size)
 {
-	return calls.XXH3_64bits(bytes, size);
+	return XXH3_64bits(bytes, size);
 }
 
 size_t codec_compress(struct codec *codec, struct span to, struct span from)

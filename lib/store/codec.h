@@ -17,7 +17,7 @@ struct codec {
 	struct ZSTD_DCtx_s *decompressor;
 };
 
-/* Enters the loader. Call it before anything else here. The rest never allocate. */
+/* Enters the loader. Call it before anything else here but a checksum. The rest never allocate. */
 int codec_load(struct fallow_error *error);
 
 int codec_open(struct codec *codec, struct fallow_error *error);

@@ -10,7 +10,7 @@
 
 #define WINDOW_SIZE (256 * KIB)
 
-int input_open(struct input *input, int file)
+int input_open(struct input *input, int file, bool reads_ahead)
 {
 	struct span mapping = { .size = RING_DEPTH * WINDOW_SIZE + INPUT_PART_MAX };
 	const int result = sys_map(&mapping, SYS_PLACE_ANYWHERE);
@@ -20,7 +20,9 @@ int input_open(struct input *input, int file)
 		return result;
 	sys_advise(mapping, MADV_DONTFORK);
 	input->mapping = mapping;
-	ring_open(&input->ring, file);
+	input->ring.file = file;
+	if (reads_ahead)
+		ring_open(&input->ring, file);
 	return 0;
 }
 

@@ -17,7 +17,7 @@ struct input {
 };
 
 /* A forked child inherits none of its memory, and may open it again. */
-int input_open(struct input *input, int file);
+int input_open(struct input *input, int file, bool reads_ahead);
 void input_close(struct input *input);
 
 /*

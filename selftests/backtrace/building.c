@@ -62,18 +62,13 @@ TEST_F(trace, keeps_its_owners_and_goes_with_its_exception)
 TEST_F_WITH(trace, survives_a_collection_at_every_chunk,
 	    .env = { "FALLOW_STRESS=1", "FALLOW_VERIFY=on" })
 {
-	for (size_t round = 0; round < 4; round++) {
-		uint64_t before;
+	uint64_t before;
 
-		stack_enter(99, round);
-		/* Every 32nd collection moves old objects too. It comes at each chunk in turn. */
-		while ((world_collections() + 1 + round) % 32)
-			world_litter(1);
-		before = world_collections();
-		stack_keep(0, stack_capture(NULL, 99, SIZE_MAX));
-		EXPECT_EQ(before + 4, world_collections());
-		stack_check(stack_kept(0), 99, round);
-	}
+	stack_enter(99, 1);
+	before = world_stats().full_collections;
+	stack_keep(0, stack_capture(NULL, 99, SIZE_MAX));
+	EXPECT_EQ(before + 4, world_stats().full_collections);
+	stack_check(stack_kept(0), 99, 1);
 }
 
 TEST_F_WITH(trace, survives_being_preallocated_under_stress,

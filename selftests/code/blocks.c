@@ -145,7 +145,7 @@ TEST_F(block, locked_pages_lose_their_code_and_are_used_again)
 
 	ASSERT_EQ(0, mlock2(start, geometry_page(), MLOCK_ONFAULT));
 	fallow_code_free(code);
-	EXPECT_TRUE(variant->mode == FALLOW_CODE_DUAL || emit_is_traps(start, EMIT_SIZE));
+	EXPECT_TRUE(variant->mode != FALLOW_CODE_MPROTECT || emit_is_traps(start, EMIT_SIZE));
 	EXPECT_EQ(2, call(code = install(EMIT_SIZE, 2)));
 	EXPECT_EQ(start, code->start);
 }

@@ -298,6 +298,35 @@ TEST_F(jit, full_space_collects_and_then_fails_without_harming_the_heap)
 	EXPECT_TRUE(compile(false));
 }
 
+static void *compile_garbage(void *unused)
+{
+	struct fallow_thread *own = fallow_attach(heap, NULL);
+
+	for (size_t i = 0; i < 2000; i++) {
+		struct fallow_code_scope *scope = begin(0);
+		struct fallow_code *code = fallow_reserve_code(own, scope, 16 * KIB, NULL);
+
+		end(scope);
+		ASSERT_NE(NULL, code);
+		ASSERT_NE(NULL, fallow_allocate_code(own, function_class, 0, code, 0));
+	}
+	fallow_detach(own);
+	return unused;
+}
+
+TEST_F(jit, two_threads_are_not_refused_while_the_space_is_dead)
+{
+	pthread_t other;
+
+	HEAP_OPEN(.is_shared = true);
+	ASSERT_EQ(0, fallow_set_space_limit(thread, FALLOW_SPACE_CODE, 256 * KIB));
+	fallow_detach(thread);
+	thread = NULL;
+	other = process_start_thread(compile_garbage, NULL);
+	compile_garbage(NULL);
+	process_join_thread(other);
+}
+
 TEST_F(jit, block_that_is_refused_at_first_fits_after_the_collection)
 {
 	struct fallow_code_scope *scope;

@@ -67,8 +67,9 @@ TEST_F_ABORT(failing, destroying_a_space_under_a_scope_aborts, "while a scope is
 }
 
 static const enum inject_call calls[] = {
-	INJECT_MMAP, INJECT_MREMAP,	INJECT_MADVISE,	  INJECT_MPROTECT,	INJECT_MALLOC,
-	INJECT_PKEY, INJECT_MEMBARRIER, INJECT_UFFD_OPEN, INJECT_UFFD_REGISTER, INJECT_UFFD_COPY,
+	INJECT_MMAP,	  INJECT_MREMAP,	INJECT_MADVISE,	  INJECT_MPROTECT,
+	INJECT_MALLOC,	  INJECT_PKEY,		INJECT_PROC_MEM,  INJECT_MEMBARRIER,
+	INJECT_UFFD_OPEN, INJECT_UFFD_REGISTER, INJECT_UFFD_COPY,
 };
 
 static void install_what_can_be(struct fallow_code **codes, size_t count)
@@ -106,7 +107,7 @@ TEST_F(failing, any_call_may_fail_at_any_time)
 		}
 		EXPECT_EQ(blocks, space_stats().blocks);
 		EXPECT_EQ(1, call(install(MIB, 1)));
-		EXPECT_EQ(variant->mode == FALLOW_CODE_KEY, writable_and_executable_mappings() > 0);
+		EXPECT_EQ(0, writable_and_executable_mappings());
 	}
 }
 

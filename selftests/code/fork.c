@@ -133,12 +133,12 @@ TEST_F(forked, raw_child_has_its_own_code_or_none)
 	code = install(EMIT_SIZE, 1);
 	child = raw_fork();
 	if (!child) {
-		if (variant->mode == FALLOW_CODE_DUAL)
+		if (variant->mode != FALLOW_CODE_MPROTECT)
 			expect_loss("*raw fork*");
 		change_everything();
 		_exit(0);
 	}
-	EXPECT_EQ(variant->mode == FALLOW_CODE_DUAL ? -SIGSEGV : 0, spawn_wait(child));
+	EXPECT_EQ(variant->mode != FALLOW_CODE_MPROTECT ? -SIGSEGV : 0, spawn_wait(child));
 	EXPECT_EQ(1, call(code));
 	EXPECT_EQ(4, call(install(5 * geometry_page(), 4)));
 }

@@ -60,10 +60,15 @@ TEST(default_is_a_key_where_there_are_keys)
 	expect_mode(FALLOW_CODE_KEY);
 }
 
-TEST(default_is_mprotect_where_there_is_no_key)
+static void take_every_key(void)
 {
 	while (pkey_alloc(0, 0) >= 0)
 		continue;
+}
+
+TEST(default_is_mprotect_where_there_is_no_key)
+{
+	take_every_key();
 	expect_refusal(FALLOW_CODE_KEY, "*no protection key*");
 	expect_mode(FALLOW_CODE_MPROTECT);
 }
@@ -79,8 +84,15 @@ TEST_WITH(filter_that_kills_is_not_provoked, .before_exec = filter_keys_and_user
 	expect_mode(FALLOW_CODE_MPROTECT);
 }
 
-TEST_WITH(mdwe_gives_dual_mode, .before_exec = deny_write_execute)
+TEST_WITH(mdwe_allows_key_mode, .before_exec = deny_write_execute)
 {
+	require_mode(FALLOW_CODE_KEY);
+	expect_mode(FALLOW_CODE_KEY);
+}
+
+TEST_WITH(mdwe_gives_dual_mode_where_there_is_no_key, .before_exec = deny_write_execute)
+{
+	take_every_key();
 	expect_refusal(FALLOW_CODE_MPROTECT, "cannot make*executable: PR_SET_MDWE*forbids it");
 	expect_mode(FALLOW_CODE_DUAL);
 }
@@ -107,7 +119,7 @@ TEST(refused_membarrier_is_named)
 
 static void expect_published_code_to_outlast(void (*policy)(void), const char *message)
 {
-	static const char bytes[EMIT_SIZE];
+	static const char bytes[128 * KIB];
 	struct fallow_code_scope *scope;
 	struct fallow_code *code, *neighbour;
 

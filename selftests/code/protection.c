@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* No thread can write and run code at once, and patching keeps to that. */
+#include <signal.h>
 #include <stdatomic.h>
+#include <unwind.h>
 
+#include "base/kernel/inject.h"
 #include "selftests/code/support/space.h"
 
 FIXTURE_SPACE(guard);
@@ -62,15 +65,10 @@ static void *watch_mappings(void *unused)
 	return unused;
 }
 
-TEST_F(guard, only_a_key_guards_a_mapping_that_is_writable_and_executable)
+TEST_F(guard, no_mapping_is_ever_writable_and_executable)
 {
-	pthread_t watcher;
+	const pthread_t watcher = process_start_thread(watch_mappings, NULL);
 
-	if (variant->mode == FALLOW_CODE_KEY) {
-		EXPECT_EQ(1, writable_and_executable_mappings());
-		return;
-	}
-	watcher = process_start_thread(watch_mappings, NULL);
 	for (size_t i = 0; i < 1000; i++) {
 		struct fallow_code *code = install(5000, i);
 
@@ -81,14 +79,14 @@ TEST_F(guard, only_a_key_guards_a_mapping_that_is_writable_and_executable)
 	process_join_thread(watcher);
 }
 
-TEST_F(guard, published_page_is_written_only_where_that_cannot_stop_a_thread)
+TEST_F(guard, published_code_is_patched_only_where_that_cannot_stop_a_thread)
 {
 	const bool is_strict = variant->mode == FALLOW_CODE_MPROTECT;
 	const struct fallow_code *first = install(EMIT_SIZE, 1), *second = install(EMIT_SIZE, 2);
 	struct fallow_code_scope *scope = begin(0);
 	const uint64_t value = 3;
 
-	EXPECT_EQ(is_strict ? geometry_page() : 64, (char *)second->start - (char *)first->start);
+	EXPECT_EQ(64, (char *)second->start - (char *)first->start);
 	EXPECT_EQ(is_strict ? -EBUSY : 0, fallow_code_patch(scope, first, EMIT_CONSTANT_OFFSET,
 							    &value, sizeof(value), &error));
 	end(scope);
@@ -111,18 +109,74 @@ TEST_F(guard, quiescent_scope_fills_gaps_under_one_toggle)
 	EXPECT_EQ(variant->mode == FALLOW_CODE_MPROTECT, space_stats().toggles - toggles);
 }
 
+static void install_one_at_a_time(void)
+{
+	static const struct fallow_code *codes[40000 / (1 + SANITIZER_MAPPINGS)];
+	const size_t mappings = process_mappings();
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		codes[i] = install(100, i);
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++)
+		ASSERT_EQ(i, call(codes[i]));
+	EXPECT_LE(space_stats().committed_bytes, ARRAY_SIZE(codes) * 128 + geometry_page());
+	EXPECT_LE(process_mappings(), mappings + 200);
+	EXPECT_TRUE(write_faults(codes[1]->start));
+}
+
+TEST_F(guard, functions_installed_one_at_a_time_share_pages)
+{
+	install_one_at_a_time();
+}
+
+TEST(functions_share_pages_where_the_kernel_will_not_write_for_a_debugger)
+{
+	ASSERT_NE(NULL, SPACE_TRY(.mode = FALLOW_CODE_MPROTECT));
+	fallow_inject(INJECT_PROC_MEM, 1, EACCES);
+	install_one_at_a_time();
+}
+
+static _Unwind_Reason_Code note_generated_frame(struct _Unwind_Context *frame,
+						void *unused HARNESS_UNUSED)
+{
+	finished |= fallow_code_find((const void *)_Unwind_GetIP(frame)) != NULL;
+	return _URC_NO_REASON;
+}
+
+static void unwind(int number HARNESS_UNUSED)
+{
+	_Unwind_Backtrace(note_generated_frame, NULL);
+}
+
+static void raise_signal(void)
+{
+	raise(SIGUSR1);
+}
+
+/* An unwinder reads the instructions of a frame that it has no table for. */
+TEST_F(guard, strangers_signal_handler_unwinds_into_generated_code)
+{
+	char bytes[EMIT_SIZE] = { 0 };
+	const struct fallow_code *code;
+
+	emit_caller(bytes);
+	code = fallow_code_install(space, bytes, sizeof(bytes), NULL, &error);
+	ASSERT_NE(NULL, code);
+	ASSERT_EQ(0, sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = unwind }, NULL));
+	emit_run(code->start, (uintptr_t)raise_signal);
+	EXPECT_TRUE(finished);
+}
+
 static struct fallow_code *_Atomic late_code;
 
 static void *read_when_there_is_code(void *unused)
 {
 	ASSERT_TRUE(EVENTUALLY(late_code));
-	fallow_code_allow_reads();
 	EXPECT_EQ(5, *(const uint64_t *)((const char *)late_code->start + EMIT_CONSTANT_OFFSET));
 	EXPECT_TRUE(write_faults(late_code->start));
 	return unused;
 }
 
-TEST(thread_older_than_the_first_space_can_come_to_read_code)
+TEST(thread_older_than_the_first_space_can_read_code)
 {
 	const pthread_t older = process_start_thread(read_when_there_is_code, NULL);
 

@@ -76,7 +76,8 @@ void heap_await_mode(enum fallow_pager_mode mode)
 	if (!EVENTUALLY(heap_stats().pager_mode == mode))
 		FAIL("the mode is %s (%s), not %s", fallow_pager_mode_name(heap_stats().pager_mode),
 		     heap_stats().pager_reason, fallow_pager_mode_name(mode));
-	if (mode == FALLOW_PAGER_OFF)
+	/* The cold service needs no pager. */
+	if (mode == FALLOW_PAGER_OFF && !getenv("FALLOW_COLD"))
 		ASSERT_TRUE(EVENTUALLY(process_helpers(NULL) == 0));
 }
 

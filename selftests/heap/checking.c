@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* FALLOW_VERIFY, FALLOW_STRESS and fallow_verify() find the mistakes of an embedder. */
+#include <string.h>
+
 #include "selftests/heap/support/world.h"
 
 FIXTURE(check){};
@@ -66,10 +68,51 @@ TEST_F_ABORT(check, reference_to_another_heap_is_named, "not in its heap")
 TEST_F_WITH(check, stress_collects_every_nth_allocation, .env = { "FALLOW_STRESS=10" })
 {
 	list_grow(0, 1000, FALLOW_SPACE_YOUNG);
-	EXPECT_EQ(100, world_collections());
+	EXPECT_EQ(100, world_stats().young_collections + world_stats().old_collections);
 	EXPECT_LT(0, world_stats().old_collections);
-	EXPECT_LT(0, world_stats().full_collections);
+	EXPECT_EQ(100, world_stats().full_collections);
 	EXPECT_EQ(1000, list_check(0, 1));
+}
+
+TEST_F_WITH(check, stress_moves_an_old_object_every_time, .env = { "FALLOW_STRESS=1" })
+{
+	world_keep(0, world_node(5, FALLOW_SPACE_OLD));
+	for (size_t i = 0; i < 100; i++) {
+		const struct node *before = world_root(0);
+
+		world_node(0, FALLOW_SPACE_YOUNG);
+		ASSERT_NE(before, world_root(0));
+	}
+}
+
+static void verify_after_changing_a_length(enum fallow_space space, size_t length)
+{
+	struct bytes *bytes = world_keep(0, world_new(world.bytes, 1000, space));
+
+	memset(bytes->data, 'a', 1000);
+	world_keep(1, world_node(0, space));
+	bytes->array.length = length;
+	fallow_verify(world.thread);
+}
+
+TEST_F_ABORT(check, shortened_young_array_is_named, "has the length 10, *fallow_shrink()")
+{
+	verify_after_changing_a_length(FALLOW_SPACE_YOUNG, 10);
+}
+
+TEST_F_ABORT(check, shortened_old_array_is_named, "has the length 10, *fallow_shrink()")
+{
+	verify_after_changing_a_length(FALLOW_SPACE_OLD, 10);
+}
+
+TEST_F_ABORT(check, slightly_lengthened_array_is_named, "has the length 1032, *fallow_shrink()")
+{
+	verify_after_changing_a_length(FALLOW_SPACE_YOUNG, 1032);
+}
+
+TEST_F_ABORT(check, wild_length_is_named, "has the length 1099511627776, *fallow_shrink()")
+{
+	verify_after_changing_a_length(FALLOW_SPACE_OLD, (size_t)1 << 40);
 }
 
 TEST_F_WITH(check, stress_poisons_what_moved, .env = { "FALLOW_STRESS=1000" })

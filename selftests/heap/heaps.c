@@ -224,4 +224,46 @@ TEST_WITH(destroying_a_heap_in_use_is_reported, .signal = SIGABRT,
 	fallow_heap_destroy(world.heap);
 }
 
+#define ACTORS 200
+
+static void for_each_actor(struct world *actors, void (*act)(void))
+{
+	for (size_t i = 0; i < ACTORS; i++) {
+		world = actors[i];
+		ASSERT_NE(NULL, world.thread = fallow_attach(world.heap, NULL));
+		act();
+		fallow_detach(world.thread);
+		actors[i] = world;
+	}
+}
+
+static void keep_a_few(void)
+{
+	list_grow(0, 20, FALLOW_SPACE_YOUNG);
+}
+
+static void work_and_rest(void)
+{
+	world_litter(MIB);
+	world_collect(FALLOW_COLLECT_FULL);
+	EXPECT_EQ(20, list_check(0, 1));
+}
+
+TEST(heap_with_few_objects_is_small_and_a_full_collection_makes_it_so_again)
+{
+	static struct world actors[ACTORS];
+	const size_t before = process_resident();
+
+	for (size_t i = 0; i < ACTORS; i++) {
+		WORLD_OPEN();
+		fallow_detach(world.thread);
+		actors[i] = world;
+	}
+	for_each_actor(actors, keep_a_few);
+	EXPECT_LE(process_resident() - before, ACTORS * 8 * process_page_size() * SCALE * SCALE);
+	for_each_actor(actors, work_and_rest);
+	EXPECT_LE(process_resident() - before,
+		  (ACTORS * 8 * process_page_size() + 2 * MIB) * SCALE * SCALE);
+}
+
 TEST_HARNESS_MAIN

@@ -27,6 +27,7 @@ static void begin(const FIXTURE_VARIANT(graph) * variant, uint64_t seed, size_t 
 	seed = harness_setting("SELFTEST_SEED", 0) * 1000 + seed * 30 +
 	       (uint64_t)variant->user * 9 + variant->asked;
 	options = taggings[seed % ARRAY_SIZE(taggings)];
+	options.refers_outside = (seed / 30 + variant->asked) % 2;
 	options.limit = limit;
 	options.mark_threads = mark_threads;
 	mutate_open(options, seed);

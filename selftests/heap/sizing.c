@@ -10,9 +10,10 @@ FIXTURE(sizing)
 	void *pages[SAMPLES];
 };
 
+/* A pause goal would make the sizes follow the clock. */
 FIXTURE_SETUP(sizing)
 {
-	WORLD_OPEN(0);
+	WORLD_OPEN(.pause_goal_ns = FALLOW_NO_PAUSE_GOAL);
 }
 
 /* Notes a page in each MiB, so that a sanitizer's own memory is left out of the figures. */

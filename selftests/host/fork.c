@@ -128,20 +128,10 @@ TEST_F_WITH(forking, child_returns_what_it_frees, .env = { "FALLOW_RETURN_AFTER=
 
 static pid_t raw_fork(void)
 {
-	/* Under `make test-cold`, make sure that there are pages for the child to lack. */
+	/* Under `make test-cold`, make sure that there are cold pages for the child to inherit. */
 	if (getenv("FALLOW_COLD"))
 		ASSERT_TRUE(EVENTUALLY(heap_stats().cold_bytes >= HEAP_PAGER_GROWTH / 2));
 	return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-}
-
-static void expect_raw_child_to_end(pid_t child)
-{
-	const int status = spawn_wait(child);
-
-	if (getenv("FALLOW_COLD"))
-		ASSERT_TRUE(status == -SIGSEGV || status == -SIGABRT);
-	else
-		ASSERT_EQ(0, status);
 }
 
 TEST_F_WITH(forking, raw_child_survives_the_pagers_purge, CONSTANT_PURGE)
@@ -157,7 +147,7 @@ TEST_F_WITH(forking, raw_child_survives_the_pagers_purge, CONSTANT_PURGE)
 			heap_verify(getenv("FALLOW_COLD") ? ballast : NULL);
 			_exit(0);
 		}
-		expect_raw_child_to_end(child);
+		ASSERT_EQ(0, spawn_wait(child));
 	}
 }
 
@@ -172,7 +162,7 @@ TEST_F(forking, raw_child_grows_without_a_pager)
 		heap_release(ballast);
 		_exit(0);
 	}
-	expect_raw_child_to_end(child);
+	ASSERT_EQ(0, spawn_wait(child));
 }
 
 TEST_F_WITH(forking, raw_child_gives_idle_memory_back, .env = { "FALLOW_RETURN_AFTER=10ms" })
@@ -185,7 +175,7 @@ TEST_F_WITH(forking, raw_child_gives_idle_memory_back, .env = { "FALLOW_RETURN_A
 			(free(malloc(MIB)), heap_stats().returned_bytes >= HEAP_PAGER_GROWTH)));
 		_exit(0);
 	}
-	expect_raw_child_to_end(child);
+	ASSERT_EQ(0, spawn_wait(child));
 }
 
 static void become_a_daemon(void)

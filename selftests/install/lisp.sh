@@ -6,18 +6,24 @@
 
 example=$SELFTEST_SOURCE/Documentation/examples/lisp
 
-# One build serves all the tests.
-build() {
+# compile NAME SOURCES [FLAG]...: one build of each name serves all the tests.
+compile() {
 	need pkg-config
-	lisp=$ktap_directory/lisp
+	lisp=$ktap_directory/$1
 	[ ! -x "$lisp" ] || return 0
 	(
+		sources=$2
+		shift 2
 		cd "$ktap_directory"
 		install_here
 		# shellcheck disable=SC2046 # A list of flags.
-		cc -O2 -Wall -Wextra -Werror -o lisp "$example"/*.c -Wl,-rpath,"$PWD/prefix/lib" \
+		cc -Wall -Wextra -Werror "$@" -o "$lisp" "$sources"/*.c -Wl,-rpath,"$PWD/prefix/lib" \
 			$(pkg-config --cflags --libs fallow)
 	)
+}
+
+build() {
+	compile lisp "$example" -O2 -g
 }
 
 # assert_outputs [OPTION]: from source, and then from a snapshot.
@@ -78,6 +84,53 @@ mistakes_are_errors() {
 	assert_match '1 error: program: it is not a snapshot' "$status $err"
 }
 
+snapshot_is_mapped_in_place() {
+	build
+	need strace
+	"$lisp" --save image "$example/programs/closures.lisp"
+	strace -o calls "$lisp" --image image >/dev/null
+	grep -q '^mmap(0x200000000000, .* = 0x200000000000$' calls
+}
+
+# assert_clean COMMAND...: the checker's own remarks go to files, and an error makes it fail.
+assert_clean() {
+	for program in "$example"/programs/*.lisp; do
+		expected="0 $(cat "${program%.*}.out")"
+		run "$@" --limit 4 "$program"
+		assert_eq "$expected" "$status $out$err$([ "$status" = 0 ] || cat remarks*)"
+	done
+	"$@" --save image "$program"
+	run "$@" --image image
+	assert_eq "$expected" "$status $out$err$([ "$status" = 0 ] || cat remarks*)"
+}
+
+# intern() forgets to find its table again after allocating.
+plant_stale_pointer() {
+	mkdir planted
+	cp "$example"/*.[ch] planted
+	sed -i '/^\tbuckets = AS(row/d' planted/objects.c
+	compile "planted$1" "$PWD/planted" -g "$1"
+	export FALLOW_STRESS=1
+}
+
+address_sanitizer_finds_only_a_planted_stale_pointer() {
+	compile sanitized "$example" -O1 -g -fsanitize=address
+	assert_clean env ASAN_OPTIONS=log_path=remarks "$lisp"
+	plant_stale_pointer -fsanitize=address
+	run "$lisp" "$example/programs/closures.lisp"
+	assert_match '*AddressSanitizer: use-after-poison*#0 * in intern *' "$err"
+}
+
+valgrind_finds_only_a_planted_stale_pointer() {
+	need valgrind
+	build
+	assert_clean valgrind -q --max-stackframe=262144 --fair-sched=yes --error-exitcode=9 --leak-check=full --log-file=remarks "$lisp"
+	plant_stale_pointer -O0
+	run valgrind -q --exit-on-first-error=yes --error-exitcode=9 "$lisp" "$example/programs/closures.lisp"
+	assert_match '9 *Invalid read of size 8*: intern (objects.c*' "$status $err"
+}
+
 ktap_main programs_run_interpreted programs_run_compiled programs_run_interpreted_under_stress \
 	programs_run_compiled_under_stress programs_keep_the_rules \
-	hot_functions_are_compiled_unless_that_is_turned_off mistakes_are_errors
+	hot_functions_are_compiled_unless_that_is_turned_off mistakes_are_errors snapshot_is_mapped_in_place \
+	address_sanitizer_finds_only_a_planted_stale_pointer valgrind_finds_only_a_planted_stale_pointer

@@ -47,8 +47,8 @@ TEST_F(damaged, foreign_truncated_and_newer_files_are_refused_at_open)
 			  "*truncated: it has *");
 	good.start[good.size] = '\n';
 	expect_refusal_of((struct span){ good.start, good.size + 1 }, EBADMSG, "*too long*");
-	good.start[8] = 2;
-	expect_refusal_of(good, EPROTO, "*version 2, and this library reads up to version 1");
+	good.start[8] = 3;
+	expect_refusal_of(good, EPROTO, "*version 3, and this library reads up to version 2");
 }
 
 TEST_F(damaged, counts_past_the_limits_are_refused_before_anything_is_sized_by_them)

@@ -163,7 +163,7 @@ TEST_F(restored, any_call_may_fail_and_nothing_is_wrong)
 	}
 	fallow_inject(INJECT_MMAP, 1, ENOMEM);
 	EXPECT_NULL(TRY_OPEN(PATH));
-	EXPECT_STREQ("no memory for zstd", error.message);
+	EXPECT_MATCH(PATH ": cannot reserve *: Cannot allocate memory", error.message);
 	fallow_inject(INJECT_MMAP, 0, 0);
 	fallow_inject(INJECT_MPROTECT, 1, ENOMEM);
 	EXPECT_NULL(TRY_OPEN(PATH, .eager = true));

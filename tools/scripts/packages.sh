@@ -13,7 +13,7 @@ toolchain="$toolchain libnuma-dev=/usr/include/numaif.h libzstd-dev=/usr/include
 toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/include/liburing.h"
 toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
 toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
-toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h"
+toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h valgrind=/usr/include/valgrind/memcheck.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
@@ -39,7 +39,7 @@ group_entries() {
 		;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
-			'python3-psutil spin=spin' \
+			'python3-psutil spin=spin strace=strace' \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
 		;;
 	runtimes)

@@ -13,6 +13,10 @@ static const struct builtin *const builtins[] = { basic_builtins,     vector_bui
 						  table_builtins,     error_builtins,
 						  coroutine_builtins, worker_builtins };
 
+static struct primitive primitives[BUILTINS_MAX];
+static struct fallow_snapshot_native natives[BUILTINS_MAX];
+static size_t primitive_count;
+
 static const char prelude[] =
 	"(define (not x) (= x ()))"
 	"(define (remainder a b) (- a (* b (quotient a b))))"
@@ -43,27 +47,34 @@ static void run_out(struct fallow_thread *thread, size_t size, enum fallow_space
 	fail_for_memory();
 }
 
-static struct fallow_snapshot_options snapshot_options(struct fallow_snapshot_native *natives)
+void primitives_create(void)
 {
-	struct fallow_snapshot_options options = { .size = sizeof(options),
-						   .natives = natives,
-						   .classes = classes,
-						   .class_count = KINDS };
-
 	for (size_t i = 0; i < COUNT(builtins); i++) {
 		for (const struct builtin *builtin = builtins[i];
-		     builtin->name && options.native_count < BUILTINS_MAX; builtin++)
-			natives[options.native_count++] =
+		     builtin->name && primitive_count < BUILTINS_MAX; builtin++) {
+			struct primitive *primitive = &primitives[primitive_count];
+
+			*primitive = (struct primitive){ { classes[PRIMITIVE]->header }, builtin };
+			natives[primitive_count++] =
 				(struct fallow_snapshot_native){ builtin->name,
-								 (uintptr_t)builtin };
+								 (uintptr_t)primitive };
+		}
 	}
-	return options;
+}
+
+static struct fallow_snapshot_options snapshot_options(void)
+{
+	return (struct fallow_snapshot_options){ .size = sizeof(struct fallow_snapshot_options),
+						 .natives = natives,
+						 .native_count = primitive_count,
+						 .classes = classes,
+						 .class_count = KINDS,
+						 .address = FALLOW_SNAPSHOT_ADDRESS };
 }
 
 void lisp_save(const char *path)
 {
-	struct fallow_snapshot_native natives[BUILTINS_MAX];
-	const struct fallow_snapshot_options options = snapshot_options(natives);
+	const struct fallow_snapshot_options options = snapshot_options();
 	const struct fallow_snapshot_root root = { "symbols", hold(lisp->roots[ROOT_SYMBOLS]) };
 	struct fallow_error error;
 
@@ -74,8 +85,7 @@ void lisp_save(const char *path)
 
 static void boot_from_snapshot(void)
 {
-	struct fallow_snapshot_native natives[BUILTINS_MAX];
-	const struct fallow_snapshot_options options = snapshot_options(natives);
+	const struct fallow_snapshot_options options = snapshot_options();
 	struct fallow_error error = { 0, "the snapshot has no symbols" };
 	const struct fallow_snapshot *snapshot =
 		fallow_snapshot_open(lisp->thread, lisp->options.image, &options, &error);
@@ -87,20 +97,17 @@ static void boot_from_snapshot(void)
 static void boot_from_source(void)
 {
 	lisp->roots[ROOT_SYMBOLS] = (value)allocate(ROW, SYMBOL_BUCKETS);
-	for (size_t i = 0; i < COUNT(builtins); i++) {
-		for (const struct builtin *builtin = builtins[i]; builtin->name; builtin++) {
-			const struct fallow_ref name = hold(intern(builtin->name));
-			struct primitive *primitive = allocate(PRIMITIVE, 0);
+	for (size_t i = 0; i < primitive_count; i++) {
+		struct symbol *symbol = AS(symbol, intern(primitives[i].builtin->name));
 
-			primitive->builtin = builtin;
-			STORE(AS(symbol, held(name)), global, (value)primitive);
-		}
+		STORE(symbol, global, (value)&primitives[i]);
 	}
 	lisp_evaluate(prelude);
 }
 
 static void boot(void *data UNUSED)
 {
+	*fallow_thread_data(lisp->thread) = lisp;
 	errors_prepare();
 	if (lisp->options.image)
 		boot_from_snapshot();
@@ -123,6 +130,7 @@ bool lisp_run(struct options options, size_t mailbox, void (*body)(void *data), 
 						  .limit = options.limit,
 						  .tag_mask = TAG_MASK,
 						  .cleared = CLEARED,
+						  .refers_outside = true,
 						  .data = &own,
 						  .visit_roots = visit_frames,
 						  .out_of_memory = run_out,

@@ -115,6 +115,7 @@ struct builtin {
 #define UNUSED __attribute__((unused))
 #define BUILTIN(name) static value builtin_##name(value *arguments UNUSED, size_t count UNUSED)
 
+/* It is a constant outside every heap, which all the threads share. */
 struct primitive {
 	struct fallow_object object;
 	const struct builtin *builtin;
@@ -175,7 +176,7 @@ struct lisp {
 	struct fallow_thread *thread, *shared;
 	value roots[ROOTS];
 	struct stack main_stack, *stack;
-	bool is_compiling;
+	bool is_compiling, is_interrupted;
 	size_t mailbox;
 };
 
@@ -259,7 +260,10 @@ void coroutines_free_all(void);
 /* workers.c */
 void workers_join_all(void);
 
-/* boot.c: runs @body in a new Lisp on this thread. Returns false, having said why, if anything fails. */
+/* boot.c */
+void primitives_create(void);
+
+/* Runs @body in a new Lisp on this thread. Returns false, having said why, if anything fails. */
 bool lisp_run(struct options options, size_t mailbox, void (*body)(void *data), void *data);
 void lisp_evaluate(const char *source);
 void lisp_save(const char *path);

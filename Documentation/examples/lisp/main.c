@@ -57,9 +57,11 @@ int main(int argc, char **argv)
 					       { "image", required_argument, NULL, 'i' },
 					       { "save", required_argument, NULL, 's' },
 					       { 0 } };
-	const struct fallow_heap_options shared = {
-		.size = sizeof(shared), .tag_mask = TAG_MASK, .cleared = CLEARED, .is_shared = true
-	};
+	const struct fallow_heap_options shared = { .size = sizeof(shared),
+						    .tag_mask = TAG_MASK,
+						    .cleared = CLEARED,
+						    .refers_outside = true,
+						    .is_shared = true };
 	struct options options = { 0 };
 	struct fallow_error error;
 	struct job job = { 0 };
@@ -80,6 +82,7 @@ int main(int argc, char **argv)
 		return fputs(usage, stderr), 2;
 	if (!classes_create(&error) || !(shared_heap = fallow_heap_create(&shared, &error)))
 		return fprintf(stderr, "error: %s\n", error.message), 1;
+	primitives_create();
 	succeeded = lisp_run(options, 0, run, &job);
 	free(job.source);
 	return !succeeded || fflush(stdout);

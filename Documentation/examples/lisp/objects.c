@@ -41,9 +41,7 @@ static const struct fallow_class_options layouts[KINDS] = {
 		      .fixed_size = sizeof(struct closure),
 		      .fixed.strong =
 			      SLOT(struct closure, function) | SLOT(struct closure, environment) },
-	[PRIMITIVE] = { .name = "primitive",
-			.fixed_size = sizeof(struct primitive),
-			.fixed.natives = SLOT(struct primitive, builtin) },
+	[PRIMITIVE] = { .name = "primitive", .fixed_size = sizeof(struct primitive) },
 	/* No snapshot knows a fiber's address, so saving a coroutine is an error and not a stray pointer. */
 	[COROUTINE] = { .name = "coroutine",
 			.fixed_size = sizeof(struct coroutine),
@@ -65,6 +63,7 @@ bool classes_create(struct fallow_error *error)
 		struct fallow_class_options options = layouts[kind];
 
 		options.size = sizeof(options);
+		options.id = kind + 1; /* so that a snapshot can be mapped in place */
 		if (!(classes[kind] = fallow_class_create(&options, error)))
 			return false;
 	}

@@ -43,6 +43,10 @@ static void enter(struct frame *frame, const value *call, size_t count)
 		fail("expected %u arguments, not %zu", AS(function, closure->function)->arity,
 		     count);
 	fallow_safepoint(lisp->thread);
+	if (lisp->is_interrupted) {
+		lisp->is_interrupted = false;
+		fail("interrupted");
+	}
 	environment = allocate(ROW, count + 1);
 	closure = AS(closure, call[0]);
 	environment->slots[0] = closure->environment;

@@ -159,6 +159,30 @@ BUILTIN(spawn)
 	return integer((intptr_t)mailbox_count++);
 }
 
+struct interruption {
+	size_t mailbox;
+	bool has_arrived;
+};
+
+/* The target is at a safepoint or in a blocking call, so its Lisp needs no lock. */
+static void interrupt_if_meant(struct fallow_thread *target, void *data)
+{
+	struct interruption *interruption = data;
+	struct lisp *other = *fallow_thread_data(target);
+
+	if (other && other->mailbox == interruption->mailbox)
+		other->is_interrupted = interruption->has_arrived = true;
+}
+
+/* (interrupt mailbox) makes that worker's next call raise an error, and gives whether it was running. */
+BUILTIN(interrupt)
+{
+	struct interruption interruption = { (size_t)expect_integer(arguments[0]), false };
+
+	fallow_handshake(shared_heap, NULL, interrupt_if_meant, &interruption);
+	return truth(interruption.has_arrived);
+}
+
 void workers_join_all(void)
 {
 	fallow_blocking_begin(lisp->thread);
@@ -173,5 +197,6 @@ const struct builtin worker_builtins[] = {
 	{ "spawn", 1, builtin_spawn },
 	{ "send", 2, builtin_send },
 	{ "receive", 0, builtin_receive },
+	{ "interrupt", 1, builtin_interrupt },
 	{ 0 },
 };

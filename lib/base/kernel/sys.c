@@ -195,6 +195,12 @@ int sys_move(struct span from, char *to)
 	return result < 0 ? (int)result : 0;
 }
 
+/* With no waiter to move, this only compares. */
+bool sys_is_readable(const unsigned int *word)
+{
+	return sys_call(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, word, 0L) != -EFAULT;
+}
+
 void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline)
 {
 	const struct timespec length =

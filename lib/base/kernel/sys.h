@@ -62,6 +62,9 @@ bool sys_is_one_mapping(struct span span);
  */
 int sys_move(struct span from, char *to);
 
+/* Whether reading *@word would not crash. */
+bool sys_is_readable(const unsigned int *word);
+
 /* Sleeps while *@word is @expected, until clock_now() reaches @deadline. May return early. */
 void sys_futex_wait(_Atomic unsigned int *word, unsigned int expected, uint64_t deadline);
 void sys_futex_wake(_Atomic unsigned int *word);

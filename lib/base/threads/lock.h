@@ -3,6 +3,7 @@
 #ifndef FALLOW_BASE_THREADS_LOCK_H
 #define FALLOW_BASE_THREADS_LOCK_H
 
+#include "base/checkers.h"
 #include "base/message.h"
 #include "base/threads/atomic.h"
 #include "base/threads/critical.h"
@@ -96,11 +97,18 @@ static inline bool lock_take_if_free(struct lock *lock, unsigned int state)
 						       memory_order_acquire, memory_order_relaxed);
 }
 
+static inline void lock_note_taken(struct lock *lock)
+{
+	lock_record_rank(lock, true);
+	if (unlikely(checkers.watch_threads))
+		checkers_acquire(lock);
+}
+
 static inline bool lock_try(struct lock *lock)
 {
 	critical_section_begin();
 	if (unlikely(critical_holds_all_locks) || lock_take_if_free(lock, lock_own_state())) {
-		lock_record_rank(lock, true);
+		lock_note_taken(lock);
 		return true;
 	}
 	critical_section_end();
@@ -114,13 +122,15 @@ static inline void lock_acquire(struct lock *lock)
 	if (likely(!critical_holds_all_locks) &&
 	    unlikely(!lock_take_if_free(lock, lock_own_state())))
 		lock_wait(lock);
-	lock_record_rank(lock, true);
+	lock_note_taken(lock);
 }
 
 static inline void lock_release(struct lock *lock)
 {
 	lock_assert_held(lock);
 	lock_record_rank(lock, false);
+	if (unlikely(checkers.watch_threads))
+		checkers_release(lock);
 	if (likely(!critical_holds_all_locks) &&
 	    unlikely(atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) &
 		     LOCK_AWAITED))

@@ -164,7 +164,7 @@ static void collect_local(struct fallow_heap *local, bool is_full)
 	block_drop_spares(local);
 }
 
-static void collect_stopped(struct fallow_heap *heap, enum fallow_collection kind)
+void collect_while_stopped(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	const uint64_t started_at = heap->mutators.pause_began_at;
 	const uint64_t wait = heap->kind.has_many_threads ? clock_now() - started_at : 0;
@@ -193,7 +193,7 @@ void collect(struct thread *thread, enum fallow_collection kind, uint64_t collec
 {
 	if (stop_is_forbidden(thread) || !stop_begin_pause(thread, collections))
 		return;
-	collect_stopped(thread->heap, kind);
+	collect_while_stopped(thread->heap, kind);
 	collect_finish(thread);
 }
 
@@ -201,7 +201,7 @@ static bool collect_stopped_for_room(struct fallow_heap *heap, enum fallow_colle
 {
 	const struct schedule_mark before = schedule_mark(heap);
 
-	collect_stopped(heap, kind);
+	collect_while_stopped(heap, kind);
 	return schedule_judge_thrashing(heap, before);
 }
 

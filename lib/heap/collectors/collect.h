@@ -22,7 +22,10 @@ bool collect_for_room(struct thread *thread, enum fallow_collection kind);
 /* The last resort, in a heap that is stopped: a full collection. Returns as collect_for_room() does. */
 bool collect_fully_for_room(struct fallow_heap *heap);
 
-/* Ends the stop around that, and disposes of what died. */
+/* A collection of at least @kind, in a pause that the caller has begun. */
+void collect_while_stopped(struct fallow_heap *heap, enum fallow_collection kind);
+
+/* Ends the stop around either, and disposes of what died. */
 void collect_finish(struct thread *thread);
 
 #endif

@@ -9,12 +9,15 @@
 #include "base/settings.h"
 #include "gc/markers.h"
 #include "heap/events.h"
+#include "heap/objects/class.h"
 #include "heap/objects/move.h"
+#include "heap/objects/padding.h"
 #include "heap/roots/holders.h"
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/limits.h"
+#include "heap/spaces/pointers.h"
 #include "heap/spaces/walk.h"
 
 /* Each kind of collection empties the blocks of so many grades. */
@@ -83,31 +86,44 @@ bool compact_is_worthwhile(const struct fallow_heap *heap, const struct compacti
 	       (heap->blocks.committed / 3 * 2 > needed && freed > heap->blocks.committed / 3);
 }
 
-static char *compact_take_room(struct fallow_heap *heap, struct gc_block **destination,
-			       enum urgency urgency, size_t size)
+/* Room for an object of @size with this @header. All of it has its bits already, and any padding is zeros. */
+static ALWAYS_INLINE char *compact_take_room(struct fallow_heap *heap,
+					     struct gc_block **destination, enum urgency urgency,
+					     uintptr_t header, size_t size)
 {
 	struct gc_block *block = *destination;
+	struct span room = { .size = size + padding_size(header) };
 
-	if (!block || size > GC_BLOCK_SIZE - block->live) {
+	if (!block || room.size > GC_BLOCK_SIZE - block->live) {
 		block = block_acquire(heap, FALLOW_SPACE_OLD, 0, urgency);
 		if (!block)
 			return NULL;
 		*destination = block;
 	}
-	block->live += size;
-	heap->spaces.of[FALLOW_SPACE_OLD].used += size;
-	return block->span.start + block->live - size;
+	room.start = block->span.start + block->live;
+	if (unlikely(header & HEADER_PADDED)) {
+		room.size -= padding_spare(room.start);
+		memset(room.start, 0, room.size);
+	}
+	block->live += room.size;
+	heap->spaces.of[FALLOW_SPACE_OLD].used += room.size;
+	gc_bitmap_set_object(GC_ALLOCATED, gc_bitmap_of(GC_ALLOCATED, room.start), room, false);
+	return unlikely(header & HEADER_PADDED) ? padding_skip(room.start) : room.start;
 }
 
 bool compact_evacuate(struct gc_block *block, struct gc_block **destination, enum urgency urgency)
 {
 	struct fallow_heap *heap = heap_of_block(block);
 
+	if (class_any_has_interior()) {
+		block->indexed_at = 0;
+		walk_index(block);
+	}
 	*gc_role_of(block->span.start) = GC_ROLE_SPLIT;
 	walk_for_each(object, walk_bitmap(block, GC_ALLOCATED)) {
 		const uintptr_t header = object->header;
 		const size_t size = object_size(object, header), needed = move_size(header, size);
-		char *room = compact_take_room(heap, destination, urgency, needed);
+		char *room = compact_take_room(heap, destination, urgency, header, needed);
 
 		if (!room) {
 			gc_bitmap_clear(GC_ALLOCATED,
@@ -115,8 +131,7 @@ bool compact_evacuate(struct gc_block *block, struct gc_block **destination, enu
 			return false;
 		}
 		move_object(object, header, size, room);
-		gc_bitmap_set_object(GC_ALLOCATED, gc_bitmap_of(GC_ALLOCATED, room),
-				     (struct span){ room, needed }, false);
+
 		if (relaxed_load(&block->refers_to_shared))
 			block_flag_holder((struct fallow_object *)room);
 		events_tell(heap, moved, object, room, needed);
@@ -131,6 +146,16 @@ static struct fallow_object *compact_visit(UNUSED struct fallow_visitor *visitor
 					   UNUSED const fallow_value *slot)
 {
 	return compact_forward(object);
+}
+
+void compact_visit_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind)
+{
+	const struct gc_block *block = gc_block_find(&visitor->heap->blocks, *word);
+
+	if (block && kind == POINTER_INTERIOR && *gc_role_of(block->span.start) == GC_ROLE_SPLIT)
+		visit_pointer_to(visitor, word, walk_find_start(block, (char *)*word));
+	else if (block)
+		visit_pointer_to(visitor, word, pointers_find_roughly(block, *word));
 }
 
 static ALWAYS_INLINE void compact_update_slot(const struct tagging *tagging, fallow_value *slot)
@@ -177,7 +202,8 @@ static struct fallow_visitor compact_visitor(struct fallow_heap *heap)
 {
 	return (struct fallow_visitor){ .heap = heap,
 					.tagging = heap->tagging,
-					.strong = compact_visit };
+					.strong = compact_visit,
+					.pointer = compact_visit_pointer };
 }
 
 void compact_update_roots(struct fallow_heap *heap)
@@ -207,9 +233,18 @@ static void compact_update(struct compaction *compaction)
 		gc_markers_close(&compaction->job);
 }
 
+/* A last block that is nearly empty is all resident, and a fresh one would not be. */
+static bool compact_would_shrink_last_block(const struct fallow_heap *heap)
+{
+	const struct heap_space *old = &heap->spaces.of[FALLOW_SPACE_OLD];
+
+	return block_heaps_are_many() && old->committed == GC_BLOCK_SIZE &&
+	       old->used < GC_BLOCK_SIZE / 8;
+}
+
 static bool compact_is_wanted(struct compaction *compaction, bool is_full)
 {
-	if (is_full && settings.stress) {
+	if (is_full && (settings.stress || compact_would_shrink_last_block(compaction->heap))) {
 		compact_grade(compaction, COMPACT_GRADES + 1);
 		return true;
 	}

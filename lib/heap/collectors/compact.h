@@ -5,6 +5,7 @@
 
 #include "gc/bitmap.h"
 #include "heap/heap.h"
+#include "heap/objects/visitor.h"
 
 /* A slice of compacting: moves what is worth moving and there is room for. Returns whether that was the last round. */
 bool compact_round(struct gc_cycle *cycle, size_t budget);
@@ -26,6 +27,9 @@ static ALWAYS_INLINE struct fallow_object *compact_forward(struct fallow_object 
 		return object;
 	return header_forwarding(object->header);
 }
+
+/* The @pointer operation of a visitor that calls that. */
+void compact_visit_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind);
 
 /* Updates every reference from outside the heap's blocks. */
 void compact_update_roots(struct fallow_heap *heap);

@@ -40,6 +40,7 @@ static void concurrent_begin(struct fallow_heap *heap)
 
 	ASSERT(!spaces->nursery);
 	spaces->condemned = spaces->cohort;
+	spaces->condemned_at = spaces->epoch;
 	spaces->cohort = cohort_other(spaces);
 	heap->collectors.has_marked_roots = heap->collectors.is_overdue = false;
 	roots_begin_marking(&heap->roots);

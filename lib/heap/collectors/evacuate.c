@@ -6,6 +6,7 @@
 #include "heap/collectors/compact.h"
 #include "heap/collectors/runway.h"
 #include "heap/roots/holders.h"
+#include "heap/roots/pinned.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/candidates.h"
@@ -61,9 +62,11 @@ static struct fallow_object *evacuate_visit_copy(struct fallow_visitor *visitor,
 static void evacuate_visit_copies(struct gc_block *block, size_t from)
 {
 	struct fallow_heap *heap = heap_of_block(block);
-	struct copy_visitor copy = {
-		{ .heap = heap, .tagging = heap->tagging, .strong = evacuate_visit_copy }, NULL
-	};
+	struct copy_visitor copy = { { .heap = heap,
+				       .tagging = heap->tagging,
+				       .strong = evacuate_visit_copy,
+				       .pointer = compact_visit_pointer },
+				     NULL };
 	struct walk walk = walk_bitmap(block, GC_ALLOCATED);
 
 	walk.at = walk.row_end = block->span.start + from;
@@ -122,7 +125,7 @@ bool evacuate_slice(struct fallow_heap *heap, uint64_t deadline)
 	if (!first)
 		evacuation->free_before = evacuate_free(heap);
 	heap->spaces.epoch++;
-	roots_pin(heap, FALLOW_COLLECT_OLD);
+	pinned_find(heap, FALLOW_COLLECT_OLD);
 	if (heap->options.shared_heap)
 		holders_drop_list(heap);
 	do {

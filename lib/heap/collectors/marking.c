@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "heap/collectors/discover.h"
+#include "heap/collectors/interior.h"
 #include "heap/collectors/trace.h"
 #include "heap/spaces/candidates.h"
 
@@ -143,6 +144,8 @@ static void marking_run(struct marking *marking, struct tracer *tracer, const st
 	const uint64_t began_at = clock_now();
 
 	marking_unlock(marking);
+	if (!tracer->visitor.is_beside_program)
+		interior_find_deferred(tracer);
 	for (size_t i = 0; i < slice->weak_count; i++)
 		discover_check_listed(tracer, slice->weak[i]);
 	tracer->gc.budget = settings.stress ? marking_stress(tracer, 0) : SLICE_ENTRIES;
@@ -165,7 +168,7 @@ static struct tracer *marking_take_tracer(struct fallow_heap *heap)
 	if (!tracer)
 		return NULL;
 	marking->idle_tracers = tracer->next_idle;
-	tracer->flags = TRACE_CONCURRENT | (heap->spaces.candidates.all ? TRACE_REFERRERS : 0U);
+	tracer->flags = TRACE_CONCURRENT | tracer_standing_flags(heap);
 	tracer->visitor.is_beside_program = true;
 	return tracer;
 }

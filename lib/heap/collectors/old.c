@@ -7,6 +7,7 @@
 #include "heap/collectors/tracer.h"
 #include "heap/collectors/weak.h"
 #include "heap/roots/holders.h"
+#include "heap/roots/pinned.h"
 #include "heap/roots/roots.h"
 
 /* A thread is worth waking for about this much of a heap. */
@@ -57,7 +58,7 @@ static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 
 	heap->collectors.threads = old_count_threads(heap);
 	heap->collectors.compactions = 0;
-	roots_pin(heap, cycle->kind);
+	pinned_find(heap, cycle->kind);
 	gc_for_each_block(block, &heap->blocks) {
 		if (gc_block_is_immortal(block))
 			continue;
@@ -65,7 +66,7 @@ static bool old_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 		relaxed_store(&block->refers_to_shared, false);
 		old_prefetch_marks(block);
 	}
-	roots_visit_pinned(heap, cycle->kind, visitor);
+	pinned_visit(heap, cycle->kind, visitor);
 	roots_visit(heap, cycle->kind, visitor);
 	holders_visit_all(heap, visitor, old_keep_stack_short);
 	return true;

@@ -5,6 +5,9 @@
  */
 #include "heap/collectors/promote.h"
 
+#include <string.h>
+
+#include "heap/objects/padding.h"
 #include "heap/spaces/sweep.h"
 
 #define ROOM_SIZE (32 * KIB)
@@ -39,7 +42,34 @@ static char *promote_take_room(struct tracer *tracer, size_t size)
 	return room;
 }
 
-char *promote_find_room(struct tracer *tracer, struct gc_block *from, size_t size)
+static void promote_pad(struct span unused)
+{
+	if (!unused.size)
+		return;
+	memset(unused.start, 0, unused.size);
+	gc_bitmap_set_object(GC_ALLOCATED, gc_bitmap_of(GC_ALLOCATED, unused.start), unused, true);
+}
+
+/* The object itself gets its bits when it is scanned. */
+static char *promote_take_padded_room(struct tracer *tracer, uintptr_t header, size_t size)
+{
+	struct span room = { .size = size + padding_size(header) };
+	char *object;
+
+	room.start = promote_take_room(tracer, room.size);
+	if (!room.start || !(header & HEADER_PADDED))
+		return room.start;
+	if (span_end(room) == tracer->room.start) {
+		room.size -= padding_spare(room.start);
+		tracer->room = span_between(span_end(room), span_end(tracer->room));
+	}
+	object = padding_skip(room.start);
+	promote_pad(span_between(room.start, object));
+	promote_pad(span_between(object + size, span_end(room)));
+	return object;
+}
+
+char *promote_find_room(struct tracer *tracer, struct gc_block *from, uintptr_t header, size_t size)
 {
 	const size_t copied = relaxed_load(&from->copied);
 	char *room = NULL;
@@ -49,7 +79,7 @@ char *promote_find_room(struct tracer *tracer, struct gc_block *from, size_t siz
 		tracer->dense_blocks++;
 	if (copied || !tracer->may_promote_dense || !tracer->dense_blocks) {
 		tracer_lock_heap(tracer);
-		room = promote_take_room(tracer, size);
+		room = promote_take_padded_room(tracer, header, size);
 		tracer_unlock_heap(tracer);
 	}
 	/* Another tracer of the team may be copying the block's first object just now. */

@@ -12,7 +12,8 @@
 #define PROMOTE_DENSE (GC_BLOCK_SIZE / 4 * 3)
 
 /* Room for a copy of an object in @from; or NULL, and then the rest of @from stays where it is. */
-char *promote_find_room(struct tracer *tracer, struct gc_block *from, size_t size);
+char *promote_find_room(struct tracer *tracer, struct gc_block *from, uintptr_t header,
+			size_t size);
 
 /* Gives back the room that the tracer has taken and not used. */
 void promote_give_back(struct tracer *tracer);

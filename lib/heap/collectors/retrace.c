@@ -5,6 +5,7 @@
 #include "heap/roots/holders.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/block.h"
+#include "heap/spaces/pointers.h"
 
 struct retrace {
 	struct fallow_visitor visitor;
@@ -48,7 +49,7 @@ void retrace_check_marks(struct fallow_heap *heap)
 {
 	struct retrace retrace = { .visitor = { heap, heap->tagging, retrace_reach,
 						retrace_skip_weak, retrace_skip_ephemeron,
-						false } };
+						pointers_visit, false } };
 
 	roots_visit(heap, FALLOW_COLLECT_OLD, &retrace.visitor);
 	table_for_each(pin, &heap->roots.pins)

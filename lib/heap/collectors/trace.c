@@ -16,15 +16,14 @@
 
 #include "base/kernel/clock.h"
 #include "heap/collectors/discover.h"
+#include "heap/collectors/interior.h"
 #include "heap/collectors/promote.h"
 #include "heap/events.h"
 #include "heap/objects/move.h"
+#include "heap/objects/padding.h"
 #include "heap/spaces/restored.h"
 #include "heap/spaces/walk.h"
 
-/* An entry is an address, this flag, and which piece of the elements is next. */
-#define ENTRY_MARKED 1
-#define ENTRY_PIECE_SHIFT 48
 #define PIECES_MAX 0xffff
 #define PIECE_MIN 256
 
@@ -85,7 +84,8 @@ static ALWAYS_INLINE bool trace_shares_marks(unsigned int flags)
 /* Marks an @object whose first bit is in @marks, and was clear. Returns false if it is not this tracer's to scan. */
 static ALWAYS_INLINE bool trace_mark(uint64_t *marks, struct span object, unsigned int flags)
 {
-	if (unlikely(object.size > OBJECT_MOVABLE_MAX) && gc_block_of(object.start)->is_huge)
+	if (unlikely(!((uintptr_t)object.start % GC_BLOCK_SIZE)) &&
+	    gc_block_of(object.start)->is_huge)
 		return !atomic_exchange(&gc_block_of(object.start)->is_reached, true);
 	if (trace_moves_in_team(flags))
 		return gc_bitmap_claim_object(GC_ALLOCATED, marks, object);
@@ -147,10 +147,10 @@ static ALWAYS_INLINE struct fallow_object *trace_copy(struct trace_loop *loop, s
 	const uint32_t before = relaxed_load(&block->copied), copied = before + (uint32_t)size;
 	char *room = tracer->room.start;
 
-	if (likely(before && needed <= tracer->room.size &&
+	if (likely(before && needed <= tracer->room.size && !(header & HEADER_PADDED) &&
 		   (copied < PROMOTE_DENSE || before >= PROMOTE_DENSE)))
 		tracer->room = (struct span){ room + needed, tracer->room.size - needed };
-	else if (!(room = promote_find_room(tracer, block, needed)))
+	else if (!(room = promote_find_room(tracer, block, header, needed)))
 		return object;
 	if (flags & GC_LOOP_PARALLEL)
 		relaxed_add(&block->copied, (uint32_t)size);
@@ -312,7 +312,7 @@ static ALWAYS_INLINE void trace_elements(struct trace_loop *loop, struct fallow_
 		*loop->gc.top++ =
 			(uintptr_t)object | ENTRY_MARKED | (piece + 1) << ENTRY_PIECE_SHIFT;
 	}
-	if (class->element.weak | class->element.ephemerons) {
+	if (class->element.weak | class->element.ephemerons | layout_pointers(&class->element)) {
 		loop->gc.tracer->top = loop->gc.top;
 		for (; index < end; index++)
 			visit_layout(&trace_of(loop->gc.tracer)->visitor,
@@ -385,8 +385,8 @@ static ALWAYS_INLINE void trace_scan(struct trace_loop *loop, uintptr_t entry, u
 		const struct class *class = header_class(header);
 		const size_t size = object_size(object, header);
 
-		if (!class->is_plain || class->public.element_size || size > OBJECT_MOVABLE_MAX ||
-		    (entry & ENTRY_MARKED)) {
+		if (!class->is_plain || class->public.element_size ||
+		    size > OBJECT_MOVABLE_MAX - PADDING_MAX || (entry & ENTRY_MARKED)) {
 			if (!(entry & ENTRY_MARKED) &&
 			    !trace_mark_counting(loop, marks, (struct span){ (char *)object, size },
 						 flags))
@@ -421,6 +421,7 @@ static ALWAYS_INLINE void trace_drain_as(struct tracer *tracer, unsigned int fla
 	uintptr_t queue[PREFETCH_DEPTH];
 	struct trace_loop loop = trace_enter(tracer, queue);
 
+	loop.tagging.refers_outside = flags & TRACE_OUTSIDE;
 	ASSERT(!tracer->holder.slot);
 	ASSERT(!(flags & GC_LOOP_PARALLEL) || !(flags & TRACE_AWAITING));
 	for (enum gc_turn turn; (turn = gc_loop_turn(&loop.gc, shape)) != GC_TURN_DONE;) {
@@ -448,6 +449,8 @@ TRACE_DRAIN_FOR(trace_drain_parallel_local, GC_LOOP_PARALLEL | TRACE_LOCAL)
 TRACE_DRAIN_FOR(trace_drain_shading, TRACE_YOUNG | TRACE_SHADING)
 TRACE_DRAIN_FOR(trace_drain_parallel_shading, GC_LOOP_PARALLEL | TRACE_YOUNG | TRACE_SHADING)
 TRACE_DRAIN_FOR(trace_drain_concurrent, GC_LOOP_SLICED | TRACE_CONCURRENT)
+TRACE_DRAIN_FOR(trace_drain_old_outside, TRACE_OUTSIDE)
+TRACE_DRAIN_FOR(trace_drain_young_outside, TRACE_YOUNG | TRACE_OUTSIDE)
 TRACE_DRAIN_FOR(trace_drain_any, tracer->flags | gc_loop_flags(&tracer->gc))
 
 static void trace_drain(struct gc_tracer *gc)
@@ -462,6 +465,8 @@ static void trace_drain(struct gc_tracer *gc)
 		[TRACE_YOUNG | TRACE_SHADING] = trace_drain_shading,
 		[GC_LOOP_PARALLEL | TRACE_YOUNG | TRACE_SHADING] = trace_drain_parallel_shading,
 		[GC_LOOP_SLICED | TRACE_CONCURRENT] = trace_drain_concurrent,
+		[TRACE_OUTSIDE] = trace_drain_old_outside,
+		[TRACE_YOUNG | TRACE_OUTSIDE] = trace_drain_young_outside,
 	};
 	const unsigned int flags = trace_of(gc)->flags | gc_loop_flags(gc);
 
@@ -550,7 +555,8 @@ struct tracer *trace_create(struct fallow_heap *heap)
 		return NULL;
 	memset(tracer, 0, offsetof(struct tracer, gc));
 	tracer->visitor = (struct fallow_visitor){
-		heap, heap->tagging, trace_visit, discover_weak_slot, discover_ephemeron, false
+		heap,		heap->tagging, trace_visit, discover_weak_slot, discover_ephemeron,
+		interior_visit, false
 	};
 	gc_tracer_init(&tracer->gc, &scanner, &heap->blocks);
 	return tracer;
@@ -575,6 +581,6 @@ struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind
 	if (heap->spaces.condemned)
 		tracer->flags = kind == FALLOW_COLLECT_YOUNG ? tracer->flags | TRACE_SHADING :
 							       TRACE_CONCURRENT;
-	tracer->flags |= heap->spaces.candidates.all ? TRACE_REFERRERS : 0U;
+	tracer->flags |= tracer_standing_flags(heap);
 	return tracer;
 }

@@ -16,9 +16,15 @@ enum trace_flag {
 			<< 3, /* it is young, and reports the white objects that it meets */
 	TRACE_CONCURRENT = GC_LOOP_FIRST_OWN << 4, /* it marks the condemned cohort */
 	TRACE_REFERRERS = GC_LOOP_FIRST_OWN
-			  << 5, /* it reports the slots that refer to candidates */
-	TRACE_FLAGS_END = GC_LOOP_FIRST_OWN << 6,
+			  << 5,			/* it reports the slots that refer to candidates */
+	TRACE_OUTSIDE = GC_LOOP_FIRST_OWN << 6, /* a reference may lead outside the heaps */
+	TRACE_FLAGS_END = GC_LOOP_FIRST_OWN << 7,
 };
+
+/* An entry of the work list is an address, these flags, and which piece of the elements is next. */
+#define ENTRY_MARKED 1
+#define ENTRY_INTERIOR 2 /* only among the deferred: its object has yet to be found */
+#define ENTRY_PIECE_SHIFT 48
 
 struct tracer {
 	struct fallow_visitor visitor;
@@ -52,6 +58,13 @@ static inline struct tracer *tracer_of(struct fallow_visitor *visitor)
 static ALWAYS_INLINE struct tracer *trace_of(const struct gc_tracer *gc)
 {
 	return container_of(gc, struct tracer, gc);
+}
+
+/* Those that any tracer of @heap has at present. */
+static inline unsigned int tracer_standing_flags(const struct fallow_heap *heap)
+{
+	return (heap->spaces.candidates.all ? TRACE_REFERRERS : 0U) |
+	       (heap->tagging.refers_outside ? TRACE_OUTSIDE : 0U);
 }
 
 static inline void tracer_report(struct tracer *tracer, enum finding kind, uintptr_t entry)

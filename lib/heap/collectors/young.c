@@ -8,7 +8,9 @@
 #include "heap/collectors/promote.h"
 #include "heap/collectors/trace.h"
 #include "heap/collectors/weak.h"
+#include "heap/objects/class.h"
 #include "heap/roots/holders.h"
+#include "heap/roots/pinned.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/walk.h"
 
@@ -60,7 +62,7 @@ static void young_scan_huge(struct tracer *tracer, struct gc_block *block, struc
 	struct fallow_object *object = (struct fallow_object *)block->span.start;
 	const struct class *class = object_class(object);
 	const bool with_fixed_part =
-		pages.start < block->span.start + class->public.fixed_size || class->trace;
+		pages.start < block->span.start + class->fixed_size || class->trace;
 
 	for (char *page = pages.start; page < span_end(pages); page += geometry_page())
 		young_visit_written(tracer, object, (struct span){ page, geometry_page() },
@@ -166,9 +168,12 @@ static bool young_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 	ASSERT(!heap->roots.remembered.is_incomplete);
 	heap->collectors.threads = young_count_threads(heap);
 	heap->collectors.survived = heap->collectors.survived_densely = 0;
-	roots_pin(heap, cycle->kind);
+	pinned_find(heap, cycle->kind);
+	for (struct gc_block *block = heap->spaces.nursery; block && class_any_has_interior();
+	     block = block->next)
+		walk_index(block);
 	young_give_roles(tracer);
-	roots_visit_pinned(heap, cycle->kind, &tracer->visitor);
+	pinned_visit(heap, cycle->kind, &tracer->visitor);
 	roots_visit(heap, cycle->kind, &tracer->visitor);
 	gc_tracer_open(&tracer->gc, &team, heap->collectors.threads);
 	young_scan_remembered(tracer, &heap->roots.remembered);

@@ -17,7 +17,9 @@
 #include "base/threads/fork.h"
 #include "heap/dump/ordinals.h"
 #include "heap/mutators/stop.h"
+#include "heap/roots/pinned.h"
 #include "heap/roots/roots.h"
+#include "heap/spaces/pointers.h"
 #include "heap/spaces/walk.h"
 #include "store/sink.h"
 
@@ -144,7 +146,7 @@ static size_t graph_pass_edges(struct graph *graph, struct fallow_object *holder
 	}
 	heap_for_each_referrer(referrer, graph->heap) {
 		graph->visitor.heap = referrer;
-		roots_visit_pinned(referrer, FALLOW_COLLECT_FULL, &graph->visitor);
+		pinned_visit(referrer, FALLOW_COLLECT_FULL, &graph->visitor);
 		roots_visit_own(referrer, FALLOW_COLLECT_FULL, &graph->visitor);
 	}
 	return graph->edges;
@@ -218,7 +220,7 @@ static void graph_write(struct graph *graph)
 
 	heap_for_each_referrer(referrer, graph->heap) {
 		referrer->spaces.epoch++;
-		roots_pin(referrer, FALLOW_COLLECT_FULL);
+		pinned_find(referrer, FALLOW_COLLECT_FULL);
 	}
 	graph_pass(graph, graph_number);
 	if (graph->result)
@@ -244,7 +246,7 @@ static int graph_dump(struct thread *thread, const char *path, struct fallow_err
 {
 	struct graph graph = {
 		.visitor = { thread->heap, thread->heap->tagging, graph_visit, graph_visit_weak,
-			     graph_visit_ephemeron, .is_beside_program = false },
+			     graph_visit_ephemeron, pointers_visit, .is_beside_program = false },
 		.heap = thread->heap,
 	};
 	struct sink sink;

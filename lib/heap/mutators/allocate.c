@@ -14,16 +14,17 @@
 #include "heap/events.h"
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/stop.h"
+#include "heap/objects/padding.h"
 #include "heap/roots/barrier.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/code.h"
 #include "heap/spaces/limits.h"
+#include "heap/spaces/poison.h"
 #include "heap/spaces/sweep.h"
 #include "region/purge.h"
 
 #define STRESS_OLD_EVERY 8
-#define STRESS_FULL_EVERY 32
 #define STRESS_STOP_CYCLES_EVERY 256
 
 /* How often a thread that needs a full collection first sees what another's has freed. */
@@ -48,20 +49,23 @@ static struct fallow_object *allocation_try(const struct allocation *allocation,
 	return object;
 }
 
+/* A young collection shows a missed barrier, and only a full one moves every object. A concurrent cycle is left to go on. */
 static void allocation_stress(struct thread *thread)
 {
-	const uint64_t turn = gc_pacer_collections(&thread->heap->pacer) + 1;
-	enum fallow_collection kind =
-		turn % STRESS_OLD_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_OLD;
+	const struct gc_pacer *pacer = &thread->heap->pacer;
+	const uint64_t collections = gc_pacer_collections(pacer);
 
 	if (++thread->until_stress < settings.stress)
 		return;
 	thread->until_stress = 0;
-	if (runway_is_stressed(thread->heap))
-		kind = turn % STRESS_STOP_CYCLES_EVERY ? FALLOW_COLLECT_YOUNG : FALLOW_COLLECT_FULL;
-	else if (!(turn % STRESS_FULL_EVERY))
-		kind = FALLOW_COLLECT_FULL;
-	collect(thread, kind, turn - 1);
+	collect(thread,
+		collections / 2 % STRESS_OLD_EVERY == STRESS_OLD_EVERY - 1 &&
+				!runway_is_stressed(thread->heap) ?
+			FALLOW_COLLECT_OLD :
+			FALLOW_COLLECT_YOUNG,
+		collections);
+	if (!runway_is_stressed(thread->heap) || !((collections + 1) % STRESS_STOP_CYCLES_EVERY))
+		collect(thread, FALLOW_COLLECT_FULL, gc_pacer_collections(pacer));
 }
 
 /*
@@ -231,8 +235,23 @@ static int allocation_check(struct allocation *allocation, const struct class *c
 		return error_set(error, -ENOMEM,
 				 "%zu elements of class %.100s are more than any heap holds",
 				 length, class->name);
-	allocation->size = align_up(class->public.fixed_size + elements, WORD);
+	allocation->size = align_up(class->fixed_size + elements, WORD);
 	return 0;
+}
+
+/* Puts an object with HEADER_PADDED in the @room that has been taken for it. */
+static struct fallow_object *allocation_pad(const struct allocation *allocation, struct span room,
+					    size_t size)
+{
+	char *const object = room.size > OBJECT_MOVABLE_MAX ? room.start : padding_skip(room.start);
+
+	if (allocation->space != FALLOW_SPACE_YOUNG || room.size > OBJECT_MOVABLE_MAX)
+		return (struct fallow_object *)object;
+	if (object > room.start)
+		object_make_gap(span_between(room.start, object));
+	if (object + size < span_end(room))
+		object_make_gap(span_between(object + size, span_end(room)));
+	return (struct fallow_object *)object;
 }
 
 static struct fallow_object *allocate(struct thread *thread, const struct fallow_class *type,
@@ -243,9 +262,14 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 	const struct class *class = (const struct class *)type;
 	struct fallow_heap *heap = thread->heap;
 	struct fallow_object *object;
+	struct span room;
+	size_t size;
 
 	if (allocation_check(&allocation, class, length, flags))
 		return NULL;
+	header |= checkers.watch_memory ? HEADER_PADDED : 0;
+	size = allocation.size;
+	allocation.size += padding_size(header);
 	if (flags & FALLOW_ALLOCATE_TRY)
 		object = allocation_try(&allocation, URGENCY_HARD_LIMIT);
 	else
@@ -253,14 +277,18 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 	if (!object) {
 		error_set(&thread->error, -ENOMEM,
 			  "no room in the %s space for %zu bytes of class %.100s%s",
-			  fallow_space_name(allocation_blame(&allocation)), allocation.size,
-			  class->name,
+			  fallow_space_name(allocation_blame(&allocation)), size, class->name,
 			  allocation.is_thrashing ? ": collections free next to nothing" : "");
 		return NULL;
 	}
+	room = (struct span){ (char *)object, allocation.size };
+	if (unlikely(header & HEADER_PADDED))
+		object = allocation_pad(&allocation, room, size);
 	object->header = header;
 	if (type->element_size)
 		((struct fallow_array *)object)->length = length;
+	if (unlikely(checkers.watch_memory))
+		poison_around(room, object);
 	if (allocation.space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY &&
 	    ((class->has_slots && heap->kind.barrier_flag) ||
 	     cohort_is_white(heap->spaces.condemned, type->object)))
@@ -269,7 +297,7 @@ static struct fallow_object *allocate(struct thread *thread, const struct fallow
 		block_flag_edge(object, type->object);
 	if (unlikely(thread->has_sample))
 		records_add_sample(heap, object, sample_take(allocation.size, caller, class->name));
-	events_tell(heap, allocated, object, allocation.size, type, fallow_space_of(object));
+	events_tell(heap, allocated, object, size, type, fallow_space_of(object));
 	return object;
 }
 
@@ -292,6 +320,23 @@ static NOINLINE struct fallow_object *allocate_code_object(struct thread *thread
 			type->header | HEADER_CODE, CALLER);
 }
 
+/* It reserves before other threads can take the room. Their collections may have kept code that this one does not. */
+static struct fallow_code *allocate_code_after_collecting(struct thread *thread,
+							  struct fallow_code_scope *scope,
+							  size_t size, const char *name,
+							  struct fallow_error *error)
+{
+	struct fallow_code *code;
+
+	if (stop_is_forbidden(thread))
+		return NULL;
+	stop_begin_pause(thread, UINT64_MAX);
+	collect_while_stopped(thread->heap, FALLOW_COLLECT_OLD);
+	code = fallow_code_reserve(scope, size, name, error);
+	collect_finish(thread);
+	return code;
+}
+
 struct fallow_code *fallow_reserve_code(struct fallow_thread *public,
 					struct fallow_code_scope *scope, size_t size,
 					const char *name)
@@ -305,8 +350,8 @@ struct fallow_code *fallow_reserve_code(struct fallow_thread *public,
 		return NULL;
 	}
 	code = fallow_code_reserve(scope, size, name, &error);
-	if (!code && error.code == ENOMEM && !fallow_collect(public, FALLOW_COLLECT_OLD))
-		code = fallow_code_reserve(scope, size, name, &error);
+	if (!code && error.code == ENOMEM)
+		code = allocate_code_after_collecting(thread, scope, size, name, &error);
 	if (!code)
 		thread->error = error;
 	return code;

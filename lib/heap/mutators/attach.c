@@ -6,16 +6,31 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/checkers.h"
 #include "base/error.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/loader/loader.h"
 #include "base/loader/startup.h"
 #include "heap/mutators/buffer.h"
+#include "heap/mutators/handshakee.h"
 #include "heap/mutators/world.h"
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
+
+/* In a world, the caller has that one's lock instead. */
+static void attach_lock_list(struct fallow_heap *heap)
+{
+	if (!heap->mutators.world)
+		handshake_lock(&heap->mutators.handshake.thread_list);
+}
+
+static void attach_unlock_list(struct fallow_heap *heap)
+{
+	if (!heap->mutators.world)
+		handshake_unlock(&heap->mutators.handshake.thread_list);
+}
 
 static int attach_join(struct thread *thread, struct mutator *mutator, struct fallow_error *error)
 {
@@ -25,6 +40,7 @@ static int attach_join(struct thread *thread, struct mutator *mutator, struct fa
 	/* Pairs with the store in attach_end(), which hands the whole heap over. */
 	if (!heap->kind.has_many_threads && atomic_exchange(&heap->mutators.is_taken, true))
 		return error_set(error, -EBUSY, "a thread is attached to this local heap already");
+	checkers_acquire(&heap->mutators.handshake.thread_list);
 	result = context_attach(thread, error);
 	if (result) {
 		heap->mutators.is_taken = false;
@@ -34,7 +50,9 @@ static int attach_join(struct thread *thread, struct mutator *mutator, struct fa
 	thread->public.serial = heap->mutators.serial;
 	thread->public.keys[FALLOW_REF_GLOBAL] = (uintptr_t)&heap->roots.globals;
 	thread->public.keys[FALLOW_REF_WEAK] = (uintptr_t)&heap->roots.weak_globals;
+	attach_lock_list(heap);
 	list_push_back(&heap->mutators.threads, &thread->link);
+	attach_unlock_list(heap);
 	heap->mutators.thread_count++;
 	thread->mutator = mutator;
 	heap->roots.holders.has_run = true;
@@ -90,11 +108,14 @@ void attach_end(struct thread *thread)
 	struct fallow_heap *heap = thread->heap;
 	struct mutator *mutator = thread->mutator;
 
+	attach_lock_list(heap);
+	handshakee_leave(thread);
 	buffer_retire_all(thread);
 	context_detach(thread);
 	list_remove(&thread->link);
 	heap->mutators.thread_count--;
 	heap->mutators.serial = thread->public.serial;
+	attach_unlock_list(heap);
 	heap->mutators.is_taken = false;
 	free(thread);
 	if (mutator && !--mutator->attachments) {

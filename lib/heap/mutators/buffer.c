@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "base/checkers.h"
 #include "base/settings.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/limits.h"
@@ -16,6 +17,7 @@
 
 /* Zeroing brings memory into the first-level cache, where it should stay until it is used. */
 #define ZEROED_AHEAD (16 * KIB)
+#define ZEROED_AHEAD_IF_SMALL KIB
 
 /* Outside the young space, a buffer is zeroed all at once. */
 #define OLD_BUFFER_MAX (64 * KIB)
@@ -75,7 +77,9 @@ void buffer_retire_all(struct thread *thread)
 	heap_lock(thread->heap);
 	for (enum fallow_space space = 0; space < HEAP_SPACE_COUNT; space++)
 		buffer_retire(thread, space);
+	checkers_look_away();
 	sweep_pause(thread->heap);
+	checkers_look_back();
 	heap_unlock(thread->heap);
 	buffer_publish(thread);
 	thread->buffer_size /= 2;
@@ -124,6 +128,8 @@ static bool buffer_is_bypassed(const struct thread *thread, enum fallow_space sp
 	const struct sweeper *small = &thread->heap->spaces.of[space].own.small;
 	const size_t left = thread->buffers[space].size;
 
+	if (unlikely(checkers.watch_memory))
+		return true;
 	if (kind->has_many_threads)
 		return size > SWEEP_SMALL_MAX ||
 		       left > size_clamp(thread->buffer_size, kind->buffer_least, OLD_BUFFER_MAX) /
@@ -181,7 +187,9 @@ static void buffer_zero_ahead(struct thread *thread, size_t size)
 	const struct span buffer = thread->buffers[FALLOW_SPACE_YOUNG];
 	const struct span rest = span_between(thread->zeroed_to, span_end(buffer));
 	const size_t missing = size_excess(size, buffer.size - rest.size);
-	const size_t more = missing ? size_min(size_max(missing, ZEROED_AHEAD), rest.size) : 0;
+	const size_t ahead =
+		block_heap_is_small(thread->heap) ? ZEROED_AHEAD_IF_SMALL : ZEROED_AHEAD;
+	const size_t more = missing ? size_min(size_max(missing, ahead), rest.size) : 0;
 
 	memset(rest.start, 0, more);
 	thread->zeroed_to += more;
@@ -194,10 +202,13 @@ static char *buffer_refill(struct thread *thread, enum fallow_space space, size_
 	struct room taken;
 
 	heap_lock(thread->heap);
+	checkers_look_away();
 	taken = buffer_take_more(thread, space, size, urgency);
+	checkers_look_back();
 	heap_unlock(thread->heap);
 	if (!taken.span.size)
 		return NULL;
+	checkers_allow(taken.span);
 	if (thread->heap->collectors.phase != FALLOW_PHASE_IDLE)
 		thread->unassisted += taken.span.size;
 	if (taken.is_buffer && space == FALLOW_SPACE_YOUNG)

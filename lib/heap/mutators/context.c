@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/checkers.h"
 #include "base/error.h"
 #include "base/kernel/inject.h"
 #include "base/message.h"
@@ -43,6 +44,8 @@ context_save_frames(struct fallow_context *context, char *caller)
 {
 	const uintptr_t *word = __builtin_dwarf_cfa();
 	size_t count = 0;
+
+	context->fake_stack = checkers_fake_stack();
 
 	if (!span_contains(context->stack, caller))
 		message_abort("the thread is not on its context's stack; a coroutine needs its own "

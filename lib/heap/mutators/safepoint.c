@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What a thread does when it finds its heap's polled word set. */
 #include "heap/collectors/collect.h"
+#include "heap/mutators/handshakee.h"
 #include "heap/mutators/stop.h"
 #include "heap/mutators/world.h"
 #include "heap/roots/records.h"
@@ -29,6 +30,10 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 	if (may_park && mutator->gc.world->is_stopping) {
 		WORLD_SAVE_STACKS(mutator);
 		gc_mutator_wait_and_help(&mutator->gc);
+	}
+	world_for_each_attachment(each) {
+		if (each == thread || (may_park && each->mutator == mutator))
+			handshakee_serve(each);
 	}
 	collect_if_requested(thread);
 	if (may_park && (relaxed_load(requests) & REQUEST_SHARED))

@@ -18,6 +18,25 @@ enum heap_request {
 	REQUEST_STOP = 1 << GC_COLLECTION_KINDS,
 	REQUEST_SHARED = REQUEST_STOP << 1,  /* a collection of its shared heap */
 	REQUEST_DISPOSE = REQUEST_STOP << 2, /* of what died in it during such a collection */
+	REQUEST_HANDSHAKE = REQUEST_STOP << 3,
+};
+
+/* The handshake under way in a heap, or in a shared heap and its local ones. See handshake.c. */
+struct handshake {
+	_Atomic unsigned int turn;
+	_Atomic unsigned int thread_list; /* guards that of a heap that is in no world */
+	_Atomic unsigned int events;
+	_Atomic unsigned int owing; /* threads */
+	_Atomic bool has_lost_one;
+	void (*function)(struct fallow_thread *target, void *data);
+	void *data;
+};
+
+/* A thread's part in those. */
+struct handshakee {
+	_Atomic unsigned int state;
+	_Atomic unsigned int owes;
+	bool is_asking; /* and is in a blocking call only for that */
 };
 
 struct mutators {
@@ -32,6 +51,7 @@ struct mutators {
 	uintptr_t serial;	 /* of references, while no thread is attached */
 	uint64_t pause_began_at; /* when the collection under way asked the threads to stop */
 	bool is_busy;		 /* it is stopped, and a callback must not allocate */
+	struct handshake handshake;
 };
 
 /* Those that have asked to hear of the heap's events. They change only while it is stopped. */
@@ -75,6 +95,7 @@ struct fallow_context {
 	struct span stack;
 	char *stack_pointer; /* and the registers, as of when its thread last stopped in it */
 	uintptr_t registers[CONTEXT_SAVED_WORDS];
+	struct fake_stack *fake_stack; /* see checkers.h */
 };
 
 /* One attachment of a system thread to a heap. */
@@ -85,6 +106,8 @@ struct thread {
 	struct span buffers[HEAP_SPACE_COUNT]; /* the young one's start is public.cursor */
 	char *zeroed_to;		       /* in the young buffer; the others are all zeros */
 	const struct class *allocating;	       /* while an allocation collects */
+	const void *
+		held; /* an address whose object stays, while a call of Fallow's waits or collects */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
 	size_t buffer_size;
 	size_t unassisted; /* bytes that it has taken in a concurrent cycle, since it last helped */
@@ -92,6 +115,9 @@ struct thread {
 	struct list link;	  /* among its heap's */
 	struct thread *next_here; /* among its system thread's */
 	bool is_blocking;
+	struct thread *outer_call; /* see fallow_call_blocking() */
+	struct handshakee handshakee;
+	void *data;
 	unsigned int without_safepoints;
 	unsigned int forbidding;
 	size_t until_stress;

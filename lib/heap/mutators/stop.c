@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Stops heaps; and the scopes and blocking calls that say when a thread may be stopped. */
+/* Stops heaps; and the scopes that say when a thread may be stopped. */
 #include "heap/mutators/stop.h"
 
-#include <errno.h>
-
+#include "base/checkers.h"
 #include "base/probe.h"
 #include "heap/events.h"
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/world.h"
+#include "heap/spaces/poison.h"
 
 bool stop_is_forbidden(const struct thread *thread)
 {
@@ -32,6 +32,8 @@ static void stop_take_over(struct fallow_heap *heap)
 		buffer_retire_all(thread);
 	}
 	heap->mutators.is_busy = true;
+	if (unlikely(checkers.watch_memory))
+		poison_lift(heap);
 }
 
 static void stop_take_over_world(struct world *world)
@@ -93,51 +95,13 @@ void stop_end(struct thread *thread)
 {
 	heap_assert_stopped(thread->heap);
 	gc_assert_phase(&thread->heap->collectors.cycle, GC_PHASE_IDLE);
-	heap_for_each_referrer(referrer, thread->heap)
+	heap_for_each_referrer(referrer, thread->heap) {
+		if (unlikely(checkers.watch_memory))
+			poison_apply(referrer);
 		referrer->mutators.is_busy = false;
+	}
 	if (thread->heap->kind.has_many_threads)
 		world_leave(thread->heap->mutators.world, thread->mutator);
-}
-
-void fallow_blocking_begin(struct fallow_thread *public)
-{
-	struct thread *thread = thread_of(public);
-	struct mutator *mutator = thread->mutator;
-
-	stop_require_allowed(thread);
-	thread->is_blocking = true;
-	if (!mutator || mutator->unparkable)
-		return;
-	WORLD_SAVE_STACKS(mutator);
-	mutator->gc.is_blocking = true;
-	gc_mutator_park(&mutator->gc);
-}
-
-void fallow_blocking_end(struct fallow_thread *public)
-{
-	struct thread *thread = thread_of(public);
-
-	if (!thread->is_blocking)
-		message_abort("fallow_blocking_end: the thread is not in a blocking call");
-	thread->is_blocking = false;
-	if (thread->mutator && thread->mutator->gc.is_blocking) {
-		int saved_errno = errno;
-
-		gc_mutator_unpark(&thread->mutator->gc);
-		thread->mutator->gc.is_blocking = false;
-		world_for_each_attachment(each) {
-			if (each->heap->options.shared_heap)
-				each->heap->roots.holders.has_run = true;
-		}
-		errno = saved_errno;
-	}
-}
-
-void fallow_call_blocking(struct fallow_thread *thread, void (*function)(void *data), void *data)
-{
-	fallow_blocking_begin(thread);
-	function(data);
-	fallow_blocking_end(thread);
 }
 
 static void stop_open_scope(struct thread *thread, unsigned int *scopes)

@@ -143,9 +143,14 @@ int worlds_join(struct fallow_heap *heap, struct fallow_error *error)
 		return 0;
 	if (!shared->options.is_shared)
 		return error_set(error, -EINVAL, "shared_heap was not created with is_shared");
-	if (memcmp(&heap->tagging, &shared->tagging, sizeof(heap->tagging)) != 0)
+	if (heap->tagging.mask != shared->tagging.mask ||
+	    heap->tagging.tag != shared->tagging.tag ||
+	    heap->tagging.cleared != shared->tagging.cleared)
 		return error_set(error, -EINVAL,
 				 "a local heap must tag its values as its shared heap does");
+	if (heap->tagging.refers_outside != shared->tagging.refers_outside)
+		return error_set(error, -EINVAL,
+				 "a local heap and its shared heap must agree on refers_outside");
 	heap->mutators.world = shared->mutators.world;
 	mutator = world_enter_to_change(heap->mutators.world);
 	heap_lock(shared);

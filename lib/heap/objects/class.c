@@ -3,77 +3,108 @@
 #include "heap/objects/class.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/message.h"
 #include "base/sized.h"
+#include "heap/objects/class-store.h"
+#include "heap/objects/padding.h"
 #include "heap/spaces/block.h"
 
 #define SIZE_LIMIT ((size_t)1 << 31)
-#define NAME_MAX_KEPT 255
 
-/* The slots must lie in the words from @first up to @size bytes, and each be of one kind. */
-static _Atomic bool any_traces_in_pauses;
+static _Atomic bool any_traces_in_pauses, any_has_interior;
 
 bool class_any_traces_in_pauses(void)
 {
 	return any_traces_in_pauses;
 }
 
-static const char *class_layout_fault(const struct fallow_layout *layout, size_t first, size_t size)
+bool class_any_has_interior(void)
 {
+	return any_has_interior;
+}
+
+static struct layout class_layout(const struct fallow_layout *slots,
+				  const struct fallow_pointers *pointers)
+{
+	return (struct layout){ slots->strong,	slots->weak,	    slots->ephemerons,
+				slots->natives, pointers->untagged, pointers->interior };
+}
+
+/* The slots must lie in the words from @first up to @size bytes, and each be of one kind. */
+static const char *class_layout_fault(const struct layout *layout, size_t first, size_t size)
+{
+	const uint64_t kinds[] = { layout->strong,	    layout->weak,    layout->ephemerons,
+				   layout->ephemerons << 1, layout->natives, layout->untagged,
+				   layout->interior };
 	const uint64_t slots = layout_slots(layout) | layout->natives;
-	const uint64_t values = layout->ephemerons << 1;
+	uint64_t seen = 0;
 
 	if (slots & ((UINT64_C(1) << first) - 1))
 		return "a slot lies over the header or the length";
 	if ((size / WORD < 64 && slots >> size / WORD) || layout->ephemerons >> 63)
 		return "a slot lies past the end";
-	if ((layout->natives & layout_slots(layout)) || (layout->strong & layout->weak) ||
-	    (layout->ephemerons & values) ||
-	    ((layout->strong | layout->weak) & (layout->ephemerons | values)))
-		return "a slot is of two kinds";
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); seen |= kinds[i++]) {
+		if (seen & kinds[i])
+			return "a slot is of two kinds";
+	}
 	return NULL;
 }
 
 static const char *class_fault(const struct fallow_class_options *options)
 {
 	const size_t least = options->element_size ? sizeof(struct fallow_array) : WORD;
-	const char *fault = class_layout_fault(&options->fixed, least / WORD, options->fixed_size);
+	const struct layout fixed = class_layout(&options->fixed, &options->fixed_pointers);
+	const struct layout element = class_layout(&options->element, &options->element_pointers);
+	const char *fault = class_layout_fault(&fixed, least / WORD, options->fixed_size);
 
 	if (options->fixed_size < least)
 		return options->element_size ? "fixed_size has no room for a struct fallow_array" :
 					       "fixed_size has no room for a struct fallow_object";
 	if (options->fixed_size >= SIZE_LIMIT || options->element_size >= SIZE_LIMIT)
 		return "a size is 2 GiB or more";
-	if ((layout_slots(&options->element) | options->element.natives) &&
+	if ((layout_slots(&element) | element.natives) &&
 	    (options->fixed_size | options->element_size) % WORD)
 		return "the elements' slots would not be aligned to 8 bytes";
 	if (options->trace_range && !options->trace)
 		return "trace_range needs trace as well";
 	if (options->traces_concurrently && !options->trace)
 		return "traces_concurrently needs trace as well";
-	return fault ? fault : class_layout_fault(&options->element, 0, options->element_size);
+	if (options->alignment && options->alignment != WORD &&
+	    options->alignment != PADDING_ALIGNMENT)
+		return "the alignment must be 8 or 16";
+	if (options->id > FALLOW_CLASS_ID_MAX)
+		return "the id is past 65535";
+	return fault ? fault : class_layout_fault(&element, 0, options->element_size);
 }
 
 static void class_describe(struct class *class, const struct fallow_class_options *options)
 {
 	const uint64_t weak = options->fixed.weak | options->fixed.ephemerons |
 			      options->element.weak | options->element.ephemerons;
+	const bool is_aligned = options->alignment == PADDING_ALIGNMENT;
 
-	class->public.header = (uintptr_t) class << HEADER_CLASS_SHIFT;
-	class->public.fixed_size = align_up(options->fixed_size, options->element_size ? 1 : WORD);
-	class->public.element_size = options->element_size;
-	class->fixed = options->fixed;
-	class->element = options->element;
+	class->fixed_size = align_up(options->fixed_size, options->element_size ? 1 : WORD);
+	class->public = (struct fallow_class){
+		.header =
+			(uintptr_t) class << HEADER_CLASS_SHIFT | (is_aligned ? HEADER_PADDED : 0),
+		.fixed_size = is_aligned ? FALLOW_SIZE_NOT_INLINE : class->fixed_size,
+		.element_size = options->element_size,
+		.data = options->data,
+	};
+	class->fixed = class_layout(&options->fixed, &options->fixed_pointers);
+	class->element = class_layout(&options->element, &options->element_pointers);
+	class->has_pointers = layout_pointers(&class->fixed) | layout_pointers(&class->element);
+	if (class->fixed.interior | class->element.interior)
+		any_has_interior = true;
 	class->trace = options->trace;
 	class->trace_range = options->trace_range;
 	class->traces_in_pauses = options->trace && !options->traces_concurrently;
 	if (class->traces_in_pauses)
 		any_traces_in_pauses = true;
-	class->is_all_strong = !weak && !options->trace;
+	class->is_all_strong = !weak && !options->trace && !class->has_pointers;
 	class->is_plain = class->is_all_strong && !options->element.strong;
 	class->has_slots = !class->is_plain || options->fixed.strong;
 	class->magic = CLASS_MAGIC;
@@ -86,20 +117,24 @@ struct fallow_class *fallow_class_create(const struct fallow_class_options *give
 	const char *name, *fault;
 	struct class *class;
 	size_t length;
+	int result;
 
 	if (sized_copy_in(&options.size, given ? &given->size : NULL, "fallow_class_options",
 			  error))
 		return NULL;
 	name = options.name ? options.name : "(unnamed)";
-	length = strnlen(name, NAME_MAX_KEPT);
+	length = strnlen(name, CLASS_NAME_MAX);
 	fault = class_fault(&options);
 	if (fault) {
 		error_set(error, -EINVAL, "class %.100s: %s", name, fault);
 		return NULL;
 	}
-	class = calloc(1, sizeof(*class) + length + 1);
-	if (!class) {
-		error_set(error, -ENOMEM, "no memory for class %.100s", name);
+	result = class_store_take(&class, options.id, length);
+	if (result) {
+		error_set(error, result,
+			  result == -EEXIST ? "class %.100s: another class has its id" :
+					      "no memory for class %.100s",
+			  name);
 		return NULL;
 	}
 	memcpy(class->name, name, length);
@@ -114,8 +149,7 @@ void fallow_class_destroy(struct fallow_class *type)
 	if (type->object)
 		message_abort("class %s is a managed object, and only its heap may destroy it",
 			      fallow_class_name(type));
-	explicit_bzero(type, sizeof(struct class));
-	free(type);
+	class_store_free(container_of(type, struct class, public));
 }
 
 void class_adopt(struct fallow_heap *heap, struct class *class, struct fallow_object *object)

@@ -11,4 +11,7 @@ void class_adopt(struct fallow_heap *heap, struct class *class, struct fallow_ob
 /* Whether any class has ever had a trace callback without traces_concurrently. */
 bool class_any_traces_in_pauses(void);
 
+/* Whether any has ever had an interior pointer. Objects must then be indexed before they move. */
+bool class_any_has_interior(void);
+
 #endif

@@ -13,14 +13,23 @@ size_t fallow_object_size(const void *object)
 
 uint64_t fallow_object_hash(void *object)
 {
-	const uintptr_t header = object_header(object);
-	const struct gc_block *block = gc_block_of(object);
+	const struct gc_block *block = gc_metadata_find_block((uintptr_t)object);
+	uintptr_t header;
+	uint64_t hash;
 
+	if (unlikely(!block))
+		return table_mix((uintptr_t)object);
+	header = object_header(object);
 	if (header & HEADER_HASH_STORED)
 		return *(uint64_t *)((char *)object + object_size(object, header) - WORD);
 	if (!(header & HEADER_HASHED) && !block->is_sealed)
 		__atomic_fetch_or((unsigned char *)object, HEADER_HASHED, __ATOMIC_RELAXED);
-	return move_hash_here(object);
+	if (likely(!block->hashes))
+		return move_hash_here(object);
+	heap_lock(heap_of_block(block));
+	hash = move_hash_here(object);
+	heap_unlock(heap_of_block(block));
+	return hash;
 }
 
 enum fallow_space fallow_space_of(const void *object)
@@ -33,16 +42,27 @@ enum fallow_space fallow_space_of(const void *object)
 							      block_account(block);
 }
 
-struct fallow_heap *fallow_heap_of(const void *object)
+struct fallow_heap *fallow_heap_of(const void *address)
 {
-	return heap_of_block(gc_block_of(object));
+	const struct gc_block *block = gc_metadata_find_block((uintptr_t)address);
+	struct gc_blocks *owner = block ? __atomic_load_n(&block->owner, __ATOMIC_RELAXED) : NULL;
+
+	return owner ? container_of(owner, struct fallow_heap, blocks) : NULL;
+}
+
+static bool identity_is_constant(struct fallow_thread *thread, const void *object)
+{
+	return thread_of(thread)->heap->tagging.refers_outside && object && !fallow_heap_of(object);
 }
 
 int fallow_pin(struct fallow_thread *thread, void *object)
 {
-	struct fallow_heap *heap = heap_of_block(block_of_argument(thread, object, __func__));
+	struct fallow_heap *heap;
 	struct table_entry *pin;
 
+	if (identity_is_constant(thread, object))
+		return 0;
+	heap = heap_of_block(block_of_argument(thread, object, __func__));
 	if (gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT)
 		restored_load(object);
 	heap_lock(heap);
@@ -55,9 +75,12 @@ int fallow_pin(struct fallow_thread *thread, void *object)
 
 void fallow_unpin(struct fallow_thread *thread, void *object)
 {
-	struct fallow_heap *heap = heap_of_block(block_of_argument(thread, object, __func__));
+	struct fallow_heap *heap;
 	struct table_entry *pin;
 
+	if (identity_is_constant(thread, object))
+		return;
+	heap = heap_of_block(block_of_argument(thread, object, __func__));
 	heap_lock(heap);
 	pin = table_find(&heap->roots.pins, (uintptr_t)object);
 	if (!pin)

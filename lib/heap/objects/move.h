@@ -11,7 +11,11 @@
 /* The hash of an object that has not moved since it was first asked for. */
 static inline uint64_t move_hash_here(const struct fallow_object *object)
 {
-	return table_mix(gc_block_of(object)->salt + (uintptr_t)object % GC_BLOCK_SIZE);
+	const struct gc_block *block = gc_block_of(object);
+	const struct table_entry *kept =
+		block->hashes ? table_find(block->hashes, (uintptr_t)object) : NULL;
+
+	return kept ? kept->value : table_mix(block->salt + (uintptr_t)object % GC_BLOCK_SIZE);
 }
 
 /* The bytes that an object of @size needs once it has moved. */

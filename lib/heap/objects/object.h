@@ -23,6 +23,7 @@ enum header_flag {
 	HEADER_CODE = 16,
 	HEADER_GAP = 32,    /* it is no object: the class's place holds how many bytes are unused */
 	HEADER_LOCKED = 64, /* by a tracer that may move it, in a parallel young collection */
+	HEADER_PADDED = 128, /* see padding.h */
 };
 
 _Static_assert(HEADER_HASH_STORED == WORD, "object_size() adds the flag's value");
@@ -30,17 +31,29 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the flags are the hea
 
 #define CLASS_MAGIC 0x636c6173U
 
+/* A struct fallow_layout and a struct fallow_pointers together. */
+struct layout {
+	uint64_t strong;
+	uint64_t weak;
+	uint64_t ephemerons;
+	uint64_t natives;
+	uint64_t untagged;
+	uint64_t interior;
+};
+
 struct class
 {
 	struct fallow_class public;
-	struct fallow_layout fixed;
+	size_t fixed_size;
+	struct layout fixed;
+	bool has_pointers;
 	bool has_slots;
 	bool is_plain;	       /* all that it refers to is in fixed.strong */
-	bool is_all_strong;    /* no slot is weak, and no callback hides any */
+	bool is_all_strong;    /* no slot is weak or a plain address, and no callback hides any */
 	bool traces_in_pauses; /* it has a callback, which must not run beside the program */
 	bool is_transient;     /* no snapshot may have an instance */
 	unsigned int magic;
-	struct fallow_layout element;
+	struct layout element;
 	void (*trace)(void *object, struct fallow_visitor *visitor);
 	void (*trace_range)(void *object, struct fallow_visitor *visitor, const fallow_value *first,
 			    size_t count);
@@ -53,13 +66,17 @@ struct tagging {
 	fallow_value tag;
 	fallow_value address_mask;
 	fallow_value cleared;
+	bool refers_outside;
 };
 
-/* The object that @value refers to, or NULL. */
+/* The object that @value refers to; or NULL, also if that lies outside the heaps. */
 static ALWAYS_INLINE struct fallow_object *value_object(const struct tagging *tagging,
 							fallow_value value)
 {
 	if ((value & tagging->mask) != tagging->tag)
+		return NULL;
+	if (unlikely(tagging->refers_outside) &&
+	    !gc_metadata_find_block(value & tagging->address_mask))
 		return NULL;
 	return (struct fallow_object *)(value & tagging->address_mask);
 }
@@ -116,24 +133,46 @@ static ALWAYS_INLINE size_t object_length(const struct fallow_object *object)
 
 static ALWAYS_INLINE size_t object_size(const struct fallow_object *object, uintptr_t header)
 {
-	const struct fallow_class *class = &header_class(header)->public;
+	const struct class *class = header_class(header);
 	size_t size = class->fixed_size + (header & HEADER_HASH_STORED);
 
-	if (likely(!class->element_size))
+	if (likely(!class->public.element_size))
 		return size;
-	return align_up(size + object_length(object) * class->element_size, WORD);
+	return align_up(size + object_length(object) * class->public.element_size, WORD);
 }
 
 static ALWAYS_INLINE fallow_value *object_element(struct fallow_object *object,
 						  const struct class *class, size_t index)
 {
-	return (fallow_value *)((char *)object + class->public.fixed_size +
+	return (fallow_value *)((char *)object + class->fixed_size +
 				index * class->public.element_size);
 }
 
-static inline uint64_t layout_slots(const struct fallow_layout *layout)
+static inline uint64_t layout_pointers(const struct layout *layout)
 {
-	return layout->strong | layout->weak | layout->ephemerons | layout->ephemerons << 1;
+	return layout->untagged | layout->interior;
+}
+
+static inline uint64_t layout_slots(const struct layout *layout)
+{
+	return layout->strong | layout->weak | layout->ephemerons | layout->ephemerons << 1 |
+	       layout_pointers(layout);
+}
+
+/* Whether @word is one of @object's that the masks for its @fixed part and for each @element have. */
+static inline bool object_has_word_in(const struct fallow_object *object, const uintptr_t *word,
+				      uint64_t fixed, uint64_t element)
+{
+	const struct class *class = object_class(object);
+	const size_t step = class->public.element_size;
+	size_t offset = (uintptr_t)word - (uintptr_t)object;
+
+	if (offset < class->fixed_size)
+		return offset / WORD < 64 && fixed >> offset / WORD & 1;
+	offset -= class->fixed_size;
+	if (!element || offset >= object_length(object) * step)
+		return false;
+	return step == WORD || (offset % step / WORD < 64 && element >> offset % step / WORD & 1);
 }
 
 /* Visits the words of @words that have a bit in @bits. */

@@ -55,8 +55,15 @@ void visit_reference(fallow_value *slot, void *visitor)
 	fallow_visit(visitor, slot);
 }
 
-void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
-		  const struct fallow_layout *layout)
+void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word, struct fallow_object *object)
+{
+	const struct fallow_object *now = object ? visitor->strong(visitor, object, NULL) : NULL;
+
+	if (now != object)
+		*word += (uintptr_t)now - (uintptr_t)object;
+}
+
+void visit_layout(struct fallow_visitor *visitor, fallow_value *words, const struct layout *layout)
 {
 	for_each_slot(slot, words, layout->strong)
 		fallow_visit(visitor, slot);
@@ -64,6 +71,10 @@ void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
 		fallow_visit_weak(visitor, slot);
 	for_each_slot(key, words, layout->ephemerons)
 		fallow_visit_ephemeron(visitor, key, key + 1);
+	for_each_slot(word, words, layout_pointers(layout))
+		visitor->pointer(visitor, word,
+				 layout->interior >> (word - words) & 1 ? POINTER_INTERIOR :
+									  POINTER_UNTAGGED);
 }
 
 void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *object)
@@ -91,7 +102,7 @@ void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *obj
 		       struct span part)
 {
 	const struct class *class = object_class(object);
-	const size_t fixed = class->public.fixed_size, step = class->public.element_size;
+	const size_t fixed = class->fixed_size, step = class->public.element_size;
 	const size_t from = (size_t)(part.start - (char *)object);
 
 	if (!layout_slots(&class->element))
@@ -103,7 +114,7 @@ void visit_elements_in(struct fallow_visitor *visitor, struct fallow_object *obj
 
 /* The callback comes first, and is asked about all that its layout is about to update. */
 static void visit_part(struct fallow_visitor *visitor, struct fallow_object *object,
-		       struct span part, const struct fallow_layout *layout)
+		       struct span part, const struct layout *layout)
 {
 	const struct class *class = object_class(object);
 	const struct span words = span_around(part, WORD);
@@ -116,13 +127,15 @@ static void visit_part(struct fallow_visitor *visitor, struct fallow_object *obj
 void visit_one_slot(struct fallow_visitor *visitor, struct fallow_object *object,
 		    fallow_value *slot)
 {
-	static const struct fallow_layout no_slots;
+	static const struct layout no_slots;
 	const uintptr_t header = object_header(object);
 	const struct class *class = header_class(header);
-	const size_t fixed = class->public.fixed_size, step = class->public.element_size;
+	const size_t fixed = class->fixed_size, step = class->public.element_size;
 	const size_t offset = (uintptr_t)slot - (uintptr_t)object;
 
-	if (class->is_all_strong)
+	/* The object may have shrunk, or been given another class, since the slot was stored to. */
+	if (class->is_all_strong &&
+	    object_has_word_in(object, slot, class->fixed.strong, class->element.strong))
 		fallow_visit(visitor, slot);
 	else if (offset < fixed && layout_slots(&class->fixed))
 		visit_part(visitor, object, (struct span){ (char *)object, fixed }, &class->fixed);

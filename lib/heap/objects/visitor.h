@@ -6,6 +6,12 @@
 #include "base/data/span.h"
 #include "heap/objects/object.h"
 
+/* Of a word that holds a plain address. */
+enum pointer_kind {
+	POINTER_UNTAGGED,
+	POINTER_INTERIOR,
+};
+
 struct fallow_visitor {
 	struct fallow_heap *heap;
 	struct tagging tagging;
@@ -15,11 +21,15 @@ struct fallow_visitor {
 	/* If these are NULL, such slots count as strong. */
 	void (*weak)(struct fallow_visitor *visitor, fallow_value *slot);
 	void (*ephemeron)(struct fallow_visitor *visitor, fallow_value *key, fallow_value *value);
+	/* Finds the object, if any, that @word leads to, and has visit_pointer_to() do the rest. */
+	void (*pointer)(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind);
 	bool is_beside_program; /* the heap's threads are running, and nothing moves */
 };
 
-void visit_layout(struct fallow_visitor *visitor, fallow_value *words,
-		  const struct fallow_layout *layout);
+void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word,
+		      struct fallow_object *object);
+
+void visit_layout(struct fallow_visitor *visitor, fallow_value *words, const struct layout *layout);
 
 /* Everything but the elements: the class's object, the fixed slots, and what the callback reports. */
 void visit_fixed_part(struct fallow_visitor *visitor, struct fallow_object *object);

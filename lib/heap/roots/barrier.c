@@ -15,6 +15,7 @@
 #include "heap/mutators/world.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/candidates.h"
+#include "heap/spaces/pointers.h"
 #include "heap/spaces/restored.h"
 
 #define LARGE_LENGTH 64
@@ -32,9 +33,9 @@ static void barrier_remember_in(struct remembered *set, const struct fallow_heap
 
 void barrier_remember_new(struct thread *thread, struct fallow_object *object)
 {
-	struct fallow_heap *heap = thread->heap;
+	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
 
-	object->header |= HEADER_BARRIER;
+	__atomic_fetch_or(&object->header, HEADER_BARRIER, __ATOMIC_RELAXED);
 	barrier_remember_in(heap->kind.has_many_threads ? &thread->mutator->stores :
 							  &heap->roots.remembered,
 			    heap, object);
@@ -56,7 +57,9 @@ static bool barrier_store_to_large(struct remembered *set, const struct fallow_h
 	const struct tagging *tagging = &heap->tagging;
 	const uintptr_t header = object_header(place.object);
 	const struct class *class = header_class(header);
-	const struct fallow_object *target = value_object(tagging, value), *before;
+	const struct fallow_object *target = pointers_target(tagging, place.object, place.slot,
+							     value),
+				   *before;
 	const bool has_slots_apart = !class->trace || class->trace_range;
 
 	/* A callback's slots may be far more than its object holds, unless they are its elements. */
@@ -71,9 +74,9 @@ static bool barrier_store_to_large(struct remembered *set, const struct fallow_h
 	if (!has_slots_apart)
 		return false;
 	/* A slot that refers to a young object of the same heap is remembered already. */
-	before = class->trace ?
-			 NULL :
-			 value_object(tagging, __atomic_load_n(place.slot, __ATOMIC_ACQUIRE));
+	before = class->trace ? NULL :
+				pointers_target(tagging, place.object, place.slot,
+						__atomic_load_n(place.slot, __ATOMIC_ACQUIRE));
 	return (block_holds_young(before) &&
 		*gc_is_shared_of(before) == *gc_is_shared_of(target)) ||
 	       remembered_add_slot(set, place);
@@ -88,7 +91,8 @@ static ALWAYS_INLINE void barrier_store(struct remembered *set, struct fallow_he
 					       object_length(object) >= LARGE_LENGTH);
 
 	if (unlikely(gc_block_of(object)->space == FALLOW_SPACE_SNAPSHOT))
-		restored_barrier(set, object, slot, value);
+		restored_barrier(set, object, slot,
+				 pointers_target(&heap->tagging, object, slot, value));
 	else if (!is_large ||
 		 !barrier_store_to_large(set, heap,
 					 (struct remembered_slot){ object, (fallow_value *)slot },
@@ -172,7 +176,8 @@ void fallow_copy(struct fallow_thread *thread, void *object, fallow_value *slots
 void fallow_fill(struct fallow_thread *thread, void *object, fallow_value *slots,
 		 fallow_value value, size_t count)
 {
-	if (value_object(&thread_of(thread)->heap->tagging, value))
+	if (object_class(object)->has_pointers ||
+	    value_object(&thread_of(thread)->heap->tagging, value))
 		barrier_run(thread, object, slots, &value, 0, count);
 	for (size_t i = 0; i < count; i++)
 		slots[i] = value;

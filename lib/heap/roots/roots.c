@@ -1,95 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a heap's roots, precise and conservative. */
+/* Finds a heap's precise roots. */
 #include "heap/roots/roots.h"
 
 #include <errno.h>
 
 #include "base/kernel/clock.h"
+#include "heap/roots/pinned.h"
 #include "heap/roots/records.h"
 #include "heap/spaces/block.h"
-#include "heap/spaces/code.h"
 #include "heap/spaces/restored.h"
-#include "heap/spaces/walk.h"
-
-struct stack_scan {
-	struct fallow_heap *heap;
-	enum fallow_collection kind;
-	struct fallow_visitor *visitor; /* NULL while pinning */
-};
-
-static void roots_scan_word(const struct stack_scan *scan, uintptr_t word)
-{
-	/* Tags in the low bits leave it inside the object. Those in the high bits must go. */
-	const uintptr_t address = word & scan->heap->tagging.address_mask;
-	struct gc_block *block = gc_block_find(&scan->heap->blocks, address);
-	/* Such a cycle moves nothing, and so has pinned nothing. */
-	const bool is_concurrent = scan->kind == FALLOW_COLLECT_OLD && scan->heap->spaces.condemned;
-	struct fallow_object *object;
-
-	if (!block || gc_block_is_immortal(block) || block_is_dead_huge(block))
-		return;
-	object = (void *)(block->is_huge ? (uintptr_t)block->span.start : address);
-	if (is_concurrent ? !cohort_is_white(scan->heap->spaces.condemned, object) :
-			    scan->visitor && block->pinned_at != scan->heap->spaces.epoch)
-		return;
-	if (scan->kind == FALLOW_COLLECT_YOUNG && !block_holds_young(object))
-		return;
-	if (!scan->visitor || is_concurrent)
-		walk_index(block);
-	/* A stack may have changed since the pinning, and so point into a block that is pinned but not indexed. */
-	object = block->indexed_at == scan->heap->spaces.epoch ? walk_find(block, (char *)address) :
-								 NULL;
-	if (object && scan->visitor)
-		scan->visitor->strong(scan->visitor, object, NULL);
-	else if (object)
-		block->pinned_at = scan->heap->spaces.epoch;
-}
-
-__attribute__((no_sanitize("address", "thread"))) static void
-roots_scan_words(const struct stack_scan *scan, struct span span)
-{
-	const uintptr_t *words = (const uintptr_t *)span.start;
-	const bool has_code =
-		scan->heap->spaces.code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG;
-
-	for (size_t i = 0; i < span.size / WORD; i++) {
-		roots_scan_word(scan, words[i]);
-		if (has_code)
-			code_visit_return_address(scan->heap, scan->visitor, words[i]);
-	}
-}
-
-static void roots_scan_stacks(const struct stack_scan *scan)
-{
-	heap_for_each_referrer(referrer, scan->heap) {
-		if (!referrer->options.scan_stacks)
-			continue;
-		heap_for_each_context(context, referrer) {
-			/* Even a stack that has not run may have been written, through a pointer. */
-			if (!context->stack_pointer)
-				continue;
-			roots_scan_words(scan, SPAN_OF(&context->registers));
-			roots_scan_words(scan, span_between(context->stack_pointer,
-							    span_end(context->stack)));
-		}
-	}
-}
-
-void roots_pin(struct fallow_heap *heap, enum fallow_collection kind)
-{
-	heap_assert_stopped(heap);
-	roots_scan_stacks(&(struct stack_scan){ heap, kind, NULL });
-	table_for_each(pin, &heap->roots.pins)
-		gc_block_of((void *)pin->key)->pinned_at = heap->spaces.epoch;
-}
-
-void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
-			struct fallow_visitor *visitor)
-{
-	roots_scan_stacks(&(struct stack_scan){ heap, kind, visitor });
-	table_for_each(pin, &heap->roots.pins)
-		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
-}
 
 static void roots_visit_context(struct fallow_context *context, struct fallow_visitor *visitor)
 {
@@ -168,7 +87,7 @@ bool roots_visit_unchanged(struct fallow_heap *heap, struct fallow_visitor *visi
 
 void roots_visit_changing(struct fallow_heap *heap, struct fallow_visitor *visitor)
 {
-	roots_visit_pinned(heap, FALLOW_COLLECT_OLD, visitor);
+	pinned_visit(heap, FALLOW_COLLECT_OLD, visitor);
 	heap_for_each_referrer(referrer, heap)
 		roots_visit_extent(referrer, FALLOW_COLLECT_OLD,
 				   referrer == heap ? REF_EXTENT_WRITTEN : REF_EXTENT_ALL, visitor);

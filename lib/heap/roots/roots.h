@@ -16,14 +16,7 @@ static inline enum ref_extent roots_extent(const struct fallow_heap *heap,
 	return referrer == heap ? REF_EXTENT_WRITTEN : REF_EXTENT_WRITTEN_FOR_SHARED;
 }
 
-/* Pins the blocks of pinned objects, and of whatever a scanned stack points into, for this epoch. */
-void roots_pin(struct fallow_heap *heap, enum fallow_collection kind);
-
-/* Visits the objects that those blocks were pinned for. Their headers must not have changed since. */
-void roots_visit_pinned(struct fallow_heap *heap, enum fallow_collection kind,
-			struct fallow_visitor *visitor);
-
-/* Visits the other roots. A young collection passes over those that cannot refer to young objects. */
+/* Visits the roots that are not pinned. A young collection passes over those that cannot refer to young objects. */
 void roots_visit(struct fallow_heap *heap, enum fallow_collection kind,
 		 struct fallow_visitor *visitor);
 

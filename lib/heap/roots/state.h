@@ -22,8 +22,9 @@ struct roots {
 	struct list contexts;
 	struct ref_globals globals;
 	struct ref_globals weak_globals;
-	struct table root_ranges; /* from the first slot to their count */
-	struct table pins;	  /* from an object to its count */
+	struct table root_ranges;	  /* from the first slot to their count */
+	struct table conservative_ranges; /* from the start to the size */
+	struct table pins;		  /* from an object to its count */
 
 	/* How many concurrent cycles have begun, and how far the last has got. */
 	uint64_t cycles;

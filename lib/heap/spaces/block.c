@@ -2,14 +2,17 @@
 /* Takes blocks from the region layer, keeps the spaces' accounts of them, and gives them back. */
 #include "heap/spaces/block.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/checkers.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "heap/spaces/limits.h"
 #include "numa/policy.h"
+#include "region/adoption.h"
 #include "region/pool.h"
 #include "region/reclaim.h"
 #include "region/region.h"
@@ -18,6 +21,9 @@
 
 #define POISON 0xdb
 #define GAP_SHARE 16
+#define SMALL_HEAP_MAX (4 * GC_BLOCK_SIZE)
+#define FEW_HEAPS 8
+#define WITHHELD_MAX (64 * MIB)
 
 /* The nursery reuses a block that is mostly holes. A block with hardly any is not worth searching. */
 #define SPARSE_USABLE (GC_BLOCK_SIZE / 4 * 3)
@@ -88,23 +94,46 @@ void block_drop_spares(struct fallow_heap *heap)
 		region_free(heap->spaces.spares[--heap->spaces.spare_count]);
 }
 
-/* None is kept while memory may run short, since nobody else could free it. */
-static void block_keep_spare(struct spaces *spaces, struct region *region)
+_Atomic size_t block_heap_count;
+
+bool block_heaps_are_many(void)
 {
+	return relaxed_load(&block_heap_count) > FEW_HEAPS;
+}
+
+bool block_heap_is_small(const struct fallow_heap *heap)
+{
+	return !heap->kind.has_many_threads && heap->blocks.peak < SMALL_HEAP_MAX;
+}
+
+/* None is kept while memory may run short, since nobody else could free it. */
+static void block_keep_spare(struct fallow_heap *heap, struct region *region)
+{
+	struct spaces *spaces = &heap->spaces;
+
 	if (spaces->spare_count == HEAP_SPARES_MAX || settings.limit != SIZE_MAX ||
 	    reclaim_address_space_is_limited() || load_memory_is_tight()) {
 		region_free(region);
 		return;
 	}
-	region->zeroed = false;
+	region->zeroed = block_heap_is_small(heap) && block_heaps_are_many() && !settings.stress &&
+			 !adoption_discard(region->span);
 	spaces->spares[spaces->spare_count++] = region;
 }
 
-/* On huge pages, the gap that follows a huge object would be resident too. */
-static enum region_use block_use(size_t size)
+/*
+ * Little may ever be put in a small heap's nursery, or in the first block of another space and the one that it is
+ * compacted into. On huge pages, the gap that follows a huge object would be resident too.
+ */
+static enum region_use block_use(const struct fallow_heap *heap, enum fallow_space account,
+				 size_t size)
 {
 	const size_t gap = align_up(size, GC_BLOCK_SIZE) - size;
 
+	if (size == GC_BLOCK_SIZE &&
+	    (account == FALLOW_SPACE_YOUNG ? block_heap_is_small(heap) :
+					     heap->spaces.of[account].committed <= GC_BLOCK_SIZE))
+		return REGION_USE_SPARSE;
 	return size < region_large_size() && gap <= size / GAP_SHARE ? REGION_USE_DENSE :
 								       REGION_USE_UNKNOWN;
 }
@@ -118,14 +147,15 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 	/* A young object that cannot move starts where it would have been moved to. */
 	const enum fallow_space placed =
 		account == FALLOW_SPACE_YOUNG && !is_ordinary_young ? FALLOW_SPACE_OLD : account;
+	const enum region_use use = block_use(heap, account, size);
 	const struct region_request request = {
 		.size = size,
 		.alignment = GC_BLOCK_SIZE,
 		.space = region_space_of(heap->kind.has_many_threads ? FALLOW_SPACE_SHARED :
 								       account),
-		.use = block_use(size),
+		.use = use,
 		.target = block_target(heap, space, placed),
-		.prefer_zeroed = true,
+		.prefer_zeroed = use != REGION_USE_SPARSE || block_heaps_are_many(),
 	};
 	struct region *spare = spaces->spare_count ? spaces->spares[spaces->spare_count - 1] : NULL;
 
@@ -160,6 +190,10 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 	if (!region)
 		return NULL;
 	block = gc_block_add(&heap->blocks, region, space, size ? wanted : 0);
+	if (unlikely(checkers.any))
+		checkers_add_roots(block->span);
+	if (unlikely(checkers.watch_memory) && !heap->mutators.is_busy)
+		checkers_forbid(block->span);
 	block->swept = block->span.start;
 	block->salt = heap->spaces.next_salt++ << GC_BLOCK_SHIFT;
 	block->indexed_at = block->pinned_at = 0;
@@ -201,12 +235,45 @@ static void block_forget_crossings(const struct gc_block *block)
 		memset(gc_crossings_of(block->span.start), 0, GC_BLOCK_PAGES * sizeof(uint16_t));
 }
 
+static void block_free_withheld(struct spaces *spaces, size_t kept)
+{
+	while (spaces->withheld_size > kept) {
+		struct region *oldest = region_of_link(spaces->withheld.next);
+
+		list_remove(&oldest->link);
+		spaces->withheld_size -= oldest->span.size;
+		checkers_allow(oldest->span);
+		region_free(oldest);
+	}
+}
+
+static void block_withhold(struct spaces *spaces, struct region *region)
+{
+	checkers_forbid(region->span);
+	list_push_back(&spaces->withheld, &region->link);
+	spaces->withheld_size += region->span.size;
+	block_free_withheld(spaces, WITHHELD_MAX);
+}
+
+static void block_forget_hashes(struct gc_block *block)
+{
+	if (likely(!block->hashes))
+		return;
+	table_free(block->hashes);
+	free(atomic_exchange(&block->hashes, NULL));
+}
+
 static void block_release(struct gc_block *block)
 {
 	struct fallow_heap *heap = heap_of_block(block);
 	const enum fallow_space account = block_account(block);
 	const bool is_young = block->space == FALLOW_SPACE_YOUNG;
 
+	if (unlikely(checkers.any)) {
+		checkers_remove_roots(block->span);
+		checkers_allow(block->span);
+	}
+	block_forget_hashes(block);
 	gc_written_forget(&heap->roots.written, block);
 	if (!is_young)
 		block_forget_crossings(block);
@@ -221,8 +288,10 @@ static void block_release(struct gc_block *block)
 	heap->spaces.of[account].committed -= block->span.size;
 	heap->spaces.of[account].used -= block->live;
 	heap->spaces.of[block->space].huge_committed -= block->is_charged ? block->span.size : 0;
-	if (block_is_ordinary_young(block))
-		block_keep_spare(&heap->spaces, gc_block_remove(block));
+	if (unlikely(checkers.watch_memory))
+		block_withhold(&heap->spaces, gc_block_remove(block));
+	else if (block_is_ordinary_young(block))
+		block_keep_spare(heap, gc_block_remove(block));
 	else
 		region_free(gc_block_remove(block));
 }
@@ -238,6 +307,7 @@ void block_release_all(struct fallow_heap *heap)
 			gc_bitmap_clear(GC_MARKED, first);
 		block_release(block);
 	}
+	block_free_withheld(&heap->spaces, 0);
 	block_drop_spares(heap);
 }
 

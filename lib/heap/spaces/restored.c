@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/checkers.h"
 #include "base/kernel/geometry.h"
 #include "heap/spaces/block.h"
 
@@ -46,6 +47,7 @@ int restored_add(struct fallow_heap *heap, struct restored *restored)
 		free((void *)restored->flags);
 		return -ENOMEM;
 	}
+	gc_metadata_populate(restored->span);
 	for (char *at = restored->span.start; at < span_end(restored->span); at += GC_BLOCK_SIZE) {
 		struct gc_block *block = gc_block_of(at);
 
@@ -56,8 +58,9 @@ int restored_add(struct fallow_heap *heap, struct restored *restored)
 		block->space = FALLOW_SPACE_SNAPSHOT;
 		block->is_huge = block->is_in_huge_space = block->is_sealed = block->is_tracked =
 			false;
-		__atomic_store_n(&block->owner, &heap->blocks, __ATOMIC_RELAXED);
+		__atomic_store_n(&block->owner, &heap->blocks, __ATOMIC_RELEASE);
 	}
+	checkers_add_roots(restored->span);
 	restored->next = heap->spaces.restored;
 	heap->spaces.restored = restored;
 	return 0;
@@ -72,6 +75,7 @@ void restored_destroy(struct fallow_heap *heap)
 		for (char *at = restored->span.start; at < span_end(restored->span);
 		     at += GC_BLOCK_SIZE)
 			__atomic_store_n(&gc_block_of(at)->owner, NULL, __ATOMIC_RELAXED);
+		checkers_remove_roots(restored->span);
 		free((void *)restored->flags);
 		restored->close(restored);
 	}
@@ -94,12 +98,11 @@ static void restored_flag(const struct restored *restored, const void *address, 
 
 /* A small object is remembered whole, as an old one is. Any other keeps its barrier flag. */
 void restored_barrier(struct remembered *set, struct fallow_object *object,
-		      const fallow_value *slot, fallow_value value)
+		      const fallow_value *slot, const struct fallow_object *target)
 {
 	struct restored *restored = gc_block_of(object)->restored;
 	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
 	const struct span whole = { (char *)object, object_size(object, object_header(object)) };
-	const struct fallow_object *target = value_object(&heap->tagging, value);
 	uint8_t flags = CHUNK_WRITTEN;
 
 	if (whole.size <= RESTORED_WHOLE &&
@@ -119,15 +122,21 @@ void restored_barrier(struct remembered *set, struct fallow_object *object,
 		restored_flag(restored, object, flags);
 }
 
-/* Whether any word of @part, be it a slot or not, could be a reference to a mortal object. */
+static bool restored_is_mortal(const struct fallow_heap *heap, uintptr_t address)
+{
+	const struct gc_block *block = address ? block_find_visible(heap, address) : NULL;
+
+	return block && block->space != FALLOW_SPACE_SNAPSHOT;
+}
+
+/* Whether any word of @part, be it a slot or not, could lead to a mortal object. */
 static bool restored_may_refer_out(const struct fallow_heap *heap, struct span part)
 {
 	for (const char *at = part.start; at < span_end(part); at += WORD) {
-		const uintptr_t address = (uintptr_t)value_object(
-			&heap->tagging, *(const fallow_value *)(const void *)at);
-		const struct gc_block *block = address ? block_find_visible(heap, address) : NULL;
+		const fallow_value word = *(const fallow_value *)(const void *)at;
+		const struct fallow_object *object = value_object(&heap->tagging, word);
 
-		if (block && block->space != FALLOW_SPACE_SNAPSHOT)
+		if (restored_is_mortal(heap, object ? (uintptr_t)object : word))
 			return true;
 	}
 	return false;
@@ -159,10 +168,13 @@ static void restored_visit_part(struct restored_pass *pass, struct span part)
 /* The object at *@at in @chunk, which is moved past it; or NULL. */
 static struct fallow_object *restored_next(struct span chunk, char **at)
 {
-	struct fallow_object *object = (struct fallow_object *)(void *)*at;
+	struct fallow_object *object;
 
-	if (*at >= span_end(chunk) || !object->header)
+	while (*at < span_end(chunk) && !*(const uintptr_t *)(void *)*at)
+		*at += WORD;
+	if (*at >= span_end(chunk))
 		return NULL;
+	object = (struct fallow_object *)(void *)*at;
 	*at += object_size(object, object_header(object));
 	return object;
 }
@@ -274,6 +286,18 @@ bool restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object
 		}
 	}
 	return true;
+}
+
+struct fallow_object *restored_find(const struct restored *restored, const char *address)
+{
+	const size_t index = (size_t)(address - restored->span.start) / RESTORED_CHUNK;
+	const struct restored_overlap overlap = restored->overlaps[index];
+	const struct span chunk = restored_chunk(restored, index);
+	struct fallow_object *object = (void *)(chunk.start - overlap.words_before * WORD);
+
+	for (char *at = chunk.start + overlap.bytes; object && at <= address;)
+		object = restored_next(chunk, &at);
+	return (const char *)object <= address ? object : NULL;
 }
 
 void restored_load(const struct fallow_object *object)

@@ -11,7 +11,7 @@
 
 #define RESTORED_CHUNK (64 * KIB)
 
-/* The first so many bytes of every object lie in one chunk. A chunk may end in zeros to keep it so. */
+/* The first so many bytes of every object lie in one chunk. Zeros between objects keep that so, and align them. */
 #define RESTORED_WHOLE (4 * KIB)
 
 /* What a chunk holds of an object that began before it. */
@@ -42,7 +42,7 @@ void restored_destroy(struct fallow_heap *heap);
 bool restored_may_be_met(struct fallow_heap *heap);
 
 void restored_barrier(struct remembered *set, struct fallow_object *object,
-		      const fallow_value *slot, fallow_value value);
+		      const fallow_value *slot, const struct fallow_object *target);
 
 /* Visits every slot that may refer to an object that a collection of this @kind could move or free. */
 void restored_visit(struct fallow_heap *heap, enum fallow_collection kind,
@@ -62,6 +62,9 @@ bool restored_is_flagged(const struct fallow_object *holder, const fallow_value 
 /* Loads everything, for as long as @visit returns true. */
 bool restored_iterate(const struct fallow_heap *heap, bool (*visit)(void *object, void *data),
 		      void *data);
+
+/* The object that has @address, or NULL. */
+struct fallow_object *restored_find(const struct restored *restored, const char *address);
 
 void restored_load(const struct fallow_object *object);
 size_t restored_loaded_bytes(const struct restored *restored);

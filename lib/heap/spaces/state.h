@@ -93,10 +93,15 @@ struct spaces {
 	uint64_t next_salt;
 
 	/* See cohort.h. */
-	uintptr_t cohort;    /* that new blocks join */
-	uintptr_t condemned; /* the cohort that is being marked, or 0 */
+	uintptr_t cohort;      /* that new blocks join */
+	uintptr_t condemned;   /* the cohort that is being marked, or 0 */
+	uint32_t condemned_at; /* the epoch */
 
 	struct candidates candidates;
+
+	/* Under a checker, freed regions wait here, so that a stale pointer finds no new object. */
+	struct list withheld;
+	size_t withheld_size;
 
 	/*
 	 * Regions that a young collection has emptied, kept for the next nursery. In the pool another

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "heap/objects/padding.h"
 #include "heap/spaces/block.h"
 #include "numa/policy.h"
 #include "numa/topology.h"
@@ -154,7 +155,8 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 	struct span taken;
 
 	heap_assert_owned(heap);
-	ASSERT(request->least <= request->most && request->least <= OBJECT_MOVABLE_MAX + WORD);
+	ASSERT(request->least <= request->most &&
+	       request->least <= OBJECT_MOVABLE_MAX + WORD + PADDING_MAX);
 	while (!sweeper->block || !sweep_next_hole(sweeper, request)) {
 		bool fresh;
 		struct gc_block *block = sweep_next_block(heap, request, &fresh);

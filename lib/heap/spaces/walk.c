@@ -55,17 +55,27 @@ static struct fallow_object *walk_next_huge(struct walk *walk)
 	return NULL;
 }
 
-/* Passes over gaps, and the rest of a row that has ended. Returns false at the end of the block. */
-static bool walk_reach_object(struct walk *walk)
+/* Passes over gaps, padding, and the rest of a row that has ended. Returns false at the end of the block. */
+bool walk_reach_object(struct walk *walk)
 {
 	while (walk->at < walk->row_end || walk_next_row(walk)) {
 		const uintptr_t header = object_header((struct fallow_object *)walk->at);
 
-		if (likely(!walk->row_is_young || (header && !(header & HEADER_GAP))))
+		if (likely(header && !(walk->row_is_young && (header & HEADER_GAP))))
 			return true;
-		walk->at = header ? walk->at + (header >> HEADER_CLASS_SHIFT) : walk->row_end;
+		if (!walk->row_is_young)
+			walk->at += WORD;
+		else
+			walk->at =
+				header ? walk->at + (header >> HEADER_CLASS_SHIFT) : walk->row_end;
 	}
 	return false;
+}
+
+void walk_report_header(const struct fallow_object *object)
+{
+	message_abort("heap corruption: the object at %p has the header %#lx, which names no class",
+		      (const void *)object, object_header(object));
 }
 
 struct fallow_object *walk_next(struct walk *walk)
@@ -80,44 +90,55 @@ struct fallow_object *walk_next(struct walk *walk)
 	object = (struct fallow_object *)walk->at;
 	header = object_header(object);
 	if (unlikely(!header_class(header) || header_class(header)->magic != CLASS_MAGIC))
-		message_abort(
-			"heap corruption: the object at %p has the header %#lx, which names no class",
-			(void *)object, header);
+		walk_report_header(object);
 	walk->at += object_size(object, header);
 	return object;
 }
 
+bool walk_is_indexed(const struct gc_block *block)
+{
+	return __atomic_load_n(&block->indexed_at, __ATOMIC_ACQUIRE) ==
+	       heap_of_block(block)->spaces.epoch;
+}
+
 void walk_index(struct gc_block *block)
 {
-	if (block->indexed_at == heap_of_block(block)->spaces.epoch)
+	if (walk_is_indexed(block))
 		return;
-	block->indexed_at = heap_of_block(block)->spaces.epoch;
+	if (!block->is_huge) {
+		memset(gc_bitmap_of(GC_STARTS, block->span.start), 0,
+		       GC_BITMAP_WORDS * sizeof(uint64_t));
+		walk_for_each(object, walk_all(block))
+			*gc_bitmap_of(GC_STARTS, object) |= UINT64_C(1) << gc_bitmap_bit(object);
+	}
+	__atomic_store_n(&block->indexed_at, heap_of_block(block)->spaces.epoch, __ATOMIC_RELEASE);
+}
+
+struct fallow_object *walk_find_start(const struct gc_block *block, char *address)
+{
+	const uint64_t *word = gc_bitmap_of(GC_STARTS, address);
+	char *start = address_down(address, 64 * WORD);
+	uint64_t bits;
+
 	if (block->is_huge)
-		return;
-	memset(gc_bitmap_of(GC_STARTS, block->span.start), 0, GC_BITMAP_WORDS * sizeof(uint64_t));
-	walk_for_each(object, walk_all(block))
-		*gc_bitmap_of(GC_STARTS, object) |= UINT64_C(1) << gc_bitmap_bit(object);
+		return (struct fallow_object *)block->span.start;
+	for (bits = *word & ~UINT64_C(0) >> (63 - gc_bitmap_bit(address)); !bits;
+	     start -= 64 * WORD) {
+		if (start == block->span.start)
+			return NULL;
+		bits = *--word;
+	}
+	return (struct fallow_object *)(start + size_log2(bits) * WORD);
 }
 
 struct fallow_object *walk_find(const struct gc_block *block, char *address)
 {
-	char *start = block->span.start;
-	struct fallow_object *object;
+	struct fallow_object *object = walk_find_start(block, address);
 
-	ASSERT(block->indexed_at == heap_of_block(block)->spaces.epoch);
-	if (!block->is_huge) {
-		const uint64_t *word = gc_bitmap_of(GC_STARTS, address);
-		uint64_t bits = *word & ~UINT64_C(0) >> (63 - gc_bitmap_bit(address));
-
-		for (start = address_down(address, 64 * WORD); !bits; start -= 64 * WORD) {
-			if (start == block->span.start)
-				return NULL;
-			bits = *--word;
-		}
-		start += size_log2(bits) * WORD;
-	}
-	object = (struct fallow_object *)start;
-	return address < start + object_size(object, object_header(object)) ? object : NULL;
+	ASSERT(walk_is_indexed(block));
+	return object && address < (char *)object + object_size(object, object_header(object)) ?
+		       object :
+		       NULL;
 }
 
 bool walk_heap(const struct fallow_heap *heap, bool (*visit)(void *object, void *data), void *data)

@@ -23,6 +23,11 @@ struct walk walk_bitmap(struct gc_block *block, enum gc_bitmap bitmap);
 /* Old and young objects, while none has been moved. */
 struct walk walk_all(struct gc_block *block);
 
+/* Goes on to where the next object should be, without reading it. False at the end of the block. */
+bool walk_reach_object(struct walk *walk);
+
+COLD _Noreturn void walk_report_header(const struct fallow_object *object);
+
 /* The caller may move the object that this returns. NULL at the end. */
 struct fallow_object *walk_next(struct walk *walk);
 
@@ -32,6 +37,10 @@ struct fallow_object *walk_next(struct walk *walk);
 
 /* Records where a block's objects start, unless that has been done in this epoch of its heap. */
 void walk_index(struct gc_block *block);
+bool walk_is_indexed(const struct gc_block *block);
+
+/* The last object that started at or before @address when @block was indexed, or NULL. It reads no object. */
+struct fallow_object *walk_find_start(const struct gc_block *block, char *address);
 
 /* The object around @address in an indexed block, or NULL. */
 struct fallow_object *walk_find(const struct gc_block *block, char *address);

@@ -21,9 +21,10 @@ struct fallow_code_scope;
 /**
  * enum fallow_code_mode - How code is kept from being written.
  * @FALLOW_CODE_AUTO: The first of the others that the processor and the process's policy allow.
- * @FALLOW_CODE_KEY: A protection key, which a scope unlocks for its own thread.
- * @FALLOW_CODE_MPROTECT: Code is written in a draft, and the scope's end copies that into pages that
- *	are not executable meanwhile. A page that holds published code changes only in a quiescent scope.
+ * @FALLOW_CODE_KEY: As in dual mode, but the second view has a protection key, which a scope unlocks
+ *	for its own thread.
+ * @FALLOW_CODE_MPROTECT: Code is written in a draft, and the scope's end puts that in place. Published
+ *	code is patched only in a quiescent scope.
  * @FALLOW_CODE_DUAL: The pages are mapped a second time, and that view is always writable. The child
  *	of a fork that runs no atfork handlers has neither.
  */
@@ -223,11 +224,11 @@ FALLOW_API void fallow_code_free(struct fallow_code *code);
 FALLOW_API struct fallow_code *fallow_code_find(const void *address);
 
 /**
- * fallow_code_allow_reads() - Let the calling thread read code, and write it only in its scopes.
+ * fallow_code_allow_reads() - Let the calling thread write code only in its own scopes.
  *
- * In key mode the kernel lets signal handlers, and threads that are older than the first space, run
- * code but not read it. They need this before they run code that keeps constants among its
- * instructions, as does a thread that has left a handler by longjmp. Elsewhere it does nothing.
+ * In key mode, a thread that was started inside a scope needs this to give up the right to write. One
+ * that has left a signal handler by longjmp inside a scope needs it to have that right again.
+ * Elsewhere it does nothing. Every thread can always read code.
  */
 FALLOW_API void fallow_code_allow_reads(void);
 

@@ -7,6 +7,7 @@
 #include <fallow/code.h>
 #include <fallow/cold.h>
 #include <fallow/events.h>
+#include <fallow/handshake.h>
 #include <fallow/heap.h>
 #include <fallow/jit.h>
 #include <fallow/malloc.h>

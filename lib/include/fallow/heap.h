@@ -58,6 +58,9 @@ struct fallow_heap;
  *	how much survives.
  * @pause_goal_ns: How long a pause should be at most, from 100 microseconds; or
  *	%FALLOW_NO_PAUSE_GOAL. The default is FALLOW_PAUSE, or else 15 milliseconds.
+ * @refers_outside: Whether a reference may be to memory outside every heap, such as a compiler's
+ *	constant. That counts as alive, and is never read: any slots in it must be roots. A shared heap
+ *	and its local ones must agree on this.
  */
 struct fallow_heap_options {
 	size_t size;
@@ -79,6 +82,7 @@ struct fallow_heap_options {
 	size_t initial_size;
 	size_t nursery_size;
 	uint64_t pause_goal_ns;
+	bool refers_outside;
 };
 
 /**
@@ -229,6 +233,26 @@ FALLOW_API int fallow_add_roots(struct fallow_thread *thread, fallow_value *slot
 FALLOW_API int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots);
 
 /**
+ * fallow_add_conservative_roots() - Have a range outside the heap scanned as a C stack would be.
+ * @thread: The calling thread.
+ * @start: The range. Each aligned word that points into an object keeps that alive and pinned.
+ * @size: Its length in bytes. Adding the same @start again changes that.
+ *
+ * Return: 0, -EINVAL or -ENOMEM.
+ */
+FALLOW_API int fallow_add_conservative_roots(struct fallow_thread *thread, const void *start,
+					     size_t size);
+
+/**
+ * fallow_remove_conservative_roots() - Undo fallow_add_conservative_roots().
+ * @thread: The calling thread.
+ * @start: The range.
+ *
+ * Return: 0, or -ENOENT if it is not a root.
+ */
+FALLOW_API int fallow_remove_conservative_roots(struct fallow_thread *thread, const void *start);
+
+/**
  * fallow_collect() - Collect now. A full collection also gives the kernel back what it frees.
  * @thread: The calling thread.
  * @kind: The least that is to be done.
@@ -312,12 +336,24 @@ FALLOW_API void fallow_iterate(struct fallow_thread *thread,
 FALLOW_API enum fallow_space fallow_space_of(const void *object);
 
 /**
- * fallow_heap_of() - Find which heap an object is in.
- * @object: The object.
+ * fallow_heap_of() - Find which heap an address is in, from any thread.
+ * @address: Any address. One in a heap's memory need not be in an object.
  *
- * Return: the heap.
+ * Return: the heap, or NULL.
  */
-FALLOW_API struct fallow_heap *fallow_heap_of(const void *object);
+FALLOW_API struct fallow_heap *fallow_heap_of(const void *address);
+
+/**
+ * fallow_object_at() - Find the object that holds an address.
+ * @thread: The calling thread.
+ * @address: Any address.
+ *
+ * It stops the heap and reads up to 256 KiB. In a shared heap it is therefore a safepoint, through
+ * which the object stays where it is.
+ *
+ * Return: the object, which may be unreachable; or NULL if none of @thread's heap has that byte.
+ */
+FALLOW_API void *fallow_object_at(struct fallow_thread *thread, const void *address);
 
 /**
  * fallow_verify() - Check the whole heap, as FALLOW_VERIFY does around each collection.

@@ -40,7 +40,7 @@ struct fallow_object {
 /**
  * struct fallow_array - The start of an object that has elements.
  * @object: Its header.
- * @length: How many elements follow its fixed part. It must not be changed.
+ * @length: How many elements follow its fixed part. Only fallow_shrink() may change it.
  */
 struct fallow_array {
 	struct fallow_object object;
@@ -65,6 +65,25 @@ struct fallow_layout {
 };
 
 /**
+ * struct fallow_pointers - Which of 64 words hold plain addresses, whatever the heap's tagging.
+ * @untagged: Words that point at the start of an object.
+ * @interior: Words that point at any byte of an object, as a slice does. Not one past its end.
+ *
+ * Both keep their objects alive and follow them as they move, and stores to both need the barrier.
+ * Either may also hold 0, or any address outside the heaps.
+ */
+struct fallow_pointers {
+	uint64_t untagged;
+	uint64_t interior;
+};
+
+/* The fixed_size that a class with an alignment of 16 shows. It sends inline allocation down the slow path. */
+#define FALLOW_SIZE_NOT_INLINE ((size_t)1 << 30)
+
+/* The highest id that a class may have. */
+#define FALLOW_CLASS_ID_MAX 65535
+
+/**
  * struct fallow_class_options - What the instances of a class look like.
  * @size: The size of this struct.
  * @name: For messages and reports. It is copied.
@@ -86,6 +105,12 @@ struct fallow_layout {
  *	and report only aligned words that last as long as the object. Every reference that the
  *	object is given, or that moves to another of its slots, must pass a barrier. For a
  *	program counter, pass the object of its code.
+ * @fixed_pointers: The plain addresses in the fixed part.
+ * @element_pointers: Those in each element.
+ * @alignment: Of an instance's header, wherever it moves: 8, which is the default, or 16.
+ * @data: The class's word for the embedder.
+ * @id: From 1 to %FALLOW_CLASS_ID_MAX, or 0 for none. It gives the class the same address in every
+ *	process, which a snapshot needs to be mapped in place. No two classes may have it at once.
  */
 struct fallow_class_options {
 	size_t size;
@@ -98,20 +123,28 @@ struct fallow_class_options {
 	void (*trace_range)(void *object, struct fallow_visitor *visitor, const fallow_value *first,
 			    size_t count);
 	bool traces_concurrently;
+	uintptr_t data;
+	struct fallow_pointers fixed_pointers;
+	struct fallow_pointers element_pointers;
+	size_t alignment;
+	size_t id;
 };
 
 /**
- * struct fallow_class - The part of a class that the inline functions read. Nothing may write it.
+ * struct fallow_class - The part of a class that the inline functions read.
  * @header: A new instance's header.
- * @fixed_size: As given, but rounded up to 8 if there are no elements.
+ * @fixed_size: As given, but rounded up to 8 if there are no elements; or
+ *	%FALLOW_SIZE_NOT_INLINE.
  * @element_size: As given.
  * @object: The managed object that the class is, or NULL.
+ * @data: The embedder's, such as a table of methods. No other field may be written.
  */
 struct fallow_class {
 	uintptr_t header;
 	size_t fixed_size;
 	size_t element_size;
 	void *object;
+	uintptr_t data;
 };
 
 /**
@@ -192,6 +225,36 @@ FALLOW_API size_t fallow_object_size(const void *object);
  * Return: 64 well-mixed bits.
  */
 FALLOW_API uint64_t fallow_object_hash(void *object);
+
+/**
+ * fallow_shrink() - Shorten an array where it is.
+ * @thread: The calling thread. No other may be using the array.
+ * @array: An object that has elements. It must be neither read-only nor restored.
+ * @length: How many it keeps.
+ *
+ * It is no safepoint. The rest is freed by the next collection that the array takes part in.
+ *
+ * Return: 0, -EINVAL or -ENOMEM; see fallow_last_error().
+ */
+FALLOW_API int fallow_shrink(struct fallow_thread *thread, void *array, size_t length);
+
+/**
+ * fallow_object_set_class() - Give an object another class.
+ * @thread: The calling thread. No other may be using the object, unless the layouts are the same.
+ * @object: The object. If it is restored, the two classes must have the same layout and no objects.
+ *	It must not be read-only.
+ * @type: A class with the same sizes and alignment as the present one.
+ *
+ * The words that are slots of either class must hold values that such a slot may. The object keeps its
+ * hash and the embedder's bits.
+ *
+ * If the two layouts or callbacks differ this is a safepoint, through which @object stays where it is.
+ * For an old object it then ends any concurrent marking, by a collection in one pause.
+ *
+ * Return: 0, -EINVAL, or -EBUSY if that collection is forbidden; see fallow_last_error().
+ */
+FALLOW_API int fallow_object_set_class(struct fallow_thread *thread, void *object,
+				       const struct fallow_class *type);
 
 /**
  * fallow_pin() - Keep an object alive and where it is, for a system call or native code.

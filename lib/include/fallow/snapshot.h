@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Snapshots: part of a heap saved in a file, and restored a chunk at a time as it is touched.
+ * Snapshots: part of a heap saved in a file, and mapped in place or restored a chunk at a time as it is touched.
  *
  * Restored objects are like any others, except that they never move and last as long as their heap.
- * Pin one before giving it to a system call. A file's checksums find damage and not forgery, so open
+ * Pin one before giving it to a system call, unless it is in place. A file's checksums find damage and not forgery, so open
  * only files that you would trust as you do a library.
  */
 #ifndef FALLOW_SNAPSHOT_H
@@ -12,6 +12,9 @@
 #include <fallow/refs.h>
 
 struct fallow_snapshot;
+
+/* An address that is normally free, to save a snapshot for. Further ones can follow at steps of 32 GiB. */
+#define FALLOW_SNAPSHOT_ADDRESS UINT64_C(0x200000000000)
 
 /**
  * struct fallow_snapshot_root - A value to save, with all that it reaches.
@@ -36,7 +39,8 @@ struct fallow_snapshot_native {
 /**
  * struct fallow_snapshot_options - How a snapshot is saved or opened. Zero is each field's default.
  * @size: The size of this struct.
- * @natives: Every address but 0 that a native word of a saved object holds.
+ * @natives: Every address but 0 that a native word of a saved object holds; and every
+ *	reference or plain address in one that leads outside the heaps, with any tag.
  * @native_count: How many.
  * @classes: To open: a class for each that the file has, of the same name and layout. One that had an
  *	object when it was saved must have none yet, and is given the restored one.
@@ -44,6 +48,9 @@ struct fallow_snapshot_native {
  * @uncompressed: To save: whether to leave chunks as they are, which is larger and faster to load.
  * @eager: To open: whether to load everything now.
  * @verify: To open: whether to check every chunk now, so that damage is an error and not an abort.
+ *	A snapshot that is mapped in place is not checked otherwise.
+ * @address: To save: where the objects are to be mapped in place, a multiple of 2 MiB; or 0. Each of
+ *	their classes must have an id. The file is not compressed.
  */
 struct fallow_snapshot_options {
 	size_t size;
@@ -54,6 +61,7 @@ struct fallow_snapshot_options {
 	bool uncompressed;
 	bool eager;
 	bool verify;
+	uint64_t address;
 };
 
 /**
@@ -68,6 +76,9 @@ struct fallow_snapshot_options {
  * @fingerprint: Of the names and layouts of their classes.
  * @loaded_bytes: For an open snapshot, how much has been loaded.
  * @eager_reason: For an open snapshot, why all of it has been, as a static phrase; or NULL.
+ * @address: That it was saved for, or 0.
+ * @displaced_reason: For an open snapshot that was saved for an address, why it is not mapped there, as
+ *	a static phrase; or NULL.
  */
 struct fallow_snapshot_info {
 	size_t size;
@@ -80,6 +91,8 @@ struct fallow_snapshot_info {
 	uint64_t fingerprint;
 	uint64_t loaded_bytes;
 	const char *eager_reason;
+	uint64_t address;
+	const char *displaced_reason;
 };
 
 /**

@@ -241,7 +241,7 @@ FALLOW_API void fallow_blocking_end(struct fallow_thread *thread);
 /**
  * fallow_call_blocking() - Run a function as a blocking call, above a stack that stays as it is.
  * @thread: The calling thread.
- * @function: The function.
+ * @function: The function. A C++ exception may leave it, and ends the blocking call.
  * @data: Passed to it.
  */
 FALLOW_API void fallow_call_blocking(struct fallow_thread *thread, void (*function)(void *data),

@@ -7,7 +7,7 @@
 #define WORD sizeof(fallow_value)
 
 struct kind kinds[KINDS] = {
-	[KIND_PAIR] = { .name = "pair", .fixed_slots = 2 },
+	[KIND_PAIR] = { .name = "pair", .fixed_slots = 2, .twin = &kinds[KIND_COUPLE] },
 	[KIND_WIDE] = { .name = "wide", .fixed_slots = 61 },
 	[KIND_LEAF] = { .name = "leaf" },
 	[KIND_MIXED] = { .name = "mixed", .fixed_slots = ROLES, .has_roles = true },
@@ -19,6 +19,17 @@ struct kind kinds[KINDS] = {
 			  .has_roles = true,
 			  .is_traced = true },
 	[KIND_BYTES] = { .name = "bytes", .has_bytes = true },
+	[KIND_COUPLE] = { .name = "couple", .fixed_slots = 2, .twin = &kinds[KIND_PAIR] },
+	[KIND_TRIPLE] = { .name = "triple", .fixed_slots = FORMS, .twin = &kinds[KIND_SLICE] },
+	[KIND_SLICE] = { .name = "slice",
+			 .fixed_slots = FORMS,
+			 .has_forms = true,
+			 .twin = &kinds[KIND_TRIPLE] },
+	[KIND_SLICES] = { .name = "slices", .element_slots = FORMS, .has_forms = true },
+	[KIND_ALIGNED] = { .name = "aligned",
+			   .fixed_slots = 1,
+			   .element_slots = 1,
+			   .is_aligned = true },
 };
 
 static void kinds_trace(void *object, struct fallow_visitor *visitor)
@@ -44,9 +55,24 @@ static struct fallow_layout kinds_layout(const struct kind *kind, size_t first, 
 
 	if (!count || kind->is_traced)
 		return (struct fallow_layout){ 0 };
+	if (kind->has_forms)
+		return (struct fallow_layout){ .strong = bit << FORM_TAGGED };
 	if (kind->has_roles)
 		return (struct fallow_layout){ bit, bit << ROLE_WEAK, bit << ROLE_KEY, 0 };
 	return (struct fallow_layout){ .strong = ((UINT64_C(1) << count) - 1) << first };
+}
+
+static struct fallow_pointers kinds_pointers(const struct kind *kind, size_t first, size_t count)
+{
+	const uint64_t bit = kind->has_forms && count ? UINT64_C(1) << first : 0;
+
+	return (struct fallow_pointers){ bit << FORM_UNTAGGED, bit << FORM_INTERIOR };
+}
+
+size_t kinds_size(const struct kind *kind, size_t length)
+{
+	return sizeof(struct thing) + kind->fixed_slots * WORD +
+	       length * (kind->has_bytes ? 1 : kind->element_slots * WORD);
 }
 
 void kinds_register(void)
@@ -54,11 +80,15 @@ void kinds_register(void)
 	for (struct kind *kind = kinds; kind < kinds + KINDS; kind++) {
 		kind->type = world_class((struct fallow_class_options){
 			.name = kind->name,
-			.fixed_size = sizeof(struct thing) + kind->fixed_slots * WORD,
+			.fixed_size = kinds_size(kind, 0),
 			.fixed = kinds_layout(kind, sizeof(struct thing) / WORD, kind->fixed_slots),
 			.element_size = kind->has_bytes ? 1 : kind->element_slots * WORD,
 			.element = kinds_layout(kind, 0, kind->element_slots),
 			.trace = kind->is_traced ? kinds_trace : NULL,
+			.fixed_pointers = kinds_pointers(kind, sizeof(struct thing) / WORD,
+							 kind->fixed_slots),
+			.element_pointers = kinds_pointers(kind, 0, kind->element_slots),
+			.alignment = kind->is_aligned ? 16 : 0,
 		});
 	}
 }
@@ -76,9 +106,9 @@ static struct thing *kinds_allocate_thing(const struct fallow_class *type, size_
 struct shadow *kinds_allocate(const struct kind *kind, size_t length, enum fallow_space space,
 			      unsigned int flags)
 {
-	const size_t size = kind->type->fixed_size + length * kind->type->element_size;
+	const size_t size = kinds_size(kind, length);
 	const size_t count = kind->fixed_slots + length * kind->element_slots;
-	const bool huge = align_up(size, WORD) > REGION * 2 / 3;
+	const bool huge = align_up(size, WORD) + (kind->is_aligned ? WORD : 0) > REGION * 2 / 3;
 	struct thing *thing = kinds_allocate_thing(kind->type, length, space, flags);
 	struct shadow *shadow;
 

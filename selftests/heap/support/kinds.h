@@ -15,12 +15,19 @@ enum {
 	KIND_TABLE,
 	KIND_TRACED,
 	KIND_BYTES,
+	KIND_COUPLE,
+	KIND_TRIPLE,
+	KIND_SLICE,
+	KIND_SLICES,
+	KIND_ALIGNED,
 	KINDS
 };
 
 extern struct kind kinds[KINDS];
 
 void kinds_register(void);
+
+size_t kinds_size(const struct kind *kind, size_t length);
 
 /* Return: the shadow of a new object with empty slots, or NULL if the heap has no room. */
 struct shadow *kinds_allocate(const struct kind *kind, size_t length, enum fallow_space space,

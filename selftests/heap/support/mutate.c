@@ -11,6 +11,8 @@
 #define INITIALISED_MAX 8
 #define BROOD_MAX 3000
 
+static const struct thing constant;
+
 static size_t below(size_t bound)
 {
 	return pattern_random(&model.random) % bound;
@@ -29,9 +31,28 @@ static struct edge edge_immediate(void)
 {
 	const fallow_value mask = model.options.tag_mask;
 
+	if (model.options.refers_outside && !below(3))
+		return (struct edge){ NULL, model.options.tag | (fallow_value)&constant };
 	if (!mask || !model.shadows || !below(3))
 		return (struct edge){ 0 };
 	return (struct edge){ NULL, edge_value(edge_to(model.shadows)) ^ (mask & -mask) };
+}
+
+static size_t offset_into(struct shadow *shadow)
+{
+	const size_t offset = below(kinds_size(shadow->kind, shadow->length));
+
+	shadow->reach = size_max(shadow->reach, offset);
+	return offset;
+}
+
+static struct edge edge_in_form(struct edge edge, enum form form)
+{
+	if (form == FORM_TAGGED)
+		return edge;
+	if (!edge.target)
+		return (struct edge){ NULL, below(2) ? (fallow_value)&constant : 0 };
+	return (struct edge){ edge.target, form == FORM_INTERIOR ? offset_into(edge.target) : 0 };
 }
 
 /* Whether a weak slot was right to be cleared is for shadow_check() to say. */
@@ -123,7 +144,7 @@ static void slot_store(struct shadow *shadow, size_t index, struct edge edge)
 {
 	if (shadow_role(shadow, index) >= ROLE_KEY)
 		slot_store_one(shadow, index ^ 1, pick_value());
-	slot_store_one(shadow, index, edge);
+	slot_store_one(shadow, index, edge_in_form(edge, shadow_form(shadow, index)));
 }
 
 static void place(struct edge edge)
@@ -169,6 +190,7 @@ static struct shadow *create(const struct kind *kind, size_t length, enum fallow
 			shadow->edges[i] = below(3) ? edge_immediate() : pick_value();
 		else if (model.immortal_count)
 			shadow->edges[i] = edge_to(model.immortals[below(model.immortal_count)]);
+		shadow->edges[i] = edge_in_form(shadow->edges[i], shadow_form(shadow, i));
 		shadow->thing->slots[i] = edge_value(shadow->edges[i]);
 	}
 	return shadow;
@@ -227,13 +249,18 @@ static void mutate_store(void)
 	place(pick_value());
 }
 
+static bool has_slots_alike(const struct shadow *shadow)
+{
+	return shadow && !shadow->kind->has_roles && !shadow->kind->has_forms;
+}
+
 static void mutate_fill(void)
 {
 	struct shadow *holder = pick_holder();
 	const struct edge edge = pick_value();
 	size_t first, count;
 
-	if (!holder || holder->kind->has_roles)
+	if (!has_slots_alike(holder))
 		return;
 	first = below(holder->count);
 	count = below(size_min(holder->count - first, 100) + 1);
@@ -248,7 +275,7 @@ static void mutate_copy(void)
 	struct shadow *to = pick_holder(), *from = below(2) ? pick_holder() : to;
 	size_t at, first, count;
 
-	if (!to || !from || to->kind->has_roles || from->kind->has_roles)
+	if (!has_slots_alike(to) || !has_slots_alike(from))
 		return;
 	at = below(to->count);
 	first = below(from->count);
@@ -271,16 +298,55 @@ static void mutate_identity(void)
 	shadow->bits = *fallow_object_bits(shadow->thing) = (unsigned char)below(256);
 }
 
+static void mutate_shrink(void)
+{
+	struct shadow *shadow = pick();
+	size_t length;
+
+	if (!shadow || !shadow->length || shadow->space == FALLOW_SPACE_READ_ONLY)
+		return;
+	length = shadow->length - below(shadow->length) / (1 + below(4)) - 1;
+	if (kinds_size(shadow->kind, length) <= shadow->reach ||
+	    fallow_shrink(world.thread, shadow->thing, length))
+		return;
+	shadow->length = length;
+	shadow->count = shadow->kind->fixed_slots + length * shadow->kind->element_slots;
+	if (shadow->kind->has_bytes)
+		pattern_fill(shadow->thing->slots, length, shadow->id);
+}
+
+/* Another layout may end a concurrent cycle, and is given slots that both allow. */
+static void mutate_class(void)
+{
+	struct shadow *shadow = pick_holder();
+	const struct kind *twin = shadow ? shadow->kind->twin : NULL;
+
+	if (!twin)
+		return;
+	if (twin->has_forms != shadow->kind->has_forms) {
+		if (model.collects_seldom && below(16))
+			return;
+		slot_store_one(shadow, FORM_UNTAGGED, (struct edge){ 0 });
+		slot_store_one(shadow, FORM_INTERIOR, (struct edge){ 0 });
+	}
+	ASSERT_EQ(0, fallow_object_set_class(world.thread, shadow->thing, twin->type));
+	shadow->kind = twin;
+}
+
 static void mutate_pin(void)
 {
-	struct shadow **pin = &model.pins[below(MODEL_PINS)];
+	const size_t index = below(MODEL_PINS);
+	const bool is_conservative = index < ARRAY_SIZE(model.conservative);
+	struct shadow **pin = &model.pins[index];
 
-	if (*pin) {
+	if (*pin && !is_conservative)
 		fallow_unpin(world.thread, (*pin)->thing);
+	if (*pin)
 		(*pin)->pins--;
-	}
 	*pin = below(2) ? pick() : NULL;
-	if (*pin && fallow_pin(world.thread, (*pin)->thing))
+	if (is_conservative)
+		model.conservative[index] = *pin ? (uintptr_t)(*pin)->thing + offset_into(*pin) : 0;
+	else if (*pin && fallow_pin(world.thread, (*pin)->thing))
 		*pin = NULL;
 	if (*pin)
 		(*pin)->pins++;
@@ -331,6 +397,7 @@ static const struct {
 	{ 600, mutate_copy },	   { 800, mutate_identity }, { 100, mutate_replace_global },
 	{ 60, mutate_pin },	   { 20, mutate_immortal },  { 8, mutate_brood },
 	{ 12, mutate_request },	   { 8, mutate_collect },    { 2, mutate_check },
+	{ 300, mutate_shrink },	   { 300, mutate_class },
 };
 
 void mutate_step(void)
@@ -357,6 +424,8 @@ void mutate_open(struct fallow_heap_options options, uint64_t seed)
 	model = (struct model){ .random = seed, .options = options };
 	world_open(options);
 	kinds_register();
+	ASSERT_EQ(0, fallow_add_conservative_roots(world.thread, model.conservative,
+						   sizeof(model.conservative)));
 	for (size_t i = 0; i < MODEL_ROOTS; i++) {
 		if (i % HOLDS == HOLD_RANGE)
 			ASSERT_EQ(0, fallow_add_roots(world.thread, &model.slots[i], 1));

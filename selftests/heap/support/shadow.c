@@ -23,7 +23,7 @@ static bool shadow_is_reached(const struct shadow *shadow)
 
 void shadow_see(struct edge edge, fallow_value value)
 {
-	struct thing *thing = (struct thing *)(value & MODEL_ADDRESS);
+	struct thing *thing = (struct thing *)(value - edge.bits);
 	struct shadow *shadow = edge.target;
 
 	if (!shadow) {
@@ -31,7 +31,7 @@ void shadow_see(struct edge edge, fallow_value value)
 			FAIL("a slot holds %#lx in place of %#lx", value, edge.bits);
 		return;
 	}
-	if (!thing || (value & ~MODEL_ADDRESS) != edge.bits || thing->id != shadow->id)
+	if (!thing || ((fallow_value)thing & ~MODEL_ADDRESS) || thing->id != shadow->id)
 		FAIL("a slot holds %#lx in place of %s %lu, last seen at %p", value,
 		     shadow->kind->name, shadow->id, (void *)shadow->thing);
 	if (shadow->is_fixed || shadow->pins)
@@ -47,6 +47,8 @@ static void shadow_check_object(const struct shadow *shadow)
 	ASSERT_EQ(shadow->kind->type, fallow_class_of(thing));
 	ASSERT_EQ(shadow->length, thing->array.length);
 	ASSERT_EQ(shadow->bits, *fallow_object_bits(thing));
+	if (shadow->kind->is_aligned)
+		ASSERT_EQ(0, (uintptr_t)thing % 16);
 	if (shadow->is_hashed)
 		ASSERT_EQ(shadow->hash, fallow_object_hash(thing));
 	if (shadow->space != FALLOW_SPACE_YOUNG)

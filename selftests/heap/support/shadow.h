@@ -19,6 +19,14 @@ enum role {
 	ROLES
 };
 
+/* Those of a class that has plain addresses take these forms in turn. */
+enum form {
+	FORM_TAGGED,
+	FORM_UNTAGGED,
+	FORM_INTERIOR,
+	FORMS
+};
+
 /* How a root is held. They take these ways in turn. */
 enum hold {
 	HOLD_RANGE,
@@ -43,11 +51,14 @@ struct kind {
 	size_t element_slots;
 	bool has_bytes;
 	bool has_roles;
+	bool has_forms;
 	bool is_traced;
+	bool is_aligned;
+	const struct kind *twin; /* of the same size */
 	struct fallow_class *type;
 };
 
-/* A slot's contents: @bits, together with the address of any @target. */
+/* A slot's contents: @bits, plus the address of any @target. */
 struct edge {
 	struct shadow *target;
 	fallow_value bits;
@@ -60,6 +71,7 @@ struct shadow {
 	uint64_t id;
 	size_t length;
 	size_t count; /* of slots */
+	size_t reach; /* no address inside it has ever been further in */
 	enum fallow_space space;
 	struct thing *thing; /* as of when it was last seen */
 	bool is_fixed;	     /* it can never move */
@@ -80,6 +92,7 @@ struct model {
 	fallow_value slots[MODEL_ROOTS];
 	struct fallow_ref refs[MODEL_ROOTS];
 	struct shadow *pins[MODEL_PINS];
+	uintptr_t conservative[MODEL_PINS / 2]; /* the first pins are these words */
 	struct shadow *immortals[MODEL_IMMORTALS];
 	size_t immortal_count;
 	uint64_t checks;
@@ -96,9 +109,14 @@ static inline enum role shadow_role(const struct shadow *shadow, size_t index)
 	return shadow->kind->has_roles ? (enum role)(index % ROLES) : ROLE_STRONG;
 }
 
+static inline enum form shadow_form(const struct shadow *shadow, size_t index)
+{
+	return shadow->kind->has_forms ? (enum form)(index % FORMS) : FORM_TAGGED;
+}
+
 static inline fallow_value edge_value(struct edge edge)
 {
-	return edge.bits | (edge.target ? (fallow_value)edge.target->thing : 0);
+	return edge.bits + (edge.target ? (fallow_value)edge.target->thing : 0);
 }
 
 fallow_value shadow_root_value(size_t index);

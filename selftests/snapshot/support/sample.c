@@ -12,6 +12,8 @@
 
 static const char even, odd;
 
+size_t sample_first_id;
+
 void sample_begin(struct sample *sample)
 {
 	const struct fallow_heap_options heap = { .size = sizeof(heap),
@@ -44,6 +46,7 @@ void sample_begin(struct sample *sample)
 		abort();
 	for (size_t i = 0; i < SAMPLE_CLASSES; i++) {
 		classes[i].size = sizeof(classes[i]);
+		classes[i].id = sample_first_id ? sample_first_id + i : 0;
 		if (!(sample->classes[i] = fallow_class_create(&classes[i], NULL)))
 			abort();
 	}

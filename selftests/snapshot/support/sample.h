@@ -41,6 +41,9 @@ struct sample {
 	struct fallow_snapshot_options options;
 };
 
+/* The id of its first class, or 0 for none. */
+extern size_t sample_first_id;
+
 /* An empty heap, and the options that open the sample in it. */
 void sample_begin(struct sample *sample);
 void sample_end(struct sample *sample);

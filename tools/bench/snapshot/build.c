@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Builds the modules, and saves them compressed, uncompressed, and as an image to be mapped. */
+/* Builds the modules, and saves them compressed, uncompressed, for an address, and as a plain image. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -103,7 +103,7 @@ int main(int argc, char **argv)
 	struct table *table;
 	size_t mib;
 
-	workload_expect_arguments(argc, 4, "MIB COMPRESSED UNCOMPRESSED IMAGE");
+	workload_expect_arguments(argc, 5, "MIB COMPRESSED UNCOMPRESSED PLACED IMAGE");
 	mib = workload_number(argv[1], 1, 16384);
 	thread = modules_attach();
 	table = build_object(MODULES_TABLE, 2 * mib * MODULES_PER_MIB);
@@ -113,10 +113,12 @@ int main(int argc, char **argv)
 			(fallow_value)modules_add_up((void *)table->slots[i]) << 1 | 1;
 	}
 	root.ref = fallow_handle(thread, (fallow_value)table);
-	for (int i = 0; i < 2; i++, options.uncompressed = true) {
+	for (int i = 0; i < 3; i++) {
+		options.uncompressed = i > 0;
+		options.address = i > 1 ? FALLOW_SNAPSHOT_ADDRESS : 0;
 		if (fallow_snapshot_save(thread, argv[2 + i], &root, 1, &options, &error))
 			workload_fail("%s", error.message);
 	}
-	image_write(argv[4], table, 2 * mib * MIB);
+	image_write(argv[5], table, 2 * mib * MIB);
 	return 0;
 }

@@ -26,6 +26,7 @@ struct fallow_thread *modules_attach(void)
 
 	for (size_t i = 0; thread && i < MODULES_CLASSES; i++) {
 		layouts[i].size = sizeof(layouts[i]);
+		layouts[i].id = i + 1;
 		if (!(modules_classes[i] = fallow_class_create(&layouts[i], &error)))
 			thread = NULL;
 	}

@@ -6,7 +6,7 @@
 #include <fallow/fallow.h>
 
 /* Where the image that is simply mapped must go. */
-#define MODULES_IMAGE_ADDRESS ((char *)0x200000000000)
+#define MODULES_IMAGE_ADDRESS ((char *)FALLOW_SNAPSHOT_ADDRESS)
 
 /* Odd values are numbers. */
 struct syntax {

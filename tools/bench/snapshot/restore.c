@@ -66,16 +66,20 @@ int main(int argc, char **argv)
 	size_t percent, count, first;
 	int64_t wall, cpu;
 
-	workload_expect_arguments(argc, 5, "warm|cold PERCENT COMPRESSED UNCOMPRESSED IMAGE");
+	workload_expect_arguments(argc, 6,
+				  "warm|cold PERCENT COMPRESSED UNCOMPRESSED PLACED IMAGE");
 	if (!subject)
 		workload_fail("BENCH_SUBJECT is not set");
 	percent = workload_number(argv[2], 0, 100);
-	path = argv[strcmp(subject, "mmap") == 0 ? 5 : strstr(subject, "uncompressed") ? 4 : 3];
+	path = argv[strcmp(subject, "mmap") == 0    ? 6 :
+		    strstr(subject, "in-place")	    ? 5 :
+		    strstr(subject, "uncompressed") ? 4 :
+						      3];
 	measure_report("file_mib", (double)set_cache(path, strcmp(argv[1], "warm") == 0) / MIB);
 
 	wall = measure_ns(CLOCK_MONOTONIC);
 	cpu = measure_ns(CLOCK_PROCESS_CPUTIME_ID);
-	table = path == argv[5] ? restore_mapping(path) :
+	table = path == argv[6] ? restore_mapping(path) :
 				  restore_snapshot(path, strcmp(subject, "eager") == 0);
 	count = table->array.length / 2 * percent / 100;
 	first = (table->array.length / 2 - count) / 3;

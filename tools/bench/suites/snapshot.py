@@ -11,6 +11,7 @@ The heap is syntax trees with names at their leaves. open reads its first object
 trees in one stretch, and walk all of them. Times run from before the heap is made. eager is Fallow
 loading the same compressed file at open. mmap privately maps an uncompressed image at the address
 that it was written for: it relocates and checks nothing, and its resident pages are the page cache's.
+fallow:in-place is a snapshot that was saved for an address.
 The cold workloads first drop the file from the page cache; a virtual machine's host may still have
 it. The files are kept under the build directory, which should be on a disk.
 The only peer is the kernel's mapping of a file, which has no setting to tune.
@@ -29,8 +30,10 @@ BOUNDS = (
 def workloads(context):
     programs = context.build / "bench" / "snapshot"
     mib = context.size(1024, 128)
-    files = [programs / f"{mib}.{kind}" for kind in ("compressed", "uncompressed", "image")]
-    subjects = [launched(name) for name in ("eager", "fallow", "fallow:uncompressed", "mmap")]
+    kinds = ("compressed", "uncompressed", "placed", "image")
+    files = [programs / f"{mib}.{kind}" for kind in kinds]
+    names = ("eager", "fallow", "fallow:uncompressed", "fallow:in-place", "mmap")
+    subjects = [launched(name) for name in names]
 
     def prepare():
         built = (programs / "build").stat().st_mtime
@@ -49,6 +52,9 @@ def workloads(context):
 
 
 def targets(results):
+    yield Target("open, in place: wall_s", results.value("open", "fallow:in-place", "wall_s"), 3e-4)
+    walk = results.ratio("walk", "fallow:in-place", "mmap", "wall_s")
+    yield Target("walk, in place: wall_s to mmap's", walk, 1.2)
     for suffix in ("", "-cold"):
         for name, metric, bound in BOUNDS:
             ratio = results.ratio(name + suffix, "fallow", "eager", metric)

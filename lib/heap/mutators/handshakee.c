@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+/* Whoever takes away a thread's debt runs the function. */
+#include "heap/mutators/handshakee.h"
+
+#include "base/checkers.h"
+#include "base/kernel/sys.h"
+#include "base/threads/fork.h"
+
+#define NAP (20 * MICROSECOND)
+
+/* A claimed thread's state is a stamp. */
+enum handshakee_state {
+	HANDSHAKEE_RUNNING,
+	HANDSHAKEE_BLOCKING,
+	HANDSHAKEE_FIRST_STAMP,
+};
+
+static unsigned int handshake_stamp(void)
+{
+	fork_notice();
+	return HANDSHAKEE_FIRST_STAMP + fork_count;
+}
+
+void handshake_lock(_Atomic unsigned int *word)
+{
+	while (atomic_exchange(word, handshake_stamp()) == handshake_stamp())
+		clock_sleep(NAP);
+	checkers_acquire(word);
+}
+
+void handshake_unlock(_Atomic unsigned int *word)
+{
+	checkers_release(word);
+	*word = 0;
+}
+
+static void handshake_ring(struct handshake *handshake)
+{
+	handshake->events++;
+	sys_futex_wake(&handshake->events);
+}
+
+void handshakee_ask(struct thread *thread)
+{
+	handshake_of(thread->heap)->owing++;
+	thread->handshakee.owes = handshake_stamp();
+}
+
+static bool handshakee_take_debt(struct thread *thread)
+{
+	return thread->handshakee.owes &&
+	       atomic_exchange(&thread->handshakee.owes, 0) == handshake_stamp();
+}
+
+static void handshakee_run(struct thread *thread)
+{
+	struct handshake *handshake = handshake_of(thread->heap);
+
+	if (!handshakee_take_debt(thread))
+		return;
+	checkers_acquire(handshake);
+	thread->without_safepoints++;
+	handshake->function(&thread->public, handshake->data);
+	thread->without_safepoints--;
+	thread->heap->roots.holders.has_run = true;
+	checkers_release(handshake);
+	handshake->owing--;
+	handshake_ring(handshake);
+}
+
+void handshakee_serve(struct thread *thread)
+{
+	/* A fork may have left the request behind. */
+	if (handshake_of(thread->heap)->turn != handshake_stamp() &&
+	    (relaxed_load(&thread->heap->mutators.requests) & REQUEST_HANDSHAKE)) {
+		thread->heap->mutators.requests &= ~(unsigned int)REQUEST_HANDSHAKE;
+		if (handshake_of(thread->heap)->turn == handshake_stamp())
+			thread->heap->mutators.requests |= REQUEST_HANDSHAKE;
+	}
+	handshakee_run(thread);
+}
+
+void handshakee_serve_if_blocking(struct thread *thread)
+{
+	struct handshakee *handshakee = &thread->handshakee;
+	unsigned int state = handshakee->state;
+
+	if (!handshakee->owes || state == HANDSHAKEE_RUNNING ||
+	    !atomic_compare_exchange_strong(&handshakee->state, &state, handshake_stamp()))
+		return;
+	checkers_acquire(handshakee);
+	handshakee_run(thread);
+	checkers_release(handshakee);
+	handshakee->state = HANDSHAKEE_BLOCKING;
+	sys_futex_wake(&handshakee->state);
+}
+
+void handshakee_begin_blocking(struct thread *thread)
+{
+	if (unlikely(checkers.any))
+		checkers_release(&thread->handshakee);
+	thread->handshakee.state = HANDSHAKEE_BLOCKING;
+	if (unlikely(thread->handshakee.owes))
+		handshake_ring(handshake_of(thread->heap));
+}
+
+void handshakee_end_blocking(struct thread *thread)
+{
+	_Atomic unsigned int *state = &thread->handshakee.state;
+
+	for (unsigned int seen = HANDSHAKEE_BLOCKING;
+	     unlikely(!atomic_compare_exchange_strong(state, &seen, HANDSHAKEE_RUNNING));) {
+		if (seen == handshake_stamp()) {
+			sys_futex_wait(state, seen, NEVER);
+			seen = HANDSHAKEE_BLOCKING;
+		}
+	}
+	if (unlikely(checkers.any))
+		checkers_acquire(&thread->handshakee);
+}
+
+void handshakee_leave(struct thread *thread)
+{
+	struct handshake *handshake = handshake_of(thread->heap);
+
+	if (!handshakee_take_debt(thread))
+		return;
+	handshake->has_lost_one = true;
+	handshake->owing--;
+	handshake_ring(handshake);
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/* Shrinking an array, and changing an object's class. */
+#include "selftests/heap/support/cycles.h"
+
+FIXTURE(object){};
+
+FIXTURE_VARIANT(object)
+{
+	enum fallow_space space;
+};
+
+FIXTURE_VARIANT_ADD(object, young){ FALLOW_SPACE_YOUNG };
+FIXTURE_VARIANT_ADD(object, old){ FALLOW_SPACE_OLD };
+FIXTURE_VARIANT_ADD(object, non_movable){ FALLOW_SPACE_NON_MOVABLE };
+
+static void fill_with_young_nodes(size_t length)
+{
+	for (size_t i = 0; i < length; i++) {
+		const struct node *node = world_node(i, FALLOW_SPACE_YOUNG);
+		struct vector *vector = world_root(0);
+
+		fallow_store(world.thread, vector, &vector->slots[i], (fallow_value)node);
+	}
+}
+
+TEST_F(object, shrunk_array_keeps_its_head_and_hash_and_lets_the_rest_go)
+{
+	static const size_t lengths[] = { 11, 1000, 100000 };
+
+	WORLD_OPEN();
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		const uint64_t hash = fallow_object_hash(
+			world_keep(0, world_new(world.vector, lengths[i], variant->space)));
+
+		for (size_t length = lengths[i]; length > 5; length /= 2) {
+			const struct vector *vector;
+
+			fill_with_young_nodes(length);
+			ASSERT_EQ(0, fallow_shrink(world.thread, world_root(0), length / 2));
+			fallow_verify(world.thread);
+			world_collect_each();
+			vector = world_root(0);
+			ASSERT_EQ(length / 2, vector->array.length);
+			EXPECT_EQ(length / 2 - 1,
+				  ((struct node *)vector->slots[length / 2 - 1])->number);
+			EXPECT_EQ(length / 2, world_count(world.node));
+			EXPECT_EQ(hash, fallow_object_hash(world_root(0)));
+		}
+	}
+}
+
+TEST(huge_array_gives_its_tail_back_at_once)
+{
+	struct bytes *bytes;
+
+	WORLD_OPEN();
+	bytes = world_keep(0, world_new(world.bytes, 16 * MIB, FALLOW_SPACE_YOUNG));
+	pattern_fill(bytes->data, 16 * MIB, 1);
+	ASSERT_EQ(0, fallow_shrink(world.thread, bytes, 64));
+	EXPECT_EQ(0, process_resident_in((char *)bytes + 4 * MIB, 8 * MIB));
+	world_collect_each();
+	EXPECT_TRUE(pattern_holds(((struct bytes *)world_root(0))->data, 64, 1));
+}
+
+static void expect_refusal(int result, const char *message)
+{
+	EXPECT_EQ(-EINVAL, result);
+	EXPECT_MATCH(message, fallow_last_error(world.thread)->message);
+}
+
+TEST(what_cannot_be_done_is_refused_with_its_cause)
+{
+	void *bytes, *constant;
+
+	WORLD_OPEN();
+	constant = world_new(world.bytes, 8, FALLOW_SPACE_READ_ONLY);
+	bytes = world_new(world.bytes, 8, FALLOW_SPACE_NON_MOVABLE);
+	expect_refusal(fallow_shrink(world.thread, bytes, 9), "*does not have 9 elements");
+	expect_refusal(fallow_shrink(world.thread, constant, 1), "*read-only*");
+	expect_refusal(fallow_object_set_class(world.thread, bytes, world.vector),
+		       "*sizes or alignments differ");
+	expect_refusal(fallow_object_set_class(world.thread, constant, world.bytes), "*read-only");
+	expect_refusal(fallow_shrink(world.thread, world_node(0, FALLOW_SPACE_YOUNG), 0),
+		       "*does not have 0 elements");
+}
+
+/* The object in root @index becomes a node, and the only way to a young one. */
+static void evaluate_thunk(size_t index)
+{
+	const uint64_t hash = fallow_object_hash(world_root(index));
+	struct node *thunk, *value;
+
+	ASSERT_EQ(0, fallow_object_set_class(world.thread, world_root(index), world.node));
+	value = world_node(42, FALLOW_SPACE_YOUNG);
+	thunk = world_root(index);
+	fallow_store(world.thread, thunk, &thunk->next, (fallow_value)value);
+	world_collect_each();
+	thunk = world_root(index);
+	EXPECT_EQ(world.node, fallow_class_of(thunk));
+	EXPECT_EQ(42, ((struct node *)thunk->next)->number);
+	EXPECT_EQ(hash, fallow_object_hash(thunk));
+}
+
+TEST_F(object, leaf_may_become_an_object_with_slots)
+{
+	WORLD_OPEN();
+	world_keep(0, world_new(WORLD_CLASS(.fixed_size = sizeof(struct node)), 0, variant->space));
+	evaluate_thunk(0);
+}
+
+TEST_F(object, words_that_are_slots_no_longer_are_not_followed)
+{
+	struct node *node;
+
+	WORLD_OPEN();
+	node = world_keep(0, world_node(0, variant->space));
+	ASSERT_EQ(0, fallow_object_set_class(world.thread, node,
+					     WORLD_CLASS(.fixed_size = sizeof(struct node))));
+	node->next = 0xdead0;
+	world_collect_each();
+	EXPECT_EQ(0xdead0, ((struct node *)world_root(0))->next);
+}
+
+TEST(layout_may_change_during_a_concurrent_cycle)
+{
+	cycles_open((struct fallow_heap_options){ 0 });
+	world_keep(CYCLES_FREE_ROOT,
+		   world_new(WORLD_CLASS(.fixed_size = sizeof(struct node)), 0, FALLOW_SPACE_OLD));
+	cycles_enter(FALLOW_PHASE_MARKING);
+	evaluate_thunk(CYCLES_FREE_ROOT);
+}
+
+TEST_HARNESS_MAIN
