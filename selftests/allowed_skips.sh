@@ -133,7 +133,7 @@ allow 'malloc:setuid *' 'a nosuid mount or no_new_privs keeps the setuid bit fro
 allow 'fallowctl:obstacles.sh *' 'this file system has no capabilities'
 
 # Programs and data that a distribution may lack
-for program in asy crystal nix-instantiate perf poke setcap; do
+for program in asy clang crystal nix-instantiate perf poke setcap; do
 	allow '*' "$program is not installed"
 done
 allow '*' 'there is no static C library'

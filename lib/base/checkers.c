@@ -21,6 +21,7 @@ void *asan_fake_frame(struct fake_stack *stack, uintptr_t address, char **start,
 	RUNTIME(asan_addr_is_in_fake_stack);
 void lsan_add_roots(const void *start, size_t size) RUNTIME(lsan_register_root_region);
 void lsan_remove_roots(const void *start, size_t size) RUNTIME(lsan_unregister_root_region);
+void tsan_init(void) RUNTIME(tsan_init);
 void tsan_acquire(const void *key) RUNTIME(tsan_acquire);
 void tsan_release(const void *key) RUNTIME(tsan_release);
 
@@ -30,6 +31,9 @@ void checkers_find(void)
 {
 	if (SANITIZED)
 		return;
+	/* Fallow's constructors come first of all, and clang's wrappers crash until this has been called. */
+	if (tsan_init)
+		tsan_init();
 	checkers.is_valgrind = RUNNING_ON_VALGRIND;
 	checkers.watch_memory = checkers.is_valgrind || asan_poison;
 	checkers.watch_threads = tsan_acquire;

@@ -117,6 +117,7 @@ static int area_map_toggled(struct area *area)
 	const struct span first = { area->span.start, geometry_page() };
 	int result = sys_map_as(&area->span, SYS_PLACE_OVER, PROT_NONE, UNBACKED);
 
+	REQUIRE(first.start);
 	area->view = area->open_end = area->span.start;
 	area_advise(area->span);
 	if (!result)

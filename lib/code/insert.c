@@ -34,6 +34,13 @@ static int insert_by_replacing(struct fallow_code_space *space, struct span targ
 
 	if (result)
 		return result;
+	/* A policy that has arrived since may forbid this way, and still allow the copier's. */
+	result = sys_protect(copy, PROT_READ | PROT_EXEC) ?:
+							    sys_protect(copy, PROT_READ | PROT_WRITE);
+	if (result) {
+		dispose(copy);
+		return result;
+	}
 	toggle_drop_copier(space);
 	area_advise(copy);
 	/* A page that another scope has yet to supply may still be registered, and so not be readable. */

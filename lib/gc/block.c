@@ -70,6 +70,16 @@ struct gc_block *gc_block_add(struct gc_blocks *blocks, struct region *region,
 	return block;
 }
 
+void gc_block_shorten(struct gc_block *block, size_t size)
+{
+	ASSERT(block->is_huge && !block->is_tracked && size && size <= block->span.size);
+	for (size_t at = align_up(size, GC_BLOCK_SIZE); at < block->span.size; at += GC_BLOCK_SIZE)
+		__atomic_store_n(&gc_block_of(block->span.start + at)->owner, NULL,
+				 __ATOMIC_RELEASE);
+	block->owner->committed -= block->span.size - size;
+	block->span.size = size;
+}
+
 static bool gc_block_has_bits(const struct gc_block *block, enum gc_bitmap bitmap)
 {
 	const struct span first = { block->span.start, GC_BLOCK_SIZE };

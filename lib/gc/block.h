@@ -35,6 +35,9 @@ struct region *gc_block_allocate_region(const struct region_request *request);
 struct gc_block *gc_block_add(struct gc_blocks *blocks, struct region *region,
 			      enum fallow_space space, size_t huge_size);
 
+/* Shortens a huge block that is not tracked to @size, and leaves its region as it is. */
+void gc_block_shorten(struct gc_block *block, size_t size);
+
 /* The block's bits must be clear. Returns its region. */
 struct region *gc_block_remove(struct gc_block *block);
 

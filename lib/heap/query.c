@@ -7,6 +7,7 @@
 #include "base/kernel/sys.h"
 #include "base/sized.h"
 #include "heap/mutators/buffer.h"
+#include "heap/mutators/handshakee.h"
 #include "heap/mutators/stop.h"
 #include "heap/spaces/code.h"
 #include "heap/spaces/pointers.h"
@@ -72,19 +73,22 @@ void fallow_iterate(struct fallow_thread *public, bool (*visit)(void *object, vo
 void *fallow_object_at(struct fallow_thread *public, const void *address)
 {
 	struct thread *thread = thread_of(public);
+	const bool is_stopped = handshake_is_calling() && thread->heap->mutators.is_busy;
 	struct fallow_object *object = NULL;
 	struct gc_block *block;
 
 	if (fallow_heap_of(address) != thread->heap)
 		return NULL;
 	thread->held = address;
-	stop_begin(thread);
+	if (!is_stopped)
+		stop_begin(thread);
 	thread->heap->spaces.epoch++;
 	block = gc_block_find(&thread->heap->blocks, (uintptr_t)address);
 	if (block)
 		object = pointers_find_exactly(block, (uintptr_t)address);
 	thread->held = object;
-	stop_end(thread);
+	if (!is_stopped)
+		stop_end(thread);
 	thread->held = NULL;
 	return object;
 }

@@ -70,6 +70,7 @@ int fallow_shrink(struct fallow_thread *thread, void *array, size_t length)
 	if ((object_header(array) & HEADER_HASH_STORED) && reshape_set_hash_aside(block, array))
 		return error_set(error, -ENOMEM,
 				 "no memory to keep the hash of an array that shrinks");
+	relaxed_store(&heap_of_block(block)->spaces.has_shrunk_any, true);
 	__atomic_store_n(&((struct fallow_array *)array)->length, length, __ATOMIC_RELAXED);
 	checkers_allow(span_between(span_end(before) - WORD, span_end(before)));
 	reshape_give_up(block, array,
@@ -112,24 +113,38 @@ static bool reshape_is_watched(const struct fallow_heap *heap, const struct fall
 }
 
 /* A local heap's thread attaches to the shared one for as long as that takes. */
+static int reshape_collect(struct thread *thread, struct fallow_heap *heap)
+{
+	struct fallow_thread *attached;
+	int result;
+
+	if (heap == thread->heap)
+		return fallow_collect(&thread->public, FALLOW_COLLECT_OLD);
+	if (thread->mutator->unparkable)
+		return -EBUSY;
+	attached = fallow_attach(heap, NULL);
+	if (!attached)
+		return -ENOMEM;
+	thread_of(attached)->context->stack = thread->context->stack;
+	result = fallow_collect(attached, FALLOW_COLLECT_OLD);
+	fallow_detach(attached);
+	return result;
+}
+
+/* The object is scanned as a stack is, for the words that are slots only of its next class. */
 static int reshape_end_cycle(struct thread *thread, struct fallow_object *object,
 			     const struct class *to)
 {
 	struct fallow_heap *heap = heap_of_block(gc_block_of(object));
-	struct fallow_thread *collector = heap == thread->heap ? &thread->public : NULL;
 	int result = 0;
 
-	if (!reshape_is_watched(heap, object))
-		return 0;
 	thread->held = object;
+	thread->held_size = fallow_object_size(object);
 	thread->allocating = to;
-	if (!collector && (collector = fallow_attach(heap, NULL)))
-		thread_of(collector)->context->stack = thread->context->stack;
 	while (!result && reshape_is_watched(heap, object))
-		result = collector ? fallow_collect(collector, FALLOW_COLLECT_OLD) : -ENOMEM;
-	if (collector != &thread->public)
-		fallow_detach(collector);
+		result = reshape_collect(thread, heap);
 	thread->held = NULL;
+	thread->held_size = 0;
 	thread->allocating = NULL;
 	return result;
 }

@@ -142,10 +142,21 @@ static struct fallow_object *verify_edge(struct fallow_visitor *visitor,
 	return target;
 }
 
+/* A dead slice may point into what an array has given up, and the verifier cannot tell which are dead. */
+static bool verify_may_be_cut_off(const struct fallow_heap *heap, uintptr_t address)
+{
+	struct gc_block *block = block_find_visible(heap, address);
+
+	return block && relaxed_load(&heap_of_block(block)->spaces.has_shrunk_any) &&
+	       heap_of_block(block)->mutators.is_busy && !pointers_find_exactly(block, address);
+}
+
 static void verify_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum pointer_kind kind)
 {
 	struct verifier *verifier = container_of(visitor, struct verifier, visitor);
 
+	if (kind == POINTER_INTERIOR && verify_may_be_cut_off(visitor->heap, *word))
+		return;
 	verifier->word = word;
 	pointers_visit(visitor, word, kind);
 	verifier->word = NULL;

@@ -3,6 +3,7 @@
  * The wrappers of the C library's functions that both preloads export. The setuid() family needs
  * none here: the C library makes those calls on every thread, Fallow's included.
  */
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
 #include <linux/keyctl.h>

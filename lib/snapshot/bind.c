@@ -83,6 +83,10 @@ int bindings_make(struct bindings *bindings, const struct catalog *catalog,
 			catalog, error, -EINVAL,
 			"it needs a heap with tag_mask %#lx, tag %#lx and the cleared value %#lx",
 			header->tag_mask, header->tag, header->cleared);
+	if ((header->flags & FORMAT_REFERS_OUTSIDE) && !heap->tagging.refers_outside)
+		return catalog_blame(
+			catalog, error, -EINVAL,
+			"it refers to constants, and needs a heap with refers_outside");
 	bindings->headers =
 		calloc((size_t)header->class_count + header->native_count + 1, sizeof(uintptr_t));
 	if (!bindings->headers)

@@ -22,7 +22,7 @@ static int catalog_read(const struct catalog *catalog, struct span bytes, uint64
 
 static bool catalog_counts_fit(const struct format_header *header)
 {
-	return !(header->flags & ~(uint32_t)FORMAT_COMPRESSED) &&
+	return !(header->flags & ~(uint32_t)(FORMAT_COMPRESSED | FORMAT_REFERS_OUTSIDE)) &&
 	       header->chunk_count <= FORMAT_IMAGE_MAX / FORMAT_CHUNK &&
 	       header->root_count <= FORMAT_NAMES_MAX && header->class_count <= FORMAT_NAMES_MAX &&
 	       header->native_count <= FORMAT_NAMES_MAX &&
@@ -81,7 +81,8 @@ static int catalog_read_placement(struct catalog *catalog, struct fallow_error *
 	if (!has_room ||
 	    placement->checksum !=
 		    codec_checksum(placement, offsetof(struct format_placement, checksum)) ||
-	    header->flags || !placement->address || placement->address % FORMAT_ADDRESS_STEP ||
+	    (header->flags & FORMAT_COMPRESSED) || !placement->address ||
+	    placement->address % FORMAT_ADDRESS_STEP ||
 	    placement->address > FORMAT_ADDRESS_END - catalog_image_size(catalog) ||
 	    !placement->class_step ||
 	    placement->site_count != (header->tables_offset - format_placed_sites(header)) / WORD)
@@ -116,8 +117,10 @@ static bool catalog_entries_are_sound(const struct catalog *catalog, size_t name
 		const struct format_root *root = &tables->roots[i];
 
 		sound = root->name < names_size &&
-			(!root->is_reference ||
-			 (root->value & FORMAT_DISTANCE_MASK) < image_size) &&
+			(format_root_is_constant(root, &catalog->header) ?
+				 root->value < catalog->header.native_count :
+				 !root->kind ||
+					 (root->value & FORMAT_DISTANCE_MASK) < image_size) &&
 			(!i || strncmp(catalog_name(catalog, root[-1].name),
 				       catalog_name(catalog, root->name), FORMAT_NAME_MAX) < 0);
 	}

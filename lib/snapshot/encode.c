@@ -29,26 +29,37 @@ static void encoder_set(struct encoder *encoder, size_t index, enum format_word 
 	encoder->kinds[index] = (uint8_t)kind;
 }
 
-static int encoder_native(struct encoder *encoder, const fallow_value *word)
+long encoder_use_native(struct encoder *encoder, uintptr_t address)
 {
-	const struct table_entry *given = table_find(&encoder->given, *word);
-	struct table_entry *used = table_find(&encoder->used_indexes, *word);
+	const struct table_entry *given = table_find(&encoder->given, address);
+	struct table_entry *used = table_find(&encoder->used_indexes, address);
 
 	if (!given)
-		return error_set(
-			&encoder->fault, -EINVAL,
-			"the %.100s at %p has %#lx at offset %zu, which is not among the native addresses",
-			object_class(encoder->object)->name, (const void *)encoder->object, *word,
-			encoder_index(encoder, word) * WORD);
+		return -ENOENT;
 	if (!used) {
-		used = table_add(&encoder->used_indexes, *word);
+		used = table_add(&encoder->used_indexes, address);
 		if (!used ||
 		    !vector_push(&encoder->used, (uintptr_t)encoder->natives[given->value].name))
 			return error_set(&encoder->fault, -ENOMEM,
 					 "no memory for native addresses");
 		used->value = encoder->used.count - 1;
 	}
-	encoder_set(encoder, encoder_index(encoder, word), FORMAT_WORD_NATIVE, used->value);
+	return (long)used->value;
+}
+
+static int encoder_native(struct encoder *encoder, const fallow_value *word)
+{
+	const long index = encoder_use_native(encoder, *word);
+
+	if (index == -ENOENT)
+		return error_set(
+			&encoder->fault, -EINVAL,
+			"the %.100s at %p has %#lx at offset %zu, which is not among the native addresses",
+			object_class(encoder->object)->name, (const void *)encoder->object, *word,
+			encoder_index(encoder, word) * WORD);
+	if (index < 0)
+		return (int)index;
+	encoder_set(encoder, encoder_index(encoder, word), FORMAT_WORD_NATIVE, (uint64_t)index);
 	return 0;
 }
 
@@ -60,6 +71,7 @@ static bool encoder_try_slot(struct encoder *encoder, const fallow_value *slot)
 	const size_t index = encoder_index(encoder, slot);
 
 	if (target && !value_object(&encoder->plan->visitor.tagging, *slot)) {
+		encoder->has_constants = true;
 		encoder_native(encoder, slot);
 		return true;
 	}

@@ -16,6 +16,7 @@ struct encoder {
 	struct table given;	   /* from an address to its index in @natives */
 	struct table used_indexes; /* from an address to its index in @used */
 	struct vector used;	   /* of names, in the order in which they were met */
+	bool has_constants;
 
 	/* The object at hand, and where it is going. */
 	const struct fallow_object *object;
@@ -29,6 +30,9 @@ struct encoder {
 int encoder_init(struct encoder *encoder, struct plan *plan,
 		 const struct fallow_snapshot_options *options);
 void encoder_free(struct encoder *encoder);
+
+/* Returns @address's index in the file; -ENOENT if it has no name; or an errno that the fault describes. */
+long encoder_use_native(struct encoder *encoder, uintptr_t address);
 
 /* The encoder's words, kinds and offset must have been set. */
 int encoder_put(struct encoder *encoder, struct fallow_object *object);

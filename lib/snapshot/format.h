@@ -13,6 +13,7 @@
 #define FORMAT_VERSION_PLACED 2 /* saved for an address */
 #define FORMAT_VERSION_LAST FORMAT_VERSION_PLACED
 #define FORMAT_COMPRESSED 1
+#define FORMAT_REFERS_OUTSIDE 2 /* a slot or a root refers to a constant */
 
 #define FORMAT_CHUNK ((size_t)65536)
 #define FORMAT_CHUNK_WORDS (FORMAT_CHUNK / WORD)
@@ -80,9 +81,15 @@ struct format_chunk {
 	uint64_t checksum;
 };
 
+enum format_root_kind {
+	FORMAT_ROOT_PLAIN,
+	FORMAT_ROOT_REFERENCE,
+	FORMAT_ROOT_CONSTANT, /* its value is a native address's index */
+};
+
 struct format_root {
 	uint32_t name; /* an offset among the names */
-	uint32_t is_reference;
+	uint32_t kind; /* without FORMAT_REFERS_OUTSIDE, anything but 0 is a reference */
 	uint64_t value;
 };
 
@@ -104,6 +111,12 @@ enum format_word {
 	FORMAT_WORD_HEADER, /* has its class's index in place of the address */
 	FORMAT_WORD_NATIVE, /* is an index */
 };
+
+static inline bool format_root_is_constant(const struct format_root *root,
+					   const struct format_header *header)
+{
+	return root->kind == FORMAT_ROOT_CONSTANT && (header->flags & FORMAT_REFERS_OUTSIDE);
+}
 
 /* A chunk before compression. Each word's enum format_word has its low bit in one map, its high in the other. */
 struct format_payload {

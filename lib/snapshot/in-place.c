@@ -13,8 +13,10 @@
 /* @mapping has a start if it must be there. */
 static bool in_place_map_part(struct span *mapping, int protection, int file, uint64_t offset)
 {
-	const long start = sys_call(SYS_mmap, mapping->start, mapping->size, protection,
-				    MAP_PRIVATE | MAP_NORESERVE, file, offset);
+	const long start =
+		sys_call(SYS_mmap, mapping->start, mapping->size, protection,
+			 MAP_PRIVATE | MAP_NORESERVE | (mapping->start ? MAP_FIXED_NOREPLACE : 0),
+			 file, offset);
 	const struct span found = { (char *)start, mapping->size };
 
 	if (start >= 0 && mapping->start && mapping->start != found.start)

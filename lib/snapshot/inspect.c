@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Describes and checks files, with no heap. */
+#include <stdlib.h>
+
 #include "base/sized.h"
 #include "snapshot/crew.h"
 
@@ -38,6 +40,16 @@ int fallow_snapshot_inspect(const char *path, struct fallow_snapshot_info *info,
 	return result;
 }
 
+static int inspect_check_sites(const struct catalog *catalog, struct fallow_error *error)
+{
+	struct fallow_error fault = { 0 };
+
+	free(catalog_read_sites(catalog, &fault));
+	if (fault.code && error)
+		*error = fault;
+	return -fault.code;
+}
+
 int fallow_snapshot_verify(const char *path, struct fallow_error *error)
 {
 	struct catalog catalog;
@@ -45,6 +57,8 @@ int fallow_snapshot_verify(const char *path, struct fallow_error *error)
 
 	if (!result)
 		result = crew_read_all(&catalog, NULL, error);
+	if (!result && catalog.placement.address)
+		result = inspect_check_sites(&catalog, error);
 	catalog_close(&catalog);
 	return result;
 }

@@ -261,7 +261,9 @@ int fallow_snapshot_find(const struct fallow_snapshot *snapshot, const char *nam
 
 		if (!order) {
 			*value = root->value;
-			if (root->is_reference)
+			if (format_root_is_constant(root, &catalog->header))
+				*value = snapshot->bindings.natives[*value];
+			else if (root->kind)
 				*value = decode_reference(*value,
 							  snapshot->bindings.base +
 								  (*value & FORMAT_DISTANCE_MASK));

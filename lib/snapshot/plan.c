@@ -200,8 +200,7 @@ static void plan_expand(struct plan *plan, struct fallow_object *object)
 
 int plan_add(struct plan *plan, fallow_value value)
 {
-	const struct tagging blind = plan_blind_tagging(plan);
-	const struct fallow_object *root = value_object(&blind, value);
+	const struct fallow_object *root = value_object(&plan->visitor.tagging, value);
 
 	plan->holder = NULL;
 	if (root)

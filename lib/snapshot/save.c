@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/message.h"
 #include "base/sized.h"
@@ -37,6 +38,48 @@ static fallow_value saving_root(const struct saving *saving, size_t index)
 {
 	return fallow_decode(saving->thread,
 			     saving->roots[saving->root_names.entries[index].index].ref);
+}
+
+static bool saving_is_constant(const struct saving *saving, fallow_value value)
+{
+	return value_object(&saving->encoder.visitor.tagging, value) &&
+	       !value_object(&saving->plan.visitor.tagging, value);
+}
+
+static int saving_name_constant_roots(struct saving *saving)
+{
+	for (size_t i = 0; i < saving->root_names.count; i++) {
+		const fallow_value value = saving_root(saving, i);
+		const long index = saving_is_constant(saving, value) ?
+					   encoder_use_native(&saving->encoder, value) :
+					   0;
+
+		if (index == -ENOENT)
+			return error_set(
+				&saving->fault, -EINVAL,
+				"the root %.100s is %#lx, which is not among the native addresses",
+				saving->root_names.entries[i].text, value);
+		if (index < 0)
+			return (int)index;
+		saving->encoder.has_constants |= saving_is_constant(saving, value);
+	}
+	return 0;
+}
+
+static struct format_root saving_encode_root(struct saving *saving, uint32_t name,
+					     fallow_value value)
+{
+	const struct fallow_object *object = value_object(&saving->plan.visitor.tagging, value);
+
+	if (object)
+		return (struct format_root){ name, FORMAT_ROOT_REFERENCE,
+					     encode_reference(value, object,
+							      plan_offset(&saving->plan, object)) };
+	if (saving_is_constant(saving, value))
+		return (struct format_root){ name, FORMAT_ROOT_CONSTANT,
+					     (uint64_t)encoder_use_native(&saving->encoder,
+									  value) };
+	return (struct format_root){ name, FORMAT_ROOT_PLAIN, value };
 }
 
 static int saving_check_address(struct saving *saving)
@@ -124,15 +167,11 @@ static void saving_fill_tables(struct saving *saving)
 	ASSERT(saving->encoder.used.count <= header->native_count);
 	header->native_count = (uint32_t)saving->encoder.used.count;
 	saving->tables = tables_in(saving->tables.chunks, header);
-	for (size_t i = 0; i < header->root_count; i++) {
-		const fallow_value value = saving_root(saving, i);
-		const struct fallow_object *object = value_object(&plan->visitor.tagging, value);
-
-		saving->tables.roots[i] = (struct format_root){
-			saving_add_name(saving, saving->root_names.entries[i].text), object != NULL,
-			object ? encode_reference(value, object, plan_offset(plan, object)) : value
-		};
-	}
+	header->flags |= saving->encoder.has_constants ? FORMAT_REFERS_OUTSIDE : 0;
+	for (size_t i = 0; i < header->root_count; i++)
+		saving->tables.roots[i] = saving_encode_root(
+			saving, saving_add_name(saving, saving->root_names.entries[i].text),
+			saving_root(saving, i));
 	for (size_t i = 0; i < header->class_count; i++) {
 		const struct class *class = (const struct class *)plan->classes.words[i];
 
@@ -167,6 +206,9 @@ static int saving_write_rest(struct saving *saving)
 	header->file_size = header->tables_offset + size;
 	header->checksum = codec_checksum(header, offsetof(struct format_header, checksum));
 	result = output_append(&saving->output, saving->tables.chunks, size);
+	/* With no tables, nothing may have been written past the room for the header. */
+	if (!result && !size && ftruncate(saving->output.file, (off_t)header->file_size))
+		result = -errno;
 	return result ? result :
 			output_commit(&saving->output,
 				      (struct span){ (char *)header,
@@ -187,6 +229,8 @@ static int saving_read_heap(struct saving *saving)
 		result = saving_make_tables(saving);
 	if (!result)
 		result = encoder_init(&saving->encoder, &saving->plan, &saving->options);
+	if (!result)
+		result = saving_name_constant_roots(saving);
 	if (!result)
 		result = image_write(&image, &saving->encoder);
 	if (!result)
@@ -247,9 +291,9 @@ int fallow_snapshot_save(struct fallow_thread *thread, const char *path,
 	if (!path)
 		return error_set(error, -EINVAL, "a snapshot needs a path");
 	result = saving_check(&saving, root_count, options);
-	if (!result)
+	if (!result && !saving.options.address)
 		result = codec_load(&saving.fault);
-	if (!result)
+	if (!result && !saving.options.address)
 		result = codec_open(&saving.codec, &saving.fault);
 	if (!result)
 		result = saving_write(&saving, path);

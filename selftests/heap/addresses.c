@@ -50,7 +50,7 @@ TEST_F(heap, constant_is_never_read_and_never_dies)
 	world_open(options);
 	weak = fallow_ref_add(world.thread, FALLOW_REF_WEAK, (fallow_value)forbidden);
 	world_keep(1, forbidden);
-	node = world_keep(0, world_node(0, FALLOW_SPACE_OLD));
+	world_keep(0, world_node(0, FALLOW_SPACE_OLD));
 	churn();
 	node = world_root(0);
 	fallow_store(world.thread, node, &node->next, (fallow_value)forbidden);

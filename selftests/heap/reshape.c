@@ -130,4 +130,79 @@ TEST(layout_may_change_during_a_concurrent_cycle)
 	evaluate_thunk(CYCLES_FREE_ROOT);
 }
 
+TEST(word_that_becomes_a_slot_during_a_concurrent_cycle_keeps_its_object)
+{
+	struct node *thunk;
+
+	cycles_open((struct fallow_heap_options){ 0 });
+	thunk = world_keep(CYCLES_FREE_ROOT,
+			   world_new(WORLD_CLASS(.fixed_size = sizeof(struct node)), 0,
+				     FALLOW_SPACE_NON_MOVABLE));
+	cycles_enter(FALLOW_PHASE_MARKING);
+	thunk->next = (fallow_value)world_node(42, FALLOW_SPACE_YOUNG);
+	ASSERT_EQ(0, fallow_object_set_class(world.thread, thunk, world.node));
+	world_collect_each();
+	EXPECT_EQ(42, ((struct node *)thunk->next)->number);
+}
+
+static void trace_vector(void *object, struct fallow_visitor *visitor)
+{
+	struct vector *vector = object;
+
+	for (size_t i = 0; i < vector->array.length; i++)
+		fallow_visit(visitor, &vector->slots[i]);
+}
+
+TEST(array_with_remembered_slots_may_get_a_callback)
+{
+	struct vector *vector;
+
+	WORLD_OPEN();
+	vector = world_keep(0, world_new(world.vector, 1000, FALLOW_SPACE_NON_MOVABLE));
+	world_collect(FALLOW_COLLECT_YOUNG);
+	fill_with_young_nodes(3);
+	ASSERT_EQ(0, fallow_object_set_class(world.thread, vector,
+					     WORLD_CLASS(.fixed_size = sizeof(struct vector),
+							 .element_size = sizeof(fallow_value),
+							 .trace = trace_vector)));
+	world_collect_each();
+	EXPECT_EQ(2, ((struct node *)vector->slots[2])->number);
+}
+
+TEST_F(object, huge_arrays_that_have_shrunk_count_at_their_new_size)
+{
+	WORLD_OPEN(.limit = 16 * MIB);
+	world_keep(0, world_new(world.vector, 100, FALLOW_SPACE_NON_MOVABLE));
+	for (size_t i = 0; i < 100; i++) {
+		struct bytes *bytes = world_new(world.bytes, MIB, variant->space);
+		struct vector *all = world_root(0);
+
+		pattern_fill(bytes->data, 16, i);
+		ASSERT_EQ(0, fallow_shrink(world.thread, bytes, 16));
+		fallow_store(world.thread, all, &all->slots[i], (fallow_value)bytes);
+	}
+	world_collect_each();
+	for (size_t i = 0; i < 100; i++)
+		EXPECT_TRUE(pattern_holds(
+			((struct bytes *)((struct vector *)world_root(0))->slots[i])->data, 16, i));
+}
+
+TEST_F(object, verifier_passes_a_dead_slice_of_what_was_cut_off)
+{
+	struct bytes *bytes;
+	struct node *slice;
+
+	WORLD_OPEN();
+	world_keep(0, world_new(world.bytes, 1000, variant->space));
+	slice = world_new(WORLD_CLASS(.fixed_size = sizeof(struct node),
+				      .fixed_pointers.interior = FALLOW_SLOT(struct node, next)),
+			  0, FALLOW_SPACE_YOUNG);
+	bytes = world_root(0);
+	slice->next = (uintptr_t)&bytes->data[500];
+	ASSERT_EQ(0, fallow_shrink(world.thread, bytes, 10));
+	fallow_verify(world.thread);
+	world_collect_each();
+	EXPECT_EQ(10, ((struct bytes *)world_root(0))->array.length);
+}
+
 TEST_HARNESS_MAIN

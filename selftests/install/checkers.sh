@@ -8,7 +8,7 @@ build() {
 	need pkg-config
 	install_here
 	# shellcheck disable=SC2046 # A list of flags.
-	cc -O1 -g -pthread "$@" -o checked "$SELFTEST_SOURCE/selftests/install/programs/checked.c" \
+	"${compiler:-cc}" -O1 -g -pthread "$@" -o checked "$SELFTEST_SOURCE/selftests/install/programs/checked.c" \
 		-Wl,-rpath,"$PWD/prefix/lib" $(pkg-config --cflags --libs fallow)
 }
 
@@ -40,15 +40,22 @@ thread_sanitizer() {
 	assert_silent setarch -R ./checked
 }
 
+# Its runtime is part of the program, where gcc's is a library.
+clangs_thread_sanitizer() {
+	need clang
+	compiler=clang
+	thread_sanitizer
+}
+
 memcheck() {
 	need valgrind
 	build
 	set -- valgrind -q --fair-sched=yes --exit-on-first-error=yes --error-exitcode=9 --leak-check=full ./checked
 	assert_silent "$@"
 	for mistake in block-overflow freed-block object-overflow shrunk-object dead-object; do
-		run "$@" $mistake
+		run "$@" "$mistake"
 		assert_match "$mistake: *Invalid read of size 1*(checked.c:*" "$mistake: $err"
 	done
 }
 
-ktap_main address_sanitizer leak_sanitizer thread_sanitizer memcheck
+ktap_main address_sanitizer leak_sanitizer thread_sanitizer clangs_thread_sanitizer memcheck

@@ -20,6 +20,7 @@ struct worker {
 
 static struct worker workers[TEAM_SIZE];
 static atomic_bool is_done;
+static _Atomic size_t uncounted;
 
 static void enter(struct worker *worker)
 {
@@ -193,7 +194,7 @@ TEST_F(threads, neither_is_done_where_collection_is_forbidden)
 static void *ask_until_done(void *worker)
 {
 	for (enter(worker); !is_done;)
-		ASSERT_EQ(0, fallow_handshake(team.heap, NULL, visit, &(_Atomic size_t){ 0 }));
+		ASSERT_EQ(0, fallow_handshake(team.heap, NULL, visit, &uncounted));
 	team_leave();
 	return NULL;
 }
@@ -214,6 +215,118 @@ TEST_F(threads, child_forked_during_a_handshake_is_free_of_it)
 		ASSERT_EQ(0, spawn_fork(ask_in_child));
 		fallow_safepoint(world.thread);
 	}
+}
+
+static void plant(UNUSED struct fallow_thread *thread, void *young)
+{
+	struct node *holder = (struct node *)fallow_decode(workers[0].thread, workers[0].list);
+
+	fallow_store(workers[0].thread, holder, &holder->next, (fallow_value)young);
+}
+
+TEST_F(threads, store_for_a_long_blocked_thread_is_seen_by_the_next_young_collection)
+{
+	const struct node *holder;
+	struct fallow_ref young;
+
+	start(&workers[0], TEAM_LOCAL_HEAP(), block);
+	for (size_t round = 0; round < 10; round++) {
+		world_collect(FALLOW_COLLECT_YOUNG);
+		young = fallow_handle(world.thread,
+				      (fallow_value)world_node(7, FALLOW_SPACE_YOUNG));
+		ASSERT_EQ(0, fallow_call_stopped(world.thread, plant,
+						 (void *)fallow_decode(world.thread, young)));
+		world_collect(FALLOW_COLLECT_YOUNG);
+		holder = (const struct node *)fallow_decode(workers[0].thread, workers[0].list);
+		EXPECT_EQ(fallow_decode(world.thread, young), holder->next);
+	}
+}
+
+static void *only_collect(void *worker)
+{
+	for (enter(worker); !is_done;)
+		world_collect(FALLOW_COLLECT_YOUNG);
+	team_leave();
+	return NULL;
+}
+
+TEST_F(threads, thread_that_only_collects_is_served)
+{
+	_Atomic size_t count = 0;
+
+	start(&workers[0], TEAM_LOCAL_HEAP(), only_collect);
+	ASSERT_EQ(0, fallow_handshake(team.heap, workers[0].thread, visit, &count));
+	EXPECT_EQ(1, count);
+}
+
+static void *poll_while_cancelled(void *worker)
+{
+	enter(worker);
+	pthread_cancel(pthread_self());
+	while (!is_done)
+		fallow_safepoint(world.thread);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	team_leave();
+	return NULL;
+}
+
+static void reach_a_cancellation_point(struct fallow_thread *target, void *count)
+{
+	pthread_testcancel();
+	visit(target, count);
+}
+
+TEST_F(threads, function_is_not_cancelled)
+{
+	_Atomic size_t count = 0;
+
+	start(&workers[0], team.heap, poll_while_cancelled);
+	ASSERT_EQ(0, fallow_handshake(team.heap, workers[0].thread, reach_a_cancellation_point,
+				      &count));
+	EXPECT_EQ(1, count);
+}
+
+static void find_object(struct fallow_thread *thread, void *node)
+{
+	EXPECT_EQ(node, fallow_object_at(thread, &((struct node *)node)->number));
+}
+
+TEST_F(threads, stopped_function_may_look_up_an_address)
+{
+	ASSERT_EQ(0, fallow_call_stopped(world.thread, find_object,
+					 world_node(1, FALLOW_SPACE_YOUNG)));
+}
+
+static void wait_for_the_fork(UNUSED struct fallow_thread *target, UNUSED void *unused)
+{
+	workers[0].steps = 1;
+	while (!is_done)
+		sched_yield();
+}
+
+static void *ask_slowly(void *heap)
+{
+	EXPECT_EQ(0, fallow_handshake(heap, NULL, wait_for_the_fork, NULL));
+	return NULL;
+}
+
+static void unblock_and_collect(void)
+{
+	fallow_blocking_end(world.thread);
+	world_collect_each();
+}
+
+TEST(child_of_a_thread_that_was_being_acted_for_goes_on)
+{
+	pthread_t asker;
+
+	WORLD_OPEN();
+	fallow_blocking_begin(world.thread);
+	asker = process_start_thread(ask_slowly, world.heap);
+	ASSERT_TRUE(EVENTUALLY(workers[0].steps));
+	EXPECT_EQ(0, spawn_fork(unblock_and_collect));
+	is_done = true;
+	pthread_join(asker, NULL);
 }
 
 TEST_HARNESS_MAIN

@@ -232,4 +232,49 @@ TEST(constants_interior_pointers_and_alignment_come_back_in_both_formats)
 	}
 }
 
+TEST(root_may_be_a_constant_and_then_needs_a_heap_that_refers_outside)
+{
+	const struct fallow_snapshot_native native = { "constant", (uintptr_t)constant };
+
+	for (size_t is_placed = 0; is_placed < 2; is_placed++) {
+		open_world((struct fallow_heap_options){ .refers_outside = true });
+		world.roots[0] = native.address;
+		EXPECT_EQ(-EINVAL, TRY_SAVE(PATH));
+		EXPECT_MATCH("*the root root is 0x*, which is not among the native addresses",
+			     error.message);
+		ASSERT_EQ(0, TRY_SAVE(PATH, .natives = &native, .native_count = 1,
+				      .address = is_placed * ADDRESS));
+		world.roots[0] = 0;
+		ASSERT_NE(NULL, TRY_OPEN(PATH, .natives = &native, .native_count = 1));
+		EXPECT_EQ(native.address, world.roots[0]);
+		world_close();
+		open_world((struct fallow_heap_options){ 0 });
+		EXPECT_EQ(NULL, TRY_OPEN(PATH, .natives = &native, .native_count = 1));
+		EXPECT_MATCH("*needs a heap with refers_outside", error.message);
+		world_close();
+	}
+}
+
+TEST(empty_one_opens)
+{
+	const struct fallow_snapshot_options options = { .size = sizeof(options),
+							 .address = ADDRESS };
+
+	WORLD_OPEN();
+	ASSERT_EQ(0, fallow_snapshot_save(world.thread, PATH, NULL, 0, &options, &error));
+	EXPECT_NE(NULL, fallow_snapshot_open(world.thread, PATH, &options, &error));
+}
+
+TEST(verifying_finds_a_damaged_list_of_native_words)
+{
+	struct span file;
+
+	save_sample();
+	file = files_read(PATH);
+	/* The sites end where the tables begin. */
+	file.start[((const uint64_t *)(void *)file.start)[3] - 1] ^= 1;
+	files_write(PATH, file);
+	EXPECT_EQ(-EBADMSG, fallow_snapshot_verify(PATH, &error));
+}
+
 TEST_HARNESS_MAIN

@@ -153,9 +153,9 @@ void compact_visit_pointer(struct fallow_visitor *visitor, uintptr_t *word, enum
 	const struct gc_block *block = gc_block_find(&visitor->heap->blocks, *word);
 
 	if (block && kind == POINTER_INTERIOR && *gc_role_of(block->span.start) == GC_ROLE_SPLIT)
-		visit_pointer_to(visitor, word, walk_find_start(block, (char *)*word));
+		visit_pointer_to(visitor, word, *word, walk_find_start(block, (char *)*word));
 	else if (block)
-		visit_pointer_to(visitor, word, pointers_find_roughly(block, *word));
+		visit_pointer_to(visitor, word, *word, pointers_find_roughly(block, *word));
 }
 
 static ALWAYS_INLINE void compact_update_slot(const struct tagging *tagging, fallow_value *slot)

@@ -55,7 +55,7 @@ RACY void interior_visit(struct fallow_visitor *visitor, uintptr_t *word, enum p
 		object = pointers_find_roughly(block, address);
 	else if (kind == POINTER_INTERIOR)
 		object = interior_find(tracer_of(visitor), block, address);
-	visit_pointer_to(visitor, word, object);
+	visit_pointer_to(visitor, word, address, object);
 }
 
 void interior_find_deferred(struct tracer *tracer)

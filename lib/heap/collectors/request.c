@@ -6,6 +6,7 @@
 #include "heap/collectors/collect.h"
 #include "heap/collectors/schedule.h"
 #include "heap/mutators/buffer.h"
+#include "heap/mutators/handshakee.h"
 #include "heap/mutators/stop.h"
 #include "heap/spaces/block.h"
 #include "region/purge.h"
@@ -21,6 +22,7 @@ int fallow_collect(struct fallow_thread *thread, enum fallow_collection kind)
 	stop_require_allowed(thread_of(thread));
 	if (stop_is_forbidden(thread_of(thread)))
 		return -EBUSY;
+	handshakee_poll(thread_of(thread));
 	collect(thread_of(thread), kind, UINT64_MAX);
 	if (kind == FALLOW_COLLECT_FULL)
 		reclaim_dirty(SIZE_MAX, RECLAIM_ANY_PAGES);

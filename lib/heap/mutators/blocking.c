@@ -16,6 +16,7 @@ void fallow_blocking_begin(struct fallow_thread *public)
 	struct mutator *mutator = thread->mutator;
 
 	stop_require_allowed(thread);
+	handshakee_poll(thread);
 	thread->is_blocking = true;
 	if (!mutator || mutator->unparkable) {
 		handshakee_begin_blocking(thread);
@@ -55,7 +56,7 @@ void fallow_blocking_end(struct fallow_thread *public)
 	mutator->gc.is_blocking = false;
 	world_for_each_attachment(each) {
 		if (each->heap->options.shared_heap)
-			each->heap->roots.holders.has_run = true;
+			relaxed_store(&each->heap->roots.holders.has_run, true);
 	}
 	errno = saved_errno;
 }

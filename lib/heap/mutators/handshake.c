@@ -59,6 +59,13 @@ static bool handshake_begin(struct fallow_heap *heap, const struct fallow_thread
 	return has_any;
 }
 
+/* The function may have stored a young shared object in the local heap of a thread that is not running. */
+static void handshake_note_stores(struct fallow_heap *heap)
+{
+	heap_for_each_local(local, heap->options.shared_heap ?: heap)
+		relaxed_store(&local->roots.holders.has_run, true);
+}
+
 static void handshake_await(struct fallow_heap *heap)
 {
 	struct handshake *handshake = handshake_of(heap);
@@ -72,6 +79,7 @@ static void handshake_await(struct fallow_heap *heap)
 			heap_for_each_thread(thread, referrer)
 				handshakee_serve_if_blocking(thread);
 		}
+		handshake_note_stores(heap);
 		if (!handshake->owing)
 			break;
 		handshake_release_threads(heap);
@@ -108,6 +116,9 @@ int fallow_handshake(struct fallow_heap *heap, struct fallow_thread *target,
 {
 	int result;
 
+	if (handshake_is_calling())
+		message_abort(
+			"fallow_handshake: called from the function of a handshake or a stop");
 	world_for_each_attachment(own) {
 		if (own->mutator && own->mutator->unparkable)
 			return -EBUSY;
@@ -133,8 +144,12 @@ int fallow_call_stopped(struct fallow_thread *public,
 
 	if (thread->heap->kind.has_many_threads && thread->mutator->unparkable)
 		return -EBUSY;
+	stop_require_allowed(thread);
+	handshakee_poll(thread);
 	stop_begin(thread);
-	function(public, data);
+	handshake_call(thread, function, data);
+	if (thread->heap->kind.has_many_threads)
+		handshake_note_stores(thread->heap);
 	stop_end(thread);
 	return 0;
 }

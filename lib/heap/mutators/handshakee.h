@@ -20,6 +20,12 @@ static inline struct handshake *handshake_of(struct fallow_heap *heap)
 void handshake_lock(_Atomic unsigned int *word);
 void handshake_unlock(_Atomic unsigned int *word);
 
+typedef void handshake_function(struct fallow_thread *target, void *data);
+
+/* Calls the embedder's @function, during which the calling thread cannot be cancelled. */
+void handshake_call(struct thread *thread, handshake_function *function, void *data);
+bool handshake_is_calling(void);
+
 /* For the asker, which holds the list that @thread is on. */
 void handshakee_ask(struct thread *thread);
 void handshakee_serve_if_blocking(struct thread *thread);
@@ -29,5 +35,12 @@ void handshakee_serve(struct thread *thread);
 void handshakee_begin_blocking(struct thread *thread);
 void handshakee_end_blocking(struct thread *thread);
 void handshakee_leave(struct thread *thread);
+
+/* For a safepoint that does not go by way of fallow_safepoint(). */
+static inline void handshakee_poll(struct thread *thread)
+{
+	if (unlikely(relaxed_load(&thread->heap->mutators.requests) & REQUEST_HANDSHAKE))
+		handshakee_serve(thread);
+}
 
 #endif

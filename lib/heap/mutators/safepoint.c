@@ -31,10 +31,7 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 		WORLD_SAVE_STACKS(mutator);
 		gc_mutator_wait_and_help(&mutator->gc);
 	}
-	world_for_each_attachment(each) {
-		if (each == thread || (may_park && each->mutator == mutator))
-			handshakee_serve(each);
-	}
+	handshakee_serve(thread);
 	collect_if_requested(thread);
 	if (may_park && (relaxed_load(requests) & REQUEST_SHARED))
 		safepoint_collect_shared(thread);

@@ -108,6 +108,7 @@ struct thread {
 	const struct class *allocating;	       /* while an allocation collects */
 	const void *
 		held; /* an address whose object stays, while a call of Fallow's waits or collects */
+	size_t held_size;      /* so many bytes from there are scanned conservatively meanwhile */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
 	size_t buffer_size;
 	size_t unassisted; /* bytes that it has taken in a concurrent cycle, since it last helped */

@@ -8,6 +8,7 @@
 
 #include "base/checkers.h"
 #include "base/kernel/dispose.h"
+#include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 
 #define STORE_SIZE ((FALLOW_CLASS_ID_MAX + 1UL) * CLASS_STORE_STEP)
@@ -36,10 +37,24 @@ static char *class_store_open(void)
 	return store;
 }
 
+/* A header has its class's address shifted, so a checker would take a block of malloc's for a leak. */
+static struct class *class_store_map_one(void)
+{
+	struct span mapping = { .size = geometry_page() };
+
+	if (sys_map(&mapping, SYS_PLACE_ANYWHERE))
+		return NULL;
+	checkers_add_roots(mapping);
+	return (struct class *)(void *)mapping.start;
+}
+
 int class_store_take(struct class **class, size_t id, size_t length)
 {
 	if (!id)
-		return (*class = calloc(1, sizeof(**class) + length + 1)) ? 0 : -ENOMEM;
+		return (*class = checkers.any ? class_store_map_one() :
+						calloc(1, sizeof(**class) + length + 1)) ?
+			       0 :
+			       -ENOMEM;
 	if (!class_store_open())
 		return -ENOMEM;
 	*class = (struct class *)(void *)(store + id * CLASS_STORE_STEP);
@@ -53,6 +68,9 @@ void class_store_free(struct class *class)
 	if (id) {
 		memset(class, 0, CLASS_STORE_STEP);
 		is_taken[id] = false;
+	} else if (checkers.any) {
+		checkers_remove_roots((struct span){ (char *)class, geometry_page() });
+		dispose((struct span){ (char *)class, geometry_page() });
 	} else {
 		explicit_bzero(class, sizeof(*class));
 		free(class);

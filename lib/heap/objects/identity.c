@@ -25,7 +25,7 @@ uint64_t fallow_object_hash(void *object)
 	if (!(header & HEADER_HASHED) && !block->is_sealed)
 		__atomic_fetch_or((unsigned char *)object, HEADER_HASHED, __ATOMIC_RELAXED);
 	if (likely(!block->hashes))
-		return move_hash_here(object);
+		return move_hash_of_place(object);
 	heap_lock(heap_of_block(block));
 	hash = move_hash_here(object);
 	heap_unlock(heap_of_block(block));

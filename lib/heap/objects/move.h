@@ -8,6 +8,11 @@
 #include "base/data/table.h"
 #include "heap/objects/object.h"
 
+static inline uint64_t move_hash_of_place(const struct fallow_object *object)
+{
+	return table_mix(gc_block_of(object)->salt + (uintptr_t)object % GC_BLOCK_SIZE);
+}
+
 /* The hash of an object that has not moved since it was first asked for. */
 static inline uint64_t move_hash_here(const struct fallow_object *object)
 {
@@ -15,7 +20,7 @@ static inline uint64_t move_hash_here(const struct fallow_object *object)
 	const struct table_entry *kept =
 		block->hashes ? table_find(block->hashes, (uintptr_t)object) : NULL;
 
-	return kept ? kept->value : table_mix(block->salt + (uintptr_t)object % GC_BLOCK_SIZE);
+	return kept ? kept->value : move_hash_of_place(object);
 }
 
 /* The bytes that an object of @size needs once it has moved. */

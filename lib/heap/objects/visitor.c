@@ -55,12 +55,14 @@ void visit_reference(fallow_value *slot, void *visitor)
 	fallow_visit(visitor, slot);
 }
 
-void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word, struct fallow_object *object)
+/* Two tracers may be here for one word, and then both store the same. */
+void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word, uintptr_t address,
+		      struct fallow_object *object)
 {
 	const struct fallow_object *now = object ? visitor->strong(visitor, object, NULL) : NULL;
 
 	if (now != object)
-		*word += (uintptr_t)now - (uintptr_t)object;
+		*word = address + ((uintptr_t)now - (uintptr_t)object);
 }
 
 void visit_layout(struct fallow_visitor *visitor, fallow_value *words, const struct layout *layout)
@@ -137,6 +139,8 @@ void visit_one_slot(struct fallow_visitor *visitor, struct fallow_object *object
 	if (class->is_all_strong &&
 	    object_has_word_in(object, slot, class->fixed.strong, class->element.strong))
 		fallow_visit(visitor, slot);
+	else if (class->trace && !class->trace_range)
+		visit_object(visitor, object);
 	else if (offset < fixed && layout_slots(&class->fixed))
 		visit_part(visitor, object, (struct span){ (char *)object, fixed }, &class->fixed);
 	else if (layout_slots(&class->element) && offset - fixed < object_length(object) * step)

@@ -26,7 +26,8 @@ struct fallow_visitor {
 	bool is_beside_program; /* the heap's threads are running, and nothing moves */
 };
 
-void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word,
+/* @address is what was read from @word, and lies in @object unless that is NULL. */
+void visit_pointer_to(struct fallow_visitor *visitor, uintptr_t *word, uintptr_t address,
 		      struct fallow_object *object);
 
 void visit_layout(struct fallow_visitor *visitor, fallow_value *words, const struct layout *layout);

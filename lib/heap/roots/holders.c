@@ -146,7 +146,8 @@ void holders_forget_young(struct fallow_heap *heap)
 		struct holders *holders = &local->roots.holders;
 
 		table_free(&holders->old);
-		holders->is_incomplete = holders->has_run = false;
+		holders->is_incomplete = false;
+		holders->has_run = false;
 		heap_for_each_thread(thread, local)
 			holders->has_run = !thread->mutator->gc.is_blocking;
 	}

@@ -57,22 +57,27 @@ __attribute__((no_sanitize("address", "thread"))) static uintptr_t pinned_read(c
 	return word;
 }
 
+static ALWAYS_INLINE void pinned_scan_value(const struct stack_scan *scan, uintptr_t word)
+{
+	pinned_scan_word(scan, word);
+	if (scan->heap->spaces.code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG)
+		code_visit_return_address(scan->heap, scan->visitor, word);
+}
+
 /* The frames of @fake, which may be NULL, are found through the words. */
 static void pinned_scan_words(const struct stack_scan *scan, struct span span,
 			      struct fake_stack *fake)
 {
-	const bool has_code =
-		scan->heap->spaces.code && scan->visitor && scan->kind != FALLOW_COLLECT_YOUNG;
-
 	span = span_inside(span, WORD);
 	for (const char *at = span.start; at < span_end(span); at += WORD) {
 		const uintptr_t word = pinned_read(at);
+		const struct span frame =
+			unlikely(fake) ? span_inside(checkers_fake_frame(fake, word), WORD) :
+					 (struct span){ 0 };
 
-		pinned_scan_word(scan, word);
-		if (has_code)
-			code_visit_return_address(scan->heap, scan->visitor, word);
-		if (unlikely(fake))
-			pinned_scan_words(scan, checkers_fake_frame(fake, word), NULL);
+		pinned_scan_value(scan, word);
+		for (size_t offset = 0; offset < frame.size; offset += WORD)
+			pinned_scan_value(scan, pinned_read(frame.start + offset));
 	}
 }
 
@@ -83,8 +88,14 @@ static void pinned_scan_stacks(const struct stack_scan *scan)
 		table_for_each(range, &referrer->roots.conservative_ranges)
 			pinned_scan_words(scan, (struct span){ (char *)range->key, range->value },
 					  NULL);
-		heap_for_each_thread(thread, referrer)
+		heap_for_each_thread(thread, referrer) {
 			pinned_scan_word(scan, (uintptr_t)thread->held);
+			if (thread->held_size)
+				pinned_scan_words(
+					scan,
+					(struct span){ (char *)thread->held, thread->held_size },
+					NULL);
+		}
 		if (!referrer->options.scan_stacks)
 			continue;
 		heap_for_each_context(context, referrer) {

@@ -15,7 +15,8 @@ struct holders {
 	struct table
 		old; /* from a slot to its object; or from an object, for all its slots, to itself */
 	bool is_incomplete; /* so any block that refers to the shared heap may have one */
-	bool has_run;	    /* its thread has, since the last shared collection */
+	_Atomic bool
+		has_run; /* its thread has, or another has acted for it, since the last shared collection */
 };
 
 struct roots {

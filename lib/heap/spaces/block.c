@@ -122,7 +122,7 @@ static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 }
 
 /*
- * Little may ever be put in a small heap's nursery, or in the first block of another space and the one that it is
+ * Little may ever be put in a small heap, or in the first block of an old space and the one that it is
  * compacted into. On huge pages, the gap that follows a huge object would be resident too.
  */
 static enum region_use block_use(const struct fallow_heap *heap, enum fallow_space account,
@@ -131,8 +131,8 @@ static enum region_use block_use(const struct fallow_heap *heap, enum fallow_spa
 	const size_t gap = align_up(size, GC_BLOCK_SIZE) - size;
 
 	if (size == GC_BLOCK_SIZE &&
-	    (account == FALLOW_SPACE_YOUNG ? block_heap_is_small(heap) :
-					     heap->spaces.of[account].committed <= GC_BLOCK_SIZE))
+	    (block_heap_is_small(heap) || (account != FALLOW_SPACE_YOUNG &&
+					   heap->spaces.of[account].committed <= GC_BLOCK_SIZE)))
 		return REGION_USE_SPARSE;
 	return size < region_large_size() && gap <= size / GAP_SHARE ? REGION_USE_DENSE :
 								       REGION_USE_UNKNOWN;
@@ -366,6 +366,24 @@ void block_recount(struct gc_block *block)
 	block_set_occupancy(block, gc_bitmap_count(block));
 }
 
+/* In a pause, gives back the pages that a huge array has shrunk out of. Returns the bytes that are left. */
+static size_t block_fit_huge(struct gc_block *block)
+{
+	struct fallow_heap *heap = heap_of_block(block);
+	const struct fallow_object *array = (const void *)block->span.start;
+	const size_t size = object_size(array, object_header(array));
+	const size_t kept = align_up(size, geometry_page()), cut = block->span.size - kept;
+
+	if (!cut || checkers.any)
+		return block->live;
+	gc_written_forget(&heap->roots.written, block);
+	gc_block_shorten(block, kept);
+	region_resize(block->region, kept, reservation_entry(reservation_of(array), array)->tag);
+	heap->spaces.of[block_account(block)].committed -= cut;
+	heap->spaces.of[block->space].huge_committed -= block->is_charged ? cut : 0;
+	return size;
+}
+
 size_t block_sweep(struct gc_block *block)
 {
 	struct fallow_heap *heap = heap_of_block(block);
@@ -390,6 +408,8 @@ size_t block_sweep(struct gc_block *block)
 		block_release(block);
 		return 0;
 	}
+	if (block->is_huge && *role != GC_ROLE_NONE && relaxed_load(&heap->spaces.has_shrunk_any))
+		found.allocated = block_fit_huge(block);
 	if (settings.stress && !block->is_huge)
 		block_poison_holes(block);
 	if (block->space == FALLOW_SPACE_YOUNG)

@@ -29,5 +29,5 @@ void pointers_visit(struct fallow_visitor *visitor, uintptr_t *word, enum pointe
 		object = (struct fallow_object *)*word;
 	else if (heap_of_block(block)->mutators.is_busy)
 		object = pointers_find_exactly(block, *word);
-	visit_pointer_to(visitor, word, object ?: pointers_find_roughly(block, *word));
+	visit_pointer_to(visitor, word, *word, object ?: pointers_find_roughly(block, *word));
 }

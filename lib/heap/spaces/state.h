@@ -102,6 +102,7 @@ struct spaces {
 	/* Under a checker, freed regions wait here, so that a stale pointer finds no new object. */
 	struct list withheld;
 	size_t withheld_size;
+	_Atomic bool has_shrunk_any;
 
 	/*
 	 * Regions that a young collection has emptied, kept for the next nursery. In the pool another

@@ -4,7 +4,8 @@
  * debuggers and patching code.
  *
  * Such a function may read and store to objects, and use the references of the thread that it is
- * given. It must return, and must not allocate, make a reference or reach a safepoint.
+ * given. It must return, and must not allocate, make a reference or reach a safepoint. The thread
+ * cannot be cancelled meanwhile.
  */
 #ifndef FALLOW_HANDSHAKE_H
 #define FALLOW_HANDSHAKE_H
@@ -17,8 +18,9 @@ FALLOW_BEGIN
  * fallow_handshake() - Run a function for one of a heap's threads, or for each, and wait.
  * @heap: The heap. The caller need not be attached to it.
  * @target: One of its threads; or NULL for all that are attached now, to it or to its local heaps.
- * @function: Each thread runs it at its next safepoint, and goes on. For a thread that is in a
- *	blocking call, or is the caller, it is run by the caller, and that thread waits if need be.
+ * @function: Each thread runs it, and goes on, when it next polls, allocates by the slow path,
+ *	collects or begins to block. For a thread that is in a blocking call, or is the caller, it is
+ *	run by the caller, and that thread waits if need be.
  * @data: Passed to it.
  *
  * To every heap that the caller is attached to, this is a blocking call.

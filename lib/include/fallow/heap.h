@@ -329,7 +329,7 @@ FALLOW_API void fallow_iterate(struct fallow_thread *thread,
 
 /**
  * fallow_space_of() - Find which space an object is in now.
- * @object: The object.
+ * @object: An object of some heap, and not a constant outside them.
  *
  * Return: the space.
  */
@@ -348,8 +348,8 @@ FALLOW_API struct fallow_heap *fallow_heap_of(const void *address);
  * @thread: The calling thread.
  * @address: Any address.
  *
- * It stops the heap and reads up to 256 KiB. In a shared heap it is therefore a safepoint, through
- * which the object stays where it is.
+ * It stops the heap and reads up to 256 KiB. It is therefore a safepoint, through which the object
+ * stays where it is. The function of a fallow_call_stopped() may call it too.
  *
  * Return: the object, which may be unreachable; or NULL if none of @thread's heap has that byte.
  */

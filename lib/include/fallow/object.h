@@ -232,7 +232,8 @@ FALLOW_API uint64_t fallow_object_hash(void *object);
  * @array: An object that has elements. It must be neither read-only nor restored.
  * @length: How many it keeps.
  *
- * It is no safepoint. The rest is freed by the next collection that the array takes part in.
+ * It is no safepoint. The rest is freed by the next collection that the array takes part in, and an
+ * interior pointer into the rest must not be used again.
  *
  * Return: 0, -EINVAL or -ENOMEM; see fallow_last_error().
  */
