@@ -427,5 +427,6 @@ int fallow_inspect(pid_t pid, struct fallow_stats *stats,
 	else if (visit)
 		inspection_list(inspection, &(struct listing){ visit, data });
 	free(inspection);
+	process_close(&process);
 	return result;
 }

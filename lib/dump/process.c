@@ -20,24 +20,75 @@
 #define SEGMENTS_MAX 64
 #define NOTES_MAX 64
 
-int process_read(const struct process *process, struct span to, const void *from)
-{
-	const struct iovec here = { to.start, to.size }, there = { (void *)from, to.size };
-	const long got = sys_call(SYS_process_vm_readv, process->reader, &here, 1, &there, 1, 0);
-
-	ASSERT(!process->through_server);
-	if (got == (long)to.size)
-		return 0;
-	memset(to.start, 0, to.size);
-	return got < 0 ? (int)got : -EFAULT;
-}
-
-int process_open_file(const struct process *process, const char *name)
+static int process_open_as(const struct process *process, const char *name, int access)
 {
 	char path[64];
 
 	(void)snprintf(path, sizeof(path), "/proc/%d/%s", (int)process->reader, name);
-	return io_open(path, O_RDONLY);
+	return io_open(path, access);
+}
+
+int process_open_file(const struct process *process, const char *name)
+{
+	return process_open_as(process, name, O_RDONLY);
+}
+
+/* Makes 0 or a negative errno of the result of copying @size bytes. */
+static int process_judge(long copied, size_t size)
+{
+	if (copied == (long)size)
+		return 0;
+	if (!copied)
+		return -ESRCH;
+	return copied > 0 || copied == -EIO || copied == -EINVAL ? -EFAULT : (int)copied;
+}
+
+/*
+ * process_vm_readv() pins what it reads, and so gives the process its own copy of each page that a
+ * fork had left shared. It is only for a process that reads itself and may not open its own file.
+ */
+int process_read(const struct process *process, struct span to, const void *from)
+{
+	const struct iovec here = { to.start, to.size }, there = { (void *)from, to.size };
+	const int result = process_judge(
+		process->memory >= 0 ?
+			sys_call(SYS_pread64, process->memory, to.start, to.size, from) :
+			sys_call(SYS_process_vm_readv, process->reader, &here, 1, &there, 1, 0),
+		to.size);
+
+	ASSERT(process->memory >= 0 || process->pid == getpid());
+	if (result)
+		memset(to.start, 0, to.size);
+	return result;
+}
+
+/* The file stands for one address space, so a program that has since taken over the id is safe. */
+int process_write(const struct process *process, struct span from, void *to)
+{
+	long copied;
+
+	ASSERT(!process->through_server);
+	if (process->pid == getpid()) {
+		memcpy(to, from.start, from.size);
+		return 0;
+	}
+	copied = sys_call(SYS_pwrite64, process->memory, from.start, from.size, to);
+	return copied == -EBADF ? -EPERM : process_judge(copied, from.size);
+}
+
+/* A security module or a read-only /proc may allow reading alone. */
+static int process_open_memory(struct process *process)
+{
+	process->memory = process_open_as(process, "mem", O_RDWR);
+	if (process->memory < 0)
+		process->memory = process_open_file(process, "mem");
+	return process->memory < 0 ? process->memory : 0;
+}
+
+void process_close(struct process *process)
+{
+	io_close(process->memory);
+	process->memory = -EBADF;
 }
 
 static bool process_has_gone(const struct process *process)
@@ -187,24 +238,24 @@ static int process_search_threads(struct process *process)
 		return -errno;
 	while (result == -ENODATA && (task = readdir(tasks))) {
 		process->reader = (pid_t)strtol(task->d_name, NULL, 10);
-		if (process->reader)
-			result = process_search_maps(process);
+		if (!process->reader || process_has_gone(process))
+			continue;
+		process_close(process);
+		result = process_open_memory(process) ?: process_search_maps(process);
 	}
 	closedir(tasks);
 	return result;
 }
 
-int process_open(struct process *process, pid_t pid, struct fallow_error *error)
+static int process_open_other(struct process *process, struct fallow_error *error)
 {
 	const char *own = debug_descriptor.release.version;
 	char *version = process->descriptor.release.version;
-	int result;
+	int result = process_search_threads(process);
+	const pid_t pid = process->pid;
 
-	*process = (struct process){ pid ? pid : getpid(), gettid(), debug_descriptor, false };
-	if (process->pid == getpid())
-		return 0;
-	result = process_search_threads(process);
-	if (result == -EPERM) {
+	if (result == -EACCES || result == -EPERM) {
+		process_close(process);
 		process->through_server = true;
 		result = stats_client_fetch(pid, STATS_RELEASE,
 					    SPAN_OF(&process->descriptor.release));
@@ -224,4 +275,16 @@ int process_open(struct process *process, pid_t pid, struct fallow_error *error)
 		error, -EPROTO,
 		"process %d runs Fallow %s, and this is %s%s: use the fallowctl that came with it",
 		(int)pid, version, strcmp(version, own) == 0 ? "another build of " : "", own);
+}
+
+int process_open(struct process *process, pid_t pid, struct fallow_error *error)
+{
+	int result = 0;
+
+	*process = (struct process){ pid ?: getpid(), gettid(), debug_descriptor, false, -EBADF };
+	if (process->pid == getpid())
+		process->memory = io_open("/proc/thread-self/mem", O_RDONLY);
+	else if ((result = process_open_other(process, error)))
+		process_close(process);
+	return result;
 }

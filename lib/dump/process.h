@@ -13,15 +13,23 @@ struct process {
 	pid_t reader; /* one of its threads, since the first may have exited */
 	struct debug_descriptor descriptor;
 	bool through_server; /* it cannot be read, and its debug descriptor has only its release */
+	int memory;	     /* its file "mem", or a negative errno */
 };
 
-/* A @pid of 0 is the calling process. There is nothing to close. */
+/* A @pid of 0 is the calling process. process_close() must follow a success, and may a failure. */
 int process_open(struct process *process, pid_t pid, struct fallow_error *error);
+void process_close(struct process *process);
 
-/* Copies from its address @from. Returns 0, or a negative errno with @to zeroed. */
+/*
+ * Copies from its address @from. Returns 0, or a negative errno with @to zeroed: -EFAULT if that is
+ * not mapped or is cold, and -ESRCH once the process has exited or run another program.
+ */
 int process_read(const struct process *process, struct span to, const void *from);
 
 #define PROCESS_READ(process, to, from) process_read(process, SPAN_OF(to), (const void *)(from))
+
+/* Copies to its address @to, and fails as process_read() does. It is not for one that is @through_server. */
+int process_write(const struct process *process, struct span from, void *to);
 
 /* Opens one of its files in /proc, or returns a negative errno. */
 int process_open_file(const struct process *process, const char *name);

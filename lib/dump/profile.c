@@ -236,4 +236,5 @@ void profile_close(struct profile *profile)
 	vector_free(&profile->strings);
 	vector_free(&profile->sites);
 	copy_free(&profile->profile_store);
+	process_close(&profile->process);
 }

@@ -128,9 +128,11 @@ static void stats_server_answer(struct call call, uint64_t question)
 	struct process self;
 
 	if (sys_call(SYS_prctl, PR_GET_DUMPABLE, 0, 0, 0, 0) != 1 || !stats_server_is_of_use() ||
-	    process_open(&self, 0, NULL))
+	    process_open(&self, 0, NULL)) {
 		stats_server_send(call, -EPERM, (struct span){ 0 });
-	else if (question == STATS_RELEASE)
+		return;
+	}
+	if (question == STATS_RELEASE)
 		stats_server_send(call, 0, SPAN_OF(&self.descriptor.release));
 	else if (question == STATS_INSPECTION)
 		stats_server_send(call, inspection_take(&inspection, &self), SPAN_OF(&inspection));
@@ -141,6 +143,7 @@ static void stats_server_answer(struct call call, uint64_t question)
 				  SPAN_OF(&control));
 	else
 		stats_server_send(call, -EINVAL, (struct span){ 0 });
+	process_close(&self);
 }
 
 /* Returns a file descriptor for a new pipe, or a negative errno. The process may change its user later. */

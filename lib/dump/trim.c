@@ -2,13 +2,12 @@
 /* fallow_cold_trim(): leaves a request in the cold service's control block, and waits until it has been met. */
 #include "dump/trim.h"
 
-#include <sys/uio.h>
+#include <unistd.h>
 
 #include <fallow/cold.h>
 
 #include "base/error.h"
 #include "base/kernel/clock.h"
-#include "base/kernel/sys.h"
 #include "cold/obstacle.h"
 #include "dump/stats_client.h"
 
@@ -29,9 +28,7 @@ static void trim_visit_own_control(struct adoption_control *control, bool asks)
 
 int trim_visit_control(const struct process *process, struct adoption_control *control, bool asks)
 {
-	const struct iovec here = { &asks, sizeof(asks) };
-	const struct iovec there = { &process->descriptor.control->is_trim_wanted, sizeof(asks) };
-	long result = 0;
+	int result = 0;
 
 	*control = (struct adoption_control){ 0 };
 	if (process->through_server)
@@ -40,8 +37,9 @@ int trim_visit_control(const struct process *process, struct adoption_control *c
 	if (process->pid == getpid())
 		trim_visit_own_control(control, asks);
 	else if (!(result = PROCESS_READ(process, control, process->descriptor.control)) && asks)
-		result = sys_call(SYS_process_vm_writev, process->reader, &here, 1, &there, 1, 0);
-	return result < 0 ? (int)result : 0;
+		result = process_write(process, SPAN_OF(&asks),
+				       (void *)&process->descriptor.control->is_trim_wanted);
+	return result;
 }
 
 static int trim_look(const struct process *process, struct adoption_control *control)
@@ -61,6 +59,7 @@ int fallow_cold_look(pid_t pid, struct adoption_control *control, struct fallow_
 	if (result)
 		return result;
 	result = trim_look(&process, control);
+	process_close(&process);
 	return result ? process_blame(&process, result, error) : 0;
 }
 
@@ -110,6 +109,7 @@ int fallow_cold_trim(pid_t pid, struct fallow_error *error)
 		result = trim_visit_control(&process, &control, true);
 	if (!result)
 		result = trim_await(&process, &control);
+	process_close(&process);
 	if (result == -ETIMEDOUT)
 		return error_set(error, result, "process %d is stopped, or does not answer",
 				 (int)process.pid);
