@@ -23,6 +23,7 @@
 #include "malloc/arena.h"
 
 #define WINDOW_SIZE (32 * KIB)
+#define SPARSE_PAGES 64
 
 /* Bounds the walk of a list that is being changed. */
 #define LINKS_MAX 100000
@@ -74,6 +75,38 @@ static void usage_add(const struct usage_walk *walk, struct account account,
 	usage_add_bytes(&usage->nodes[size_min((size_t)account.node, NODES_MAX)], bytes);
 }
 
+/*
+ * Copies part of a table, with zeros for pages that are unmapped or were never touched. Reading those
+ * would fault them in, and give the process page tables for them.
+ */
+static void usage_read_sparse(const struct usage_walk *walk, struct span to, const void *from)
+{
+	const struct span wanted = { (char *)from, to.size };
+	struct span rest = span_around(wanted, geometry_page());
+	uint64_t entries[SPARSE_PAGES];
+
+	memset(to.start, 0, to.size);
+	while (rest.size) {
+		const struct span batch = { rest.start,
+					    size_min(rest.size, SPARSE_PAGES * geometry_page()) };
+		const uint64_t *entry = entries;
+
+		if (proc_read_pagemap(walk->pagemap, batch, entries))
+			return;
+		for_each_page(page, batch) {
+			const struct span part =
+				span_common(wanted, (struct span){ page, geometry_page() });
+
+			if (*entry++ & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED))
+				process_read(walk->process,
+					     (struct span){ to.start + (part.start - wanted.start),
+							    part.size },
+					     part.start);
+		}
+		rest = span_between(span_end(batch), span_end(rest));
+	}
+}
+
 /* Copies as much of @to as @table has from @at on. */
 static void usage_read(const struct usage_walk *walk, struct window *window, struct span table,
 		       const void *at, struct span to)
@@ -84,14 +117,8 @@ static void usage_read(const struct usage_walk *walk, struct window *window, str
 	memset(to.start, 0, to.size);
 	if (span_common(window->covered, wanted).size != wanted.size) {
 		window->covered = span_common(table, (struct span){ wanted.start, WINDOW_SIZE });
-		/* The descriptors of a long free extent are unmapped, and may begin within the window. */
-		if (process_read(walk->process,
-				 (struct span){ window->bytes, window->covered.size },
-				 wanted.start)) {
-			window->covered = wanted;
-			process_read(walk->process, (struct span){ window->bytes, wanted.size },
-				     wanted.start);
-		}
+		usage_read_sparse(walk, (struct span){ window->bytes, window->covered.size },
+				  wanted.start);
 	}
 	if (wanted.size)
 		memcpy(to.start, window->bytes + (wanted.start - window->covered.start),
@@ -249,9 +276,9 @@ static void usage_snapshots(struct usage_walk *walk)
 	const struct account account = { region_space_of(FALLOW_SPACE_SNAPSHOT), 0, NODE_NONE };
 
 	for (size_t leaf = 0; leaf < GC_LEAVES; leaf++) {
-		if (!walk->leaves[leaf] ||
-		    PROCESS_READ(walk->process, &walk->blocks, walk->leaves[leaf]->blocks))
+		if (!walk->leaves[leaf])
 			continue;
+		usage_read_sparse(walk, SPAN_OF(&walk->blocks), walk->leaves[leaf]->blocks);
 		for (size_t i = 0; i < GC_LEAF_BLOCKS; i++) {
 			const struct gc_block *block = &walk->blocks[i];
 
@@ -270,7 +297,7 @@ static int usage_all(struct usage_walk *walk)
 
 	walk->result = PROCESS_READ(process, &count, process->descriptor.reservation_count);
 	if (!PROCESS_READ(process, &leaves, process->descriptor.gc_leaves) && leaves)
-		PROCESS_READ(process, &walk->leaves, leaves);
+		usage_read_sparse(walk, SPAN_OF(&walk->leaves), leaves);
 	for (size_t i = 0; i < size_min(count, RESERVATIONS_MAX); i++) {
 		struct reservation reservation;
 
@@ -326,7 +353,7 @@ static int inspection_read(struct inspection *inspection, const struct process *
 	stats->peak_used_bytes = accounts.peak_used;
 	stats->idle_bytes = size_excess(accounts.footprint, accounts.used);
 	counters_export(&inspection->counters, stats);
-	PROCESS_READ(process, &stats->pager_reason, status.reason);
+	process_read_constant(process, SPAN_OF(&stats->pager_reason), status.reason);
 	result = proc_read_sizes(process->reader, &inspection->sizes);
 	if (!inspection->usage_result)
 		inspection->usage_result = result;

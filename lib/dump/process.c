@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds a process's debug descriptor among the notes of the files that it has mapped. */
+/* Reads a process, and finds its debug descriptor among the notes of the files that it has mapped. */
 #include "dump/process.h"
 
 #include <dirent.h>
@@ -15,6 +15,7 @@
 #include "base/kernel/proc.h"
 #include "base/kernel/sys.h"
 #include "base/message.h"
+#include "dump/mapped-file.h"
 #include "dump/stats_client.h"
 
 #define SEGMENTS_MAX 64
@@ -122,8 +123,28 @@ int process_blame(const struct process *process, int code, struct fallow_error *
 			 message_error(code));
 }
 
-static const char *process_search_notes(const struct process *process, const char *at,
-					const ElfW(Phdr) * segment)
+/* A file as the process has mapped it. */
+struct image {
+	const struct process *process;
+	struct mapped_file file;
+	int fd; /* or a negative errno */
+};
+
+/* As process_read(), but from the file if that has all of it. */
+static int image_read(const struct image *image, struct span to, const char *from)
+{
+	const struct span mapped = image->file.span;
+
+	if (image->fd >= 0 && span_contains(mapped, from) &&
+	    sys_call(SYS_pread64, image->fd, to.start,
+		     size_min(to.size, (size_t)(span_end(mapped) - from)),
+		     image->file.offset + (size_t)(from - mapped.start)) == (long)to.size)
+		return 0;
+	return process_read(image->process, to, from);
+}
+
+static const char *image_search_notes(const struct image *image, const char *at,
+				      const ElfW(Phdr) * segment)
 {
 	const size_t alignment = segment->p_align == 8 ? 8 : 4;
 	const char *end = at + segment->p_memsz;
@@ -133,7 +154,8 @@ static const char *process_search_notes(const struct process *process, const cha
 		int32_t distance;
 	} note;
 
-	for (size_t i = 0; i < NOTES_MAX && at < end && !PROCESS_READ(process, &note, at); i++) {
+	for (size_t i = 0; i < NOTES_MAX && at < end && !image_read(image, SPAN_OF(&note), at);
+	     i++) {
 		if (note.header.n_type == DEBUG_NOTE_TYPE &&
 		    memcmp(note.name, DEBUG_NOTE_NAME, sizeof(DEBUG_NOTE_NAME)) == 0)
 			return at + offsetof(struct debug_note, distance) + note.distance;
@@ -144,13 +166,13 @@ static const char *process_search_notes(const struct process *process, const cha
 	return NULL;
 }
 
-/* Returns -ENOEXEC if the file that is mapped at @start has no debug descriptor. */
-static int process_search_file(const struct process *process, const char *start,
-			       struct debug_descriptor *found)
+/* Returns -ENOEXEC if the file has no debug descriptor. */
+static int image_search(const struct image *image, struct debug_descriptor *found)
 {
+	const char *start = image->file.span.start;
 	uintptr_t bias = UINTPTR_MAX;
 	ElfW(Ehdr) header;
-	const int result = PROCESS_READ(process, &header, start);
+	const int result = image_read(image, SPAN_OF(&header), start);
 
 	if (result && result != -EFAULT)
 		return result;
@@ -160,16 +182,69 @@ static int process_search_file(const struct process *process, const char *start,
 		const char *place = NULL;
 		ElfW(Phdr) segment;
 
-		PROCESS_READ(process, &segment, start + header.e_phoff + i * sizeof(segment));
+		image_read(image, SPAN_OF(&segment), start + header.e_phoff + i * sizeof(segment));
 		if (segment.p_type == PT_LOAD && !segment.p_offset)
 			bias = (uintptr_t)start - segment.p_vaddr;
 		if (segment.p_type == PT_NOTE && bias != UINTPTR_MAX)
-			place = process_search_notes(process, (char *)(bias + segment.p_vaddr),
-						     &segment);
-		if (place && !PROCESS_READ(process, found, place))
+			place = image_search_notes(image, (char *)(bias + segment.p_vaddr),
+						   &segment);
+		if (place && !PROCESS_READ(image->process, found, place))
 			return 0;
 	}
 	return -ENOEXEC;
+}
+
+/*
+ * Calls @visit on each private mapping of a file that holds @address, or if that is NULL on each that
+ * starts a file. Returns its first nonzero result, 0, or a negative errno.
+ */
+static int process_visit_images(const struct process *process, const void *address,
+				int (*visit)(const struct image *image, void *data), void *data)
+{
+	const int fd = process_open_file(process, "maps");
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+	struct image image = { .process = process };
+	size_t capacity = 0;
+	char *line = NULL;
+	int result = 0;
+
+	if (!maps) {
+		io_close(fd);
+		return fd < 0 ? fd : -ENOMEM;
+	}
+	while (!result && getline(&line, &capacity, maps) > 0) {
+		if (!mapped_file_parse(&image.file, line) ||
+		    (address ? !span_contains(image.file.span, address) : image.file.offset != 0))
+			continue;
+		image.fd = mapped_file_open(&image.file, process->reader);
+		result = visit(&image, data);
+		io_close(image.fd);
+	}
+	free(line);
+	(void)fclose(maps);
+	return result;
+}
+
+struct constant {
+	struct span to;
+	const char *from;
+};
+
+static int process_copy_constant(const struct image *image, void *data)
+{
+	const struct constant *constant = data;
+
+	return image_read(image, constant->to, constant->from) ?: 1;
+}
+
+/* The stats server reads its own process, and may not allocate. */
+int process_read_constant(const struct process *process, struct span to, const void *from)
+{
+	if (from && process->pid != getpid() &&
+	    process_visit_images(process, from, process_copy_constant,
+				 &(struct constant){ to, from }) > 0)
+		return 0;
+	return process_read(process, to, from);
 }
 
 static bool process_is_understood(const struct debug_descriptor *found)
@@ -188,38 +263,34 @@ static size_t process_rank(const struct process *process, const struct debug_des
 	return PROCESS_READ(process, &accounts, found->pool) ? 0 : 2 + accounts.used;
 }
 
-/* A program may have a static copy beside the shared one. Returns -ENODATA if it maps nothing. */
+struct candidate {
+	size_t rank;
+	struct debug_descriptor *descriptor;
+};
+
+static int process_consider(const struct image *image, void *data)
+{
+	struct candidate *best = data;
+	struct debug_descriptor found;
+	const int result = image_search(image, &found);
+	const size_t rank = result ? 0 : process_rank(image->process, &found);
+
+	if (rank > best->rank) {
+		best->rank = rank;
+		*best->descriptor = found;
+	}
+	return result == -ENOEXEC ? 0 : result;
+}
+
+/* A program may have a static copy beside the shared one. Returns -ENODATA if the thread has exited. */
 static int process_search_maps(struct process *process)
 {
-	const int fd = process_open_file(process, "maps");
-	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-	size_t capacity = 0, best = 0;
-	int result = -ENODATA;
-	char *line = NULL;
+	struct candidate best = { 0, &process->descriptor };
+	const int result = process_visit_images(process, NULL, process_consider, &best);
 
-	if (!maps) {
-		io_close(fd);
-		return fd < 0 ? fd : -ENOMEM;
-	}
-	while ((!result || result == -ENODATA || result == -ENOEXEC) &&
-	       getline(&line, &capacity, maps) > 0) {
-		const char *start = (char *)strtoul(line, NULL, 16), *rights = strchr(line, ' ');
-		struct debug_descriptor found;
-		size_t rank;
-
-		result = -ENOEXEC;
-		if (rights && rights[1] == 'r' && strstr(line, "p 00000000 ") && strchr(line, '/'))
-			result = process_search_file(process, start, &found);
-		if (!result && (rank = process_rank(process, &found)) > best) {
-			best = rank;
-			process->descriptor = found;
-		}
-	}
-	free(line);
-	(void)fclose(maps);
-	if (best)
+	if (best.rank)
 		return 0;
-	if (result && result != -ENOEXEC)
+	if (result)
 		return result;
 	/* An exit cuts the list short. */
 	return process_has_gone(process) ? -ENODATA : -ENOEXEC;

@@ -28,6 +28,9 @@ int process_read(const struct process *process, struct span to, const void *from
 
 #define PROCESS_READ(process, to, from) process_read(process, SPAN_OF(to), (const void *)(from))
 
+/* Likewise, for bytes that it never writes. They come from its file, so that it need not have the page. */
+int process_read_constant(const struct process *process, struct span to, const void *from);
+
 /* Copies to its address @to, and fails as process_read() does. It is not for one that is @through_server. */
 int process_write(const struct process *process, struct span from, void *to);
 
