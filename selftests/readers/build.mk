@@ -20,8 +20,16 @@ $(READERS)/pprof: $(if $(shell command -v go),,$(READERS)/go/bin/go)
 	$(call quiet,GO) PATH=$$PATH:$(READERS)/go/bin GOCACHE=$(READERS)/go-cache \
 		go tool pprof -h 2>&1 | grep -q usage && touch $@
 
+# Installing Debian's package would start a server, so only this program is taken out of it.
+$(READERS)/bin/promtool:
+	@mkdir -p $(@D)
+	$(call quiet,FETCH) root=$$(SELFTEST_CACHE=$(dir $(READERS)) selftests/vm/fetch.sh \
+		"$$(dpkg --print-architecture)" prometheus ./usr/bin/promtool) && \
+		cp "$$root/usr/bin/promtool" $@
+
 .PHONY: readers test-readers
-readers: $(READERS)/pprof $(READERS)/node_modules/@memlab/heap-analysis
+readers: $(READERS)/pprof $(READERS)/node_modules/@memlab/heap-analysis \
+	$(if $(shell command -v promtool),,$(READERS)/bin/promtool)
 
 test-readers:
 	@tools/scripts/packages.sh readers

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* fallow_inspect(), against what the process itself knows. */
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/kernel/geometry.h"
 #include "selftests/harness/filter.h"
@@ -212,6 +215,54 @@ TEST_F(seen, process_that_exits_while_it_is_read_has_gone)
 		ASSERT_EQ(-ESRCH, result);
 		ASSERT_EQ(0, spawn_wait(child));
 	}
+}
+
+static unsigned long long kib_of(pid_t pid, const char *file, const char *key)
+{
+	char path[64], text[4096];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+	process_read_file(path, text, sizeof(text));
+	ASSERT_NE(NULL, strstr(text, key));
+	return strtoull(strstr(text, key) + strlen(key), NULL, 10);
+}
+
+/* A child has none of its files' pages yet, and most of a collected heap's tables are untouched. */
+TEST_WITH(reading_faults_nothing_in, .env = { "FALLOW_PAGER=off", "FALLOW_HUGE_PAGES=off" })
+{
+	unsigned long long mapped, page_tables;
+	pid_t child;
+
+	WORLD_OPEN();
+	list_grow(0, 1000, FALLOW_SPACE_OLD);
+	child = fork();
+	if (!child)
+		_exit(raise(SIGSTOP));
+	ASSERT_EQ(child, waitpid(child, NULL, WUNTRACED));
+	mapped = kib_of(child, "smaps_rollup", "Rss:");
+	page_tables = kib_of(child, "status", "VmPTE:");
+	EXPECT_EQ(0, fallow_inspect(child, NULL, NULL, NULL, NULL));
+	EXPECT_LE(kib_of(child, "smaps_rollup", "Rss:"), mapped);
+	EXPECT_LE(kib_of(child, "status", "VmPTE:"), page_tables);
+	kill(child, SIGKILL);
+	EXPECT_EQ(-SIGKILL, spawn_wait(child));
+}
+
+static void expect_to_share_on(void)
+{
+	const unsigned long long before = kib_of(getpid(), "smaps_rollup", "Private_Dirty:");
+
+	EXPECT_LE(256 * MIB, inspected().live_bytes);
+	EXPECT_LT(kib_of(getpid(), "smaps_rollup", "Private_Dirty:"), before + 256);
+}
+
+/* The stats server reads in this way. */
+TEST_WITH(child_that_reads_itself_keeps_sharing_its_tables,
+	  .env = { "FALLOW_PAGER=off", "FALLOW_HUGE_PAGES=off" })
+{
+	for (size_t i = 0; i < 256 * MIB / KIB; i++)
+		ASSERT_NE(NULL, fallow_malloc(KIB));
+	EXPECT_EQ(0, spawn_fork(expect_to_share_on));
 }
 
 TEST(process_whose_files_are_refused_has_not_gone)

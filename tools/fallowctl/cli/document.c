@@ -20,12 +20,21 @@ void document_close(struct document *document)
 		command_fail(EXIT_FAILURE, "out of memory");
 }
 
+bool document_is_stdout(const char *path)
+{
+	return strcmp(path, "-") == 0;
+}
+
+/* command_exit() reports a failure to write to standard output. */
 void document_save(struct document *document, const char *path)
 {
-	int result;
+	int result = 0;
 
 	document_close(document);
-	result = fallow_replace_file(path, document->text, document->size);
+	if (document_is_stdout(path))
+		fwrite(document->text, 1, document->size, stdout);
+	else
+		result = fallow_replace_file(path, document->text, document->size);
 	free(document->text);
 	if (result)
 		command_fail(EXIT_FAILURE, "cannot write %s: %s", path, strerror(-result));

@@ -3,6 +3,7 @@
 #ifndef FALLOWCTL_CLI_DOCUMENT_H
 #define FALLOWCTL_CLI_DOCUMENT_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 struct document {
@@ -17,7 +18,10 @@ FILE *document_open(struct document *document);
 /* Closes the stream. The caller frees @document->text. */
 void document_close(struct document *document);
 
-/* Closes the stream, and writes and frees the text. A failure ends the command. */
+/* Whether @path is "-", which stands for standard output. */
+bool document_is_stdout(const char *path);
+
+/* Closes the stream, and writes and frees the text. @path may be "-". A failure ends the command. */
 void document_save(struct document *document, const char *path);
 
 #endif

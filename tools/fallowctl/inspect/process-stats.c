@@ -1,29 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads a process with fallow_inspect(), and prints the figures as text, JSON or OpenMetrics. */
+/* Reads a process with fallow_inspect(), and prints the figures for people. */
 #include "tools/fallowctl/inspect/process-stats.h"
-#include "cold/obstacle.h"
-#include "dump/trim.h"
 
 #include <stdlib.h>
 
 #include "base/kernel/geometry.h"
-#include "base/text/figures.h"
-#include "base/text/json.h"
+#include "cold/obstacle.h"
+#include "dump/trim.h"
 #include "tools/fallowctl/cli/array.h"
 #include "tools/fallowctl/cli/text.h"
 
 /* The text table shows only size classes with at least 1/SHOWN_SHARE of Fallow's resident memory. */
 #define SHOWN_SHARE 200
 
-static const struct kind {
-	const char *heading;
-	const char *label;
-	const char *member;
-} kinds[] = {
-	[FALLOW_USAGE_TOTAL] = { "", "scope", "totals" },
-	[FALLOW_USAGE_SPACE] = { "space", "space", "spaces" },
-	[FALLOW_USAGE_SIZE_CLASS] = { "size class", "size_class", "size_classes" },
-	[FALLOW_USAGE_NODE] = { "node", "node", "nodes" },
+static const char *const headings[] = {
+	[FALLOW_USAGE_TOTAL] = "",
+	[FALLOW_USAGE_SPACE] = "space",
+	[FALLOW_USAGE_SIZE_CLASS] = "size class",
+	[FALLOW_USAGE_NODE] = "node",
 };
 
 static void process_stats_add_usage(const struct fallow_usage *usage, void *data)
@@ -37,9 +31,13 @@ static void process_stats_add_usage(const struct fallow_usage *usage, void *data
 
 int process_stats_read(struct process_stats *process, pid_t pid, struct fallow_error *error)
 {
-	*process = (struct process_stats){ .pid = pid, .stats.size = sizeof(process->stats) };
-	return fallow_inspect(pid, &process->stats, process_stats_add_usage, process, error) ?:
-		       fallow_cold_look(pid, &process->cold, error);
+	*process = (struct process_stats){ .stats.size = sizeof(process->stats) };
+	task_read(&process->task, pid);
+	process->memory_result = task_read_memory(&process->task, &process->memory);
+	process->result =
+		fallow_inspect(pid, &process->stats, process_stats_add_usage, process, error) ?:
+			fallow_cold_look(pid, &process->cold, error);
+	return process->result;
 }
 
 void process_stats_free(struct process_stats *process)
@@ -49,14 +47,13 @@ void process_stats_free(struct process_stats *process)
 	free(process->usages);
 }
 
-/* Fallow's total. The whole process's comes before it. */
-static const struct fallow_usage *process_stats_total(const struct process_stats *process)
+/* The whole process's comes before it. */
+const struct fallow_usage *process_stats_total(const struct process_stats *process)
 {
 	return &process->usages[1];
 }
 
-/* The share of Fallow's resident memory that holds nothing live. */
-static double process_stats_fragmentation(const struct process_stats *process)
+double process_stats_fragmentation(const struct process_stats *process)
 {
 	const struct fallow_usage *total = process_stats_total(process);
 
@@ -65,19 +62,19 @@ static double process_stats_fragmentation(const struct process_stats *process)
 		       0;
 }
 
-static bool process_stats_starts_kind(const struct process_stats *process, size_t index)
+bool process_stats_starts_kind(const struct process_stats *process, size_t index)
 {
 	return !index || process->usages[index].kind != process->usages[index - 1].kind;
 }
 
-static void process_stats_print_row(const struct fallow_usage *usage)
+static void process_stats_write_row(FILE *file, const struct fallow_usage *usage)
 {
-	printf("  %-12s %10s %10s %10s\n", usage->name, text_of_bytes(usage->live_bytes).text,
-	       text_of_bytes(usage->resident_bytes).text,
-	       text_of_bytes(usage->reserved_bytes).text);
+	fprintf(file, "  %-12s %10s %10s %10s\n", usage->name,
+		text_of_bytes(usage->live_bytes).text, text_of_bytes(usage->resident_bytes).text,
+		text_of_bytes(usage->reserved_bytes).text);
 }
 
-static void process_stats_print_table(const struct process_stats *process)
+static void process_stats_write_table(FILE *file, const struct process_stats *process)
 {
 	const uint64_t least = process_stats_total(process)->resident_bytes / SHOWN_SHARE;
 	struct fallow_usage others = { .name = "others" };
@@ -86,15 +83,15 @@ static void process_stats_print_table(const struct process_stats *process)
 		const struct fallow_usage *usage = &process->usages[i];
 
 		if (usage->kind == FALLOW_USAGE_NODE && others.reserved_bytes) {
-			process_stats_print_row(&others);
+			process_stats_write_row(file, &others);
 			others.reserved_bytes = 0;
 		}
 		if (process_stats_starts_kind(process, i))
-			printf("\n%-14s %10s %10s %10s\n", kinds[usage->kind].heading, "live",
-			       "resident", "reserved");
+			fprintf(file, "\n%-14s %10s %10s %10s\n", headings[usage->kind], "live",
+				"resident", "reserved");
 		if (usage->kind != FALLOW_USAGE_SIZE_CLASS || usage->resident_bytes >= least ||
 		    usage->live_bytes >= least) {
-			process_stats_print_row(usage);
+			process_stats_write_row(file, usage);
 			continue;
 		}
 		others.live_bytes += usage->live_bytes;
@@ -103,7 +100,7 @@ static void process_stats_print_table(const struct process_stats *process)
 	}
 }
 
-static void process_stats_print_pauses(const struct fallow_stats *stats)
+static void process_stats_write_pauses(FILE *file, const struct fallow_stats *stats)
 {
 	const char *label = "pauses";
 
@@ -112,23 +109,29 @@ static void process_stats_print_pauses(const struct fallow_stats *stats)
 
 		if (!stats->pause_counts[i])
 			continue;
-		printf("%-15s%lu %s %s\n", label, stats->pause_counts[i],
-		       is_last ? "over" : "up to",
-		       text_of_time(FALLOW_PAUSE_BOUND_NS(i - is_last)).text);
+		fprintf(file, "%-15s%lu %s %s\n", label, stats->pause_counts[i],
+			is_last ? "over" : "up to",
+			text_of_time(FALLOW_PAUSE_BOUND_NS(i - is_last)).text);
 		label = "";
 	}
 }
 
-void process_stats_print_cold(const struct process_stats *process)
+static void process_stats_write_cold(FILE *file, const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
 
-	printf("cold           %s, kept in %s of memory", text_of_bytes(stats->cold_bytes).text,
-	       text_of_bytes(stats->cold_stored_bytes).text);
+	fprintf(file, "cold           %s, kept in %s of memory",
+		text_of_bytes(stats->cold_bytes).text,
+		text_of_bytes(stats->cold_stored_bytes).text);
 	if (stats->cold_file_bytes)
-		printf(" and %s of a file", text_of_bytes(stats->cold_file_bytes).text);
-	printf("; %lu faults, and about %s lost\n", stats->cold_faults,
-	       text_of_time(stats->cold_lost_ns).text);
+		fprintf(file, " and %s of a file", text_of_bytes(stats->cold_file_bytes).text);
+	fprintf(file, "; %lu faults, and about %s lost\n", stats->cold_faults,
+		text_of_time(stats->cold_lost_ns).text);
+}
+
+void process_stats_print_cold(const struct process_stats *process)
+{
+	process_stats_write_cold(stdout, process);
 }
 
 /* The third number in statm. */
@@ -168,7 +171,7 @@ void process_stats_print_staying(const struct process_stats *process)
 	uint64_t rest = process->usages->resident_bytes;
 
 	puts("kept resident");
-	process_stats_print_part(process_stats_file_bytes(process->pid),
+	process_stats_print_part(process_stats_file_bytes(process->task.pid),
 				 "of files and shared memory", &rest);
 	process_stats_print_part(process->stats.cold_stored_bytes,
 				 "compressed; FALLOW_COLD_DIR would put it on disk", &rest);
@@ -178,136 +181,40 @@ void process_stats_print_staying(const struct process_stats *process)
 		rest, "stacks, code, Fallow's records, and whatever else is out of scope", &rest);
 }
 
-void process_stats_print_text(const struct process_stats *process)
+void process_stats_write_text(FILE *file, const struct process_stats *process)
 {
 	const struct fallow_stats *stats = &process->stats;
 
-	printf("process        %d\n", (int)process->pid);
-	printf("mode           %s: %s\n", fallow_pager_mode_name(stats->pager_mode),
-	       stats->pager_reason);
-	printf("fragmentation  %.0f%% of Fallow's resident memory holds nothing live\n",
-	       100 * process_stats_fragmentation(process));
-	printf("returned       %s\n", text_of_bytes(stats->returned_bytes).text);
-	printf("populated      %s by the pager, %s wasted\n",
-	       text_of_bytes(stats->pager_moved_bytes + stats->pager_copied_bytes +
-			     stats->pager_populated_bytes)
-		       .text,
-	       text_of_bytes(stats->pager_wasted_bytes).text);
-	printf("pager faults   %lu", stats->pager_faults);
+	fprintf(file, "process        %d\n", (int)process->task.pid);
+	fprintf(file, "mode           %s: %s\n", fallow_pager_mode_name(stats->pager_mode),
+		stats->pager_reason);
+	if (!process->memory_result)
+		fprintf(file, "PSS            %s\n", text_of_bytes(process->memory.pss).text);
+	fprintf(file, "fragmentation  %.0f%% of Fallow's resident memory holds nothing live\n",
+		100 * process_stats_fragmentation(process));
+	fprintf(file, "returned       %s\n", text_of_bytes(stats->returned_bytes).text);
+	fprintf(file, "populated      %s by the pager, %s wasted\n",
+		text_of_bytes(stats->pager_moved_bytes + stats->pager_copied_bytes +
+			      stats->pager_populated_bytes)
+			.text,
+		text_of_bytes(stats->pager_wasted_bytes).text);
+	fprintf(file, "pager faults   %lu", stats->pager_faults);
 	if (stats->pager_faults)
-		printf(", answered in %s on average and %s at most",
-		       text_of_time(stats->pager_fault_ns / stats->pager_faults).text,
-		       text_of_time(stats->pager_longest_fault_ns).text);
-	printf("\ncollections    %lu young, %lu old, %lu full", stats->young_collections,
-	       stats->old_collections, stats->full_collections);
+		fprintf(file, ", answered in %s on average and %s at most",
+			text_of_time(stats->pager_fault_ns / stats->pager_faults).text,
+			text_of_time(stats->pager_longest_fault_ns).text);
+	fprintf(file, "\ncollections    %lu young, %lu old, %lu full", stats->young_collections,
+		stats->old_collections, stats->full_collections);
 	if (stats->pause_ns)
-		printf("; paused %s in all and %s at most", text_of_time(stats->pause_ns).text,
-		       text_of_time(stats->longest_pause_ns).text);
-	putchar('\n');
-	process_stats_print_pauses(stats);
+		fprintf(file, "; paused %s in all and %s at most",
+			text_of_time(stats->pause_ns).text,
+			text_of_time(stats->longest_pause_ns).text);
+	fputc('\n', file);
+	process_stats_write_pauses(file, stats);
 	if (process->cold.obstacle)
-		printf("cold           asked for, but off: %s\n",
-		       fallow_cold_describe(process->cold.obstacle));
+		fprintf(file, "cold           asked for, but off: %s\n",
+			fallow_cold_describe(process->cold.obstacle));
 	if (stats->cold_probed_bytes)
-		process_stats_print_cold(process);
-	process_stats_print_table(process);
-}
-
-void process_stats_print_json(const struct process_stats *process)
-{
-	printf("{\"pid\": %d, \"pager_mode\": \"%s\", \"pager_reason\": ", (int)process->pid,
-	       fallow_pager_mode_name(process->stats.pager_mode));
-	json_write_string(stdout, process->stats.pager_reason);
-	printf(", \"cold_obstacle\": ");
-	json_write_string(stdout, process->cold.obstacle ?
-					  fallow_cold_describe(process->cold.obstacle) :
-					  NULL);
-	printf(", \"fragmentation\": %.4f", process_stats_fragmentation(process));
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		printf(", \"%s\": %lu", figures[i].name, figure_read(&figures[i], &process->stats));
-	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++)
-		printf("%s%lu", i ? ", " : ", \"pause_counts\": [", process->stats.pause_counts[i]);
-	putchar(']');
-	for (enum fallow_usage_kind kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
-		printf(", \"%s\": {", kinds[kind].member);
-		for (size_t i = 0; i < process->usage_count; i++) {
-			const struct fallow_usage *usage = &process->usages[i];
-
-			if (usage->kind == kind)
-				printf("%s\"%s\": {\"live_bytes\": %lu, \"resident_bytes\": %lu, "
-				       "\"reserved_bytes\": %lu}",
-				       process_stats_starts_kind(process, i) ? "" : ", ",
-				       usage->name, usage->live_bytes, usage->resident_bytes,
-				       usage->reserved_bytes);
-		}
-		putchar('}');
-	}
-	puts("}");
-}
-
-/* OpenMetrics has times in seconds. */
-static void process_stats_print_metric(const struct figure *figure, uint64_t value)
-{
-	const int length = (int)strlen(figure->name);
-	const bool is_time = strcmp(figure->name + length - 3, "_ns") == 0;
-	char *name = text_format("fallow_%.*s%s", is_time ? length - 2 : length, figure->name,
-				 is_time ? "seconds" : "");
-
-	printf("# TYPE %s %s\n%s%s ", name, figure->is_total ? "counter" : "gauge", name,
-	       figure->is_total ? "_total" : "");
-	if (is_time)
-		printf("%.9f\n", (double)value / 1e9);
-	else
-		printf("%lu\n", value);
-	free(name);
-}
-
-static void process_stats_print_histogram(const struct fallow_stats *stats)
-{
-	uint64_t count = 0;
-
-	puts("# TYPE fallow_pause_length_seconds histogram");
-	for (size_t i = 0; i < FALLOW_PAUSE_BUCKETS; i++) {
-		count += stats->pause_counts[i];
-		if (i < FALLOW_PAUSE_BUCKETS - 1)
-			printf("fallow_pause_length_seconds_bucket{le=\"%g\"} %lu\n",
-			       (double)FALLOW_PAUSE_BOUND_NS(i) / 1e9, count);
-	}
-	printf("fallow_pause_length_seconds_bucket{le=\"+Inf\"} %lu\nfallow_pause_length_seconds_count %lu\n"
-	       "fallow_pause_length_seconds_sum %.9f\n",
-	       count, count, (double)stats->pause_ns / 1e9);
-}
-
-static void process_stats_print_family(const struct process_stats *process, const char *measure,
-				       size_t offset)
-{
-	for (size_t i = 0; i < process->usage_count; i++) {
-		const struct fallow_usage *usage = &process->usages[i];
-		const char *label = kinds[usage->kind].label;
-
-		if (process_stats_starts_kind(process, i))
-			printf("# TYPE fallow_%s_%s gauge\n", label, measure);
-		printf("fallow_%s_%s{%s=\"%s\"} %lu\n", label, measure, label, usage->name,
-		       *(const uint64_t *)(const void *)((const char *)usage + offset));
-	}
-}
-
-void process_stats_print_openmetrics(const struct process_stats *process)
-{
-	/* The reason is printable ASCII, which both formats quote alike. */
-	printf("# TYPE fallow_pager info\nfallow_pager_info{mode=\"%s\",reason=",
-	       fallow_pager_mode_name(process->stats.pager_mode));
-	json_write_string(stdout, process->stats.pager_reason);
-	printf("} 1\n# TYPE fallow_fragmentation_ratio gauge\nfallow_fragmentation_ratio %.4f\n",
-	       process_stats_fragmentation(process));
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		process_stats_print_metric(&figures[i], figure_read(&figures[i], &process->stats));
-	process_stats_print_histogram(&process->stats);
-	process_stats_print_family(process, "live_bytes",
-				   offsetof(struct fallow_usage, live_bytes));
-	process_stats_print_family(process, "resident_bytes",
-				   offsetof(struct fallow_usage, resident_bytes));
-	process_stats_print_family(process, "reserved_bytes",
-				   offsetof(struct fallow_usage, reserved_bytes));
-	puts("# EOF");
+		process_stats_write_cold(file, process);
+	process_stats_write_table(file, process);
 }
