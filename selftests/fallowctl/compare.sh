@@ -89,7 +89,61 @@ peak_is_the_commands_and_not_the_warm_ups() {
 		int main(void) { return *getenv("WHO") == 98 && !memset(malloc(40 << 20), 1, 40 << 20); }' \
 		-fno-builtin
 	pair --runs 2 --warm-up 96MiB --json rows.json ./toucher
-	assert_eq '[0, 1]' "$(json rows.json '[int(r["max"] / 40) for r in j if "peak" in r["metric"]]')"
+	assert_eq '[0, 1]' "$(json rows.json '[int(r["max"] / 40) for r in j if "rss" in r["metric"]]')"
+}
+
+# Makes ./service: three processes that share 24 MiB and have 8 MiB each, and never end.
+# With an argument, the first exits and leaves the two others as orphans.
+make_service() {
+	compile service '#include <stdlib.h>
+		#include <string.h>
+		#include <unistd.h>
+		int main(int argc, char **argv)
+		{
+			memset(malloc(24 << 20), 1, 24 << 20);
+			if (fork() && fork() && argc > 1)
+				return 0;
+			memset(malloc(8 << 20), 1, 8 << 20);
+			pause();
+		}' -fno-builtin
+}
+
+# eights METRIC: its value in rows.json, in units of 8 MiB.
+eights() {
+	json rows.json "[int(r['value'] / 8) for r in j if r['metric'] == '$1']"
+}
+
+idle_service_is_measured_as_a_whole_and_ended() {
+	need python3
+	make_service
+	compare --subjects glibc --idle '100 MS' --json rows.json ./service
+	assert_ended 0 ''
+	assert_eq '[4] [6] [6]' "$(eights peak_rss_mib) $(eights peak_pss_mib) $(eights idle_pss_mib)"
+	assert_no_match '*wall_s*' "$out"
+	compare --subjects glibc --idle 100ms --no-pss --json rows.json ./service daemon
+	assert_ended 0 ''
+	assert_eq '[] [5]' "$(eights peak_pss_mib) $(eights idle_pss_mib)"
+	assert_eq '' "$(find /proc/[0-9]*/exe -maxdepth 0 -lname "$PWD/service" 2>/dev/null || :)"
+}
+
+peak_between_samples_is_not_missed() {
+	need python3
+	compile spike '#include <stdlib.h>
+		#include <string.h>
+		#include <unistd.h>
+		int main(void) { free(memset(malloc(40 << 20), 1, 40 << 20)); pause(); }' -fno-builtin
+	compare --subjects glibc --idle 100ms --json rows.json ./spike
+	assert_eq True "$(json rows.json '[39 < r["value"] < 44 for r in j if r["metric"] == "peak_pss_mib"][0]')"
+	assert_eq '[0]' "$(eights idle_pss_mib)"
+}
+
+command_that_is_never_idle_is_an_error() {
+	compare --subjects glibc --idle 1h true
+	assert_ended 1 '*on glibc, true ended before it had been idle for 3600 s'
+	compare --subjects glibc --idle 1h sh -c 'exit 3'
+	assert_ended 1 '*on glibc, sh exited with status 3'
+	compare --idle soon true
+	assert_ended 2 "*--idle takes a time*'soon'*"
 }
 
 warm_up_touches_its_size() {
@@ -160,7 +214,7 @@ unwritable_json_fails_before_any_run() {
 narrow_terminal_gets_the_table_in_blocks() {
 	need python3
 	python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' sh -c \
-		'stty cols 40; "$0" compare --runs 2 --warm-up 0 --subjects glibc true' "$fallowctl" >shown
+		'stty cols 40; "$0" compare --runs 2 --warm-up 0 --no-pss --subjects glibc true' "$fallowctl" >shown
 	assert_eq 3 "$(grep -c '^subject' shown)"
 	assert_match '*round 2 of 2*' "$(cat shown)"
 }
@@ -175,6 +229,9 @@ ktap_main \
 	malformed_metric_is_an_error \
 	wall_time_covers_the_run \
 	peak_is_the_commands_and_not_the_warm_ups \
+	idle_service_is_measured_as_a_whole_and_ended \
+	peak_between_samples_is_not_missed \
+	command_that_is_never_idle_is_an_error \
 	warm_up_touches_its_size \
 	failed_run_stops_it_and_names_the_subject \
 	output_is_hidden_and_a_difference_is_reported \

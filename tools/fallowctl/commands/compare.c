@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/kernel/clock.h"
 #include "base/text/parse.h"
 #include "tools/fallowctl/cli/array.h"
 #include "tools/fallowctl/cli/command.h"
@@ -21,6 +22,7 @@
 
 #define DEFAULT_RUNS 5
 #define MAX_RUNS 10000
+#define IDLE_MIN (100 * MILLISECOND)
 
 static const char help[] =
 	"Usage: fallowctl compare [OPTION]... [--] COMMAND [ARGUMENT]...\n"
@@ -30,6 +32,9 @@ static const char help[] =
 	"      --runs N              timed runs on each subject (default 5)\n"
 	"      --warm-up SIZE        touch and free SIZE of memory before each run; 0 for\n"
 	"                            none (default: from an untimed run on each subject)\n"
+	"      --idle TIME           also give the memory once COMMAND has been idle for\n"
+	"                            TIME, and then end it; for a service\n"
+	"      --no-pss              do not sample the PSS of COMMAND's processes\n"
 	"      --subjects A,B,...    compare these: glibc, pymalloc, fallow, fallow:uffd,\n"
 	"                            fallow:faults, fallow:thread, fallow:off, jemalloc,\n"
 	"                            tcmalloc, mimalloc2, mimalloc3, or any defined below\n"
@@ -47,6 +52,8 @@ static const char help[] =
 static const struct option options[] = {
 	{ "runs", required_argument, NULL, 'r' },
 	{ "warm-up", required_argument, NULL, 'w' },
+	{ "idle", required_argument, NULL, 'i' },
+	{ "no-pss", no_argument, NULL, 'P' },
 	{ "subjects", required_argument, NULL, 'l' },
 	{ "peer", required_argument, NULL, 'p' },
 	{ "subject", required_argument, NULL, 's' },
@@ -82,6 +89,15 @@ static size_t compare_parse_size(const char *text)
 	return size;
 }
 
+static uint64_t compare_parse_idle(const char *text)
+{
+	uint64_t time;
+
+	if (!parse_duration(text, &time) || time < IDLE_MIN)
+		command_misused("--idle takes a time from 100ms up, such as 12s, not '%s'", text);
+	return time;
+}
+
 static void compare_parse_options(struct comparison *comparison, int argc, char **argv)
 {
 	const char **variants = array_resize(NULL, (size_t)argc, sizeof(*variants));
@@ -97,6 +113,12 @@ static void compare_parse_options(struct comparison *comparison, int argc, char 
 		case 'w':
 			plan->warm_up_bytes = compare_parse_size(optarg);
 			plan->warm_up_given = true;
+			break;
+		case 'i':
+			plan->monitoring.idle_time = compare_parse_idle(optarg);
+			break;
+		case 'P':
+			plan->monitoring.samples_pss = false;
 			break;
 		case 'l':
 			comparison->subject_names = optarg;
@@ -172,25 +194,23 @@ static void compare_prepare(struct comparison *comparison)
 
 static int compare_main(int argc, char **argv)
 {
-	struct comparison comparison = { .plan.round_count = DEFAULT_RUNS };
+	struct comparison comparison = { .plan = { .round_count = DEFAULT_RUNS,
+						   .monitoring.samples_pss = true } };
 	struct results results;
 	struct document document;
-	bool json_only, saving;
+	bool json_only;
 
 	subject_add_built_in(&comparison.known);
 	compare_parse_options(&comparison, argc, argv);
-	json_only = comparison.json_path && !strcmp(comparison.json_path, "-");
-	saving = comparison.json_path && !json_only;
-	if (saving)
+	json_only = comparison.json_path && document_is_stdout(comparison.json_path);
+	if (comparison.json_path && !json_only)
 		compare_check_writable(comparison.json_path);
 	compare_prepare(&comparison);
 
 	results = schedule_run(&comparison.plan);
-	if (json_only)
-		results_write_json(stdout, comparison.workload, &results);
-	else
+	if (!json_only)
 		results_print_table(comparison.workload, &results);
-	if (saving) {
+	if (comparison.json_path) {
 		results_write_json(document_open(&document), comparison.workload, &results);
 		document_save(&document, comparison.json_path);
 	}

@@ -14,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tools/fallowctl/cli/command.h"
@@ -37,9 +36,7 @@ struct schedule {
 /* One run of the user's command on one subject. */
 struct trial {
 	const struct subject *subject;
-	double wall_seconds;
-	double cpu_seconds;
-	size_t peak_bytes;
+	struct outcome outcome;
 	/* The command's standard output. The caller may take it and leave NULL. */
 	FILE *output;
 	/* What the command wrote to $COMPARE_METRICS. */
@@ -48,27 +45,14 @@ struct trial {
 
 #define BLANKS " \t\r\n"
 
-static double now_seconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static double timeval_seconds(struct timeval time)
-{
-	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
-}
-
 /* Exits, naming @subject, unless the command succeeds. */
-static void trial_run(struct trial *trial, const struct subject *subject, char *const *command)
+static void trial_run(struct trial *trial, const struct subject *subject,
+		      const struct schedule_plan *plan)
 {
-	struct rusage usage;
+	char *const *command = plan->command;
+	struct monitor *monitor;
 	char *metrics_path;
-	double start;
 	pid_t child;
-	int status;
 
 	trial->subject = subject;
 	trial->output = child_open_capture();
@@ -76,7 +60,7 @@ static void trial_run(struct trial *trial, const struct subject *subject, char *
 	/* A name that any descendant can open, and that leaves nothing behind however this ends. */
 	metrics_path = text_format("/proc/%d/fd/%d", getpid(), fileno(trial->metrics));
 
-	start = now_seconds();
+	monitor = monitor_begin(&plan->monitoring);
 	child = child_start();
 	if (!child) {
 		environment_set("COMPARE_METRICS", metrics_path);
@@ -85,15 +69,16 @@ static void trial_run(struct trial *trial, const struct subject *subject, char *
 		execvp(command[0], command);
 		command_cannot_execute(command[0], errno);
 	}
-	status = child_wait(child, &usage);
-	trial->wall_seconds = now_seconds() - start;
+	trial->outcome = monitor_await(monitor, child);
 	free(metrics_path);
 
-	if (status)
+	if (trial->outcome.status)
 		command_fail(EXIT_FAILURE, "on %s, %s %s", subject->name, command[0],
-			     child_describe(status));
-	trial->cpu_seconds = timeval_seconds(usage.ru_utime) + timeval_seconds(usage.ru_stime);
-	trial->peak_bytes = (size_t)usage.ru_maxrss * KIB;
+			     child_describe(trial->outcome.status));
+	if (plan->monitoring.idle_time && isnan(trial->outcome.idle_pss_bytes))
+		command_fail(EXIT_FAILURE, "on %s, %s ended before it had been idle for %s",
+			     subject->name, command[0],
+			     text_of_time(plan->monitoring.idle_time).text);
 }
 
 /* Accepts exactly one finite number, with blanks around it. */
@@ -106,16 +91,24 @@ static bool parse_value(const char *text, double *value)
 }
 
 /* Records the measured figures, then the command's own. Exits if those are malformed. */
-static void trial_record(const struct trial *trial, struct results *results, size_t subject,
-			 size_t round)
+static void trial_record(const struct trial *trial, const struct monitor_plan *monitoring,
+			 struct results *results, size_t subject, size_t round)
 {
+	const struct outcome *outcome = &trial->outcome;
 	size_t capacity = 0;
 	char *line = NULL;
 
-	results_record(results, "wall_s", subject, round, trial->wall_seconds);
-	results_record(results, "cpu_s", subject, round, trial->cpu_seconds);
+	if (!monitoring->idle_time)
+		results_record(results, "wall_s", subject, round, outcome->wall_seconds);
+	results_record(results, "cpu_s", subject, round, outcome->cpu_seconds);
 	results_record(results, "peak_rss_mib", subject, round,
-		       (double)trial->peak_bytes / (double)MIB);
+		       (double)outcome->peak_rss_bytes / MIB);
+	if (monitoring->samples_pss)
+		results_record(results, "peak_pss_mib", subject, round,
+			       outcome->peak_pss_bytes / MIB);
+	if (monitoring->idle_time)
+		results_record(results, "idle_pss_mib", subject, round,
+			       outcome->idle_pss_bytes / MIB);
 
 	while (getline(&line, &capacity, trial->metrics) > 0) {
 		char *name = line + strspn(line, BLANKS);
@@ -184,7 +177,7 @@ static void schedule_try(struct schedule *schedule, size_t subject, struct trial
 {
 	const struct schedule_plan *plan = schedule->plan;
 
-	trial_run(trial, &plan->list.subjects[subject], plan->command);
+	trial_run(trial, &plan->list.subjects[subject], plan);
 	if (!schedule->expected) {
 		schedule->expected = trial->output;
 		trial->output = NULL;
@@ -251,7 +244,7 @@ static size_t schedule_choose_warm_up(struct schedule *schedule)
 		struct trial trial;
 
 		schedule_try(schedule, subject, &trial);
-		peak_bytes = size_max(peak_bytes, trial.peak_bytes);
+		peak_bytes = size_max(peak_bytes, trial.outcome.peak_rss_bytes);
 		trial_close(&trial);
 	}
 	return schedule_warm_size_for(peak_bytes);
@@ -289,7 +282,7 @@ struct results schedule_run(const struct schedule_plan *plan)
 
 			schedule_warm_memory(warm_up_bytes);
 			schedule_try(&schedule, subject, &trial);
-			trial_record(&trial, &results, subject, round);
+			trial_record(&trial, &plan->monitoring, &results, subject, round);
 			trial_close(&trial);
 		}
 	}

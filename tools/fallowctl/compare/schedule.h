@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "tools/fallowctl/compare/monitor.h"
 #include "tools/fallowctl/compare/results.h"
 #include "tools/fallowctl/compare/subject.h"
 
@@ -18,6 +19,7 @@ struct schedule_plan {
 	bool warm_up_given;
 	/* Whether a difference in output is an error rather than a warning. */
 	bool same_output;
+	struct monitor_plan monitoring;
 };
 
 /* Exits if a run fails. The results are never freed. */
