@@ -83,6 +83,7 @@ chromium_renders_the_report_with_pprofs_figures() {
 	grep -F "<dt>Live</dt><dd title=\"$(echo "$out" | sed -n 's/.* of \([0-9]*\)B total.*/\1/p') bytes\">" dom
 	grep -F 'leak &lt;img src=x&gt;</code>' dom
 	grep -E '<polyline class="resident" points="([0-9.]+,[0-9.]+ ){2,}"' dom
+	grep -E '<div class="flame">.*all: 2[0-9][0-9] MiB' dom
 	assert_match '*PNG*' "$(head -c 4 report.png | tail -c 3)"
 }
 

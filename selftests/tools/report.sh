@@ -35,6 +35,96 @@ names_and_command_lines_stay_text() {
 	assert_eq "$(cat profile.html)" "$("$fallowctl" report profile -o -)"
 }
 
+# forge FILE LINE...: see forge.py. Its process has one moment, unless the lines add more.
+forge() {
+	file=$1
+	shift
+	printf '%s\n' '#fallow process 7 forged' '#fallow moment 0 0 0 5 4096' "$@" |
+		python3 "$SELFTEST_SOURCE/selftests/tools/forge.py" "$file"
+}
+
+# rows TABLE: each site's heading and the bytes in its row, with | after each.
+rows() {
+	sed -n "/<table id=$1>/,/<\\/table>/p" page | grep '<summary>' |
+		sed -e 's/<\/summary>.*<\/details>//; s/<td title="\([-0-9]*\) bytes">[^<]*/ \1/g' \
+			-e 's/<td>[-+0-9]*<\/td>//; s/<[^>]*>//g; s/&#60;/</g; s/&#62;/>/g; s/$/|/' | tr -d '\n'
+}
+
+# The first flame graph, as LABEL:PERCENT(CHILDREN), with each width as a share of its parent's.
+flame() {
+	sed -n '/<div class=flame>/,/^\(<\/div>\)*$/p' page | tr -d '\n' |
+		sed -e 's/<div tabindex=-1 style="width:\([0-9]*\)[^>]*><span[^>]*>\([^<]*\)<.span>/\2:\1(/g' \
+			-e 's/<div class=flame>//; s/<.div>$//; s/<.div>/)/g'
+}
+
+sites_that_read_the_same_are_one_row() {
+	forge profile '3000 main;a;make;grow' '5000 main;b;make;grow' '1000 main;a;other;grow'
+	"$fallowctl" report -o page profile
+	assert_eq 'grow from make 8000 8000|grow from other 1000 1000|' "$(rows sites)"
+	grep 'heaviest of 2 stacks.*<code>make</code><li><code>b</code>' page
+}
+
+flame_graph_gives_each_call_its_share() {
+	forge profile '2048 main;b;x' '4096 main;a' '1024 main;b;y' '1024 main;b' '1 main;c;z' '0 main;d'
+	"$fallowctl" report -o page profile
+	assert_eq 'all: 8.00 KiB:100(main:100(a:49()b:49(x:50()y:25())))' "$(flame)"
+}
+
+interpreter_and_standard_library_do_not_hide_the_site() {
+	py='main;py::serve:/srv/app/web/views.py;Eval;Call;py::<genexpr>:/srv/app/web/log.py;Eval;Concat'
+	vector='std::vector<std::pair<int, double>, std::allocator<int> >'
+	forge profile "3000 $py" \
+		"2000 main;shop::add($vector&);void $vector::grow<int>(int);std::allocate();operator new(unsigned long)" \
+		'1000 main;app::load;<alloc::vec::Vec<u8> as core::clone::Clone>::clone;alloc::alloc::alloc'
+	"$fallowctl" report -o page profile
+	assert_eq "$(printf '%s|' 'Concat from py::<genexpr>:web/log.py 3000 3000' \
+		'shop::add(…) from main 2000 2000' 'app::load from main 1000 1000')" "$(rows sites)"
+	assert_match '*py::serve:web/views.py:50(py::*log.py:100(Eval:100(Concat:100())))*' "$(flame)"
+	assert_match '*shop::add(…):66(void std::vector*…*::grow*(int):100())*' "$(flame)"
+	grep -F 'title="shop::add(std::vector&#60;std::pair&#60;int, double&#62;' page
+}
+
+base_leaves_what_changed() {
+	forge old '9000 main;cache;make' '1000 main;leak;make' '700 main;gone;make' '#fallow usage 2 100 9 9 64'
+	forge new '9000 main;cache;make' '4072 main;leak;make' '1024 main;fresh;make' '#fallow usage 2 150 9 9 64'
+	run "$fallowctl" report --base old new
+	assert_ended 0 '*wrote new.html'
+	mv new.html page
+	assert_eq 'make from leak 3072 1000 4072|make from fresh 1024 0 1024|' "$(rows grew)"
+	assert_eq 'make from gone -700 700 0|' "$(rows shrank)"
+	assert_eq 'all: 4.00 KiB:100(main:100(fresh:25(make:100())leak:75(make:100())))' "$(flame)"
+	grep -F '<dt>Change in live</dt><dd title="3396 bytes">+' page
+	grep -F '<td>64</td><td title="50 bytes">+' page
+	"$fallowctl" report --base new new -o page
+	grep -F 'No site grew' page
+	assert_no_match '*class=flame*' "$(cat page)"
+}
+
+base_is_checked_too() {
+	forge old '1 main'
+	forge new '2 main' '#fallow moment 1000 2 0 5 4096'
+	run "$fallowctl" report --base new old
+	assert_ended 0 '*warning: the base, new, is the later of the two*'
+	run "$fallowctl" report --base absent new
+	assert_ended 1 '*cannot open absent*'
+	run "$fallowctl" report --base old new -o old
+	assert_ended 1 '*old is the profile itself'
+	run "$fallowctl" report --base old
+	assert_ended 2 '*--base OLD NEW*'
+}
+
+# Its first moment has collections and pager's work from before the sampling.
+what_does_not_apply_is_left_out() {
+	forge profile '5 main' '#fallow moment 1000 5 0 5 4096'
+	"$fallowctl" report -o - profile | sed '1,/<.style>/d' >page
+	grep -F '<polyline class=live' page
+	assert_eq '' "$(grep -iE 'collections|pager|resident|peak|whole heap' page || :)"
+	forge profile
+	"$fallowctl" report -o page profile
+	grep -F 'No allocation was sampled' page
+	assert_eq '' "$(grep -E '<svg|<table|class=flame' page || :)"
+}
+
 refused() {
 	run "$fallowctl" report "$1"
 	assert_ended 1 "*$2"
@@ -57,6 +147,8 @@ what_is_not_a_profile_is_refused() {
 	refused torn 'a field runs past its message'
 	run "$fallowctl" report profile -o ./profile
 	assert_ended 1 '*is the profile itself'
+	run sh -c '"$0" report profile -o - >/dev/full' "$fallowctl"
+	assert_ended 1 '*cannot write to standard output*'
 	run "$fallowctl" report profile -o /dev/full
 	assert_ended 1 '*cannot write /dev/full: No space left on device'
 }
@@ -64,4 +156,10 @@ what_is_not_a_profile_is_refused() {
 ktap_main \
 	peak_and_allocated_bytes_are_each_sites_own \
 	names_and_command_lines_stay_text \
+	sites_that_read_the_same_are_one_row \
+	flame_graph_gives_each_call_its_share \
+	interpreter_and_standard_library_do_not_hide_the_site \
+	base_leaves_what_changed \
+	base_is_checked_too \
+	what_does_not_apply_is_left_out \
 	what_is_not_a_profile_is_refused

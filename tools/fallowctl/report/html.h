@@ -7,6 +7,7 @@
 
 #include "tools/fallowctl/report/summary.h"
 
-void html_write(FILE *file, const struct summary *summary);
+/* Unless @base is NULL, the page shows what has changed since that profile. */
+void html_write(FILE *file, const struct summary *summary, const struct summary *base);
 
 #endif

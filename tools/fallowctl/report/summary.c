@@ -6,12 +6,16 @@
 
 #include "tools/fallowctl/cli/array.h"
 #include "tools/fallowctl/cli/text.h"
+#include "tools/fallowctl/report/names.h"
 #include "tools/fallowctl/report/protobuf.h"
 
 /* A function or a location, by its id. */
 struct item {
 	uint64_t id;
 	struct protobuf message;
+	/* Once it has been read: a function's frame without a line, or a location's from the innermost. */
+	struct stack_frame *frames;
+	size_t frame_count;
 };
 
 struct items {
@@ -46,17 +50,15 @@ static int item_compare(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static struct protobuf tables_find(const struct tables *tables, const struct items *items,
-				   uint64_t id)
+static struct item *tables_find(const struct tables *tables, const struct items *items, uint64_t id)
 {
-	const struct item *item = items->count ?
-					  bsearch(&(struct item){ .id = id }, items->all,
-						  items->count, sizeof(*item), item_compare) :
-					  NULL;
+	struct item *item = items->count ? bsearch(&(struct item){ .id = id }, items->all,
+						   items->count, sizeof(*item), item_compare) :
+					   NULL;
 
 	if (!item)
 		protobuf_refuse(&tables->whole, "it lacks a location or a function that it names");
-	return item->message;
+	return item;
 }
 
 static const char *tables_string(const struct tables *tables, uint64_t index)
@@ -87,67 +89,102 @@ static void tables_read(struct tables *tables)
 		if (field.number == PPROF_PROFILE_FUNCTION ||
 		    field.number == PPROF_PROFILE_LOCATION)
 			*ARRAY_APPEND(items->all, items->count) =
-				(struct item){ message_number(field.bytes, PPROF_ID), field.bytes };
+				(struct item){ .id = message_number(field.bytes, PPROF_ID),
+					       .message = field.bytes };
 	}
 	items_sort(&tables->functions);
 	items_sort(&tables->locations);
 }
 
-static struct summary_frame tables_frame(const struct tables *tables, struct protobuf line)
+static struct stack_frame tables_function(const struct tables *tables, uint64_t id)
 {
-	const struct protobuf function =
-		tables_find(tables, &tables->functions, message_number(line, PPROF_LINE_FUNCTION));
+	struct item *function = tables_find(tables, &tables->functions, id);
 
-	return (struct summary_frame){
-		tables_string(tables, message_number(function, PPROF_FUNCTION_NAME)),
-		tables_string(tables, message_number(function, PPROF_FUNCTION_FILE)),
-		message_number(line, PPROF_LINE_NUMBER),
-	};
+	if (!function->frames) {
+		const char *name = tables_string(
+			tables, message_number(function->message, PPROF_FUNCTION_NAME));
+		const char *file = tables_string(
+			tables, message_number(function->message, PPROF_FUNCTION_FILE));
+		const char *label = name_shorten(name);
+
+		*ARRAY_APPEND(function->frames, function->frame_count) = (struct stack_frame){
+			.name = name,
+			.label = label,
+			.file = basename(file),
+			.is_library = name_is_library(label, file),
+		};
+	}
+	return *function->frames;
 }
 
-/* The frames that a runtime described are those after the last native one. */
-static void summary_add_frames(const struct tables *tables, struct summary_site *site, uint64_t id)
+/* A location that is in no file was named by a runtime, unless nobody knew it. */
+static const struct item *tables_location(const struct tables *tables, uint64_t id)
 {
-	struct protobuf location = tables_find(tables, &tables->locations, id);
-	const bool is_native = message_number(location, PPROF_LOCATION_MAPPING);
+	struct item *location = tables_find(tables, &tables->locations, id);
+	struct protobuf rest = location->message;
 	struct protobuf_field field;
 
-	while (protobuf_next_field(&location, &field)) {
+	if (location->frames)
+		return location;
+	while (protobuf_next_field(&rest, &field)) {
+		struct stack_frame frame;
+
 		if (field.number != PPROF_LOCATION_LINE)
 			continue;
-		if (site->depth < SUMMARY_DEPTH)
-			site->frames[site->depth++] = tables_frame(tables, field.bytes);
-		if (is_native)
-			site->described = (struct summary_frame){ "", "", 0 };
-		else if (!site->described.name[0])
-			site->described = tables_frame(tables, field.bytes);
+		frame = tables_function(tables, message_number(field.bytes, PPROF_LINE_FUNCTION));
+		frame.line = message_number(field.bytes, PPROF_LINE_NUMBER);
+		frame.is_managed = !message_number(location->message, PPROF_LOCATION_MAPPING) &&
+				   strcmp(frame.name, "[unknown]") != 0;
+		frame.is_library &= !frame.is_managed;
+		*ARRAY_APPEND(location->frames, location->frame_count) = frame;
+	}
+	return location;
+}
+
+/*
+ * Of a run of the standard library's frames only the outermost stays. Outside a runtime's innermost
+ * frame, the native ones are its interpreter's, and none of those stays.
+ */
+static void summary_add_frames(struct stack *stack, const struct item *location)
+{
+	for (size_t i = 0; i < location->frame_count && stack->depth < STACK_DEPTH_MAX; i++) {
+		const struct stack_frame *inner =
+			stack->depth ? stack->frames[stack->depth - 1] : NULL;
+		const struct stack_frame *frame = &location->frames[i];
+
+		if (inner && inner->is_managed && !frame->is_managed)
+			continue;
+		if (inner && inner->is_library && frame->is_library)
+			stack->frames[stack->depth - 1] = frame;
+		else
+			*ARRAY_APPEND(stack->frames, stack->depth) = frame;
 	}
 }
 
 static void summary_add_sample(struct summary *summary, const struct tables *tables,
 			       struct protobuf sample)
 {
-	struct summary_site site = { .class_name = "", .described = { "", "", 0 } };
+	struct stack stack = { .class_name = "" };
 	struct protobuf_field field;
 	size_t values = 0;
 	uint64_t number;
 
 	while (protobuf_next_field(&sample, &field)) {
 		if (field.number == PPROF_SAMPLE_LABEL)
-			site.class_name = tables_string(
+			stack.class_name = tables_string(
 				tables, message_number(field.bytes, PPROF_LABEL_TEXT));
 		while (field.number == PPROF_SAMPLE_LOCATION &&
 		       protobuf_next_number(&field.bytes, &number))
-			summary_add_frames(tables, &site, number);
+			summary_add_frames(&stack, tables_location(tables, number));
 		while (field.number == PPROF_SAMPLE_VALUE && values < PPROF_VALUE_COUNT &&
 		       protobuf_next_number(&field.bytes, &number))
-			site.values[values++] = number;
+			stack.values[values++] = number;
 	}
-	if (values != PPROF_VALUE_COUNT || !site.depth)
+	if (values != PPROF_VALUE_COUNT || !stack.depth)
 		protobuf_refuse(&tables->whole, "a sample lacks a value or a stack");
 	for (size_t i = 0; i < PPROF_VALUE_COUNT; i++)
-		summary->totals[i] += site.values[i];
-	*ARRAY_APPEND(summary->sites, summary->site_count) = site;
+		summary->totals[i] += stack.values[i];
+	*ARRAY_APPEND(summary->stacks.all, summary->stacks.count) = stack;
 }
 
 static uint64_t comment_number(const char **text)
@@ -188,68 +225,18 @@ static void summary_add_comment(struct summary *summary, const char *text)
 		usage->resident_bytes = comment_number(&text);
 		usage->reserved_bytes = comment_number(&text);
 		usage->name = text;
+	} else if (text[0] != '#') {
+		summary->warning = text;
 	}
-}
-
-static int frame_compare(const struct summary_frame *left, const struct summary_frame *right)
-{
-	const int order = strcmp(left->name, right->name);
-
-	return order ? order : (left->line > right->line) - (left->line < right->line);
-}
-
-static int site_compare_stacks(const void *a, const void *b)
-{
-	const struct summary_site *left = a, *right = b;
-	int order = left->depth != right->depth ? (int)left->depth - (int)right->depth :
-						  strcmp(left->class_name, right->class_name);
-
-	for (size_t i = 0; !order && i < left->depth; i++)
-		order = frame_compare(&left->frames[i], &right->frames[i]);
-	return order ? order : frame_compare(&left->described, &right->described);
-}
-
-static int site_compare_bytes(const void *a, const void *b)
-{
-	static const enum pprof_value keys[] = { PPROF_LIVE_BYTES, PPROF_PEAK_BYTES,
-						 PPROF_ALLOCATED_BYTES };
-	const struct summary_site *left = a, *right = b;
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (left->values[keys[i]] != right->values[keys[i]])
-			return left->values[keys[i]] < right->values[keys[i]] ? 1 : -1;
-	}
-	return site_compare_stacks(a, b);
-}
-
-static void summary_merge_sites(struct summary *summary)
-{
-	struct summary_site *sites = summary->sites;
-	size_t last = 0;
-
-	if (!summary->site_count)
-		return;
-	qsort(sites, summary->site_count, sizeof(*sites), site_compare_stacks);
-	for (size_t i = 1; i < summary->site_count; i++) {
-		if (site_compare_stacks(&sites[last], &sites[i])) {
-			sites[++last] = sites[i];
-			continue;
-		}
-		for (size_t value = 0; value < PPROF_VALUE_COUNT; value++)
-			sites[last].values[value] += sites[i].values[value];
-	}
-	summary->site_count = last + 1;
-	qsort(sites, summary->site_count, sizeof(*sites), site_compare_bytes);
 }
 
 struct summary summary_read(const char *path)
 {
-	static struct tables tables;
-	struct summary summary = { 0 };
+	struct tables tables = { .whole = protobuf_open(path) };
+	struct summary summary = { .path = path };
 	struct protobuf_field field;
 	struct protobuf rest;
 
-	tables.whole = protobuf_open(path);
 	tables_read(&tables);
 	for (rest = tables.whole; protobuf_next_field(&rest, &field);) {
 		uint64_t string;
@@ -265,6 +252,15 @@ struct summary summary_read(const char *path)
 		if (field.number == PPROF_PROFILE_SAMPLE)
 			summary_add_sample(&summary, &tables, field.bytes);
 	}
-	summary_merge_sites(&summary);
+	free(tables.functions.all);
+	free(tables.locations.all);
+	free(tables.strings);
 	return summary;
+}
+
+/* A timeline that is thinned keeps its first moment. */
+bool summary_is_same_run(const struct summary *one, const struct summary *other)
+{
+	return one->pid == other->pid &&
+	       memcmp(one->moments, other->moments, sizeof(*one->moments)) == 0;
 }
