@@ -56,6 +56,15 @@ static uint64_t monitor_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+static void monitor_show_quiet(uint64_t quiet_time, uint64_t wanted)
+{
+	char *text = text_format("idle for %lu of %lu s", quiet_time / SECOND, wanted / SECOND);
+
+	if (wanted >= SECOND)
+		command_show_progress(text);
+	free(text);
+}
+
 /* The time falls when an orphan is reaped here, and the difference then wraps around. */
 static bool monitor_finds_idle(struct monitor *monitor, const struct tree *tree, uint64_t now)
 {
@@ -66,6 +75,7 @@ static bool monitor_finds_idle(struct monitor *monitor, const struct tree *tree,
 		monitor->quiet_since = now;
 		monitor->quiet_cpu_time = cpu_time;
 	}
+	monitor_show_quiet(now - monitor->quiet_since, monitor->plan->idle_time);
 	return now - monitor->quiet_since >= monitor->plan->idle_time && tree_is_asleep(tree);
 }
 
