@@ -9,10 +9,10 @@ export PATH="$PATH:$SELFTEST_BUILD/cache/readers/bin"
 # check ARGUMENT...: promtool fails on a missing HELP line or a name against its conventions, too.
 check() {
 	for format in --prometheus --openmetrics; do
-		"$fallowctl" stat "$format" "$@" -o metrics
-		run promtool check metrics <metrics
+		"$fallowctl" stat "$format" "$@" -o app.prom
+		run promtool check metrics <app.prom
 		assert_eq '0 ' "$status $out$err"
-		assert_eq '' "$(grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d)"
+		assert_eq '' "$(grep -v '^#' app.prom | sed 's/ [^ ]*$//' | sort | uniq -d)"
 	done
 }
 
@@ -21,7 +21,7 @@ promtool_accepts_one_process_of_any_name() {
 	cp "$helpers/pool" "$name"
 	start "$fallowctl" run "./$name" alone
 	check "$pid"
-	assert_eq 1 "$(grep -c '^fallow_live_bytes{' metrics)"
+	assert_eq 1 "$(grep -c '^fallow_live_bytes{' app.prom)"
 	finish
 }
 
@@ -29,7 +29,7 @@ promtool_accepts_one_process_of_any_name() {
 promtool_accepts_a_tree_in_which_not_all_run_fallow() {
 	start sh -c '"$0" run "$1"; exit' "$fallowctl" "$helpers/pool"
 	check --tree "$pid"
-	assert_eq '5 4' "$(grep -c '^fallow_pss_bytes{' metrics) $(grep -c '^fallow_live_bytes{' metrics)"
+	assert_eq '5 4' "$(grep -c '^fallow_pss_bytes{' app.prom) $(grep -c '^fallow_live_bytes{' app.prom)"
 	finish
 }
 

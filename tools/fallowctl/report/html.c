@@ -53,7 +53,7 @@ static void html_write_heading(FILE *file, const struct summary *summary,
 		markup_text(file, summary->path);
 		fputs("</code>. ", file);
 	}
-	fprintf(file, "Estimated from the allocations of %s, with a sample for every %s.</p>\n",
+	fprintf(file, "Estimated from %s of sampling, with a sample for every %s allocated.</p>\n",
 		text_of_time(summary_end(summary)->time).text,
 		text_of_bytes(summary->interval).text);
 	if (summary->warning) {

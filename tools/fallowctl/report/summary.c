@@ -107,7 +107,8 @@ static struct stack_frame tables_function(const struct tables *tables, uint64_t 
 			tables, message_number(function->message, PPROF_FUNCTION_FILE));
 		const char *label = name_shorten(name);
 
-		*ARRAY_APPEND(function->frames, function->frame_count) = (struct stack_frame){
+		function->frames = array_resize(NULL, 1, sizeof(*function->frames));
+		*function->frames = (struct stack_frame){
 			.name = name,
 			.label = label,
 			.file = basename(file),
@@ -124,7 +125,7 @@ static const struct item *tables_location(const struct tables *tables, uint64_t 
 	struct protobuf rest = location->message;
 	struct protobuf_field field;
 
-	if (location->frames)
+	if (location->frame_count)
 		return location;
 	while (protobuf_next_field(&rest, &field)) {
 		struct stack_frame frame;
@@ -157,14 +158,15 @@ static void summary_add_frames(struct stack *stack, const struct item *location)
 		if (inner && inner->is_library && frame->is_library)
 			stack->frames[stack->depth - 1] = frame;
 		else
-			*ARRAY_APPEND(stack->frames, stack->depth) = frame;
+			stack->frames[stack->depth++] = frame;
 	}
 }
 
 static void summary_add_sample(struct summary *summary, const struct tables *tables,
 			       struct protobuf sample)
 {
-	struct stack stack = { .class_name = "" };
+	const struct stack_frame *frames[STACK_DEPTH_MAX];
+	struct stack stack = { .frames = frames, .class_name = "" };
 	struct protobuf_field field;
 	size_t values = 0;
 	uint64_t number;
@@ -184,6 +186,8 @@ static void summary_add_sample(struct summary *summary, const struct tables *tab
 		protobuf_refuse(&tables->whole, "a sample lacks a value or a stack");
 	for (size_t i = 0; i < PPROF_VALUE_COUNT; i++)
 		summary->totals[i] += stack.values[i];
+	stack.frames = memcpy(array_resize(NULL, stack.depth, sizeof(void *)), frames,
+			      stack.depth * sizeof(void *));
 	*ARRAY_APPEND(summary->stacks.all, summary->stacks.count) = stack;
 }
 
