@@ -4,6 +4,7 @@
 #   make [CHECK=1] [SANITIZE=undefined|thread] [WERROR=1] [CC=clang] [BUILD=build/DIR]
 #        [CROSS_COMPILE=aarch64-linux-gnu-]
 #   make test | test-readers | test-vm | demo | bench SUITE=NAME [QUICK=1] | lint
+#   make musl | test-musl [TESTS=...]
 #   make deps | install | uninstall | dist | abi | soak | clean
 
 VERSION := $(shell sed -n 's/.*define FALLOW_VERSION "\(.*\)"/\1/p' lib/include/fallow/version.h)
@@ -22,6 +23,10 @@ OBJCOPY := $(CROSS_COMPILE)objcopy
 # <sys/sdt.h> serves every architecture, but Debian installs it for one.
 HOST_HEADERS := -idirafter /usr/include/$(shell cc -dumpmachine)
 endif
+
+# Of the C libraries for Linux, only musl has no macro to say what it is.
+LIBC := $(if $(filter __GLIBC__,$(shell echo __GLIBC__ | \
+	$(CC) $(CPPFLAGS) -E -P -include limits.h - 2>/dev/null)),musl,glibc)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wformat=2 -Wvla -Wwrite-strings -Wpointer-arith \
 	$(if $(filter 1,$(WERROR)),-Werror)
@@ -59,8 +64,12 @@ $(BUILD)/obj/%.o: %.cc $(FLAGS_STAMP)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
-include lib/build.mk
+include lib/build.mk lib/musl.mk
+ifeq ($(LIBC),glibc)
 include $(wildcard tools/*/build.mk selftests/build.mk selftests/vm/build.mk tools/scripts/*.mk)
+else
+include selftests/build.mk tools/bench/workloads.mk
+endif
 
 # Installs the packages that the build needs and this machine lacks.
 deps:

@@ -28,7 +28,7 @@ unsigned int nodes_count(const struct nodes *nodes)
 	unsigned int count = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(nodes->words); i++)
-		count += (unsigned int)__builtin_popcountl(nodes->words[i]);
+		count += (unsigned int)bits_count(nodes->words[i]);
 	return count;
 }
 

@@ -13,6 +13,7 @@
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
 #include "base/loader/library.h"
+#include "base/port/port.h"
 
 /* Newer than some headers. */
 #define MODE_PREFERRED_MANY 5
@@ -153,7 +154,7 @@ int topology_current_node(void)
 		return relaxed_load(&known[cpu]) - 1;
 	if (GETCPU_ENTERS_KERNEL && seccomp_is_expected())
 		return nodes_next(&topology.usable, NODE_NONE);
-	if (!LIBC(getcpu)(&cpu, &node))
+	if (!port_get_cpu(&cpu, &node))
 		relaxed_store(&known[cpu % CPUS_MAX], (uint16_t)(node % NODES_MAX + 1));
 	return (int)(node % NODES_MAX);
 }

@@ -24,6 +24,9 @@ TEST_HELPERS :=
 TEST_JOBS ?= $(if $(filter 1,$(shell nproc)),1,2)
 
 ALL_COLLECTIONS := $(filter-out harness vm,$(notdir $(patsubst %/.,%,$(wildcard selftests/*/.))))
+ifeq ($(LIBC),musl)
+ALL_COLLECTIONS := host malloc pager
+endif
 COLLECTIONS ?= $(or $(sort $(foreach t,$(TESTS),$(firstword $(subst :, ,$(t))))),$(filter-out readers,$(ALL_COLLECTIONS)))
 
 # An archive, so that a program gets only the parts that it calls.
@@ -47,6 +50,11 @@ WORLD_OBJECTS := $(call objects,$(addprefix selftests/heap/support/,world.c list
 link_with.world := $(WORLD_OBJECTS) $(link_with.shared)
 link_with.inner-world := $(WORLD_OBJECTS) $(LIB_OBJECTS)
 
+TEST_LIBRARY := $(LIB_SHARED)
+ifeq ($(LIBC),musl)
+include selftests/musl.mk
+endif
+
 # These take a source file.
 test_name = $(patsubst selftests/%,%,$(basename $(1)))
 test_collection = $(word 2,$(subst /, ,$(1)))
@@ -62,8 +70,9 @@ helper_inputs = $(link_with.$(or $(LINKAGE.$(test_name)),none))
 define test_link_rule
 $(2): $(call objects,$(1)) $(3)
 	@mkdir -p $$(@D)
-	$$(call quiet,LD) $(test_linker) $$(ALL_LDFLAGS) $(5) -o $$@ $$(filter %.o %.a %.so,$$^) \
-		$(if $(filter $(LIB_SHARED),$(3)),-Xlinker -rpath -Xlinker '$$$$ORIGIN/$(4)') \
+	$$(call quiet,LD) $(test_linker) $$(ALL_LDFLAGS) $(5) \
+		$(if $(filter $(TEST_LIBRARY),$(3)),$(LINK_FIRST)) -o $$@ $$(filter %.o %.a %.so,$$^) \
+		$(if $(filter $(TEST_LIBRARY),$(3)),-Xlinker -rpath -Xlinker '$$$$ORIGIN/$(4)') \
 		$$(TEST_LDFLAGS)
 endef
 
@@ -75,9 +84,17 @@ HELPER_SOURCES := $(sort $(call in_collections,helpers/*.c helpers/*.cc) \
 TEST_SCRIPTS := $(shell for script in $(call in_collections,*.sh); do \
 	[ ! -x $$script ] || echo $$script; done)
 
+ifeq ($(LIBC),musl)
+TEST_SOURCES := $(filter-out $(MUSL_LEFT_OUT),$(TEST_SOURCES))
+HELPER_SOURCES := $(filter $(MUSL_HELPERS),$(HELPER_SOURCES))
+TEST_SCRIPTS :=
+else
+TEST_SOURCES := $(filter-out selftests/malloc/absent.c,$(TEST_SOURCES))
+endif
+
 ifneq ($(TESTS),)
 TEST_SOURCES := $(foreach s,$(TEST_SOURCES), \
-	$(if $(filter $(subst *,%,$(subst :,/,$(TESTS))),$(call test_name,$(s))),$(s)))
+	$(if $(filter $(subst *,%,$(subst :,/,$(TESTS:%-static=%))),$(call test_name,$(s))),$(s)))
 endif
 
 # ThreadSanitizer must own malloc.
@@ -95,9 +112,16 @@ $(foreach s,$(TEST_SOURCES),$(eval $(call test_link_rule,$(s), \
 $(foreach s,$(HELPER_SOURCES),$(eval $(call test_link_rule,$(s),$(call helper_path,$(s)), \
 	$(call helper_inputs,$(s)),../../..,$(if $(call helper_is_library,$(s)),-shared))))
 
+ifeq ($(LIBC),musl)
+STATIC_SOURCES := $(filter-out $(MUSL_DYNAMIC_ONLY),$(TEST_SOURCES))
+TEST_PROGRAMS += $(patsubst %,$(TEST_BUILD)/%-static,$(call test_name,$(STATIC_SOURCES)))
+$(foreach s,$(STATIC_SOURCES),$(eval $(call test_link_rule,$(s), \
+	$(TEST_BUILD)/$(call test_name,$(s))-static,$(call static_inputs,$(s)),,-static)))
+endif
+
 $(TEST_LIST): FORCE
 	@mkdir -p $(@D)
-	@printf '%s\n' $(sort $(subst /,:,$(call test_name,$(TEST_SOURCES)) \
+	@printf '%s\n' $(sort $(subst /,:,$(TEST_PROGRAMS:$(TEST_BUILD)/%=%) \
 		$(TEST_SCRIPTS:selftests/%=%))) >$@
 
 .PHONY: selftests test
@@ -105,6 +129,6 @@ selftests: all $(TEST_PROGRAMS) $(TEST_HELPERS) $(TEST_LIST)
 
 # The build is a make of its own, so that it starts only once the packages are there.
 test:
-	@tools/scripts/packages.sh test
+	@$(if $(filter glibc,$(LIBC)),tools/scripts/packages.sh test)
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) selftests
 	@selftests/run_kselftest.sh -b $(BUILD) -j $(TEST_JOBS) $(TESTS:%=-t '%')

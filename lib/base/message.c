@@ -13,6 +13,7 @@
 #include "base/files/io.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/libc.h"
+#include "base/port/port.h"
 #include "base/threads/critical.h"
 #include "base/threads/role.h"
 
@@ -123,8 +124,7 @@ void message_abort_plainly(const char *first, ...)
 
 const char *message_error(int error)
 {
-	/* strerror() may load a translation, and so allocate. */
-	const char *text = strerrordesc_np(-error);
+	const char *text = port_error_text(-error);
 
 	return text ? text : "unknown error";
 }

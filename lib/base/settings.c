@@ -29,7 +29,7 @@ struct settings settings = {
 	.return_after = SETTINGS_RETURN_AFTER_DEFAULT,
 	.cold = NEVER,
 	.huge_pages = true,
-	.profile_interval = 512 * KIB,
+	.profile_interval = SETTINGS_INTERVAL_DEFAULT,
 };
 
 static const char *const pager_names[] = {
@@ -201,6 +201,11 @@ static bool settings_read_profile_pid(const char *value)
 	return true;
 }
 
+static bool settings_read_profile_inode(const char *value)
+{
+	return parse_is_off(value) || parse_count(value, &settings.profile_inode);
+}
+
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
@@ -239,6 +244,7 @@ static const struct setting {
 	{ "FALLOW_HEAP_DUMP", "a shorter path", .path = &settings.heap_dump },
 	{ "FALLOW_PROFILE", "a shorter path", .path = &settings.profile },
 	{ "FALLOW_PROFILE_FORMAT", "pprof or folded", .read = settings_read_profile_format },
+	{ "FALLOW_PROFILE_INODE", "an inode's number", .read = settings_read_profile_inode },
 	{ "FALLOW_PROFILE_INTERVAL", "a size from 4K to 1G",
 	  .read = settings_read_profile_interval },
 	{ "FALLOW_PROFILE_PID", "a process's id", .read = settings_read_profile_pid },

@@ -17,6 +17,7 @@
 
 /* The mean bytes between samples. A sampled block takes a whole page. */
 #define SETTINGS_INTERVAL_MIN (4 * KIB)
+#define SETTINGS_INTERVAL_DEFAULT (512 * KIB)
 #define SETTINGS_INTERVAL_MAX GIB
 
 enum settings_pager {
@@ -66,6 +67,7 @@ struct settings {
 	struct filename profile;
 	enum fallow_profile_format profile_format;
 	uint64_t profile_interval;
+	uint64_t profile_inode; /* that the file descriptor which @profile names must have; or 0 */
 	bool profile_required;
 	pid_t profile_pid; /* the process whose profile gets no suffix; 0 for any that has not forked */
 };

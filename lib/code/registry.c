@@ -10,6 +10,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "base/kernel/dispose.h"
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
 #include "base/loader/startup.h"
@@ -52,6 +53,19 @@ static int registry_check_options(struct fallow_code_options *options, struct fa
 	return 0;
 }
 
+static struct span registry_mapping_of(struct fallow_code_space *space)
+{
+	return (struct span){ (char *)space, align_up(sizeof(*space), geometry_page()) };
+}
+
+/* malloc's pages may go cold, and fallowctl could not read a space's figures there. */
+static struct fallow_code_space *registry_map_space(void)
+{
+	struct span mapping = registry_mapping_of(NULL);
+
+	return sys_map(&mapping, SYS_PLACE_ANYWHERE) ? NULL : (void *)mapping.start;
+}
+
 static void registry_free_space(struct fallow_code_space *space)
 {
 	space_lock(space);
@@ -63,7 +77,7 @@ static void registry_free_space(struct fallow_code_space *space)
 	if (space->area.span.size)
 		area_destroy(&space->area);
 	free(space->pages);
-	free(space);
+	dispose(registry_mapping_of(space));
 }
 
 static int registry_init_space(struct fallow_code_space *space,
@@ -117,7 +131,7 @@ struct fallow_code_space *fallow_code_space_create(const struct fallow_code_opti
 	result = fork_arm();
 	if (result)
 		error_set(error, result, "cannot prepare for forks: %s", message_error(result));
-	else if (!(space = calloc(1, sizeof(*space))))
+	else if (!(space = registry_map_space()))
 		result = error_set(error, -ENOMEM, "no memory for a code space's tables");
 	else
 		result = registry_init_space(space, &options, error);

@@ -10,7 +10,7 @@ struct fallow_code_space *_Atomic space_first;
 int space_synchronise(void)
 {
 	/* The caller's own core needs no more than machine_flush(), and the jump to the code. */
-	return __libc_single_threaded ? 0 : sys_synchronise_cores();
+	return port_is_single_threaded() ? 0 : sys_synchronise_cores();
 }
 
 void space_set_limit(struct fallow_code_space *space, size_t limit)

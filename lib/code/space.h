@@ -3,9 +3,8 @@
 #ifndef FALLOW_CODE_SPACE_H
 #define FALLOW_CODE_SPACE_H
 
-#include <sys/single_threaded.h>
-
 #include "base/files/guarded-fd.h"
+#include "base/port/port.h"
 #include "base/threads/fork.h"
 #include "code/area.h"
 #include "code/holes.h"
@@ -74,7 +73,7 @@ extern struct fallow_code_space *_Atomic space_first;
 static inline void space_lock(struct fallow_code_space *space)
 {
 	fork_notice();
-	if (!__libc_single_threaded)
+	if (!port_is_single_threaded())
 		lock_acquire(&space->lock);
 	if (FALLOW_CHECKED)
 		space->is_entered = true;

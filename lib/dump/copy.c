@@ -39,13 +39,16 @@ static int copy_from_memory(struct profile_store *copy, const struct process *pr
 {
 	int result = PROCESS_READ(process, copy, process->descriptor.profile_store);
 	const struct span there = copy->mapping;
+	const struct profile_store *original = process->descriptor.profile_store;
 	struct span after;
+	uint64_t interval;
 
 	if ((result = copy_make_room(copy, result)) ||
 	    (result = process_read(process, copy_bytes(copy), there.start)) ||
-	    (result = PROCESS_READ(process, &after, &process->descriptor.profile_store->mapping)))
+	    (result = PROCESS_READ(process, &after, &original->mapping)) ||
+	    (result = PROCESS_READ(process, &interval, &original->interval)))
 		return result;
-	return after.start == there.start ? 0 : -EFAULT;
+	return interval && after.start == there.start ? 0 : -EFAULT;
 }
 
 static int copy_from_server(struct profile_store *copy, pid_t pid)

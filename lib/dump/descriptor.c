@@ -32,6 +32,7 @@ __attribute__((used)) const struct debug_descriptor debug_descriptor = {
 	.gc_leaves = &gc_leaves,
 	.code_spaces = &space_first,
 	.profile_store = &profile_store,
+	.window_request = &window_request,
 	.control = &adoption_control,
 };
 

@@ -11,7 +11,7 @@
 #include "code/space.h"
 #include "gc/metadata.h"
 #include "malloc/cache.h"
-#include "profile/store.h"
+#include "profile/window.h"
 #include "region/adoption.h"
 #include "region/pool.h"
 #include "uffd/pager.h"
@@ -60,6 +60,7 @@ struct debug_descriptor {
 	struct gc_leaf **const *gc_leaves;
 	struct fallow_code_space *const _Atomic *code_spaces;
 	const struct profile_store *profile_store;
+	struct window_request *window_request;
 	struct adoption_control *control;
 };
 

@@ -8,16 +8,13 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/files/io.h"
 #include "base/kernel/clock.h"
-#include "base/kernel/sys.h"
 #include "base/loader/library.h"
 #include "base/message.h"
 #include "base/text/json.h"
 #include "dump/pprof-format.h"
 
 #define GZIP_WINDOW (MAX_WBITS + 16)
-#define COMMAND_MAX (4 * KIB)
 
 /* The deepest stack fits. A location whose inlined frames do not fit loses the outer ones. */
 #define MESSAGE_MAX (4 * KIB)
@@ -41,7 +38,6 @@ struct encoder {
 	struct table functions; /* from a name and a file to an id */
 	struct message outer, inner, top;
 	unsigned char packed[16 * KIB];
-	char command[COMMAND_MAX];
 };
 
 int pprof_load(struct fallow_error *error)
@@ -141,7 +137,7 @@ static void encoder_emit_sample(struct encoder *encoder, const struct entry *ent
 {
 	struct profile *profile = encoder->profile;
 	const struct site *site = &entry->site;
-	const char *class = profile_name(profile, site_frames(entry)->entry);
+	const char *class = profile_name(profile, site_head(entry)->class);
 	const int64_t values[PPROF_VALUE_COUNT] = {
 		[PPROF_ALLOCATED_OBJECTS] =
 			(site->allocated.objects + OBJECT_PARTS / 2) / OBJECT_PARTS,
@@ -153,7 +149,7 @@ static void encoder_emit_sample(struct encoder *encoder, const struct entry *ent
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
 		message_put(&encoder->outer, PPROF_SAMPLE_VALUE, (uint64_t)values[i]);
-	for (size_t i = 1; i < site_frame_count(entry); i++)
+	for (size_t i = 0; i < site_frame_count(entry); i++)
 		message_put(&encoder->outer, PPROF_SAMPLE_LOCATION,
 			    profile_location(profile, site_frames(entry)[i])->id);
 	if (class[0]) {
@@ -184,12 +180,6 @@ static uint64_t encoder_function(struct encoder *encoder, const struct line *lin
 	return slot->value;
 }
 
-static uintptr_t module_bias(const struct entry *module)
-{
-	ASSERT(module->kind == ENTRY_MODULE);
-	return *(const uintptr_t *)(const void *)module->key;
-}
-
 static void encoder_emit_location(struct encoder *encoder, const struct location *location)
 {
 	const struct entry *module =
@@ -198,8 +188,7 @@ static void encoder_emit_location(struct encoder *encoder, const struct location
 	message_put(&encoder->outer, PPROF_ID, location->id);
 	if (module) {
 		message_put(&encoder->outer, PPROF_LOCATION_MAPPING, location->frame.entry);
-		message_put(&encoder->outer, PPROF_LOCATION_ADDRESS,
-			    module_bias(module) + location->frame.place);
+		message_put(&encoder->outer, PPROF_LOCATION_ADDRESS, location->address);
 	}
 	for (size_t i = 0; i < location->line_count; i++) {
 		const uint64_t function = encoder_function(encoder, &location->lines[i]);
@@ -230,8 +219,8 @@ static void encoder_emit_mappings(struct encoder *encoder, bool programs)
 				last = frame.place;
 		}
 		message_put(&encoder->outer, PPROF_ID, slot->key);
-		message_put(&encoder->outer, PPROF_MAPPING_START, module_bias(module));
-		message_put(&encoder->outer, PPROF_MAPPING_LIMIT, module_bias(module) + last + 1);
+		message_put(&encoder->outer, PPROF_MAPPING_START, entry_address(module));
+		message_put(&encoder->outer, PPROF_MAPPING_LIMIT, entry_address(module) + last + 1);
 		message_put(&encoder->outer, PPROF_MAPPING_FILE,
 			    profile_string(profile, profile_name(profile, module->module.path)));
 		for (enum pprof_field field = PPROF_MAPPING_HAS_FUNCTIONS;
@@ -260,26 +249,12 @@ static void encoder_comment_moment(struct encoder *encoder, struct moment moment
 			moment.pager_bytes);
 }
 
-static void encoder_comment_command(struct encoder *encoder)
-{
-	const struct process *process = &encoder->profile->process;
-	const int file = process_open_file(process, "cmdline");
-	const long size = sys_call(SYS_read, file, encoder->command, COMMAND_MAX - 1);
-
-	io_close(file);
-	for (long i = 0; i < size - 1; i++) {
-		if (!encoder->command[i])
-			encoder->command[i] = ' ';
-	}
-	encoder_comment(encoder, PPROF_COMMENT_PROCESS "%d %s", (int)process->pid,
-			encoder->command);
-}
-
 static void encoder_emit_context(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
 
-	encoder_comment_command(encoder);
+	encoder_comment(encoder, PPROF_COMMENT_PROCESS "%d %s", (int)profile->process.pid,
+			profile->command);
 	for (size_t i = 0; i < profile->profile_store.moment_count; i++)
 		encoder_comment_moment(encoder, profile->profile_store.moments[i]);
 	encoder_comment_moment(encoder, profile->now);

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/files/io.h"
+#include "base/kernel/clock.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/symbols.h"
@@ -112,6 +114,14 @@ static struct symbols *profile_open_module(const struct profile *profile,
 	return symbols;
 }
 
+/* A perf map may yet have a better name. */
+static void profile_add_nameless(struct profile *profile, const char *name)
+{
+	profile_add_line(&(struct source_line){ name, name, "", 0 }, profile);
+	if (!vector_push(&profile->nameless, (uintptr_t)profile->resolving))
+		profile->result = -ENOMEM;
+}
+
 static void profile_resolve_native(struct profile *profile, struct frame frame,
 				   const struct module *module)
 {
@@ -127,12 +137,13 @@ static void profile_resolve_native(struct profile *profile, struct frame frame,
 		return;
 	(void)snprintf(name, sizeof(name), "%.*s+%#x", NAME_MAX,
 		       basename(profile_name(profile, module->path)), frame.place);
-	profile_add_line(&(struct source_line){ name, name, "", 0 }, profile);
+	profile_add_nameless(profile, name);
 }
 
-static void profile_resolve(struct profile *profile, struct frame frame)
+static void profile_resolve_frame(struct profile *profile, struct frame frame)
 {
 	const struct entry *module = profile_entry(profile, frame.entry, ENTRY_MODULE);
+	const struct entry *code = profile_entry(profile, frame.entry, ENTRY_CODE);
 	const struct entry *named = profile_entry(profile, frame.entry, ENTRY_NAME);
 	struct table_entry *slot = table_add(&profile->locations, frame_key(frame));
 	const char *name = named ? named->key : "[unknown]";
@@ -147,8 +158,12 @@ static void profile_resolve(struct profile *profile, struct frame frame)
 	}
 	slot->value = (uintptr_t)profile->resolving;
 	*profile->resolving = (struct location){ .id = profile->locations.count, .frame = frame };
+	if (module || code)
+		profile->resolving->address = entry_address(module ? module : code) + frame.place;
 	if (module)
 		profile_resolve_native(profile, frame, &module->module);
+	else if (code)
+		profile_add_nameless(profile, "[generated code]");
 	else
 		profile_add_line(&(struct source_line){ name, name, file, frame.place }, profile);
 }
@@ -162,13 +177,64 @@ static void profile_resolve_all(struct profile *profile)
 	     offset += entry_size(profile_store_entry(store, (uint32_t)offset)->key_size)) {
 		const struct entry *site = profile_entry(profile, (uint32_t)offset, ENTRY_SITE);
 
-		if (!site || site_frame_count(site) < 2 || site->site.allocated.bytes <= 0)
+		if (!site || !site_frame_count(site) || site->site.allocated.bytes <= 0 ||
+		    (profile->window && site_head(site)->window != profile->window))
 			continue;
 		if (!vector_push(&profile->sites, (uintptr_t)site))
 			profile->result = -ENOMEM;
-		for (size_t i = 1; !profile->result && i < site_frame_count(site); i++)
-			profile_resolve(profile, site_frames(site)[i]);
+		for (size_t i = 0; !profile->result && i < site_frame_count(site); i++)
+			profile_resolve_frame(profile, site_frames(site)[i]);
 	}
+}
+
+static struct location *profile_nameless(const struct profile *profile, size_t index)
+{
+	return (struct location *)profile->nameless.words[index];
+}
+
+static int location_compare(const void *a, const void *b)
+{
+	const uintptr_t left = (*(struct location *const *)a)->address,
+			right = (*(struct location *const *)b)->address;
+
+	return (left > right) - (left < right);
+}
+
+static void profile_name_code(struct span code, const char *name, void *data)
+{
+	struct profile *profile = data;
+	size_t first = 0;
+
+	for (size_t end = profile->nameless.count; first < end;) {
+		const size_t middle = (first + end) / 2;
+
+		if (profile_nameless(profile, middle)->address < (uintptr_t)code.start)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	for (; first < profile->nameless.count &&
+	       span_contains(code, (void *)profile_nameless(profile, first)->address);
+	     first++) {
+		struct line *line = profile_nameless(profile, first)->lines;
+
+		line->name = line->linkage_name = profile_string(profile, name);
+	}
+}
+
+int profile_resolve(struct profile *profile, struct fallow_error *error)
+{
+	const int result = symbols_load(error);
+
+	if (result)
+		return result;
+	profile_resolve_all(profile);
+	if (!profile->result && profile->nameless.count) {
+		qsort(profile->nameless.words, profile->nameless.count, sizeof(uintptr_t),
+		      location_compare);
+		perf_maps_visit(&profile->perf_maps, profile_name_code, profile);
+	}
+	return profile->result ? error_set(error, -ENOMEM, "no memory to resolve a profile") : 0;
 }
 
 static void profile_add_usage(const struct fallow_usage *usage, void *data)
@@ -198,25 +264,55 @@ static int profile_inspect(struct profile *profile)
 	return result;
 }
 
-int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error)
+static void profile_read_command(struct profile *profile)
+{
+	const int file = process_open_file(&profile->process, "cmdline");
+	const ssize_t size = file < 0 ? 0 : read(file, profile->command, PROFILE_COMMAND_MAX - 1);
+
+	io_close(file);
+	for (ssize_t i = 0; i < size - 1; i++) {
+		if (!profile->command[i])
+			profile->command[i] = ' ';
+	}
+}
+
+/* A process that has not taken a slow path since it was asked has nothing in the window. */
+static int profile_copy(struct profile *profile, struct window window)
+{
+	struct profile_store *store = &profile->profile_store;
+	const int result = copy_profile_store(store, &profile->process);
+
+	if (!window.id)
+		return result || store->is_lasting ? result : -ENODATA;
+	if (result != -ENODATA && (result || store->window == window.id))
+		return result;
+	copy_free(store);
+	*store = (struct profile_store){ .interval = window.interval, .began_at = clock_now() };
+	return 0;
+}
+
+int profile_open(struct profile *profile, pid_t pid, struct window window,
+		 struct fallow_error *error)
 {
 	int result = process_open(&profile->process, pid, error);
 
 	if (result)
 		return result;
-	result = copy_profile_store(&profile->profile_store, &profile->process);
+	profile->window = window.id;
+	profile_read_command(profile);
+	result = profile_copy(profile, window);
 	if (result == -ENODATA)
-		return error_set(error, result,
-				 "process %d is not sampling: start it with FALLOW_PROFILE set, or "
-				 "by fallowctl profile",
-				 (int)profile->process.pid);
-	if (result || (result = profile_inspect(profile)))
-		return process_blame(&profile->process, result, error);
-	result = symbols_load(error);
-	if (result)
-		return result;
-	profile_resolve_all(profile);
-	return profile->result ? error_set(error, -ENOMEM, "no memory to resolve a profile") : 0;
+		result = error_set(
+			error, result,
+			"process %d is not sampling: start it with FALLOW_PROFILE set, or "
+			"sample it for a while with fallowctl profile --for",
+			(int)profile->process.pid);
+	else if (result || (result = profile_inspect(profile)))
+		result = process_blame(&profile->process, result, error);
+	else
+		perf_maps_open(&profile->perf_maps, &profile->process);
+	process_close(&profile->process);
+	return result;
 }
 
 void profile_close(struct profile *profile)
@@ -235,6 +331,8 @@ void profile_close(struct profile *profile)
 	table_free(&profile->string_ids);
 	vector_free(&profile->strings);
 	vector_free(&profile->sites);
+	vector_free(&profile->nameless);
+	perf_maps_close(&profile->perf_maps);
 	copy_free(&profile->profile_store);
 	process_close(&profile->process);
 }

@@ -8,8 +8,10 @@
 #include "base/data/table.h"
 #include "base/data/vector.h"
 #include "base/message.h"
-#include "dump/process.h"
+#include "dump/ask.h"
+#include "dump/perf-map.h"
 
+#define PROFILE_COMMAND_MAX (4 * KIB)
 #define PROFILE_USAGES_MAX (2 + REGION_SPACE_COUNT + CLASS_END)
 
 /* Strings are indexes into the profile's. */
@@ -23,6 +25,7 @@ struct line {
 struct location {
 	size_t id; /* from 1 */
 	struct frame frame;
+	uintptr_t address; /* or 0 for a frame that was known by its name */
 	size_t line_count; /* at least 1, and from the innermost */
 	struct line *lines;
 };
@@ -30,6 +33,10 @@ struct location {
 struct profile {
 	struct process process;
 	struct profile_store profile_store;
+	uint32_t window; /* the one whose sites are wanted, or 0 for all */
+	char command[PROFILE_COMMAND_MAX];
+	struct perf_maps perf_maps;
+	struct vector nameless;	    /* locations that no symbol covers */
 	struct vector sites;	    /* entries that are whole */
 	struct table locations;	    /* by frame */
 	struct table modules;	    /* from an entry's offset to its symbols */
@@ -42,8 +49,16 @@ struct profile {
 	int result; /* -ENOMEM once anything has gone missing */
 };
 
-/* Whatever it returns, profile_close() must follow. */
-int profile_open(struct profile *profile, pid_t pid, struct fallow_error *error);
+/*
+ * Copies all that is needed from the process, which may then end. @window is all zeros for the whole of
+ * a lasting profile. Whatever it returns, profile_close() must follow.
+ */
+int profile_open(struct profile *profile, pid_t pid, struct window window,
+		 struct fallow_error *error);
+
+/* Finds the sites, and names their frames. */
+int profile_resolve(struct profile *profile, struct fallow_error *error);
+
 void profile_close(struct profile *profile);
 
 size_t profile_string(struct profile *profile, const char *text);
@@ -64,16 +79,28 @@ const struct entry *profile_entry(const struct profile *profile, uint32_t offset
 /* For a frame of one of its sites. */
 const struct location *profile_location(const struct profile *profile, struct frame frame);
 
-/* The first is the class, and the stack follows. */
-static inline const struct frame *site_frames(const struct entry *site)
+static inline const struct site_head *site_head(const struct entry *site)
 {
 	ASSERT(site->kind == ENTRY_SITE);
-	return (const struct frame *)(const void *)site->key;
+	return (const struct site_head *)(const void *)site->key;
+}
+
+/* Innermost first. */
+static inline const struct frame *site_frames(const struct entry *site)
+{
+	return (const struct frame *)(const void *)(site_head(site) + 1);
 }
 
 static inline size_t site_frame_count(const struct entry *site)
 {
-	return site->key_size / sizeof(struct frame);
+	return size_excess(site->key_size, sizeof(struct site_head)) / sizeof(struct frame);
+}
+
+/* A module's load bias, or the address of generated code. */
+static inline uintptr_t entry_address(const struct entry *entry)
+{
+	ASSERT(entry->kind == ENTRY_MODULE || entry->kind == ENTRY_CODE);
+	return *(const uintptr_t *)(const void *)entry->key;
 }
 
 #endif

@@ -79,7 +79,7 @@ int stats_client_receive(int connection, struct span to)
 }
 
 /* Returns the stats server's status; or -EAGAIN if the pipe @answers is another asker's. */
-static int stats_client_put(pid_t thread, enum stats_question question, int answers)
+static int stats_client_put(pid_t thread, uint64_t question, int answers)
 {
 	struct stats_request request = { .ticket = clock_now() ^ (uint64_t)gettid() << 40,
 					 .question = question };
@@ -103,7 +103,7 @@ static int stats_client_put(pid_t thread, enum stats_question question, int answ
 	return result ? result : stats_client_errno((int)reply.status);
 }
 
-int stats_client_ask(pid_t pid, enum stats_question question)
+int stats_client_ask(pid_t pid, uint64_t question)
 {
 	for (const uint64_t deadline = clock_now() + PATIENCE; clock_now() < deadline;
 	     clock_sleep(MILLISECOND)) {
@@ -123,7 +123,7 @@ int stats_client_ask(pid_t pid, enum stats_question question)
 	return -ETIMEDOUT;
 }
 
-int stats_client_fetch(pid_t pid, enum stats_question question, struct span to)
+int stats_client_fetch(pid_t pid, uint64_t question, struct span to)
 {
 	const int connection = stats_client_ask(pid, question);
 	int result;

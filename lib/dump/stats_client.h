@@ -41,6 +41,17 @@ enum stats_question {
 	STATS_PROFILE_STORE, /* a struct profile_store, and the bytes that it uses */
 	STATS_COLD_CONTROL,  /* a struct adoption_control */
 	STATS_TRIM,	     /* the same, as it was before a trim was asked for */
+	STATS_WINDOW,	     /* nothing; this question is part of a union stats_window */
+};
+
+union stats_window {
+	uint64_t question;
+	struct {
+		uint64_t kind : 7;
+		uint64_t has_begun : 1;
+		uint64_t id : 24;
+		uint64_t interval : 32;
+	};
 };
 
 /* Makes 0 or a negative errno of what another process has sent as one. */
@@ -53,12 +64,12 @@ static inline int stats_client_errno(int status)
  * Returns a connection that has the answer, or a negative errno: -EPERM if @pid has no stats server for this
  * user, and -ETIMEDOUT if the server is silent.
  */
-int stats_client_ask(pid_t pid, enum stats_question question);
+int stats_client_ask(pid_t pid, uint64_t question);
 
 /* Returns 0 once @to is full, or a negative errno. */
 int stats_client_receive(int connection, struct span to);
 
 /* Both, for an answer whose size is known. */
-int stats_client_fetch(pid_t pid, enum stats_question question, struct span to);
+int stats_client_fetch(pid_t pid, uint64_t question, struct span to);
 
 #endif

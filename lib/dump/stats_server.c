@@ -14,6 +14,7 @@
 #include "base/loader/startup.h"
 #include "base/message.h"
 #include "base/threads/fork.h"
+#include "dump/ask.h"
 #include "dump/copy.h"
 #include "dump/inspect.h"
 #include "dump/stats_client.h"
@@ -123,6 +124,7 @@ static void stats_server_send_profile_store(struct call call, const struct proce
 /* The asker may have opened the pipes before the process, or the administrator, shut debuggers out. */
 static void stats_server_answer(struct call call, uint64_t question)
 {
+	const union stats_window window = { question };
 	struct adoption_control control;
 	struct inspection inspection;
 	struct process self;
@@ -141,6 +143,11 @@ static void stats_server_answer(struct call call, uint64_t question)
 	else if (question == STATS_COLD_CONTROL || question == STATS_TRIM)
 		stats_server_send(call, trim_visit_control(&self, &control, question == STATS_TRIM),
 				  SPAN_OF(&control));
+	else if (window.kind == STATS_WINDOW)
+		stats_server_send(call,
+				  ask_process(&self, (struct window){ window.id, window.interval,
+								      window.has_begun }),
+				  (struct span){ 0 });
 	else
 		stats_server_send(call, -EINVAL, (struct span){ 0 });
 	process_close(&self);

@@ -28,7 +28,10 @@ static struct {
 	LIBDW_FUNCTIONS(LIBDW_FIELD)
 } libdw;
 
-static char *(*demangle)(const char *name, char *buffer, size_t *size, int *status);
+static struct {
+	char *(*cxx)(const char *name, char *buffer, size_t *size, int *status);
+	char *(*rust)(const char *name, int options);
+} demanglers;
 
 struct symbol {
 	struct span code;
@@ -138,14 +141,31 @@ void symbols_close(struct symbols *symbols)
 	free(symbols);
 }
 
-/* A machine without the C++ library has its names left as they are. */
+/*
+ * Returns NULL if @name is not mangled, or the library for its language is missing. Rust's older names
+ * are also C++'s, but end in a hash.
+ */
+static char *symbols_demangle(const char *name)
+{
+	const bool is_cxx = strncmp(name, "_Z", 2) == 0;
+	char *plain = NULL;
+
+	if ((strncmp(name, "_R", 2) == 0 || (is_cxx && strstr(name, "17h"))) &&
+	    (demanglers.rust || !LIBRARY_OPEN("$ORIGIN/libfallow-demangle.so", NULL,
+					      { "rust_demangle", &demanglers.rust })))
+		plain = demanglers.rust(name, 0);
+	if (!plain && is_cxx &&
+	    (demanglers.cxx ||
+	     !LIBRARY_OPEN("libstdc++.so.6", NULL, { "__cxa_demangle", &demanglers.cxx })))
+		plain = demanglers.cxx(name, NULL, NULL, NULL);
+	return plain;
+}
+
 static void lookup_report(struct lookup *lookup, const char *linkage_name)
 {
-	char *plain = strndup(linkage_name, strcspn(linkage_name, "@")), *demangled = NULL;
+	char *plain = strndup(linkage_name, strcspn(linkage_name, "@"));
+	char *demangled = plain ? symbols_demangle(plain) : NULL;
 
-	if (plain && strncmp(plain, "_Z", 2) == 0 &&
-	    (demangle || !LIBRARY_OPEN("libstdc++.so.6", NULL, { "__cxa_demangle", &demangle })))
-		demangled = demangle(plain, NULL, NULL, NULL);
 	lookup->line.linkage_name = plain ? plain : linkage_name;
 	lookup->line.name = demangled ? demangled : lookup->line.linkage_name;
 	if (!lookup->line.file)

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include <fallow/version.h>
+
 #include "base/loader/exports.h"
 #include "libgc/libgc.h"
 
@@ -51,6 +53,14 @@ static int rivals_check_all(struct dl_phdr_info *first, UNUSED size_t size, UNUS
 	}
 	loads_checked = first->dlpi_adds;
 	return 1;
+}
+
+/* The malloc preload does libfallow.so's work where both are loaded, and may have been copied long ago. */
+__attribute__((constructor)) static void rivals_check_release(void)
+{
+	if (strcmp(fallow_version(), FALLOW_VERSION) != 0)
+		libgc_abort("libfallow-gc.so is from release %s, and cannot work beside Fallow %s",
+			    FALLOW_VERSION, fallow_version());
 }
 
 __attribute__((constructor)) void libgc_check_imports(void)

@@ -158,7 +158,7 @@ void cache_drain(struct cache *cache, enum cache_owner owner);
 /* Sends home the blocks that were freed for other nodes, which no count includes. */
 void cache_return_remote(struct cache *cache);
 
-/* Call this when sampling starts, or the service begins to want polls. */
+/* Call this when sampling starts or stops, or the service begins to want polls. */
 void cache_update_pop_limits(struct cache *cache);
 
 /* In a child, for a cache whose owner is gone or that is not @sound because its lock was held. */

@@ -125,7 +125,6 @@ void *large_allocate_sampled(size_t size, size_t alignment, enum large_contents 
 	void *block =
 		large_make(rounded, alignment, CLASS_LARGE, contents == LARGE_ZEROED ? rounded : 0);
 
-	ASSERT(sampler_is_on());
 	if (block)
 		*large_sample(large_region(block)) = sample_take(size, caller, NULL);
 	return block;
@@ -146,7 +145,7 @@ void large_free(void *block, size_t class)
 	struct region_freed freed;
 
 	ASSERT(class == CLASS_LARGE || (class >= CLASS_SLAB_END && class < CLASS_END));
-	if (sampler_is_on())
+	if (sampler_has_been_on())
 		sample_release(*large_sample(region));
 	freed = region_free_tagged(block, (uint8_t) class);
 	if (!freed.usable_size)
@@ -234,7 +233,7 @@ static struct region *large_resize_region(struct region *region, size_t old_size
 void *large_resize(struct region *region, size_t old_size, size_t size, struct sampler *sampler,
 		   struct caller caller)
 {
-	const bool is_sampling = sampler_is_on();
+	const bool is_sampling = sampler_is_on() || large_sample(region)->site;
 
 	/* At this size the block would get a class, and the sampler would not see its free. */
 	if (is_sampling && size <= CLASS_SIZE_MAX)
@@ -248,7 +247,7 @@ void *large_resize(struct region *region, size_t old_size, size_t size, struct s
 		sample_resize(large_sample(region), size);
 	} else if (is_sampling) {
 		sample_release(*large_sample(region));
-		*large_sample(region) = sampler && sampler_count(sampler, size) ?
+		*large_sample(region) = sampler && sampler_is_on() && sampler_count(sampler, size) ?
 						sample_take(size, caller, NULL) :
 						(struct sample){ 0 };
 	}
@@ -267,7 +266,7 @@ bool large_shrink_if_tainted(struct region *region, size_t size)
 	if (!shrinks || !region_shrink_if_tainted(region, size))
 		return false;
 	relaxed_sub(&total_bytes, old_size - region_usable_size(region));
-	if (sampler_is_on())
+	if (sampler_has_been_on())
 		sample_resize(large_sample(region), size);
 	return true;
 }

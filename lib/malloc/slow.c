@@ -15,6 +15,7 @@
 #include "malloc/supply.h"
 #include "malloc/threads.h"
 #include "malloc/threshold.h"
+#include "profile/window.h"
 #include "region/purge.h"
 #include "region/sparse.h"
 #include "region/survey.h"
@@ -34,13 +35,19 @@ struct found {
 	size_t class;
 };
 
+/* A static program has no other malloc, and musl has neither of those two ways to its own. */
+static bool slow_libc_may_allocate(void)
+{
+	return PORT_IS_GLIBC && FOREIGN(free);
+}
+
 static struct found slow_find(char *block)
 {
 	struct reservation *reservation = reservation_of(block);
 	size_t class = reservation ? reservation_entry(reservation, block)->tag : REGION_TAG_NONE;
 
 	if (class < CLASS_LARGE || class >= CLASS_END) {
-		if (!&fallow_foreign_allocator || survey_owns(block))
+		if (!&fallow_foreign_allocator || !slow_libc_may_allocate() || survey_owns(block))
 			misuse_no_block(block);
 		return (struct found){ 0 };
 	}
@@ -74,6 +81,8 @@ static void slow_perturb_freed(struct found found, void *block)
 static void slow_poll(struct caller caller)
 {
 	shrink_poll();
+	window_poll(caller, cache_current() != NULL);
+	threads_poll_sampler();
 	purge_poll(caller, cache_current() != NULL);
 }
 

@@ -31,6 +31,7 @@ static struct {
 } threads = { .lock = LOCK_INITIALIZER(RANK_THREAD_CACHES) };
 
 struct cache *_Atomic threads_caches;
+_Atomic bool threads_are_sampling;
 
 /* Pairs with the release in threads_find_cache(). */
 static struct cache *threads_first(void)
@@ -47,18 +48,22 @@ void threads_visit_caches(void (*visit)(struct cache *cache))
 	}
 }
 
-void fallow_threads_start_sampling(void)
+void threads_follow_sampler(void)
 {
-	/* A heap may have started the sampler earlier, so its being on does not say this. */
-	static atomic_flag is_done = ATOMIC_FLAG_INIT;
+	const bool is_on = sampler_is_on();
 
-	sampler_start();
-	if (!sampler_is_on() || atomic_flag_test_and_set(&is_done))
+	if (critical_is_entered() || atomic_exchange(&threads_are_sampling, is_on) == is_on)
 		return;
 	/* One of the preload's operators may call another, and neither belongs in a stack. */
 	if (&fallow_foreign_allocator)
 		unwinder_hide(&fallow_foreign_allocator);
 	threads_visit_caches(cache_update_pop_limits);
+}
+
+void fallow_threads_start_sampling(void)
+{
+	sampler_start();
+	threads_poll_sampler();
 }
 
 /* Takes the cache's lock, so that a new owner waits for a drain that found the cache parked. */

@@ -23,6 +23,17 @@ struct cache *threads_attach_to_free(struct caller caller);
 /* Begins to sample if FALLOW_PROFILE asks for that. It enters the loader. */
 PRIVATE_API void fallow_threads_start_sampling(void);
 
+/* What the caches were last told. A heap may turn sampling on or off without malloc's knowing. */
+extern _Atomic bool threads_are_sampling;
+void threads_follow_sampler(void);
+
+/* Has the caches count their bytes while sampling is on, and only then. */
+static inline void threads_poll_sampler(void)
+{
+	if (unlikely(sampler_is_on() != relaxed_load(&threads_are_sampling)))
+		threads_follow_sampler();
+}
+
 /* Calls @visit on every cache, with that cache's lock held. */
 void threads_visit_caches(void (*visit)(struct cache *cache));
 

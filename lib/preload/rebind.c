@@ -4,8 +4,6 @@
 
 #include <pthread.h>
 
-#include "base/kernel/geometry.h"
-#include "base/kernel/sys.h"
 #include "base/loader/exports.h"
 
 typedef const char rebind_name[REBIND_NAME_SIZE];
@@ -62,43 +60,17 @@ static void rebind_names(struct rebinding *rebinding)
 	}
 }
 
-/* The protection that the loader gave the segment at @address. */
-static int rebind_protection(const struct link_map *libc, const char *address)
-{
-	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)libc->l_addr;
-	const ElfW(Phdr) *segments = (ElfW(Phdr) *)(libc->l_addr + header->e_phoff);
-
-	for (const ElfW(Phdr) *each = segments; each < segments + header->e_phnum; each++) {
-		if (each->p_type == PT_LOAD &&
-		    (uintptr_t)address - libc->l_addr - each->p_vaddr < each->p_memsz)
-			return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
-			       (each->p_flags & PF_X ? PROT_EXEC : 0);
-	}
-	return PROT_READ;
-}
-
 static void rebind_table(void)
 {
 	struct rebinding rebinding = { .own = exports_object_at(rebind_table),
 				       .libc = exports_libc() };
-	struct span pages;
-	int protection;
 
 	rebind_names(&rebinding);
-	if (!rebinding.entries.size)
-		return;
-	pages = span_around(rebinding.entries, geometry_page());
-	protection = rebind_protection(rebinding.libc, rebinding.entries.start);
-	if (sys_call(SYS_mprotect, pages.start, pages.size, PROT_READ | PROT_WRITE))
+	if (!rebinding.entries.size || exports_unprotect(rebinding.libc, rebinding.entries))
 		return;
 	rebinding.is_writable = true;
 	rebind_names(&rebinding);
-	/*
-	 * On arm64 the table shares a segment with the code, but no page. So if the process may not
-	 * make memory executable again, the table can do without.
-	 */
-	if (sys_call(SYS_mprotect, pages.start, pages.size, protection))
-		sys_call(SYS_mprotect, pages.start, pages.size, protection & ~PROT_EXEC);
+	exports_protect(rebinding.libc, rebinding.entries);
 }
 
 /* In the child of a fork that interrupted it, the C library's pthread_once() starts again. */

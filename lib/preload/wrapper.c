@@ -17,9 +17,12 @@ wrapped_function *wrapper_next(struct wrapper *wrapper)
 long wrapper_call(void *data)
 {
 	const struct wrapped_call *call = data;
-	const long *words = call->words;
-	const long result = call->function(words[0], words[1], words[2], words[3], words[4],
-					   words[5], words[6]);
+	const long *words = call->function ? call->words : call->arguments;
+	const long result =
+		call->function ? call->function(words[0], words[1], words[2], words[3], words[4],
+						words[5], words[6]) :
+				 wrapper_result(sys_call(call->number, words[0], words[1], words[2],
+							 words[3], words[4], words[5]));
 
 	return call->returns_long ? result : (int)result;
 }

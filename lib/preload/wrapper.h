@@ -12,6 +12,9 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* A program that is linked with the archive may define the name itself. */
+#define EXPORT_WEAK __attribute__((visibility("default"), weak))
+
 /* Every wrapped function takes up to seven words, and returns one in the same register. */
 typedef long wrapped_function(long, long, long, long, long, long, long);
 
@@ -24,8 +27,12 @@ struct wrapped_call {
 	wrapped_function *function;
 	bool returns_long;
 	long words[SYS_ARGUMENTS_MAX + 1];
+	/* The system call to make if there is no @function. */
+	long number;
+	const long *arguments;
 };
 
+/* NULL in a static program. */
 wrapped_function *wrapper_next(struct wrapper *wrapper);
 
 /* Makes the struct wrapped_call at @data. */

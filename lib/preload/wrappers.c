@@ -6,22 +6,19 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/futex.h>
+#include <linux/ioctl.h>
 #include <linux/keyctl.h>
 #include <linux/seccomp.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <stdarg.h>
-#include <sys/fsuid.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
+#include <sys/uio.h>
 
-#include "base/kernel/syscall.h"
+#include "base/kernel/sys.h"
 #include "base/threads/atomic.h"
-#include "base/threads/fork.h"
 #include "cold/forking.h"
 #include "cold/host.h"
 #include "preload/rebind.h"
@@ -30,9 +27,7 @@
 #include "region/taint.h"
 #include "service/privilege.h"
 
-int capset(cap_user_header_t header, cap_user_data_t data);
-
-REBIND_WRAPPERS("capset", "fork", "ioctl", "madvise", "prctl", "prlimit", "prlimit64", "setfsgid",
+REBIND_WRAPPERS("capset", "ioctl", "madvise", "prctl", "prlimit", "prlimit64", "setfsgid",
 		"setfsuid", "setns", "setrlimit", "setrlimit64", "syscall", "umount", "umount2",
 		"unshare", "vmsplice");
 
@@ -208,6 +203,8 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	const enum privilege_change change = classify_call(number, arguments);
 	long result;
 
+	call->number = number;
+	call->arguments = arguments;
 	/* The cold service could not repeat these two to the same effect. */
 	if (unlikely(change == PRIVILEGE_CREDENTIALS) && number != SYS_keyctl &&
 	    number != SYS_lsm_set_self_attr)
@@ -227,84 +224,87 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 }
 
 /* The body of a function that ends in the system call @number, and returns a @type. */
-#define WRAP_AS(type, number, function, ...)                       \
-	static struct wrapper wrapper = { .name = #function };     \
-	struct wrapped_call call = { wrapper_next(&wrapper),       \
-				     sizeof(type) == sizeof(long), \
-				     { __VA_ARGS__ } };            \
-                                                                   \
+#define WRAP_AS(type, number, symbol, ...)                                         \
+	static struct wrapper wrapper = { .name = #symbol };                       \
+	struct wrapped_call call = { .function = wrapper_next(&wrapper),           \
+				     .returns_long = sizeof(type) == sizeof(long), \
+				     .words = { __VA_ARGS__ } };                   \
+                                                                                   \
 	return (type)wrapper_run(&call, number, call.words)
+
+/* The head of such a function. Its name in C is another, since the C libraries' prototypes differ. */
+#define WRAPPER(type, name, ...)                                     \
+	EXPORT_WEAK type wrapped_##name(__VA_ARGS__) __asm__(#name); \
+	type wrapped_##name(__VA_ARGS__)
 
 #define WRAP(function, ...) WRAP_AS(int, SYS_##function, function, __VA_ARGS__)
 
-EXPORT int unshare(int flags)
+WRAPPER(int, unshare, int flags)
 {
 	WRAP(unshare, flags);
 }
 
-EXPORT int setns(int fd, int kind)
+WRAPPER(int, setns, int fd, int kind)
 {
 	WRAP(setns, fd, kind);
 }
 
-EXPORT int umount2(const char *path, int flags)
+WRAPPER(int, umount2, const char *path, int flags)
 {
 	WRAP(umount2, (long)path, flags);
 }
 
-EXPORT int umount(const char *path)
+WRAPPER(int, umount, const char *path)
 {
 	WRAP_AS(int, SYS_umount2, umount, (long)path);
 }
 
-EXPORT ssize_t vmsplice(int pipe, const struct iovec *parts, size_t count, unsigned int flags)
+WRAPPER(ssize_t, vmsplice, int pipe, const struct iovec *parts, size_t count, unsigned int flags)
 {
 	WRAP_AS(ssize_t, SYS_vmsplice, vmsplice, pipe, (long)parts, (long)count, flags);
 }
 
-EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+WRAPPER(int, setrlimit, int resource, const struct rlimit *limit)
 {
 	WRAP(setrlimit, resource, (long)limit);
 }
 
-EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
+WRAPPER(int, setrlimit64, int resource, const struct rlimit *limit)
 {
 	WRAP_AS(int, SYS_setrlimit, setrlimit64, resource, (long)limit);
 }
 
-EXPORT int prlimit(pid_t process, enum __rlimit_resource resource, const struct rlimit *limit,
-		   struct rlimit *old)
+WRAPPER(int, prlimit, pid_t process, int resource, const struct rlimit *limit, struct rlimit *old)
 {
 	WRAP_AS(int, SYS_prlimit64, prlimit, process, resource, (long)limit, (long)old);
 }
 
-EXPORT int prlimit64(pid_t process, enum __rlimit_resource resource, const struct rlimit64 *limit,
-		     struct rlimit64 *old)
+WRAPPER(int, prlimit64, pid_t process, int resource, const struct rlimit *limit, struct rlimit *old)
 {
 	WRAP(prlimit64, process, resource, (long)limit, (long)old);
 }
 
-EXPORT int capset(cap_user_header_t header, cap_user_data_t data)
+WRAPPER(int, capset, cap_user_header_t header, cap_user_data_t data)
 {
 	WRAP(capset, (long)header, (long)data);
 }
 
-EXPORT int setfsuid(uid_t user)
+WRAPPER(int, setfsuid, uid_t user)
 {
 	WRAP(setfsuid, user);
 }
 
-EXPORT int setfsgid(gid_t group)
+WRAPPER(int, setfsgid, gid_t group)
 {
 	WRAP(setfsgid, group);
 }
 
-EXPORT int madvise(void *start, size_t size, int advice)
+WRAPPER(int, madvise, void *start, size_t size, int advice)
 {
 	WRAP(madvise, (long)start, (long)size, advice);
 }
 
-EXPORT int prctl(int option, ...)
+WRAPPER(int, prctl, int option, ...)
 {
 	long words[4];
 	va_list values;
@@ -315,7 +315,7 @@ EXPORT int prctl(int option, ...)
 	WRAP(prctl, option, words[0], words[1], words[2], words[3]);
 }
 
-EXPORT int ioctl(int fd, unsigned long request, ...)
+WRAPPER(int, ioctl, int fd, unsigned long request, ...)
 {
 	va_list values;
 	long argument;
@@ -326,35 +326,16 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 	WRAP(ioctl, fd, (long)request, argument);
 }
 
-EXPORT long syscall(long number, ...)
+WRAPPER(long, syscall, long number, ...)
 {
 	static struct wrapper wrapper = { .name = "syscall" };
-	struct wrapped_call call = { wrapper_next(&wrapper), true, { number } };
+	struct wrapped_call call = { .function = wrapper_next(&wrapper),
+				     .returns_long = true,
+				     .words = { number } };
 	va_list values;
 
 	va_start(values, number);
 	wrapper_take_words(&call.words[1], SYS_ARGUMENTS_MAX, values);
 	va_end(values);
 	return wrapper_run(&call, number, &call.words[1]);
-}
-
-/*
- * Once a process has had a second thread, the C library's fork() takes a lock. A signal handler that
- * forked again meanwhile would wait for it forever, so the nested call uses _Fork().
- */
-EXPORT pid_t fork(void)
-{
-	static struct wrapper wrapper = { .name = "fork" };
-	static THREAD_LOCAL bool is_forking;
-	pid_t (*const next)(void) = (void *)wrapper_next(&wrapper);
-	pid_t child;
-
-	if (is_forking)
-		return _Fork();
-	if (__libc_single_threaded)
-		return next();
-	is_forking = true;
-	child = fallow_fork_call(next);
-	is_forking = false;
-	return child;
 }

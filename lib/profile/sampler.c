@@ -4,13 +4,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <math.h>
 #include <signal.h>
 
 #include "base/data/table.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
-#include "base/loader/library.h"
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
@@ -19,23 +17,47 @@
 #include "profile/unwinder.h"
 #include "region/reclaim.h"
 
-static struct {
-	typeof(log) *log;
-	typeof(expm1) *expm1;
-} libm;
+#define LN_2 0.6931471805599453
 
 static THREAD_LOCAL bool is_paused;
+
+/*
+ * Sampling may begin inside malloc, where libm cannot be opened, so these two are series. This one is
+ * -ln(@bits / 2^64), to six digits.
+ */
+static double sampler_exponential(uint64_t bits)
+{
+	const int halvings = __builtin_clzl(bits | 1);
+	const double fraction = (double)((bits | 1) << halvings) * 0x1p-64;
+	const double ratio = (1 - fraction) / (1 + fraction), square = ratio * ratio;
+
+	return halvings * LN_2 +
+	       2 * ratio *
+		       (1 + square * (1. / 3 + square * (1. / 5 + square * (1. / 7 + square / 9))));
+}
+
+/* The chance that a block of so many @intervals has a sampled byte: 1 - e^-intervals. */
+static double sampler_chance(double intervals)
+{
+	const double part = (intervals < 64 ? intervals : 64) * 0x1p-16;
+	double chance = part * (1 - part / 2);
+
+	for (size_t doublings = 0; doublings < 16; doublings++)
+		chance *= 2 - chance;
+	return chance;
+}
 
 static size_t sampler_draw(struct sampler *sampler)
 {
 	sampler->random += UINT64_C(0x9e3779b97f4a7c15);
-	return (size_t)(-libm.log((double)((table_mix(sampler->random) >> 11) + 1) * 0x1p-53) *
+	return (size_t)(sampler_exponential(table_mix(sampler->random)) *
 			(double)relaxed_load(&profile_store.interval));
 }
 
 bool sampler_count(struct sampler *sampler, size_t size)
 {
-	if (!sampler->random) {
+	if (sampler->openings != relaxed_load(&profile_store.openings)) {
+		sampler->openings = relaxed_load(&profile_store.openings);
 		sampler->random = table_mix(clock_now() ^ (uintptr_t)sampler);
 		sampler->countdown = sampler_draw(sampler);
 	}
@@ -59,8 +81,9 @@ bool sampler_set_paused(bool paused)
 static struct amount sample_weigh(double size)
 {
 	const double objects =
-		size > 0 ? -1 / libm.expm1(-size / (double)relaxed_load(&profile_store.interval)) :
-			   0;
+		size > 0 ?
+			1 / sampler_chance(size / (double)relaxed_load(&profile_store.interval)) :
+			0;
 
 	return (struct amount){ (int64_t)(objects * OBJECT_PARTS), (int64_t)(objects * size) };
 }
@@ -68,16 +91,21 @@ static struct amount sample_weigh(double size)
 void sample_resize(struct sample *sample, size_t size)
 {
 	const int saved_errno = errno;
-	struct amount before, after;
+	const double old_size = sample->size;
+	struct site *site;
 
 	if (!sample->site)
 		return;
-	before = sample_weigh(sample->size);
 	sample->size = (float)size;
-	after = sample_weigh(sample->size);
 	lock_acquire(&profile_store.lock);
-	profile_store_count(sample->site, (struct amount){ after.objects - before.objects,
+	site = profile_store_find_site(sample->site);
+	if (site) {
+		const struct amount before = sample_weigh(old_size),
+				    after = sample_weigh(sample->size);
+
+		profile_store_count(site, (struct amount){ after.objects - before.objects,
 							   after.bytes - before.bytes });
+	}
 	lock_release(&profile_store.lock);
 	timeline_poll();
 	errno = saved_errno;
@@ -89,7 +117,6 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 	const bool was_paused = sampler_set_paused(true);
 	struct sample sample = { .site = stack_find_site(caller, class_name) };
 
-	ASSERT(sampler_is_on());
 	if (!sample.site)
 		relaxed_add(&profile_store.lost_samples, 1);
 	sample_resize(&sample, size);
@@ -116,28 +143,38 @@ static void sampler_recover(UNUSED enum fork_kind kind)
 	relaxed_store(&profile_store.next_moment_at, 0);
 }
 
-void sampler_start(void)
+void sampler_prepare(void)
 {
 	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
 						 .recover = sampler_recover };
 	static const struct reclaim_client client = { .purge = sampler_purge };
+
+	fork_register(FORK_PROFILE_STORE, &hooks);
+	reclaim_register(REGION_SPACE_METADATA, &client);
+	unwinder_prepare();
+}
+
+void sampler_start(void)
+{
 	static atomic_flag tried = ATOMIC_FLAG_INIT;
 	struct fallow_error error = { .message = "there is no memory for its tables" };
+	int result;
 
 	if (!settings.profile.text || atomic_flag_test_and_set(&tried))
 		return;
-	if (LIBRARY_OPEN("libm.so.6", &error, LIBRARY_IMPORT(libm, log),
-			 LIBRARY_IMPORT(libm, expm1)) ||
-	    unwinder_open(&error) || profile_store_open()) {
-		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
-		return;
+	sampler_prepare();
+	while ((result = unwinder_open(&error)) == -EBUSY && !critical_is_entered())
+		clock_sleep(MILLISECOND);
+	if (!result) {
+		lock_acquire(&profile_store.lock);
+		profile_store.owner = settings.profile_pid;
+		profile_store.is_lasting =
+			sampler_is_on() || !profile_store_open(settings.profile_interval);
+		lock_release(&profile_store.lock);
 	}
+	if (!profile_store.is_lasting)
+		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 	stack_note_program();
-	fork_register(FORK_PROFILE_STORE, &hooks);
-	reclaim_register(REGION_SPACE_METADATA, &client);
-	profile_store.began_at = clock_now();
-	atomic_store_explicit(&profile_store.interval, settings.profile_interval,
-			      memory_order_release);
 	timeline_poll();
 }
 

@@ -13,19 +13,29 @@
 struct sampler {
 	size_t countdown; /* bytes that may be allocated before the sampled one */
 	uint64_t random;
+	uint32_t openings; /* the store's, when the countdown was drawn */
 };
 
 /* What an allocator keeps beside a sampled block. All zeros is none. */
 struct sample {
-	uint32_t site;
+	uint32_t site; /* its id */
 	float size;
 };
 
 static inline bool sampler_is_on(void)
 {
-	/* Pairs with the release in sampler_start(). */
+	/* Pairs with the store in profile_store_open(). */
 	return unlikely(atomic_load_explicit(&profile_store.interval, memory_order_acquire));
 }
+
+/* Whether any block may have a sample. */
+static inline bool sampler_has_been_on(void)
+{
+	return unlikely(relaxed_load(&profile_store.openings));
+}
+
+/* Has fork and purging look after the store. This must precede its first opening. */
+void sampler_prepare(void);
 
 /* Turns sampling on if FALLOW_PROFILE is set. It enters the loader. */
 void sampler_start(void);
@@ -36,7 +46,7 @@ void sampler_start(void);
  */
 bool sampler_was_interrupted(void);
 
-/* Whether an allocation of @size is to be sampled. Sampling must be on. */
+/* Whether an allocation of @size is to be sampled. */
 bool sampler_count(struct sampler *sampler, size_t size);
 
 /* Keeps the calling thread's allocations out of the profile, or lets them in. Returns the old state. */

@@ -89,6 +89,7 @@ static uint32_t stack_find_module(const struct link_map *map)
 		ENTRY_MODULE, SPAN_OF(&map->l_addr),
 		(struct span){ map->l_name, strnlen(map->l_name, PATH_MAX) + 1 });
 	struct module module;
+	const uint32_t openings = profile_store.openings;
 	bool is_filtered;
 
 	if (!offset || profile_store_entry(&profile_store, offset)->module.path)
@@ -96,6 +97,8 @@ static uint32_t stack_find_module(const struct link_map *map)
 	lock_release(&profile_store.lock);
 	is_filtered = seccomp_has_arrived();
 	lock_acquire(&profile_store.lock);
+	if (!profile_store.interval || profile_store.openings != openings)
+		return 0;
 	module = stack_identify(map->l_name, !is_filtered);
 	profile_store_entry(&profile_store, offset)->module = module;
 	return offset;
@@ -112,8 +115,10 @@ static struct frame stack_name_code(const char *address)
 {
 	const struct fallow_code *code = fallow_code_find(address);
 
-	return (struct frame){ profile_store_intern_name(
-				       code && code->name ? code->name : "[generated code]", ""),
+	if (code && code->name)
+		return (struct frame){ profile_store_intern_name(code->name, ""), 0 };
+	return (struct frame){ profile_store_intern(ENTRY_CODE, SPAN_OF(&address),
+						    (struct span){ (char *)address, 0 }),
 			       0 };
 }
 
@@ -164,25 +169,31 @@ static NOINLINE struct workspace *stack_take_workspace(void)
 	return workspace;
 }
 
-static NOINLINE uint32_t stack_intern(const struct fallow_stack *stack, const char *class_name)
+/* The frames mean nothing unless the store has stayed open since it had been opened @openings times. */
+static NOINLINE uint32_t stack_intern(const struct fallow_stack *stack, const char *class_name,
+				      uint32_t openings)
 {
-	struct frame class = { 0 };
-	uint32_t site;
+	struct site_head head = { 0 };
+	uint32_t offset = 0, id;
 
 	lock_acquire(&profile_store.lock);
+	head.window = profile_store.window;
 	if (class_name)
-		class.entry = profile_store_intern_name(class_name, "");
-	site = profile_store_intern(
-		ENTRY_SITE, SPAN_OF(&class),
-		(struct span){ (char *)stack->frames, stack->count * sizeof(struct frame) });
+		head.class = profile_store_intern_name(class_name, "");
+	if (openings == profile_store.openings)
+		offset = profile_store_intern(ENTRY_SITE, SPAN_OF(&head),
+					      (struct span){ (char *)stack->frames,
+							     stack->count * sizeof(struct frame) });
+	id = offset ? profile_store_entry(&profile_store, offset)->id : 0;
 	lock_release(&profile_store.lock);
-	return site;
+	return id;
 }
 
 uint32_t stack_find_site(struct caller caller, const char *class_name)
 {
 	void (*describe)(struct fallow_stack * stack) = describer;
 	struct workspace *workspace = stack_take_workspace();
+	const uint32_t openings = profile_store.openings;
 	uint32_t site;
 
 	if (!workspace)
@@ -191,7 +202,7 @@ uint32_t stack_find_site(struct caller caller, const char *class_name)
 	stack_add_native(workspace);
 	if (describe && !loader_is_caller(caller))
 		describe(&workspace->stack);
-	site = stack_intern(&workspace->stack, class_name);
+	site = stack_intern(&workspace->stack, class_name, openings);
 	workspace->is_taken = false;
 	return site;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/data/table.h"
+#include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
 
 #define FIRST_SIZE (256 * KIB)
@@ -12,11 +13,37 @@
 
 struct profile_store profile_store = { .lock = LOCK_INITIALIZER(RANK_PROFILE_STORE) };
 
-int profile_store_open(void)
+int profile_store_open(uint64_t interval)
 {
-	profile_store.mapping.size = FIRST_SIZE;
+	struct span mapping = { .size = FIRST_SIZE };
+	const int result = sys_map(&mapping, SYS_PLACE_ANYWHERE);
+
+	lock_assert_held(&profile_store.lock);
+	ASSERT(interval && !profile_store.interval);
+	if (result)
+		return result;
+	profile_store.mapping = mapping;
 	profile_store.used = PROFILE_STORE_FIRST;
-	return sys_map(&profile_store.mapping, SYS_PLACE_ANYWHERE);
+	profile_store.began_at = clock_now();
+	profile_store.live_bytes = profile_store.peak_bytes = 0;
+	profile_store.lost_samples = profile_store.next_moment_at = 0;
+	profile_store.moment_count = profile_store.thinnings = 0;
+	profile_store.openings++;
+	profile_store.interval = interval;
+	return 0;
+}
+
+void profile_store_close(void)
+{
+	lock_assert_held(&profile_store.lock);
+	if (atomic_exchange(&profile_store.interval, 0))
+		sys_unmap(profile_store.mapping);
+}
+
+/* Turns an offset into an id, and back. An id is odd, and differs from one opening to the next. */
+static uint32_t profile_store_scramble(uint32_t number)
+{
+	return number ^ ((uint32_t)table_mix(profile_store.openings) | 1);
 }
 
 /* Copies: after mremap(), a fork that did not wait could find the new address not yet stored. */
@@ -43,8 +70,9 @@ static struct entry *profile_store_draft(enum entry_kind kind, size_t key_size)
 
 	lock_assert_held(&profile_store.lock);
 	ASSERT(key_size <= UINT16_MAX);
-	if (profile_store.used + entry_size(key_size) > profile_store.mapping.size &&
-	    profile_store_grow())
+	if (!profile_store.interval ||
+	    (profile_store.used + entry_size(key_size) > profile_store.mapping.size &&
+	     profile_store_grow()))
 		return NULL;
 	draft = memset(profile_store_entry(&profile_store, (uint32_t)profile_store.used), 0,
 		       entry_size(key_size));
@@ -72,6 +100,7 @@ static uint32_t profile_store_keep(struct entry *draft)
 			return offset;
 	}
 	draft->next = *bucket;
+	draft->id = profile_store_scramble(end);
 	/* Another process must see the entry before the size, and a child the size before the link. */
 	__atomic_store_n(&profile_store.used, end + entry_size(draft->key_size), __ATOMIC_RELEASE);
 	__atomic_store_n(bucket, end, __ATOMIC_RELEASE);
@@ -100,13 +129,22 @@ uint32_t profile_store_intern_name(const char *name, const char *file)
 	return profile_store_keep(draft);
 }
 
-void profile_store_count(uint32_t offset, struct amount change)
+struct site *profile_store_find_site(uint32_t id)
 {
-	struct site *site = &profile_store_entry(&profile_store, offset)->site;
+	const uint32_t offset = profile_store_scramble(id);
+	struct entry *entry;
 
 	lock_assert_held(&profile_store.lock);
-	ASSERT(offset >= PROFILE_STORE_FIRST && offset < profile_store.used);
-	ASSERT(profile_store_entry(&profile_store, offset)->kind == ENTRY_SITE);
+	if (!profile_store.interval || offset < PROFILE_STORE_FIRST ||
+	    offset + sizeof(*entry) > profile_store.used || offset % _Alignof(struct entry))
+		return NULL;
+	entry = profile_store_entry(&profile_store, offset);
+	return entry->id == id && entry->kind == ENTRY_SITE ? &entry->site : NULL;
+}
+
+void profile_store_count(struct site *site, struct amount change)
+{
+	lock_assert_held(&profile_store.lock);
 	site->bytes_at_peak = site_peak_bytes(&profile_store, site);
 	site->peaks = profile_store.peaks;
 	site->live.objects += change.objects;

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The profile store: all that the profiler has learnt. Entries are only ever added, and refer to each
- * other by offset, so another process can copy the store while it grows and still read its copy.
+ * The profile store: all that the profiler has learnt. While it is open entries are only ever added,
+ * and they refer to each other by offset, so another process can copy it and still read its copy.
  */
 #ifndef FALLOW_PROFILE_STORE_H
 #define FALLOW_PROFILE_STORE_H
+
+#include <sys/types.h>
 
 #include "base/data/span.h"
 #include "base/threads/lock.h"
@@ -21,13 +23,19 @@
 enum __attribute__((packed)) entry_kind {
 	ENTRY_NAME,   /* key: a name and a file's name, each with its NUL */
 	ENTRY_MODULE, /* key: the load bias, and the loader's name for it with its NUL */
-	ENTRY_SITE,   /* key: the object's class as a frame, then the stack, innermost first */
+	ENTRY_SITE,   /* key: a struct site_head, then the stack, innermost first */
+	ENTRY_CODE,   /* key: an address in code that is in neither a module nor a code space */
 };
 
 /* An offset in a module, or a line in a named function. All zeros is none. */
 struct frame {
 	uint32_t entry;
 	uint32_t place;
+};
+
+struct site_head {
+	uint32_t class;	 /* the offset of a name entry, or 0 */
+	uint32_t window; /* or 0 */
 };
 
 struct amount {
@@ -50,6 +58,7 @@ struct module {
 
 struct entry {
 	uint32_t next;
+	uint32_t id; /* what a sample knows a site by; never 0 */
 	uint16_t key_size;
 	enum entry_kind kind;
 	union {
@@ -67,9 +76,21 @@ struct moment {
 	uint64_t pager_bytes;
 };
 
+/* Why a window's stacks have only the allocator's caller. */
+enum stack_obstacle {
+	STACKS_ARE_WHOLE,
+	STACKS_NEED_A_THREAD,
+	STACKS_NEED_LIBUNWIND,
+};
+
 struct profile_store {
 	struct lock lock;	   /* guards the rest, and no other is taken under it */
-	_Atomic uint64_t interval; /* the mean bytes between samples; 0 until profiling begins */
+	_Atomic uint64_t interval; /* the mean bytes between samples; 0 while it is closed */
+	_Atomic uint32_t openings;
+	_Atomic bool is_lasting; /* FALLOW_PROFILE keeps it open */
+	pid_t owner;		 /* FALLOW_PROFILE_PID */
+	_Atomic uint32_t window; /* that new samples belong to, or 0 */
+	enum stack_obstacle stack_obstacle;
 	uint64_t began_at;
 	struct span mapping;
 	size_t used;
@@ -103,12 +124,16 @@ static inline int64_t site_peak_bytes(const struct profile_store *from, const st
 	return site->peaks == from->peaks ? site->bytes_at_peak : site->live.bytes;
 }
 
-int profile_store_open(void);
-
 /*
- * The rest need the lock. They may move the mapping, and return 0 if there is no room. A fork cannot
+ * The rest need the lock. They may move the mapping, and return 0 if it is full or closed. A fork cannot
  * always wait for the lock, so each single write leaves the store in a state that a child can add to.
  */
+
+/* Starts sampling into an empty store. Returns 0 or a negative errno. */
+int profile_store_open(uint64_t interval);
+
+/* Stops sampling, and frees the entries. */
+void profile_store_close(void);
 
 /* Finds the entry whose key is @head and then @tail, or adds it with a value of zeros. */
 uint32_t profile_store_intern(enum entry_kind kind, struct span head, struct span tail);
@@ -116,7 +141,10 @@ uint32_t profile_store_intern(enum entry_kind kind, struct span head, struct spa
 /* Truncates @name and @file if they are very long. */
 uint32_t profile_store_intern_name(const char *name, const char *file);
 
+/* NULL if the site with this id went when the store was last closed. */
+struct site *profile_store_find_site(uint32_t id);
+
 /* @change is negative for a free. */
-void profile_store_count(uint32_t site, struct amount change);
+void profile_store_count(struct site *site, struct amount change);
 
 #endif

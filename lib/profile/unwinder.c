@@ -25,11 +25,13 @@
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/exports.h"
+#include "base/loader/imports.h"
 #include "base/loader/libc.h"
 #include "base/loader/library.h"
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
 #include "base/threads/scratch-stack.h"
+#include "profile/trampoline.h"
 
 /* The wait is bounded: a wrapper that libunwind has called may be waiting for the forking thread. */
 #define FORK_PATIENCE SECOND
@@ -67,6 +69,8 @@ static struct {
 	int (*set_caching)(struct libunwind_space *space, int policy);
 	void *(*find_tls)(struct tls_index *index);
 	struct tls_index tls;
+	trampoline_registrar *describe;
+	_Atomic bool is_open;
 } libunwind;
 
 struct walk {
@@ -145,7 +149,7 @@ static void unwinder_visit_locks(lock_visitor *visit)
 static void unwinder_recover(UNUSED enum fork_kind kind)
 {
 	lock_break(&walkers.lock);
-	if (!loader_free_list_lock() || walkers.inside)
+	if ((libunwind.is_open && !loader_free_list_lock()) || walkers.inside)
 		walkers.is_broken = true;
 }
 
@@ -165,18 +169,35 @@ static bool unwinder_is_on_scratch_stack(const void *address)
 	return high - low < SCRATCH_STACK_SIZE / 2 && (uintptr_t)address - low < high - low;
 }
 
+/* An invalid sigprocmask() still reads its argument, and a walk makes that call anyway. */
+static bool unwinder_can_read(const void *word)
+{
+	return word && sys_call(SYS_rt_sigprocmask, -1, word, NULL, _NSIG / 8) != -EFAULT;
+}
+
+/* Before libunwind first looks up an address, it writes it to the registers that it has saved. */
+static void unwinder_expect(char *call)
+{
+	struct dl_find_object found;
+
+	if (LIBC(_dl_find_object)(call, &found) && unwinder_can_read(call))
+		trampoline_describe(call, libunwind.describe);
+}
+
 /*
  * Replaces libunwind's memory reader, which probes addresses by writing them to a pipe whose fds the
- * host may have reused. An invalid sigprocmask() still reads its argument, and a walk makes that call
- * anyway.
+ * host may have reused.
  */
 __attribute__((no_sanitize("address", "thread", "undefined"))) static int
 unwinder_access(UNUSED struct libunwind_space *space, uintptr_t *address, uintptr_t *word,
 		int is_write, UNUSED void *argument)
 {
-	if (!address || (!unwinder_is_on_scratch_stack(address) &&
-			 sys_call(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) == -EFAULT))
+	const bool is_own = unwinder_is_on_scratch_stack(address);
+
+	if (!is_own && !unwinder_can_read(address))
 		return LIBUNWIND_INVALID;
+	if (is_write && is_own)
+		unwinder_expect((char *)*word);
 	if (is_write)
 		*address = *word;
 	else
@@ -231,37 +252,73 @@ UNLOAD_THREADS static void unwinder_unload(void)
 	LIBC(pthread_key_delete)(walkers.after_key);
 }
 
-int unwinder_open(struct fallow_error *error)
+void unwinder_prepare(void)
 {
 	static const struct fork_hooks hooks = { .visit_locks = unwinder_visit_locks,
 						 .recover = unwinder_recover,
 						 .child = unwinder_enter_child };
+
+	fork_register(FORK_UNWINDER, &hooks);
+	/* The child of a raw fork must recover too. */
+	if (!seccomp_has_tightened())
+		fork_arm();
+}
+
+/* libunwind tries that call as it starts, and systemd's filter for services kills for it. */
+static int unwinder_refuse_mincore(void)
+{
+	errno = ENOSYS;
+	return -1;
+}
+
+static int unwinder_load(struct fallow_error *error)
+{
 	const struct library_import imports[] = {
 		{ "unw_backtrace", &libunwind.backtrace },
 		{ "_UL" LIBUNWIND_TARGET "_local_addr_space", &libunwind.local_space },
 		{ "_U" LIBUNWIND_TARGET "_get_accessors", &libunwind.accessors },
 		{ "_UL" LIBUNWIND_TARGET "_set_caching_policy", &libunwind.set_caching },
+		{ "_U_dyn_register", &libunwind.describe },
 		{ "__tls_get_addr", &libunwind.find_tls },
 	};
 	const int result = library_open("libunwind.so.8", imports, ARRAY_SIZE(imports), error);
 
 	if (result)
 		return result;
+	if (seccomp_is_active() && imports_replace(exports_object_at(libunwind.backtrace),
+						   "mincore", unwinder_refuse_mincore))
+		return error_set(error, -EPERM,
+				 "libunwind would make a call that a filter may forbid");
 	LIBC(dl_iterate_phdr)(unwinder_note_tls, (void *)exports_object_at(libunwind.backtrace));
 	if (!unwinder_create_keys())
 		return error_set(error, -EAGAIN, "the process has no thread-specific key left");
 	loader_find_list_lock();
-	fork_register(FORK_UNWINDER, &hooks);
-	/* The child of a raw fork must recover too. */
-	fork_arm();
+	libunwind.is_open = true;
 	return 0;
+}
+
+int unwinder_open(struct fallow_error *error)
+{
+	int result;
+
+	if (!unwinder_try_enter())
+		return error_set(error, -EBUSY, "the process is forking");
+	result = libunwind.is_open ? 0 : unwinder_load(error);
+	walkers.inside--;
+	return result;
+}
+
+bool unwinder_is_open(void)
+{
+	return libunwind.is_open;
 }
 
 void unwinder_hide(const void *address)
 {
 	struct dl_find_object found;
 
-	if (!LIBC(_dl_find_object)((void *)address, &found))
+	/* A program that is linked with the archive has its own frames there too. */
+	if (!LIBC(_dl_find_object)((void *)address, &found) && found.dlfo_link_map->l_prev)
 		hidden = span_between(found.dlfo_map_start, found.dlfo_map_end);
 }
 
@@ -299,7 +356,7 @@ static bool unwinder_try_walk(struct returns *returns)
 }
 
 /* Asking costs a quarter of a sample, so unannounced filters are left to timeline_poll(). */
-static bool unwinder_is_filtered(void)
+bool unwinder_is_filtered(void)
 {
 	return seccomp_is_expected() && seccomp_has_arrived();
 }
@@ -311,7 +368,8 @@ static bool unwinder_is_filtered(void)
 static void unwinder_fill(struct caller caller, struct returns *returns)
 {
 	returns->count = 0;
-	if (loader_is_caller(caller) || critical_is_entered() || unwinder_is_filtered())
+	if (!libunwind.is_open || loader_is_caller(caller) || critical_is_entered() ||
+	    unwinder_is_filtered())
 		return;
 	fork_notice();
 	if (libunwind.tls.module)

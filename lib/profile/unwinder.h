@@ -20,15 +20,24 @@ struct returns {
 	void *addresses[UNWINDER_DEPTH + UNWINDER_OWN_DEPTH];
 };
 
-/* Enters the loader. */
+/* Registers the fork hooks. */
+void unwinder_prepare(void);
+
+/* Enters the loader, with forks kept waiting. Returns -EBUSY if one is under way. */
 int unwinder_open(struct fallow_error *error);
+
+bool unwinder_is_open(void);
+
+/* Whether a late filter keeps it from walking. */
+bool unwinder_is_filtered(void);
 
 /* Drops the innermost frames that lie in the library at @address. Only one library can be hidden. */
 void unwinder_hide(const void *address);
 
 /*
  * Walks the stack from @caller outwards. It may allocate, so the thread's sampling must be paused. It
- * gives only @caller if that is the loader, if one of Fallow's locks is held, or under a late filter.
+ * gives only @caller if that is the loader, if one of Fallow's locks is held, under a late filter, or
+ * before the unwinder is open.
  */
 void unwinder_walk(struct caller caller, struct returns *returns);
 

@@ -6,10 +6,9 @@
  */
 #include "region/prefault.h"
 
-#include <sys/single_threaded.h>
-
 #include "base/counters.h"
 #include "base/kernel/clock.h"
+#include "base/port/port.h"
 #include "base/settings.h"
 #include "region/unit.h"
 #include "uffd/pager.h"
@@ -83,7 +82,7 @@ static struct span prefault_keep_lead(struct zone *zone)
 	    !prefault_fits_limit(lack + unit))
 		return (struct span){ 0 };
 	if (!pager_has_time(zone->target)) {
-		if (__libc_single_threaded || !settings.huge_pages || zone->ready_bytes > unit ||
+		if (port_is_single_threaded() || !settings.huge_pages || zone->ready_bytes > unit ||
 		    zone->used < 2 * region_large_size())
 			return (struct span){ 0 };
 		return prefault_extend(zone, unit);

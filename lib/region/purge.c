@@ -2,11 +2,10 @@
 /* Times and runs purge rounds, and decides when the heap has come to be worth a thread. */
 #include "region/purge.h"
 
-#include <sys/single_threaded.h>
-
 #include "base/kernel/clock.h"
 #include "base/kernel/seccomp.h"
 #include "base/loader/startup.h"
+#include "base/port/port.h"
 #include "base/settings.h"
 #include "base/threads/role.h"
 #include "region/allowance.h"
@@ -171,7 +170,7 @@ void purge_poll(struct caller caller, bool may_anchor)
 
 bool purge_host_may_fence(void)
 {
-	return !__libc_single_threaded && !seccomp_has_tightened();
+	return !port_is_single_threaded() && !seccomp_has_tightened();
 }
 
 void purge_trim(void)

@@ -43,6 +43,7 @@ static const struct reclaim_client *_Atomic clients[REGION_SPACE_COUNT];
 STARTUP_LAYER static void reclaim_init(void)
 {
 	address_space_is_limited = retain_has_limit(RLIMIT_AS);
+	reservation_is_unlimited = !address_space_is_limited && !retain_has_limit(RLIMIT_DATA);
 }
 
 bool reclaim_address_space_is_limited(void)

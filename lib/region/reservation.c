@@ -20,6 +20,7 @@
 
 struct reservation reservations[RESERVATIONS_MAX];
 _Atomic size_t reservation_count;
+bool reservation_is_unlimited;
 
 /* Bytes of @table that describe @size bytes of the reservation. */
 static size_t reservation_table_size(enum reservation_table table, size_t size)
@@ -71,7 +72,9 @@ int reservation_extend(struct reservation *reservation, size_t size, bool is_den
 {
 	const struct span old = reservation_span(reservation);
 	const bool is_small = old.size + size <= size_max(RESERVATION_SMALL_MAX, geometry_unit());
-	const size_t tail = is_small ? geometry_unit() - RESERVATION_TAIL_STEP : 0;
+	const size_t step = !old.size && reservation_is_unlimited ? RESERVATION_FIRST_STEP :
+								    RESERVATION_TAIL_STEP;
+	const size_t tail = is_small ? geometry_unit() - step : 0;
 	struct span mapping = { span_end(old), size - tail };
 	int error = sys_map(&mapping, SYS_PLACE_VACANT);
 
@@ -90,7 +93,7 @@ int reservation_extend(struct reservation *reservation, size_t size, bool is_den
 	return 0;
 }
 
-/* Lays out a reservation at @base, unless that place is visibly taken. Leaves nothing mapped. */
+/* Lays out a reservation at @base, unless that place is visibly taken. Maps its first page. */
 static int reservation_place(struct reservation *reservation, uintptr_t base, size_t capacity)
 {
 	struct span whole = { (char *)base - capacity / TABLES_SHARE,
@@ -108,7 +111,6 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 	error = sys_map(&first_page, SYS_PLACE_OFFERED);
 	if (error)
 		return error;
-	sys_unmap(first_page);
 
 	*reservation = (struct reservation){ .base = (char *)base, .capacity = capacity };
 	for (enum reservation_table table = 0; table < RESERVATION_TABLE_COUNT; table++) {
@@ -119,6 +121,7 @@ static int reservation_place(struct reservation *reservation, uintptr_t base, si
 		reservation->tables[table].start = next_table;
 		next_table += align_up(reservation_table_size(table, capacity), geometry_page());
 	}
+	reservation->tables[0].size = first_page.size;
 	return 0;
 }
 
@@ -131,6 +134,9 @@ static int reservation_begin(struct reservation *reservation, struct zone *zone,
 
 	reservation->zone = zone;
 	own_add(whole);
+	target_bind(zone->target, reservation->tables[0]);
+	/* It is read before it is written, which would take two faults. */
+	*(volatile char *)reservation->tables[0].start = 0;
 	error = reservation_extend(reservation, size, false);
 	if (!error)
 		own_add_for_good(whole);

@@ -162,6 +162,13 @@ static inline struct span reservation_cut_tail(struct reservation *reservation, 
 #define RESERVATION_TAIL_STEP size_max(128 * KIB, geometry_page())
 
 /*
+ * But unless the process has a limit on its mappings, the first step holds a slab for each of the
+ * classes that a small program uses.
+ */
+#define RESERVATION_FIRST_STEP (512 * KIB)
+extern bool reservation_is_unlimited;
+
+/*
  * Maps @size more bytes, in whole units, and their tables. @is_dense puts the descriptors on huge
  * pages. Returns -EEXIST if a mapping of the host's is in the way. Call it through unit_extend().
  */

@@ -12,6 +12,7 @@
 #include "base/loader/libc.h"
 #include "base/loader/loader.h"
 #include "base/message.h"
+#include "base/port/port.h"
 #include "base/threads/fork.h"
 #include "base/threads/role.h"
 
@@ -29,7 +30,7 @@ static struct {
 
 static _Atomic unsigned int *anchor_word(void)
 {
-	return (_Atomic unsigned int *)&anchor.mutex->__data.__lock;
+	return port_mutex_word(anchor.mutex);
 }
 
 /* A thread's list of robust mutexes points into this one, so it must outlast a plug-in's data. */
@@ -54,13 +55,17 @@ int anchor_take(void)
 	ASSERT(!anchor_is_held());
 	if (error)
 		return error;
+	if (anchor.thread == __builtin_thread_pointer() && anchor.generation != fork_generation())
+		port_forget_inherited_mutex(anchor.mutex, libc_thread_id());
 	LIBC(pthread_mutexattr_init)(&attributes);
 	LIBC(pthread_mutexattr_setrobust)(&attributes, PTHREAD_MUTEX_ROBUST);
+	/* musl tells the kernel of no other kind. */
+	LIBC(pthread_mutexattr_setpshared)(&attributes, PTHREAD_PROCESS_SHARED);
 	/* An emulator may have no robust futexes. The supervisor can still sleep on a plain mutex. */
 	if (UNSANITIZED(pthread_mutex_init)(anchor.mutex, &attributes))
 		UNSANITIZED(pthread_mutex_init)(anchor.mutex, NULL);
 	UNSANITIZED(pthread_mutex_lock)(anchor.mutex);
-	role_anchor = anchor.mutex->__data.__owner;
+	role_anchor = libc_thread_id();
 	anchor.generation = fork_generation();
 	anchor.thread = __builtin_thread_pointer();
 	return 0;

@@ -379,7 +379,7 @@ static void lifetime_thread_exits(UNUSED void *unused)
 /* From 3.12, CPython counts the process's threads as fork() returns, and warns if there are several. */
 static bool lifetime_host_counts_threads(void)
 {
-	for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+	exports_for_each_object(object) {
 		const unsigned long *version = exports_address(object, "Py_Version");
 
 		if (version)

@@ -21,6 +21,7 @@
 #include "base/loader/libc.h"
 #include "base/loader/startup.h"
 #include "base/message.h"
+#include "base/port/port.h"
 #include "service/service.h"
 
 #define NO_KEY (-1)
@@ -82,7 +83,7 @@ static void *service_thread_main(void *argument)
 	thread->id = (pid_t)sys_call(SYS_gettid);
 	/* It has inherited its starter's rights, which may include writing code. */
 	if (read_only_key != NO_KEY)
-		LIBC(pkey_set)(read_only_key, PKEY_DISABLE_WRITE);
+		port_forbid_writes_by_key(read_only_key);
 	sys_call(SYS_prctl, PR_SET_NAME, thread->name);
 	thread->run(thread);
 	role_threads_at_work--;
@@ -123,7 +124,7 @@ const char *service_thread_find_obstacle(void)
 static int service_thread_create(struct service_thread *thread)
 {
 	pthread_attr_t attributes;
-	sigset_t all;
+	sigset_t own_mask;
 	int error;
 
 	LIBC(pthread_attr_init)(&attributes);
@@ -133,12 +134,12 @@ static int service_thread_create(struct service_thread *thread)
 		LIBC(pthread_attr_setschedpolicy)(&attributes, SCHED_OTHER);
 		LIBC(pthread_attr_setschedparam)(&attributes, &(struct sched_param){ 0 });
 	}
-	LIBC(sigfillset)(&all);
-	/* Only the new thread blocks signals: a collector may be stopping the caller with one. */
-	error = LIBC(pthread_attr_setsigmask_np)(&attributes, &all);
-	if (!error)
+	error = port_begin_masked_start(&attributes, &own_mask);
+	if (!error) {
 		error = LIBC(pthread_create)(&thread->handle, &attributes, service_thread_main,
 					     thread);
+		port_end_masked_start(&own_mask);
+	}
 	LIBC(pthread_attr_destroy)(&attributes);
 	return -error;
 }

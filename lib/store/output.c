@@ -180,6 +180,8 @@ int output_commit(struct output *output, struct span head)
 	if (result || (result = output_write(output, head, 0)) ||
 	    (result = output_sync(output->file)) || (result = output_link(output)))
 		return result;
+	if (output->is_wanted && !output->is_wanted(output->data))
+		return -ECANCELED;
 	if (renameat(output->directory, output->temporary, output->directory, output->name))
 		return -errno;
 	output->temporary[0] = '\0';

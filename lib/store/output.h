@@ -17,6 +17,9 @@ struct output {
 	char temporary[48];   /* its name while it is written, if it has one */
 	struct span buffered; /* the file's last bytes, which have yet to be written */
 	uint64_t size;
+	/* If set, is asked just before the renaming. False gives -ECANCELED. */
+	bool (*is_wanted)(void *data);
+	void *data;
 	bool is_in_place; /* renamed, even if output_commit() failed: a crash may then undo that */
 };
 

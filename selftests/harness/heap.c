@@ -24,6 +24,15 @@ struct fallow_stats heap_stats(void)
 	return stats;
 }
 
+uint64_t heap_live_at_start;
+
+#ifndef __GLIBC__
+HARNESS_AT_START(note_live_bytes)
+{
+	heap_live_at_start = heap_stats().live_bytes;
+}
+#endif
+
 bool heap_extend(struct chain **chain, size_t size)
 {
 	struct chain *link = CALL(malloc)(size);

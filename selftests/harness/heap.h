@@ -13,6 +13,12 @@
 #include "selftests/harness/pattern.h"
 #include "selftests/harness/process.h"
 
+#ifdef __GLIBC__
+#define MALLOC_PRELOAD "libfallow-malloc.so"
+#else
+#define MALLOC_PRELOAD "libfallow-malloc-musl.so"
+#endif
+
 /* Growth that is sure to start the pager. */
 #define HEAP_PAGER_GROWTH (16 * MIB)
 
@@ -23,6 +29,9 @@ struct chain {
 };
 
 struct fallow_stats heap_stats(void);
+
+/* What musl has allocated for fork handlers, where Fallow is its malloc too. Otherwise 0. */
+extern uint64_t heap_live_at_start;
 
 /* Adds a block to @chain. Return: false if it could not be allocated. */
 bool heap_extend(struct chain **chain, size_t size);

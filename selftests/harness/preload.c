@@ -1,3 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Linking this in makes the harness start a program's tests with Fallow's malloc preloaded. */
-const char harness_preload[] = "libfallow-malloc.so";
+#include "selftests/harness/heap.h"
+
+const char harness_preload[] = MALLOC_PRELOAD;

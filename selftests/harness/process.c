@@ -167,7 +167,7 @@ size_t process_helpers(pid_t ids[PROCESS_HELPERS_MAX])
 	ssize_t length;
 
 	ASSERT_LE(0, fd);
-	while ((length = getdents64(fd, entries, sizeof(entries))) > 0) {
+	while ((length = getdents64(fd, (void *)entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < length;) {
 			const struct dirent64 *entry = (void *)(entries + at);
 			pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);

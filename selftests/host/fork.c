@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/port/port.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
 
@@ -204,7 +205,10 @@ TEST_F(forking, daemon_outlives_its_parent_and_gets_a_pager)
 		SKIP("an ordinary user cannot write to /dev/null");
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
 	EXPECT_EQ(0, spawn_fork(start_a_pager_and_become_a_daemon));
-	ASSERT_LT(0, wait(&status));
+	/* musl's daemon() forks twice. */
+	do
+		ASSERT_LT(0, wait(&status));
+	while (!status);
 	EXPECT_EQ(W_EXITCODE(42, 0), status);
 }
 
@@ -326,7 +330,8 @@ static void preload_library_with_handlers(void)
 	char list[3 * PATH_MAX];
 
 	snprintf(list, sizeof(list), "%s:%s:%s", getenv("LD_PRELOAD"),
-		 harness_build_path("libfallow.so"), harness_helper_path("libatfork.so"));
+		 PORT_IS_GLIBC ? harness_build_path("libfallow.so") : "",
+		 harness_helper_path("libatfork.so"));
 	ASSERT_EQ(0, setenv("LD_PRELOAD", list, 1));
 }
 

@@ -139,7 +139,7 @@ static void leave_fault(int number)
 
 static bool write_faults(volatile char *address)
 {
-	bool faulted = true;
+	volatile bool faulted = true;
 
 	signal(SIGSEGV, leave_fault);
 	if (!sigsetjmp(after_fault, 1)) {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/kernel/sys.h"
+#include "base/port/port.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -128,10 +129,14 @@ static void use_every_path(void)
 	heap_exercise();
 }
 
+#if PORT_IS_GLIBC
+#define FORKING_CALLS SYS_clone, SYS_set_robust_list
+#endif
+
 /* More threads than a small process has arenas for make their first calls under the filter. */
 SUBPROGRAM(confined)
 {
-	static const uint32_t forking[] = { SYS_clone, SYS_set_robust_list, SYS_wait4, SYS_futex };
+	static const uint32_t forking[] = { FORKING_CALLS, SYS_wait4, SYS_futex };
 	const size_t threads = strchr(argument, 't') ? 12 : 0;
 	pthread_barrier_t barrier;
 	pid_t child;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/port/port.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -115,7 +116,9 @@ TEST_F(handler, lone_thread_forks_in_the_middle_of_a_fork)
 	heap_start_pager();
 	forks = 0;
 	fork_while_signals_fork();
-	filter_call(SYS_rt_sigprocmask, FILTER_KILL, 0);
+	/* musl's own fork() makes that call. */
+	if (PORT_IS_GLIBC)
+		filter_call(SYS_rt_sigprocmask, FILTER_KILL, 0);
 	forks = 0;
 	fork_while_signals_fork();
 }

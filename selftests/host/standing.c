@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/kernel/sys.h"
+#include "base/port/port.h"
 #include "selftests/harness/filter.h"
 #include "selftests/harness/heap.h"
 #include "selftests/harness/spawn.h"
@@ -28,13 +29,19 @@ static void preload(const char *name)
 
 static void preload_malloc(void)
 {
-	preload("libfallow-malloc.so");
+	preload(MALLOC_PRELOAD);
 }
 
+#if PORT_IS_GLIBC
 static void preload_gc(void)
 {
 	preload("libfallow-gc.so");
 }
+
+#define PRELOADED_GC(fixture, who) PRELOADED(fixture, collector, "auto", who, preload_gc);
+#else
+#define PRELOADED_GC(fixture, who)
+#endif
 
 #define PRELOADED(fixture, name, mode, who, prepare)                                            \
 	FIXTURE_VARIANT_ADD_WITH(fixture, name, .env = { "FALLOW_PAGER=" mode }, .user = (who), \
@@ -49,7 +56,7 @@ static void preload_gc(void)
 	PRELOADED(fixture, automatic, "auto", who, preload_malloc); \
 	PRELOADED(fixture, thread, "thread", who, preload_malloc);  \
 	PRELOADED(fixture, faults, "faults", who, preload_malloc);  \
-	PRELOADED(fixture, collector, "auto", who, preload_gc);     \
+	PRELOADED_GC(fixture, who)                                  \
 	FIXTURE_SETUP(fixture)                                      \
 	{                                                           \
 		heap_start_pager();                                 \
@@ -345,6 +352,7 @@ TEST_F(user, filter_is_escaped_by_no_thread)
 	EXPECT_EQ(1, process_threads());
 }
 
+#if PORT_IS_GLIBC
 TEST_F(user, security_label_is_changed_by_a_lone_thread)
 {
 	int (*const setcon)(const char *label) = dlsym(RTLD_DEFAULT, "setcon");
@@ -360,6 +368,7 @@ TEST_F(user, security_label_is_changed_by_a_lone_thread)
 	EXPECT_EQ(-1, setcon("confined"));
 	EXPECT_EQ(ENOSYS, errno);
 }
+#endif
 
 TEST_F(user, failed_call_keeps_its_errno)
 {
@@ -387,7 +396,7 @@ TEST_F(root, no_thread_inherits_a_real_time_policy)
 {
 	pid_t helpers[PROCESS_HELPERS_MAX];
 
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
 		SKIP("root may not have a real-time policy here");
 	ASSERT_EQ(0, unshare(CLONE_FS));
 	heap_start_pager();

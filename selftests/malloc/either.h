@@ -39,20 +39,28 @@ static inline size_t misalignment(void *volatile block, size_t alignment)
 
 #define EXPECT_FAILS_WITH(error, call) (errno = 0, EXPECT_NULL(call), EXPECT_EQ(error, errno))
 
-/* Follows FIXTURE(). */
-#define FIXTURE_EITHER_MALLOC(fixture)                                    \
-	FIXTURE_VARIANT(fixture)                                          \
-	{                                                                 \
-		bool on_fallow;                                           \
-	};                                                                \
-	FIXTURE_SETUP(fixture)                                            \
-	{                                                                 \
-		ASSERT_EQ(variant->on_fallow, malloc_is_fallows());       \
-	}                                                                 \
-	FIXTURE_VARIANT_ADD(fixture, fallow){ true };                     \
+/* A static program has only one malloc, and musl's tests are linked both ways. */
+#ifdef __GLIBC__
+#define FIXTURE_OTHER_MALLOC(fixture)                                     \
+	;                                                                 \
 	FIXTURE_VARIANT_ADD_WITH(fixture, glibc, .env = { "LD_PRELOAD" }) \
 	{                                                                 \
 		false                                                     \
 	}
+#else
+#define FIXTURE_OTHER_MALLOC(fixture)
+#endif
+
+/* Follows FIXTURE(). */
+#define FIXTURE_EITHER_MALLOC(fixture)                              \
+	FIXTURE_VARIANT(fixture)                                    \
+	{                                                           \
+		bool on_fallow;                                     \
+	};                                                          \
+	FIXTURE_SETUP(fixture)                                      \
+	{                                                           \
+		ASSERT_EQ(variant->on_fallow, malloc_is_fallows()); \
+	}                                                           \
+	FIXTURE_VARIANT_ADD(fixture, fallow){ true } FIXTURE_OTHER_MALLOC(fixture)
 
 #endif

@@ -2,6 +2,7 @@
 /* The functions that allocate give glibc's results, alignment and errno. */
 #include <malloc.h>
 
+#include "base/port/port.h"
 #include "selftests/harness/heap.h"
 #include "selftests/malloc/either.h"
 
@@ -121,6 +122,7 @@ TEST_F(family, realloc_keeps_contents_between_any_two_sizes)
 	}
 }
 
+#if PORT_REALLOC_FREES_FOR_ZERO
 TEST_F_WITH(family, realloc_to_zero_frees_and_returns_null, WITHOUT_A_PAGER)
 {
 	uint64_t before = fallow_live_bytes();
@@ -131,6 +133,17 @@ TEST_F_WITH(family, realloc_to_zero_frees_and_returns_null, WITHOUT_A_PAGER)
 	}
 	EXPECT_EQ(before, fallow_live_bytes());
 }
+#else
+TEST_F(family, realloc_to_zero_gives_a_block)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		void *blocks[] = { realloc(malloc(sizes[i]), 0),
+				   reallocarray(malloc(sizes[i]), 0, 8) };
+
+		expect_good_blocks(blocks, ARRAY_SIZE(blocks), 0, 16);
+	}
+}
+#endif
 
 TEST_F(family, failed_realloc_leaves_the_block_alone)
 {

@@ -209,7 +209,7 @@ static void expect_live_bytes(uint64_t expected)
 {
 	uint64_t live;
 
-	(void)EVENTUALLY((live = heap_stats().live_bytes) == expected);
+	(void)EVENTUALLY((live = heap_stats().live_bytes - heap_live_at_start) == expected);
 	EXPECT_EQ(expected, live);
 }
 

@@ -175,7 +175,7 @@ TEST_F_WITH(pages, exited_threads_memory_is_reused, .env = { "FALLOW_RETURN_AFTE
 	}
 	EXPECT_GE(warm + 8 * MIB, heap_stats().peak_used_bytes);
 	heap_release(kept);
-	EXPECT_FALLS_TO(heap_stats().live_bytes, 0);
+	EXPECT_FALLS_TO(heap_stats().live_bytes, heap_live_at_start);
 }
 
 static pthread_barrier_t turn;

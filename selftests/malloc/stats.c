@@ -112,7 +112,7 @@ TEST(each_process_writes_its_own_file)
 	EXPECT_LE(MIB, number("live_bytes"));
 	snprintf(parent, sizeof(parent), "%d", host.pid);
 	read_json(parent);
-	EXPECT_EQ(0, number("live_bytes"));
+	EXPECT_EQ(heap_live_at_start, number("live_bytes"));
 }
 
 SUBPROGRAM(do_nothing)
@@ -144,7 +144,7 @@ TEST(file_that_cannot_be_written_gets_a_line_and_no_more)
 TEST_WITH(live_bytes_is_the_sum_of_usable_sizes, .env = { "FALLOW_RETURN_AFTER=never" })
 {
 	void *blocks[24];
-	size_t total = 0;
+	size_t total = heap_live_at_start;
 
 	for (size_t i = 0; i < ARRAY_SIZE(blocks); i++) {
 		blocks[i] = fallow_malloc(((size_t)1 << i) + 1);

@@ -41,6 +41,13 @@ static bool was_handed_back(const struct fallow_stats *before)
 	return heap_stats().pager_sparse_blocks > before->pager_sparse_blocks;
 }
 
+/* musl's memset() writes the last bytes first. */
+static void write_in_order(char *start, size_t size)
+{
+	for (size_t at = 0; at < size; at += geometry_page())
+		memset(start + at, 1, geometry_page());
+}
+
 /* Writes a unit at a time. One that was not supplied is a probe, which a window must follow. */
 static bool write_behind_pager(struct span block, size_t *supplied)
 {
@@ -58,7 +65,7 @@ static bool write_behind_pager(struct span block, size_t *supplied)
 			FAIL("the pager supplied something other than zeros");
 		if (was_handed_back(&before))
 			return false;
-		memset(at, 1, unit);
+		write_in_order(at, unit);
 		*supplied += ready;
 		if (!ready)
 			ASSERT_TRUE(EVENTUALLY(resident(next) || was_handed_back(&before)));
@@ -92,7 +99,7 @@ TEST_F(block, dense_head_earns_only_a_bounded_window)
 {
 	const size_t head = 4 * geometry_unit(), stride = geometry_unit() / 2;
 
-	memset(self->units.start, 1, head);
+	write_in_order(self->units.start, head);
 	for (size_t at = head; at < self->units.size; at += stride)
 		self->units.start[at] = 1;
 	EXPECT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
@@ -104,7 +111,7 @@ TEST_F(block, window_that_its_writer_never_leaves_is_wasted)
 {
 	const struct span window = { self->units.start + geometry_unit(), geometry_unit() };
 
-	memset(self->units.start, 1, geometry_unit());
+	write_in_order(self->units.start, geometry_unit());
 	ASSERT_TRUE(EVENTUALLY(was_handed_back(&self->before)));
 	EXPECT_EQ(window.size, resident(window));
 	EXPECT_GE(heap_stats().pager_wasted_bytes - self->before.pager_wasted_bytes, window.size);

@@ -103,7 +103,7 @@ TEST_F(source, discarded_page_comes_back_without_harm_to_its_neighbours)
 	EXPECT_EQ('x', chunk_at(6)[-1]);
 }
 
-TEST_F_ABORT(source, unreadable_source_stops_the_process, "Input/output error")
+TEST_F_ABORT(source, unreadable_source_stops_the_process, "I*/* error")
 {
 	read_error = -EIO;
 	EXPECT_TRUE(pattern_holds(chunk_at(0), CHUNK, 0));
@@ -138,7 +138,7 @@ static void register_before_fallow_does(void)
 }
 
 static void (*const before_constructors)(void)
-	__attribute__((used, section(".preinit_array"))) = register_before_fallow_does;
+	__attribute__((used, section(".init_array.00000"))) = register_before_fallow_does;
 
 static void read_ninth_chunk(void)
 {
@@ -175,7 +175,7 @@ TEST_F(source, cause_is_told_after_main_has_gone)
 	struct spawn spawn = { .subprogram = "outlive_main" };
 
 	EXPECT_EQ(-SIGABRT, spawn_run(&spawn));
-	EXPECT_NE(NULL, strstr(spawn.err, "Input/output error"));
+	EXPECT_NE(NULL, strstr(spawn.err, strerror(EIO)));
 }
 #endif
 

@@ -27,8 +27,13 @@ $(READERS)/bin/promtool:
 		"$$(dpkg --print-architecture)" prometheus ./usr/bin/promtool) && \
 		cp "$$root/usr/bin/promtool" $@
 
+# Debian 12's Python is too old to name its functions in a perf map.
+$(READERS)/python/bin/gunicorn:
+	$(call quiet,FETCH) micromamba create --yes --quiet --channel conda-forge \
+		--root-prefix $(READERS)/conda --prefix $(READERS)/python python=3.12 gunicorn
+
 .PHONY: readers test-readers
-readers: $(READERS)/pprof $(READERS)/node_modules/@memlab/heap-analysis \
+readers: $(READERS)/pprof $(READERS)/node_modules/@memlab/heap-analysis $(READERS)/python/bin/gunicorn \
 	$(if $(shell command -v promtool),,$(READERS)/bin/promtool)
 
 test-readers:

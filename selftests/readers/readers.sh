@@ -91,9 +91,13 @@ page_on_finding_a_leak_works_as_written() {
 	# shellcheck disable=SC2016 # They are Markdown's fences.
 	sed -n '/^```sh$/,/^```$/{/^```/!p;}' "$SELFTEST_SOURCE/Documentation/finding-a-leak.md" >steps
 	ln -s "$SELFTEST_SOURCE/Documentation" .
-	run env "PATH=$SELFTEST_BUILD:$PATH" sh -e steps
-	assert_ended 0 '*wrote report.html'
-	assert_match '*size class*  1536 *%  open_session *service.c:*' "$out"
+	# shellcheck disable=SC2016 # It is for the inner shell.
+	run env "PATH=$SELFTEST_BUILD:$readers/python/bin:$PATH" "HOME=$PWD" PYTHONDONTWRITEBYTECODE=1 \
+		sh -ec '. ./steps; rm "/tmp/perf-$master.map" "/tmp/perf-$worker.map"'
+	assert_ended 0 '*wrote report.html*wrote growth.html'
+	assert_match '*%  py::keep_receipt:*/shop.py*' "$out"
+	assert_match '*keep_receipt*' "$(cat report.html)"
+	assert_match '*open_session*' "$(cat growth.html)"
 }
 
 ktap_main \

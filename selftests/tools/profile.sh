@@ -74,7 +74,7 @@ running_process_is_profiled_on_request() {
 process_that_is_not_sampling_is_told_apart() {
 	start "$fallowctl" run "$blocks" wait
 	run "$fallowctl" profile -o file --pid "$pid"
-	assert_ended 1 "*process $pid is not sampling: start it with FALLOW_PROFILE set*"
+	assert_ended 1 "*process $pid is not sampling: start it with FALLOW_PROFILE set*--for"
 	finish
 	assert_eq '' "$(ls)"
 }

@@ -175,6 +175,27 @@ reading_wakes_no_cold_page_and_passes_over_the_proxy() {
 	finish
 }
 
+code_space_is_counted_while_the_heap_is_cold() {
+	need_mode faults
+	compile program '#include <stdio.h>
+		#include <string.h>
+		#include <unistd.h>
+		#include <fallow/fallow.h>
+		int main(void)
+		{
+			char bytes[256] = { 0 };
+
+			fallow_code_install(fallow_code_space_create(NULL, NULL), bytes, 256, NULL, NULL);
+			for (int i = 0; i < 100000; i++)
+				memset(fallow_malloc(300), 1, 300);
+			return write(1, "\n", 1) < read(0, bytes, 1);
+		}' -I"$SELFTEST_SOURCE/lib/include" "$SELFTEST_BUILD/libfallow.so" -Wl,-rpath,"$SELFTEST_BUILD"
+	start "$fallowctl" run --pager uffd --cold 1h ./program
+	"$fallowctl" trim "$pid"
+	assert_match '*  code  *256 B*' "$("$fallowctl" stat "$pid")"
+	finish
+}
+
 # The shell does not run Fallow, and the pool also has a zombie and a child that shares its memory.
 # shellcheck disable=SC2016 # The inner shell expands them.
 tree_counts_shared_memory_once() {
@@ -253,6 +274,7 @@ options_that_contradict_are_refused() {
 ktap_main \
 	reading_forked_workers_costs_them_nothing \
 	reading_wakes_no_cold_page_and_passes_over_the_proxy \
+	code_space_is_counted_while_the_heap_is_cold \
 	tree_counts_shared_memory_once \
 	named_process_that_has_gone_does_not_hide_the_others \
 	cgroup_takes_in_the_groups_below_it \

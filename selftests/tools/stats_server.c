@@ -15,6 +15,7 @@
 
 #include "base/files/io.h"
 #include "base/kernel/sys.h"
+#include "dump/ask.h"
 #include "dump/descriptor.h"
 #include "dump/stats_client.h"
 #include "region/adoption.h"
@@ -101,8 +102,10 @@ static void lose_the_right_to_read_parent(void)
 	char byte = 0;
 	const struct iovec place = { &byte, 1 };
 
-	if (!harness_in_guest())
+	if (!harness_in_guest()) {
 		filter_call(SYS_process_vm_readv, FILTER_REFUSE(EPERM), 0);
+		filter_call(SYS_pread64, FILTER_REFUSE(EPERM), 0);
+	}
 	ASSERT_EQ(-EPERM, sys_call(SYS_process_vm_readv, getppid(), &place, 1, &place, 1, 0));
 }
 
@@ -179,6 +182,27 @@ TEST_F_WITH(shielded, profile_is_given_too, .env = { "FALLOW_PROFILE=/dev/null" 
 	become_nobody();
 	grow();
 	EXPECT_EQ(0, spawn_fork(expect_parents_profile));
+}
+
+static void ask_parent_for_a_window(void)
+{
+	lose_the_right_to_read_parent();
+	EXPECT_EQ(0, fallow_profile_ask(getppid(), (struct window){ 7, 8192, false }, NULL));
+	EXPECT_EQ(-EBUSY, fallow_profile_ask(getppid(), (struct window){ 8, 8192, false }, NULL));
+}
+
+static bool samples_after_a_slow_path(void)
+{
+	fallow_free(fallow_malloc(MIB));
+	return profile_store.interval == 8192 && profile_store.window == 7;
+}
+
+TEST_F(shielded, request_for_a_window_is_passed_on)
+{
+	become_nobody();
+	grow();
+	EXPECT_EQ(0, spawn_fork(ask_parent_for_a_window));
+	EXPECT_TRUE(EVENTUALLY(samples_after_a_slow_path()));
 }
 
 /* Returns a child that is nobody's, once its stats server is there. It lives as long as the test. */

@@ -29,7 +29,7 @@ add_packages() {
 add_build() {
 	mkdir -p "$root/fallow/build/selftests"
 	cp -R "$here/.." "$root/fallow/selftests"
-	find "$build/" -maxdepth 1 ! -type d \( -name '*.so*' -o -perm -u+x \) \
+	find "$build/" -maxdepth 1 ! -type d ! -name '*-musl.*' \( -name '*.so*' -o -perm -u+x \) \
 		-exec cp -P -t "$root/fallow/build" {} +
 	cp "$build/selftests/kselftest-list.txt" "$root/fallow/build/selftests"
 	for collection; do

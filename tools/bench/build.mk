@@ -7,17 +7,7 @@
 # The distribution's Python: a version manager's wrapper on PATH would be measured along with it.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 
-BENCH_SOURCES := $(wildcard tools/bench/workloads/*.c)
-BENCH_WORKLOADS := $(BENCH_SOURCES:tools/bench/%.c=$(BUILD)/bench/%)
-BENCH_SUPPORT := $(call objects,$(wildcard tools/bench/support/*.c))
-
-# The compiler must make every call to the allocator, and every store into what it returns.
-$(call objects,$(BENCH_SOURCES)): PART_FLAGS := \
-	$(addprefix -fno-builtin-,malloc calloc realloc free memset)
-
-$(BENCH_WORKLOADS): $(BUILD)/bench/%: $(BUILD)/obj/tools/bench/%.o $(BENCH_SUPPORT)
-	@mkdir -p $(@D)
-	$(call quiet,LD) $(CC) $(ALL_LDFLAGS) -o $@ $^
+include tools/bench/workloads.mk
 
 MIMALLOC3_PREFIX := $(abspath $(BUILD))/cache/mimalloc3
 MIMALLOC3_LIBRARY := $(MIMALLOC3_PREFIX)/lib/libmimalloc.so.3
@@ -62,6 +52,8 @@ bench:
 		bench-programs$(addprefix -,$(filter $(BENCH_BUILT_SUITES) scale,$(SUITE)))
 	@if [ '$(filter malloc scale services,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(MIMALLOC3_SHIM) || true; fi
+	@if [ '$(SUITE)' = malloc ] && command -v $(firstword $(MUSL_CC)) >/dev/null; then \
+		$(MAKE) -s musl && $(MUSL_MAKE) -s $(MUSL_BUILD)/bench/workloads/churn; fi
 	@if [ '$(filter heap shared latency,$(SUITE))' ] && command -v micromamba >/dev/null; then \
 		$(MAKE) -s $(OPENJDK25_JAVA) || true; fi
 	@if [ '$(SUITE)' = latency ] && command -v micromamba >/dev/null; then \

@@ -5,7 +5,7 @@
 FALLOWCTL := $(BUILD)/fallowctl
 FALLOWCTL_OBJECTS := $(call objects,$(wildcard tools/fallowctl/*.c tools/fallowctl/*/*.c))
 $(FALLOWCTL_OBJECTS): PART_FLAGS := -Wconversion
-FALLOWCTL_OBJECTS += $(call objects,lib/base/text/json.c lib/base/text/parse.c)
+FALLOWCTL_OBJECTS += $(call objects,lib/base/text/json.c lib/base/text/parse.c) $(STATELESS_OBJECTS)
 
 # $(call link_fallowctl,OUTPUT,RPATH), both quoted for the shell.
 # now: pages that lazy binding touches between fork and exec would count in a command's peak.

@@ -33,7 +33,7 @@ done
 write_stand_in() {
 	echo '#include <fallow/fallow.h>'
 	exports libfallow.so | sed 's/\./_/g; s/\(.*\)@@\(.*\)/__typeof__(\1) *\2_\1;/'
-	exports libfallow-malloc.so | sed 's/.*/char preload_&;/'
+	exports libfallow-malloc.so | sed '/@/d; s/.*/char preload_&;/'
 	exports libfallow-gc.so | sed 's/.*/char preload_gc_&;/'
 	sed -n 's/^\(struct\|enum\) \(fallow_[a-z_]*\) {.*/\1 \2 type_\2;/p' "$include"/fallow/*.h
 	sed -n 's/^#define \(FALLOW_[A-Z_]*\) [(0-9].*/enum of_\1 { value_of_\1 = (long)\1 } constant_\1;/p' \

@@ -32,13 +32,13 @@ static size_t filename_append(char path[PATH_MAX], size_t length, const char *te
 	return length + size;
 }
 
-int filename_expand(const struct filename *filename, enum filename_owner owner, char path[PATH_MAX])
+int fallow_filename_expand_for(pid_t pid, const struct filename *filename,
+			       enum filename_owner owner, char path[PATH_MAX])
 {
 	const size_t start = strlen(filename->text);
 	bool needs_id = owner == FILENAME_BORROWED;
 	char suffix[sizeof(".2147483647")];
-	const size_t suffix_size =
-		(size_t)LIBC(snprintf)(suffix, sizeof(suffix), ".%d", (int)sys_call(SYS_getpid));
+	const size_t suffix_size = (size_t)LIBC(snprintf)(suffix, sizeof(suffix), ".%d", (int)pid);
 	size_t length;
 
 	path[0] = '\0';
@@ -54,4 +54,9 @@ int filename_expand(const struct filename *filename, enum filename_owner owner, 
 	if (needs_id)
 		length = filename_append(path, length, suffix, suffix_size);
 	return length < PATH_MAX ? 0 : -ENAMETOOLONG;
+}
+
+int filename_expand(const struct filename *filename, enum filename_owner owner, char path[PATH_MAX])
+{
+	return fallow_filename_expand_for((pid_t)sys_call(SYS_getpid), filename, owner, path);
 }

@@ -5,6 +5,9 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/compiler.h"
 
 /* All zeros is none. */
 struct filename {
@@ -25,5 +28,9 @@ enum filename_owner {
 /* Returns 0 or -ENAMETOOLONG. */
 int filename_expand(const struct filename *filename, enum filename_owner owner,
 		    char path[PATH_MAX]);
+
+/* The same, as the process @pid would. */
+PRIVATE_API int fallow_filename_expand_for(pid_t pid, const struct filename *filename,
+					   enum filename_owner owner, char path[PATH_MAX]);
 
 #endif

@@ -13,6 +13,8 @@
 #include "base/files/io.h"
 #include "base/kernel/clock.h"
 #include "base/loader/libc.h"
+#include "base/port/port.h"
+#include "base/text/parse.h"
 
 static int replace_stat(int directory, const char *path, struct stat *status, int flags)
 {
@@ -32,6 +34,20 @@ bool replace_is_stream(const char *path)
 			return true;
 	}
 	return !S_ISREG(status.st_mode);
+}
+
+int replace_descriptor(const char *path)
+{
+	static const char directory[] = "/dev/fd/";
+	uint64_t number;
+
+	if (strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	return strncmp(path, directory, sizeof(directory) - 1) == 0 &&
+			       parse_count(path + sizeof(directory) - 1, &number) &&
+			       number <= INT_MAX ?
+		       (int)number :
+		       -1;
 }
 
 bool replace_allows_size(uint64_t size)

@@ -11,6 +11,9 @@
 /* Whether @path is a device, a pipe or the name of an open fd. Those are only appended to. */
 bool replace_is_stream(const char *path);
 
+/* The file descriptor that /dev/stdout or /dev/fd/N names, which cannot be opened if it is a socket; or -1. */
+int replace_descriptor(const char *path);
+
 /* Whether RLIMIT_FSIZE lets a file have @size bytes. Writing past it raises SIGXFSZ. */
 bool replace_allows_size(uint64_t size);
 

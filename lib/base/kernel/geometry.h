@@ -7,16 +7,14 @@
 #include <unistd.h>
 
 #include "base/data/span.h"
-
-/* getpagesize() under a name that no preload wraps. Only <sys/shm.h> declares it. */
-int geometry_ask_page(void) __asm__("__getpagesize");
+#include "base/port/port.h"
 
 static inline size_t geometry_page(void)
 {
 #ifdef __x86_64__
 	return 4 * KIB;
 #else
-	return (size_t)geometry_ask_page();
+	return port_page_size();
 #endif
 }
 

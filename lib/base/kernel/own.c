@@ -15,7 +15,7 @@ static struct record {
 	_Atomic size_t size;
 } records[RECORDS_MAX];
 
-bool own_is_wanted;
+bool own_is_wanted = true;
 
 static _Atomic uint64_t used; /* no later record has ever been taken */
 static _Atomic bool has_overflowed;
@@ -43,7 +43,8 @@ void own_add(struct span span)
 
 void own_add_for_good(struct span span)
 {
-	own_record(span.start, span.size | FOR_GOOD);
+	if (own_is_wanted)
+		own_record(span.start, span.size | FOR_GOOD);
 }
 
 bool own_remove(struct span span)

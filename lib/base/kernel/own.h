@@ -8,14 +8,14 @@
 
 #include "base/data/span.h"
 
-/* Whether cold pages are on. */
+/* Whether cold pages are on, or the settings have not been read yet. */
 extern bool own_is_wanted;
 
 /* Does nothing if they are off. The record ends with own_remove() of any span that begins at the same place. */
 void own_add(struct span span);
 bool own_remove(struct span span);
 
-/* For good, and whatever the settings, which may not have been read yet. */
+/* Likewise, but the record never ends. */
 void own_add_for_good(struct span span);
 
 /* The part of @span that lies in the first record to overlap it, or an empty span at its end. */

@@ -11,6 +11,7 @@
 
 #include "base/data/span.h"
 #include "base/kernel/syscall.h"
+#include "base/port/port.h"
 
 /* From Linux 6.1 and 5.18, which may be newer than the C library's headers. */
 #ifndef MADV_COLLAPSE

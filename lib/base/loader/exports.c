@@ -2,9 +2,11 @@
 /* Looks names up in an object's dynamic symbol table, through either kind of hash table. */
 #include "base/loader/exports.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <stdbool.h>
+#include <sys/mman.h>
+
+#include "base/kernel/geometry.h"
+#include "base/kernel/syscall.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -32,14 +34,34 @@ struct sysv_hash {
 
 const struct link_map *exports_object_at(const void *address)
 {
-	struct dl_find_object found;
-
-	return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
+	return port_object_at(address);
 }
 
 const struct link_map *exports_libc(void)
 {
-	return exports_object_at(gnu_get_libc_version);
+	return port_libc();
+}
+
+/* A loader relocates some entries of a dynamic section, and only if it is writable. */
+static char *exports_dynamic_address(const struct link_map *object, const ElfW(Dyn) * entry)
+{
+	const ElfW(Addr) value = entry->d_un.d_ptr;
+
+	return (char *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
+static struct span exports_dynamic_span(const struct link_map *object, int start_tag, int size_tag)
+{
+	struct span span = { 0 };
+
+	for (const ElfW(Dyn) *entry = object ? object->l_ld : NULL; entry && entry->d_tag;
+	     entry++) {
+		if (entry->d_tag == start_tag)
+			span.start = exports_dynamic_address(object, entry);
+		else if (entry->d_tag == size_tag)
+			span.size = entry->d_un.d_val;
+	}
+	return span;
 }
 
 static struct symbol_table exports_table(const struct link_map *object)
@@ -48,10 +70,7 @@ static struct symbol_table exports_table(const struct link_map *object)
 
 	for (const ElfW(Dyn) *entry = object ? object->l_ld : NULL; entry && entry->d_tag;
 	     entry++) {
-		/* The loader relocates a dynamic section only if it is writable. */
-		const ElfW(Addr) value = entry->d_un.d_ptr;
-		const void *address =
-			(const void *)(value < object->l_addr ? value + object->l_addr : value);
+		const void *address = exports_dynamic_address(object, entry);
 
 		if (entry->d_tag == DT_SYMTAB)
 			table.symbols = address;
@@ -71,7 +90,8 @@ static bool exports_defines(const struct symbol_table *table, uint32_t index, co
 {
 	const char *its_name = table->names + table->symbols[index].st_name;
 
-	if (table->symbols[index].st_shndx == SHN_UNDEF)
+	if (table->symbols[index].st_shndx == SHN_UNDEF ||
+	    ELF64_ST_BIND(table->symbols[index].st_info) == STB_LOCAL)
 		return false;
 	for (; *name && *name == *its_name; name++)
 		its_name++;
@@ -155,6 +175,50 @@ void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const v
 	__atomic_store_n(&symbol->st_value, (uintptr_t)function - object->l_addr, __ATOMIC_RELEASE);
 }
 
+void exports_withdraw(ElfW(Sym) * symbol)
+{
+	symbol->st_info = ELF64_ST_INFO(STB_LOCAL, ELF64_ST_TYPE(symbol->st_info));
+}
+
+/* The protection that the loader gave the segment at @address. */
+static int exports_protection(const struct link_map *object, const char *address)
+{
+	const ElfW(Ehdr) *header = (ElfW(Ehdr) *)object->l_addr;
+	const ElfW(Phdr) *segments = (ElfW(Phdr) *)(object->l_addr + header->e_phoff);
+
+	for (const ElfW(Phdr) *each = segments; each < segments + header->e_phnum; each++) {
+		if (each->p_type == PT_LOAD &&
+		    (uintptr_t)address - object->l_addr - each->p_vaddr < each->p_memsz)
+			return PROT_READ | (each->p_flags & PF_W ? PROT_WRITE : 0) |
+			       (each->p_flags & PF_X ? PROT_EXEC : 0);
+	}
+	return PROT_READ;
+}
+
+/* Code may follow the relocations, and so share a page of 64 KiB with the table. */
+int exports_unprotect(const struct link_map *object, struct span entries)
+{
+	const struct span pages = span_around(entries, geometry_page());
+	const bool may_have_code =
+		span_end(pages) > span_end(exports_dynamic_span(object, DT_RELA, DT_RELASZ));
+	const int kept = may_have_code ? exports_protection(object, entries.start) : PROT_READ;
+
+	return (int)sys_call(SYS_mprotect, pages.start, pages.size, kept | PROT_WRITE);
+}
+
+/*
+ * The table may share a segment with the code and yet no page. So if the process may not make memory
+ * executable again, the table can do without.
+ */
+void exports_protect(const struct link_map *object, struct span entries)
+{
+	const struct span pages = span_around(entries, geometry_page());
+	const int protection = exports_protection(object, entries.start);
+
+	if (sys_call(SYS_mprotect, pages.start, pages.size, protection))
+		sys_call(SYS_mprotect, pages.start, pages.size, protection & ~PROT_EXEC);
+}
+
 void *exports_address(const struct link_map *object, const char *name)
 {
 	const ElfW(Sym) *symbol = exports_find(object, name);
@@ -204,6 +268,29 @@ static uint32_t exports_count(const struct symbol_table *table, bool hashed_too)
 	while (!(buckets[header->bucket_count + last - header->first_hashed] & 1))
 		last++;
 	return last + 1;
+}
+
+int exports_edit_all(const struct link_map *object, exports_editor *edit)
+{
+	const struct symbol_table table = exports_table(object);
+	ElfW(Sym) *const symbols = (ElfW(Sym) *)table.symbols;
+	const uint32_t count = symbols && table.names ? exports_count(&table, true) : 0;
+	const struct span entries = { (char *)symbols, count * sizeof(*symbols) };
+	const int error = exports_unprotect(object, entries);
+
+	if (error)
+		return error;
+	for (uint32_t i = 1; i < count; i++) {
+		if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_shndx != SHN_ABS)
+			edit(object, &symbols[i], table.names + symbols[i].st_name);
+	}
+	exports_protect(object, entries);
+	return 0;
+}
+
+struct span exports_constructors(const struct link_map *object)
+{
+	return exports_dynamic_span(object, DT_INIT_ARRAY, DT_INIT_ARRAYSZ);
 }
 
 void exports_visit_imports(const struct link_map *object,

@@ -8,12 +8,18 @@
 
 #include <link.h>
 
-#include "base/compiler.h"
+#include "base/data/span.h"
+#include "base/port/port.h"
+
+/* For a caller that holds the loader's lock, or that stops at an object which came with the program. */
+#define exports_for_each_object(object)                                   \
+	for (const struct link_map *object = port_first_object(); object; \
+	     (object) = (object)->l_next)
 
 /* The object that @address lies in, or NULL. */
 const struct link_map *exports_object_at(const void *address);
 
-/* The C library, or in a static program the program itself. */
+/* The C library, or in a static program the program itself or NULL. */
 const struct link_map *exports_libc(void);
 
 /* The entry of @object's symbol table that defines @name in its default version, or NULL. */
@@ -31,6 +37,21 @@ void *exports_address(const struct link_map *object, const char *name);
 
 /* Makes the loader find @function through @object's @symbol, which the caller has made writable. */
 void exports_redirect(const struct link_map *object, ElfW(Sym) * symbol, const void *function);
+
+/* Makes the loader, and the functions here, pass @symbol over. The caller has made it writable. */
+void exports_withdraw(ElfW(Sym) * symbol);
+
+/* These bracket changes to @entries of a shared library's table. The first may return a negative errno. */
+int exports_unprotect(const struct link_map *object, struct span entries);
+void exports_protect(const struct link_map *object, struct span entries);
+
+typedef void exports_editor(const struct link_map *object, ElfW(Sym) * symbol, const char *name);
+
+/* Calls @edit on each definition of a shared library, inside those brackets. */
+int exports_edit_all(const struct link_map *object, exports_editor *edit);
+
+/* The array of pointers to @object's constructors. */
+struct span exports_constructors(const struct link_map *object);
 
 /*
  * The first object after @object that defines @name: a later preload or library, or else the C

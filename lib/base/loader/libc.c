@@ -11,9 +11,11 @@ extern size_t sanitizer_heap_size(void) __asm__("__sanitizer_get_heap_size") __a
 
 void *libc_find(const char *name, void *linked)
 {
-	void *own = sanitizer_heap_size ? NULL : exports_address(exports_libc(), name);
+	const struct link_map *libc = exports_libc();
 
-	return own ? own : linked;
+	if (sanitizer_heap_size || exports_object_at(linked) == libc)
+		return linked;
+	return exports_address(libc, name) ?: linked;
 }
 
 /* The id of a thread's CPU clock encodes the thread's id. */

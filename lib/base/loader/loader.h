@@ -25,6 +25,9 @@ bool loader_is_caller(struct caller caller);
  */
 bool loader_is_locked_here(void);
 
+/* The same, even in a process of one thread. */
+bool loader_is_entered(void);
+
 /* Whether this copy of Fallow is part of a plug-in that dlclose() can take away. */
 bool loader_may_unload(void);
 

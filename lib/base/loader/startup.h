@@ -6,6 +6,9 @@
 #define STARTUP_BASE __attribute__((constructor(101)))
 #define STARTUP_LAYER __attribute__((constructor(102)))
 
+/* Where Fallow replaces malloc. Constructors without a priority come after it. */
+#define STARTUP_MALLOC __attribute__((constructor(103)))
+
 /*
  * Destructors that act if loader_is_unloading(), in their order. They must follow all of the
  * plug-in's own destructors, and so use priorities that are reserved for a runtime.

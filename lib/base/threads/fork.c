@@ -14,7 +14,6 @@
 #include "base/threads/fork.h"
 
 #include <pthread.h>
-#include <sys/single_threaded.h>
 
 #include "base/counters.h"
 #include "base/kernel/clock.h"
@@ -112,7 +111,7 @@ void fork_await_lock_holders(void)
 
 static bool fork_had_threads(void)
 {
-	return !__libc_single_threaded || forks.has_hidden_threads;
+	return !port_is_single_threaded() || forks.has_hidden_threads;
 }
 
 bool fork_may_be_in_handler(void)
@@ -162,8 +161,14 @@ static void fork_prepare(void)
 	/*
 	 * fork() takes the lock on the list of streams after the handlers have run. Its holder may be
 	 * waiting, in fflush(NULL), for a thread that is allocating inside getline(). So it is taken
-	 * before Fallow's.
+	 * before Fallow's. Where it cannot be, a threaded host forks without Fallow's, and the child
+	 * abandons the data behind any that was held.
 	 */
+	if (!PORT_CAN_LOCK_STREAMS && !role_host_is_alone()) {
+		if (!seccomp_has_tightened())
+			fork_arm();
+		return;
+	}
 	if (!forks.has_hidden_threads)
 		stream_list_lock();
 	fork_visit_locks(fork_take_lock);
@@ -297,7 +302,7 @@ bool fork_shares_memory(void)
 
 STARTUP_BASE static void fork_init(void)
 {
-	const int error = pthread_atfork(fork_prepare, fork_parent, fork_child);
+	const int error = port_at_fork(fork_prepare, fork_parent, fork_child);
 
 	forks.pid = (pid_t)sys_call(SYS_getpid);
 	if (error)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/port/port.h"
 #include "base/threads/lock.h"
 
 /* The parts that have fork hooks, in the order that the hooks run. For the lock order see rank.h. */
@@ -25,6 +26,7 @@ enum fork_part {
 	FORK_REGIONS,
 	FORK_PAGER,
 	FORK_PROFILE_STORE,
+	FORK_WINDOW,
 	FORK_STATS,
 	FORK_COLD_CHILD, /* no lock: a child must first be able to touch its pages */
 	FORK_PART_COUNT,
@@ -55,11 +57,6 @@ struct fork_hooks {
 	/* Runs in the child of fork() alone, once every part has recovered. It may allocate. */
 	void (*child)(void);
 };
-
-/* The C library's recursive lock on its list of streams. It exports these without a header. */
-void stream_list_lock(void) __asm__("_IO_list_lock");
-void stream_list_unlock(void) __asm__("_IO_list_unlock");
-void stream_list_reset_lock(void) __asm__("_IO_list_resetlock");
 
 void fork_register(enum fork_part part, const struct fork_hooks *hooks);
 

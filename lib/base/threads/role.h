@@ -25,10 +25,10 @@ extern _Atomic pid_t role_anchor;
 /* How many of Fallow's threads are inside their main functions. The C library counts these too. */
 extern _Atomic unsigned int role_threads_at_work;
 
-/* The C library's count of live threads, the main thread included. 0 if it cannot be found. */
+/* As port_count_threads(). */
 unsigned int role_count_threads(void);
 
-/* Whether the host is known to have one thread. It makes no system call. */
+/* Whether the host is known to have one thread. On glibc it makes no system call. */
 bool role_host_is_alone(void);
 
 #endif

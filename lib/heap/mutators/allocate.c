@@ -22,6 +22,7 @@
 #include "heap/spaces/limits.h"
 #include "heap/spaces/poison.h"
 #include "heap/spaces/sweep.h"
+#include "profile/window.h"
 #include "region/purge.h"
 
 #define STRESS_OLD_EVERY 8
@@ -307,6 +308,7 @@ void *fallow_allocate_in(struct fallow_thread *thread, const struct fallow_class
 	void *object =
 		allocate(thread_of(thread), type, length, space, flags, type->header, CALLER);
 
+	window_poll(CALLER, true);
 	purge_poll(CALLER, true);
 	return object;
 }

@@ -240,8 +240,8 @@ struct fallow_object *buffer_allocate(struct thread *thread, enum fallow_space s
 		room = buffer->start;
 		*buffer = span_between(room + size, span_end(*buffer));
 	}
-	if (sampler_is_on() && room)
-		thread->has_sample = sampler_count(&thread->sampler, size);
+	if (room)
+		thread->has_sample = sampler_is_on() && sampler_count(&thread->sampler, size);
 	buffer_publish(thread);
 	return (struct fallow_object *)room;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Heap profiles and heap dumps. A process samples its allocations, from malloc and in managed heaps, if
- * it was started with FALLOW_PROFILE set.
+ * it was started with FALLOW_PROFILE set, or while `fallowctl profile --for` asks it to.
  */
 #ifndef FALLOW_PROFILE_H
 #define FALLOW_PROFILE_H
@@ -33,7 +33,7 @@ enum fallow_profile_format {
  *
  * It may take 256 KiB of the calling thread's stack.
  *
- * Return: 0; -ENODATA if the process is not sampling; or another negative errno.
+ * Return: 0; -ENODATA if the process was not started with FALLOW_PROFILE; or another negative errno.
  */
 FALLOW_API int fallow_profile_write(pid_t pid, const char *path, enum fallow_profile_format format,
 				    struct fallow_error *error);

@@ -12,6 +12,7 @@
 #include "libgc/space/samples.h"
 #include "libgc/space/sizing.h"
 #include "profile/sampler.h"
+#include "profile/window.h"
 #include "region/purge.h"
 
 /* A thread that has freed this much of a class lets the others have it. */
@@ -82,6 +83,7 @@ static void allocate_list(size_t size, unsigned int kind, size_t most, void **li
 
 	if (is_sampled)
 		samples_add((struct span){ *list, batch.size }, caller);
+	window_poll(caller, true);
 	if (!batch.took_block)
 		return;
 	purge_poll(caller, true);
@@ -154,7 +156,7 @@ struct cell_freed fallow_cells_free(void *address)
 	if (unlikely(cell_examine(address, &cell) < CELL_WHITE))
 		message_abort("free of %p, which is no collected object or is free already",
 			      address);
-	if (sampler_is_on())
+	if (unlikely(relaxed_load(&samples_exist)))
 		samples_remove(cell.span.start);
 	if (likely(self && cell.page.reciprocal)) {
 		allocate_free_to_cache(self, &cell);

@@ -25,7 +25,6 @@
 #include "libgc/space/statics.h"
 #include "libgc/space/suspend.h"
 #include "libgc/space/sweep.h"
-#include "profile/sampler.h"
 #include "region/purge.h"
 #include "service/service.h"
 
@@ -119,7 +118,7 @@ static bool collect_process_weak(struct gc_cycle *cycle, UNUSED size_t budget)
 	finalizers_disclaim();
 	links_clear(LINK_LONG, cycle->kind);
 	links_forget_dead(cycle->kind);
-	if (sampler_is_on())
+	if (samples_exist)
 		samples_drop_dead();
 	report->unshared_cost = clock_now() - started_at;
 	cells.client->notify(CELLS_SWEEPING);

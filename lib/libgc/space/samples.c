@@ -22,6 +22,8 @@ static struct {
 	uint64_t lists;
 } samples;
 
+_Atomic bool samples_exist;
+
 size_t samples_most_cells(size_t size)
 {
 	const size_t most =
@@ -43,6 +45,7 @@ void samples_add(struct span cell, struct caller caller)
 
 	fallow_cells_lock();
 	entry = table_add(&samples.taken, (uintptr_t)cell.start);
+	samples_exist = true;
 	if (entry && !entry->value)
 		memcpy(&entry->value, &sample, sizeof(sample));
 	else
@@ -82,4 +85,5 @@ static bool samples_keep(struct table_entry *entry, UNUSED void *unused)
 void samples_drop_dead(void)
 {
 	table_filter(&samples.taken, samples_keep, NULL);
+	samples_exist = samples.taken.count != 0;
 }

@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 #include <threads.h>
 
+#include "base/settings.h"
 #include "cold/forking.h"
 #include "cold/gate.h"
 #include "cold/host.h"
+#include "cold/service.h"
 #include "preload/rebind.h"
 #include "preload/wrapper.h"
 
@@ -23,6 +25,12 @@ REBIND_WRAPPERS("_Fork", "clone", "initgroups", "mmap", "mmap64", "mremap", "mun
 		"pthread_create", "pthread_mutex_destroy", "pthread_mutex_init", "setegid",
 		"seteuid", "setgid", "setgroups", "setregid", "setresgid", "setresuid", "setreuid",
 		"setuid", "thrd_create", "wait3", "wait4", "waitid", "waitpid");
+
+__attribute__((constructor)) static void cold_init(void)
+{
+	if (settings.cold != NEVER)
+		fallow_cold_start();
+}
 
 /* The function that the wrapper @function stands in front of. */
 #define NEXT(function)                                                 \
@@ -39,8 +47,8 @@ static int change_identity(struct span list, struct wrapped_call call)
 			     wrapper_call(&call));
 }
 
-#define CALL_OF(function, ...) \
-	((struct wrapped_call){ (void *)NEXT(function), false, { __VA_ARGS__ } })
+#define CALL_OF(name, ...) \
+	((struct wrapped_call){ .function = (void *)NEXT(name), .words = { __VA_ARGS__ } })
 #define CHANGE_IDENTITY(function, ...) \
 	change_identity((struct span){ 0 }, CALL_OF(function, __VA_ARGS__))
 

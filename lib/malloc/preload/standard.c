@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The allocation functions of C, POSIX and the GNU C library, with the latter's edge cases. */
+/* The allocation functions of C, POSIX and Linux, with the C library's edge cases. */
 #include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-#include "cold/service.h"
-#include "dump/write.h"
+#include "base/loader/startup.h"
+#include "base/port/port.h"
+#include "dump/ending.h"
 #include "malloc/fast.h"
 #include "malloc/preload/export.h"
 #include "malloc/preload/standard.h"
@@ -23,21 +24,12 @@ void free_aligned_sized(void *block, size_t alignment, size_t size);
 
 PRIVATE_API const char fallow_foreign_allocator = 1;
 
-__attribute__((constructor)) static void standard_init(void)
+STARTUP_MALLOC static void standard_init(void)
 {
 	fallow_announce();
 	fallow_numa_start();
 	fallow_threads_start_sampling();
 	fallow_service_prepare();
-	fallow_cold_start();
-}
-
-/* Many servers' children leave this way, and so run no destructor that would write the profile. */
-EXPORT void _exit(int status)
-{
-	status = fallow_sampler_exit(status);
-	for (;;)
-		sys_call(SYS_exit_group, status);
 }
 
 EXPORT void *malloc(size_t size)
@@ -65,9 +57,14 @@ EXPORT void *calloc(size_t count, size_t size)
 	return fast_calloc(fast_product(count, size), CALLER);
 }
 
+static ALWAYS_INLINE size_t standard_new_size(size_t size)
+{
+	return PORT_REALLOC_FREES_FOR_ZERO ? size : size_max(size, 1);
+}
+
 EXPORT void *realloc(void *block, size_t size)
 {
-	return fast_realloc(block, size, CALLER);
+	return fast_realloc(block, standard_new_size(size), CALLER);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -75,7 +72,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 	const size_t product = fast_product(count, size);
 
 	if (likely(STANDARD_IS_OWN(realloc)))
-		return fast_realloc(block, product, CALLER);
+		return fast_realloc(block, standard_new_size(product), CALLER);
 	if (product != SIZE_MAX)
 		return realloc(block, product);
 	errno = ENOMEM;
@@ -101,8 +98,7 @@ EXPORT void *memalign(size_t alignment, size_t size)
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	/* Before version 2.38 the C library's is its memalign(). */
-	if (__GLIBC_PREREQ(2, 38) && !fast_is_power_of_two(alignment)) {
+	if (PORT_ALIGNED_ALLOC_IS_STRICT && !fast_is_power_of_two(alignment)) {
 		errno = EINVAL;
 		return NULL;
 	}
@@ -140,6 +136,15 @@ STANDARD_DEFINE_OWN(free);
 STANDARD_DEFINE_OWN(realloc);
 STANDARD_DEFINE_OWN(aligned_alloc);
 
+#if PORT_IS_GLIBC
+/* Many servers' children leave this way, and so run no destructor that would write the profile. */
+EXPORT void _exit(int status)
+{
+	status = fallow_sampler_exit(status);
+	for (;;)
+		sys_call(SYS_exit_group, status);
+}
+
 EXPORT_ALIAS("_Exit", _exit);
 EXPORT_ALIAS("cfree", free);
 EXPORT_ALIAS("pvalloc", valloc);
@@ -161,3 +166,4 @@ REBIND_REPLACEMENTS("malloc", "free", "free_sized", "free_aligned_sized", "callo
 		    "__libc_valloc", "__libc_pvalloc", "__posix_memalign", "malloc_trim", "mallopt",
 		    "mallinfo", "mallinfo2", "malloc_stats", "malloc_info", "__libc_mallinfo",
 		    "__libc_mallopt", "_exit", "_Exit");
+#endif

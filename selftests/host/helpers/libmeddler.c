@@ -12,13 +12,20 @@ typedef long function(long, long, long, long, long, long, long);
 
 static bool is_ready;
 
+static bool is_in_fallow(const void *address)
+{
+	Dl_info found;
+
+	return dladdr(address, &found) && strstr(found.dli_fname, "libfallow");
+}
+
 static void check(const char *name, const void *caller)
 {
 	static const char text[] = "Fallow has called a wrapper of ";
 	long (*write_bytes)(int, const char *, size_t) = dlsym(RTLD_NEXT, "write");
-	Dl_info found;
 
-	if (is_ready && (!dladdr(caller, &found) || !strstr(found.dli_fname, "libfallow.so"))) {
+	/* Where Fallow's own wrapper comes first, it passes the program's calls on. */
+	if (is_ready && (!is_in_fallow(caller) || is_in_fallow(dlsym(RTLD_DEFAULT, name)))) {
 		free(malloc(300000));
 		return;
 	}

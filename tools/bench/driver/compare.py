@@ -23,7 +23,7 @@ def run(build, workload):
     with tempfile.NamedTemporaryFile("r", prefix="fallow-bench-", suffix=".json") as rows:
         command = [*_confinement(workload.cpus), build / "fallowctl", "compare"]
         command += ["--name", workload.name, "--json", rows.name, "--runs", workload.runs]
-        command += ["--warm-up", f"{workload.warm_up_mib}M"]
+        command += ["--warm-up", f"{workload.warm_up_mib}M", "--no-pss"]
         for subject in workload.subjects:
             command += subject.options
         command += ["--subjects", ",".join(subject.name for subject in workload.subjects)]

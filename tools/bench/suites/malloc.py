@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: MIT
 """Fallow's malloc against its peers: speed, peak memory, start-up, and memory after idling."""
 
+import subprocess
 import sys
 from statistics import geometric_mean
 
 from driver import redis_commands
 from driver.subjects import FALLOW, FALLOW_THREAD, MALLOC_TUNING, PYMALLOC, TUNINGS, malloc_peers
-from driver.suite import PROGRAMS, Target, Workload
+from driver.suite import PROGRAMS, BenchError, Subject, Target, Workload
 
 NOTES = """
 tiny is a program of a hundred allocations; its ns_per_op is one start and exit.
@@ -14,12 +15,14 @@ The idle workloads sleep and are not timed, so their subjects run at once, three
 idle_cpu_ms_per_s is what the allocator's own threads use in the 2 s after the 12 s of idling.
 conda-forge's mimalloc3 pays for one jump in a shim, and reaches its heap by __tls_get_addr.
 The shape workloads are not timed, and run once by default: their peaks vary little.
+churn-2-musl is churn-2 built for musl, on musl's malloc and under libfallow-malloc-musl.so.
 A target that names one peer is against the better of its two configurations.
 """ + MALLOC_TUNING
 
 PEERS = (*(name + tuning for name in TUNINGS for tuning in ("", ":tuned")), "mimalloc3")
 MODES = (FALLOW, FALLOW_THREAD)
-QUICK_SUBJECTS = ("glibc", "jemalloc:tuned", "mimalloc3", "fallow")
+FALLOW_MUSL = "fallow:musl"
+QUICK_SUBJECTS = ("glibc", "jemalloc:tuned", "mimalloc3", "fallow", "musl", FALLOW_MUSL)
 PYTHON_WORKLOADS = ("python-json", "python-index")
 # Each workload's name, its argument, and the most that may stay resident in MiB.
 IDLE_WORKLOADS = (
@@ -128,10 +131,31 @@ def _footprints(context, subjects):
     ]
 
 
+def _on_musl(context):
+    program = context.build / "musl" / "bench" / "workloads" / "churn"
+    preload = context.build / "libfallow-malloc-musl.so"
+    subjects = [
+        Subject(name, ["--subject", f"{name}=glibc,BENCH_MUSL_PRELOAD={library}"])
+        for name, library in (("musl", ""), (FALLOW_MUSL, preload))
+    ]
+    command = [PROGRAMS / "on-musl.sh", program, 2, context.size(10_000_000, 800_000)]
+    absent = "" if program.exists() else "musl-gcc is not installed"
+
+    def confirm_preload():
+        """musl's loader passes over a preload that it cannot load, without a word."""
+        stats = context.scratch / "musl-stats"
+        settings = {"LD_PRELOAD": str(preload), "FALLOW_STATS": str(stats)}
+        subprocess.run([program, "1", "1"], env=settings, check=False)
+        if not stats.exists():
+            raise BenchError(f"musl's loader did not load {preload}")
+
+    return Workload("churn-2-musl", command, subjects, prepare=confirm_preload, absent=absent)
+
+
 def workloads(context):
     subjects = [*malloc_peers(context.build), *MODES]
     groups = (_patterns, _programs, _shapes, _footprints)
-    return [workload for group in groups for workload in group(context, subjects)]
+    return [*(each for group in groups for each in group(context, subjects)), _on_musl(context)]
 
 
 def _worst(claim, ratios, bound):
@@ -199,3 +223,5 @@ def targets(results):
         yield from _speed_targets(results, mode.name)
         yield from _memory_targets(results, mode.name)
         yield from _shape_targets(results, mode.name)
+    ratio = results.ratio("churn-2-musl", FALLOW_MUSL, "musl", "wall_s")
+    yield Target(f"{FALLOW_MUSL}: churn-2-musl, wall time to musl's", ratio, 0.25)

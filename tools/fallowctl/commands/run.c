@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* fallowctl run: becomes the user's command, with Fallow preloaded. */
 #include "tools/fallowctl/cli/command.h"
-#include "tools/fallowctl/launch/environment.h"
+#include "tools/fallowctl/launch/options.h"
 #include "tools/fallowctl/launch/program.h"
 
 static const char help[] =
@@ -23,53 +23,17 @@ static const char help[] =
 	"The exit status is COMMAND's, or 125 if Fallow cannot be preloaded, 126 if\n"
 	"COMMAND cannot be executed and 127 if it is not found.\n";
 
-enum run_option {
-	RUN_PAGER,
-	RUN_LIMIT,
-	RUN_RETURN_AFTER,
-	RUN_COLD,
-	RUN_COLD_DIR,
-	RUN_HUGE_PAGES,
-	RUN_STATS,
-	RUN_GC,
-};
-
-static const struct option options[] = {
-	{ "pager", required_argument, NULL, RUN_PAGER },
-	{ "limit", required_argument, NULL, RUN_LIMIT },
-	{ "return-after", required_argument, NULL, RUN_RETURN_AFTER },
-	{ "cold", required_argument, NULL, RUN_COLD },
-	{ "cold-dir", required_argument, NULL, RUN_COLD_DIR },
-	{ "huge-pages", required_argument, NULL, RUN_HUGE_PAGES },
-	{ "stats", required_argument, NULL, RUN_STATS },
-	{ "gc", no_argument, NULL, RUN_GC },
-	COMMAND_COMMON_OPTIONS,
-};
-
-static const char *const variables[] = {
-	[RUN_PAGER] = "FALLOW_PAGER",
-	[RUN_LIMIT] = "FALLOW_LIMIT",
-	[RUN_RETURN_AFTER] = "FALLOW_RETURN_AFTER",
-	[RUN_COLD] = "FALLOW_COLD",
-	[RUN_COLD_DIR] = "FALLOW_COLD_DIR",
-	[RUN_HUGE_PAGES] = "FALLOW_HUGE_PAGES",
-	[RUN_STATS] = "FALLOW_STATS",
-};
-
 static int run_main(int argc, char **argv)
 {
-	bool replaces_libgc = false;
+	static const struct option options[] = { LAUNCH_OPTIONS, COMMAND_COMMON_OPTIONS };
+	struct launch_options launch = { 0 };
 	int option;
 
-	while ((option = command_next_option(argc, argv, options, help)) != -1) {
-		if (option == RUN_GC)
-			replaces_libgc = true;
-		else
-			environment_set(variables[option], optarg);
-	}
+	while ((option = command_next_option(argc, argv, options, help)) != -1)
+		launch_take_option(&launch, (enum launch_option)option, optarg);
 	if (!argv[optind])
 		command_misused("name a command to run");
-	program_run_on_fallow(argv + optind, replaces_libgc);
+	program_run_on_fallow(argv + optind, launch.replaces_libgc);
 }
 
 const struct command run_command = { "run", run_main };

@@ -73,6 +73,11 @@ bool loader_is_locked_here(void)
 	return !__libc_single_threaded && loader_has_own_mutex();
 }
 
+bool loader_is_entered(void)
+{
+	return loader_has_own_mutex();
+}
+
 bool loader_may_unload(void)
 {
 	const struct link_map *own = exports_object_at(loader_may_unload);

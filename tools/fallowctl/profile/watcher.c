@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: MIT */
+/* Learns of a death from a pidfd, and from inotify whether the process wrote its own file first. */
+#include "tools/fallowctl/profile/watcher.h"
+
+#include <err.h>
+#include <errno.h>
+#include <libgen.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/files/filename.h"
+#include "base/kernel/clock.h"
+#include "dump/write.h"
+#include "tools/fallowctl/cli/command.h"
+#include "tools/fallowctl/cli/text.h"
+#include "tools/fallowctl/inspect/family.h"
+#include "tools/fallowctl/launch/child.h"
+
+/* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
+#define PAUSE_MIN (100 * MILLISECOND)
+#define PAUSE_TO_WORK 50
+
+struct subject {
+	struct subject *next;
+	struct watcher *watcher;
+	pid_t pid;
+	int pidfd;
+	char path[PATH_MAX];
+	int directory;	      /* inotify's watch on the path's; or negative */
+	int own_writes;	      /* files that have appeared at the path, less those saved from here */
+	struct profile *copy; /* not yet saved; or NULL */
+};
+
+struct watcher {
+	const struct profile_plan *plan;
+	struct filename output;
+	pid_t command;
+	int inotify;
+	struct subject *subjects;
+	size_t count;
+};
+
+#define watcher_for_each(subject, watcher) \
+	for (struct subject *subject = (watcher)->subjects; subject; (subject) = (subject)->next)
+
+static int watcher_open_pidfd(pid_t pid)
+{
+	return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+static void watcher_read_events(const struct watcher *watcher)
+{
+	_Alignas(struct inotify_event) char bytes[4 * KIB];
+	const struct inotify_event *event;
+
+	for (ssize_t size; (size = read(watcher->inotify, bytes, sizeof(bytes))) > 0;) {
+		for (const char *at = bytes; at < bytes + size; at += sizeof(*event) + event->len) {
+			event = (const struct inotify_event *)(const void *)at;
+			watcher_for_each(subject, watcher) subject->own_writes +=
+				event->wd == subject->directory && event->len &&
+				strcmp(event->name, strrchr(subject->path, '/') + 1) == 0;
+		}
+	}
+}
+
+static bool subject_has_not_written(void *data)
+{
+	const struct subject *subject = data;
+
+	watcher_read_events(subject->watcher);
+	return subject->own_writes <= 0;
+}
+
+static void subject_save(struct subject *subject)
+{
+	const struct profile_destination to = { subject->path, subject->watcher->plan->format,
+						subject_has_not_written, subject };
+	struct fallow_error error;
+
+	if (subject->copy && subject_has_not_written(subject)) {
+		const int result = fallow_profile_copy_save(subject->copy, &to, &error);
+
+		subject->own_writes -= !result;
+		if (result && result != -ECANCELED)
+			warnx("%s", error.message);
+	}
+	fallow_profile_copy_free(subject->copy);
+	subject->copy = NULL;
+}
+
+/* A process that is dying keeps its last copy. One that has left this profile loses it. */
+static void subject_copy(struct subject *subject)
+{
+	struct profile *copy;
+	const int result =
+		fallow_profile_copy_take(&copy, subject->pid, (struct window){ 0 }, NULL);
+
+	if (result && result != -ENOEXEC && result != -ENODATA)
+		return;
+	if (copy &&
+	    (copy->profile_store.owner != subject->watcher->command || subject->directory < 0)) {
+		fallow_profile_copy_free(copy);
+		copy = NULL;
+	}
+	fallow_profile_copy_free(subject->copy);
+	subject->copy = copy;
+}
+
+static void subject_watch_path(struct subject *subject)
+{
+	const struct watcher *watcher = subject->watcher;
+	char name[PATH_MAX];
+
+	subject->directory = -1;
+	if (fallow_filename_expand_for(
+		    subject->pid, &watcher->output,
+		    subject->pid == watcher->command ? FILENAME_OWNED : FILENAME_BORROWED, name))
+		return;
+	if (!realpath(name, subject->path))
+		memcpy(subject->path, name, sizeof(name));
+	memcpy(name, subject->path, sizeof(name));
+	subject->directory = inotify_add_watch(watcher->inotify, dirname(name), IN_MOVED_TO);
+}
+
+static void watcher_add(struct watcher *watcher, pid_t pid, int pidfd)
+{
+	struct subject *subject = command_require_memory(malloc(sizeof(*subject)));
+
+	*subject = (struct subject){
+		.next = watcher->subjects, .watcher = watcher, .pid = pid, .pidfd = pidfd
+	};
+	subject_watch_path(subject);
+	watcher->subjects = subject;
+	watcher->count++;
+}
+
+static void watcher_find_subjects(struct watcher *watcher)
+{
+	struct pids known = { 0 }, family = { 0 }, self = { 0 };
+
+	watcher_for_each(subject, watcher)
+	{
+		pids_add(&known, subject->pid);
+		pids_add(&family, subject->pid);
+	}
+	pids_add(&self, getpid());
+	family_add_descendants(&family, &self);
+	for (size_t i = 0; i < family.count; i++) {
+		const int pidfd =
+			pids_has(&known, family.all[i]) ? -1 : watcher_open_pidfd(family.all[i]);
+
+		if (pidfd >= 0)
+			watcher_add(watcher, family.all[i], pidfd);
+	}
+	pids_free(&known);
+	pids_free(&family);
+	pids_free(&self);
+}
+
+/* Whoever reads the command's messages must not have to wait for a daemon that it leaves behind. */
+static void watcher_bury(struct watcher *watcher, struct subject **link)
+{
+	struct subject *subject = *link;
+
+	subject_save(subject);
+	if (subject->pid == watcher->command)
+		child_discard(STDERR_FILENO);
+	*link = subject->next;
+	watcher->count--;
+	close(subject->pidfd);
+	free(subject);
+}
+
+static void watcher_await_deaths(struct watcher *watcher, uint64_t until)
+{
+	struct pollfd *deaths = command_require_memory(calloc(watcher->count, sizeof(*deaths)));
+	const struct timespec rest = clock_timespec(size_excess(until, clock_now()));
+	size_t i = 0;
+
+	watcher_for_each(subject, watcher) deaths[i++] =
+		(struct pollfd){ .fd = subject->pidfd, .events = POLLIN };
+	ppoll(deaths, watcher->count, &rest, NULL);
+	i = 0;
+	for (struct subject **link = &watcher->subjects; *link;) {
+		if (deaths[i++].revents)
+			watcher_bury(watcher, link);
+		else
+			link = &(*link)->next;
+	}
+	free(deaths);
+}
+
+static void watcher_run(struct watcher *watcher)
+{
+	const uint64_t period = watcher->plan->period;
+	uint64_t next_copy = clock_now() + PAUSE_MIN,
+		 next_save = period ? clock_now() + period : NEVER;
+
+	while (watcher->subjects) {
+		const uint64_t used = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+
+		if (clock_now() >= clock_earlier(next_copy, next_save)) {
+			watcher_read_events(watcher);
+			watcher_find_subjects(watcher);
+			watcher_for_each(subject, watcher) subject_copy(subject);
+			next_copy = clock_now() +
+				    size_max(PAUSE_MIN,
+					     PAUSE_TO_WORK *
+						     (clock_read(CLOCK_PROCESS_CPUTIME_ID) - used));
+		}
+		if (clock_now() >= next_save) {
+			watcher_for_each(subject, watcher) subject_save(subject);
+			next_save = clock_now() + period;
+		}
+		watcher_await_deaths(watcher, clock_earlier(next_copy, next_save));
+	}
+}
+
+/* It outlives the signals that end the command's group or service, and holds nothing of the command's. */
+static _Noreturn void watcher_main(const struct profile_plan *plan, pid_t command)
+{
+	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM };
+	struct watcher watcher = { .plan = plan, .command = command };
+
+	setsid();
+	prctl(PR_SET_NAME, "fallow-profile");
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		signal(ignored[i], SIG_IGN);
+	child_discard(STDOUT_FILENO);
+	child_discard(STDIN_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	watcher.inotify = inotify_init1(IN_NONBLOCK);
+	if (watcher.inotify < 0 || (plan->output[0] == '/' && chdir("/")))
+		command_fail(EXIT_FAILURE,
+			     "warning: a process that is killed will leave no profile: %m");
+	watcher.output.text = text_format("%c%s", '\0', plan->output);
+	watcher_add(&watcher, command, watcher_open_pidfd(command));
+	if (watcher.subjects->pidfd < 0)
+		_exit(EXIT_SUCCESS);
+	watcher_run(&watcher);
+	_exit(EXIT_SUCCESS);
+}
+
+/* Returns its id, or a negative number. It signals nothing as it ends, so wait() passes over it. */
+static long watcher_clone(const struct profile_plan *plan, pid_t command)
+{
+	const long watcher = syscall(SYS_clone, 0L, NULL, NULL, NULL, 0L);
+
+	if (!watcher)
+		watcher_main(plan, command);
+	return watcher;
+}
+
+/* The same, by way of a child that ends at once, so that the command does not have it among its own. */
+static long watcher_orphan(const struct profile_plan *plan, pid_t command)
+{
+	long *shared =
+		mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child;
+
+	if (shared == MAP_FAILED)
+		return -1;
+	*shared = -1;
+	child = child_start();
+	if (!child) {
+		*shared = watcher_clone(plan, command);
+		_exit(EXIT_SUCCESS);
+	}
+	child_wait(child, NULL);
+	return *shared;
+}
+
+void watcher_start(const struct profile_plan *plan)
+{
+	const pid_t command = getpid();
+	/* An orphan would come back to a namespace's first process, as an ordinary child. */
+	const long watcher = (command == 1 ? watcher_clone : watcher_orphan)(plan, command);
+
+	if (watcher < 0)
+		warnx("warning: a process that is killed will leave no profile, since no watcher can be started");
+	else
+		prctl(PR_SET_PTRACER, watcher, 0L, 0L, 0L);
+}
