@@ -2,7 +2,6 @@
 /* Chooses samples, and weighs each by the inverse of its chance. */
 #include "profile/sampler.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 
@@ -178,14 +177,6 @@ void sampler_start(void)
 	timeline_poll();
 }
 
-static bool sampler_is_own_code(void *address)
-{
-	struct dl_find_object own, found;
-
-	return !_dl_find_object(&profile_store, &own) && !_dl_find_object(address, &found) &&
-	       own.dlfo_link_map == found.dlfo_link_map;
-}
-
 /* A handler runs with a signal blocked. With none blocked, any Fallow frames are a safe callback. */
 NOINLINE bool sampler_was_interrupted(void)
 {
@@ -201,9 +192,9 @@ NOINLINE bool sampler_was_interrupted(void)
 	is_paused = true;
 	unwinder_walk(CALLER, &returns);
 	is_paused = false;
-	while (depth < returns.count && sampler_is_own_code(returns.addresses[depth]))
+	while (depth < returns.count && loader_is_own_code(returns.addresses[depth]))
 		depth++;
-	while (depth < returns.count && !sampler_is_own_code(returns.addresses[depth]))
+	while (depth < returns.count && !loader_is_own_code(returns.addresses[depth]))
 		depth++;
 	return depth < returns.count;
 }

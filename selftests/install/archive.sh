@@ -78,10 +78,33 @@ program_is_profiled_with_its_own_frames_even_under_the_preload() {
 	grep 'main;leak [0-9]*$' stacks
 }
 
+# Neither the program's own frames nor a wrapper's mean that the signal has interrupted Fallow.
+handler_that_exits_inside_a_wrapper_leaves_a_profile() {
+	cat >leave.c <<-END
+		#include <signal.h>
+		#include <stdlib.h>
+		#include <sys/syscall.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			signal(SIGTERM, exit);
+			return !malloc(32 << 20) || syscall(SYS_kill, getpid(), SIGTERM);
+		}
+	END
+	compile -o linked leave.c "$archive"
+	compile -o plain leave.c
+	for pair in :linked "$preload:plain"; do
+		run env FALLOW_PROFILE=stacks "LD_PRELOAD=${pair%:*}" "./${pair##*:}"
+		assert_eq '15 ' "$status $err"
+		rm stacks
+	done
+}
+
 ktap_main \
 	cxx_links_dynamic \
 	cxx_links_with_gold \
 	cxx_links_static \
 	c_links_static_and_misuse_is_named \
+	handler_that_exits_inside_a_wrapper_leaves_a_profile \
 	program_that_exports_it_serves_plugins_and_preloads \
 	program_is_profiled_with_its_own_frames_even_under_the_preload

@@ -15,11 +15,13 @@ function sections(kind, name) {
 	}
 }
 
-# The final link puts .text.unlikely first, next to the tables that the loader has just read.
+# The first code lies next to the tables that the loader has just read. The wrappers lie outside
+# the bounds that loader_is_own_code() uses.
 END {
-	print "SECTIONS\n{"
-	print "\t.text.unlikely 0 : {\n" fixed "\t\t*(.text.startup* .text.exit* .rodata.cst*)\n\t}"
-	print "\t.text 0 : { *(.text .text.*) }"
+	print "SECTIONS\n{\n\t.text 0 : {\n\t\tinstance_code = .;"
+	print fixed "\t\t*(.text.startup* .text.exit* .rodata.cst*)"
+	print "\t\tEXCLUDE_FILE(*/preload/*.o) *(.text .text.*)\n\t\tinstance_code_end = .;"
+	print "\t\t*(.text .text.*)\n\t}"
 	print "\t.bss 0 : {\n" zeroed "\t\t*(.bss .bss.*)\n\t}"
 	print "}"
 }

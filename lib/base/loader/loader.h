@@ -28,6 +28,12 @@ bool loader_is_locked_here(void);
 /* The same, even in a process of one thread. */
 bool loader_is_entered(void);
 
+/*
+ * Whether @address is in Fallow's code, but not in a wrapper of the C library's functions. Where
+ * libfallow.a is linked in, the rest of that file counts too.
+ */
+bool loader_is_own_code(void *address);
+
 /* Whether this copy of Fallow is part of a plug-in that dlclose() can take away. */
 bool loader_may_unload(void);
 

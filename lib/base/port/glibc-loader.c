@@ -78,6 +78,17 @@ bool loader_is_entered(void)
 	return loader_has_own_mutex();
 }
 
+bool loader_is_own_code(void *address)
+{
+	/* An instance has these, from order.awk. */
+	extern char instance_code[] __attribute__((weak, visibility("hidden")));
+	extern char instance_code_end[] __attribute__((weak, visibility("hidden")));
+
+	if (instance_code)
+		return span_contains(span_between(instance_code, instance_code_end), address);
+	return exports_object_at(address) == exports_object_at(loader_is_own_code);
+}
+
 bool loader_may_unload(void)
 {
 	const struct link_map *own = exports_object_at(loader_may_unload);
