@@ -56,6 +56,11 @@ static struct found slow_find(char *block)
 	return (struct found){ reservation, class };
 }
 
+bool fallow_slow_owns(const void *address)
+{
+	return reservation_of(address);
+}
+
 static size_t slow_size_of(struct found found, const void *block)
 {
 	if (found.class == CLASS_LARGE)

@@ -23,6 +23,9 @@ PRIVATE_API void fallow_slow_free(void *block, struct caller caller);
 PRIVATE_API void *fallow_slow_reallocate(void *block, size_t size, struct caller caller);
 PRIVATE_API size_t fallow_slow_usable_size(void *block);
 
+/* Whether @address lies in Fallow's memory, and so is no other allocator's block. */
+PRIVATE_API bool fallow_slow_owns(const void *address);
+
 /* M_PERTURB's byte, to fill blocks with as they come and go; or 0. If set, no thread caches any. */
 extern _Atomic int slow_perturb;
 
