@@ -8,7 +8,7 @@ least_mib=64
 
 job() {
 	need "$PYTHON"
-	(hosted PYTHONMALLOC=malloc "$PYTHON" "$jobs/records.py")
+	(hosted "$PYTHON" "$jobs/records.py")
 }
 
 modes_main

@@ -16,7 +16,7 @@ job() {
 	# The bytecode goes to the cache, whether its source is in the checkout or the system.
 	# Without PYTHONHOME the tests start their children with -I, which hides the other variables.
 	home=$("$PYTHON" -c 'import sys; print(sys.base_prefix)')
-	(hosted PYTHONMALLOC=malloc PYTHONHASHSEED=1 PYTHONPATH="$tests" PYTHONHOME="$home" \
+	(hosted PYTHONHASHSEED=1 PYTHONPATH="$tests" PYTHONHOME="$home" \
 		PYTHONPYCACHEPREFIX="$SELFTEST_BUILD/cache/bytecode" \
 		"$PYTHON" "$here/regression.py" "${choice:-steady}")
 }
