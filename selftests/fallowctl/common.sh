@@ -44,6 +44,11 @@ copy_build() {
 	chmod -R a+rX . "$1"
 }
 
+# preloads_under COMMAND...: the file names in the LD_PRELOAD that COMMAND passes on.
+preloads_under() {
+	"$@" printenv LD_PRELOAD | sed 's|[^:]*/||g; s/:/ /g'
+}
+
 need_root() {
 	[ "$(id -u)" -eq 0 ] || skip 'needs root'
 }

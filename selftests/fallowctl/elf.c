@@ -57,6 +57,8 @@ static void ask_everything(const struct elf_file *image)
 	expect_inside(image, elf_loader(image));
 	expect_inside(image, elf_find_needed(image, "libc."));
 	ASSERT_EQ(ELF_SYMBOL_ABSENT, elf_find_symbol(image, "no_such_symbol"));
+	/* Either answer will do for a damaged file. */
+	(void)elf_versions_are_met(image, "libc.so.6", image);
 }
 
 TEST_F(image, whole_program_is_understood)
@@ -66,6 +68,8 @@ TEST_F(image, whole_program_is_understood)
 	EXPECT_STREQ("libc.so.6", elf_find_needed(&self->whole, "libc."));
 	EXPECT_NULL(elf_find_needed(&self->whole, "libjemalloc"));
 	EXPECT_EQ(ELF_SYMBOL_IMPORTED, elf_find_symbol(&self->whole, "dladdr"));
+	EXPECT_FALSE(elf_versions_are_met(&self->whole, "libc.so.6", &self->whole));
+	EXPECT_TRUE(elf_versions_are_met(&self->whole, "libm.so.6", &self->whole));
 }
 
 TEST_F(image, truncated_program_is_not_overrun_or_called_static)

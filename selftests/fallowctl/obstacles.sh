@@ -26,12 +26,6 @@ loader_run_as_a_command_is_not_static() {
 	assert_eq libfallow-malloc.so "$out"
 }
 
-other_c_library_is_reported() {
-	compile musl "$empty" -Wl,--dynamic-linker=/nowhere/ld-musl.so.1
-	run "$fallowctl" run ./musl
-	assert_match '*warning: ./musl is built for another C library*' "$err"
-}
-
 other_architecture_is_reported() {
 	cp "$server" foreign
 	# e_machine
@@ -123,7 +117,6 @@ ktap_main \
 	static_program_is_reported_and_still_runs \
 	static_interpreter_is_reported \
 	loader_run_as_a_command_is_not_static \
-	other_c_library_is_reported \
 	other_architecture_is_reported \
 	own_malloc_is_reported \
 	taking_the_address_of_malloc_is_not_defining_it \

@@ -1,22 +1,22 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# PYTHONMALLOC=malloc reaches the Pythons that accept it, and nothing else.
+# fallowctl compare gives PYTHONMALLOC=malloc to the Pythons that accept it, and run gives it to none.
 # shellcheck source=selftests/fallowctl/common.sh disable=SC2016 # Inner shells expand them.
 . "$(dirname "$0")/common.sh"
 
 report='#include <stdio.h>
 #include <stdlib.h>
-int Py_BytesMain(void) { return puts(getenv("PYTHONMALLOC") ?: "unset") < 0; }'
+int Py_BytesMain(void) { return fputs(getenv("PYTHONMALLOC") ?: "unset", fopen("seen", "w")) < 0; }'
 main='int Py_BytesMain(void); int main(void) { return Py_BytesMain(); }'
-show='import os; print(os.environ.get("PYTHONMALLOC", "unset"))'
+show='import os; open("seen", "w").write(os.environ.get("PYTHONMALLOC", "unset"))'
 
 # gets VALUE COMMAND...
 gets() {
 	expected=$1
 	shift
-	run "$fallowctl" run "$@"
-	assert_ended 0 ''
-	assert_eq "$expected" "$out"
+	rm -f seen
+	compare --subjects glibc -- "$@"
+	assert_eq "0 $expected" "$status $(cat seen)"
 }
 
 # Sets python to the binary behind python3.
@@ -67,7 +67,7 @@ users_choice_is_kept() {
 }
 
 other_programs_do_not_get_it() {
-	gets unset sh -c 'echo "${PYTHONMALLOC-unset}"'
+	gets unset sh -c 'echo "${PYTHONMALLOC-unset}" >seen'
 }
 
 free_threaded_executable_does_not_get_it() {
@@ -85,16 +85,22 @@ shared_builds_are_told_apart_by_their_abi_flags() {
 }
 
 version_managers_shim_is_asked() {
-	script python3 '#!/bin/sh' 'echo "${PYTHONMALLOC-unset}"'
+	script python3 '#!/bin/sh' 'echo "${PYTHONMALLOC-unset}" >seen'
 	gets malloc ./python3
-	script python3.14t '#!/bin/sh' '[ -z "$PYTHONMALLOC" ] && echo unset'
+	script python3.14t '#!/bin/sh' '[ -z "$PYTHONMALLOC" ] && echo unset >seen'
 	gets unset ./python3.14t
 }
 
 other_scripts_run_only_once() {
 	script python-job '#!/bin/sh' 'echo ran >>log'
-	"$fallowctl" run ./python-job
+	compare --subjects glibc ./python-job
 	assert_eq ran "$(cat log)"
+}
+
+run_sets_nothing_and_asks_no_shim() {
+	script python3 '#!/bin/sh' 'echo "${PYTHONMALLOC-unset}" >>log'
+	"$fallowctl" run ./python3
+	assert_eq unset "$(cat log)"
 }
 
 comparison_adds_pythons_own_allocator() {
@@ -118,4 +124,5 @@ ktap_main \
 	shared_builds_are_told_apart_by_their_abi_flags \
 	version_managers_shim_is_asked \
 	other_scripts_run_only_once \
+	run_sets_nothing_and_asks_no_shim \
 	comparison_adds_pythons_own_allocator

@@ -20,11 +20,12 @@ command_keeps_its_arguments_input_pid_and_status() {
 }
 
 existing_preload_is_kept_behind_fallow() {
-	assert_eq "$preload:libm.so.6" "$(LD_PRELOAD=libm.so.6 "$fallowctl" run printenv LD_PRELOAD)"
+	assert_eq 'libfallow-malloc.so libm.so.6' "$(LD_PRELOAD=libm.so.6 preloads_under "$fallowctl" run)"
 }
 
 nested_runs_preload_once() {
-	assert_eq "$preload" "$("$fallowctl" run "$fallowctl" run printenv LD_PRELOAD)"
+	assert_eq libfallow-malloc.so "$(preloads_under "$fallowctl" run "$fallowctl" run)"
+	assert_eq libfallow-malloc.so "$(LD_PRELOAD=$preload preloads_under "$fallowctl" run)"
 }
 
 options_set_the_settings() {

@@ -16,7 +16,8 @@ everything_is_installed_for_everyone() {
 	umask 077
 	install_here
 	for file in bin/fallowctl lib/libfallow.a lib/libfallow-malloc.so lib/libfallow-gc.so \
-		lib/pkgconfig/fallow.pc share/man/man1/fallowctl.1 share/man/man7/fallow.7; do
+		lib/pkgconfig/fallow.pc lib/cmake/Fallow/FallowConfig.cmake \
+		share/man/man1/fallowctl.1 share/man/man7/fallow.7; do
 		[ -f "prefix/$file" ] || fail "$file is missing"
 	done
 	diff -r "$SELFTEST_SOURCE/lib/include" prefix/include
@@ -79,7 +80,8 @@ uninstall_removes_its_own_files_and_no_others() {
 	for target in install install uninstall uninstall; do
 		in_source "$target" "DESTDIR=$PWD/stage" PREFIX=/opt
 	done
-	assert_eq stage/opt/lib/libother.so "$(find stage ! -type d -o -name '*fallow*')"
+	assert_eq stage/opt/lib/libother.so \
+		"$(find stage ! -type d -o -iname '*fallow*' -o -path 'stage/opt/lib/*')"
 }
 
 ktap_main \

@@ -78,8 +78,8 @@ variable_that_fallow_lacks_is_refused() {
 }
 
 run_preloads_both_libraries_once() {
-	assert_eq "$preload:$collector:libm.so.6" \
-		"$(LD_PRELOAD=libm.so.6 "$fallowctl" run --gc "$fallowctl" run --gc printenv LD_PRELOAD)"
+	run env LD_PRELOAD=libm.so.6 "$fallowctl" run --gc "$fallowctl" run --gc printenv LD_PRELOAD
+	assert_eq libfallow-malloc.so:libfallow-gc.so:libm.so.6 "$(echo "$out" | sed 's|[^:]*/||g')"
 }
 
 program_with_libgc_built_in_gets_a_warning() {

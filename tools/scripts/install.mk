@@ -9,6 +9,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 PKGCONFIGDIR ?= $(LIBDIR)/pkgconfig
+CMAKEDIR = $(LIBDIR)/cmake/Fallow
 INSTALL ?= install
 LDCONFIG ?= /sbin/ldconfig
 
@@ -17,6 +18,11 @@ MAN_PAGES := $(wildcard Documentation/man/*.[1-9])
 MAN_SECTIONS := 1 3 7
 MAN_HEADERS := $(filter-out %/api.h %/fallow.h,$(PUBLIC_HEADERS))
 LIB_RELEASE := libfallow.so.$(VERSION)
+ARCHIVES := $(LIB_STATIC) $(wildcard $(BUILD)/libfallow-malloc.a)
+# These are installed if `make musl` has built them.
+MUSL_PRELOAD := $(BUILD)/libfallow-malloc-musl.so
+MUSL_ARCHIVE := $(BUILD)/libfallow-malloc-musl.a
+CMAKE_FILES := $(wildcard tools/packaging/cmake/*.cmake)
 
 # A directory may have spaces in its name, so it is only ever handled by the shell, quoted.
 shell_word = '$(subst ','\'',$(1))'
@@ -58,6 +64,21 @@ PC_LINES = $(call pc_variable,prefix,$(PREFIX)) \
 	'Libs: -L$${libdir} -lfallow' \
 	'Libs.private: -pthread'
 
+define install_cmake_file
+umask 022 && VERSION=$(VERSION) INCLUDEDIR="$$(realpath --relative-to=$(call staged,$(LIBDIR)) \
+	$(call staged,$(INCLUDEDIR)))" awk -f tools/scripts/fill-in.awk $(1) \
+	>$(call staged,$(CMAKEDIR)/$(notdir $(1)))
+
+endef
+
+# $(call link_for_any_libc,DIRECTORY[,musl]), quoted for the shell.
+link_for_any_libc = tools/scripts/libc-links.sh $(1) "$$($(CC) -dumpmachine)" $(2)
+
+# fallowctl uses these links in the build too. The one for musl may lead nowhere.
+all: $(BUILD)/fallow
+$(BUILD)/fallow: tools/scripts/libc-links.sh
+	$(call quiet,LN) $(call link_for_any_libc,$(BUILD),musl) && touch $@
+
 # Only when the libraries went straight into a directory that the loader's cache covers.
 refresh_loader_cache = $(if $(DESTDIR),, \
 	if $(LDCONFIG) -NXv 2>/dev/null | cut -d: -f1 | grep -qxF $(call shell_word,$(LIBDIR)); \
@@ -70,18 +91,21 @@ refresh_loader_cache = $(if $(DESTDIR),, \
 install: all
 	$(check_directories)
 	umask 022 && mkdir -p $(call staged,$(BINDIR)) $(call staged,$(LIBDIR)) \
-		$(call staged,$(PKGCONFIGDIR)) $(call staged,$(INCLUDEDIR)/fallow) \
+		$(call staged,$(PKGCONFIGDIR)) $(call staged,$(CMAKEDIR)) \
+		$(call staged,$(INCLUDEDIR)/fallow) \
 		$(foreach section,$(MAN_SECTIONS),$(call staged,$(MANDIR)/man$(section)))
 	$(INSTALL) -m 644 $(PUBLIC_HEADERS) $(call staged,$(INCLUDEDIR)/fallow)
-	$(INSTALL) -m 644 $(LIB_STATIC) $(call staged,$(LIBDIR))
+	$(INSTALL) -m 644 $(ARCHIVES) $(wildcard $(MUSL_ARCHIVE)) $(call staged,$(LIBDIR))
 	$(INSTALL) -m 755 $(BUILD)/$(SONAME) $(call staged,$(LIBDIR)/$(LIB_RELEASE))
 	ln -sf $(LIB_RELEASE) $(call staged,$(LIBDIR)/$(SONAME))
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(notdir $(LIB_SHARED)))
-	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(call staged,$(LIBDIR))
+	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(wildcard $(MUSL_PRELOAD)) $(call staged,$(LIBDIR))
+	$(call link_for_any_libc,$(call staged,$(LIBDIR)),$(if $(wildcard $(MUSL_PRELOAD)),musl))
 	$(call link_fallowctl,$(call staged,$(BINDIR)/fallowctl),$(INSTALLED_RPATH))
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)
 	printf '%s\n' $(PC_LINES) >$(call staged,$(PKGCONFIGDIR)/fallow.pc)
 	chmod 644 $(call staged,$(PKGCONFIGDIR)/fallow.pc)
+	$(foreach file,$(CMAKE_FILES),$(call install_cmake_file,$(file)))
 	$(foreach page,$(MAN_PAGES),$(INSTALL) -m 644 $(page) $(call man_directory,$(page)) &&) true
 	awk -f tools/scripts/man-settings.awk Documentation/settings.md Documentation/man/fallow.7 \
 		>$(call man_directory,.7)/fallow.7
@@ -92,14 +116,21 @@ install: all
 uninstall:
 	$(check_directories)
 	rm -f $(call staged,$(BINDIR)/fallowctl) $(call staged,$(PKGCONFIGDIR)/fallow.pc) \
-		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(LIB_STATIC) $(LIB_PRELOAD) $(LIB_GC), \
-			$(call staged,$(LIBDIR)/$(notdir $(file)))) \
+		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(ARCHIVES) $(LIB_PRELOAD) $(LIB_GC) \
+			$(MUSL_PRELOAD) $(MUSL_ARCHIVE),$(call staged,$(LIBDIR)/$(notdir $(file)))) \
+		$(foreach file,$(CMAKE_FILES),$(call staged,$(CMAKEDIR)/$(notdir $(file)))) \
 		$(foreach file,$(PUBLIC_HEADERS),$(call staged,$(INCLUDEDIR)/fallow/$(notdir $(file)))) \
 		$(foreach page,$(MAN_PAGES),$(call man_directory,$(page))/$(notdir $(page))) \
 		$(foreach header,$(MAN_HEADERS), \
 			$(foreach name,$(call man_page,$(header)) $(call man_links,$(header)), \
 				$(call man_directory,.3)/$(name)))
-	[ ! -d $(call staged,$(INCLUDEDIR)/fallow) ] || \
-		rmdir --ignore-fail-on-non-empty $(call staged,$(INCLUDEDIR)/fallow)
+	[ ! -d $(call staged,$(LIBDIR)/fallow) ] || \
+		find $(call staged,$(LIBDIR)/fallow) \( -type l -o -type d -empty \) -delete
+	for directory in $(call staged,$(INCLUDEDIR)/fallow) $(call staged,$(CMAKEDIR)) \
+		$(call staged,$(LIBDIR)/cmake) $(call staged,$(PKGCONFIGDIR)) \
+		$(foreach section,$(MAN_SECTIONS),$(call staged,$(MANDIR)/man$(section))); do \
+		[ ! -d "$$directory" ] || [ -L "$$directory" ] || \
+			rmdir --ignore-fail-on-non-empty "$$directory" || exit; \
+	done
 	$(refresh_loader_cache)
 	echo 'Removed Fallow from' $(call staged,$(PREFIX))

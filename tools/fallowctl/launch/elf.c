@@ -170,3 +170,58 @@ enum elf_symbol elf_find_symbol(const struct elf_file *elf, const char *name)
 	}
 	return ELF_SYMBOL_ABSENT;
 }
+
+/* Each record of a table of versions holds the distance to the next, which is 0 in the last. */
+static bool elf_defines_version(const struct elf_file *elf, const char *version)
+{
+	ElfW(Verdef) definition = { .vd_next = 1 };
+	struct table table;
+
+	if (!elf_find_table(elf, SHT_GNU_verdef, &table))
+		return false;
+	for (uint64_t at = table.entries.sh_offset; definition.vd_next; at += definition.vd_next) {
+		ElfW(Verdaux) entry;
+		const char *name;
+
+		if (!elf_read(elf, at, 0, &definition, sizeof(definition)) ||
+		    !elf_read(elf, at + definition.vd_aux, 0, &entry, sizeof(entry)))
+			break;
+		name = elf_string(elf, table.names.sh_offset, entry.vda_name);
+		if (name && !strcmp(name, version))
+			return true;
+	}
+	return false;
+}
+
+static bool elf_need_is_met(const struct elf_file *elf, const struct table *table, uint64_t at,
+			    const struct elf_file *provider)
+{
+	ElfW(Vernaux) entry = { .vna_next = 1 };
+
+	for (; entry.vna_next && elf_read(elf, at, 0, &entry, sizeof(entry));
+	     at += entry.vna_next) {
+		const char *version = elf_string(elf, table->names.sh_offset, entry.vna_name);
+
+		if (version && !elf_defines_version(provider, version))
+			return false;
+	}
+	return true;
+}
+
+bool elf_versions_are_met(const struct elf_file *elf, const char *name,
+			  const struct elf_file *provider)
+{
+	ElfW(Verneed) need = { .vn_next = 1 };
+	struct table table;
+
+	if (!elf_find_table(elf, SHT_GNU_verneed, &table))
+		return true;
+	for (uint64_t at = table.entries.sh_offset;
+	     need.vn_next && elf_read(elf, at, 0, &need, sizeof(need)); at += need.vn_next) {
+		const char *file = elf_string(elf, table.names.sh_offset, need.vn_file);
+
+		if (file && !strcmp(file, name))
+			return elf_need_is_met(elf, &table, at + need.vn_aux, provider);
+	}
+	return true;
+}

@@ -35,4 +35,8 @@ const char *elf_find_needed(const struct elf_file *elf, const char *prefix);
 
 enum elf_symbol elf_find_symbol(const struct elf_file *elf, const char *name);
 
+/* Whether @provider defines every symbol version that @elf asks of the library called @name. */
+bool elf_versions_are_met(const struct elf_file *elf, const char *name,
+			  const struct elf_file *provider);
+
 #endif

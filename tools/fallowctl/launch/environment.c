@@ -12,20 +12,25 @@
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
 
+/* glibc's loader expands the variable, and musl's does not. tools/scripts/libc-links.sh has more. */
+#define ANY_LIBC_FOLDER "fallow/$PLATFORM/"
+
 void environment_set(const char *name, const char *value)
 {
 	if (setenv(name, value, true))
 		command_fail(EXIT_FAILURE, "cannot set %s: %m", name);
 }
 
-/* A preload lies beside the loaded libfallow.so, which is found by the address of its version string. */
-char *environment_locate_preload(enum preload which)
+static const char *const preload_names[] = {
+	[PRELOAD_MALLOC] = "libfallow-malloc.so",
+	[PRELOAD_GC] = "libfallow-gc.so",
+	[PRELOAD_MUSL] = "libfallow-malloc-musl.so",
+};
+
+/* The loaded libfallow.so is found by the address of its version string. */
+static char *environment_beside_library(const char *folder, const char *name)
 {
-	static const char *const names[] = {
-		[PRELOAD_MALLOC] = "libfallow-malloc.so",
-		[PRELOAD_GC] = "libfallow-gc.so",
-	};
-	char *library, *preload;
+	char *library, *path;
 	Dl_info info;
 
 	if (!dladdr(fallow_version(), &info))
@@ -33,9 +38,27 @@ char *environment_locate_preload(enum preload which)
 	library = realpath(info.dli_fname, NULL);
 	if (!library)
 		command_fail(COMMAND_CANNOT_PRELOAD, "cannot resolve %s: %m", info.dli_fname);
-	preload = text_format("%.*s%s", (int)(basename(library) - library), library, names[which]);
+	path = text_format("%.*s%s%s", (int)(basename(library) - library), library, folder, name);
 	free(library);
-	return preload;
+	return path;
+}
+
+char *environment_locate_preload(enum preload which)
+{
+	return environment_beside_library("", preload_names[which]);
+}
+
+/* glibc's loader is asked whether the links lead it to the library that it has already. */
+char *environment_locate_for_any_libc(enum preload which)
+{
+	char *library = environment_beside_library(ANY_LIBC_FOLDER, "libfallow.so.0");
+	void *loaded = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+
+	free(library);
+	if (!loaded)
+		return NULL;
+	dlclose(loaded);
+	return environment_beside_library(ANY_LIBC_FOLDER, preload_names[which]);
 }
 
 /* LD_PRELOAD is split at spaces and colons, LD_LIBRARY_PATH at colons and semicolons. */
@@ -80,4 +103,21 @@ void environment_add_preload(const char *library)
 	environment_prepend("LD_LIBRARY_PATH", directory);
 	environment_prepend("LD_PRELOAD", name);
 	free(directory);
+}
+
+void environment_remove_preloads(const char *prefix)
+{
+	char *old = text_format("%s", getenv("LD_PRELOAD") ?: "");
+	char *kept = text_format("%s", old), *end = kept, *rest;
+
+	for (char *entry = strtok_r(old, ": ", &rest); entry; entry = strtok_r(NULL, ": ", &rest)) {
+		if (!text_starts_with(basename(entry), prefix))
+			end = stpcpy(end == kept ? end : stpcpy(end, ":"), entry);
+	}
+	if (end == kept)
+		unsetenv("LD_PRELOAD");
+	else
+		environment_set("LD_PRELOAD", kept);
+	free(kept);
+	free(old);
 }

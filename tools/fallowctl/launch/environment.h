@@ -6,6 +6,7 @@
 enum preload {
 	PRELOAD_MALLOC,
 	PRELOAD_GC,
+	PRELOAD_MUSL,
 };
 
 /* Exits if it cannot. */
@@ -15,6 +16,12 @@ void environment_set(const char *name, const char *value);
 char *environment_locate_preload(enum preload which);
 
 /*
+ * Returns a path that leads glibc's loader to the preload, and musl's to its own build of it or to
+ * nothing. The caller frees it. NULL if this installation has no links for that.
+ */
+char *environment_locate_for_any_libc(enum preload which);
+
+/*
  * Returns NULL if @library can be preloaded as far as its name tells, or else a static phrase
  * saying why not. A name without a slash is left for the loader to find.
  */
@@ -22,5 +29,8 @@ const char *environment_preload_obstacle(const char *library);
 
 /* Puts @library, which must have no obstacle, ahead of whatever this environment preloads. */
 void environment_add_preload(const char *library);
+
+/* Drops each library whose file name starts with @prefix from what this environment preloads. */
+void environment_remove_preloads(const char *prefix);
 
 #endif

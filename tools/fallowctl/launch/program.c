@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Finds what would keep a preloaded allocator out of a program.
- *
- * CPython keeps small objects away from malloc unless PYTHONMALLOC says otherwise, and a
- * free-threaded build refuses to start if it does. So both kinds are recognised too.
- */
+/* Finds what would keep a preloaded allocator out of a program, and chooses its preloads. */
 #include "tools/fallowctl/launch/program.h"
 
 #include <err.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -20,9 +14,10 @@
 
 #include "base/compiler.h"
 #include "tools/fallowctl/cli/command.h"
-#include "tools/fallowctl/launch/child.h"
 #include "tools/fallowctl/launch/elf.h"
 #include "tools/fallowctl/launch/environment.h"
+#include "tools/fallowctl/launch/libc.h"
+#include "tools/fallowctl/launch/python.h"
 #include "tools/fallowctl/launch/resolve.h"
 
 static const struct allocator {
@@ -55,19 +50,13 @@ static const char *program_privilege_obstacle(const char *path)
 	return NULL;
 }
 
-static const char *program_link_obstacle(const char *path, const struct elf_file *elf,
-					 const struct elf_file *self)
+static const char *program_link_obstacle(const char *path, const struct elf_file *elf)
 {
-	const char *own_loader = elf_loader(self);
-	const char *loader = elf_loader(elf);
-
-	/* The loader has no loader, but run as a command it honours LD_PRELOAD. */
-	if (own_loader && !strcmp(basename(path), basename(own_loader)))
+	/* A loader has no loader, but run as a command it honours LD_PRELOAD. */
+	if (libc_is_loader(path))
 		return NULL;
 	if (elf_is_static(elf))
 		return "is statically linked";
-	if (loader && own_loader && strcmp(basename(loader), basename(own_loader)) != 0)
-		return "is built for another C library";
 	if (elf_find_symbol(elf, "malloc") == ELF_SYMBOL_DEFINED)
 		return "defines its own malloc";
 	return NULL;
@@ -83,38 +72,49 @@ static const char *program_find_allocator(const struct elf_file *elf)
 	return NULL;
 }
 
-static bool program_is_free_threaded(const struct elf_file *elf)
+static void program_read_elf(struct program *program)
 {
-	const char *library = elf_find_needed(elf, "libpython");
+	struct elf_file elf;
 
-	/* The ABI flags follow the version: libpython3.13t.so, or libpython3.13td.so. */
-	if (library)
-		return !fnmatch("libpython*[0-9]t*.so*", library, 0);
-	/* Only free-threaded builds keep a separate count of other threads' references. */
-	return elf_find_symbol(elf, "_Py_DecRefShared") != ELF_SYMBOL_ABSENT;
+	if (elf_open(&elf, program->path))
+		return;
+	program->obstacle = program_link_obstacle(program->path, &elf);
+	program->allocator = program_find_allocator(&elf);
+	program->has_own_libgc =
+		elf_find_symbol(&elf, "GC_malloc_kind_global") == ELF_SYMBOL_DEFINED;
+	elf_close(&elf);
 }
 
-static bool program_is_python(const struct elf_file *elf)
+/* Finds every obstacle but the C library, which it returns. */
+static enum libc program_examine(struct program *program, const struct resolution *resolution)
 {
-	if (elf_find_symbol(elf, "Py_BytesMain") == ELF_SYMBOL_ABSENT &&
-	    elf_find_symbol(elf, "Py_Main") == ELF_SYMBOL_ABSENT)
-		return false;
-	return !program_is_free_threaded(elf);
+	const enum libc libc = libc_of(resolution->path);
+
+	*program = (struct program){ 0 };
+	memcpy(program->path, resolution->path, sizeof(program->path));
+	if (libc != LIBC_OTHER_MACHINE)
+		program_read_elf(program);
+	if (!program->obstacle)
+		program->obstacle = program_privilege_obstacle(program->path);
+	if (!program->obstacle && resolution->preload_dropped)
+		program->obstacle = "is started through env without this LD_PRELOAD";
+	return libc;
 }
 
-/* For a script that stands in for a Python, such as a version manager's shim. It runs the script. */
-static bool program_wraps_python(const char *path)
+int program_inspect(struct program *program, char *const *command)
 {
-	pid_t child = child_start();
+	struct resolution resolution;
+	const int error = resolve_command(&resolution, command);
+	enum libc libc;
 
-	if (!child) {
-		child_discard(STDOUT_FILENO);
-		child_discard(STDERR_FILENO);
-		environment_set("PYTHONMALLOC", "malloc");
-		execl(path, path, "-S", "-c", "", NULL);
-		_exit(EXIT_FAILURE);
-	}
-	return child_wait(child, NULL) == 0;
+	*program = (struct program){ 0 };
+	if (error)
+		return error;
+	libc = program_examine(program, &resolution);
+	if (libc != LIBC_GLIBC)
+		program->obstacle = libc_obstacle(libc);
+	program->python = !program->obstacle && python_accepts_malloc(&resolution);
+	return 0;
 }
 
 void program_set_python_malloc(void)
@@ -123,60 +123,67 @@ void program_set_python_malloc(void)
 		environment_set("PYTHONMALLOC", "malloc");
 }
 
-static void program_read_elf(struct program *program)
-{
-	struct elf_file elf, self;
-
-	if (elf_open(&self, "/proc/self/exe"))
-		return;
-	if (elf_open(&elf, program->path))
-		goto close_self;
-	if (elf_same_machine(&elf, &self)) {
-		program->obstacle = program_link_obstacle(program->path, &elf, &self);
-		program->allocator = program_find_allocator(&elf);
-		program->python = program_is_python(&elf);
-		program->has_own_libgc =
-			elf_find_symbol(&elf, "GC_malloc_kind_global") == ELF_SYMBOL_DEFINED;
-	} else {
-		program->obstacle = "is built for another architecture";
-	}
-	elf_close(&elf);
-close_self:
-	elf_close(&self);
-}
-
-int program_inspect(struct program *program, char *const *command)
-{
-	struct resolution resolution;
-	int error = resolve_command(&resolution, command);
-
-	*program = (struct program){ 0 };
-	if (error)
-		return error;
-	memcpy(program->path, resolution.path, sizeof(program->path));
-	program_read_elf(program);
-	if (!program->obstacle)
-		program->obstacle = program_privilege_obstacle(program->path);
-	if (!program->obstacle && resolution.preload_dropped)
-		program->obstacle = "is started through env without this LD_PRELOAD";
-
-	/* Without a better malloc to go to, Python is best left on its own allocator. */
-	if (program->obstacle)
-		program->python = false;
-	else if (resolution.python_wrapper[0])
-		program->python = program_wraps_python(resolution.python_wrapper);
-	return 0;
-}
-
-static void program_preload(enum preload which)
+/*
+ * Each C library dies of a preload that is built for the other. So where the program or its
+ * children may be of both kinds, the preload goes by a path that suits both.
+ */
+static void program_preload(enum preload which, bool for_any_libc)
 {
 	char *library = environment_locate_preload(which);
+	char *shared = for_any_libc ? environment_locate_for_any_libc(which) : NULL;
 	const char *obstacle = environment_preload_obstacle(library);
 
 	if (obstacle)
 		command_fail(COMMAND_CANNOT_PRELOAD, "cannot preload %s: %s", library, obstacle);
-	environment_add_preload(library);
+	environment_remove_preloads(basename(library));
+	environment_add_preload(shared ?: library);
+	free(shared);
 	free(library);
+}
+
+static bool program_has_preload(enum preload which)
+{
+	char *library = environment_locate_preload(which);
+	const bool exists = !access(library, F_OK);
+
+	free(library);
+	return exists;
+}
+
+static bool program_can_serve_any_libc(void)
+{
+	char *shared = environment_locate_for_any_libc(PRELOAD_MALLOC);
+	const bool can = shared;
+
+	free(shared);
+	return can;
+}
+
+/* @first is the C library of env, if the command goes through it. Returns an obstacle, or NULL. */
+static const char *program_choose_preloads(enum libc libc, enum libc first, bool replaces_libgc)
+{
+	const bool has_musl = libc == LIBC_MUSL || first == LIBC_MUSL;
+	const bool for_any_libc =
+		(has_musl || libc_musl_is_installed()) && program_can_serve_any_libc();
+
+	/* What an outer fallowctl has preloaded is for glibc. */
+	if (libc != LIBC_GLIBC || first != LIBC_GLIBC)
+		environment_remove_preloads("libfallow");
+	if (!libc_is_supported(libc))
+		return libc_obstacle(libc);
+	if (first != libc && !(libc_is_supported(first) && for_any_libc))
+		return "is started through an env that is built for another C library";
+
+	if (libc == LIBC_GLIBC || for_any_libc) {
+		if (replaces_libgc)
+			program_preload(PRELOAD_GC, for_any_libc);
+		program_preload(PRELOAD_MALLOC, for_any_libc);
+	} else if (program_has_preload(PRELOAD_MUSL)) {
+		program_preload(PRELOAD_MUSL, false);
+	}
+	if (libc == LIBC_MUSL && !program_has_preload(PRELOAD_MUSL))
+		return "is built for musl, and libfallow-malloc-musl.so is not installed";
+	return NULL;
 }
 
 static void program_warn(const struct program *program)
@@ -192,20 +199,23 @@ static void program_warn(const struct program *program)
 
 void program_run_on_fallow(char **command, bool replaces_libgc)
 {
+	struct resolution resolution;
+	const int error = resolve_command(&resolution, command);
 	struct program program;
-	const int error = program_inspect(&program, command);
+	const char *obstacle;
+	enum libc libc;
 
 	if (error)
 		command_cannot_execute(command[0], -error);
-	if (replaces_libgc)
-		program_preload(PRELOAD_GC);
-	program_preload(PRELOAD_MALLOC);
+	libc = program_examine(&program, &resolution);
+	obstacle = program_choose_preloads(libc, resolution.env[0] ? libc_of(resolution.env) : libc,
+					   replaces_libgc);
+	if (obstacle)
+		program.obstacle = obstacle;
 	program_warn(&program);
-	if (replaces_libgc && program.has_own_libgc)
-		warnx("warning: %s has libgc built in, so it will not run on Fallow's collector",
-		      program.path);
-	if (program.python)
-		program_set_python_malloc();
+	if (replaces_libgc && (program.has_own_libgc || libc == LIBC_MUSL))
+		warnx("warning: %s %s, so it will not run on Fallow's collector", program.path,
+		      libc == LIBC_MUSL ? "is built for musl" : "has libgc built in");
 	execvp(command[0], command);
 	command_cannot_execute(command[0], errno);
 }

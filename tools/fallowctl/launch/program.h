@@ -9,7 +9,7 @@
 struct program {
 	/* The executable that does the work, which for a script is its interpreter. */
 	char path[PATH_MAX];
-	/* Why a preload will not serve its malloc, as a phrase to follow @path; else NULL. */
+	/* Why a preload for glibc will not serve its malloc, as a phrase to follow @path; else NULL. */
 	const char *obstacle;
 	/* An allocator that it links, whose malloc a preload does displace; else NULL. */
 	const char *allocator;
@@ -27,7 +27,7 @@ int program_inspect(struct program *program, char *const *command);
 /* Becomes @command, with Fallow as its malloc. */
 _Noreturn void program_run_on_fallow(char **command, bool replaces_libgc);
 
-/* Sets PYTHONMALLOC=malloc, unless the user has set that variable. */
+/* Sets PYTHONMALLOC=malloc for the sake of other allocators, unless the user has set that variable. */
 void program_set_python_malloc(void);
 
 #endif

@@ -144,6 +144,8 @@ int resolve_command(struct resolution *resolution, char *const *command)
 			if (resolve_search(path, command[0], "."))
 				break;
 		} else if (!strcmp(basename(path), "env")) {
+			if (!resolution->env[0])
+				memcpy(resolution->env, path, PATH_MAX);
 			command = resolve_skip_env(resolution, command, &search);
 			if (!command || resolve_search(path, command[0], search))
 				break;

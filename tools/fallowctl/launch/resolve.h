@@ -11,6 +11,8 @@ struct resolution {
 	char path[PATH_MAX];
 	/* The first script on the way that has a Python's name, or empty. */
 	char python_wrapper[PATH_MAX];
+	/* The first env(1) on the way, which must load the preload too; or empty. */
+	char env[PATH_MAX];
 	/* Whether env(1) removes or replaces LD_PRELOAD on the way. */
 	bool preload_dropped;
 };
