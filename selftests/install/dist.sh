@@ -10,9 +10,25 @@ need_history() {
 	git -C "$SELFTEST_SOURCE" rev-parse HEAD >commit 2>&1 || skip "$(head -n 1 commit)"
 }
 
+# borrow_objects SOURCE: gives it this build's objects, and dates its files so that make compiles
+# only what differs from the checkout or includes a header that is missing. Other flags would make
+# every object stale.
+borrow_objects() {
+	[ "$SELFTEST_BUILD" = "$SELFTEST_SOURCE/build" ] && make -s -C "$1" build/flags &&
+		cmp -s "$SELFTEST_BUILD/flags" "$1/build/flags" || return
+	find "$1" -type f -exec touch -d @1 {} +
+	mkdir "$1/build/obj"
+	for part in lib numa uffd tools; do
+		cp -Rp "$SELFTEST_BUILD/obj/$part" "$1/build/obj"
+	done
+	git -C "$SELFTEST_SOURCE" diff -z --name-only --no-renames HEAD | (cd "$1" && xargs -0r touch -c)
+}
+
 # install_and_remove SOURCE
 install_and_remove() {
-	make -s -j2 -C "$1" install "PREFIX=$PWD/prefix" CFLAGS=-O0 >make.log
+	flags=
+	borrow_objects "$1" || flags=CFLAGS=-O0
+	make -s -j2 -C "$1" install "PREFIX=$PWD/prefix" ${flags:+"$flags"} >make.log
 	rm -rf "$1"
 	run prefix/bin/fallowctl run grep -c "$PWD/prefix/lib/libfallow-malloc" /proc/self/maps
 	assert_eq '0 ' "$status $err"
