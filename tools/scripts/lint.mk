@@ -33,7 +33,7 @@ lint-cycles: all
 	@tools/scripts/check-cycles.sh $(BUILD)/obj
 
 lint-shell:
-	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh')
+	@shellcheck --external-sources .ci/run $(call lint_find,-name '*.sh' -o -name '*.post*')
 
 lint-python:
 	@flake8 $(LINT_PYTHON)

@@ -3,7 +3,7 @@
 # Installs the Debian or Ubuntu packages that a job needs and this machine lacks. On any other
 # system it names them and succeeds, so that the job can use what is there.
 #
-#   tools/scripts/packages.sh build|demo|test|runtimes|readers|vm|lint|bench|services...
+#   tools/scripts/packages.sh build|demo|test|deb|fresh|runtimes|readers|vm|lint|bench|services...
 set -euf
 
 # An entry is PACKAGE[,NEWER-NAME...][=EVIDENCE]. The evidence, a command or a pattern for a file,
@@ -14,6 +14,7 @@ toolchain="$toolchain libxxhash-dev=/usr/include/xxhash.h liburing-dev=/usr/incl
 toolchain="$toolchain libdw-dev=/usr/include/elfutils/libdwfl.h zlib1g-dev=/usr/include/zlib.h"
 toolchain="$toolchain systemtap-sdt-dev=/usr/include/*/sys/sdt.h libunwind8"
 toolchain="$toolchain libgc-dev=/usr/include/gc/gc.h valgrind=/usr/include/valgrind/memcheck.h"
+toolchain="$toolchain libiberty-dev=/usr/include/libiberty/demangle.h"
 python='python3=/usr/bin/python3'
 # The redis-server package would start a service. Its binary is a link to redis-check-rdb.
 programs="$python g++=g++ git=git ruby=ruby lua5.4=lua5.4 redis-tools=redis-check-rdb"
@@ -39,8 +40,18 @@ group_entries() {
 		;;
 	test)
 		echo "$toolchain $programs libjemalloc2 nodejs=node $jdk $on_libgc $with_plugins" \
-			'python3-psutil spin=spin strace=strace' \
+			'python3-psutil python3-gunicorn spin=spin strace=strace musl-tools=musl-gcc' \
+			'python3-yaml uwsgi-plugin-python3 cmake=cmake' \
+			'systemd=systemd-analyze' \
 			"abigail-tools=abidiff pkg-config=pkg-config man-db=man linux-perf,linux-tools-generic=perf"
+		;;
+	deb)
+		# dpkg-buildpackage asks dpkg, so no other evidence will do.
+		echo "build-essential debhelper $(echo "$toolchain" | sed 's/=[^ ]*//g') musl-tools"
+		;;
+	fresh)
+		echo 'debootstrap=/usr/sbin/debootstrap lintian=lintian git=git' \
+			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	runtimes)
 		echo "$toolchain $on_libgc poke=poke crystal=crystal nix-bin=nix-instantiate" \
@@ -63,7 +74,7 @@ group_entries() {
 			'libclang-rt-dev=/usr/lib/llvm-*/lib/clang/*/lib/*/libclang_rt.tsan*.a'
 		;;
 	*)
-		say "no group is called '$1'; the groups are build, demo, test, runtimes, readers, vm, lint, bench and services"
+		say "no group is called '$1'; the groups are build, demo, test, deb, fresh, runtimes, readers, vm, lint, bench and services"
 		return 2
 		;;
 	esac
@@ -122,7 +133,7 @@ without_a_postgres_cluster() {
 }
 
 if [ $# -eq 0 ]; then
-	echo "usage: $0 build|demo|test|runtimes|readers|vm|lint|bench|services..." >&2
+	echo "usage: $0 build|demo|test|deb|fresh|runtimes|readers|vm|lint|bench|services..." >&2
 	exit 2
 fi
 
