@@ -73,6 +73,7 @@ opened_libpython_is_reached() {
 
 restarted_python_is_reached() {
 	embedded "$best" global start 'import json' stop start "$run_probe" stop
+	embedded "$best" global start stop decode start "$run_probe" stop
 }
 
 # uWSGI has its own Python, which is the distribution's.

@@ -14,6 +14,9 @@
 #include "malloc/preload/export.h"
 #include "preload/rebind.h"
 
+/* The upper half of Py_Version. */
+#define PYTHON_3_12 0x030c
+
 /* PyMemAllocatorDomain */
 enum python_domain {
 	PYTHON_RAW,
@@ -30,8 +33,17 @@ struct python_allocator {
 	void (*free)(void *context, void *block);
 };
 
-/* CPython has exported all of these since version 3.8. */
+/* PyStatus */
+struct python_status {
+	int is_failure;
+	const char *function;
+	const char *message;
+	int exit_status;
+};
+
+/* CPython has exported all of these functions since version 3.8. */
 struct python {
+	const struct link_map *object;
 	const char *(*allocator_name)(void);
 	void *(*first_interpreter)(void);
 	void (*get_allocator)(enum python_domain domain, struct python_allocator *allocator);
@@ -75,12 +87,28 @@ static bool python_find(struct python *python, const struct link_map *object)
 	python->allocator_name = exports_address(object, "_PyMem_GetCurrentAllocatorName");
 	if (!python->allocator_name)
 		return false;
+	python->object = object;
 	python->first_interpreter = exports_address(object, "PyInterpreterState_Head");
 	python->get_allocator = exports_address(object, "PyMem_GetAllocator");
 	python->set_allocator = exports_address(object, "PyMem_SetAllocator");
 	python->add_debug_hooks = exports_address(object, "PyMem_SetupDebugHooks");
 	return python->first_interpreter && python->get_allocator && python->set_allocator &&
 	       python->add_debug_hooks;
+}
+
+/*
+ * The name of Python's allocators, or NULL. Version 3.12 reads it under a lock that does not exist
+ * yet if the caller is an early Py_DecodeLocale(). Its own early functions make the same call.
+ */
+static const char *python_allocator_name(const struct python *python)
+{
+	const unsigned long *version = exports_address(python->object, "Py_Version");
+	struct python_status (*make_locks)(void) =
+		exports_address(python->object, "_PyRuntime_Initialize");
+
+	if (version && *version >> 16 == PYTHON_3_12 && (!make_locks || make_locks().is_failure))
+		return NULL;
+	return python->allocator_name();
 }
 
 static bool python_user_has_chosen(void)
@@ -112,7 +140,7 @@ static void python_adopt(const struct python *python)
 {
 	const struct python_allocator fallow = { NULL, python_malloc, python_calloc, python_realloc,
 						 python_free };
-	const char *name = python->first_interpreter() ? NULL : python->allocator_name();
+	const char *name = python->first_interpreter() ? NULL : python_allocator_name(python);
 	/* -X dev undoes the first replacement, and puts checks in front of pymalloc. */
 	const bool has_checks = name && pymalloc.free && !strcmp(name, "pymalloc_debug");
 
