@@ -50,7 +50,8 @@ group_entries() {
 		echo "build-essential debhelper $(echo "$toolchain" | sed 's/=[^ ]*//g') musl-tools"
 		;;
 	fresh)
-		echo 'debootstrap=/usr/sbin/debootstrap lintian=lintian git=git' \
+		echo 'debootstrap=/usr/sbin/debootstrap lintian=lintian git=git cpio=cpio' \
+			'qemu-system-x86=qemu-system-x86_64' \
 			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	runtimes)

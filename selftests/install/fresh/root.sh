@@ -8,6 +8,8 @@
 . "$SELFTEST_SOURCE/selftests/harness/ktap.sh"
 # shellcheck source=selftests/install/recipes.sh
 . "$SELFTEST_SOURCE/selftests/install/recipes.sh"
+# shellcheck source=selftests/vm/guests.sh
+. "$SELFTEST_SOURCE/selftests/vm/guests.sh"
 
 cache=$SELFTEST_BUILD/cache/root
 packages=$SELFTEST_BUILD/deb
@@ -41,7 +43,7 @@ add_tools() {
 # fresh_root bare|tools: makes ./root, with only what Debian requires or with a user's tools too.
 fresh_root() {
 	[ "$(id -u)" -eq 0 ] || fail 'this needs root'
-	# A root's groups are not the machine's, so nobody else may reach its devices.
+	# A root's users and groups are not the machine's.
 	chmod 700 .
 	if [ -e "$cache/$1.tar" ]; then
 		tar -xf "$cache/$1.tar"
@@ -107,20 +109,10 @@ dependencies_alone_are_enough_for_fallowctl() {
 	grep -q '</html>' root/tmp/heap.html
 }
 
-# The device is the root's own. udev sees the machine's /sys, and cannot write there.
-assert_rule_gives_the_device_to_the_group() {
-	[ -e /sys/class/misc/userfaultfd ] || return 0
-	unshare --mount sh -ec 'mount --bind -o ro /sys root/sys; mount -t proc -o ro proc root/proc
-		mount -t tmpfs tmpfs root/run
-		chroot root udevadm test /sys/class/misc/userfaultfd'
-	assert_eq '660 fallow' "$(inside 'stat -c "%a %G" /dev/userfaultfd')"
-}
-
 packages_install_work_and_are_purged() {
 	fresh_root tools
 	cp "$packages"/*.deb root/tmp
-	inside 'apt-get install -y --no-install-recommends libdw1 libunwind8 musl udev'
-	[ ! -e /dev/userfaultfd ] || cp -a /dev/userfaultfd root/dev
+	inside 'apt-get install -y --no-install-recommends libdw1 libunwind8 musl'
 	state >before
 	inside 'apt-get install -y --no-install-recommends ./*.deb'
 	assert_works
@@ -128,10 +120,35 @@ packages_install_work_and_are_purged() {
 	inside 'fallowctl run --stats musl.%p sh -c "./on_musl; :"'
 	grep -q '"live_bytes": *[0-9]\{8\}' root/tmp/musl.*
 	assert_match 'fallow:x:*:' "$(grep ^fallow: root/etc/group)"
-	assert_rule_gives_the_device_to_the_group
 	inside 'apt-get purge -y fallowctl libfallow0 libfallow-dev libfallow-preload'
 	assert_state before
-	[ ! -e root/dev/userfaultfd ] || assert_eq '600 0' "$(stat -c '%a %g' root/dev/userfaultfd)"
+}
+
+# Boots the root under qemu, where guest.sh runs as a service.
+udev_rule_and_systemd_recipes_work_in_a_guest() {
+	[ "$(uname -m)" = x86_64 ] || skip 'the guest is for x86-64'
+	fresh_root bare
+	inside 'apt-get install -y --no-install-recommends libdw1 libunwind8 python3 systemd udev
+		apt-get clean; rm -r /var/lib/apt/lists /usr/share/locale /usr/share/doc'
+	mkdir root/test
+	cp "$packages"/*.deb "$SELFTEST_SOURCE/selftests/install/fresh/guest.sh" \
+		"$SELFTEST_SOURCE/selftests/programs/python/allocator.py" root/test
+	(cd root/test && recipe fallow.conf fallow-cold.conf fallow-hardened.conf)
+	cat >root/etc/systemd/system/test.service <<-END
+		[Unit]
+		SuccessAction=poweroff-immediate
+		FailureAction=poweroff-immediate
+		[Service]
+		ExecStart=/bin/sh /test/guest.sh
+		StandardOutput=tty
+	END
+	(cd root && find . | cpio --quiet -o -H newc) >initramfs
+	guest_describe two-nodes
+	image=$("$SELFTEST_SOURCE/selftests/vm/fetch.sh" amd64 "$kernel" './boot/vmlinuz-*')
+	run timeout 900 qemu-system-x86_64 -accel tcg -cpu max -m 2G -nodefaults -nic none -display none \
+		-no-reboot -serial stdio -kernel "$image"/boot/vmlinuz-* -initrd initramfs \
+		-append 'console=ttyS0 quiet panic=-1 mitigations=off rdinit=/lib/systemd/systemd systemd.unit=test.service'
+	assert_match '*every check has passed*' "$out"
 }
 
 # As the README says, from /tmp/fallow.
@@ -163,5 +180,6 @@ ktap_main \
 	packages_name_every_library_that_is_opened \
 	dependencies_alone_are_enough_for_fallowctl \
 	packages_install_work_and_are_purged \
+	udev_rule_and_systemd_recipes_work_in_a_guest \
 	tarball_installs_works_and_is_removed \
 	clone_installs_works_and_is_removed

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* fallowctl doctor: prints the facts about this host and the advice that follows from them. */
 #include <errno.h>
+#include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include <fallow/numa.h>
 #include <fallow/version.h>
@@ -80,11 +82,26 @@ static void doctor_print_modes(const struct mode_outlook *probe)
 	       doctor_answer(probe, probe->uffd_error), doctor_answer(probe, probe->faults_error));
 }
 
+/* The group that may use the device, as the Debian packages arrange; or NULL. */
+static const char *doctor_device_group(void)
+{
+	const struct group *group;
+	struct stat device;
+
+	if (stat("/dev/userfaultfd", &device) || !(device.st_mode & S_IWGRP))
+		return NULL;
+	group = getgrgid(device.st_gid);
+	return group ? group->gr_name : NULL;
+}
+
 static void doctor_print_privileges(const struct host *host)
 {
 	const struct mode_outlook *probe = &host->probe;
+	const char *group = host->uffd_device == HOST_DEVICE_DENIED ? doctor_device_group() : NULL;
 
 	printf("/dev/userfaultfd:  %s\n", device_states[host->uffd_device]);
+	if (group)
+		printf("                   it is open to the group %s\n", group);
 	printf("CAP_SYS_PTRACE:    %s%s\n", yes_or_no(host->cap_sys_ptrace),
 	       host->user_namespace ? ", in a user namespace" : "");
 	if (host->uffd_sysctl >= 0)
