@@ -117,7 +117,7 @@ other_architecture_and_word_size_are_not_preloaded() {
 	# EI_CLASS and e_machine
 	for offset in 4 19; do
 		cp "$server" foreign
-		printf '\001' | dd of=foreign bs=1 seek=$offset conv=notrunc
+		printf '\001' | dd of=foreign bs=1 seek="$offset" conv=notrunc
 		run strace -o trace -v -s 4096 -e trace=execve -e inject=execve:error=EPERM \
 			"$fallowctl" run ./foreign
 		assert_match '*foreign is built for another architecture*' "$err"

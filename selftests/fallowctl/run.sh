@@ -106,6 +106,13 @@ library_is_found_through_a_link_to_fallowctl() {
 	assert_eq libfallow-malloc.so "$(./link run "$server")"
 }
 
+stray_preload_does_not_mislead_it() {
+	cp "$preload" .
+	run env LD_PRELOAD="$PWD/libfallow-malloc.so" "$fallowctl" run --gc printenv LD_PRELOAD
+	assert_ended 0 ''
+	assert_no_match "*$PWD*" "$out"
+}
+
 directory_with_a_space_works() {
 	copy_build 'a b'
 	run 'a b/fallowctl' run sh -c 'cd / && "$0"' "$server"
@@ -141,6 +148,7 @@ ktap_main \
 	script_without_an_interpreter_goes_to_the_shell \
 	script_that_interprets_itself_is_not_followed_for_ever \
 	library_is_found_through_a_link_to_fallowctl \
+	stray_preload_does_not_mislead_it \
 	directory_with_a_space_works \
 	directory_with_a_colon_is_refused \
 	missing_library_is_named

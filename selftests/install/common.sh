@@ -14,7 +14,7 @@ unset PKGCONFIGDIR PKG_CONFIG_PATH PKG_CONFIG_SYSROOT_DIR
 
 # in_source ARGUMENT...: runs make on the build as it stands, whatever flags it was made with.
 in_source() {
-	make --no-print-directory -C "$SELFTEST_SOURCE" --old-file=all \
+	make --no-print-directory -C "$SELFTEST_SOURCE" --old-file=all --old-file=musl \
 		"BUILD=$(realpath --relative-to="$SELFTEST_SOURCE" "$SELFTEST_BUILD")" "$@"
 }
 

@@ -9,6 +9,7 @@
 
 programs=$SELFTEST_SOURCE/selftests/install/programs
 python=/usr/bin/python3
+probe=$SELFTEST_SOURCE/selftests/programs/python/allocator.py
 unset PYTHONMALLOC
 
 # holds_32_mib COMMAND...: on Fallow, at its exit.
@@ -21,11 +22,11 @@ holds_32_mib() {
 
 # serves_python FILE: with the variables in it. This machine may have no cold pages to give.
 serves_python() {
-	run xargs -a "$1" -d '\n' sh -c 'exec env "$@" "$0" "$PROBE"' "$python"
+	printf '%s\n' "$python" "$probe" | cat "$1" - >words
+	run xargs -a words -d '\n' env
 	assert_eq '0 fallow' "$status $out"
 	assert_no_match '*ignor*' "$err"
 }
-export PROBE="$SELFTEST_SOURCE/selftests/programs/python/allocator.py"
 
 systemd_accepts_the_settings() {
 	need systemd-analyze "$python"

@@ -18,10 +18,11 @@ MAN_PAGES := $(wildcard Documentation/man/*.[1-9])
 MAN_SECTIONS := 1 3 7
 MAN_HEADERS := $(filter-out %/api.h %/fallow.h,$(PUBLIC_HEADERS))
 LIB_RELEASE := libfallow.so.$(VERSION)
-ARCHIVES := $(LIB_STATIC) $(wildcard $(BUILD)/libfallow-malloc.a)
-# These are installed if `make musl` has built them.
+ARCHIVES := $(LIB_STATIC) $(LIB_MALLOC_STATIC)
 MUSL_PRELOAD := $(BUILD)/libfallow-malloc-musl.so
 MUSL_ARCHIVE := $(BUILD)/libfallow-malloc-musl.a
+# musl, if `make musl` has been run or is being run. Its files are then brought up to date and installed.
+WITH_MUSL := $(if $(wildcard $(MUSL_PRELOAD))$(filter musl,$(MAKECMDGOALS)),musl)
 CMAKE_FILES := $(wildcard tools/packaging/cmake/*.cmake)
 
 # A directory may have spaces in its name, so it is only ever handled by the shell, quoted.
@@ -88,19 +89,19 @@ refresh_loader_cache = $(if $(DESTDIR),, \
 .SILENT: $(if $(filter 1,$(V)),FORCE,install uninstall)
 
 # fallowctl is linked afresh, because the way from it to the libraries is known only now.
-install: all
+install: all $(WITH_MUSL)
 	$(check_directories)
 	umask 022 && mkdir -p $(call staged,$(BINDIR)) $(call staged,$(LIBDIR)) \
 		$(call staged,$(PKGCONFIGDIR)) $(call staged,$(CMAKEDIR)) \
 		$(call staged,$(INCLUDEDIR)/fallow) \
 		$(foreach section,$(MAN_SECTIONS),$(call staged,$(MANDIR)/man$(section)))
 	$(INSTALL) -m 644 $(PUBLIC_HEADERS) $(call staged,$(INCLUDEDIR)/fallow)
-	$(INSTALL) -m 644 $(ARCHIVES) $(wildcard $(MUSL_ARCHIVE)) $(call staged,$(LIBDIR))
+	$(INSTALL) -m 644 $(ARCHIVES) $(if $(WITH_MUSL),$(MUSL_ARCHIVE)) $(call staged,$(LIBDIR))
 	$(INSTALL) -m 755 $(BUILD)/$(SONAME) $(call staged,$(LIBDIR)/$(LIB_RELEASE))
 	ln -sf $(LIB_RELEASE) $(call staged,$(LIBDIR)/$(SONAME))
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(notdir $(LIB_SHARED)))
-	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(wildcard $(MUSL_PRELOAD)) $(call staged,$(LIBDIR))
-	$(call link_for_any_libc,$(call staged,$(LIBDIR)),$(if $(wildcard $(MUSL_PRELOAD)),musl))
+	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(if $(WITH_MUSL),$(MUSL_PRELOAD)) $(call staged,$(LIBDIR))
+	$(call link_for_any_libc,$(call staged,$(LIBDIR)),$(WITH_MUSL))
 	$(call link_fallowctl,$(call staged,$(BINDIR)/fallowctl),$(INSTALLED_RPATH))
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)
 	printf '%s\n' $(PC_LINES) >$(call staged,$(PKGCONFIGDIR)/fallow.pc)

@@ -4,14 +4,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#include <fallow/version.h>
 
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
 
+#define LIBRARY "libfallow.so.0"
 /* glibc's loader expands the variable, and musl's does not. tools/scripts/libc-links.sh has more. */
 #define ANY_LIBC_FOLDER "fallow/$PLATFORM/"
 
@@ -27,17 +27,19 @@ static const char *const preload_names[] = {
 	[PRELOAD_MUSL] = "libfallow-malloc-musl.so",
 };
 
-/* The loaded libfallow.so is found by the address of its version string. */
+/* Not by a function's address, which may lie in a preload that was copied elsewhere. */
 static char *environment_beside_library(const char *folder, const char *name)
 {
+	void *handle = dlopen(LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
+	const struct link_map *loaded;
 	char *library, *path;
-	Dl_info info;
 
-	if (!dladdr(fallow_version(), &info))
+	if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &loaded))
 		command_fail(COMMAND_CANNOT_PRELOAD, "cannot tell where libfallow.so is");
-	library = realpath(info.dli_fname, NULL);
+	library = realpath(loaded->l_name, NULL);
 	if (!library)
-		command_fail(COMMAND_CANNOT_PRELOAD, "cannot resolve %s: %m", info.dli_fname);
+		command_fail(COMMAND_CANNOT_PRELOAD, "cannot resolve %s: %m", loaded->l_name);
+	dlclose(handle);
 	path = text_format("%.*s%s%s", (int)(basename(library) - library), library, folder, name);
 	free(library);
 	return path;
@@ -51,7 +53,7 @@ char *environment_locate_preload(enum preload which)
 /* glibc's loader is asked whether the links lead it to the library that it has already. */
 char *environment_locate_for_any_libc(enum preload which)
 {
-	char *library = environment_beside_library(ANY_LIBC_FOLDER, "libfallow.so.0");
+	char *library = environment_beside_library(ANY_LIBC_FOLDER, LIBRARY);
 	void *loaded = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
 
 	free(library);
