@@ -4,11 +4,11 @@
 # shellcheck source=selftests/install/common.sh
 . "$(dirname "$0")/common.sh"
 
-# preloads FALLOWCTL LIBDIR: it runs a command on the libraries there, and on no other copy.
+# preloads FALLOWCTL LIBDIR: it runs a command on the preload there, and on no other copy.
 preloads() {
 	run "$1" run grep libfallow /proc/self/maps
 	assert_eq '0 ' "$status $err"
-	assert_eq "$(realpath "$2/libfallow-malloc.so" "$2/libfallow.so")" \
+	assert_eq "$(realpath "$2/libfallow-malloc.so")" \
 		"$(echo "$out" | sed -n 's|^[^/]*\(/.*/libfallow[^/]*\)$|\1|p' | LC_ALL=C sort -u)"
 }
 

@@ -17,7 +17,7 @@ fi
 
 rm -rf "$tree" "$output"/*fallow*_*
 mkdir -p "$tree"
-cp -R CHANGELOG.md Documentation LICENSE Makefile README.md lib numa tools uffd \
+cp -R CHANGELOG.md Documentation LICENSE Makefile README.md lib numa selftests tools uffd \
 	tools/packaging/debian "$tree"
 cd "$tree"
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Knows nothing of Fallow, and allocates only through the C library. It holds 32 MiB at its exit. */
+#include <locale.h>
 #include <stdio.h>
 
 #define HELD_BYTES (32 << 20)
@@ -10,6 +11,6 @@ int main(void)
 	static size_t size;
 	FILE *stream = open_memstream(&text, &size);
 
-	return !stream || fseek(stream, HELD_BYTES, SEEK_SET) || fputc('.', stream) == EOF ||
-	       fclose(stream);
+	return !setlocale(LC_CTYPE, "C") || !stream || fseek(stream, HELD_BYTES, SEEK_SET) ||
+	       fputc('.', stream) == EOF || fclose(stream);
 }
