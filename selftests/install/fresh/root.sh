@@ -57,10 +57,11 @@ fresh_root() {
 	chmod +x root/usr/sbin/policy-rc.d
 }
 
-# Every name outside logs and caches, the groups, and the libraries that the loader knows.
+# Every name but those of logs, caches and groupadd's backups; the groups; and the loader's libraries.
 state() {
-	find root \( -path root/tmp -o -path root/var/log -o -path root/var/cache \) -prune -o -print | sort
-	cat root/etc/group
+	find root \( -path root/tmp -o -path root/var/log -o -path root/var/cache \
+		-o -path root/etc/group- -o -path root/etc/gshadow- \) -prune -o -print | sort
+	cat root/etc/group root/etc/gshadow
 	inside 'ldconfig -p'
 }
 
