@@ -125,5 +125,6 @@ $(LIB_DEMANGLE): $(FLAGS_STAMP)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),--undefined=rust_demangle \
 		$(ALL_LDFLAGS) -o $@ -liberty
 
-all: $(if $(CROSS_COMPILE)$(filter musl,$(LIBC)),,$(LIB_DEMANGLE))
+WITH_DEMANGLE := $(if $(CROSS_COMPILE)$(filter musl,$(LIBC)),,$(LIB_DEMANGLE))
+all: $(WITH_DEMANGLE)
 all: $(LIB_PRELOAD) $(LIB_MALLOC_STATIC) $(if $(filter glibc,$(LIBC)),$(LIB_SHARED) $(LIB_STATIC) $(LIB_GC))

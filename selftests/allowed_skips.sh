@@ -91,7 +91,7 @@ allow 'cold:sharing *' 'the kernel has no io_setup'
 allow 'snapshot:loading *' 'this process can have no io_uring'
 allow 'libgc:hooks hook.system.*' 'this libgc is older than 8.2.4'
 allow 'snapshot:contents *' 'the kernel will not overcommit 33 GiB'
-allow 'host:standing *' 'the kernel has no Landlock'
+allow 'host:standing*' 'the kernel has no Landlock'
 allow 'tools:probes *' 'the kernel has no uprobes'
 allow 'pager:cancelling *' 'the machine has just started, or its clock already has an offset'
 
@@ -114,8 +114,8 @@ allow '*' 'needs root' lacks_root
 allow '*' 'cannot become user *'
 allow '*' 'this user may not mount a file system'
 allow '*' 'this user may not create a user namespace'
-allow 'host:standing *' 'this user may not create these namespaces'
-allow 'host:standing *' 'root may not have a real-time policy here'
+allow 'host:standing*' 'this user may not create these namespaces'
+allow 'host:standing*' 'root may not have a real-time policy here'
 allow 'host:seccomp *' 'this machine has a filter on every process' has_filter
 allow 'tools:stats_server *' 'user namespaces are not allowed here'
 allow 'tools:stats_server *' 'root may not have mounts of its own here'
@@ -129,7 +129,7 @@ allow 'cold:holds *' 'under a filter, cold pages need huge pages to be allowed' 
 allow 'cold:secrets *' 'cores are limited'
 allow 'host:limits *' 'RLIMIT_MEMLOCK is below 8 MiB'
 allow 'host:marks *' 'RLIMIT_MEMLOCK is too low'
-allow 'malloc:setuid *' 'a nosuid mount or no_new_privs keeps the setuid bit from working'
+allow '*' 'a nosuid mount or no_new_privs keeps the setuid bit from working'
 allow 'fallowctl:obstacles.sh *' 'this file system has no capabilities'
 
 # Programs and data that a distribution may lack
@@ -137,6 +137,8 @@ for program in asy clang crystal nix-instantiate perf poke setcap; do
 	allow '*' "$program is not installed"
 done
 allow '*' 'there is no static C library'
+allow 'install:deploying.sh *' 'rustc is *'
+allow 'tools:production.sh *' 'the code is for x86-64'
 allow 'cold:contents *' 'there is no locale C.UTF-8'
 allow 'fallowctl:compare.sh *' 'env cannot ignore a signal'
 allow 'fallowctl:python.sh *' 'python3 is free-threaded'

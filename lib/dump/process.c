@@ -54,7 +54,7 @@ int process_read(const struct process *process, struct span to, const void *from
 	const int result = process_judge(
 		process->memory >= 0 ?
 			sys_call(SYS_pread64, process->memory, to.start, to.size, from) :
-			sys_call(SYS_process_vm_readv, process->reader, &here, 1, &there, 1, 0),
+			sys_call(SYS_process_vm_readv, process->reader, &here, 1L, &there, 1L, 0L),
 		to.size);
 
 	ASSERT(process->memory >= 0 || process->pid == getpid());

@@ -5,10 +5,12 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <gnu/lib-names.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/data/span.h"
+#include "base/loader/exports.h"
 #include "base/loader/library.h"
 
 /* clang-format off */
@@ -141,6 +143,22 @@ void symbols_close(struct symbols *symbols)
 	free(symbols);
 }
 
+/* It lies beside this library's own file, which may have been reached through a link. */
+static bool symbols_load_rust(void)
+{
+	const struct link_map *own = exports_object_at(symbols_load_rust);
+	char *file = realpath(own && own->l_name[0] ? own->l_name : "/proc/self/exe", NULL),
+	     *path = NULL;
+
+	if (file && asprintf(&path, "%.*s/libfallow-demangle.so", (int)(strrchr(file, '/') - file),
+			     file) >= 0) {
+		LIBRARY_OPEN(path, NULL, { "rust_demangle", &demanglers.rust });
+		free(path);
+	}
+	free(file);
+	return demanglers.rust;
+}
+
 /*
  * Returns NULL if @name is not mangled, or the library for its language is missing. Rust's older names
  * are also C++'s, but end in a hash.
@@ -151,8 +169,7 @@ static char *symbols_demangle(const char *name)
 	char *plain = NULL;
 
 	if ((strncmp(name, "_R", 2) == 0 || (is_cxx && strstr(name, "17h"))) &&
-	    (demanglers.rust || !LIBRARY_OPEN("$ORIGIN/libfallow-demangle.so", NULL,
-					      { "rust_demangle", &demanglers.rust })))
+	    (demanglers.rust || symbols_load_rust()))
 		plain = demanglers.rust(name, 0);
 	if (!plain && is_cxx &&
 	    (demanglers.cxx ||

@@ -15,7 +15,7 @@ preloads() {
 everything_is_installed_for_everyone() {
 	umask 077
 	install_here
-	for file in bin/fallowctl lib/libfallow.a lib/libfallow-malloc.a lib/libfallow-malloc.so lib/libfallow-gc.so \
+	for file in bin/fallowctl lib/libfallow.a lib/libfallow-malloc.a lib/libfallow-malloc.so lib/libfallow-gc.so lib/libfallow-demangle.so \
 		lib/pkgconfig/fallow.pc lib/cmake/Fallow/FallowConfig.cmake \
 		share/man/man1/fallowctl.1 share/man/man7/fallow.7; do
 		[ -f "prefix/$file" ] || fail "$file is missing"

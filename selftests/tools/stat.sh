@@ -115,7 +115,7 @@ other_processes_are_named_for_what_they_are() {
 library_that_has_been_replaced_is_read_from_memory() {
 	copy_build build
 	start build/fallowctl run --pager off "$pool" alone
-	rm build/libfallow.so.0
+	rm build/libfallow.so.0 build/libfallow-malloc.so
 	echo other >'build/libfallow.so.0 (deleted)'
 	assert_match '*mode *off: FALLOW_PAGER is off*' "$("$fallowctl" stat "$pid")"
 	finish

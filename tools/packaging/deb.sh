@@ -23,7 +23,7 @@ cd "$tree"
 
 VERSION=$version DATE=$(date -Ru -d "@$SOURCE_DATE_EPOCH") \
 	awk -f tools/scripts/fill-in.awk debian/changelog.in >debian/changelog
-cp LICENSE debian/copyright
+cat LICENSE debian/copyright.more >debian/copyright
 
 # What the calling make was told is not for this build.
 env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --build=binary --no-sign --no-pre-clean

@@ -100,7 +100,8 @@ install: all $(WITH_MUSL)
 	$(INSTALL) -m 755 $(BUILD)/$(SONAME) $(call staged,$(LIBDIR)/$(LIB_RELEASE))
 	ln -sf $(LIB_RELEASE) $(call staged,$(LIBDIR)/$(SONAME))
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(notdir $(LIB_SHARED)))
-	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(if $(WITH_MUSL),$(MUSL_PRELOAD)) $(call staged,$(LIBDIR))
+	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(WITH_DEMANGLE) $(if $(WITH_MUSL),$(MUSL_PRELOAD)) \
+		$(call staged,$(LIBDIR))
 	$(call link_for_any_libc,$(call staged,$(LIBDIR)),$(WITH_MUSL))
 	$(call link_fallowctl,$(call staged,$(BINDIR)/fallowctl),$(INSTALLED_RPATH))
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)
@@ -118,7 +119,7 @@ uninstall:
 	$(check_directories)
 	rm -f $(call staged,$(BINDIR)/fallowctl) $(call staged,$(PKGCONFIGDIR)/fallow.pc) \
 		$(foreach file,$(LIB_RELEASE) $(SONAME) $(LIB_SHARED) $(ARCHIVES) $(LIB_PRELOAD) $(LIB_GC) \
-			$(MUSL_PRELOAD) $(MUSL_ARCHIVE),$(call staged,$(LIBDIR)/$(notdir $(file)))) \
+			$(LIB_DEMANGLE) $(MUSL_PRELOAD) $(MUSL_ARCHIVE),$(call staged,$(LIBDIR)/$(notdir $(file)))) \
 		$(foreach file,$(CMAKE_FILES),$(call staged,$(CMAKEDIR)/$(notdir $(file)))) \
 		$(foreach file,$(PUBLIC_HEADERS),$(call staged,$(INCLUDEDIR)/fallow/$(notdir $(file)))) \
 		$(foreach page,$(MAN_PAGES),$(call man_directory,$(page))/$(notdir $(page))) \

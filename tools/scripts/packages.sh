@@ -60,7 +60,8 @@ group_entries() {
 		;;
 	readers)
 		echo "$toolchain $python g++=g++ python3-dev=/usr/bin/python3-config nodejs=node" \
-			'npm=npm chromium=chromium'
+			'npm=npm chromium=chromium curl=curl procps=pgrep' \
+			'debian-archive-keyring=/usr/share/keyrings/debian-archive-keyring.gpg'
 		;;
 	vm)
 		echo "$toolchain g++=g++ cpio=cpio qemu-system-x86=qemu-system-x86_64" \

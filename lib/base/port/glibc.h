@@ -80,10 +80,12 @@ static inline void port_forget_inherited_mutex(UNUSED pthread_mutex_t *mutex, UN
 }
 
 /* pthread_atfork() is a stub that needs the start files, which Fallow's shared libraries do without. */
-static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			       bool may_unload)
 {
 	__asm__(".weak __dso_handle\n.hidden __dso_handle");
-	return glibc_at_fork(prepare, parent, child, &glibc_own_handle ? glibc_own_handle : NULL);
+	return glibc_at_fork(prepare, parent, child,
+			     may_unload && &glibc_own_handle ? glibc_own_handle : NULL);
 }
 
 static inline void stream_list_lock(void)

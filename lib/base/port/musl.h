@@ -109,7 +109,8 @@ static inline void port_forget_inherited_mutex(pthread_mutex_t *mutex, pid_t sel
 	pthread_mutex_unlock(mutex);
 }
 
-static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			       UNUSED bool may_unload)
 {
 	return pthread_atfork(prepare, parent, child);
 }

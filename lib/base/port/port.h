@@ -33,8 +33,12 @@ static inline _Atomic unsigned int *port_mutex_word(pthread_mutex_t *mutex);
 /* For the thread @self of a child, which held such a @mutex in the parent and will reuse it. */
 static inline void port_forget_inherited_mutex(pthread_mutex_t *mutex, pid_t self);
 
-/* pthread_atfork() */
-static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void));
+/*
+ * pthread_atfork(). Handlers that @may_unload are dropped at exit() too, even between the two halves
+ * of another thread's fork.
+ */
+static inline int port_at_fork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			       bool may_unload);
 
 /* The recursive lock on the list of streams, which fork() takes after its handlers have run. */
 static inline void stream_list_lock(void);

@@ -302,7 +302,7 @@ bool fork_shares_memory(void)
 
 STARTUP_BASE static void fork_init(void)
 {
-	const int error = port_at_fork(fork_prepare, fork_parent, fork_child);
+	const int error = port_at_fork(fork_prepare, fork_parent, fork_child, loader_may_unload());
 
 	forks.pid = (pid_t)sys_call(SYS_getpid);
 	if (error)
