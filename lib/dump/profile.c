@@ -100,7 +100,9 @@ static struct symbols *profile_open_module(const struct profile *profile,
 	struct symbols *symbols = NULL;
 	char *inside = NULL;
 
-	if (asprintf(&inside, "/proc/%d/root%s", (int)profile->process.reader, path) < 0)
+	/* Under a filter the process could not find out its own program's path. */
+	if (asprintf(&inside, "/proc/%d/%s%s", (int)profile->process.reader,
+		     path[0] ? "root" : "exe", path) < 0)
 		return NULL;
 	for (size_t i = 0; !symbols && i < 2; i++, path = inside) {
 		struct stat status;

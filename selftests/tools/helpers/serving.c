@@ -157,7 +157,7 @@ static void load_for_ever(void)
 {
 	printf("%d\n", (int)getpid());
 	fflush(stdout);
-	for (;;) {
+	for (;; usleep(50)) {
 		void *library = dlopen("libm.so.6", RTLD_NOW);
 
 		if (library)
