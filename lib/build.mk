@@ -29,6 +29,7 @@ endif
 
 # In a static program a wrapper hides the function that it would call, so the archive has only those that
 # have another way there. The C++ runtime's own operators serve, since they call malloc.
+ARCHIVE_SOURCES += lib/malloc/preload/archive/exported.c
 ARCHIVE_SOURCES += $(filter $(addprefix %/,standard.c extras.c absent.c wrapper.c wrappers.c fork.c \
 	rebind.c),$(PRELOAD_SOURCES) $(WRAPPER_SOURCES))
 

@@ -14,7 +14,8 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 .PHONY: install uninstall
 install: all
-	install -D -m 755 $(LIB_PRELOAD) "$(DESTDIR)$(LIBDIR)/$(notdir $(LIB_PRELOAD))"
+	install -D -m 755 $(LIB_PRELOAD) "$(DESTDIR)$(LIBDIR)/.$(MALLOC_NAME).new"
+	mv -f "$(DESTDIR)$(LIBDIR)/.$(MALLOC_NAME).new" "$(DESTDIR)$(LIBDIR)/$(MALLOC_NAME).so"
 	install -m 644 $(LIB_MALLOC_STATIC) "$(DESTDIR)$(LIBDIR)"
 uninstall:
 	rm -f "$(DESTDIR)$(LIBDIR)/$(MALLOC_NAME).so" "$(DESTDIR)$(LIBDIR)/$(MALLOC_NAME).a"

@@ -9,9 +9,9 @@
 #define REBIND_NAME_SIZE 32
 
 /* The linker joins every file's lists. They hold no pointers, so they cost a program's start nothing. */
-#define REBIND_LIST(list, ...)                            \
-	static const char list##_here[][REBIND_NAME_SIZE] \
-		__attribute__((used, section(#list), aligned(REBIND_NAME_SIZE))) = { __VA_ARGS__ }
+#define REBIND_LIST(list, ...)                                            \
+	static const char list##_here[][REBIND_NAME_SIZE] __attribute__(( \
+		used, retain, section(#list), aligned(REBIND_NAME_SIZE))) = { __VA_ARGS__ }
 
 /* Names, as strings, of exported functions that never call the next definition. */
 #define REBIND_REPLACEMENTS(...) REBIND_LIST(rebind_replacements, __VA_ARGS__)

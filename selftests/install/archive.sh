@@ -100,7 +100,37 @@ handler_that_exits_inside_a_wrapper_leaves_a_profile() {
 	done
 }
 
+unused_sections_may_be_dropped_but_malloc_may_not_be_hidden() {
+	echo 'int main(void) { return 0; }' >empty.c
+	compile -o lean empty.c -Wl,--gc-sections,-z,start-stop-gc -u malloc "$archive"
+	run "$SELFTEST_BUILD/fallowctl" run ./lean
+	assert_eq '0 ' "$status $err"
+	compile -o hidden empty.c -Wl,--exclude-libs,ALL -u malloc "$archive"
+	run ./hidden
+	assert_match '134 fallow: the program does not export malloc*' "$status $err"
+}
+
+# Its own entries then stand for those functions, in every library.
+program_at_a_fixed_address_may_point_to_the_c_librarys_functions() {
+	cat >fixed.c <<-END
+		#include <gnu/libc-version.h>
+		#include <stdio.h>
+		#include <sys/auxv.h>
+		void *volatile pointers[2];
+		__attribute__((constructor)) static void start(void) { puts("once"); }
+		int main(void) { pointers[0] = getauxval; pointers[1] = gnu_get_libc_version; return 0; }
+	END
+	compile -fno-pie -no-pie -o plain fixed.c
+	compile -fno-pie -no-pie -o linked fixed.c -u malloc "$archive"
+	for program in plain linked; do
+		run env "LD_PRELOAD=$preload" "./$program"
+		assert_eq '0 once' "$status $out$err"
+	done
+}
+
 ktap_main \
+	unused_sections_may_be_dropped_but_malloc_may_not_be_hidden \
+	program_at_a_fixed_address_may_point_to_the_c_librarys_functions \
 	cxx_links_dynamic \
 	cxx_links_with_gold \
 	cxx_links_static \

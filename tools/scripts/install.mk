@@ -72,6 +72,10 @@ umask 022 && VERSION=$(VERSION) INCLUDEDIR="$$(realpath --relative-to=$(call sta
 
 endef
 
+# $(call install_library,FILE,NAME): by renaming, since a program may be starting on the old one.
+install_library = $(INSTALL) -m 755 $(1) $(call staged,$(LIBDIR)/.$(2).new) && \
+	mv -f $(call staged,$(LIBDIR)/.$(2).new) $(call staged,$(LIBDIR)/$(2))
+
 # $(call link_for_any_libc,DIRECTORY[,musl]), quoted for the shell.
 link_for_any_libc = tools/scripts/libc-links.sh $(1) "$$($(CC) -dumpmachine)" $(2)
 
@@ -97,11 +101,11 @@ install: all $(WITH_MUSL)
 		$(foreach section,$(MAN_SECTIONS),$(call staged,$(MANDIR)/man$(section)))
 	$(INSTALL) -m 644 $(PUBLIC_HEADERS) $(call staged,$(INCLUDEDIR)/fallow)
 	$(INSTALL) -m 644 $(ARCHIVES) $(if $(WITH_MUSL),$(MUSL_ARCHIVE)) $(call staged,$(LIBDIR))
-	$(INSTALL) -m 755 $(BUILD)/$(SONAME) $(call staged,$(LIBDIR)/$(LIB_RELEASE))
+	$(call install_library,$(BUILD)/$(SONAME),$(LIB_RELEASE))
 	ln -sf $(LIB_RELEASE) $(call staged,$(LIBDIR)/$(SONAME))
 	ln -sf $(SONAME) $(call staged,$(LIBDIR)/$(notdir $(LIB_SHARED)))
-	$(INSTALL) -m 755 $(LIB_PRELOAD) $(LIB_GC) $(WITH_DEMANGLE) $(if $(WITH_MUSL),$(MUSL_PRELOAD)) \
-		$(call staged,$(LIBDIR))
+	$(foreach file,$(LIB_PRELOAD) $(LIB_GC) $(WITH_DEMANGLE) $(if $(WITH_MUSL),$(MUSL_PRELOAD)), \
+		$(call install_library,$(file),$(notdir $(file))) &&) true
 	$(call link_for_any_libc,$(call staged,$(LIBDIR)),$(WITH_MUSL))
 	$(call link_fallowctl,$(call staged,$(BINDIR)/fallowctl),$(INSTALLED_RPATH))
 	chmod 755 $(call staged,$(BINDIR)/fallowctl)

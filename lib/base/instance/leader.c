@@ -38,11 +38,30 @@ static bool leader_segment_has_note(const char *at, const ElfW(Phdr) * segment)
 	return false;
 }
 
+/* The name might otherwise lead into the program, which has yet to be relocated. */
+static uintptr_t leader_read_auxiliary(unsigned long type)
+{
+	exports_for_each_object(object) {
+		typeof(getauxval) *read = exports_address(object, "getauxval");
+
+		if (read && object->l_prev && exports_find(object, "__libc_start_main") &&
+		    exports_find(object, "malloc"))
+			return read(type);
+	}
+	return 0;
+}
+
+/* If musl's loader was run as a command, the segments are its own. */
 static bool leader_program_has_note(const struct link_map *program)
 {
-	const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
+	const ElfW(Phdr) *segments = (const void *)leader_read_auxiliary(AT_PHDR);
+	const size_t count = segments ? leader_read_auxiliary(AT_PHNUM) : 0;
+	bool are_its_own = false;
 
-	for (size_t i = getauxval(AT_PHNUM); i--;) {
+	for (size_t i = 0; i < count; i++)
+		are_its_own |= segments[i].p_type == PT_DYNAMIC &&
+			       program->l_addr + segments[i].p_vaddr == (uintptr_t)program->l_ld;
+	for (size_t i = 0; are_its_own && i < count; i++) {
 		if (segments[i].p_type == PT_NOTE &&
 		    leader_segment_has_note((char *)program->l_addr + segments[i].p_vaddr,
 					    &segments[i]))

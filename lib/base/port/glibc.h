@@ -4,7 +4,6 @@
 #define FALLOW_BASE_PORT_GLIBC_H
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
@@ -46,9 +45,10 @@ static inline const struct link_map *port_object_at(const void *address)
 	return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
 }
 
+/* A better-known function may have its address in the program, or in a library that replaces it. */
 static inline const struct link_map *port_libc(void)
 {
-	return port_object_at(gnu_get_libc_version);
+	return port_object_at(glibc_reset_streams_lock);
 }
 
 static inline bool port_is_single_threaded(void)

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -48,27 +49,29 @@ static inline const struct link_map *musl_object_with_bias(uintptr_t bias)
 	return object;
 }
 
-/* If @object holds the address in *@place, this replaces that by the object's bias. */
-static inline int musl_find_bias(struct dl_phdr_info *object, UNUSED size_t size, void *place)
+/* Only a program that is not position-independent has no bias, and so no header there. */
+static inline bool musl_object_holds(const struct link_map *object, const void *address)
 {
-	const uintptr_t offset = *(uintptr_t *)place - object->dlpi_addr;
+	const ElfW(Ehdr) *header = (const void *)object->l_addr;
+	const ElfW(Phdr) *segments =
+		(const void *)(header ? object->l_addr + header->e_phoff : getauxval(AT_PHDR));
 
-	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-		if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz) {
-			*(uintptr_t *)place = object->dlpi_addr;
-			return 1;
-		}
+	for (size_t i = header ? header->e_phnum : getauxval(AT_PHNUM); i--;) {
+		if (segments[i].p_type == PT_LOAD &&
+		    (uintptr_t)address - object->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
+			return true;
 	}
-	return 0;
+	return false;
 }
 
+/* dl_iterate_phdr() would wait for a dlopen() that a signal has interrupted. musl unloads nothing. */
 static inline const struct link_map *port_object_at(const void *address)
 {
-	uintptr_t place = (uintptr_t)address;
+	const struct link_map *object = port_first_object();
 
-	return dl_iterate_phdr(musl_find_bias, &place) ? musl_object_with_bias(place) : NULL;
+	while (object && !musl_object_holds(object, address))
+		object = object->l_next;
+	return object;
 }
 
 /* The loader and the C library are one file. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds what would keep a preloaded allocator out of a program, and chooses its preloads. */
 #include "tools/fallowctl/launch/program.h"
+#include "base/instance/instance.h"
 
 #include <err.h>
 #include <errno.h>
@@ -50,10 +51,21 @@ static const char *program_privilege_obstacle(const char *path)
 	return NULL;
 }
 
+/* Notes are near the start of a file. */
+static bool program_has_archive(const struct elf_file *elf)
+{
+	static const struct {
+		ElfW(Nhdr) header;
+		char name[8];
+	} note = { { sizeof(INSTANCE_NOTE_NAME), 0, INSTANCE_NOTE_TYPE }, INSTANCE_NOTE_NAME };
+
+	return memmem(elf->bytes, size_min(elf->size, 64 * KIB), &note, sizeof(note));
+}
+
 static const char *program_link_obstacle(const char *path, const struct elf_file *elf)
 {
 	/* A loader has no loader, but run as a command it honours LD_PRELOAD. */
-	if (libc_is_loader(path))
+	if (libc_is_loader(path) || program_has_archive(elf))
 		return NULL;
 	if (elf_is_static(elf))
 		return "is statically linked";
