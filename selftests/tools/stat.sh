@@ -125,7 +125,7 @@ other_version_is_named() {
 	copy_build build
 	version=$("$fallowctl" --version | cut -d' ' -f2)
 	other=$(echo "$version" | tr 0-9 7)
-	sed -i "s/$(echo "$version" | sed 's/\./\\./g')\\x00/$other\\x00/g" build/libfallow.so.0
+	sed -i "s/$(echo "$version" | sed 's/\./\\./g')\\x00/$other\\x00/g" build/libfallow.so.0 build/libfallow-malloc.so
 	start build/fallowctl run "$blocks" wait
 	run "$fallowctl" stat "$pid"
 	assert_ended 1 "*process $pid runs Fallow $other, and this is $version: *"
