@@ -19,7 +19,7 @@ int ask_process(const struct process *process, struct window window)
 
 	if (process->through_server)
 		return stats_client_fetch(process->pid, question.question, (struct span){ 0 });
-	result = PROCESS_READ(process, &request, there);
+	result = there ? PROCESS_READ(process, &request, there) : -EOPNOTSUPP;
 	if (result)
 		return result;
 	if (window.has_begun && !request.expires_at)
@@ -53,6 +53,9 @@ int fallow_profile_ask(pid_t pid, struct window window, struct fallow_error *err
 		error_set(error, result,
 			  "process %d is being profiled already, or was within the last %d s",
 			  (int)pid, (int)(WINDOW_LEASE / SECOND));
+	else if (result == -EOPNOTSUPP)
+		error_set(error, result, "process %d runs on musl, where Fallow has no profiler",
+			  (int)pid);
 	else if (result == -ETIME)
 		error_set(error, result,
 			  "process %d has stopped sampling: it heard nothing from here for %d s",

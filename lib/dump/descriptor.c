@@ -4,6 +4,7 @@
 
 #include <fallow/version.h>
 
+#include "base/port/port.h"
 #include "malloc/arena.h"
 #include "malloc/threads.h"
 #include "region/unit.h"
@@ -32,7 +33,7 @@ __attribute__((used)) const struct debug_descriptor debug_descriptor = {
 	.gc_leaves = &gc_leaves,
 	.code_spaces = &space_first,
 	.profile_store = &profile_store,
-	.window_request = &window_request,
+	.window_request = PORT_IS_GLIBC ? &window_request : NULL,
 	.control = &adoption_control,
 };
 

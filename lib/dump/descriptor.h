@@ -60,7 +60,7 @@ struct debug_descriptor {
 	struct gc_leaf **const *gc_leaves;
 	struct fallow_code_space *const _Atomic *code_spaces;
 	const struct profile_store *profile_store;
-	struct window_request *window_request;
+	struct window_request *window_request; /* NULL where there is no profiler */
 	struct adoption_control *control;
 };
 

@@ -106,6 +106,8 @@ static uint32_t stack_find_module(const struct link_map *map)
 
 void stack_note_program(void)
 {
+	if (!_r_debug.r_map)
+		return;
 	lock_acquire(&profile_store.lock);
 	stack_find_module(_r_debug.r_map);
 	lock_release(&profile_store.lock);

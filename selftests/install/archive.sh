@@ -51,6 +51,8 @@ c_links_static_and_misuse_is_named() {
 	run compile -s -static -o misuse misuse.c "$archive"
 	assert_eq '0 ' "$status $err"
 	./misuse
+	run env FALLOW_PROFILE=profile ./misuse
+	assert_match '0 fallow: ignoring FALLOW_PROFILE: *' "$status $err"
 	run env FALLOW_LIMIT=16M ./misuse
 	assert_eq '1 ' "$status $err"
 	run ./misuse not-a-block

@@ -98,7 +98,7 @@ window_of_a_process_that_is_sampling_leaves_its_own_profile_whole() {
 idle_process_gives_an_empty_profile_and_a_second_asker_is_refused() {
 	serve "$fallowctl" run
 	run "$fallowctl" profile --pid "$pid" --for ' 10 MS' --format folded -o -
-	assert_ended 0 '*took no new memory in that time'
+	assert_ended 0 '*took no new memory from Fallow in that time'
 	assert_eq '' "$out"
 	open_window
 	ask on
@@ -218,6 +218,14 @@ descriptor_that_the_program_has_reused_is_not_written_to() {
 	assert_eq '' "$(cat data)"
 }
 
+ruby_dies_of_the_signal_that_it_raises_again() {
+	need ruby
+	# shellcheck disable=SC2016 # It is Ruby's.
+	run "$fallowctl" profile -o profile ruby -e 'Process.kill(:TERM, $$); sleep'
+	assert_eq 143 "$status"
+	gzip -t <profile
+}
+
 ignored_signal_stays_ignored() {
 	serve nohup "$fallowctl" profile -o profile
 	kill -s HUP "$pid"
@@ -290,6 +298,7 @@ ktap_main \
 	service_managers_filter_is_not_provoked \
 	window_ends_at_an_exec_and_is_not_a_childs \
 	descriptor_that_the_program_has_reused_is_not_written_to \
+	ruby_dies_of_the_signal_that_it_raises_again \
 	ignored_signal_stays_ignored \
 	killed_worker_leaves_a_profile \
 	every_keeps_the_latest_until_the_process_writes_its_own \

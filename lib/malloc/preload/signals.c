@@ -16,8 +16,9 @@ REBIND_WRAPPERS("__sysv_signal", "kill", "raise", "sigaction", "signal");
 
 static struct wrapper sigaction_wrapper = { .name = "sigaction" };
 
+/* Not SA_ONSTACK: Ruby has freed its alternate stack by the time that it raises the signal again. */
 static const struct sigaction stand_in = { .sa_handler = fallow_fatal_handle,
-					   .sa_flags = SA_ONSTACK | SA_RESTART };
+					   .sa_flags = SA_RESTART };
 
 static void signals_catch_if_default(int number)
 {

@@ -173,6 +173,11 @@ static char *profile_take_standard_output(void)
 
 static _Noreturn void profile_run(struct profile_plan *plan, char **command, bool replaces_libgc)
 {
+	struct program program;
+
+	if (!program_inspect(&program, command) && program.is_for_musl)
+		command_fail(COMMAND_CANNOT_PRELOAD,
+			     "%s is built for musl, where Fallow has no profiler", program.path);
 	plan->output = strcmp(plan->output, "-") == 0 ? profile_take_standard_output() :
 							profile_make_absolute(plan->output);
 	if (!profile_is_stream(plan->output))

@@ -52,7 +52,9 @@ static int report_main(int argc, char **argv)
 	if (argc - optind != 1)
 		command_misused(base_path ? "name one profile after --base's: --base OLD NEW" :
 					    "name one profile");
-	summary = summary_read(argv[optind]);
+	if (strcmp(argv[optind], "-") == 0 && !page)
+		command_misused("name the page with -o, since the profile is standard input");
+	summary = summary_read(strcmp(argv[optind], "-") == 0 ? "/dev/stdin" : argv[optind]);
 	if (!page)
 		page = text_format("%s.html", summary.path);
 	report_refuse_to_overwrite(page, summary.path);

@@ -89,7 +89,8 @@ static void attach_explain(const struct attachment *attachment)
 	const struct profile_plan *plan = attachment->plan;
 
 	if (!store->used)
-		warnx("warning: process %d took no new memory in that time", (int)plan->pid);
+		warnx("warning: process %d is stopped, or took no new memory from Fallow in that time",
+		      (int)plan->pid);
 	else if (plan->interval && store->interval != plan->interval)
 		warnx("warning: process %d was sampling already, and kept its interval of %s",
 		      (int)plan->pid, text_of_bytes(store->interval).text);

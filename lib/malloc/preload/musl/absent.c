@@ -49,8 +49,6 @@ struct window_request window_request;
 
 void window_watch(UNUSED struct caller caller, UNUSED bool may_anchor)
 {
-	if (atomic_exchange(&window_request.needs_watching, false) && window_request.id)
-		message_warn("ignoring a request for a profile: Fallow has no profiler on musl");
 }
 
 void sampler_start(void)
