@@ -23,7 +23,10 @@ static void exercise_twice(void)
 	heap_exercise();
 }
 
-/* Uses up what is mapped. The block @kept must survive that, and be of use once it is freed. */
+/*
+ * Uses up what is mapped. @kept must survive that, and be of use once it is freed. Its blocks are
+ * small, since a large one may be unmapped as it is freed.
+ */
 static void allocate_until_refused(struct chain *kept)
 {
 	struct chain *small = NULL;
@@ -48,7 +51,7 @@ static void allocate_until_refused(struct chain *kept)
 TEST_F(failing, injected_mmap_failure_gives_enomem_and_passes)
 {
 	struct chain *ballast = heap_start_pager();
-	struct chain *kept = heap_grow(1, 6 * MIB);
+	struct chain *kept = heap_grow(6 * MIB, 4 * KIB);
 
 	fallow_inject(INJECT_MMAP, 1, ENOMEM);
 	allocate_until_refused(kept);
@@ -61,7 +64,7 @@ TEST_F(failing, injected_mmap_failure_gives_enomem_and_passes)
 TEST_F(failing, refused_mmap_gives_enomem)
 {
 	struct chain *ballast = heap_start_pager();
-	struct chain *kept = heap_grow(1, 6 * MIB);
+	struct chain *kept = heap_grow(6 * MIB, 4 * KIB);
 
 	filter_enter_kernel = sys_call;
 	filter_call(SYS_mmap, FILTER_REFUSE(EPERM), SECCOMP_FILTER_FLAG_TSYNC);
