@@ -124,7 +124,7 @@ $(LIB_GC): $(GC_OBJECTS) $(if $(filter thread,$(SANITIZE)),,$(WRAPPER_OBJECTS)) 
 LIB_DEMANGLE := $(BUILD)/libfallow-demangle.so
 $(LIB_DEMANGLE): $(FLAGS_STAMP)
 	$(call quiet,LD) $(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),--undefined=rust_demangle \
-		$(ALL_LDFLAGS) -o $@ -liberty
+		$(ALL_LDFLAGS) -s -o $@ -liberty
 
 WITH_DEMANGLE := $(if $(CROSS_COMPILE)$(filter musl,$(LIBC)),,$(LIB_DEMANGLE))
 all: $(WITH_DEMANGLE)
