@@ -38,6 +38,10 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+/* What @macro expands to, as a string literal. */
+#define STRINGIFY(macro) STRINGIFY_AS_WRITTEN(macro)
+#define STRINGIFY_AS_WRITTEN(text) #text
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))

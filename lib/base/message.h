@@ -17,8 +17,7 @@ COLD _Noreturn void message_abort_plainly(const char *first, ...) __attribute__(
 /* Describes a negative errno. */
 const char *message_error(int error);
 
-#define MESSAGE_QUOTE(text) #text
-#define MESSAGE_AT(line) " is false at " __FILE__ ":" MESSAGE_QUOTE(line)
+#define MESSAGE_AT(line) " is false at " __FILE__ ":" STRINGIFY(line)
 
 /* For the check functions, in every build. */
 #define REQUIRE(condition)   \

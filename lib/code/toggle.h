@@ -17,8 +17,10 @@ void toggle_close(struct span pages);
 /* Fills empty @pages with traps, if it can. */
 void toggle_wipe(struct fallow_code_space *space, struct span pages);
 
+/* Unregisters the space, and does without a copier from now on. */
+void toggle_drop_copier(struct fallow_code_space *space);
+
 /* Closes the copier without using it: in a child, it would act on the parent's memory. */
-void toggle_drop_copier(struct fallow_code_space *space); /* for good */
 void toggle_forget_copier(struct fallow_code_space *space);
 
 #endif

@@ -24,12 +24,13 @@
 #include "base/threads/scratch-stack.h"
 #include "cold/cow.h"
 #include "cold/gate.h"
+#include "cold/heir.h"
 #include "cold/host.h"
+#include "cold/loop.h"
 #include "cold/pins.h"
 #include "cold/registration.h"
 #include "cold/request.h"
 #include "cold/scope.h"
-#include "cold/service.h"
 #include "region/adoption.h"
 #include "service/service.h"
 
@@ -131,11 +132,11 @@ static bool forking_copy_fds(void)
 						 PIDFD_OF_THREAD);
 	bool has_all = true;
 
-	forking.fds.device = thread < 0 ? -1 : forking_copy_fd(thread, cold_service_fds.device);
+	forking.fds.device = thread < 0 ? -1 : forking_copy_fd(thread, cold_loop_fds.device);
 	for (size_t i = 0; i < SPILL_FILES_MAX; i++) {
 		forking.fds.files[i] =
-			thread < 0 ? -1 : forking_copy_fd(thread, cold_service_fds.files[i]);
-		has_all &= forking.fds.files[i] >= 0 || cold_service_fds.files[i] < 0;
+			thread < 0 ? -1 : forking_copy_fd(thread, cold_loop_fds.files[i]);
+		has_all &= forking.fds.files[i] >= 0 || cold_loop_fds.files[i] < 0;
 	}
 	io_close(thread);
 	for (size_t i = 0; i < SPARE_FDS; i++) {
@@ -239,9 +240,9 @@ static void forking_inherit(UNUSED void *unused)
 {
 	forking_close_spares();
 	if (forking.can_start_threads)
-		cold_service_stand_in(&forking.fds);
+		heir_stand_in(&forking.fds);
 	else
-		cold_service_restore_child(&forking.fds);
+		heir_restore_child(&forking.fds);
 }
 
 static void forking_enter_child(void)
@@ -251,7 +252,7 @@ static void forking_enter_child(void)
 	forking.is_shared = false;
 	gate_reset_in_child();
 	if (!is_shared)
-		cold_service_reset_in_child();
+		heir_reset_in_child();
 	else if (scratch_stack_run(forking_inherit, NULL))
 		forking_inherit(NULL);
 }
@@ -275,7 +276,7 @@ static void forking_resume_child(void)
 {
 	lock_release_after_fork(&cold_ranges_lock);
 	cow_note_fork();
-	cold_service_take_over();
+	heir_take_over();
 	forking_unseal();
 	if (adoption_control.state == ADOPTION_STOPPED)
 		service_request();

@@ -9,9 +9,6 @@
 #include "malloc/threads.h"
 #include "region/unit.h"
 
-#define STRING(text) #text
-#define EXPANDED_STRING(macro) STRING(macro)
-
 /* Each size has its own weight, so that a field that moves between them is noticed too. */
 #define LAYOUT                                                                                     \
 	(sizeof(struct debug_descriptor) + 3 * sizeof(struct counters) + 5 * sizeof(struct pool) + \
@@ -40,7 +37,7 @@ __attribute__((used)) const struct debug_descriptor debug_descriptor = {
 /* clang-format off */
 __asm__(".pushsection .note.fallow, \"a\", %note\n"
 	".balign 4\n"
-	".long 2f - 1f, 4, " EXPANDED_STRING(DEBUG_NOTE_TYPE) "\n"
+	".long 2f - 1f, 4, " STRINGIFY(DEBUG_NOTE_TYPE) "\n"
 	"1: .asciz \"" DEBUG_NOTE_NAME "\"\n"
 	"2: .balign 4\n"
 	".long debug_descriptor - .\n"

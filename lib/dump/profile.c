@@ -336,5 +336,4 @@ void profile_close(struct profile *profile)
 	vector_free(&profile->nameless);
 	perf_maps_close(&profile->perf_maps);
 	copy_free(&profile->profile_store);
-	process_close(&profile->process);
 }

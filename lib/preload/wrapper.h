@@ -35,6 +35,9 @@ struct wrapped_call {
 /* NULL in a static program. */
 wrapped_function *wrapper_next(struct wrapper *wrapper);
 
+/* The same, with the type of @function. */
+#define WRAPPER_NEXT(function, wrapper) ((typeof(function) *)(void (*)(void))wrapper_next(wrapper))
+
 /* Makes the struct wrapped_call at @data. */
 long wrapper_call(void *data);
 

@@ -68,19 +68,11 @@ TEST_F(marking, huge_array_of_references_survives)
 	expect_populated();
 }
 
-static void trace_all_at_once(void *object, struct fallow_visitor *visitor)
-{
-	struct vector *vector = object;
-
-	for (size_t i = 0; i < vector->array.length; i++)
-		fallow_visit(visitor, &vector->slots[i]);
-}
-
 TEST_F(marking, overflowing_the_mark_stack_loses_nothing)
 {
 	fallow_forbid_collection(world.thread);
 	populate(WORLD_CLASS(.fixed_size = sizeof(struct vector), .element_size = 8,
-			     .trace = trace_all_at_once),
+			     .trace = world_trace_vector),
 		 OVERFLOWING);
 	fallow_allow_collection(world.thread);
 	world_collect(FALLOW_COLLECT_YOUNG);

@@ -142,25 +142,17 @@ TEST(stores_between_slices_follow_the_objects_that_move)
 	expect_lists();
 }
 
-static void trace_all(void *object, struct fallow_visitor *visitor)
-{
-	struct vector *vector = object;
-
-	for (size_t i = 0; i < vector->array.length; i++)
-		fallow_visit(visitor, &vector->slots[i]);
-}
-
 TEST(heap_that_a_callback_holds_in_place_is_compacted_in_a_stop)
 {
 	struct vector *index;
 	size_t i = 0;
 
 	cycles_open((struct fallow_heap_options){ 0 });
-	index = world_keep(
-		ROOT + 1,
-		world_new(WORLD_CLASS(.fixed_size = sizeof(struct vector),
-				      .element_size = sizeof(fallow_value), .trace = trace_all),
-			  SPARSE_NODES / KEPT_ONE_IN, FALLOW_SPACE_NON_MOVABLE));
+	index = world_keep(ROOT + 1,
+			   world_new(WORLD_CLASS(.fixed_size = sizeof(struct vector),
+						 .element_size = sizeof(fallow_value),
+						 .trace = world_trace_vector),
+				     SPARSE_NODES / KEPT_ONE_IN, FALLOW_SPACE_NON_MOVABLE));
 	fragment();
 	for (struct node *node = world_root(ROOT); node; node = (struct node *)node->next)
 		fallow_store(world.thread, index, &index->slots[i++], (fallow_value)node);

@@ -145,14 +145,6 @@ TEST(word_that_becomes_a_slot_during_a_concurrent_cycle_keeps_its_object)
 	EXPECT_EQ(42, ((struct node *)thunk->next)->number);
 }
 
-static void trace_vector(void *object, struct fallow_visitor *visitor)
-{
-	struct vector *vector = object;
-
-	for (size_t i = 0; i < vector->array.length; i++)
-		fallow_visit(visitor, &vector->slots[i]);
-}
-
 TEST(array_with_remembered_slots_may_get_a_callback)
 {
 	struct vector *vector;
@@ -164,7 +156,7 @@ TEST(array_with_remembered_slots_may_get_a_callback)
 	ASSERT_EQ(0, fallow_object_set_class(world.thread, vector,
 					     WORLD_CLASS(.fixed_size = sizeof(struct vector),
 							 .element_size = sizeof(fallow_value),
-							 .trace = trace_vector)));
+							 .trace = world_trace_vector)));
 	world_collect_each();
 	EXPECT_EQ(2, ((struct node *)vector->slots[2])->number);
 }

@@ -2,13 +2,10 @@
 /* Starts the instance of a program that is linked with libfallow-malloc.a. It always leads. */
 #include "base/instance/instance.h"
 
-#define STRING(text) #text
-#define EXPANDED_STRING(macro) STRING(macro)
-
 /* clang-format off */
 __asm__(".pushsection .note.fallow, \"a\", %note\n"
 	".balign 4\n"
-	".long 2f - 1f, 0, " EXPANDED_STRING(INSTANCE_NOTE_TYPE) "\n"
+	".long 2f - 1f, 0, " STRINGIFY(INSTANCE_NOTE_TYPE) "\n"
 	"1: .asciz \"" INSTANCE_NOTE_NAME "\"\n"
 	"2: .balign 4\n"
 	".popsection");

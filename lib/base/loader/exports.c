@@ -50,7 +50,7 @@ static char *exports_dynamic_address(const struct link_map *object, const ElfW(D
 	return (char *)(value < object->l_addr ? value + object->l_addr : value);
 }
 
-static struct span exports_dynamic_span(const struct link_map *object, int start_tag, int size_tag)
+struct span exports_dynamic_span(const struct link_map *object, int start_tag, int size_tag)
 {
 	struct span span = { 0 };
 

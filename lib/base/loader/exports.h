@@ -50,6 +50,9 @@ typedef void exports_editor(const struct link_map *object, ElfW(Sym) * symbol, c
 /* Calls @edit on each definition of a shared library, inside those brackets. */
 int exports_edit_all(const struct link_map *object, exports_editor *edit);
 
+/* The table that two entries of @object's dynamic section describe. @size_tag may be DT_NULL. */
+struct span exports_dynamic_span(const struct link_map *object, int start_tag, int size_tag);
+
 /* The array of pointers to @object's constructors. */
 struct span exports_constructors(const struct link_map *object);
 

@@ -7,25 +7,16 @@
 
 #include "base/kernel/geometry.h"
 #include "base/kernel/sys.h"
-
-/* The loader has added the library's base to those that are addresses. */
-static uintptr_t imports_entry(const struct link_map *library, long tag)
-{
-	const ElfW(Dyn) *entry = library->l_ld;
-
-	while (entry->d_tag && entry->d_tag != tag)
-		entry++;
-	return entry->d_tag ? entry->d_un.d_ptr : 0;
-}
+#include "base/loader/exports.h"
 
 int imports_replace(const struct link_map *library, const char *name, const void *function)
 {
-	const ElfW(Rela) *calls = (const void *)imports_entry(library, DT_JMPREL);
-	const ElfW(Sym) *symbols = (const void *)imports_entry(library, DT_SYMTAB);
-	const char *names = (const char *)imports_entry(library, DT_STRTAB);
-	const size_t count = calls && symbols && names ?
-				     imports_entry(library, DT_PLTRELSZ) / sizeof(*calls) :
-				     0;
+	const struct span table = exports_dynamic_span(library, DT_JMPREL, DT_PLTRELSZ);
+	const ElfW(Rela) *calls = (const void *)table.start;
+	const ElfW(Sym) *symbols =
+		(const void *)exports_dynamic_span(library, DT_SYMTAB, DT_NULL).start;
+	const char *names = exports_dynamic_span(library, DT_STRTAB, DT_NULL).start;
+	const size_t count = calls && symbols && names ? table.size / sizeof(*calls) : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const void **slot = (const void **)(library->l_addr + calls[i].r_offset);

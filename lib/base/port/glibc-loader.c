@@ -56,7 +56,7 @@ RACY static volatile pthread_mutex_t *loader_next_held_mutex(const volatile pthr
 }
 
 /* No other thread writes this thread's id, so the answer is exact. */
-RACY static bool loader_has_own_mutex(void)
+RACY bool loader_is_entered(void)
 {
 	const pid_t self = libc_thread_id();
 
@@ -70,12 +70,7 @@ RACY static bool loader_has_own_mutex(void)
 
 bool loader_is_locked_here(void)
 {
-	return !__libc_single_threaded && loader_has_own_mutex();
-}
-
-bool loader_is_entered(void)
-{
-	return loader_has_own_mutex();
+	return !__libc_single_threaded && loader_is_entered();
 }
 
 bool loader_is_own_code(void *address)
@@ -105,7 +100,7 @@ bool loader_may_unload(void)
 /* dlclose() runs destructors with its lock held, and exit() does not. */
 bool loader_is_unloading(void)
 {
-	return loader_may_unload() && loader_has_own_mutex();
+	return loader_may_unload() && loader_is_entered();
 }
 
 /* A stricter test, for callers that will write to @mutex. */

@@ -2,8 +2,6 @@
 /* Any word of a stack, or of a conservative range, may be an address inside an object. */
 #include "heap/roots/pinned.h"
 
-#include <errno.h>
-
 #include "base/checkers.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/code.h"
@@ -126,32 +124,4 @@ void pinned_visit(struct fallow_heap *heap, enum fallow_collection kind,
 	pinned_scan_stacks(&(struct stack_scan){ heap, kind, visitor });
 	table_for_each(pin, &heap->roots.pins)
 		visitor->strong(visitor, (struct fallow_object *)pin->key, NULL);
-}
-
-int fallow_add_conservative_roots(struct fallow_thread *thread, const void *start, size_t size)
-{
-	struct fallow_heap *heap = thread_of(thread)->heap;
-	struct table_entry *range;
-
-	if (!start || size > PTRDIFF_MAX)
-		return size ? -EINVAL : 0;
-	heap_lock(heap);
-	range = table_add(&heap->roots.conservative_ranges, (uintptr_t)start);
-	if (range)
-		range->value = size;
-	heap_unlock(heap);
-	return range ? 0 : -ENOMEM;
-}
-
-int fallow_remove_conservative_roots(struct fallow_thread *thread, const void *start)
-{
-	struct fallow_heap *heap = thread_of(thread)->heap;
-	struct table_entry *range;
-
-	heap_lock(heap);
-	range = table_find(&heap->roots.conservative_ranges, (uintptr_t)start);
-	if (range)
-		table_remove(&heap->roots.conservative_ranges, range);
-	heap_unlock(heap);
-	return range ? 0 : -ENOENT;
 }

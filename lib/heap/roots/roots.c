@@ -125,30 +125,59 @@ void roots_forget_young(struct fallow_heap *heap)
 	}
 }
 
+static int roots_add_range(struct fallow_heap *heap, struct table *ranges, const void *start,
+			   size_t length)
+{
+	struct table_entry *range;
+
+	if (!start)
+		return length ? -EINVAL : 0;
+	heap_lock(heap);
+	range = table_add(ranges, (uintptr_t)start);
+	if (range)
+		range->value = length;
+	heap_unlock(heap);
+	return range ? 0 : -ENOMEM;
+}
+
+static int roots_remove_range(struct fallow_heap *heap, struct table *ranges, const void *start)
+{
+	struct table_entry *range;
+
+	heap_lock(heap);
+	range = table_find(ranges, (uintptr_t)start);
+	if (range)
+		table_remove(ranges, range);
+	heap_unlock(heap);
+	return range ? 0 : -ENOENT;
+}
+
 int fallow_add_roots(struct fallow_thread *thread, fallow_value *slots, size_t count)
 {
 	struct fallow_heap *heap = thread_of(thread)->heap;
-	struct table_entry *range;
 
-	if (!slots)
-		return count ? -EINVAL : 0;
-	heap_lock(heap);
-	range = table_add(&heap->roots.root_ranges, (uintptr_t)slots);
-	if (range)
-		range->value = count;
-	heap_unlock(heap);
-	return range ? 0 : -ENOMEM;
+	return roots_add_range(heap, &heap->roots.root_ranges, slots, count);
 }
 
 int fallow_remove_roots(struct fallow_thread *thread, fallow_value *slots)
 {
 	struct fallow_heap *heap = thread_of(thread)->heap;
-	struct table_entry *range;
 
-	heap_lock(heap);
-	range = table_find(&heap->roots.root_ranges, (uintptr_t)slots);
-	if (range)
-		table_remove(&heap->roots.root_ranges, range);
-	heap_unlock(heap);
-	return range ? 0 : -ENOENT;
+	return roots_remove_range(heap, &heap->roots.root_ranges, slots);
+}
+
+int fallow_add_conservative_roots(struct fallow_thread *thread, const void *start, size_t size)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+
+	if (size > PTRDIFF_MAX)
+		return -EINVAL;
+	return roots_add_range(heap, &heap->roots.conservative_ranges, start, size);
+}
+
+int fallow_remove_conservative_roots(struct fallow_thread *thread, const void *start)
+{
+	struct fallow_heap *heap = thread_of(thread)->heap;
+
+	return roots_remove_range(heap, &heap->roots.conservative_ranges, start);
 }

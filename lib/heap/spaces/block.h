@@ -78,7 +78,6 @@ bool block_is_dead_huge(const struct gc_block *block);
 /* Frees any objects of a block that such a cycle has found dead, and yet to sweep. False for a dead huge block. */
 bool block_drop_dead(struct gc_block *block);
 
-/* Frees the heap's spare regions; or those and all its blocks. */
 /* Where heaps are many, a small one takes fresh pages. Where they are few, it saves faults by taking dirty ones. */
 extern _Atomic size_t block_heap_count;
 bool block_heaps_are_many(void);
@@ -86,6 +85,7 @@ bool block_heaps_are_many(void);
 /* Whether it is local, and has never filled a nursery. */
 bool block_heap_is_small(const struct fallow_heap *heap);
 
+/* Frees the heap's spare regions; or those and all its blocks. */
 void block_drop_spares(struct fallow_heap *heap);
 void block_release_all(struct fallow_heap *heap);
 

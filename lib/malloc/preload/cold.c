@@ -37,7 +37,7 @@ __attribute__((constructor)) static void cold_init(void)
 	({                                                             \
 		static struct wrapper wrapper = { .name = #function }; \
                                                                        \
-		(typeof(function) *)(void *)wrapper_next(&wrapper);    \
+		WRAPPER_NEXT(function, &wrapper);                      \
 	})
 
 static int change_identity(struct span list, struct wrapped_call call)

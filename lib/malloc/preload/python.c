@@ -158,15 +158,13 @@ static void python_adopt(const struct python *python)
 
 EXPORT char *setlocale(int category, const char *locale)
 {
-	static typeof(setlocale) *_Atomic next;
+	static struct wrapper wrapper = { .name = "setlocale" };
 	struct python python;
 
 	if (category == LC_CTYPE &&
 	    python_find(&python, exports_object_at(__builtin_return_address(0))))
 		python_adopt(&python);
-	if (unlikely(!relaxed_load(&next)))
-		relaxed_store(&next, (typeof(setlocale) *)exports_next_address(&next, "setlocale"));
-	return relaxed_load(&next)(category, locale);
+	return WRAPPER_NEXT(setlocale, &wrapper)(category, locale);
 }
 
 REBIND_WRAPPERS("setlocale");

@@ -12,8 +12,6 @@
 
 REBIND_WRAPPERS("__sysv_signal", "kill", "raise", "sigaction", "signal");
 
-#define NEXT(function, wrapper) ((typeof(function) *)(void (*)(void))wrapper_next(&(wrapper)))
-
 static struct wrapper sigaction_wrapper = { .name = "sigaction" };
 
 /* Not SA_ONSTACK: Ruby has freed its alternate stack by the time that it raises the signal again. */
@@ -25,9 +23,9 @@ static void signals_catch_if_default(int number)
 	struct sigaction action;
 
 	if (fallow_fatal_is_wanted(number) &&
-	    !NEXT(sigaction, sigaction_wrapper)(number, NULL, &action) &&
+	    !WRAPPER_NEXT(sigaction, &sigaction_wrapper)(number, NULL, &action) &&
 	    action.sa_handler == SIG_DFL)
-		NEXT(sigaction, sigaction_wrapper)(number, &stand_in, NULL);
+		WRAPPER_NEXT(sigaction, &sigaction_wrapper)(number, &stand_in, NULL);
 }
 
 __attribute__((constructor)) static void signals_init(void)
@@ -41,8 +39,8 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 {
 	const bool stands_in =
 		fallow_fatal_is_wanted(number) && action && action->sa_handler == SIG_DFL;
-	const int result =
-		NEXT(sigaction, sigaction_wrapper)(number, stands_in ? &stand_in : action, old);
+	const int result = WRAPPER_NEXT(sigaction, &sigaction_wrapper)(
+		number, stands_in ? &stand_in : action, old);
 
 	if (!result && old && old->sa_handler == fallow_fatal_handle)
 		*old = (struct sigaction){ .sa_handler = SIG_DFL };
@@ -51,7 +49,7 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 
 static sighandler_t signals_set(struct wrapper *wrapper, int number, sighandler_t handler)
 {
-	const sighandler_t old = NEXT(signal, *wrapper)(number, handler);
+	const sighandler_t old = WRAPPER_NEXT(signal, wrapper)(number, handler);
 
 	if (handler == SIG_DFL)
 		signals_catch_if_default(number);
@@ -79,7 +77,7 @@ EXPORT int raise(int number)
 	static struct wrapper wrapper = { .name = "raise" };
 
 	signals_catch_if_default(number);
-	return NEXT(raise, wrapper)(number);
+	return WRAPPER_NEXT(raise, &wrapper)(number);
 }
 
 /* Another thread could take the signal, and this one would run on while the profile is written. */
@@ -93,5 +91,5 @@ EXPORT int kill(pid_t process, int number)
 	    !sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL &&
 	    !pthread_sigmask(SIG_BLOCK, NULL, &blocked) && !sigismember(&blocked, number))
 		return raise(number);
-	return NEXT(kill, wrapper)(process, number);
+	return WRAPPER_NEXT(kill, &wrapper)(process, number);
 }

@@ -130,3 +130,11 @@ size_t world_count(const struct fallow_class *type)
 	fallow_iterate(world.thread, world_count_one, &census);
 	return census.count;
 }
+
+void world_trace_vector(void *object, struct fallow_visitor *visitor)
+{
+	struct vector *vector = object;
+
+	for (size_t i = 0; i < vector->array.length; i++)
+		fallow_visit(visitor, &vector->slots[i]);
+}

@@ -73,6 +73,9 @@ uint64_t world_collections(void);
 /* How many instances fallow_iterate() finds. */
 size_t world_count(const struct fallow_class *type);
 
+/* A trace callback that visits every slot of a struct vector. */
+void world_trace_vector(void *object, struct fallow_visitor *visitor);
+
 static inline void *world_root(size_t index)
 {
 	return (void *)world.roots[index];

@@ -9,10 +9,13 @@
 #include "base/settings.h"
 #include "base/text/parse.h"
 #include "tools/fallowctl/cli/command.h"
+#include "tools/fallowctl/cli/document.h"
 #include "tools/fallowctl/cli/text.h"
 #include "tools/fallowctl/launch/environment.h"
+#include "tools/fallowctl/launch/libc.h"
 #include "tools/fallowctl/launch/options.h"
 #include "tools/fallowctl/launch/program.h"
+#include "tools/fallowctl/launch/resolve.h"
 #include "tools/fallowctl/profile/attach.h"
 #include "tools/fallowctl/profile/watcher.h"
 
@@ -73,7 +76,7 @@ static bool profile_is_stream(const char *path)
 {
 	struct stat status;
 
-	return strcmp(path, "-") == 0 || text_starts_with(path, "/dev/std") ||
+	return document_is_stdout(path) || text_starts_with(path, "/dev/std") ||
 	       text_starts_with(path, "/dev/fd/") ||
 	       (!stat(path, &status) && !S_ISREG(status.st_mode));
 }
@@ -173,13 +176,13 @@ static char *profile_take_standard_output(void)
 
 static _Noreturn void profile_run(struct profile_plan *plan, char **command, bool replaces_libgc)
 {
-	struct program program;
+	struct resolution resolution;
 
-	if (!program_inspect(&program, command) && program.is_for_musl)
+	if (!resolve_command(&resolution, command) && libc_of(resolution.path) == LIBC_MUSL)
 		command_fail(COMMAND_CANNOT_PRELOAD,
-			     "%s is built for musl, where Fallow has no profiler", program.path);
-	plan->output = strcmp(plan->output, "-") == 0 ? profile_take_standard_output() :
-							profile_make_absolute(plan->output);
+			     "%s is built for musl, where Fallow has no profiler", resolution.path);
+	plan->output = document_is_stdout(plan->output) ? profile_take_standard_output() :
+							  profile_make_absolute(plan->output);
 	if (!profile_is_stream(plan->output))
 		watcher_start(plan);
 	environment_set("FALLOW_PROFILE", plan->output);
@@ -196,7 +199,7 @@ static int profile_main(int argc, char **argv)
 {
 	struct launch_options launch = { 0 };
 	struct profile_plan plan = profile_parse(argc, argv, &launch);
-	const bool is_standard = strcmp(plan.output, "-") == 0;
+	const bool is_standard = document_is_stdout(plan.output);
 
 	if (is_standard && plan.format == FALLOW_PROFILE_PPROF && isatty(STDOUT_FILENO))
 		command_misused(

@@ -48,14 +48,6 @@ struct monitor {
 	uint64_t quiet_cpu_time; /* what the processes had taken by then */
 };
 
-static uint64_t monitor_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 static void monitor_show_quiet(uint64_t quiet_time, uint64_t wanted)
 {
 	char *text = text_format("idle for %lu of %lu s", quiet_time / SECOND, wanted / SECOND);
@@ -81,7 +73,7 @@ static bool monitor_finds_idle(struct monitor *monitor, const struct tree *tree,
 
 static void monitor_sample(struct monitor *monitor, const struct tree *tree)
 {
-	const uint64_t now = monitor_clock(CLOCK_MONOTONIC);
+	const uint64_t now = clock_now();
 	struct tree_memory memory;
 	bool is_idle;
 
@@ -113,14 +105,14 @@ static void *monitor_sample_until_stopped(void *data)
 	struct timespec pause = clock_timespec(PERIOD_MIN);
 
 	while (ppoll(&stop, 1, &pause, NULL) <= 0) {
-		const uint64_t before = monitor_clock(CLOCK_THREAD_CPUTIME_ID);
+		const uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
 		struct tree tree = tree_find(&monitor->strangers);
 
 		monitor_sample(monitor, &tree);
 		free(tree.tasks);
-		pause = clock_timespec(size_max(
-			PERIOD_MIN,
-			SAMPLING_SHARE * (monitor_clock(CLOCK_THREAD_CPUTIME_ID) - before)));
+		pause = clock_timespec(
+			size_max(PERIOD_MIN,
+				 SAMPLING_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - before)));
 	}
 	return NULL;
 }
@@ -141,7 +133,7 @@ struct monitor *monitor_begin(const struct monitor_plan *plan)
 			command_fail(EXIT_FAILURE, "cannot watch the command's processes: %m");
 		pids_add_every_process(&monitor->strangers);
 	}
-	monitor->start = monitor->quiet_since = monitor_clock(CLOCK_MONOTONIC);
+	monitor->start = monitor->quiet_since = clock_now();
 	return monitor;
 }
 
@@ -213,7 +205,7 @@ struct outcome monitor_await(struct monitor *monitor, pid_t child)
 	while (monitor_reap(monitor, child, &outcome) != child)
 		;
 	outcome.status = child_wait(child, &usage);
-	outcome.wall_seconds = (double)(monitor_clock(CLOCK_MONOTONIC) - monitor->start) / SECOND;
+	outcome.wall_seconds = (double)(clock_now() - monitor->start) / SECOND;
 	outcome_add_usage(&outcome, &usage);
 	if (monitor->ended_at)
 		outcome.status = 0;

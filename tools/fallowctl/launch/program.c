@@ -123,7 +123,6 @@ int program_inspect(struct program *program, char *const *command)
 	if (error)
 		return error;
 	libc = program_examine(program, &resolution);
-	program->is_for_musl = libc == LIBC_MUSL;
 	if (libc != LIBC_GLIBC)
 		program->obstacle = libc_obstacle(libc);
 	program->python = !program->obstacle && python_accepts_malloc(&resolution);

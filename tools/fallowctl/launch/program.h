@@ -16,7 +16,6 @@ struct program {
 	/* Whether it is a Python that accepts PYTHONMALLOC=malloc. */
 	bool python;
 	bool has_own_libgc;
-	bool is_for_musl;
 };
 
 /*
