@@ -20,10 +20,12 @@ int ask_process(const struct process *process, struct window window)
 	if (process->through_server)
 		return stats_client_fetch(process->pid, question.question, (struct span){ 0 });
 	result = there ? PROCESS_READ(process, &request, there) : -EOPNOTSUPP;
+	/* A request that has been read before can be missing only from another program. */
+	if (window.has_begun &&
+	    (result == -EFAULT || result == -EOPNOTSUPP || (!result && !request.expires_at)))
+		return -ENOEXEC;
 	if (result)
 		return result;
-	if (window.has_begun && !request.expires_at)
-		return -ENOEXEC;
 	if (request.id && request.id != window.id && now < request.expires_at)
 		return -EBUSY;
 	if (window.has_begun && (request.id != window.id || now >= request.expires_at))

@@ -209,6 +209,23 @@ window_ends_at_an_exec_and_is_not_a_childs() {
 	finish
 }
 
+# A renewal is four writes. The asker spends nearly all of its time just after the last of them.
+exec_between_a_renewal_and_a_copy_does_not_empty_the_profile() {
+	need strace
+	serve "$fallowctl" run
+	# shellcheck disable=SC2086 # Several options.
+	strace -o calls -P "/proc/$worker/mem" -e inject=pwrite64:delay_exit=300ms:when=4+4 \
+		"$fallowctl" profile --pid "$worker" --for 1h --every 10ms $folded -o stacks 2>messages 8>&- &
+	asker=$!
+	ask on early
+	await has_most_of leak_early stacks
+	sleep 0.1
+	ask exec
+	wait "$asker"
+	assert_near $((64 * MIB)) "$(live leak_early)"
+	finish
+}
+
 descriptor_that_the_program_has_reused_is_not_written_to() {
 	run "$fallowctl" profile --format folded -o - "$serving" <<-END
 		early
@@ -297,6 +314,7 @@ ktap_main \
 	filter_that_arrives_later_gets_the_default_actions_back \
 	service_managers_filter_is_not_provoked \
 	window_ends_at_an_exec_and_is_not_a_childs \
+	exec_between_a_renewal_and_a_copy_does_not_empty_the_profile \
 	descriptor_that_the_program_has_reused_is_not_written_to \
 	ruby_dies_of_the_signal_that_it_raises_again \
 	ignored_signal_stays_ignored \

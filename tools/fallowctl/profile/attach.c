@@ -50,20 +50,23 @@ static _Noreturn void attach_fail(const struct attachment *attachment)
 	command_fail(EXIT_FAILURE, "%s", attachment->error.message);
 }
 
-/* Returns false if the process can no longer be read, in which case the last copy stays. */
+/*
+ * Returns false if the process can no longer be read, in which case the last copy stays. An exec
+ * wipes out the request, so the renewal comes second: it shows that the copy is of the same program.
+ */
 static bool attach_copy(struct attachment *attachment)
 {
 	struct profile *copy = NULL;
-	int result = attach_renew(attachment);
+	const int taken = fallow_profile_copy_take(&copy, attachment->plan->pid, attachment->window,
+						   &attachment->error);
 
-	if (!result)
-		result = fallow_profile_copy_take(&copy, attachment->plan->pid, attachment->window,
-						  &attachment->error);
-	attachment->result = result;
-	if (result && (attachment->copy || attachment->has_saved))
+	attachment->result = attach_renew(attachment) ?: taken;
+	if (attachment->result) {
+		fallow_profile_copy_free(copy);
+		if (!attachment->copy && !attachment->has_saved)
+			attach_fail(attachment);
 		return false;
-	if (result)
-		attach_fail(attachment);
+	}
 	fallow_profile_copy_free(attachment->copy);
 	attachment->copy = copy;
 	return true;
@@ -146,6 +149,8 @@ void attach_and_profile(const struct profile_plan *plan)
 			.interval = (uint32_t)(plan->interval ? plan->interval :
 								SETTINGS_INTERVAL_DEFAULT)
 		};
+	if (attach_renew(&attachment))
+		attach_fail(&attachment);
 	attach_copy(&attachment);
 	if (plan->duration || plan->period)
 		attach_follow(&attachment);
