@@ -10,6 +10,7 @@
 #include "base/threads/handler.h"
 #include "cold/cow.h"
 #include "cold/host.h"
+#include "cold/linked.h"
 #include "cold/loop.h"
 #include "cold/obstacle.h"
 #include "cold/proxy.h"
@@ -82,6 +83,8 @@ static void cold_service_prepare(void)
 		(void)LIBRARY_OPEN("libgcc_s.so.1", NULL,
 				   LIBRARY_IMPORT(handler_unwinder, _Unwind_Backtrace),
 				   LIBRARY_IMPORT(handler_unwinder, _Unwind_GetIPInfo));
+	if (!obstacle)
+		linked_intercept_advice();
 	if (!obstacle && settings.cold_directory.text)
 		ring_load();
 	if (obstacle)

@@ -4,8 +4,6 @@
 
 #include "base/loader/exports.h"
 
-#define ERRNO_MAX 4095
-
 wrapped_function *wrapper_next(struct wrapper *wrapper)
 {
 	if (unlikely(!relaxed_load(&wrapper->next)))
@@ -18,11 +16,11 @@ long wrapper_call(void *data)
 {
 	const struct wrapped_call *call = data;
 	const long *words = call->function ? call->words : call->arguments;
-	const long result =
-		call->function ? call->function(words[0], words[1], words[2], words[3], words[4],
-						words[5], words[6]) :
-				 wrapper_result(sys_call(call->number, words[0], words[1], words[2],
-							 words[3], words[4], words[5]));
+	const long result = call->function ?
+				    call->function(words[0], words[1], words[2], words[3], words[4],
+						   words[5], words[6]) :
+				    sys_to_errno(sys_call(call->number, words[0], words[1],
+							  words[2], words[3], words[4], words[5]));
 
 	return call->returns_long ? result : (int)result;
 }
@@ -31,12 +29,4 @@ void wrapper_take_words(long *words, size_t count, va_list values)
 {
 	for (size_t i = 0; i < count; i++)
 		words[i] = va_arg(values, long);
-}
-
-long wrapper_result(long result)
-{
-	if (result >= 0 || result < -ERRNO_MAX)
-		return result;
-	errno = (int)-result;
-	return -1;
 }

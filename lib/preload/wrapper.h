@@ -44,7 +44,4 @@ long wrapper_call(void *data);
 /* A caller may have passed fewer than @count. The rest are whatever the registers hold. */
 void wrapper_take_words(long *words, size_t count, va_list values);
 
-/* From what sys_call() returns, to what the C library would. */
-long wrapper_result(long result);
-
 #endif

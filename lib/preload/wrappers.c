@@ -176,10 +176,10 @@ static long wrapper_call_beside_cold(struct wrapped_call *call, long number, con
 	long result;
 
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
-		return wrapper_result(fallow_cold_madvise((void *)arguments[0],
-							  (size_t)arguments[1], (int)arguments[2]));
+		return sys_to_errno(fallow_cold_madvise((void *)arguments[0], (size_t)arguments[1],
+							(int)arguments[2]));
 	if (number == SYS_mremap)
-		return wrapper_result(fallow_cold_mremap(
+		return sys_to_errno(fallow_cold_mremap(
 			(struct span){ (char *)arguments[0], (size_t)arguments[1] },
 			(size_t)arguments[2], (int)arguments[3], (void *)arguments[4]));
 	if (number == SYS_futex && classify_futex(arguments))

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* No wrapper sees a linked program's advice. It holds for good if it is given without Fallow's threads. */
+/* A linked program's advice holds for good, if it goes through the C library or is given without Fallow's threads. */
+#include <dlfcn.h>
+#include <errno.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <fallow/privilege.h>
 
@@ -72,6 +76,40 @@ TEST_F(linked, dontfork_holds_until_dofork)
 	advise_without_threads(MADV_DOFORK);
 	chill(block);
 	EXPECT_EQ(0, spawn_fork(expect_everything));
+}
+
+static int advise_by_syscall(void *start, size_t size, int advice)
+{
+	return (int)syscall(SYS_madvise, start, size, advice);
+}
+
+/* The part is away, and so has the service's own MADV_DONTFORK, when the program gives the same. */
+static void expect_advice_to_hold(int (*advise)(void *start, size_t size, int advice))
+{
+	ASSERT_EQ(0, advise(part, PART_SIZE, MADV_DONTFORK));
+	EXPECT_EQ(0, spawn_fork(expect_all_but_part));
+	chill_all_but_part();
+	EXPECT_EQ(0, spawn_fork(expect_all_but_part));
+	ASSERT_EQ(0, advise(part, PART_SIZE, MADV_DOFORK));
+	EXPECT_EQ(0, spawn_fork(expect_everything));
+	EXPECT_EQ(-1, advise(part + 1, PART_SIZE, MADV_DONTFORK));
+	EXPECT_EQ(EINVAL, errno);
+}
+
+TEST_F(linked, dontfork_on_cold_pages_holds_by_madvise)
+{
+	expect_advice_to_hold(madvise);
+}
+
+TEST_F(linked, dontfork_on_cold_pages_holds_by_syscall)
+{
+	expect_advice_to_hold(advise_by_syscall);
+}
+
+/* As a library that is loaded now would find it. */
+TEST_F(linked, dontfork_on_cold_pages_holds_by_a_later_lookup)
+{
+	expect_advice_to_hold((typeof(madvise) *)dlsym(RTLD_DEFAULT, "madvise"));
 }
 
 TEST_F(linked, dontdump_keeps_pages_from_the_keeper)

@@ -50,3 +50,15 @@ long sys_call(long number, ...)
 	va_end(values);
 	return syscall_enter(number, arguments);
 }
+
+long sys_to_errno(long result)
+{
+	enum {
+		ERRNO_MAX = 4095
+	};
+
+	if (result >= 0 || result < -ERRNO_MAX)
+		return result;
+	errno = (int)-result;
+	return -1;
+}

@@ -12,4 +12,7 @@
 /* Returns the call's result, or a negative errno. */
 long sys_call(long number, ...);
 
+/* From what sys_call() returns, to what the C library would. */
+long sys_to_errno(long result);
+
 #endif

@@ -144,7 +144,7 @@ EXPORT void *mremap(void *start, size_t old_size, size_t size, int flags, ...)
 	va_end(values);
 	if (!fallow_cold_is_wanted())
 		return NEXT(mremap)(start, old_size, size, flags, place);
-	return (void *)wrapper_result(fallow_cold_mremap(
+	return (void *)sys_to_errno(fallow_cold_mremap(
 		(struct span){ start, old_size }, size, flags,
 		flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? (void *)place : NULL));
 }

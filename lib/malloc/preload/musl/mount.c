@@ -10,5 +10,5 @@
 EXPORT_WEAK int mount(const char *source, const char *path, const char *type, unsigned long flags,
 		      const void *data)
 {
-	return (int)wrapper_result(sys_call(SYS_mount, source, path, type, flags, data));
+	return (int)sys_to_errno(sys_call(SYS_mount, source, path, type, flags, data));
 }
