@@ -78,9 +78,12 @@ void gc_markers_volunteer(const struct gc_volunteers *volunteers)
 {
 	if (!markers.wanted)
 		return;
+	/* The collector waits for the job, so a fork from a signal's handler must not wait for the collector. */
+	critical_section_begin();
 	lock_acquire(&markers_lock);
 	gc_markers_help(volunteers);
 	lock_release(&markers_lock);
+	critical_section_end();
 }
 
 static void gc_markers_serve(UNUSED struct service_thread *thread)

@@ -65,7 +65,8 @@ struct listeners {
 struct world {
 	struct gc_world gc;
 	struct fallow_heap *shared;
-	struct list link; /* among all worlds */
+	struct list link;  /* among all worlds */
+	bool is_abandoned; /* this is the child of a fork that could not stop it */
 };
 
 /* A system thread's part in one world, which all its attachments there have in common. */

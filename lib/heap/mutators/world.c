@@ -13,8 +13,17 @@ struct mutator *world_find_mutator(const struct world *world)
 	return NULL;
 }
 
+void world_require_whole(const struct world *world)
+{
+	if (world->is_abandoned)
+		message_abort(
+			"a shared heap was used in a child that a signal handler had forked in the middle of "
+			"a call to Fallow, beside other threads; such a child must exec or exit");
+}
+
 void world_enter(struct world *world, struct mutator *mutator)
 {
+	world_require_whole(world);
 	if (mutator)
 		gc_mutator_park(&mutator->gc);
 	lock_acquire(&world->gc.lock);

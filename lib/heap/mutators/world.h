@@ -23,6 +23,9 @@ struct mutator *world_find_mutator(const struct world *world);
 		}                                                  \
 	} while (0)
 
+/* Aborts if @world is abandoned. */
+void world_require_whole(const struct world *world);
+
 /* Takes the world's lock, for a thread that has saved its stacks or has no @mutator there. */
 void world_enter(struct world *world, struct mutator *mutator);
 

@@ -21,6 +21,9 @@ static struct {
 	struct list all;
 } worlds = { .lock = LOCK_INITIALIZER(RANK_WORLDS), .all = LIST_EMPTY_AT(worlds.all) };
 
+/* Set through a fork that stops no world, since the call that a signal has interrupted may be part of a stop. */
+static THREAD_LOCAL bool fork_passes_by;
+
 static bool worlds_may_park(const struct thread *thread)
 {
 	return thread->mutator && !thread->mutator->gc.is_blocking;
@@ -56,8 +59,23 @@ static void worlds_unlock(void)
 	}
 }
 
+/* Outside Fallow's calls a thread is parked if, and only if, it has declared a blocking call. */
+static void worlds_begin_fork(void)
+{
+	fork_passes_by = fork_is_interrupting();
+	world_for_each_attachment(thread) {
+		const struct mutator *own = thread->mutator;
+
+		fork_passes_by |= own && (own->gc.state == GC_PARKED) != own->gc.is_blocking;
+	}
+	if (!fork_passes_by)
+		worlds_park();
+}
+
 static void worlds_before_fork(void)
 {
+	if (fork_passes_by)
+		return;
 	lock_acquire(&worlds.lock);
 	lock_order_suspend(); /* only the holder of the list's lock takes two worlds' */
 	list_for_each(world, &worlds.all, struct world, link) {
@@ -70,6 +88,8 @@ static void worlds_before_fork(void)
 /* The thread runs again before another can collect, since the frames that it saved on parking are gone. */
 static void worlds_after_fork(void)
 {
+	if (fork_passes_by)
+		return;
 	list_for_each(world, &worlds.all, struct world, link) {
 		struct mutator *own = world_find_mutator(world);
 
@@ -80,10 +100,8 @@ static void worlds_after_fork(void)
 
 static void worlds_drop_other_threads(struct world *world)
 {
-	struct mutator *own = world_find_mutator(world);
+	const struct mutator *own = world_find_mutator(world);
 
-	if (own)
-		own->gc.id = (pid_t)sys_call(SYS_gettid);
 	world->gc.volunteers.count = 0;
 	lock_break(&world->shared->lock);
 	heap_for_each_referrer(heap, world->shared) {
@@ -94,10 +112,38 @@ static void worlds_drop_other_threads(struct world *world)
 	}
 }
 
+/* The interrupted call can finish, and the heap go on, only if no other thread had a part in the world. */
+static void worlds_abandon_if_shared(struct world *world)
+{
+	const struct mutator *own = world_find_mutator(world);
+
+	world->is_abandoned |= lock_break(&world->gc.lock);
+	if (!world->is_abandoned) {
+		list_for_each(mutator, &world->gc.mutators, struct gc_mutator, link)
+			world->is_abandoned |= !own || mutator != &own->gc;
+	}
+	if (!world->is_abandoned)
+		return;
+	/* This child's own forks have nothing to stop there. */
+	list_remove(&world->link);
+	lock_break(&world->shared->lock);
+	world_for_each_attachment(thread) {
+		if (own && thread->mutator == own)
+			thread->heap->mutators.requests |= REQUEST_STOP;
+	}
+}
+
 static void worlds_enter_child(void)
 {
+	world_for_each_attachment(thread) {
+		if (thread->mutator)
+			thread->mutator->gc.id = (pid_t)sys_call(SYS_gettid);
+	}
+	/* Its holder was forking, or changing one link. */
+	if (fork_passes_by)
+		lock_break(&worlds.lock);
 	list_for_each(world, &worlds.all, struct world, link)
-		worlds_drop_other_threads(world);
+		(fork_passes_by ? worlds_abandon_if_shared : worlds_drop_other_threads)(world);
 	worlds_after_fork();
 }
 
@@ -106,7 +152,7 @@ STARTUP_LAYER static void worlds_init(void)
 	static const struct fork_hooks hooks = { .prepare = worlds_before_fork,
 						 .parent = worlds_after_fork,
 						 .child = worlds_enter_child };
-	static const struct fork_hooks first_hooks = { .prepare = worlds_park };
+	static const struct fork_hooks first_hooks = { .prepare = worlds_begin_fork };
 
 	fork_register(FORK_MUTATOR, &first_hooks);
 	fork_register(FORK_WORLDS, &hooks);
