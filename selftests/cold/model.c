@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cold/budget.h"
+#include "cold/compressor.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
 #include "cold/scanner.h"
@@ -170,6 +171,14 @@ TEST_F_ABORT(model, check_finds_a_quarantine_that_was_not_counted, "cold/quarant
 	for_each_cold_range(range)
 		range->quarantine = block;
 	quarantine_check();
+}
+
+TEST_F_ABORT(model, check_finds_an_unpacked_entry_with_another_checksum, "cold/compressor.c")
+{
+	start();
+	verify(0, 1);
+	cold_range_find(block)->clusters[0].checksum++;
+	compressor_check();
 }
 
 TEST_F_ABORT(model, trim_finds_more_trims_done_than_begun, "cold/scanner.c")
