@@ -18,9 +18,6 @@
 #define SHRUNK_SHARE 64	 /* to where the same survivors would be this share */
 #define YOUNG_PAUSE_WITHOUT_GOAL (10 * MILLISECOND)
 
-/* The shortest that costs the heap suite at most a twentieth of its time. */
-#define PAUSE_GOAL (15 * MILLISECOND)
-
 /* A longer goal is no different, and would overflow. */
 #define PAUSE_GOAL_MAX (3600 * SECOND)
 
@@ -55,11 +52,11 @@
 
 #define CGROUP_STEP (4 * MIB)
 
-uint64_t gc_pacer_pause_goal(uint64_t option)
+uint64_t gc_pacer_pause_goal(uint64_t option, uint64_t usual)
 {
 	const uint64_t chosen = option ?: settings.pause;
 
-	return chosen == NEVER ? NEVER : size_min(chosen ?: PAUSE_GOAL, PAUSE_GOAL_MAX);
+	return chosen == NEVER ? NEVER : size_min(chosen ?: usual, PAUSE_GOAL_MAX);
 }
 
 void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget)

@@ -68,8 +68,8 @@ struct gc_outcome {
 	size_t occupied;
 };
 
-/* The pause goal that follows from a heap's @option, which may be 0, and from FALLOW_PAUSE. */
-uint64_t gc_pacer_pause_goal(uint64_t option);
+/* The pause goal that follows from a heap's @option, which may be 0, and from FALLOW_PAUSE; or else the @usual one. */
+uint64_t gc_pacer_pause_goal(uint64_t option, uint64_t usual);
 
 void gc_pacer_init(struct gc_pacer *pacer, size_t limit, size_t headroom, size_t budget);
 

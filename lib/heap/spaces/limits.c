@@ -6,6 +6,9 @@
 #include "region/reclaim.h"
 #include "region/region.h"
 
+/* The shortest that costs the heap suite at most a twentieth of its time. */
+#define PAUSE_GOAL (30 * MILLISECOND)
+
 /* Side metadata, pages populated ahead and the like, which a heap leaves room for if it can. */
 #define OVERHEAD_SHARE 24
 #define OVERHEAD_FIXED (4 * MIB)
@@ -64,7 +67,7 @@ void limits_init(struct fallow_heap *heap)
 					  options->soft_limit,
 					  options->initial_size,
 					  options->nursery_size,
-					  gc_pacer_pause_goal(options->pause_goal_ns),
+					  gc_pacer_pause_goal(options->pause_goal_ns, PAUSE_GOAL),
 					  !options->pause_goal_ns && !settings.pause };
 	heap->roots.most_remembered = gc_pacer_most_remembered(pacer);
 	gc_pacer_init(pacer, options->limit ? options->limit : SIZE_MAX, LIMITS_HEADROOM_MIN, 0);

@@ -57,7 +57,7 @@ struct fallow_heap;
  * @nursery_size: How much is allocated between collections, from 256 KiB. By default that follows
  *	how much survives.
  * @pause_goal_ns: How long a pause should be at most, from 100 microseconds; or
- *	%FALLOW_NO_PAUSE_GOAL. The default is FALLOW_PAUSE, or else 15 milliseconds.
+ *	%FALLOW_NO_PAUSE_GOAL. The default is FALLOW_PAUSE, or else 30 milliseconds.
  * @refers_outside: Whether a reference may be to memory outside every heap, such as a compiler's
  *	constant. That counts as alive, and is never read: any slots in it must be roots. A shared heap
  *	and its local ones must agree on this.

@@ -12,6 +12,9 @@
 #include "libgc/space/suspend.h"
 #include "libgc/space/sweep.h"
 
+/* Shorter than a precise heap's, since no nursery has to shrink for it. */
+#define PAUSE_GOAL (15 * MILLISECOND)
+
 /* The background is given this many times the time that it should need. */
 #define MARGIN 1.2
 
@@ -63,6 +66,11 @@ static struct {
 	unsigned int last_rest; /* the length of the last rest */
 } history;
 
+static uint64_t premark_goal(void)
+{
+	return gc_pacer_pause_goal(0, PAUSE_GOAL);
+}
+
 bool premark_is_stressed(void)
 {
 	return settings.stress && settings.pause && settings.pause != NEVER;
@@ -72,7 +80,7 @@ bool premark_is_stressed(void)
 bool premark_is_needed(void)
 {
 	return !history.rest && cells.policy.may_premark &&
-	       sizing_expected_work(sizing_choose()) > gc_pacer_pause_goal(0) / 3 * 2;
+	       sizing_expected_work(sizing_choose()) > premark_goal() / 3 * 2;
 }
 
 bool premark_is_due(size_t size)
@@ -134,7 +142,7 @@ uint64_t premark_allowance(void)
 	/* The first only has to find the roots. */
 	if (!premark.tries)
 		return 0;
-	return gc_pacer_pause_goal(0) / 2 << premark.tries / 2;
+	return premark_goal() / 2 << premark.tries / 2;
 }
 
 static bool premark_may_have_pointers(const struct gc_block *block)
@@ -193,7 +201,7 @@ static bool premark_has_converged(void)
 {
 	const uint64_t round = grey_time() - premark.round_began_at;
 
-	return round < gc_pacer_pause_goal(0) / 4 ||
+	return round < premark_goal() / 4 ||
 	       (premark.rounds >= ROUNDS_LEAST && round > premark.last_round / 4 * 3);
 }
 
@@ -230,7 +238,7 @@ static void premark_assist(uint64_t began_at, uint64_t owed)
 {
 	uint64_t taken;
 
-	grey_assist(began_at + size_min(owed, gc_pacer_pause_goal(0) / 2));
+	grey_assist(began_at + size_min(owed, premark_goal() / 2));
 	taken = clock_now() - began_at;
 	premark.bill.assisted += taken;
 	if (premark_used() > premark_planned())
@@ -305,8 +313,8 @@ struct premark_bill premark_end(uint64_t pause)
 
 void premark_review(const struct premark_bill *bill, size_t floating)
 {
-	const bool was_useless = bill->last_pause > gc_pacer_pause_goal(0) &&
-				 bill->last_pause > bill->time / USELESS_SHARE;
+	const bool was_useless =
+		bill->last_pause > premark_goal() && bill->last_pause > bill->time / USELESS_SHARE;
 	const bool was_dear =
 		!settings.pause && floating > cells.stats.live / FLOATING_SHARE &&
 		bill->assisted > (clock_now() - cells.pacer.ended_at) / ASSISTED_SHARE;
