@@ -8,6 +8,7 @@
 #include "libgc/space/batch.h"
 #include "libgc/space/cells.h"
 #include "libgc/space/meta.h"
+#include "libgc/space/retrace.h"
 #include "libgc/space/weak_table.h"
 #include "selftests/harness/harness.h"
 #include "selftests/harness/model.h"
@@ -76,13 +77,13 @@ static char *first_cell(void)
 {
 	static const struct cells_client client = { .policy = default_policy,
 						    .notify = ignore_event };
+	static const struct cell_kind kind = { .scan = CELL_SCAN_WORDS, .is_cleared = true };
 	char *cell;
 
 	fallow_cells_lock();
 	fallow_cells_start(&client);
 	fallow_cells_attach(NULL);
-	cell = fallow_cells_allocate(
-		WORD, (unsigned int)fallow_cells_add_kind(&(struct cell_kind){ 0 }), CALLER);
+	cell = fallow_cells_allocate(WORD, (unsigned int)fallow_cells_add_kind(&kind), CALLER);
 	ASSERT_NE(NULL, cell);
 	return cell;
 }
@@ -106,6 +107,29 @@ TEST_WITH(check_finds_used_bytes_in_no_block, FOUND_IN("space/collect.c"))
 	first_cell();
 	cells.stats.used++;
 	fallow_cells_check();
+}
+
+/* Returns the block of a marked cell that refers to a white one. */
+static struct block_meta *refer_to_white(void)
+{
+	char *marked = first_cell();
+
+	*(void **)marked = fallow_cells_allocate(WORD, cell_page(marked)->kind, CALLER);
+	fallow_cells_set_mark(marked, true);
+	ASSERT_EQ(CELL_WHITE, cell_state(*(void **)marked));
+	return meta_around(marked);
+}
+
+TEST(retrace_passes_over_a_cell_that_may_be_newer_than_the_word)
+{
+	EXPECT_NE(0, refer_to_white()->refilled);
+	cell_retrace_check_marks();
+}
+
+TEST_WITH(retrace_finds_a_missed_cell, .signal = SIGABRT, .message = "fallow: *has not reached*")
+{
+	refer_to_white()->refilled = 0;
+	cell_retrace_check_marks();
 }
 
 TEST_HARNESS_MAIN

@@ -89,7 +89,8 @@ FIXTURE_VARIANT(cycle){};
 FIXTURE_VARIANT_ADD_WITH(cycle, assisted, .user = USER_ORDINARY,
 			 .env = { "FALLOW_STRESS=500", "FALLOW_PAUSE=0.1ms", "GC_MARKERS=1" }){};
 FIXTURE_VARIANT_ADD_WITH(cycle, background,
-			 .env = { "FALLOW_STRESS=500", "FALLOW_PAUSE=0.1ms", "GC_MARKERS=3" }){};
+			 .env = { "FALLOW_STRESS=500", "FALLOW_PAUSE=0.1ms", "GC_MARKERS=3",
+				  "FALLOW_VERIFY=1" }){};
 
 static void need_tracking(void)
 {

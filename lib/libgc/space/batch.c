@@ -53,6 +53,7 @@ static void batch_use(const struct cell_batch *batch, const uint64_t *bits, size
 	}
 	if (kind->is_rooted && kind->scan != CELL_SCAN_NOTHING)
 		meta->has_old |= meta_bit(batch->slab);
+	meta->refilled |= meta_bit(batch->slab);
 	meta->has_changed = true;
 	gc_block_of(batch->slab)->live += batch->count * batch->size;
 	sizing_spend(batch->count * batch->size);

@@ -19,6 +19,7 @@
 #include "libgc/space/links.h"
 #include "libgc/space/lock.h"
 #include "libgc/space/premark.h"
+#include "libgc/space/retrace.h"
 #include "libgc/space/samples.h"
 #include "libgc/space/sizing.h"
 #include "libgc/space/stacks.h"
@@ -176,6 +177,9 @@ static int collect_while_stopped(UNUSED struct dl_phdr_info *unused, UNUSED size
 	gc_cycle_advance(cycle, GC_UNBOUNDED);
 	collection.is_complete = mark_run(cycle);
 	cells.has_given_up = !collection.is_complete;
+	if (settings.verify && collection.is_complete && collection.is_resumed &&
+	    cycle->kind != FALLOW_COLLECT_YOUNG)
+		cell_retrace_check_marks();
 	if (collection.is_complete)
 		cells.client->notify(CELLS_MARKED);
 	cells.client->notify(CELLS_RESUMING);

@@ -19,6 +19,7 @@ struct block_meta {
 	uint64_t partial; /* is in its class's queue, unless the block is closed */
 	uint64_t opaque;
 	uint64_t rooted;
+	uint64_t refilled; /* has handed out cells since the last full collection began */
 
 	/* As of the last sweep. */
 	size_t scanned; /* live bytes that may be pointers */

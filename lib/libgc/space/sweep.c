@@ -26,6 +26,7 @@ void cell_sweep_whiten(void)
 
 			memset(cell_whites(slab.span.start), 0, slab.words * sizeof(uint64_t));
 		}
+		meta->refilled = 0;
 		meta->has_changed = true;
 	}
 }
