@@ -273,6 +273,59 @@ TEST_F(heap, finalizers_natives_and_weak_references_end_with_their_objects)
 	EXPECT_EQ(0, cycles.stops);
 }
 
+static void finalize_link(struct fallow_thread *thread HARNESS_UNUSED, void *object,
+			  void *data HARNESS_UNUSED)
+{
+	const struct node *node = object, *next = (struct node *)node->next;
+
+	ASSERT_EQ(node->number, next ? next->number + 1 : 0);
+}
+
+/* Drops a list whose nodes all have finalizers. Returns after the pause that has cleared a weak reference to it. */
+static void drop_finalized_list(void)
+{
+	struct fallow_ref weak;
+
+	ASSERT_EQ(10 * MANY, list_grow(ROOT, 10 * MANY, FALLOW_SPACE_OLD));
+	for (struct node *node = world_root(ROOT); node; node = (struct node *)node->next)
+		ASSERT_EQ(0, fallow_finalizer_add(world.thread, node, finalize_link, NULL));
+	weak = fallow_ref_add(world.thread, FALLOW_REF_WEAK, world.roots[ROOT]);
+	world_collect(FALLOW_COLLECT_OLD);
+	world_keep(ROOT, NULL);
+	cycles_enter(FALLOW_PHASE_MARKING);
+	while (fallow_decode(world.thread, weak))
+		world_collect(FALLOW_COLLECT_YOUNG);
+}
+
+TEST_F(heap, many_finalizers_are_found_over_several_pauses_and_fall_due_together)
+{
+	drop_finalized_list();
+	EXPECT_EQ(FALLOW_PHASE_MARKING, cycles.phase);
+	while (cycles.phase == FALLOW_PHASE_MARKING) {
+		EXPECT_EQ(0, fallow_finalizers_run(world.thread));
+		world_collect(FALLOW_COLLECT_YOUNG);
+	}
+	EXPECT_EQ(10 * MANY, fallow_finalizers_run(world.thread));
+	fallow_verify(world.thread);
+}
+
+TEST_F(heap, finalizers_that_wait_to_be_run_keep_their_objects)
+{
+	drop_finalized_list();
+	cycles_run();
+	world_collect(FALLOW_COLLECT_FULL);
+	EXPECT_EQ(10 * MANY, fallow_finalizers_run(world.thread));
+}
+
+TEST_F(heap, collection_that_is_asked_for_meanwhile_loses_none_of_them)
+{
+	drop_finalized_list();
+	world_collect(FALLOW_COLLECT_YOUNG);
+	world_collect(FALLOW_COLLECT_FULL);
+	EXPECT_EQ(10 * MANY, fallow_finalizers_run(world.thread));
+	fallow_verify(world.thread);
+}
+
 TEST_F(heap, new_instance_keeps_a_class_that_the_marker_has_not_reached)
 {
 	struct fallow_class *type =

@@ -24,6 +24,9 @@
 /* A pause works on the cycle until half of the goal has gone, and in any case for this share of it. */
 #define LEAST_SHARE 8
 
+/* Nanoseconds, to queue a finalizer and mark its object. */
+#define FINALIZER_COST 50
+
 #define RECORDS_AT_ONCE 256
 #define BLOCKS_SWEPT_IN_PAUSE 16
 
@@ -79,6 +82,17 @@ static bool concurrent_find_doubtful(struct fallow_heap *heap)
 	return true;
 }
 
+static bool concurrent_revive(struct tracer *tracer)
+{
+	struct fallow_heap *heap = tracer->visitor.heap;
+
+	while (!records_revive(&tracer->visitor, settings.stress ? 2 : RECORDS_AT_ONCE)) {
+		if (clock_now() > heap->collectors.deadline)
+			return false;
+	}
+	return true;
+}
+
 /* The tracer's own lists are to hold the weak slots of the roots as they are now. */
 static void concurrent_forget_weak_slots(struct tracer *tracer)
 {
@@ -103,7 +117,8 @@ static bool concurrent_scan_roots(struct gc_cycle *cycle, UNUSED size_t budget)
 			return false;
 	}
 	concurrent_forget_weak_slots(tracer);
-	return concurrent_find_doubtful(heap) && concurrent_mark_from_roots(tracer);
+	return concurrent_find_doubtful(heap) && concurrent_revive(tracer) &&
+	       concurrent_mark_from_roots(tracer);
 }
 
 /* The marking is held, so nothing else uses the weak list. */
@@ -124,6 +139,20 @@ static const struct gc_collector concurrent_collector = { {
 	[GC_PHASE_WEAK] = weak_process,
 } };
 
+/* Once marking is complete. Returns whether the cycle is to go on, to mark from the finalizers of dead objects. */
+static bool concurrent_begin_revival(struct fallow_heap *heap)
+{
+	const struct revival *revival = &heap->records.revival;
+	const uint64_t affordable = settings.stress ? 0 : heap->pacer.goals.pause / LEAST_SHARE;
+
+	if (revival->step != REVIVAL_UNBEGUN || revival->doubtful * FINALIZER_COST <= affordable ||
+	    heap->collectors.is_overdue || !weak_cut_off_dead(&heap->collectors.cycle))
+		return false;
+	records_begin_revival(&heap->records);
+	marking_allow_passes(&heap->collectors.marking);
+	return true;
+}
+
 static bool concurrent_try_to_finish(struct fallow_heap *heap)
 {
 	struct collectors *collectors = &heap->collectors;
@@ -138,7 +167,7 @@ static bool concurrent_try_to_finish(struct fallow_heap *heap)
 		phase = cycle->phase;
 		gc_cycle_advance(cycle, GC_UNBOUNDED);
 	} while (cycle->phase != phase && cycle->phase != GC_PHASE_WEAK);
-	if (cycle->phase == GC_PHASE_WEAK)
+	if (cycle->phase == GC_PHASE_WEAK && !concurrent_begin_revival(heap))
 		return true;
 	marking_accept(tracer);
 	concurrent_forget_weak_slots(tracer);
@@ -189,7 +218,7 @@ void concurrent_do_old_work(struct fallow_heap *heap)
 static void concurrent_abandon_marking(struct fallow_heap *heap)
 {
 	marking_end(heap);
-	records_abandon_marking(&heap->records);
+	records_abandon_marking(heap);
 	heap->spaces.condemned = 0;
 	gc_for_each_block(block, &heap->blocks) {
 		if (!cohort_is_left_behind(&heap->spaces, block))

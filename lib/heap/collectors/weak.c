@@ -99,6 +99,31 @@ static void weak_clear_slots(struct tracer *tracer)
 	vector_clear(&tracer->weak_slots);
 }
 
+static void weak_clear_references(struct tracer *tracer, enum fallow_collection kind)
+{
+	struct fallow_heap *heap = tracer->visitor.heap;
+
+	weak_clear_slots(tracer);
+	heap_for_each_referrer(referrer, heap)
+		ref_globals_visit(&referrer->roots.weak_globals,
+				  referrer == heap && (tracer->flags & TRACE_CONCURRENT) ?
+					  REF_EXTENT_DOUBTFUL :
+					  roots_extent(heap, referrer, kind),
+				  weak_clear_slot, &tracer->visitor);
+}
+
+bool weak_cut_off_dead(struct gc_cycle *cycle)
+{
+	struct tracer *tracer = trace_of(cycle->tracer);
+
+	gc_assert_phase(cycle, GC_PHASE_WEAK);
+	weak_reach_fixed_point(tracer);
+	if (discover_ephemeron_count(tracer))
+		return false;
+	weak_clear_references(tracer, cycle->kind);
+	return true;
+}
+
 bool weak_process(struct gc_cycle *cycle, UNUSED size_t budget)
 {
 	const enum fallow_collection kind = cycle->kind;
@@ -107,13 +132,7 @@ bool weak_process(struct gc_cycle *cycle, UNUSED size_t budget)
 
 	gc_assert_phase(cycle, GC_PHASE_WEAK);
 	weak_reach_fixed_point(tracer);
-	weak_clear_slots(tracer);
-	heap_for_each_referrer(referrer, heap)
-		ref_globals_visit(&referrer->roots.weak_globals,
-				  referrer == heap && (tracer->flags & TRACE_CONCURRENT) ?
-					  REF_EXTENT_DOUBTFUL :
-					  roots_extent(heap, referrer, kind),
-				  weak_clear_slot, &tracer->visitor);
+	weak_clear_references(tracer, kind);
 	if (records_queue_finalizers(&tracer->visitor, kind)) {
 		weak_reach_fixed_point(tracer);
 		weak_clear_slots(tracer);

@@ -49,6 +49,15 @@ static struct record *record_pop(struct record **list)
 	return record;
 }
 
+static struct gc_finalizer record_as_due(const struct record *record)
+{
+	const struct finalizer *finalizer = container_of(record, const struct finalizer, record);
+
+	return (struct gc_finalizer){ .function.with_thread = finalizer->finalize,
+				      .data = finalizer->data,
+				      .object = record->object };
+}
+
 static void *record_create(struct fallow_heap *heap, enum record_kind kind,
 			   struct fallow_object *object, size_t size)
 {
@@ -110,6 +119,7 @@ void records_begin_marking(struct records *records)
 {
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++)
 		records->unsorted[kind] = &records->old[kind];
+	records->revival = (struct revival){ 0 };
 }
 
 bool records_find_doubtful(struct fallow_heap *heap, size_t budget)
@@ -120,19 +130,78 @@ bool records_find_doubtful(struct fallow_heap *heap, size_t budget)
 		struct record **link = records->unsorted[kind];
 
 		for (; link && *link && budget; budget--) {
-			if (!(*link)->object ||
-			    cohort_is_white(heap->spaces.condemned, (*link)->object))
-				record_push(&records->doubtful[kind], record_pop(link));
-			else
+			if ((*link)->object &&
+			    !cohort_is_white(heap->spaces.condemned, (*link)->object)) {
 				link = &(*link)->next;
+				continue;
+			}
+			record_push(&records->doubtful[kind], record_pop(link));
+			records->revival.doubtful += kind == RECORD_FINALIZER;
 		}
 		records->unsorted[kind] = link && *link ? link : NULL;
 	}
 	return budget;
 }
 
-void records_abandon_marking(struct records *records)
+void records_begin_revival(struct records *records)
 {
+	records->revival.step = REVIVAL_SORTING;
+}
+
+/* Returns what is left of @budget. */
+static size_t records_sort_for_revival(struct fallow_heap *heap, size_t budget)
+{
+	struct records *records = &heap->records;
+	struct revival *revival = &records->revival;
+
+	for (; revival->step == REVIVAL_SORTING && budget; budget--) {
+		struct record *record = record_pop(&records->doubtful[RECORD_FINALIZER]);
+
+		if (!record) {
+			revival->step = REVIVAL_MARKING;
+			revival->unmarked = &revival->dead;
+		} else if (cohort_is_white(heap->spaces.condemned, record->object)) {
+			record_push(&revival->dead, record);
+			records->finalizer_count--;
+		} else {
+			record_push(&records->old[RECORD_FINALIZER], record);
+		}
+	}
+	return budget;
+}
+
+bool records_revive(struct fallow_visitor *visitor, size_t budget)
+{
+	struct revival *revival = &visitor->heap->records.revival;
+
+	budget = records_sort_for_revival(visitor->heap, budget);
+	for (; revival->step == REVIVAL_MARKING && *revival->unmarked && budget; budget--) {
+		visitor->strong(visitor, (*revival->unmarked)->object, NULL);
+		revival->unmarked = &(*revival->unmarked)->next;
+	}
+	return budget;
+}
+
+static void records_end_revival(struct records *records)
+{
+	struct revival *revival = &records->revival;
+
+	if (revival->step == REVIVAL_MARKING) {
+		while (*revival->unmarked)
+			revival->unmarked = &(*revival->unmarked)->next;
+		*revival->unmarked = records->revived;
+		records->revived = revival->dead;
+	}
+	*revival = (struct revival){ 0 };
+}
+
+/* Weak references to the objects of a revival have been cleared, so their finalizers fall due even now. */
+void records_abandon_marking(struct fallow_heap *heap)
+{
+	struct records *records = &heap->records;
+
+	records_sort_for_revival(heap, SIZE_MAX);
+	records_end_revival(records);
 	for (enum record_kind kind = 0; kind < RECORD_KINDS; kind++) {
 		while (records->doubtful[kind])
 			record_push(&records->old[kind], record_pop(&records->doubtful[kind]));
@@ -147,16 +216,12 @@ bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collec
 
 	gc_assert_phase(&visitor->heap->collectors.cycle, GC_PHASE_WEAK);
 	for (struct record *record; (record = record_pop(&dead)); records->finalizer_count--) {
-		const struct finalizer *finalizer = container_of(record, struct finalizer, record);
-
-		gc_finalization_push(
-			&records->due,
-			(struct gc_finalizer){
-				.function.with_thread = finalizer->finalize,
-				.data = finalizer->data,
-				.object = visitor->strong(visitor, record->object, NULL) });
+		record->object = visitor->strong(visitor, record->object, NULL);
+		gc_finalization_push(&records->due, record_as_due(record));
 		record_push(&records->dead.finalizers, record);
 	}
+	if (kind != FALLOW_COLLECT_YOUNG)
+		records_end_revival(records);
 	gc_finalization_trim(&records->due, records->finalizer_count);
 	return has_any;
 }
@@ -242,6 +307,14 @@ void records_dispose(struct dead_records dead)
 	}
 }
 
+static void records_visit(struct record *list, struct fallow_visitor *visitor)
+{
+	for (; list; list = list->next) {
+		if (list->object)
+			list->object = visitor->strong(visitor, list->object, NULL);
+	}
+}
+
 void records_visit_due(struct fallow_heap *heap, struct fallow_visitor *visitor)
 {
 	for (size_t i = 0; i < heap->records.due.count; i++) {
@@ -249,14 +322,7 @@ void records_visit_due(struct fallow_heap *heap, struct fallow_visitor *visitor)
 
 		finalizer->object = visitor->strong(visitor, finalizer->object, NULL);
 	}
-}
-
-static void records_visit(struct record *list, struct fallow_visitor *visitor)
-{
-	for (; list; list = list->next) {
-		if (list->object)
-			list->object = visitor->strong(visitor, list->object, NULL);
-	}
+	records_visit(heap->records.revived, visitor);
 }
 
 void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visitor)
@@ -266,6 +332,7 @@ void records_visit_waiting(struct fallow_heap *heap, struct fallow_visitor *visi
 		records_visit(heap->records.old[kind], visitor);
 		records_visit(heap->records.doubtful[kind], visitor);
 	}
+	records_visit(heap->records.revival.dead, visitor);
 }
 
 void records_destroy(struct fallow_heap *heap)
@@ -274,6 +341,7 @@ void records_destroy(struct fallow_heap *heap)
 		records_free(heap->records.young[kind], kind);
 		records_free(heap->records.old[kind], kind);
 	}
+	records_free(heap->records.revived, RECORD_FINALIZER);
 	records_sweep_classes(heap, true);
 	records_dispose(records_take_dead(heap));
 	gc_finalization_destroy(&heap->records.due);
@@ -301,21 +369,29 @@ int fallow_watch(struct fallow_thread *thread, void *object)
 	return record_create(heap, RECORD_WATCH, object, sizeof(struct record)) ? 0 : -ENOMEM;
 }
 
+static bool records_take_due(struct fallow_heap *heap, struct gc_finalizer *finalizer)
+{
+	struct record *revived;
+	bool has_one;
+
+	heap_lock(heap);
+	revived = record_pop(&heap->records.revived);
+	has_one = revived || gc_finalization_pop(&heap->records.due, finalizer);
+	heap_unlock(heap);
+	if (revived)
+		*finalizer = record_as_due(revived);
+	free(revived);
+	return has_one;
+}
+
 size_t fallow_finalizers_run(struct fallow_thread *thread)
 {
-	struct fallow_heap *heap = thread_of(thread)->heap;
+	size_t count = 0;
 
-	for (size_t count = 0;; count++) {
-		struct gc_finalizer finalizer;
-		bool has_one;
-
-		heap_lock(heap);
-		has_one = gc_finalization_pop(&heap->records.due, &finalizer);
-		heap_unlock(heap);
-		if (!has_one)
-			return count;
+	for (struct gc_finalizer finalizer; records_take_due(thread_of(thread)->heap, &finalizer);
+	     count++)
 		finalizer.function.with_thread(thread, finalizer.object, finalizer.data);
-	}
+	return count;
 }
 
 struct fallow_native *fallow_native_add(struct fallow_thread *thread, void *object, void *pointer,

@@ -15,7 +15,15 @@ void records_add_sample(struct fallow_heap *heap, struct fallow_object *object,
 /* For a concurrent cycle. The second looks at up to @budget more records, and returns whether it has seen all. */
 void records_begin_marking(struct records *records);
 bool records_find_doubtful(struct fallow_heap *heap, size_t budget);
-void records_abandon_marking(struct records *records);
+void records_abandon_marking(struct fallow_heap *heap);
+
+/*
+ * Once marking is complete and weak references have been cleared, no thread can reach a white object. So its finalizer
+ * may be found, and the object marked, over several pauses. The second takes up to @budget more steps of that, and
+ * returns whether it is done. The finalizers fall due together, in the last pause.
+ */
+void records_begin_revival(struct records *records);
+bool records_revive(struct fallow_visitor *visitor, size_t budget);
 
 /* Queues the finalizers of objects that have not been reached, and visits those. Returns whether there were any. */
 bool records_queue_finalizers(struct fallow_visitor *visitor, enum fallow_collection kind);

@@ -56,6 +56,18 @@ struct dead_records {
 	struct class *classes;
 };
 
+/* In a concurrent cycle, the finalizers of dead objects, if they are too many for the last pause. */
+struct revival {
+	enum revival_step {
+		REVIVAL_UNBEGUN,
+		REVIVAL_SORTING, /* the doubtful finalizers, before any of their objects is marked */
+		REVIVAL_MARKING,
+	} step;
+	size_t doubtful; /* how many there were */
+	struct record *dead;
+	struct record **unmarked; /* how far it has got in @dead */
+};
+
 /* What is kept about single objects until they die. */
 struct records {
 	struct record *young[RECORD_KINDS]; /* their objects may be young */
@@ -64,10 +76,12 @@ struct records {
 	/* A concurrent cycle moves the old records of white objects here, so that its last pause reads only these. */
 	struct record *doubtful[RECORD_KINDS];
 	struct record **unsorted[RECORD_KINDS]; /* how far it has got in @old */
+	struct revival revival;
 
 	struct class *classes; /* that are objects of this heap */
 	struct dead_records dead;
 	struct gc_finalization due;
+	struct record *revived; /* due too, though not in the queue */
 	size_t finalizer_count; /* that are not yet due; the queue has room for them all */
 };
 
