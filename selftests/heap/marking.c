@@ -90,6 +90,8 @@ static void trace_noting_the_thread(void *object, struct fallow_visitor *visitor
 	(void)visitor;
 	if (gettid() != collector)
 		is_helped = true;
+	if (!is_helped)
+		world_give_way();
 }
 
 static void add_witnesses(size_t mark_threads)

@@ -113,16 +113,14 @@ TEST_F(handler, of_a_lone_thread_has_a_child_that_finishes_the_collection)
 		_exit(0);
 }
 
-static void poll_unheard(void)
+static void go_on_unheard(void)
 {
 	close(STDERR_FILENO);
-	fallow_safepoint(world.thread);
-	_exit(0);
 }
 
 TEST_F(handler, of_a_thread_that_waits_has_a_child_that_aborts_rather_than_hangs)
 {
-	in_child = poll_unheard;
+	in_child = go_on_unheard;
 	expected_status = -SIGABRT;
 	start_poller();
 	collect_and_interrupt(poller);
@@ -131,8 +129,12 @@ TEST_F(handler, of_a_thread_that_waits_has_a_child_that_aborts_rather_than_hangs
 static void trace_and_interrupt_poller(void *object HARNESS_UNUSED,
 				       struct fallow_visitor *visitor HARNESS_UNUSED)
 {
-	if (pthread_equal(pthread_self(), poller) && !atomic_load(&has_forked))
+	if (atomic_load(&has_forked))
+		return;
+	if (pthread_equal(pthread_self(), poller))
 		raise(SIGUSR1);
+	else
+		world_give_way();
 }
 
 TEST_F(handler, of_a_thread_that_helps)

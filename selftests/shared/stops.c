@@ -205,6 +205,8 @@ static void trace_noting_the_thread(void *object, struct fallow_visitor *visitor
 	(void)visitor;
 	if (gettid() != collector)
 		atomic_store(&is_helped, true);
+	if (!atomic_load(&is_helped))
+		world_give_way();
 }
 
 TEST(marking_is_parallel)

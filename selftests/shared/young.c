@@ -98,6 +98,8 @@ static void trace_noting_the_thread(void *object, struct fallow_visitor *visitor
 	(void)visitor;
 	if (gettid() == atomic_load(&volunteer))
 		atomic_store(&is_helped, true);
+	if (!atomic_load(&is_helped))
+		world_give_way();
 }
 
 static void *poll_until_done(void *unused)

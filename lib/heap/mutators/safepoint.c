@@ -27,12 +27,12 @@ void fallow_safepoint_slow(struct fallow_thread *public)
 	const bool may_park = mutator && !mutator->unparkable;
 
 	stop_require_allowed(thread);
-	if (mutator)
-		world_require_whole(mutator_world(mutator));
 	if (may_park && mutator->gc.world->is_stopping) {
 		WORLD_SAVE_STACKS(mutator);
 		gc_mutator_wait_and_help(&mutator->gc);
 	}
+	if (mutator)
+		world_require_whole(mutator_world(mutator));
 	handshakee_serve(thread);
 	collect_if_requested(thread);
 	if (may_park && (relaxed_load(requests) & REQUEST_SHARED))

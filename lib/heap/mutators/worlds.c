@@ -126,7 +126,11 @@ static void worlds_abandon_if_shared(struct world *world)
 		return;
 	/* This child's own forks have nothing to stop there. */
 	list_remove(&world->link);
+	list_init(&world->link);
 	lock_break(&world->shared->lock);
+	/* An interrupted wait for the stop's end is to go on as far as world_require_whole(). */
+	world->gc.is_stopping = false;
+	world->gc.volunteers.calls++;
 	world_for_each_attachment(thread) {
 		if (own && thread->mutator == own)
 			thread->heap->mutators.requests |= REQUEST_STOP;

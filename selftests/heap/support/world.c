@@ -2,6 +2,8 @@
 /* The heap that a test works in. */
 #include "selftests/heap/support/world.h"
 
+#include <unistd.h>
+
 _Thread_local struct world world;
 
 struct fallow_class *world_class(struct fallow_class_options options)
@@ -137,4 +139,13 @@ void world_trace_vector(void *object, struct fallow_visitor *visitor)
 
 	for (size_t i = 0; i < vector->array.length; i++)
 		fallow_visit(visitor, &vector->slots[i]);
+}
+
+/* Much more seldom, and the caller would have taken back the work that it had offered. */
+void world_give_way(void)
+{
+	static _Thread_local size_t calls;
+
+	if (++calls % 37 == 0)
+		usleep(50);
 }

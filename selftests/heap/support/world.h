@@ -76,6 +76,9 @@ size_t world_count(const struct fallow_class *type);
 /* A trace callback that visits every slot of a struct vector. */
 void world_trace_vector(void *object, struct fallow_visitor *visitor);
 
+/* For a trace callback that hopes for a helper: sleeps now and then, so that one gets a CPU on a busy machine. */
+void world_give_way(void);
+
 static inline void *world_root(size_t index)
 {
 	return (void *)world.roots[index];
