@@ -403,7 +403,7 @@ static void lifetime_before_fork(void)
 		return;
 	need = service_find_need();
 	if (need < SERVICE_RESIDENT ||
-	    (need == SERVICE_RESIDENT && role_host_is_alone() && lifetime_host_counts_threads())) {
+	    (need == SERVICE_RESIDENT && lifetime_host_counts_threads())) {
 		has_paused = lifetime_dismiss(clock_now() + PATIENCE, !fork_may_be_in_handler());
 		if (has_paused)
 			lifetime_pause();

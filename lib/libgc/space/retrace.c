@@ -18,8 +18,11 @@ static bool cell_retrace_is_missed(const void *word)
 		 meta_bit(cell_slab_around(cell.span.start).span.start));
 }
 
+/* The collecting thread may be on a coroutine's stack, to which it has written since that was scanned. */
 static void cell_retrace_cell(struct span cell)
 {
+	if (span_contains(cell, __builtin_frame_address(0)))
+		return;
 	for (void **word = (void **)cell.start; (char *)word < span_end(cell); word++) {
 		if (cell_retrace_is_missed(*word))
 			message_abort(
