@@ -30,8 +30,9 @@
 #define REMEMBERED_COST_MOST 200
 #define SURVIVING_BYTE_COST_MOST 4
 
-/* The bytes that a young collection can promote in a nanosecond, when they lie together. */
+/* The bytes that a young collection can promote in a nanosecond, when they lie together: at least, and as a rule. */
 #define PROMOTION_SPEED 2
+#define PROMOTION_SPEED_USUAL 4
 
 #define BUDGET_MIN (4 * KIB)
 
@@ -190,7 +191,9 @@ static void gc_pacer_fit_goal(struct gc_pacer *pacer, const struct gc_outcome *o
 					       outcome->remembered * REMEMBERED_COST_MOST);
 	const double fitting =
 		(double)pacer->spent * (double)pacer->goals.pause / 2 / (double)(work + 1);
-	const size_t most = size_min(size_max(pacer->goals.pause * PROMOTION_SPEED, fixed),
+	const size_t speed =
+		pacer->goals.pause_is_default ? PROMOTION_SPEED_USUAL : PROMOTION_SPEED;
+	const size_t most = size_min(size_max(pacer->goals.pause * speed, fixed),
 				     pacer->affordable + pacer->affordable / AFFORDABLE_STEP_SHARE);
 
 	pacer->affordable =

@@ -50,11 +50,14 @@ size_t runway_room(const struct fallow_heap *heap)
 			pacer->headroom + pacer->headroom / 3);
 }
 
+/* A goal that has been asked for must hold even if half of the room fills with live objects. */
 bool runway_is_needed(const struct fallow_heap *heap)
 {
 	const struct gc_pacer *pacer = &heap->pacer;
 	const size_t room = runway_room(heap);
-	const size_t live = size_excess(pacer->live, heap->spaces.native_bytes) + room / 2;
+	const double growth = pacer->goals.pause_is_default ? heap->collectors.runway.growth : 1;
+	const size_t live = size_excess(pacer->live, heap->spaces.native_bytes) +
+			    (size_t)(growth * (double)room / 2);
 	const bool may_compact = heap->spaces.of[FALLOW_SPACE_OLD].queued > pacer->live / 2;
 	const double cost = heap->collectors.runway.cost + (may_compact ? COMPACTION_COST : 0);
 
