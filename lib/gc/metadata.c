@@ -66,6 +66,16 @@ void gc_metadata_populate(struct span span)
 	}
 }
 
+void gc_metadata_discard_bits(enum gc_bitmap bitmap, struct span blocks)
+{
+	const struct span bits = { (char *)gc_bitmap_of(bitmap, blocks.start),
+				   blocks.size / WORD / CHAR_BIT };
+	const struct span pages = span_inside(bits, geometry_page());
+
+	if (pages.size)
+		sys_advise(pages, MADV_DONTNEED);
+}
+
 /* Returns the bitmaps of memory that has gone back to the kernel. They would otherwise stay resident for good. */
 static void gc_metadata_forget(struct span freed)
 {
@@ -78,14 +88,8 @@ static void gc_metadata_forget(struct span freed)
 
 		if (!blocks.size || !gc_metadata_find((uintptr_t)at))
 			continue;
-		for (enum gc_bitmap bitmap = 0; bitmap < GC_BITMAPS; bitmap++) {
-			const struct span bits = { (char *)gc_bitmap_of(bitmap, blocks.start),
-						   blocks.size / WORD / CHAR_BIT };
-			const struct span pages = span_inside(bits, geometry_page());
-
-			if (pages.size)
-				sys_advise(pages, MADV_DONTNEED);
-		}
+		for (enum gc_bitmap bitmap = 0; bitmap < GC_BITMAPS; bitmap++)
+			gc_metadata_discard_bits(bitmap, blocks);
 	}
 }
 

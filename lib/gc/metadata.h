@@ -197,4 +197,7 @@ int gc_metadata_cover(struct span span);
 /* Gives memory at once to the descriptors of the blocks in @span, which is faster than faults. */
 void gc_metadata_populate(struct span span);
 
+/* Returns the memory under the bits of @blocks, which lie in one leaf. Nothing may need those bits. */
+void gc_metadata_discard_bits(enum gc_bitmap bitmap, struct span blocks);
+
 #endif

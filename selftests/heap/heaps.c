@@ -249,21 +249,52 @@ static void work_and_rest(void)
 	EXPECT_EQ(20, list_check(0, 1));
 }
 
-TEST(heap_with_few_objects_is_small_and_a_full_collection_makes_it_so_again)
+static void open_actors(struct world *actors)
 {
-	static struct world actors[ACTORS];
-	const size_t before = process_resident();
-
 	for (size_t i = 0; i < ACTORS; i++) {
 		WORLD_OPEN();
 		fallow_detach(world.thread);
 		actors[i] = world;
 	}
+}
+
+TEST(heap_with_few_objects_is_small_and_a_full_collection_makes_it_so_again)
+{
+	static struct world actors[ACTORS];
+	const size_t before = process_resident();
+
+	open_actors(actors);
 	for_each_actor(actors, keep_a_few);
 	EXPECT_LE(process_resident() - before, ACTORS * 8 * process_page_size() * SCALE * SCALE);
 	for_each_actor(actors, work_and_rest);
 	EXPECT_LE(process_resident() - before,
 		  (ACTORS * 8 * process_page_size() + 2 * MIB) * SCALE * SCALE);
+}
+
+static void keep_one_that_cannot_move(void)
+{
+	world_keep(1, world_node(7, FALLOW_SPACE_NON_MOVABLE));
+}
+
+static void collect_old(void)
+{
+	world_collect(FALLOW_COLLECT_OLD);
+	EXPECT_EQ(7, ((struct node *)world_root(1))->number);
+}
+
+/* Its objects' page, that of their allocation bits, and most of a page of the region's descriptors. */
+TEST(small_heap_among_many_keeps_three_pages_for_a_space)
+{
+	static struct world actors[ACTORS];
+	const size_t most = ACTORS * 7 * process_page_size() / 2 * SCALE * SCALE;
+	size_t before;
+
+	open_actors(actors);
+	before = process_resident();
+	for_each_actor(actors, keep_one_that_cannot_move);
+	EXPECT_LE(process_resident() - before, most);
+	for_each_actor(actors, collect_old);
+	EXPECT_LE(process_resident() - before, most);
 }
 
 TEST_HARNESS_MAIN

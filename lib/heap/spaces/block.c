@@ -106,6 +106,12 @@ bool block_heap_is_small(const struct fallow_heap *heap)
 	return !heap->kind.has_many_threads && heap->blocks.peak < SMALL_HEAP_MAX;
 }
 
+/* Such a heap would rather take a fault than keep a page that it is not using. */
+static bool block_heap_is_thrifty(const struct fallow_heap *heap)
+{
+	return block_heap_is_small(heap) && block_heaps_are_many();
+}
+
 /* None is kept while memory may run short, since nobody else could free it. */
 static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 {
@@ -116,8 +122,8 @@ static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 		region_free(region);
 		return;
 	}
-	region->zeroed = block_heap_is_small(heap) && block_heaps_are_many() && !settings.stress &&
-			 !adoption_discard(region->span);
+	region->zeroed =
+		block_heap_is_thrifty(heap) && !settings.stress && !adoption_discard(region->span);
 	spaces->spares[spaces->spare_count++] = region;
 }
 
@@ -172,7 +178,7 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 /* Marking reads before it writes, so an untouched page of marks would cost an old collection two faults. */
 static void block_touch_marks(const struct gc_block *block)
 {
-	if (!block->is_huge)
+	if (!block->is_huge && !block_heap_is_thrifty(heap_of_block(block)))
 		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
 }
 
@@ -395,6 +401,8 @@ size_t block_sweep(struct gc_block *block)
 	ASSERT(!gc_block_is_immortal(block));
 	if (*role == GC_ROLE_MARK && !block->is_huge) {
 		is_empty = !gc_bitmap_adopt_marks(block);
+		if (block_heap_is_thrifty(heap))
+			gc_metadata_discard_bits(GC_MARKED, block->span);
 		block_forget_crossings(block);
 	}
 	if (block->is_huge)
