@@ -19,7 +19,7 @@
 /* Pages are left alone unless this share of them is saved. */
 #define SAVED_SHARE 8
 
-/* Heaps compress within 7% as well as in chunks four times the size. A trained dictionary gains no more than that. */
+/* Heaps compress within 7% as well as in chunks four times the size. For smaller ones see performance.md. */
 #define CHUNK_SIZE (16 * KIB)
 
 /* An entry's index has one for each chunk. */

@@ -119,6 +119,26 @@ profile_tells_kept_objects_from_dropped_ones() {
 	[ "$(live ';drop')" -lt "$MIB" ]
 }
 
+# The collector holds the loader's lock while it stops threads, and the profile's writer needs that lock.
+signal_leaves_a_profile_while_another_thread_collects() {
+	compile program '#define GC_THREADS
+		#include <gc/gc.h>
+		#include <signal.h>
+		void *kept;
+		_Atomic int collections;
+		void *collect(void *unused) { for (;; collections++) GC_gcollect(); }
+		__attribute__((noinline)) void keep(void) { kept = GC_malloc_atomic(64 << 20); }
+		int main(void) {
+			pthread_t thread;
+			GC_INIT(); keep(); pthread_create(&thread, 0, collect, 0);
+			while (!collections) sched_yield();
+			return raise(SIGTERM);
+		}' -g -lgc
+	run env FALLOW_PROFILE=stacks FALLOW_PROFILE_FORMAT=folded "$fallowctl" run --gc ./program
+	assert_eq 143 "$status"
+	assert_near $((64 * MIB)) "$(live ';keep')"
+}
+
 ktap_main \
 	every_function_of_libgc_is_displaced \
 	every_function_of_the_newest_libgc_is_displaced \
@@ -129,4 +149,5 @@ ktap_main \
 	program_with_libgc_built_in_gets_a_warning \
 	library_that_reaches_the_real_libgc_stops_the_program \
 	stat_shows_the_collected_heap \
-	profile_tells_kept_objects_from_dropped_ones
+	profile_tells_kept_objects_from_dropped_ones \
+	signal_leaves_a_profile_while_another_thread_collects

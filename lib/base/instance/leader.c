@@ -51,17 +51,28 @@ static uintptr_t leader_read_auxiliary(unsigned long type)
 	return 0;
 }
 
-/* If musl's loader was run as a command, the segments are its own. */
+/*
+ * If musl's loader was run as a command, the kernel's segments are the loader's. Only a
+ * position-independent program can then be read, through its own header.
+ */
 static bool leader_program_has_note(const struct link_map *program)
 {
 	const ElfW(Phdr) *segments = (const void *)leader_read_auxiliary(AT_PHDR);
-	const size_t count = segments ? leader_read_auxiliary(AT_PHNUM) : 0;
+	size_t count = segments ? leader_read_auxiliary(AT_PHNUM) : 0;
 	bool are_its_own = false;
 
 	for (size_t i = 0; i < count; i++)
 		are_its_own |= segments[i].p_type == PT_DYNAMIC &&
 			       program->l_addr + segments[i].p_vaddr == (uintptr_t)program->l_ld;
-	for (size_t i = 0; are_its_own && i < count; i++) {
+	if (!are_its_own) {
+		const ElfW(Ehdr) *header = (const void *)program->l_addr;
+
+		if (PORT_IS_GLIBC || !header)
+			return false;
+		segments = (const void *)(program->l_addr + header->e_phoff);
+		count = header->e_phnum;
+	}
+	for (size_t i = 0; i < count; i++) {
 		if (segments[i].p_type == PT_NOTE &&
 		    leader_segment_has_note((char *)program->l_addr + segments[i].p_vaddr,
 					    &segments[i]))
