@@ -384,6 +384,9 @@ static bool lifetime_host_counts_threads(void)
 
 		if (version)
 			return *version >= PYTHON_3_12;
+		/* Another thread could be unloading a later object. */
+		if (object == exports_libc() && !role_host_is_alone())
+			break;
 	}
 	return false;
 }
