@@ -53,7 +53,6 @@ static struct {
 	bool holds_streams;
 	bool is_sealed;
 	uint64_t signals;	/* as they were before that */
-	uint64_t passes;	/* of the gate, when the service was asked */
 	struct inherit_fds fds; /* in the host's table */
 	int spares[SPARE_FDS];
 } forking;
@@ -171,8 +170,7 @@ static void forking_seal(void)
 		return;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &forking.signals, sizeof(all));
 	gate_close();
-	if (gate_passes() != forking.passes)
-		cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
+	cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
 	forking.is_sealed = true;
 }
 
@@ -187,7 +185,6 @@ static void forking_unseal(void)
 
 static void forking_begin(bool may_share)
 {
-	forking.passes = gate_passes();
 	if (may_share && scope_is_preloaded && cold_request_is_possible()) {
 		const bool has_begun = !cold_request_make(
 			(struct cold_request){ .kind = COLD_REQUEST_BEGIN_FORK });

@@ -11,7 +11,6 @@
 static struct {
 	_Atomic unsigned int is_closed;
 	_Atomic unsigned int inside;
-	_Atomic uint64_t passes;
 } gate;
 
 static THREAD_LOCAL unsigned char own_inside;
@@ -29,14 +28,8 @@ void fallow_cold_enter_gate(void)
 
 void fallow_cold_leave_gate(void)
 {
-	gate.passes++;
 	gate.inside--;
 	own_inside--;
-}
-
-uint64_t gate_passes(void)
-{
-	return gate.passes;
 }
 
 void gate_close(void)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The kernel replaces a mapping before it tells the service. A child that was forked in between would take its parent's
- * cold pages for those of the new mapping. So the host's calls that unmap memory pass a gate, which a fork closes.
+ * A call that unmaps or discards pages returns once the service has read of it, and before the service has dropped their
+ * copies. A child that was forked in between would get the old bytes. So the host's calls pass a gate, which a fork
+ * closes before it has the service catch up. For Fallow's own calls, the locks that fork holds do the same.
  */
 #ifndef FALLOW_COLD_GATE_H
 #define FALLOW_COLD_GATE_H
@@ -11,9 +12,6 @@
 /* These bracket such a call. */
 PRIVATE_API void fallow_cold_enter_gate(void);
 PRIVATE_API void fallow_cold_leave_gate(void);
-
-/* How many calls have ended so far. */
-uint64_t gate_passes(void);
 
 /* For the forking thread, with its signals blocked. The first returns once no other thread is inside. */
 void gate_close(void);

@@ -9,6 +9,7 @@
 #include "cold/quarantine.h"
 #include "cold/registration.h"
 #include "cold/restore.h"
+#include "region/sparse.h"
 
 /* The pages that must be back for a fork: those that may be held, and an entry that the host's advice has split since. */
 static pageset inherit_misfits(const struct cluster *cluster)
@@ -85,18 +86,46 @@ static void inherit_drop(struct cluster *cluster, pageset pages)
 		cluster->checksum = cluster->stored = 0;
 }
 
-static void inherit_range(struct cold_range *range)
+/* Finds the pages that are away but whose places are not empty. Returns whether the unit has no hole at all. */
+static bool inherit_find_filled(const struct cold_range *range, struct pagesets *filled)
 {
 	const struct pagesets registered = registration_pages(range);
 	struct presence presence = { 0 };
 
-	for_each_cluster_of(cluster, range)
-		inherit_drop(cluster, pageset_without(PAGESET_ALL, cluster->advised));
 	if (cold_range_away_size(range))
 		presence_read_some(&presence, range->start, &registered);
+	for_each_cluster(index)
+		filled->of[index] = presence.own.of[index] & cluster_away(&range->clusters[index]);
+	return pagesets_size(&presence.own) == geometry_unit();
+}
+
+/* Those of @pages that may have been written. */
+static pageset inherit_written(char *cluster, pageset pages)
+{
+	for (pageset rest = pages; rest; rest ^= pageset_first(rest)) {
+		const struct span page = pageset_span(pageset_first(rest), cluster);
+
+		if (!sys_is_readable((const void *)page.start) || sparse_is_zero(page))
+			pages ^= pageset_first(rest);
+	}
+	return pages;
+}
+
+/* Until a child has registered a unit, khugepaged may fill its holes with zeros. That is no touch. */
+static void inherit_range(struct cold_range *range)
+{
+	struct pagesets filled;
+	bool is_whole;
+
+	for_each_cluster_of(cluster, range)
+		inherit_drop(cluster, pageset_without(PAGESET_ALL, cluster->advised));
+	is_whole = inherit_find_filled(range, &filled);
 	for_each_cluster_of(cluster, range) {
-		const pageset present =
-			presence.own.of[cluster - range->clusters] & cluster_away(cluster);
+		pageset present = filled.of[cluster - range->clusters];
+
+		if (is_whole)
+			present =
+				inherit_written(cold_range_cluster_start(range, cluster), present);
 
 		inherit_drop(cluster,
 			     present & cold_range_pages(range, cluster, restore_under_way));
@@ -125,10 +154,29 @@ void inherit_records(const int files[SPILL_FILES_MAX])
 	inherit_withhold();
 }
 
+/* A discard of registered pages would wait for the service. */
+static int inherit_register(struct cold_range *range)
+{
+	for (struct pagesets filled;;) {
+		int result = registration_renew(range);
+
+		if (result)
+			return result;
+		inherit_find_filled(range, &filled);
+		if (!pagesets_size(&filled))
+			return 0;
+		for_each_run_in_unit(run, &filled, range->start) {
+			result = uffd_unregister(&registration.faults.uffd, run);
+			if (result || (result = sys_advise(run, MADV_DONTNEED)))
+				return result;
+		}
+	}
+}
+
 int inherit_ranges(void)
 {
 	for_each_cold_range(range) {
-		const int result = range->is_registered ? registration_renew(range) : 0;
+		const int result = range->is_registered ? inherit_register(range) : 0;
 
 		if (result)
 			return result;

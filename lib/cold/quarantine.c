@@ -255,6 +255,8 @@ static int quarantine_take(struct cold_range *range, const struct scope_unit *un
 	result = registration_begin(range, &area, &allowed);
 	if (!result && pagesets_size(&allowed))
 		result = quarantine_split_source(range, &allowed);
+	/* Fallow may have mapped something here just before the registration. It recorded that before touching it. */
+	scope_exclude_own(&allowed, range->start);
 	if (!result)
 		result = advice_apply(range, &allowed, scope_is_preloaded);
 	for (size_t index = 0; !result && index < cluster_count(); index++)

@@ -20,6 +20,7 @@
 #include "base/kernel/sys.h"
 #include "base/threads/atomic.h"
 #include "cold/forking.h"
+#include "cold/gate.h"
 #include "cold/host.h"
 #include "preload/rebind.h"
 #include "preload/wrapper.h"
@@ -169,6 +170,15 @@ static unsigned long classify_clone(long number, const long arguments[SYS_ARGUME
 #define CLONE_CHILD_WORD 4
 #endif
 
+static bool classify_drops_pages(long number, const long *arguments)
+{
+	const int advice = (int)arguments[2];
+
+	return number == SYS_mmap || number == SYS_munmap ||
+	       (number == SYS_madvise &&
+		(advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED));
+}
+
 /* Makes @call in a way that suits cold pages. */
 static long wrapper_call_beside_cold(struct wrapped_call *call, long number, const long *arguments)
 {
@@ -178,6 +188,12 @@ static long wrapper_call_beside_cold(struct wrapped_call *call, long number, con
 	if (number == SYS_madvise && fallow_cold_heeds((int)arguments[2]))
 		return sys_to_errno(fallow_cold_madvise((void *)arguments[0], (size_t)arguments[1],
 							(int)arguments[2]));
+	if (classify_drops_pages(number, arguments)) {
+		fallow_cold_enter_gate();
+		result = wrapper_call(call);
+		fallow_cold_leave_gate();
+		return result;
+	}
 	if (number == SYS_mremap)
 		return sys_to_errno(fallow_cold_mremap(
 			(struct span){ (char *)arguments[0], (size_t)arguments[1] },

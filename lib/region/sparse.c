@@ -27,7 +27,7 @@ static struct span sparse_first_page(struct span span)
 			   span_between(span.start, address_up(span.start + 1, geometry_page())));
 }
 
-static bool sparse_is_zero(struct span span)
+bool sparse_is_zero(struct span span)
 {
 	static const char zeros[CACHE_LINE];
 	const size_t head = size_min(span.size, sizeof(zeros));

@@ -8,6 +8,9 @@
 /* False if that is unknown. Does not touch @page, where the host may have put a guard marker. */
 bool sparse_page_is_resident(char *page);
 
+/* @span is not empty. */
+bool sparse_is_zero(struct span span);
+
 /* @span has just been allocated. */
 void sparse_clear(struct span span);
 

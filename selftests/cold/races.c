@@ -5,8 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/kernel/clock.h"
+#include "base/kernel/geometry.h"
+#include "base/kernel/sys.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 
@@ -86,6 +92,98 @@ static void expect_replaced_pages_blank(void)
 TEST_F(racing, new_mapping_has_none_of_the_old_bytes)
 {
 	fork_beside(replace_pages, expect_replaced_pages_blank);
+}
+
+static void run_only_on(pid_t thread, int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	ASSERT_EQ(0, sched_setaffinity(thread, sizeof(set), &set));
+}
+
+/* The service wakes this thread by reading of the discard, and then has to wait for the CPU. */
+static void *discard_pages(void *unused)
+{
+	const int cpu = sched_getcpu();
+	pid_t helpers[PROCESS_HELPERS_MAX];
+
+	run_only_on(0, cpu);
+	for (size_t i = process_helpers(helpers); i--;) {
+		run_only_on(helpers[i], cpu);
+		ASSERT_EQ(0,
+			  sched_setscheduler(helpers[i], SCHED_IDLE, &(struct sched_param){ 0 }));
+	}
+	for (const size_t page = process_page_size(); !is_over && replaced < CHILL_SIZE;) {
+		ASSERT_EQ(0, madvise(block + replaced, page, MADV_DONTNEED));
+		replaced += page;
+		for (const uint64_t end = clock_now() + MILLISECOND; clock_now() < end;)
+			continue;
+	}
+	return unused;
+}
+
+TEST_F(racing, discarded_page_has_none_of_the_old_bytes)
+{
+	fork_beside(discard_pages, expect_replaced_pages_blank);
+}
+
+static void verify_block(void)
+{
+	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
+}
+
+static void fork_under_tracer(void)
+{
+	const size_t page = process_page_size();
+
+	chill(block);
+	/* A huge page needs one small one to begin from. */
+	(void)*(volatile char *)(block + page);
+	ASSERT_EQ(0, ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+	ASSERT_EQ(0, raise(SIGSTOP));
+	EXPECT_EQ(0, spawn_fork(verify_block));
+}
+
+/* Lets @tracee run until it forks, and returns the child, which has yet to run. */
+static pid_t catch_child(pid_t tracee)
+{
+	unsigned long child;
+	int status;
+
+	ASSERT_EQ(tracee, waitpid(tracee, &status, 0));
+	ASSERT_EQ(0, ptrace(PTRACE_SETOPTIONS, tracee, NULL, PTRACE_O_TRACEFORK));
+	ASSERT_EQ(0, ptrace(PTRACE_CONT, tracee, NULL, NULL));
+	ASSERT_EQ(tracee, waitpid(tracee, &status, 0));
+	ASSERT_EQ(PTRACE_EVENT_FORK, status >> 16);
+	ASSERT_EQ(0, ptrace(PTRACE_GETEVENTMSG, tracee, NULL, &child));
+	ASSERT_EQ(0, ptrace(PTRACE_DETACH, tracee, NULL, NULL));
+	ASSERT_EQ(child, waitpid((pid_t)child, &status, 0));
+	return (pid_t)child;
+}
+
+/* Nothing keeps khugepaged from doing the same, until the child has registered its memory. */
+TEST_F(racing, holes_that_a_huge_page_fills_in_a_new_child_get_their_bytes)
+{
+	const struct iovec unit = { block, geometry_huge_page() };
+	pid_t tracee, child;
+	long handle;
+
+	verify_block();
+	chill_collapse(block);
+	tracee = fork();
+	if (!tracee) {
+		pattern_fill(block, CHILL_SIZE, 1);
+		fork_under_tracer();
+		_exit(0);
+	}
+	child = catch_child(tracee);
+	handle = sys_call(SYS_pidfd_open, child, 0);
+	EXPECT_TRUE(
+		EVENTUALLY(sys_call(SYS_process_madvise, handle, &unit, 1L, MADV_COLLAPSE, 0) > 0));
+	ASSERT_EQ(0, ptrace(PTRACE_DETACH, child, NULL, NULL));
+	EXPECT_EQ(0, spawn_wait(tracee));
 }
 
 static ssize_t remap_in_callback(void *unused HARNESS_UNUSED, const char *bytes HARNESS_UNUSED,

@@ -83,6 +83,8 @@ UNREACHED(sample_take);
 UNREACHED(unwinder_hide);
 UNREACHED(fallow_cold_heeds);
 UNREACHED(fallow_cold_madvise);
+UNREACHED(fallow_cold_enter_gate);
+UNREACHED(fallow_cold_leave_gate);
 UNREACHED(fallow_cold_mremap);
 UNREACHED(fallow_cold_call_with_word);
 UNREACHED(fallow_cold_note_wait);
