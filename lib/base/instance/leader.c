@@ -64,11 +64,11 @@ static bool leader_program_has_note(const struct link_map *program)
 	for (size_t i = 0; i < count; i++)
 		are_its_own |= segments[i].p_type == PT_DYNAMIC &&
 			       program->l_addr + segments[i].p_vaddr == (uintptr_t)program->l_ld;
+	if (!are_its_own && (PORT_IS_GLIBC || !program->l_addr))
+		return false;
 	if (!are_its_own) {
 		const ElfW(Ehdr) *header = (const void *)program->l_addr;
 
-		if (PORT_IS_GLIBC || !header)
-			return false;
 		segments = (const void *)(program->l_addr + header->e_phoff);
 		count = header->e_phnum;
 	}
