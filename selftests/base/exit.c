@@ -7,12 +7,6 @@
 #include "selftests/harness/spawn.h"
 
 static bool must_fork;
-static bool has_prepared;
-
-static void prepare(void)
-{
-	has_prepared = true;
-}
 
 /* This runs after the destructor in which the C library drops the program's own handlers. */
 __attribute__((destructor(101))) static void fork_late(void)
@@ -22,14 +16,12 @@ __attribute__((destructor(101))) static void fork_late(void)
 
 	const pid_t child = fork();
 
-	_exit(child && (spawn_wait(child) || !has_prepared) ? EXIT_FAILURE : EXIT_SUCCESS);
+	/* Only the child's handler counts a fork. */
+	_exit(child ? spawn_wait(child) : fork_generation() != 1);
 }
 
 SUBPROGRAM(fork_during_exit)
 {
-	static const struct fork_hooks hooks = { .prepare = prepare };
-
-	fork_register(FORK_LIBGC, &hooks);
 	must_fork = true;
 	exit(EXIT_FAILURE);
 }
