@@ -16,7 +16,7 @@
 #include "heap/roots/barrier.h"
 #include "heap/spaces/block.h"
 #include "heap/spaces/poison.h"
-#include "region/adoption.h"
+#include "region/reclaim.h"
 
 /* The hash cannot follow the elements down, since it would then lie where a slot has been. */
 static int reshape_set_hash_aside(struct gc_block *block, struct fallow_object *array)
@@ -41,7 +41,7 @@ static void reshape_give_up(const struct gc_block *block, const struct fallow_ob
 {
 	if (block->is_huge) {
 		if (tail.size >= OBJECT_MOVABLE_MAX)
-			adoption_discard(span_inside(tail, geometry_page()));
+			reclaim_pages(span_inside(tail, geometry_page()));
 	} else if (block_holds_young(array)) {
 		if (tail.size)
 			object_make_gap(tail);

@@ -49,7 +49,8 @@ TEST_F(object, shrunk_array_keeps_its_head_and_hash_and_lets_the_rest_go)
 	}
 }
 
-TEST(huge_array_gives_its_tail_back_at_once)
+/* A fill that the pager has begun could bring a unit back. */
+TEST_WITH(huge_array_gives_its_tail_back_at_once, .env = { "FALLOW_PAGER=off" })
 {
 	struct bytes *bytes;
 
