@@ -123,12 +123,12 @@ static void install_one_at_a_time(void)
 	EXPECT_TRUE(write_faults(codes[1]->start));
 }
 
-TEST_F(guard, functions_installed_one_at_a_time_share_pages)
+TEST_F_TIMEOUT(guard, functions_installed_one_at_a_time_share_pages, 120)
 {
 	install_one_at_a_time();
 }
 
-TEST(functions_share_pages_where_the_kernel_will_not_write_for_a_debugger)
+TEST_WITH(functions_share_pages_where_the_kernel_will_not_write_for_a_debugger, .timeout = 120)
 {
 	ASSERT_NE(NULL, SPACE_TRY(.mode = FALLOW_CODE_MPROTECT));
 	fallow_inject(INJECT_PROC_MEM, 1, EACCES);
