@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A child shares its parent's cold pages. One that is made inline sees their bytes or dies, and never sees zeros. */
+#include <dlfcn.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -310,6 +311,22 @@ TEST_F_WITH(forking, inline_child_is_told_why_when_it_allocates,
 	if (!child)
 		_exit(!malloc(CHILL_SIZE));
 	EXPECT_EQ(-SIGABRT, spawn_wait(child));
+}
+
+/* CPython warns if it finds other threads after a fork. */
+TEST_F(forking, threads_leave_for_python_only_while_little_is_cold)
+{
+	char *more = chill_block(2);
+
+	ASSERT_NE(NULL, dlopen(harness_helper_path("libpython.so"), RTLD_NOW));
+	EXPECT_EQ(0, spawn_fork(expect_cold_block));
+	EXPECT_LT(1, process_threads());
+	EXPECT_EQ(0, process_resident_in(block, CHILL_SIZE));
+	EXPECT_TRUE(pattern_holds(more, CHILL_SIZE, 2));
+	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE / 4, 1));
+	ASSERT_TRUE(EVENTUALLY(heap_stats().cold_bytes < CHILL_SIZE));
+	EXPECT_EQ(0, spawn_fork(verify_block));
+	EXPECT_EQ(1, process_threads());
 }
 
 TEST_F(forking, spawning_restores_nothing)

@@ -94,8 +94,9 @@ TEST_F_WITH(forking, lone_host_has_one_thread_after_it_and_still_returns_idle_me
 	EXPECT_FALLS_TO(process_resident(), resident - 3 * HEAP_PAGER_GROWTH);
 }
 
+/* With cold pages the outcome depends on how much has gone cold by then; see cold/fork.c. */
 TEST_F_WITH(forking, python_has_one_thread_after_it_and_then_gets_resident_ones_back,
-	    .env = { "FALLOW_RETURN_AFTER=never" })
+	    .env = { "FALLOW_COLD=off", "FALLOW_RETURN_AFTER=never" })
 {
 	ASSERT_NE(NULL, dlopen(harness_helper_path("libpython.so"), RTLD_NOW));
 	EXPECT_EQ(0, spawn_fork(allocate_a_little));
