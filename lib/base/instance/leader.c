@@ -51,31 +51,26 @@ static uintptr_t leader_read_auxiliary(unsigned long type)
 	return 0;
 }
 
-/*
- * If musl's loader was run as a command, the kernel's segments are the loader's. Only a
- * position-independent program can then be read, through its own header.
- */
+static struct port_segments leader_find_segments(const struct link_map *program)
+{
+	const ElfW(Phdr) *first = (const void *)leader_read_auxiliary(AT_PHDR);
+	const size_t count = first ? leader_read_auxiliary(AT_PHNUM) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (first[i].p_type == PT_DYNAMIC &&
+		    program->l_addr + first[i].p_vaddr == (uintptr_t)program->l_ld)
+			return (struct port_segments){ first, count };
+	}
+	return port_header_segments(program);
+}
+
 static bool leader_program_has_note(const struct link_map *program)
 {
-	const ElfW(Phdr) *segments = (const void *)leader_read_auxiliary(AT_PHDR);
-	size_t count = segments ? leader_read_auxiliary(AT_PHNUM) : 0;
-	bool are_its_own = false;
+	struct port_segments segments = leader_find_segments(program);
 
-	for (size_t i = 0; i < count; i++)
-		are_its_own |= segments[i].p_type == PT_DYNAMIC &&
-			       program->l_addr + segments[i].p_vaddr == (uintptr_t)program->l_ld;
-	if (!are_its_own && (PORT_IS_GLIBC || !program->l_addr))
-		return false;
-	if (!are_its_own) {
-		const ElfW(Ehdr) *header = (const void *)program->l_addr;
-
-		segments = (const void *)(program->l_addr + header->e_phoff);
-		count = header->e_phnum;
-	}
-	for (size_t i = 0; i < count; i++) {
-		if (segments[i].p_type == PT_NOTE &&
-		    leader_segment_has_note((char *)program->l_addr + segments[i].p_vaddr,
-					    &segments[i]))
+	for (const ElfW(Phdr) *segment = segments.first; segments.count--; segment++) {
+		if (segment->p_type == PT_NOTE &&
+		    leader_segment_has_note((char *)program->l_addr + segment->p_vaddr, segment))
 			return true;
 	}
 	return false;

@@ -38,6 +38,12 @@ static inline const struct link_map *port_first_object(void)
 	return _r_debug.r_map;
 }
 
+/* glibc's loader always puts the program in the auxiliary vector. */
+static inline struct port_segments port_header_segments(UNUSED const struct link_map *object)
+{
+	return (struct port_segments){ NULL, 0 };
+}
+
 static inline const struct link_map *port_object_at(const void *address)
 {
 	struct dl_find_object found;

@@ -50,15 +50,26 @@ static inline const struct link_map *musl_object_with_bias(uintptr_t bias)
 }
 
 /* Only a program that is not position-independent has no bias, and so no header there. */
-static inline bool musl_object_holds(const struct link_map *object, const void *address)
+static inline struct port_segments port_header_segments(const struct link_map *object)
 {
 	const ElfW(Ehdr) *header = (const void *)object->l_addr;
-	const ElfW(Phdr) *segments =
-		(const void *)(header ? object->l_addr + header->e_phoff : getauxval(AT_PHDR));
 
-	for (size_t i = header ? header->e_phnum : getauxval(AT_PHNUM); i--;) {
-		if (segments[i].p_type == PT_LOAD &&
-		    (uintptr_t)address - object->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
+	if (!header)
+		return (struct port_segments){ NULL, 0 };
+	return (struct port_segments){ (const void *)(object->l_addr + header->e_phoff),
+				       header->e_phnum };
+}
+
+static inline bool musl_object_holds(const struct link_map *object, const void *address)
+{
+	struct port_segments segments = port_header_segments(object);
+
+	if (!segments.count)
+		segments = (struct port_segments){ (const void *)getauxval(AT_PHDR),
+						   getauxval(AT_PHNUM) };
+	for (const ElfW(Phdr) *segment = segments.first; segments.count--; segment++) {
+		if (segment->p_type == PT_LOAD &&
+		    (uintptr_t)address - object->l_addr - segment->p_vaddr < segment->p_memsz)
 			return true;
 	}
 	return false;

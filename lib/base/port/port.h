@@ -14,6 +14,17 @@
 /* The head of the loader's list of objects. In a static program it may be NULL. */
 static inline const struct link_map *port_first_object(void);
 
+struct port_segments {
+	const ElfW(Phdr) * first;
+	size_t count;
+};
+
+/*
+ * For when the auxiliary vector does not describe @object, as after musl's loader was run as a command.
+ * There are none where the object's own header cannot be found.
+ */
+static inline struct port_segments port_header_segments(const struct link_map *object);
+
 /* The object that @address lies in, or NULL. It does not allocate. */
 static inline const struct link_map *port_object_at(const void *address);
 
