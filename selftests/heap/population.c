@@ -2,8 +2,10 @@
 /* In uffd mode the pager populates each space as it grows. */
 #include <string.h>
 
+#include "base/kernel/clock.h"
 #include "base/kernel/geometry.h"
 #include "selftests/heap/support/world.h"
+#include "uffd/fill.h"
 #include "uffd/pager.h"
 
 #define GROWTH size_max(128 * MIB, 12 * geometry_unit())
@@ -85,6 +87,23 @@ TEST_F(growing, space_is_supplied_by_the_pager)
 	before = supplied();
 	grow_behind_pager(variant->space, variant->size);
 	EXPECT_GE(supplied() - before, GROWTH / 4 * 3);
+}
+
+TEST_WITH(shrinking_an_array_cancels_the_fills_of_its_tail, .env = { "FALLOW_PAGER=thread" })
+{
+	struct bytes *bytes;
+	const char *unit;
+	uint64_t requested_at;
+
+	WORLD_OPEN(0);
+	bytes = world_keep(0, world_new(world.bytes, GROWTH, FALLOW_SPACE_OLD));
+	memset(bytes->data, 1, GROWTH);
+	heap_await_mode(FALLOW_PAGER_THREAD);
+	unit = (char *)align_up((uintptr_t)bytes + GROWTH / 2, geometry_unit());
+	requested_at = clock_now();
+	ASSERT_FALSE(fill_is_cancelled(unit, requested_at));
+	ASSERT_EQ(0, fallow_shrink(world.thread, bytes, 64));
+	EXPECT_TRUE(fill_is_cancelled(unit, requested_at));
 }
 
 TEST_HARNESS_MAIN
