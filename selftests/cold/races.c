@@ -94,24 +94,15 @@ TEST_F(racing, new_mapping_has_none_of_the_old_bytes)
 	fork_beside(replace_pages, expect_replaced_pages_blank);
 }
 
-static void run_only_on(pid_t thread, int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	ASSERT_EQ(0, sched_setaffinity(thread, sizeof(set), &set));
-}
-
 /* The service wakes this thread by reading of the discard, and then has to wait for the CPU. */
 static void *discard_pages(void *unused)
 {
 	const int cpu = sched_getcpu();
 	pid_t helpers[PROCESS_HELPERS_MAX];
 
-	run_only_on(0, cpu);
+	process_run_only_on(0, cpu);
 	for (size_t i = process_helpers(helpers); i--;) {
-		run_only_on(helpers[i], cpu);
+		process_run_only_on(helpers[i], cpu);
 		ASSERT_EQ(0,
 			  sched_setscheduler(helpers[i], SCHED_IDLE, &(struct sched_param){ 0 }));
 	}

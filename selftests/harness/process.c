@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -204,6 +205,15 @@ bool process_thread_sleeps(pid_t thread)
 size_t process_threads(void)
 {
 	return read_number("/proc/self/status", "Threads:", 10);
+}
+
+void process_run_only_on(pid_t thread, int cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	ASSERT_EQ(0, sched_setaffinity(thread, sizeof(one), &one));
 }
 
 pthread_t process_start_thread(void *(*run)(void *), void *argument)

@@ -44,6 +44,9 @@ bool process_thread_sleeps(pid_t thread);
 /* All of them, as the kernel counts. */
 size_t process_threads(void);
 
+/* Confines @thread, or the caller if that is 0, to one CPU. */
+void process_run_only_on(pid_t thread, int cpu);
+
 pthread_t process_start_thread(void *(*run)(void *), void *argument);
 void *process_join_thread(pthread_t thread);
 

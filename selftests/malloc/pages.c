@@ -71,11 +71,7 @@ TEST_WITH(calloc_does_not_touch_fresh_blocks_of_middling_size,
 /* Each node has its own addresses and free memory, so a thread that migrated would meet others. */
 static void stay_on_this_node(void)
 {
-	cpu_set_t here;
-
-	CPU_ZERO(&here);
-	CPU_SET(sched_getcpu(), &here);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(here), &here));
+	process_run_only_on(0, sched_getcpu());
 }
 
 TEST_F(pages, large_realloc_remaps_and_keeps_contents)

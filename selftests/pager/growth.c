@@ -114,11 +114,7 @@ TEST_F(growth, pages_are_supplied_when_they_cannot_be_moved)
 
 TEST_F(growth, pager_stands_aside_on_one_cpu)
 {
-	cpu_set_t one;
-
-	CPU_ZERO(&one);
-	CPU_SET(sched_getcpu(), &one);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	process_run_only_on(0, sched_getcpu());
 	heap_start_pager();
 	heap_release(heap_grow(GROWTH, 0));
 	EXPECT_TRUE(EVENTUALLY((grow_step(4 * KIB), heap_stats().pager_yields)));
@@ -149,16 +145,14 @@ static bool may_run_on(pid_t thread, const cpu_set_t *cpus)
 TEST_F(growth, pager_keeps_its_cpus_while_the_program_chases_it)
 {
 	pid_t helpers[PROCESS_HELPERS_MAX];
-	cpu_set_t all, one;
+	cpu_set_t all;
 
 	ASSERT_EQ(0, sched_getaffinity(0, sizeof(all), &all));
 	heap_start_pager();
 	for (int cpu = 0, visited = 0; cpu < CPU_SETSIZE && visited < 4; cpu++) {
 		if (!CPU_ISSET(cpu, &all))
 			continue;
-		CPU_ZERO(&one);
-		CPU_SET(cpu, &one);
-		ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+		process_run_only_on(0, cpu);
 		heap_verify(heap_grow(HEAP_PAGER_GROWTH, 4 * KIB));
 		visited++;
 	}
