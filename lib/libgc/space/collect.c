@@ -141,7 +141,7 @@ static bool collect_sweep(struct gc_cycle *cycle, size_t budget)
 	report->cost = collect_cost();
 	report->allocated_meanwhile = collection.premarking.allocated;
 	plan = sizing_learn(report);
-	premark_review(&collection.premarking, plan.floating);
+	premark_review(&collection.premarking);
 	cells.may_be_young = plan.wants_tracking && !collection.needs_room &&
 			     collect_marks_may_last() &&
 			     gc_written_track(&cells.written, cell_sweep_is_worth_tracking);

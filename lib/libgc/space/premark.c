@@ -38,10 +38,6 @@
 /* Premarking was of no use if the last pause takes this share of the work. */
 #define USELESS_SHARE 3
 
-/* Unless the user has set a goal, it is too dear if it has kept this share of garbage in this share of the program's time. */
-#define FLOATING_SHARE 8
-#define ASSISTED_SHARE 3
-
 #define REST_MAX 32
 
 #define THREADS_PER_MARKER 2
@@ -236,13 +232,9 @@ static uint64_t premark_owed(void)
 
 static void premark_assist(uint64_t began_at, uint64_t owed)
 {
-	uint64_t taken;
-
 	grey_assist(began_at + size_min(owed, premark_goal() / 2));
-	taken = clock_now() - began_at;
-	premark.bill.assisted += taken;
 	if (premark_used() > premark_planned())
-		premark.late_assists += taken;
+		premark.late_assists += clock_now() - began_at;
 }
 
 bool premark_is_overdue(void)
@@ -311,15 +303,12 @@ struct premark_bill premark_end(uint64_t pause)
 	return bill;
 }
 
-void premark_review(const struct premark_bill *bill, size_t floating)
+void premark_review(const struct premark_bill *bill)
 {
 	const bool was_useless =
 		bill->last_pause > premark_goal() && bill->last_pause > bill->time / USELESS_SHARE;
-	const bool was_dear =
-		!settings.pause && floating > cells.stats.live / FLOATING_SHARE &&
-		bill->assisted > (clock_now() - cells.pacer.ended_at) / ASSISTED_SHARE;
 
-	if ((was_useless || was_dear) && !settings.stress)
+	if (was_useless && !settings.stress)
 		history.rest = history.last_rest =
 			(unsigned int)size_min(2 * history.last_rest + 1, REST_MAX);
 	else if (bill->time && cells.premarked_kind != FALLOW_COLLECT_YOUNG)

@@ -51,7 +51,6 @@ bool premark_resume(void);
 /* What premarking has added to a collection. */
 struct premark_bill {
 	uint64_t time;
-	uint64_t assisted; /* of that, by the program */
 	uint64_t last_pause;
 	size_t written_pages;
 	size_t allocated;
@@ -60,8 +59,8 @@ struct premark_bill {
 /* Once any collection has marked all, in a last pause of @pause. */
 struct premark_bill premark_end(uint64_t pause);
 
-/* Once that has been swept, and has kept @floating bytes of garbage: decides whether the next few are premarked. */
-void premark_review(const struct premark_bill *bill, size_t floating);
+/* Once that has been swept: decides whether the next few are premarked. */
+void premark_review(const struct premark_bill *bill);
 
 /* Gives up any premarking. Every cell then counts as marked, and the next collection is a full one. */
 void premark_abandon(void);

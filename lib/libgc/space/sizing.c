@@ -280,8 +280,7 @@ struct sizing_plan sizing_learn(const struct sizing_report *report)
 		sizing.young_count++;
 	} else {
 		plan.wants_tracking = sizing_wants_tracking(report);
-		plan.floating = sizing_floating(report);
-		sizing_begin_round(report, plan.floating);
+		sizing_begin_round(report, sizing_floating(report));
 		plan.has_shrunk = cells.blocks.committed > 2 * sizing.capacity &&
 				  !cells.policy.keeps_empty_blocks;
 	}

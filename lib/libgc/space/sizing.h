@@ -42,7 +42,6 @@ struct sizing_report {
 struct sizing_plan {
 	bool wants_tracking;
 	bool has_shrunk;
-	size_t floating; /* bytes that are likely to have died since premarking marked them */
 };
 
 struct sizing_plan sizing_learn(const struct sizing_report *report);
