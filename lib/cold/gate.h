@@ -13,7 +13,7 @@
 PRIVATE_API void fallow_cold_enter_gate(void);
 PRIVATE_API void fallow_cold_leave_gate(void);
 
-/* For the forking thread, with its signals blocked. The first returns once no other thread is inside. */
+/* For the forking thread, with its signals blocked. The first waits a while for the other threads to come out. */
 void gate_close(void);
 void gate_open(void);
 

@@ -115,15 +115,15 @@ static pageset inherit_written(char *cluster, pageset pages)
 static void inherit_range(struct cold_range *range)
 {
 	struct pagesets filled;
-	bool is_whole;
+	bool is_collapsed;
 
 	for_each_cluster_of(cluster, range)
 		inherit_drop(cluster, pageset_without(PAGESET_ALL, cluster->advised));
-	is_whole = inherit_find_filled(range, &filled);
+	is_collapsed = inherit_find_filled(range, &filled) && presence_may_be_huge(range->start);
 	for_each_cluster_of(cluster, range) {
 		pageset present = filled.of[cluster - range->clusters];
 
-		if (is_whole)
+		if (is_collapsed)
 			present =
 				inherit_written(cold_range_cluster_start(range, cluster), present);
 
@@ -154,10 +154,13 @@ void inherit_records(const int files[SPILL_FILES_MAX])
 	inherit_withhold();
 }
 
-/* A discard of registered pages would wait for the service. */
+/*
+ * A discard of registered pages would wait for the service. All are unregistered for it, since a renewal records only
+ * the mappings that have a page away.
+ */
 static int inherit_register(struct cold_range *range)
 {
-	for (struct pagesets filled;;) {
+	for (struct pagesets filled, registered;;) {
 		int result = registration_renew(range);
 
 		if (result)
@@ -165,11 +168,13 @@ static int inherit_register(struct cold_range *range)
 		inherit_find_filled(range, &filled);
 		if (!pagesets_size(&filled))
 			return 0;
-		for_each_run_in_unit(run, &filled, range->start) {
-			result = uffd_unregister(&registration.faults.uffd, run);
-			if (result || (result = sys_advise(run, MADV_DONTNEED)))
-				return result;
-		}
+		registered = registration_pages(range);
+		for_each_run_in_unit(run, &registered, range->start)
+			result = result ?: uffd_unregister(&registration.faults.uffd, run);
+		for_each_run_in_unit(run, &filled, range->start)
+			result = result ?: sys_advise(run, MADV_DONTNEED);
+		if (result)
+			return result;
 	}
 }
 

@@ -109,6 +109,15 @@ bool presence_is_huge(char *page)
 	return presence_find((struct span){ page, geometry_page() }, PAGE_HUGE, &run) > 0;
 }
 
+bool presence_may_be_huge(char *page)
+{
+	const bool may_be = presence_open() || !presence_is_exact() || presence_is_huge(page);
+
+	io_close(pagemap);
+	presence_close();
+	return may_be;
+}
+
 char *presence_first_in(struct span span)
 {
 	struct scan_run run = { .start = (uintptr_t)span.start };

@@ -31,4 +31,7 @@ void presence_read_some(struct presence *presence, char *unit, const struct page
 bool presence_has_page(char *page);
 bool presence_is_huge(char *page);
 
+/* For a new child, which has no page map open. True too if it cannot open one. */
+bool presence_may_be_huge(char *page);
+
 #endif

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* A child has the right bytes, whatever its parent's other threads are doing as it is forked. */
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -125,16 +129,45 @@ static void verify_block(void)
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
 }
 
-static void fork_under_tracer(void)
+/* Returns a userfaultfd of the host's own, which must read of each discard of @pages. */
+static int register_for_host(struct span pages)
 {
-	const size_t page = process_page_size();
+	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_EVENT_REMOVE };
+	struct uffdio_register request = { .range = { (uintptr_t)pages.start, pages.size },
+					   .mode = UFFDIO_REGISTER_MODE_MISSING };
+	const int uffd = (int)sys_call(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
 
-	chill(block);
-	/* A huge page needs one small one to begin from. */
-	(void)*(volatile char *)(block + page);
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &request));
+	return uffd;
+}
+
+static void *discard_page(void *page)
+{
+	EXPECT_EQ(0, madvise(page, process_page_size(), MADV_DONTNEED));
+	return NULL;
+}
+
+TEST_F(racing, fork_goes_on_beside_a_discard_that_waits_for_the_forking_thread)
+{
+	char *const page = block + 2 * CHILL_SIZE;
+	struct pollfd event = { .fd = register_for_host((struct span){ page, process_page_size() }),
+				.events = POLLIN };
+	const pthread_t thread = process_start_thread(discard_page, page);
+	struct uffd_msg message;
+
+	ASSERT_EQ(1, poll(&event, 1, -1));
+	EXPECT_EQ(0, spawn_fork(verify_block));
+	ASSERT_EQ(sizeof(message), read(event.fd, &message, sizeof(message)));
+	process_join_thread(thread);
+}
+
+/* Forks once the parent has begun to trace this process, and returns the child's status. */
+static int fork_under_tracer(void (*body)(void))
+{
 	ASSERT_EQ(0, ptrace(PTRACE_TRACEME, 0, NULL, NULL));
 	ASSERT_EQ(0, raise(SIGSTOP));
-	EXPECT_EQ(0, spawn_fork(verify_block));
+	return spawn_fork(body);
 }
 
 /* Lets @tracee run until it forks, and returns the child, which has yet to run. */
@@ -166,13 +199,33 @@ TEST_F(racing, holes_that_a_huge_page_fills_in_a_new_child_get_their_bytes)
 	tracee = fork();
 	if (!tracee) {
 		pattern_fill(block, CHILL_SIZE, 1);
-		fork_under_tracer();
+		chill(block);
+		/* A huge page needs one small one to begin from. */
+		(void)*(volatile char *)(block + process_page_size());
+		EXPECT_EQ(0, fork_under_tracer(verify_block));
 		_exit(0);
 	}
 	child = catch_child(tracee);
 	handle = sys_call(SYS_pidfd_open, child, 0);
 	EXPECT_TRUE(
 		EVENTUALLY(sys_call(SYS_process_madvise, handle, &unit, 1L, MADV_COLLAPSE, 0) > 0));
+	ASSERT_EQ(0, ptrace(PTRACE_DETACH, child, NULL, NULL));
+	EXPECT_EQ(0, spawn_wait(tracee));
+}
+
+/* The tracer's reads leave the unit with no hole, as a huge page would. */
+TEST_F(racing, child_whose_holes_were_read_too_soon_aborts)
+{
+	pid_t tracee = fork(), child;
+
+	if (!tracee) {
+		ASSERT_EQ(0, madvise(block, CHILL_SIZE, MADV_NOHUGEPAGE));
+		EXPECT_EQ(-SIGABRT, fork_under_tracer(do_nothing));
+		_exit(0);
+	}
+	child = catch_child(tracee);
+	for (size_t at = 0; at < geometry_unit(); at += process_page_size())
+		ASSERT_EQ(0, ptrace(PTRACE_PEEKDATA, child, block + at, NULL));
 	ASSERT_EQ(0, ptrace(PTRACE_DETACH, child, NULL, NULL));
 	EXPECT_EQ(0, spawn_wait(tracee));
 }
