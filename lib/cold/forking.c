@@ -3,7 +3,8 @@
  * The forking thread holds cold_ranges_lock throughout, so no page is taken and what it has touched stays. It
  * touches all that the C library will in the child, before Fallow's handler, which is the first.
  *
- * Without malloc's preload, or where the child could not be given its fds, every page is put back first.
+ * Every page is put back first without malloc's preload, where the child could not be given its fds, or where
+ * another thread stays inside the gate.
  */
 #include "cold/forking.h"
 
@@ -161,6 +162,15 @@ static void forking_end_sharing(void)
 		io_close(forking.fds.files[i]);
 }
 
+static void forking_restore_all(void)
+{
+	if (forking.is_shared)
+		forking_end_sharing();
+	if (registration.withheld)
+		cold_request_make(
+			(struct cold_request){ COLD_REQUEST_RELEASE, .span = COLD_EVERYWHERE });
+}
+
 /* In the child a handler would read zeros, until the ranges are registered. */
 static void forking_seal(void)
 {
@@ -169,8 +179,10 @@ static void forking_seal(void)
 	if (!forking.is_shared)
 		return;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &forking.signals, sizeof(all));
-	gate_close();
-	cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
+	if (gate_close())
+		cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
+	else
+		forking_restore_all();
 	forking.is_sealed = true;
 }
 
@@ -193,9 +205,8 @@ static void forking_begin(bool may_share)
 		if (!forking.is_shared)
 			forking_end_sharing();
 	}
-	if (!forking.is_shared && registration.withheld)
-		cold_request_make(
-			(struct cold_request){ COLD_REQUEST_RELEASE, .span = COLD_EVERYWHERE });
+	if (!forking.is_shared)
+		forking_restore_all();
 	forking_fetch_around(__builtin_frame_address(0));
 	forking_fetch_around(__builtin_thread_pointer());
 	cow_prepare_fork();

@@ -9,7 +9,7 @@
 #define NAP (20 * MICROSECOND)
 
 /* A thread that is inside may be waiting for the forking one: in a signal handler, or for the host's own userfaultfd. */
-#define PATIENCE (250 * MILLISECOND)
+#define PATIENCE (2 * SECOND)
 
 static struct {
 	_Atomic unsigned int is_closed;
@@ -29,23 +29,24 @@ void fallow_cold_enter_gate(void)
 	}
 }
 
-/* If a fork has gone ahead without this call, its child must not find that the call has returned. */
 void fallow_cold_leave_gate(void)
 {
 	gate.inside--;
 	own_inside--;
-	while (gate.is_closed && !has_closed && !own_inside)
-		sys_futex_wait(&gate.is_closed, true, NEVER);
 }
 
-void gate_close(void)
+bool gate_close(void)
 {
 	const uint64_t deadline = clock_now() + PATIENCE;
 
 	gate.is_closed = true;
 	has_closed = true;
-	while (gate.inside > own_inside && clock_now() < deadline)
+	while (gate.inside > own_inside) {
+		if (clock_now() >= deadline)
+			return false;
 		clock_sleep(NAP);
+	}
+	return true;
 }
 
 void gate_open(void)

@@ -7,14 +7,16 @@
 #ifndef FALLOW_COLD_GATE_H
 #define FALLOW_COLD_GATE_H
 
+#include <stdbool.h>
+
 #include "base/compiler.h"
 
 /* These bracket such a call. */
 PRIVATE_API void fallow_cold_enter_gate(void);
 PRIVATE_API void fallow_cold_leave_gate(void);
 
-/* For the forking thread, with its signals blocked. The first waits a while for the other threads to come out. */
-void gate_close(void);
+/* For the forking thread, with its signals blocked. The first waits a while, and returns whether the other threads came out. */
+bool gate_close(void);
 void gate_open(void);
 
 void gate_reset_in_child(void);

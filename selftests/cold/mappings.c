@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The host's own mappings go cold, and every call on them keeps its meaning. */
 #include <linux/futex.h>
-#include <linux/userfaultfd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -123,13 +121,10 @@ TEST_WITH(stacks_and_code_and_shared_memory_stay, CHILL_OPTIONS(ON_DEMAND))
 TEST_WITH(host_may_register_with_its_own_userfaultfd, CHILL_OPTIONS(ON_DEMAND))
 {
 	char *const mapping = map(CHILL_SIZE);
-	const int uffd = (int)syscall(SYS_userfaultfd, 0);
-	struct uffdio_register range = { { (uintptr_t)mapping, CHILL_SIZE },
-					 .mode = UFFDIO_REGISTER_MODE_MISSING };
+	const int uffd = process_open_userfaultfd(0, 0);
 
 	expect_cold(mapping, CHILL_SIZE);
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &range));
+	ASSERT_EQ(0, process_register_missing(uffd, mapping, CHILL_SIZE));
 	chill_start();
 	expect_resident(mapping, CHILL_SIZE);
 	EXPECT_TRUE(pattern_holds(mapping, CHILL_SIZE, 1));

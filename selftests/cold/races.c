@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -129,37 +128,30 @@ static void verify_block(void)
 	EXPECT_TRUE(pattern_holds(block, CHILL_SIZE, 1));
 }
 
-/* Returns a userfaultfd of the host's own, which must read of each discard of @pages. */
-static int register_for_host(struct span pages)
-{
-	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_EVENT_REMOVE };
-	struct uffdio_register request = { .range = { (uintptr_t)pages.start, pages.size },
-					   .mode = UFFDIO_REGISTER_MODE_MISSING };
-	const int uffd = (int)sys_call(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK);
-
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &request));
-	return uffd;
-}
-
 static void *discard_page(void *page)
 {
 	EXPECT_EQ(0, madvise(page, process_page_size(), MADV_DONTNEED));
 	return NULL;
 }
 
-TEST_F(racing, fork_goes_on_beside_a_discard_that_waits_for_the_forking_thread)
+/* The host's own userfaultfd must read of the discard, which holds its thread up. */
+TEST_F(racing, fork_restores_and_goes_on_beside_a_discard_that_waits_for_the_forking_thread)
 {
-	char *const page = block + 2 * CHILL_SIZE;
-	struct pollfd event = { .fd = register_for_host((struct span){ page, process_page_size() }),
-				.events = POLLIN };
-	const pthread_t thread = process_start_thread(discard_page, page);
+	char *const page = block + 2 * CHILL_SIZE, *const allocated = chill_block(2);
+	const int uffd = process_open_userfaultfd(O_NONBLOCK, UFFD_FEATURE_EVENT_REMOVE);
 	struct uffd_msg message;
+	pthread_t thread;
 
-	ASSERT_EQ(1, poll(&event, 1, -1));
+	ASSERT_EQ(0, process_register_missing(uffd, page, process_page_size()));
+	thread = process_start_thread(discard_page, page);
+	ASSERT_EQ(1, poll(&(struct pollfd){ .fd = uffd, .events = POLLIN }, 1, -1));
 	EXPECT_EQ(0, spawn_fork(verify_block));
-	ASSERT_EQ(sizeof(message), read(event.fd, &message, sizeof(message)));
+	EXPECT_EQ(CHILL_SIZE, process_resident_in(block, CHILL_SIZE));
+	EXPECT_TRUE(pattern_holds(allocated, CHILL_SIZE, 2));
+	ASSERT_EQ(sizeof(message), read(uffd, &message, sizeof(message)));
 	process_join_thread(thread);
+	chill(block);
+	verify_block();
 }
 
 /* Forks once the parent has begun to trace this process, and returns the child's status. */

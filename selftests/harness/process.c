@@ -6,12 +6,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -214,6 +217,24 @@ void process_run_only_on(pid_t thread, int cpu)
 	CPU_ZERO(&one);
 	CPU_SET(cpu, &one);
 	ASSERT_EQ(0, sched_setaffinity(thread, sizeof(one), &one));
+}
+
+int process_open_userfaultfd(int flags, unsigned long long features)
+{
+	struct uffdio_api api = { .api = UFFD_API, .features = features };
+	const int uffd = (int)syscall(SYS_userfaultfd, flags);
+
+	if (uffd >= 0)
+		ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &api));
+	return uffd;
+}
+
+int process_register_missing(int uffd, const void *start, size_t size)
+{
+	struct uffdio_register request = { .range = { (uintptr_t)start, size },
+					   .mode = UFFDIO_REGISTER_MODE_MISSING };
+
+	return ioctl(uffd, UFFDIO_REGISTER, &request);
 }
 
 pthread_t process_start_thread(void *(*run)(void *), void *argument)

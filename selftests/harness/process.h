@@ -47,6 +47,12 @@ size_t process_threads(void);
 /* Confines @thread, or the caller if that is 0, to one CPU. */
 void process_run_only_on(pid_t thread, int cpu);
 
+/* A userfaultfd of the host's own, with these @features; or -1 if the kernel refuses one. */
+int process_open_userfaultfd(int flags, unsigned long long features);
+
+/* Registers a range with it for missing pages, and returns as ioctl() does. */
+int process_register_missing(int uffd, const void *start, size_t size);
+
 pthread_t process_start_thread(void *(*run)(void *), void *argument);
 void *process_join_thread(pthread_t thread);
 

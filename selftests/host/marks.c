@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -99,19 +98,14 @@ static int mark_policy(char *start, size_t size)
 
 static int mark_userfaultfd(char *start, size_t size)
 {
-	struct uffdio_register range = { { (uintptr_t)start, size },
-					 UFFDIO_REGISTER_MODE_MISSING,
-					 0 };
 	static int uffd;
 
-	if (!uffd) {
-		uffd = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
-		ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API });
-	}
+	if (!uffd)
+		uffd = process_open_userfaultfd(UFFD_USER_MODE_ONLY, 0);
 	if (uffd < 0)
 		return -1;
 	/* Fallow's pager may have the range for a moment. */
-	ASSERT_TRUE(EVENTUALLY(!ioctl(uffd, UFFDIO_REGISTER, &range)));
+	ASSERT_TRUE(EVENTUALLY(!process_register_missing(uffd, start, size)));
 	return 0;
 }
 

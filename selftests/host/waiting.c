@@ -100,20 +100,18 @@ TEST_F(fresh, debugger_can_read_any_page)
 
 static void register_briefly(struct span ahead, int uffd)
 {
-	struct uffdio_register request = { .range = { (uintptr_t)ahead.start, ahead.size },
-					   .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct uffdio_range range = { (uintptr_t)ahead.start, ahead.size };
 
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_REGISTER, &request));
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_UNREGISTER, &request.range));
+	ASSERT_EQ(0, process_register_missing(uffd, ahead.start, ahead.size));
+	ASSERT_EQ(0, ioctl(uffd, UFFDIO_UNREGISTER, &range));
 }
 
 TEST_F(fresh, hosts_own_userfaultfd_can_register_any_range)
 {
-	const int uffd = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+	const int uffd = process_open_userfaultfd(UFFD_USER_MODE_ONLY, 0);
 
 	if (uffd < 0)
 		SKIP("the kernel refuses userfaultfd to this user");
-	ASSERT_EQ(0, ioctl(uffd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
 	for (int round = 0; round < 10; round++)
 		write_block(register_briefly, uffd);
 }
