@@ -77,6 +77,7 @@ static struct region *large_take(struct region_request request)
 	request.size = request.size ? request.size : 1;
 	request.space = REGION_SPACE_MALLOC;
 	request.use = REGION_USE_UNKNOWN;
+	request.may_be_compact = true;
 	request.target = policy_target(FALLOW_SPACE_MALLOC, NODE_NONE);
 	return region_allocate(&request);
 }

@@ -66,12 +66,12 @@ struct region *change_describe(const struct region_request *request,
 {
 	const struct reservation *reservation = reservation_of(placement->span.start);
 	struct region *region =
-		request->space == REGION_SPACE_MALLOC && !request->indexed ?
+		request->may_be_compact ?
 			reservation_make_descriptor(reservation, placement->span) :
 			reservation_full_descriptor(reservation, placement->span.start);
 
 	lock_assert_held(&pool.lock);
-	ASSERT(placement->span.size);
+	ASSERT(placement->span.size && !(request->may_be_compact && request->indexed));
 	*region = (struct region){
 		.span = placement->span,
 		.space = request->space,

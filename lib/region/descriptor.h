@@ -24,8 +24,8 @@ static inline enum region_space region_space_of(enum fallow_space space)
 /*
  * A region's descriptor lies in the descriptor table, at the entry for its first grain. The entries
  * for its other grains are unused, so the owner may extend the descriptor with its own fields, to
- * region_descriptor_room() bytes. A malloc region that is not indexed may have a compact descriptor
- * instead, and can count on no more than REGION_COMPACT_BYTES.
+ * region_descriptor_room() bytes. An owner that needs no more than REGION_COMPACT_BYTES may allow a
+ * compact descriptor instead, which takes less memory.
  */
 struct region {
 	struct span span;
@@ -107,6 +107,7 @@ struct region_request {
 	const struct target *target; /* from policy_target(); NULL for anywhere */
 	uint8_t tag;
 	bool indexed;
+	bool may_be_compact; /* its descriptor; only if it has a tag, and is not indexed */
 	bool prefer_zeroed;
 	bool is_short_lived; /* dirty extents too short for it will soon merge, so keep them */
 	bool has_trailer;    /* so that nothing the host sets on the region outlives it */

@@ -23,6 +23,7 @@ static struct region_request relocate_request(const struct relocation *relocatio
 					.space = relocation->region->space,
 					.use = REGION_USE_UNKNOWN,
 					.tag = relocation->tag,
+					.may_be_compact = true,
 					.has_trailer = relocation->has_trailer };
 }
 

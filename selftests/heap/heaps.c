@@ -276,25 +276,32 @@ static void keep_one_that_cannot_move(void)
 	world_keep(1, world_node(7, FALLOW_SPACE_NON_MOVABLE));
 }
 
-static void collect_old(void)
+static void collect_young(void)
 {
-	world_collect(FALLOW_COLLECT_OLD);
+	world_collect(FALLOW_COLLECT_YOUNG);
+}
+
+static void collect_fully(void)
+{
+	world_collect(FALLOW_COLLECT_FULL);
 	EXPECT_EQ(7, ((struct node *)world_root(1))->number);
 }
 
-/* Its objects' page, that of their allocation bits, and most of a page of the region's descriptors. */
-TEST(small_heap_among_many_keeps_three_pages_for_a_space)
+/* With pages of 4 KiB, that is 32 KiB. */
+TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 {
+	static void (*const acts[])(void) = { keep_a_few,    keep_one_that_cannot_move,
+					      collect_young, keep_a_few,
+					      collect_fully, keep_a_few };
 	static struct world actors[ACTORS];
-	const size_t most = ACTORS * 7 * process_page_size() / 2 * SCALE * SCALE;
-	size_t before;
+	const size_t before = process_resident();
 
 	open_actors(actors);
-	before = process_resident();
-	for_each_actor(actors, keep_one_that_cannot_move);
-	EXPECT_LE(process_resident() - before, most);
-	for_each_actor(actors, collect_old);
-	EXPECT_LE(process_resident() - before, most);
+	for (size_t i = 0; i < ARRAY_SIZE(acts); i++) {
+		for_each_actor(actors, acts[i]);
+		EXPECT_LE(process_resident() - before,
+			  ACTORS * 8 * process_page_size() * SCALE * SCALE);
+	}
 }
 
 TEST_HARNESS_MAIN

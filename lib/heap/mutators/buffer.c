@@ -15,9 +15,12 @@
 
 #define SHARED_WASTE_SHARE 16
 
-/* Zeroing brings memory into the first-level cache, where it should stay until it is used. */
-#define ZEROED_AHEAD (16 * KIB)
-#define ZEROED_AHEAD_IF_SMALL KIB
+/*
+ * Zeroing brings memory into the first-level cache, where it should stay until it is used. It also makes pages
+ * resident, so the steps begin small after each collection.
+ */
+#define ZEROING_STEP_LEAST KIB
+#define ZEROING_STEP_MOST (16 * KIB)
 
 /* Outside the young space, a buffer is zeroed all at once. */
 #define OLD_BUFFER_MAX (64 * KIB)
@@ -83,6 +86,7 @@ void buffer_retire_all(struct thread *thread)
 	heap_unlock(thread->heap);
 	buffer_publish(thread);
 	thread->buffer_size /= 2;
+	thread->zeroing_step = 0;
 }
 
 /* What has been taken, and must be zeroed once the lock has been dropped. */
@@ -187,10 +191,13 @@ static void buffer_zero_ahead(struct thread *thread, size_t size)
 	const struct span buffer = thread->buffers[FALLOW_SPACE_YOUNG];
 	const struct span rest = span_between(thread->zeroed_to, span_end(buffer));
 	const size_t missing = size_excess(size, buffer.size - rest.size);
-	const size_t ahead =
-		block_heap_is_small(thread->heap) ? ZEROED_AHEAD_IF_SMALL : ZEROED_AHEAD;
-	const size_t more = missing ? size_min(size_max(missing, ahead), rest.size) : 0;
+	size_t more;
 
+	if (!missing)
+		return;
+	thread->zeroing_step =
+		size_clamp(2 * thread->zeroing_step, ZEROING_STEP_LEAST, ZEROING_STEP_MOST);
+	more = size_min(size_max(missing, thread->zeroing_step), rest.size);
 	memset(rest.start, 0, more);
 	thread->zeroed_to += more;
 }

@@ -112,6 +112,7 @@ struct thread {
 	size_t held_size;      /* so many bytes from there are scanned conservatively meanwhile */
 	const char *reporting; /* the frame that last called the out-of-memory callback */
 	size_t buffer_size;
+	size_t zeroing_step;
 	size_t unassisted; /* bytes that it has taken in a concurrent cycle, since it last helped */
 	struct mutator *mutator;  /* NULL unless the heap is in a world */
 	struct list link;	  /* among its heap's */

@@ -21,7 +21,7 @@
 
 #define POISON 0xdb
 #define GAP_SHARE 16
-#define SMALL_HEAP_MAX (4 * GC_BLOCK_SIZE)
+#define SMALL_SPACE_MAX (4 * GC_BLOCK_SIZE)
 #define FEW_HEAPS 8
 #define WITHHELD_MAX (64 * MIB)
 
@@ -101,9 +101,9 @@ bool block_heaps_are_many(void)
 	return relaxed_load(&block_heap_count) > FEW_HEAPS;
 }
 
-bool block_heap_is_small(const struct fallow_heap *heap)
+static bool block_heap_is_small(const struct fallow_heap *heap)
 {
-	return !heap->kind.has_many_threads && heap->blocks.peak < SMALL_HEAP_MAX;
+	return !heap->kind.has_many_threads && !heap->spaces.has_grown;
 }
 
 /* Such a heap would rather take a fault than keep a page that it is not using. */
@@ -161,6 +161,7 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 								       account),
 		.use = use,
 		.target = block_target(heap, space, placed),
+		.may_be_compact = true,
 		.prefer_zeroed = use != REGION_USE_SPARSE || block_heaps_are_many(),
 	};
 	struct region *spare = spaces->spare_count ? spaces->spares[spaces->spare_count - 1] : NULL;
@@ -215,9 +216,10 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 		*gc_is_shared_of(block->span.start) = heap->kind.has_many_threads;
 		cohort_join(&heap->spaces, block);
 	}
+	heap->spaces.of[account].committed += wanted;
+	heap->spaces.has_grown |= heap->spaces.of[account].committed >= SMALL_SPACE_MAX;
 	if (space != FALLOW_SPACE_YOUNG)
 		block_touch_marks(block);
-	heap->spaces.of[account].committed += wanted;
 	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
 	return block;
 }
