@@ -31,6 +31,7 @@
 #include "base/loader/startup.h"
 #include "base/threads/fork.h"
 #include "base/threads/scratch-stack.h"
+#include "profile/frames.h"
 #include "profile/trampoline.h"
 
 /* The wait is bounded: a wrapper that libunwind has called may be waiting for the forking thread. */
@@ -40,9 +41,11 @@
 /* libunwind's header is packaged for one architecture at a time. What is used here is the same on all. */
 #ifdef __x86_64__
 #define LIBUNWIND_TARGET "x86_64"
+#define LIBUNWIND_FOLLOWS_FRAMES true
 #define INSTRUCTION_ALIGNMENT 1
 #else
 #define LIBUNWIND_TARGET "aarch64"
+#define LIBUNWIND_FOLLOWS_FRAMES false
 #define INSTRUCTION_ALIGNMENT 4
 #endif
 #define LIBUNWIND_CACHE_NONE 0
@@ -388,6 +391,8 @@ void unwinder_walk(struct caller caller, struct returns *returns)
 	/* On arm64, libunwind 1.6 gives the byte before each return address. */
 	for (size_t i = 0; i < found; i++)
 		returns->addresses[i] = address_up(returns->addresses[i], INSTRUCTION_ALIGNMENT);
+	if (!LIBUNWIND_FOLLOWS_FRAMES)
+		found = frames_extend(returns->addresses, found, ARRAY_SIZE(returns->addresses));
 	while (first < found && returns->addresses[first] != caller.address)
 		first++;
 	while (first + 1 < found && span_contains(hidden, caller.address))

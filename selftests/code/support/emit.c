@@ -30,6 +30,21 @@ void emit_caller(void *to)
 	memcpy(to, (unsigned char[]){ 0x50, 0xff, 0xd7, 0x59, 0xc3 }, 5);
 }
 
+void emit_framed_caller(void *to)
+{
+	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
+	memcpy(to, (unsigned char[]){ 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 }, 8);
+}
+
+void emit_misframed_caller(void *to)
+{
+	/* The same, with mov $-4096, %rbp. */
+	memcpy(to,
+	       (unsigned char[]){ 0x55, 0x48, 0xc7, 0xc5, 0x00, 0xf0, 0xff, 0xff, 0xff, 0xd7, 0x5d,
+				  0xc3 },
+	       12);
+}
+
 void emit_spinner(void *to)
 {
 	/* 1: dec %rdi; jnz 1b; ret */
@@ -56,6 +71,18 @@ void emit_caller(void *to)
 {
 	/* stp x29, x30, [sp, -16]!; blr x0; ldp x29, x30, [sp], 16; ret */
 	memcpy(to, (uint32_t[]){ 0xa9bf7bfd, 0xd63f0000, 0xa8c17bfd, RET }, 16);
+}
+
+void emit_framed_caller(void *to)
+{
+	/* The same, with mov x29, sp before the call. */
+	memcpy(to, (uint32_t[]){ 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, RET }, 20);
+}
+
+void emit_misframed_caller(void *to)
+{
+	/* The same, with mov x29, -4096. */
+	memcpy(to, (uint32_t[]){ 0xa9bf7bfd, 0x9281fffd, 0xd63f0000, 0xa8c17bfd, RET }, 20);
 }
 
 void emit_spinner(void *to)

@@ -19,8 +19,10 @@ void emit_constant(void *to, uint64_t value);
 /* Runs at @from, and goes on at @target by a direct branch. */
 void emit_jump(void *to, const void *from, const void *target);
 
-/* Calls its argument, and returns what that does. */
+/* Calls its argument, and returns what that does. The second keeps a frame pointer, and the third a bad one. */
 void emit_caller(void *to);
+void emit_framed_caller(void *to);
+void emit_misframed_caller(void *to);
 
 /* Counts its argument down to zero. */
 void emit_spinner(void *to);
