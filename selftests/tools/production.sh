@@ -265,6 +265,16 @@ killed_worker_leaves_a_profile() {
 	fail "the worker left nothing: $(cat messages)"
 }
 
+# A busy machine may keep the watcher from its copy, so there are many tries.
+command_that_is_killed_as_it_starts_leaves_a_profile() {
+	for _ in $(seq 100); do
+		# shellcheck disable=SC2016,SC2086 # It is for the inner shell. The pipe closes as the watcher is done.
+		messages=$("$fallowctl" profile $folded -o stacks sh -c 'sleep 0.04; kill -s KILL $$' 2>&1) || :
+		[ ! -e stacks ] || return 0
+	done
+	fail "it left nothing: $messages"
+}
+
 every_keeps_the_latest_until_the_process_writes_its_own() {
 	# shellcheck disable=SC2086
 	serve "$fallowctl" profile $folded --every 20ms -o stacks
@@ -319,6 +329,7 @@ ktap_main \
 	ruby_dies_of_the_signal_that_it_raises_again \
 	ignored_signal_stays_ignored \
 	killed_worker_leaves_a_profile \
+	command_that_is_killed_as_it_starts_leaves_a_profile \
 	every_keeps_the_latest_until_the_process_writes_its_own \
 	standard_output_gets_only_the_commands_profile_and_the_options_of_run_apply \
 	bad_times_and_mixtures_are_refused

@@ -26,6 +26,9 @@
 #define PAUSE_MIN (100 * MILLISECOND)
 #define PAUSE_TO_WORK 50
 
+/* But the pauses double from this at first, for a command that dies as it starts. */
+#define PAUSE_FIRST MILLISECOND
+
 struct subject {
 	struct subject *next;
 	struct watcher *watcher;
@@ -196,10 +199,15 @@ static void watcher_await_deaths(struct watcher *watcher, uint64_t until)
 	free(deaths);
 }
 
+static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
+{
+	return 2 * last < PAUSE_MIN ? 2 * last : size_max(PAUSE_MIN, PAUSE_TO_WORK * work);
+}
+
 static void watcher_run(struct watcher *watcher)
 {
 	const uint64_t period = watcher->plan->period;
-	uint64_t next_copy = clock_now() + PAUSE_MIN,
+	uint64_t pause = PAUSE_FIRST, next_copy = clock_now() + pause,
 		 next_save = period ? clock_now() + period : NEVER;
 
 	while (watcher->subjects) {
@@ -209,10 +217,9 @@ static void watcher_run(struct watcher *watcher)
 			watcher_read_events(watcher);
 			watcher_find_subjects(watcher);
 			watcher_for_each(subject, watcher) subject_copy(subject);
-			next_copy = clock_now() +
-				    size_max(PAUSE_MIN,
-					     PAUSE_TO_WORK *
-						     (clock_read(CLOCK_PROCESS_CPUTIME_ID) - used));
+			pause = watcher_next_pause(pause,
+						   clock_read(CLOCK_PROCESS_CPUTIME_ID) - used);
+			next_copy = clock_now() + pause;
 		}
 		if (clock_now() >= next_save) {
 			watcher_for_each(subject, watcher) subject_save(subject);
