@@ -206,6 +206,14 @@ int uffd_zero(const struct uffd *uffd, struct span to, size_t *done)
 	return error;
 }
 
+/* The kernel looks for that before it finds the range empty. */
+bool uffd_awaits_event(const struct uffd *uffd)
+{
+	size_t done;
+
+	return uffd_zero(uffd, (struct span){ 0 }, &done) == -EAGAIN;
+}
+
 int uffd_read(const struct uffd *uffd, struct uffd_message *message)
 {
 	struct uffd_msg raw = { 0 };

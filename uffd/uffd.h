@@ -52,6 +52,9 @@ int uffd_move_with_holes(const struct uffd *uffd, struct span to, char *from, si
 /* As uffd_copy(), from the kernel's shared page of zeros. */
 int uffd_zero(const struct uffd *uffd, struct span to, size_t *done);
 
+/* Whether the kernel refuses all of those, since an unmapping or a discard has yet to be read of. */
+bool uffd_awaits_event(const struct uffd *uffd);
+
 enum uffd_event {
 	UFFD_FAULTED,
 	UFFD_DISCARDING, /* by MADV_DONTNEED or MADV_FREE, which acts only after this has been read */

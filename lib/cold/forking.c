@@ -179,10 +179,12 @@ static void forking_seal(void)
 	if (!forking.is_shared)
 		return;
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &forking.signals, sizeof(all));
-	if (gate_close())
-		cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
-	else
+	/* Nothing can be restored while the host's own userfaultfd holds an event back from the service. */
+	if (!gate_close() &&
+	    !cold_request_make((struct cold_request){ .kind = COLD_REQUEST_SETTLE }))
 		forking_restore_all();
+	else
+		cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
 	forking.is_sealed = true;
 }
 

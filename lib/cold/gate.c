@@ -29,10 +29,13 @@ void fallow_cold_enter_gate(void)
 	}
 }
 
+/* If a fork has gone ahead without this call, its child must not find that the call has returned. */
 void fallow_cold_leave_gate(void)
 {
 	gate.inside--;
 	own_inside--;
+	while (gate.is_closed && !has_closed && !own_inside)
+		sys_futex_wait(&gate.is_closed, true, NEVER);
 }
 
 bool gate_close(void)

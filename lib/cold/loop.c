@@ -31,6 +31,9 @@
 #define SLEEP_WHILE_FORKING MILLISECOND
 #define SLEEP_WHILE_WRITING (200 * MICROSECOND)
 
+/* The thread that made a change must run again before the kernel counts it as done. */
+#define SETTLING_PATIENCE SECOND
+
 /* Nothing could wake a stand-in to end it: the waker would wait for an answer that never came. */
 #define SLEEP_WHILE_STANDING_IN (30 * MICROSECOND)
 
@@ -104,6 +107,19 @@ static void cold_loop_release_all(struct fault_service *faults, struct span span
 	cold_budget_charge(clock_now() - began);
 }
 
+static int cold_loop_settle(struct fault_service *faults)
+{
+	const uint64_t deadline = clock_now() + SETTLING_PATIENCE;
+
+	while (uffd_awaits_event(&faults->uffd)) {
+		if (clock_now() >= deadline)
+			return -EAGAIN;
+		if (!faults_step(faults))
+			clock_sleep(SLEEP_WHILE_FORKING);
+	}
+	return 0;
+}
+
 static long cold_loop_meet(const struct cold_request *request)
 {
 	const long *words = request->arguments;
@@ -118,6 +134,8 @@ static long cold_loop_meet(const struct cold_request *request)
 		return inherit_begin_fork(cold_loop_fds.files) ? 0 : -ENOMEM;
 	case COLD_REQUEST_CATCH_UP:
 		return 0;
+	case COLD_REQUEST_SETTLE:
+		return cold_loop_settle(&registration.faults);
 	case COLD_REQUEST_END_FORK:
 		inherit_end_fork();
 		return 0;

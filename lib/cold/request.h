@@ -10,6 +10,7 @@ enum cold_request_kind {
 	COLD_REQUEST_RELEASE, /* restore and release the ranges that overlap @span */
 	COLD_REQUEST_BEGIN_FORK,
 	COLD_REQUEST_CATCH_UP, /* only finish with the messages that it has read */
+	COLD_REQUEST_SETTLE, /* wait a while for any that are still to come; -EAGAIN if they do not */
 	COLD_REQUEST_END_FORK,
 	COLD_REQUEST_FOLLOW, /* make the system call that has just changed the caller's credentials */
 };

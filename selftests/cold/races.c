@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -32,7 +33,8 @@ FIXTURE_VARIANT_ADD_WITH(racing, memory, CHILL_OPTIONS(ON_DEMAND)){};
 
 FIXTURE_SETUP(racing)
 {
-	block = address_up(mmap(NULL, 4 * CHILL_SIZE, READ_WRITE, PRIVATE, -1, 0), CHILL_SIZE);
+	block = address_up((char *)mmap(NULL, 4 * CHILL_SIZE, READ_WRITE, PRIVATE, -1, 0) + 1,
+			   CHILL_SIZE);
 	pattern_fill(block, CHILL_SIZE, 1);
 	chill(block);
 }
@@ -152,6 +154,37 @@ TEST_F(racing, fork_restores_and_goes_on_beside_a_discard_that_waits_for_the_for
 	process_join_thread(thread);
 	chill(block);
 	verify_block();
+}
+
+static void *unmap_from(void *page)
+{
+	EXPECT_EQ(0, munmap(page, process_page_size() + geometry_unit()));
+	return NULL;
+}
+
+static void verify_rest(void)
+{
+	EXPECT_EQ(0, memcmp(block + geometry_unit(), block + 2 * CHILL_SIZE,
+			    CHILL_SIZE - geometry_unit()));
+}
+
+/* The kernel tells the lower mapping's userfaultfd first, and lets no page come back until it has told both. */
+TEST_F(racing, fork_goes_on_beside_an_unmapping_that_keeps_pages_from_coming_back)
+{
+	const int uffd = process_open_userfaultfd(O_NONBLOCK, UFFD_FEATURE_EVENT_UNMAP);
+	char *const page = block - process_page_size();
+	struct uffd_msg message;
+	pthread_t thread;
+
+	memcpy(block + 2 * CHILL_SIZE, block + geometry_unit(), CHILL_SIZE - geometry_unit());
+	ASSERT_EQ(0, process_register_missing(uffd, page, process_page_size()));
+	chill(block);
+	thread = process_start_thread(unmap_from, page);
+	ASSERT_EQ(1, poll(&(struct pollfd){ .fd = uffd, .events = POLLIN }, 1, -1));
+	EXPECT_EQ(0, spawn_fork(verify_rest));
+	ASSERT_EQ(sizeof(message), read(uffd, &message, sizeof(message)));
+	process_join_thread(thread);
+	verify_rest();
 }
 
 /* Forks once the parent has begun to trace this process, and returns the child's status. */
