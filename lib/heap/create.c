@@ -129,7 +129,9 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 			     options->cleared, options->refers_outside },
 		.options = *options,
 		.lock = LOCK_INITIALIZER(RANK_SHARED_HEAP),
-		.spaces = { .next_salt = 1, .withheld = LIST_EMPTY_AT(heap->spaces.withheld) },
+		.spaces = { .next_salt = 1,
+			    .withheld = LIST_EMPTY_AT(heap->spaces.withheld),
+			    .spares = LIST_EMPTY_AT(heap->spaces.spares) },
 		.roots = { .contexts = LIST_EMPTY_AT(heap->roots.contexts),
 			   .written.blocks = &heap->blocks },
 	};

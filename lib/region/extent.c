@@ -123,6 +123,8 @@ struct span extent_add(struct span span, enum extent_kind kind)
 	/* A signal's handler may have forked while the caller had stepped out of the lock. */
 	if (reservation->retired)
 		return span;
+	/* It may have been held, under a compact descriptor. */
+	reservation_entry(reservation, span.start)->back = 0;
 	before = extent_absorb(reservation, span.start - 1, kind).size;
 	after = extent_absorb(reservation, span_end(span), kind).size;
 	span = (struct span){ span.start - before, before + span.size + after };
@@ -147,10 +149,9 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind)
 
 struct region *extent_hold(struct span span)
 {
-	struct region *region = reservation_full_descriptor(reservation_of(span.start), span.start);
+	struct region *region = reservation_make_descriptor(reservation_of(span.start), span);
 
-	lock_assert_held(&pool.lock);
-	ASSERT(span.size && !reservation_entry(reservation_of(span.start), span.start)->tag);
+	ASSERT(span.size);
 	*region = (struct region){ .span = span };
 	return region;
 }

@@ -276,6 +276,11 @@ static void keep_one_that_cannot_move(void)
 	world_keep(1, world_node(7, FALLOW_SPACE_NON_MOVABLE));
 }
 
+static void keep_one_that_is_old(void)
+{
+	world_keep(2, world_node(8, FALLOW_SPACE_OLD));
+}
+
 static void collect_young(void)
 {
 	world_collect(FALLOW_COLLECT_YOUNG);
@@ -287,12 +292,14 @@ static void collect_fully(void)
 	EXPECT_EQ(7, ((struct node *)world_root(1))->number);
 }
 
-/* With pages of 4 KiB, that is 32 KiB. */
+/* With pages of 4 KiB, that is 32 KiB. The rest is for the classes, and the tables that all heaps share. */
 TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 {
-	static void (*const acts[])(void) = { keep_a_few,    keep_one_that_cannot_move,
-					      collect_young, keep_a_few,
-					      collect_fully, keep_a_few };
+	static void (*const acts[])(void) = {
+		keep_a_few, collect_young, keep_one_that_is_old, keep_one_that_cannot_move,
+		keep_a_few, collect_fully, keep_one_that_is_old, keep_one_that_cannot_move,
+		keep_a_few
+	};
 	static struct world actors[ACTORS];
 	const size_t before = process_resident();
 
@@ -300,7 +307,7 @@ TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 	for (size_t i = 0; i < ARRAY_SIZE(acts); i++) {
 		for_each_actor(actors, acts[i]);
 		EXPECT_LE(process_resident() - before,
-			  ACTORS * 8 * process_page_size() * SCALE * SCALE);
+			  (ACTORS * 8 + 32) * process_page_size() * SCALE * SCALE);
 	}
 }
 

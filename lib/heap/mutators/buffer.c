@@ -24,6 +24,7 @@
 
 /* Outside the young space, a buffer is zeroed all at once. */
 #define OLD_BUFFER_MAX (64 * KIB)
+#define OLD_BUFFER_IF_THRIFTY KIB
 
 /* In a concurrent cycle a thread helps after each buffer, and must not owe too much by then. */
 #define ASSISTING_BUFFER_MAX (32 * KIB)
@@ -150,6 +151,8 @@ static size_t buffer_next_size(struct thread *thread, enum fallow_space space)
 	/* Under stress a collection is never far off, and more would be zeroed in vain. */
 	if (settings.stress)
 		return SWEEP_SMALL_MAX;
+	if (space != FALLOW_SPACE_YOUNG && block_heap_is_thrifty(heap))
+		return OLD_BUFFER_IF_THRIFTY;
 	thread->buffer_size = size_clamp(size_min(2 * thread->buffer_size, align_down(share, KIB)),
 					 heap->kind.buffer_least, heap->kind.buffer_most);
 	if (heap->collectors.phase != FALLOW_PHASE_IDLE)

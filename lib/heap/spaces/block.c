@@ -23,6 +23,7 @@
 #define GAP_SHARE 16
 #define SMALL_SPACE_MAX (4 * GC_BLOCK_SIZE)
 #define FEW_HEAPS 8
+#define SPARES_MAX (8 * MIB / GC_BLOCK_SIZE) /* about what a core's caches hold */
 #define WITHHELD_MAX (64 * MIB)
 
 /* The nursery reuses a block that is mostly holes. A block with hardly any is not worth searching. */
@@ -88,10 +89,19 @@ bool block_may_be_promoted(const struct fallow_heap *heap)
 	       block_target(heap, FALLOW_SPACE_OLD, FALLOW_SPACE_OLD);
 }
 
+static struct region *block_take_spare(struct spaces *spaces)
+{
+	struct region *spare = region_of_link(spaces->spares.next);
+
+	list_remove(&spare->link);
+	spaces->spare_count--;
+	return spare;
+}
+
 void block_drop_spares(struct fallow_heap *heap)
 {
 	while (heap->spaces.spare_count)
-		region_free(heap->spaces.spares[--heap->spaces.spare_count]);
+		region_free(block_take_spare(&heap->spaces));
 }
 
 _Atomic size_t block_heap_count;
@@ -106,8 +116,7 @@ static bool block_heap_is_small(const struct fallow_heap *heap)
 	return !heap->kind.has_many_threads && !heap->spaces.has_grown;
 }
 
-/* Such a heap would rather take a fault than keep a page that it is not using. */
-static bool block_heap_is_thrifty(const struct fallow_heap *heap)
+bool block_heap_is_thrifty(const struct fallow_heap *heap)
 {
 	return block_heap_is_small(heap) && block_heaps_are_many();
 }
@@ -117,14 +126,15 @@ static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 {
 	struct spaces *spaces = &heap->spaces;
 
-	if (spaces->spare_count == HEAP_SPARES_MAX || settings.limit != SIZE_MAX ||
+	if (spaces->spare_count == SPARES_MAX || settings.limit != SIZE_MAX ||
 	    reclaim_address_space_is_limited() || load_memory_is_tight()) {
 		region_free(region);
 		return;
 	}
 	region->zeroed =
 		block_heap_is_thrifty(heap) && !settings.stress && !adoption_discard(region->span);
-	spaces->spares[spaces->spare_count++] = region;
+	list_push_front(&spaces->spares, &region->link);
+	spaces->spare_count++;
 }
 
 /*
@@ -164,13 +174,11 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 		.may_be_compact = true,
 		.prefer_zeroed = use != REGION_USE_SPARSE || block_heaps_are_many(),
 	};
-	struct region *spare = spaces->spare_count ? spaces->spares[spaces->spare_count - 1] : NULL;
 
-	if (spare && is_ordinary_young &&
-	    reservation_of(spare->span.start)->zone->target == request.target) {
-		spaces->spare_count--;
-		return spare;
-	}
+	if (spaces->spare_count && is_ordinary_young &&
+	    reservation_of(region_of_link(spaces->spares.next)->span.start)->zone->target ==
+		    request.target)
+		return block_take_spare(spaces);
 	fork_notice();
 	block_drop_spares(heap);
 	return gc_block_allocate_region(&request);
@@ -181,6 +189,12 @@ static void block_touch_marks(const struct gc_block *block)
 {
 	if (!block->is_huge && !block_heap_is_thrifty(heap_of_block(block)))
 		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
+}
+
+static void block_commit(struct spaces *spaces, enum fallow_space account, size_t size)
+{
+	spaces->of[account].committed += size;
+	spaces->has_grown |= spaces->of[account].committed >= SMALL_SPACE_MAX;
 }
 
 struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space, size_t size,
@@ -216,8 +230,7 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 		*gc_is_shared_of(block->span.start) = heap->kind.has_many_threads;
 		cohort_join(&heap->spaces, block);
 	}
-	heap->spaces.of[account].committed += wanted;
-	heap->spaces.has_grown |= heap->spaces.of[account].committed >= SMALL_SPACE_MAX;
+	block_commit(&heap->spaces, account, wanted);
 	if (space != FALLOW_SPACE_YOUNG)
 		block_touch_marks(block);
 	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
@@ -328,7 +341,7 @@ static void block_promote(struct gc_block *block)
 	if (block->is_in_huge_space)
 		return;
 	spaces->of[FALLOW_SPACE_YOUNG].committed -= block->span.size;
-	spaces->of[FALLOW_SPACE_OLD].committed += block->span.size;
+	block_commit(spaces, FALLOW_SPACE_OLD, block->span.size);
 	spaces->of[FALLOW_SPACE_OLD].used += block->live;
 	if (!heap_of_block(block)->kind.has_many_threads)
 		region_change_space(block->region, region_space_of(FALLOW_SPACE_OLD));

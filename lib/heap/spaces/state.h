@@ -8,9 +8,6 @@
 
 #define HEAP_SPACE_COUNT (FALLOW_SPACE_READ_ONLY + 1)
 
-/* About what a core's caches hold. */
-#define HEAP_SPARES_MAX (8 * MIB / GC_BLOCK_SIZE)
-
 /* How far a heap may grow for a request. */
 enum urgency {
 	URGENCY_SOFT_LIMIT, /* not so far that it should collect instead */
@@ -110,7 +107,7 @@ struct spaces {
 	 * heap would take them, and fetch every line from this core's cache.
 	 */
 	size_t spare_count;
-	struct region *spares[HEAP_SPARES_MAX];
+	struct list spares;
 };
 
 static inline uint64_t spaces_allocated_bytes(const struct spaces *spaces)
