@@ -44,9 +44,11 @@ size_t frames_extend(void **addresses, size_t count, size_t capacity)
 		last++;
 	if (last == count)
 		return count;
-	while (record && frames_return_address(record) != addresses[last])
-		record = frames_next(record);
-	while (record && last + 1 < capacity && (record = frames_next(record)) &&
+	for (size_t depth = 0; frames_return_address(record) != addresses[last]; depth++) {
+		if (depth == capacity || !(record = frames_next(record)))
+			return count;
+	}
+	while (last + 1 < capacity && (record = frames_next(record)) &&
 	       frames_return_address(record))
 		addresses[++last] = frames_return_address(record);
 	return last + 1;
