@@ -199,9 +199,20 @@ static void watcher_await_deaths(struct watcher *watcher, uint64_t until)
 	free(deaths);
 }
 
+/* At first the command's descendants are likely to be copies of it that are about to call exec. */
+static void watcher_copy(const struct watcher *watcher, bool is_early)
+{
+	watcher_for_each(subject, watcher)
+	{
+		if (!is_early || subject->pid == watcher->command)
+			subject_copy(subject);
+	}
+}
+
 static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
 {
-	return 2 * last < PAUSE_MIN ? 2 * last : size_max(PAUSE_MIN, PAUSE_TO_WORK * work);
+	return last < PAUSE_MIN ? size_min(2 * last, PAUSE_MIN) :
+				  size_max(PAUSE_MIN, PAUSE_TO_WORK * work);
 }
 
 static void watcher_run(struct watcher *watcher)
@@ -216,7 +227,7 @@ static void watcher_run(struct watcher *watcher)
 		if (clock_now() >= clock_earlier(next_copy, next_save)) {
 			watcher_read_events(watcher);
 			watcher_find_subjects(watcher);
-			watcher_for_each(subject, watcher) subject_copy(subject);
+			watcher_copy(watcher, pause < PAUSE_MIN);
 			pause = watcher_next_pause(pause,
 						   clock_read(CLOCK_PROCESS_CPUTIME_ID) - used);
 			next_copy = clock_now() + pause;
