@@ -72,6 +72,8 @@ struct region *change_describe(const struct region_request *request,
 
 	lock_assert_held(&pool.lock);
 	ASSERT(placement->span.size && !(request->may_be_compact && request->indexed));
+	ASSERT(request->may_be_compact ||
+	       !reservation_entry(reservation, placement->span.start)->back);
 	*region = (struct region){
 		.span = placement->span,
 		.space = request->space,

@@ -149,9 +149,18 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind)
 
 struct region *extent_hold(struct span span)
 {
+	struct region *region = reservation_full_descriptor(reservation_of(span.start), span.start);
+
+	lock_assert_held(&pool.lock);
+	ASSERT(span.size && !reservation_entry(reservation_of(span.start), span.start)->tag);
+	*region = (struct region){ .span = span };
+	return region;
+}
+
+struct region *extent_hold_until_added(struct span span)
+{
 	struct region *region = reservation_make_descriptor(reservation_of(span.start), span);
 
-	ASSERT(span.size);
 	*region = (struct region){ .span = span };
 	return region;
 }

@@ -22,6 +22,9 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind);
 /* Keeps @span out of the bins, under a descriptor with no space and no tag, which it returns. */
 struct region *extent_hold(struct span span);
 
+/* Likewise, under a descriptor that may be compact. Nothing but extent_add() of all of @span may end the hold. */
+struct region *extent_hold_until_added(struct span span);
+
 /* Finds the first place for @shape in @extent. */
 bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part);
 

@@ -152,7 +152,7 @@ static bool reclaim_piece(struct span extent, struct span piece, bool whole_unit
 	ASSERT(!whole_units || span_inside(piece, geometry_unit()).size == piece.size);
 	extent_take(extent, piece, EXTENT_DIRTY);
 	pool.dirty_low = size_excess(pool.dirty_low, piece.size);
-	held = extent_hold(piece);
+	held = extent_hold_until_added(piece);
 	list_push_back(&in_flight, &held->link);
 	pool_step_out();
 	if (!whole_units)
