@@ -9,6 +9,7 @@
 
 #include "selftests/shared/support/seat.h"
 
+#define ROUNDS_MAX 10
 #define THREADS 8
 #define SEATS 11
 #define SHIFTS 6
@@ -134,16 +135,27 @@ static void expect_exact_heaps(unsigned int stamp)
 	EXPECT_LT(SEATS, census.shared);
 }
 
-static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
+static void work_shifts(void)
 {
 	pthread_t threads[THREADS];
 
-	steps = harness_setting("SELFTEST_STEPS", STEPS) / divisor;
-	open_seats(variant);
 	for (uintptr_t i = 0; i < THREADS; i++)
 		threads[i] = process_start_thread(start_shifts, (void *)i);
 	for (size_t i = 0; i < THREADS; i++)
 		team_join(threads[i]);
+}
+
+static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
+{
+	const bool has_cycles = getenv("FALLOW_PAUSE") && !variant->barrier_free;
+	size_t rounds = 0;
+
+	steps = harness_setting("SELFTEST_STEPS", STEPS) / divisor;
+	open_seats(variant);
+	/* The seats' own collections may cut every cycle of a round short. */
+	do
+		work_shifts();
+	while (has_cycles && !world_stats().concurrent_collections && ++rounds < ROUNDS_MAX);
 
 	/* The first walk learns which objects weak slots have lost, and the second meets none. */
 	expect_exact_heaps(1);
@@ -152,7 +164,7 @@ static void run(const FIXTURE_VARIANT(graphs) * variant, size_t divisor)
 	EXPECT_LT(0, atomic_load(&graph.finalized));
 	EXPECT_EQ(!variant->barrier_free, world_stats().young_collections > 0);
 	if (getenv("FALLOW_PAUSE"))
-		EXPECT_EQ(!variant->barrier_free, world_stats().concurrent_collections > 0);
+		EXPECT_EQ(has_cycles, world_stats().concurrent_collections > 0);
 	for (size_t i = 0; i < SEATS; i++)
 		fallow_heap_destroy(seats[i].heap);
 	world_close();
