@@ -275,6 +275,19 @@ command_that_is_killed_as_it_starts_leaves_a_profile() {
 	fail "it left nothing: $messages"
 }
 
+# A busy machine may hold the wrapper up until a later copy, so again there are many tries.
+wrapper_that_leaves_fallow_as_it_starts_replaces_no_file() {
+	kept=0
+	for _ in $(seq 100); do
+		echo previous >stacks
+		# shellcheck disable=SC2086
+		messages=$("$fallowctl" profile $folded -o stacks sh -c 'sleep 0.04; exec env -i /bin/true' 2>&1)
+		[ "$(cat stacks)$messages" = previous ] || kept=0
+		[ $((kept += 1)) -lt 6 ] || return 0
+	done
+	fail "the file was replaced: $messages"
+}
+
 every_keeps_the_latest_until_the_process_writes_its_own() {
 	# shellcheck disable=SC2086
 	serve "$fallowctl" profile $folded --every 20ms -o stacks
@@ -330,6 +343,7 @@ ktap_main \
 	ignored_signal_stays_ignored \
 	killed_worker_leaves_a_profile \
 	command_that_is_killed_as_it_starts_leaves_a_profile \
+	wrapper_that_leaves_fallow_as_it_starts_replaces_no_file \
 	every_keeps_the_latest_until_the_process_writes_its_own \
 	standard_output_gets_only_the_commands_profile_and_the_options_of_run_apply \
 	bad_times_and_mixtures_are_refused

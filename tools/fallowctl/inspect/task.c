@@ -7,7 +7,9 @@
 #include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text/json.h"
@@ -23,7 +25,18 @@ enum stat_field {
 	STAT_CHILDRENS_SYSTEM_TIME = 17,
 	STAT_MAPPED = 23,
 	STAT_STACK_START = 28,
+	STAT_EXIT_STATUS = 52,
 };
+
+/* For PIDFD_GET_INFO, which has a reaped process's status from Linux 6.15. */
+struct pidfd_report {
+	uint64_t mask;
+	uint32_t ids[13];
+	int32_t exit_status;
+};
+
+#define PIDFD_REPORT _IOWR(0xff, 11, struct pidfd_report)
+#define PIDFD_REPORT_EXIT 8
 
 /* Reads the start of one of a thread's files. Returns 0 or a negative errno. */
 static int task_read_file(pid_t thread, const char *name, char text[TEXT_MAX])
@@ -74,7 +87,7 @@ static bool task_read_thread(struct task *task, pid_t thread)
 	task_clean_name((unsigned char *)task->name);
 	task->state = next[2];
 	next += strlen(") S");
-	for (enum stat_field field = STAT_PARENT; field <= STAT_STACK_START; field++) {
+	for (enum stat_field field = STAT_PARENT; field <= STAT_EXIT_STATUS; field++) {
 		const uint64_t number = strtoull(next, &next, 10);
 
 		if (field == STAT_PARENT)
@@ -83,6 +96,8 @@ static bool task_read_thread(struct task *task, pid_t thread)
 			task->cpu_ticks += number;
 		else if (field == STAT_MAPPED && number)
 			task->thread = thread;
+		else if (field == STAT_EXIT_STATUS)
+			task->exit_status = (int)number;
 		else if (field == STAT_STACK_START)
 			task->stack_start = number;
 	}
@@ -106,6 +121,17 @@ bool task_read(struct task *task, pid_t pid)
 	}
 	pids_free(&threads);
 	return true;
+}
+
+bool task_was_killed(pid_t pid, int pidfd)
+{
+	struct pidfd_report report = { .mask = PIDFD_REPORT_EXIT };
+	struct task task;
+	const bool is_zombie = task_read(&task, pid) && task.state == 'Z';
+
+	if (!ioctl(pidfd, PIDFD_REPORT, &report) && (report.mask & PIDFD_REPORT_EXIT))
+		return WIFSIGNALED(report.exit_status);
+	return is_zombie && WIFSIGNALED(task.exit_status);
 }
 
 pid_t task_process_of(pid_t id)

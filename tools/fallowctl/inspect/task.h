@@ -15,6 +15,7 @@ struct task {
 	char name[64];	      /* printable UTF-8 */
 	uint64_t cpu_ticks;   /* with those of the children that it has waited for */
 	uint64_t stack_start; /* changes when it runs another program */
+	int exit_status;      /* of a zombie, as wait() would give it */
 };
 
 struct task_memory {
@@ -25,6 +26,9 @@ struct task_memory {
 
 /* Returns false if there is no such process. */
 bool task_read(struct task *task, pid_t pid);
+
+/* Whether a process that has ended is known to have died of a signal. */
+bool task_was_killed(pid_t pid, int pidfd);
 
 /* The process that has the thread @id, or else @id. */
 pid_t task_process_of(pid_t id);

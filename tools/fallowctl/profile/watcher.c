@@ -20,6 +20,7 @@
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
 #include "tools/fallowctl/inspect/family.h"
+#include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/launch/child.h"
 
 /* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
@@ -47,6 +48,7 @@ struct watcher {
 	int inotify;
 	struct subject *subjects;
 	size_t count;
+	bool is_early; /* the pauses between copies were still growing at the last */
 };
 
 #define watcher_for_each(subject, watcher) \
@@ -171,7 +173,10 @@ static void watcher_bury(struct watcher *watcher, struct subject **link)
 {
 	struct subject *subject = *link;
 
-	subject_save(subject);
+	/* An early copy is often of a wrapper that has since called exec, so it needs a reason to be kept. */
+	if (!watcher->is_early || task_was_killed(subject->pid, subject->pidfd))
+		subject_save(subject);
+	fallow_profile_copy_free(subject->copy);
 	if (subject->pid == watcher->command)
 		child_discard(STDERR_FILENO);
 	*link = subject->next;
@@ -199,16 +204,6 @@ static void watcher_await_deaths(struct watcher *watcher, uint64_t until)
 	free(deaths);
 }
 
-/* At first the command's descendants are likely to be copies of it that are about to call exec. */
-static void watcher_copy(const struct watcher *watcher, bool is_early)
-{
-	watcher_for_each(subject, watcher)
-	{
-		if (!is_early || subject->pid == watcher->command)
-			subject_copy(subject);
-	}
-}
-
 static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
 {
 	return last < PAUSE_MIN ? size_min(2 * last, PAUSE_MIN) :
@@ -227,7 +222,8 @@ static void watcher_run(struct watcher *watcher)
 		if (clock_now() >= clock_earlier(next_copy, next_save)) {
 			watcher_read_events(watcher);
 			watcher_find_subjects(watcher);
-			watcher_copy(watcher, pause < PAUSE_MIN);
+			watcher_for_each(subject, watcher) subject_copy(subject);
+			watcher->is_early = pause < PAUSE_MIN;
 			pause = watcher_next_pause(pause,
 						   clock_read(CLOCK_PROCESS_CPUTIME_ID) - used);
 			next_copy = clock_now() + pause;
