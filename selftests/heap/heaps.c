@@ -276,6 +276,27 @@ static void keep_one_that_cannot_move(void)
 	world_keep(1, world_node(7, FALLOW_SPACE_NON_MOVABLE));
 }
 
+static void collect_old(void)
+{
+	world_collect(FALLOW_COLLECT_OLD);
+	EXPECT_EQ(7, ((struct node *)world_root(1))->number);
+}
+
+/* Its objects' page, that of their allocation bits, and a share of the region's tables. */
+TEST(small_heap_among_many_keeps_three_pages_for_a_space)
+{
+	static struct world actors[ACTORS];
+	const size_t most = ACTORS * 7 * process_page_size() / 2 * SCALE * SCALE;
+	size_t before;
+
+	open_actors(actors);
+	before = process_resident();
+	for_each_actor(actors, keep_one_that_cannot_move);
+	EXPECT_LE(process_resident() - before, most);
+	for_each_actor(actors, collect_old);
+	EXPECT_LE(process_resident() - before, most);
+}
+
 static void keep_one_that_is_old(void)
 {
 	world_keep(2, world_node(8, FALLOW_SPACE_OLD));
