@@ -6,8 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <fallow/code.h>
 #include <fallow/privilege.h>
 
+#include "base/kernel/inject.h"
 #include "selftests/cold/support/chill.h"
 #include "selftests/harness/spawn.h"
 
@@ -116,6 +118,27 @@ TEST_F(linked, dontdump_keeps_pages_from_the_keeper)
 {
 	advise_without_threads(MADV_DONTDUMP);
 	chill_all_but_part();
+}
+
+static void chill_in_child(void)
+{
+	chill_start();
+	chill(chill_warm_block(2));
+}
+
+/* The child unmaps the service's records as it starts, and so comes upon those that were put off. */
+TEST_F(linked, child_starts_after_the_kernel_has_refused_to_unmap)
+{
+	struct fallow_code_space *spaces[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		ASSERT_NE(NULL, spaces[i] = fallow_code_space_create(NULL, NULL));
+	fallow_inject(INJECT_MUNMAP, 1, ENOMEM);
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		fallow_code_space_destroy(spaces[i]);
+	ASSERT_LE(ARRAY_SIZE(spaces), fallow_injected(INJECT_MUNMAP));
+	fallow_inject(INJECT_MUNMAP, 0, 0);
+	EXPECT_EQ(0, spawn_fork(chill_in_child));
 }
 
 TEST_HARNESS_MAIN

@@ -52,7 +52,8 @@ static THREAD_LOCAL struct {
 	bool holds_signals : 1;
 	bool holds_locks : 1;
 	bool has_recovered : 1;
-	uint32_t parts; /* a bit for each part that was registered when the fork began */
+	bool is_recovering : 1; /* so a hook's own fork_notice() has nothing to do */
+	uint32_t parts;		/* a bit for each part that was registered when the fork began */
 } current;
 
 _Static_assert(FORK_PART_COUNT <= 32, "each part has a bit");
@@ -219,6 +220,7 @@ static void fork_recover_parts(enum fork_kind kind)
 		forks.pid = libc_thread_id();
 	else
 		forks.pid = seccomp_is_expected() ? 0 : (pid_t)sys_call(SYS_getpid);
+	current.is_recovering = true;
 	for (size_t part = FORK_PART_COUNT; part--;) {
 		const struct fork_hooks *hooks = forks.parts[part];
 
@@ -227,6 +229,7 @@ static void fork_recover_parts(enum fork_kind kind)
 	}
 	atomic_store_explicit(relaxed_load(&fork_sentinel), FORK_SENTINEL_INTACT,
 			      memory_order_release);
+	current.is_recovering = false;
 }
 
 /* If another library's child handler runs first and allocates, fork_recover() calls this early. */
@@ -254,6 +257,8 @@ void fork_recover(void)
 	_Atomic unsigned char *sentinel = relaxed_load(&fork_sentinel);
 	unsigned char state = FORK_SENTINEL_WIPED;
 
+	if (current.is_recovering)
+		return;
 	if (current.nesting && !current.has_recovered) {
 		fork_enter_child();
 	} else if (atomic_compare_exchange_strong(sentinel, &state, FORK_SENTINEL_RECOVERING)) {
