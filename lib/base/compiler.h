@@ -26,6 +26,9 @@
 /* For a function that races on purpose, with code that ThreadSanitizer cannot be told about. */
 #define RACY __attribute__((no_sanitize("thread")))
 
+/* For a function that reads stacks, which have redzones and words that nothing has written. */
+#define UNCHECKED __attribute__((no_sanitize("address", "thread")))
+
 /* Exported under the FALLOW_PRIVATE version, for the preloads of the same build only. */
 #define PRIVATE_API __attribute__((visibility("default")))
 

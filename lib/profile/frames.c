@@ -10,8 +10,6 @@
 /* Pointer authentication signs a return address in the bits above these. */
 #define ADDRESS_BITS (((uintptr_t)1 << 48) - 1)
 
-#define UNCHECKED __attribute__((no_sanitize("address", "thread")))
-
 struct frame_record {
 	const struct frame_record *caller;
 	uintptr_t returns_to;

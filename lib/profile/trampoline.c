@@ -72,8 +72,7 @@ static struct description *trampoline_create(void)
 	return made;
 }
 
-__attribute__((no_sanitize("address", "thread"))) void
-trampoline_describe(const char *call, trampoline_registrar *registrar)
+UNCHECKED void trampoline_describe(const char *call, trampoline_registrar *registrar)
 {
 	static struct description *description;
 

@@ -39,8 +39,7 @@ static void context_enter(struct thread *thread, struct fallow_context *context)
 	context_publish(thread);
 }
 
-NOINLINE __attribute__((no_sanitize("address", "thread"))) void
-context_save_frames(struct fallow_context *context, char *caller)
+NOINLINE UNCHECKED void context_save_frames(struct fallow_context *context, char *caller)
 {
 	const uintptr_t *word = __builtin_dwarf_cfa();
 	size_t count = 0;

@@ -42,7 +42,7 @@ static void pinned_scan_word(const struct stack_scan *scan, uintptr_t word)
 }
 
 /* Memcheck must not follow a word that was never written. */
-__attribute__((no_sanitize("address", "thread"))) static uintptr_t pinned_read(const char *at)
+UNCHECKED static uintptr_t pinned_read(const char *at)
 {
 	uintptr_t word = *(const uintptr_t *)(const void *)at;
 
