@@ -113,7 +113,8 @@ void gc_blocks_check(const struct gc_blocks *blocks, uintptr_t condemned)
 		REQUIRE(*gc_role_of(block->span.start) == GC_ROLE_NONE && !block->overflow);
 		if (!condemned || relaxed_load(gc_cohort_of(block->span.start)) != condemned) {
 			REQUIRE(!block->is_reached);
-			REQUIRE(gc_block_has_bits(block, GC_MARKED) == gc_block_is_immortal(block));
+			REQUIRE(gc_block_is_immortal(block) ||
+				!gc_block_has_bits(block, GC_MARKED));
 		}
 		REQUIRE(condemned || !gc_block_has_bits(block, GC_LISTED));
 		committed += block->span.size;

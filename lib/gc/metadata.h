@@ -49,7 +49,7 @@ enum __attribute__((packed)) gc_role {
  * object has no bits, since they would take two pages.
  */
 enum gc_bitmap {
-	GC_ALLOCATED, /* old objects, and room that has been handed out for them */
+	GC_ALLOCATED, /* old objects that may die, and room that has been handed out for them */
 	GC_MARKED,    /* what the old collection under way has reached; and immortal blocks */
 	GC_STARTS,    /* the first word of each object, filled in only when it is needed */
 	GC_LISTED,    /* the weak slots that concurrent marking has on its list */
@@ -90,7 +90,7 @@ struct gc_block {
 	_Atomic bool is_reached; /* it is huge, and the cycle under way has reached its object */
 	struct gc_block *next;	 /* in the nursery, or in a queue of blocks with holes */
 	struct gc_block *next_to_move;
-	char *swept;   /* in the nursery: the holes below here have been handed out */
+	char *swept; /* in the nursery, or if read-only: the holes below here have been handed out */
 	size_t usable; /* bytes in its larger holes, when it was last counted */
 	uint64_t salt;
 	struct table *_Atomic

@@ -12,7 +12,7 @@
 #include "heap/collectors/concurrent.h"
 #include "heap/collectors/marking.h"
 #include "heap/collectors/runway.h"
-#include "heap/collectors/trace.h"
+#include "heap/collectors/tracers.h"
 #include "heap/events.h"
 #include "heap/mutators/context.h"
 #include "heap/mutators/worlds.h"
@@ -111,7 +111,7 @@ static void heap_free(struct fallow_heap *heap)
 	remembered_free(&heap->roots.remembered);
 	sweep_destroy(heap);
 	vector_free(&heap->roots.dirty_pages);
-	trace_destroy(heap->collectors.tracer);
+	tracers_drop(heap);
 	block_heap_count--;
 	free(heap);
 }
@@ -135,7 +135,7 @@ static struct fallow_heap *heap_allocate(const struct fallow_heap_options *optio
 		.roots = { .contexts = LIST_EMPTY_AT(heap->roots.contexts),
 			   .written.blocks = &heap->blocks },
 	};
-	if (gc_blocks_init(&heap->blocks) || !(heap->collectors.tracer = trace_create(heap))) {
+	if (gc_blocks_init(&heap->blocks)) {
 		free(heap);
 		return NULL;
 	}

@@ -205,7 +205,11 @@ static void verify_accounts(struct fallow_heap *heap)
 	gc_for_each_block(block, &heap->blocks) {
 		REQUIRE((block->space == FALLOW_SPACE_YOUNG) ==
 			(*gc_generation_of(block->span.start) == GC_YOUNG));
-		REQUIRE(block->is_huge || block->live == gc_bitmap_count(block).allocated);
+		if (gc_block_is_immortal(block))
+			REQUIRE(heap->spaces.has_unmarked_read_only ||
+				gc_bitmap_test(GC_MARKED, block->span.start));
+		else
+			REQUIRE(block->is_huge || block->live == gc_bitmap_count(block).allocated);
 		committed[block_account(block)] += block->span.size;
 		used[block_account(block)] += block->live;
 	}

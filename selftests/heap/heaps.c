@@ -332,4 +332,40 @@ TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 	}
 }
 
+static void keep_one_that_is_read_only(void)
+{
+	world_keep(3, world_node(9, FALLOW_SPACE_READ_ONLY));
+}
+
+static void collect_and_read(void)
+{
+	collect_fully();
+	EXPECT_EQ(9, ((struct node *)world_root(3))->number);
+}
+
+TEST(small_heap_takes_no_more_with_read_only_objects_too)
+{
+	static void (*const acts[])(void) = { keep_a_few,
+					      collect_young,
+					      keep_one_that_is_old,
+					      keep_one_that_cannot_move,
+					      keep_one_that_is_read_only,
+					      keep_a_few,
+					      collect_and_read,
+					      keep_one_that_is_old,
+					      keep_one_that_is_read_only,
+					      keep_a_few,
+					      collect_old,
+					      keep_a_few };
+	static struct world actors[ACTORS];
+	const size_t before = process_resident();
+
+	open_actors(actors);
+	for (size_t i = 0; i < ARRAY_SIZE(acts); i++) {
+		for_each_actor(actors, acts[i]);
+		EXPECT_LE(process_resident() - before,
+			  (ACTORS * 8 + 32) * process_page_size() * SCALE * SCALE);
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -8,6 +8,7 @@
 #include "heap/collectors/concurrent.h"
 #include "heap/collectors/schedule.h"
 #include "heap/collectors/trace.h"
+#include "heap/collectors/tracers.h"
 #include "heap/events.h"
 #include "heap/mutators/stop.h"
 #include "heap/roots/dirty.h"
@@ -15,6 +16,7 @@
 #include "heap/roots/records.h"
 #include "heap/roots/roots.h"
 #include "heap/spaces/code.h"
+#include "heap/spaces/read-only.h"
 #include "heap/spaces/restored.h"
 #include "heap/verify.h"
 #include "region/purge.h"
@@ -31,6 +33,12 @@ static enum fallow_collection collect_deepen(struct fallow_heap *heap, enum fall
 	return (enum fallow_collection)size_log2((requests & REQUEST_KINDS) | 1U << kind);
 }
 
+/* An old cycle leaves young objects where they are. That may be the wrong node, or a block too many. */
+static bool collect_is_young_first(const struct fallow_heap *heap)
+{
+	return !block_may_be_promoted(heap) || block_heap_is_small(heap);
+}
+
 /* Deepens @outcome's kind to what is possible. */
 static void collect_choose(struct fallow_heap *heap, struct gc_outcome *outcome)
 {
@@ -39,7 +47,7 @@ static void collect_choose(struct fallow_heap *heap, struct gc_outcome *outcome)
 		concurrent_sweep_rest(heap);
 	if (heap->kind.tracks_writes)
 		outcome->fixed_cost += dirty_gather(
-			heap, block_may_be_promoted(heap) ? outcome->kind : FALLOW_COLLECT_YOUNG);
+			heap, collect_is_young_first(heap) ? FALLOW_COLLECT_YOUNG : outcome->kind);
 	if (outcome->kind == FALLOW_COLLECT_YOUNG && heap->roots.remembered.is_incomplete)
 		outcome->kind = FALLOW_COLLECT_OLD;
 }
@@ -48,6 +56,9 @@ void collect_begin_cycle(struct fallow_heap *heap, enum fallow_collection kind)
 {
 	heap_assert_stopped(heap);
 	heap->spaces.epoch++;
+	tracers_provide(heap);
+	if (kind != FALLOW_COLLECT_YOUNG)
+		read_only_begin_marking(heap);
 	if (kind != FALLOW_COLLECT_YOUNG && heap->options.shared_heap)
 		holders_drop_list(heap);
 	gc_cycle_begin(&heap->collectors.cycle,
@@ -65,6 +76,8 @@ void collect_end_cycle(struct fallow_heap *heap)
 	remembered_clear(&heap->roots.remembered);
 	roots_forget_young(heap);
 	holders_forget_young(heap);
+	if (heap->collectors.cycle.kind != FALLOW_COLLECT_YOUNG)
+		read_only_end_marking(heap);
 }
 
 static void collect_run_cycle(struct fallow_heap *heap, enum fallow_collection kind)
@@ -123,9 +136,8 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 	events_tell(heap, collection_began, outcome.kind);
 	if (outcome.kind != FALLOW_COLLECT_YOUNG)
 		concurrent_end(heap);
-	/* An old cycle leaves young objects where they are, which may be the wrong node. */
 	if (outcome.kind != FALLOW_COLLECT_YOUNG && heap->spaces.nursery &&
-	    !heap->roots.remembered.is_incomplete && !block_may_be_promoted(heap))
+	    !heap->roots.remembered.is_incomplete && collect_is_young_first(heap))
 		collect_run_cycle(heap, FALLOW_COLLECT_YOUNG);
 	collect_run_cycle(heap, outcome.kind);
 	outcome.occupied = spaces_occupied(&heap->spaces);
@@ -139,6 +151,7 @@ static void collect_one(struct fallow_heap *heap, enum fallow_collection kind, u
 	outcome.fixed_cost += heap->collectors.holders_cost;
 	PROBE3(collection_end, heap, (int)kind, outcome.pause);
 	schedule_next(heap, &outcome);
+	tracers_withdraw(heap);
 	if (settings.verify)
 		verify_heap(heap);
 }

@@ -13,6 +13,7 @@
 #include "heap/collectors/runway.h"
 #include "heap/collectors/schedule.h"
 #include "heap/collectors/trace.h"
+#include "heap/collectors/tracers.h"
 #include "heap/collectors/weak.h"
 #include "heap/events.h"
 #include "heap/roots/holders.h"
@@ -20,6 +21,7 @@
 #include "heap/roots/roots.h"
 #include "heap/spaces/candidates.h"
 #include "heap/spaces/code.h"
+#include "heap/spaces/read-only.h"
 
 /* A pause works on the cycle until half of the goal has gone, and in any case for this share of it. */
 #define LEAST_SHARE 8
@@ -42,6 +44,7 @@ static void concurrent_begin(struct fallow_heap *heap)
 	struct spaces *spaces = &heap->spaces;
 
 	ASSERT(!spaces->nursery);
+	read_only_begin_marking(heap);
 	spaces->condemned = spaces->cohort;
 	spaces->condemned_at = spaces->epoch;
 	spaces->cohort = cohort_other(spaces);
@@ -290,7 +293,8 @@ bool concurrent_advance(struct fallow_heap *heap, uint64_t started_at)
 	bool marks = true;
 
 	heap_assert_stopped(heap);
-	if (collectors->phase == FALLOW_PHASE_IDLE && !schedule_wants_concurrent(heap))
+	if (collectors->phase == FALLOW_PHASE_IDLE &&
+	    !(schedule_wants_concurrent(heap) && tracers_give_own(heap)))
 		return false;
 	collectors->deadline = started_at + heap->pacer.goals.pause / 2;
 	switch (collectors->phase) {

@@ -336,7 +336,8 @@ void marking_trim(struct fallow_heap *heap)
 	struct marking *marking = &heap->collectors.marking;
 
 	ASSERT(heap->collectors.phase == FALLOW_PHASE_IDLE);
-	findings_free(&heap->collectors.tracer->found);
+	if (heap->collectors.tracer)
+		findings_free(&heap->collectors.tracer->found);
 	findings_free(&marking->found);
 	vector_free(&marking->unchecked);
 	for (struct tracer *tracer; (tracer = marking->idle_tracers); trace_destroy(tracer))

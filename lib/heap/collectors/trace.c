@@ -545,28 +545,38 @@ static void trace_drop_helper(struct gc_tracer *first, struct gc_tracer *helper)
 	trace_destroy(trace_of(helper));
 }
 
-struct tracer *trace_create(struct fallow_heap *heap)
+void trace_open(struct tracer *tracer, struct fallow_heap *heap)
 {
 	static const struct gc_scanner scanner = { trace_drain, trace_rescan_block,
 						   trace_add_helper, trace_drop_helper };
-	struct tracer *tracer = malloc(sizeof(*tracer));
 
-	if (!tracer)
-		return NULL;
 	memset(tracer, 0, offsetof(struct tracer, gc));
 	tracer->visitor = (struct fallow_visitor){
 		heap,		heap->tagging, trace_visit, discover_weak_slot, discover_ephemeron,
 		interior_visit, false
 	};
 	gc_tracer_init(&tracer->gc, &scanner, &heap->blocks);
+}
+
+void trace_close(struct tracer *tracer)
+{
+	vector_free(&tracer->weak_slots);
+	vector_free(&tracer->ephemerons);
+	findings_free(&tracer->found);
+}
+
+struct tracer *trace_create(struct fallow_heap *heap)
+{
+	struct tracer *tracer = malloc(sizeof(*tracer));
+
+	if (tracer)
+		trace_open(tracer, heap);
 	return tracer;
 }
 
 void trace_destroy(struct tracer *tracer)
 {
-	vector_free(&tracer->weak_slots);
-	vector_free(&tracer->ephemerons);
-	findings_free(&tracer->found);
+	trace_close(tracer);
 	free(tracer);
 }
 

@@ -9,7 +9,11 @@
 struct tracer *trace_create(struct fallow_heap *heap);
 void trace_destroy(struct tracer *tracer);
 
-/* The heap's own tracer, made ready for a cycle of @kind. */
+/* Likewise, in the caller's memory. */
+void trace_open(struct tracer *tracer, struct fallow_heap *heap);
+void trace_close(struct tracer *tracer);
+
+/* The heap's first tracer, made ready for a cycle of @kind. */
 struct tracer *trace_begin(struct fallow_heap *heap, enum fallow_collection kind);
 
 /* Empties a tracer's own stack if that has grown long. Any team goes on with what it has been given. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Outside the young space, a buffer gets its GC_ALLOCATED bits as it is taken. Where threads share the
+ * In the old and non-movable spaces, a buffer gets its GC_ALLOCATED bits as it is taken. Where threads share the
  * sweepers, the rest of a buffer can seldom be given back, so it is dropped only once little of it is left.
  */
 #include "heap/mutators/buffer.h"
@@ -24,7 +24,7 @@
 
 /* Outside the young space, a buffer is zeroed all at once. */
 #define OLD_BUFFER_MAX (64 * KIB)
-#define OLD_BUFFER_IF_THRIFTY KIB
+#define OLD_BUFFER_IF_SMALL KIB
 
 /* In a concurrent cycle a thread helps after each buffer, and must not owe too much by then. */
 #define ASSISTING_BUFFER_MAX (32 * KIB)
@@ -58,6 +58,11 @@ static void buffer_publish(struct thread *thread)
 	thread->public.limit = size ? start + size : start;
 }
 
+static bool buffer_has_bits(enum fallow_space space)
+{
+	return space != FALLOW_SPACE_YOUNG && space != FALLOW_SPACE_READ_ONLY;
+}
+
 static void buffer_retire(struct thread *thread, enum fallow_space space)
 {
 	struct fallow_heap *heap = thread->heap;
@@ -68,7 +73,7 @@ static void buffer_retire(struct thread *thread, enum fallow_space space)
 		thread->zeroed_to = NULL;
 	if (!rest.size)
 		return;
-	if (space != FALLOW_SPACE_YOUNG)
+	if (buffer_has_bits(space))
 		gc_bitmap_clear(GC_ALLOCATED, rest);
 	sweep_give_back(heap, space, rest);
 	heap->spaces.of[space].allocated -= rest.size;
@@ -102,7 +107,7 @@ static struct room buffer_take(struct fallow_heap *heap, struct sweeper *sweeper
 {
 	const struct span span = sweep_take(heap, sweeper, request);
 
-	if (span.size && request->space != FALLOW_SPACE_YOUNG)
+	if (span.size && buffer_has_bits(request->space))
 		gc_bitmap_set(GC_ALLOCATED, span);
 	heap->spaces.of[request->space].allocated += span.size;
 	heap->pacer.spent += span.size;
@@ -151,8 +156,8 @@ static size_t buffer_next_size(struct thread *thread, enum fallow_space space)
 	/* Under stress a collection is never far off, and more would be zeroed in vain. */
 	if (settings.stress)
 		return SWEEP_SMALL_MAX;
-	if (space != FALLOW_SPACE_YOUNG && block_heap_is_thrifty(heap))
-		return OLD_BUFFER_IF_THRIFTY;
+	if (space != FALLOW_SPACE_YOUNG && block_heap_is_small(heap))
+		return OLD_BUFFER_IF_SMALL;
 	thread->buffer_size = size_clamp(size_min(2 * thread->buffer_size, align_down(share, KIB)),
 					 heap->kind.buffer_least, heap->kind.buffer_most);
 	if (heap->collectors.phase != FALLOW_PHASE_IDLE)

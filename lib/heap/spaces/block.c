@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "heap/spaces/limits.h"
+#include "heap/spaces/read-only.h"
 #include "numa/policy.h"
 #include "region/adoption.h"
 #include "region/pool.h"
@@ -111,14 +112,9 @@ bool block_heaps_are_many(void)
 	return relaxed_load(&block_heap_count) > FEW_HEAPS;
 }
 
-static bool block_heap_is_small(const struct fallow_heap *heap)
+bool block_heap_is_small(const struct fallow_heap *heap)
 {
 	return !heap->kind.has_many_threads && !heap->spaces.has_grown;
-}
-
-bool block_heap_is_thrifty(const struct fallow_heap *heap)
-{
-	return block_heap_is_small(heap) && block_heaps_are_many();
 }
 
 /* None is kept while memory may run short, since nobody else could free it. */
@@ -131,8 +127,8 @@ static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 		region_free(region);
 		return;
 	}
-	region->zeroed =
-		block_heap_is_thrifty(heap) && !settings.stress && !adoption_discard(region->span);
+	region->zeroed = block_heap_is_small(heap) && block_heaps_are_many() && !settings.stress &&
+			 !adoption_discard(region->span);
 	list_push_front(&spaces->spares, &region->link);
 	spaces->spare_count++;
 }
@@ -187,7 +183,7 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 /* Marking reads before it writes, so an untouched page of marks would cost an old collection two faults. */
 static void block_touch_marks(const struct gc_block *block)
 {
-	if (!block->is_huge && !block_heap_is_thrifty(heap_of_block(block)))
+	if (!block->is_huge && !block_heap_is_small(heap_of_block(block)))
 		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
 }
 
@@ -223,14 +219,13 @@ struct gc_block *block_acquire(struct fallow_heap *heap, enum fallow_space space
 	block->is_charged = block->is_in_huge_space && space != FALLOW_SPACE_YOUNG;
 	block->is_sealed = false;
 	relaxed_store(&block->refers_to_shared, false);
-	/* A read-only block is marked all over, so no collection need ask whether an object is in one. */
+	block_commit(&heap->spaces, account, wanted);
 	if (space == FALLOW_SPACE_READ_ONLY) {
-		gc_bitmap_set(GC_MARKED, (struct span){ block->span.start, GC_BLOCK_SIZE });
+		read_only_add_block(heap, block);
 	} else {
 		*gc_is_shared_of(block->span.start) = heap->kind.has_many_threads;
 		cohort_join(&heap->spaces, block);
 	}
-	block_commit(&heap->spaces, account, wanted);
 	if (space != FALLOW_SPACE_YOUNG)
 		block_touch_marks(block);
 	heap->spaces.of[space].huge_committed += block->is_charged ? wanted : 0;
@@ -320,12 +315,10 @@ static void block_release(struct gc_block *block)
 void block_release_all(struct fallow_heap *heap)
 {
 	gc_for_each_block(block, &heap->blocks) {
-		const struct span first = { block->span.start, GC_BLOCK_SIZE };
-
-		if (!block->is_huge)
-			gc_bitmap_clear(GC_ALLOCATED, first);
 		if (gc_block_is_immortal(block))
-			gc_bitmap_clear(GC_MARKED, first);
+			read_only_unmark_block(block);
+		else if (!block->is_huge)
+			gc_bitmap_clear(GC_ALLOCATED, block->span);
 		block_release(block);
 	}
 	block_free_withheld(&heap->spaces, 0);
@@ -416,7 +409,7 @@ size_t block_sweep(struct gc_block *block)
 	ASSERT(!gc_block_is_immortal(block));
 	if (*role == GC_ROLE_MARK && !block->is_huge) {
 		is_empty = !gc_bitmap_adopt_marks(block);
-		if (block_heap_is_thrifty(heap))
+		if (block_heap_is_small(heap))
 			gc_metadata_discard_bits(GC_MARKED, block->span);
 		block_forget_crossings(block);
 	}

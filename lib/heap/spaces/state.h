@@ -100,7 +100,8 @@ struct spaces {
 	struct list withheld;
 	size_t withheld_size;
 	_Atomic bool has_shrunk_any;
-	bool has_grown; /* some space has been as large as the least nursery */
+	bool has_unmarked_read_only; /* see read-only.h */
+	bool has_grown;		     /* some space has been as large as the least nursery */
 
 	/*
 	 * Regions that a young collection has emptied, kept for the next nursery. In the pool another

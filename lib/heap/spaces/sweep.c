@@ -177,6 +177,8 @@ struct span sweep_take(struct fallow_heap *heap, struct sweeper *sweeper,
 	heap->spaces.of[request->space].used += taken.size;
 	if (request->space != FALLOW_SPACE_YOUNG)
 		sweeper->block->live += taken.size;
+	if (request->space == FALLOW_SPACE_READ_ONLY)
+		sweeper->block->swept = span_end(taken);
 	return taken;
 }
 

@@ -22,6 +22,8 @@ struct walk walk_all(struct gc_block *block)
 
 	if (*gc_generation_of(block->span.start) >= GC_MIXED)
 		walk.young_end = block->is_huge ? span_end(block->span) : block->swept;
+	if (block->space == FALLOW_SPACE_READ_ONLY)
+		walk.row_end = block->swept;
 	return walk;
 }
 
