@@ -68,6 +68,7 @@ struct compress_job {
 	int result;
 };
 
+/* Also for comparing. */
 struct copy_job {
 	const struct cluster *cluster;
 	pageset pages;
@@ -304,6 +305,7 @@ static int compressor_add(struct compress_job job)
 		return job.result;
 	counter_add(COUNTER_COLD_BYTES, pageset_size(job.added));
 	cluster->stored = cluster->compressed |= job.added;
+	cluster_set_borrowed(cluster, 0);
 	return 0;
 }
 
@@ -320,6 +322,36 @@ int compressor_compress(struct cluster *cluster, const char *quarantine)
 	counter_add(COUNTER_COLD_EVICTED_BYTES, pageset_size(cluster->quarantined));
 	cluster->quarantined = 0;
 	return 0;
+}
+
+/* Leaves in the job's pages those that are as the entry has them. */
+static void compressor_do_compare(void *data)
+{
+	struct copy_job *job = data;
+	const struct cluster *cluster = job->cluster;
+	const char *const unpacked = compressor_buffer(COMPRESSOR_UNPACKED, 0).start;
+
+	for (pageset rest = job->pages, page; (page = pageset_first(rest)); rest ^= page) {
+		if (memcmp(job->quarantine + pageset_offset(page, cluster->taken),
+			   unpacked + pageset_offset(page, cluster->stored), geometry_page()) != 0)
+			job->pages ^= page;
+	}
+}
+
+void compressor_drop_unchanged(struct cluster *cluster, const char *quarantine)
+{
+	struct copy_job job = { cluster, cluster->quarantined & cluster->borrowed, quarantine };
+
+	ASSERT(!cluster->may_be_held);
+	if (!job.pages)
+		return;
+	compressor_unpack(cluster, job.pages, COLD_STORE_IN_ORDER);
+	conceal_call(compressor.stack, compressor_do_compare, &job);
+	counter_add(COUNTER_COLD_BYTES, pageset_size(job.pages));
+	counter_add(COUNTER_COLD_EVICTED_BYTES, pageset_size(job.pages));
+	cluster->compressed |= job.pages;
+	cluster_set_borrowed(cluster, pageset_without(cluster->borrowed, cluster->quarantined));
+	cluster->quarantined = pageset_without(cluster->quarantined, job.pages);
 }
 
 static void compressor_do_copy(void *data)

@@ -19,6 +19,9 @@ void compressor_inherit(void);
  */
 int compressor_compress(struct cluster *cluster, const char *quarantine);
 
+/* Those of its quarantined pages that are as they were borrowed become compressed again. None stays borrowed. */
+void compressor_drop_unchanged(struct cluster *cluster, const char *quarantine);
+
 /*
  * Gives the cluster @to, as its pages @pages, a copy of @from's pages @away, which are as many. Any of those that are
  * quarantined are at @quarantine. Aborts if there is no memory.

@@ -203,12 +203,12 @@ static void forking_begin(bool may_share)
 		const bool has_begun = !cold_request_make(
 			(struct cold_request){ .kind = COLD_REQUEST_BEGIN_FORK });
 
-		forking.is_shared = forking_copy_fds() && has_begun;
-		if (!forking.is_shared)
-			forking_end_sharing();
-	}
-	if (!forking.is_shared)
+		forking.is_shared = true;
+		if (!forking_copy_fds() || !has_begun)
+			forking_restore_all();
+	} else if (!forking.is_shared) {
 		forking_restore_all();
+	}
 	forking_fetch_around(__builtin_frame_address(0));
 	forking_fetch_around(__builtin_thread_pointer());
 	cow_prepare_fork();

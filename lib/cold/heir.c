@@ -9,6 +9,7 @@
 #include "cold/compressor.h"
 #include "cold/cow.h"
 #include "cold/host.h"
+#include "cold/loan.h"
 #include "cold/loop.h"
 #include "cold/proxy.h"
 #include "cold/quarantine.h"
@@ -47,6 +48,7 @@ static void heir_forget_thread(void)
 	proxy_reset_in_child();
 	cow_reset_in_child();
 	scope_reset_in_child();
+	loan_reset_in_child();
 	presence_close();
 	cold_loop_fds.device = -1;
 }
@@ -174,6 +176,7 @@ static void heir_run(struct service_thread *thread)
 	cold_loop_await_setxid(faults);
 	presence_open();
 	scope_open();
+	loan_open();
 	proxy_put_off();
 	spill_end_fork();
 	registration.is_forking = false;

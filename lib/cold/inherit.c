@@ -5,6 +5,7 @@
 #include "base/counters.h"
 #include "cold/advice.h"
 #include "cold/compressor.h"
+#include "cold/loan.h"
 #include "cold/presence.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
@@ -28,6 +29,7 @@ bool inherit_begin_fork(int files[SPILL_FILES_MAX])
 {
 	bool is_ready;
 
+	loan_close();
 	for_each_cold_range(range) {
 		for_each_cluster_of(cluster, range) {
 			while (inherit_misfits(cluster)) {

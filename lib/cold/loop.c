@@ -12,10 +12,12 @@
 #include "cold/budget.h"
 #include "cold/compressor.h"
 #include "cold/host.h"
+#include "cold/loan.h"
 #include "cold/pressure.h"
 #include "cold/proxy.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
+#include "cold/repay.h"
 #include "cold/request.h"
 #include "cold/restore.h"
 #include "cold/scanner.h"
@@ -170,6 +172,8 @@ static void cold_loop_urgent(struct fault_service *faults)
 		faults->is_changing_hands =
 			registration.withheld && !cold_request_holds && proxy_is_due();
 	}
+	if (!registration.is_forking && !proxy_host_is_stopped())
+		repay_step();
 	for (unsigned int steps = 0;
 	     steps < URGENT_STEPS && !registration.is_forking &&
 	     cold_pressure() == COLD_PRESSURE_CRITICAL && scanner_step() <= clock_now();
@@ -268,6 +272,7 @@ void cold_loop_close(struct fault_service *faults)
 
 void cold_loop_release_for_good(struct fault_service *faults)
 {
+	loan_close();
 	/* The host may move a mapping to a range that has been passed. */
 	while (registration.withheld)
 		cold_loop_release_all(faults, COLD_EVERYWHERE);

@@ -21,6 +21,7 @@
 
 struct lock cold_ranges_lock = LOCK_INITIALIZER(RANK_COLD_RANGES);
 bool cold_ranges_are_lent;
+size_t cold_borrowed_size;
 
 static struct range_index {
 	struct cold_range *_Atomic buckets[BUCKETS];
@@ -205,13 +206,20 @@ void cluster_forget(struct cluster *cluster, pageset pages)
 	counter_subtract(COUNTER_COLD_BYTES, pageset_size(cluster->compressed & pages));
 	cluster->quarantined = pageset_without(cluster->quarantined, pages);
 	cluster->compressed = pageset_without(cluster->compressed, pages);
-	if (cluster->stored && !cluster->compressed) {
+	if (cluster->stored && !cluster->compressed && !cluster->borrowed) {
 		/* Another thread may fork at any step. */
 		atomic_signal_fence(memory_order_seq_cst);
 		cold_store_remove(cluster->entry);
 		cluster->stored = 0;
 		cluster->checksum = 0;
 	}
+}
+
+void cluster_set_borrowed(struct cluster *cluster, pageset pages)
+{
+	cold_borrowed_size += pageset_size(pages) - pageset_size(cluster->borrowed);
+	cluster->borrowed = pages;
+	cluster_forget(cluster, 0);
 }
 
 size_t cold_range_check(const struct cold_range *range)
@@ -227,8 +235,9 @@ size_t cold_range_check(const struct cold_range *range)
 					 range->quarantine ? cluster->taken : 0));
 		REQUIRE(!pageset_without(cluster_away(cluster), cluster->registered));
 		REQUIRE(!cluster->registered || range->is_registered);
-		REQUIRE(!pageset_without(cluster->compressed, cluster->stored));
-		REQUIRE(!cluster->stored == !cluster->compressed);
+		REQUIRE(!(cluster->borrowed & cluster->compressed));
+		REQUIRE(!pageset_without(cluster->compressed | cluster->borrowed, cluster->stored));
+		REQUIRE(!cluster->stored == !(cluster->compressed | cluster->borrowed));
 		REQUIRE(!cluster->advised || range->is_withheld);
 		stored_size += cluster->stored ? cluster->entry.size : 0;
 	}

@@ -20,7 +20,8 @@ struct cluster {
 	bool may_be_held; /* by the kernel, so that those pages must be moved back and not copied */
 	pageset quarantined;
 	pageset compressed;
-	pageset stored; /* in @entry, where those that are no longer @compressed are stale */
+	pageset stored;	  /* in @entry, where those that are no longer @compressed are stale */
+	pageset borrowed; /* see loan.h */
 	/*
 	 * Pages whose discard has been announced, until they are seen to be missing. The kernel
 	 * announces before it acts, and would miss a page that was taken in between.
@@ -133,6 +134,10 @@ void cold_range_publish(const struct cold_range *range);
 
 /* Records that @pages are not away any more, and drops their copies. */
 void cluster_forget(struct cluster *cluster, pageset pages);
+
+/* Its entry stays for as long as it has any. @cold_borrowed_size is the sum over all clusters. */
+void cluster_set_borrowed(struct cluster *cluster, pageset pages);
+extern size_t cold_borrowed_size;
 
 /* Returns how many bytes its entries take in the store. */
 size_t cold_range_check(const struct cold_range *range);

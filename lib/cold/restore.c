@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #include "cold/compressor.h"
+#include "cold/loan.h"
 #include "cold/proxy.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
@@ -32,6 +33,7 @@ static void restore_note(struct cold_range *range, struct cluster *cluster, stru
 	const pageset back = cold_range_pages(range, cluster, pages);
 
 	counter_add(COUNTER_COLD_RESTORED_BYTES, pageset_size(cluster->compressed & back));
+	loan_lend(cluster, cluster->compressed & back);
 	cluster_forget(cluster, back);
 	if (back)
 		registration.faults.failures = 0;

@@ -8,10 +8,11 @@
 #include "cold/budget.h"
 #include "cold/compressor.h"
 #include "cold/cow.h"
+#include "cold/loan.h"
 #include "cold/pressure.h"
+#include "cold/probing.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
-#include "cold/request.h"
 #include "cold/restore.h"
 #include "cold/source.h"
 #include "region/adoption.h"
@@ -198,43 +199,6 @@ static bool scanner_is_hindered(void)
 	       scanner.hindrances <= TRIM_RETRIES_IN_A_ROW && scanner.retries < TRIM_RETRIES_MAX;
 }
 
-/*
- * Moves back the pages that may be held, before the host is likely to have locked or protected
- * their place. Returns false if some are left.
- */
-static bool scanner_return_held(struct cold_range *range)
-{
-	bool is_done = true;
-
-	for_each_cluster_of(cluster, range) {
-		if (cluster->may_be_held)
-			cold_budget_note_hot(cluster, cluster->quarantined);
-		is_done &= restore_held(range, cluster);
-	}
-	quarantine_tidy_and_collapse(range);
-	return is_done;
-}
-
-/* Returns false if another thread was in the way. */
-static bool scanner_probe(char *unit, const struct scope_unit *wanted,
-			  const struct presence *presence)
-{
-	struct cold_range *range = NULL;
-	bool is_done = false;
-
-	if (cold_request_holds || !lock_try(&cold_ranges_lock))
-		return false;
-	if (!cold_request_holds) {
-		range = cold_range_make(unit);
-		is_done = !range || quarantine_fill(range, wanted, presence);
-	}
-	lock_release(&cold_ranges_lock);
-	if (range)
-		scanner_return_held(range);
-	scanner.has_probed |= range && range->quarantine;
-	return is_done;
-}
-
 static void scanner_tidy(struct cold_range *range, bool has_pages)
 {
 	for_each_cluster_of(cluster, range)
@@ -243,6 +207,7 @@ static void scanner_tidy(struct cold_range *range, bool has_pages)
 	if (has_pages || range->is_registered || range->is_withheld || range->quarantine ||
 	    !lock_try(&cold_ranges_lock))
 		return;
+	loan_forgive(range);
 	cold_range_remove(range);
 	lock_release(&cold_ranges_lock);
 }
@@ -271,7 +236,9 @@ static bool scanner_inspect(char *unit, struct scope_unit *found)
 	}
 	if (!scanner_may_probe(cold_range_find(unit), &found->pages))
 		return false;
-	scanner.hindrances = scanner_probe(unit, found, &presence) ? 0 : scanner.hindrances + 1;
+	scanner.hindrances = probing_begin(unit, found, &presence) ? 0 : scanner.hindrances + 1;
+	range = cold_range_find(unit);
+	scanner.has_probed |= range && range->quarantine;
 	if (scanner_is_hindered())
 		scanner.retries++;
 	else
@@ -316,7 +283,7 @@ static uint64_t scanner_visit(char *unit)
 	if (scanner_inspect(unit, &found) && scanner.is_trim)
 		return scanner_is_hindered() ? clock_now() + TRIM_RETRY_INTERVAL : 0;
 	range = cold_range_find(unit);
-	if (range && range->quarantine && !scanner_return_held(range) &&
+	if (range && range->quarantine && !probing_return_held(range) &&
 	    scanner.returns++ < RETURNS_MAX)
 		return clock_now() + MOMENT;
 	if (scanner.is_trim)
@@ -373,6 +340,7 @@ static void scanner_end_round(void)
 		compressor_check();
 		cold_budget_check();
 		cow_check();
+		loan_check();
 		faults_check(&registration.faults);
 	}
 	for (size_t i = 0; scanner.is_trim && i < ADOPTION_STAY_COUNT; i++)

@@ -8,6 +8,7 @@
 
 #include "base/probe.h"
 #include "cold/budget.h"
+#include "cold/loan.h"
 #include "cold/quarantine.h"
 #include "cold/registration.h"
 #include "cold/remap.h"
@@ -61,6 +62,19 @@ static int cold_source_give_up_probe(struct cold_range *range)
 	return result;
 }
 
+/* Whether the cluster is mostly hot, or the program does little but fault. */
+static bool cold_source_wants_cluster(struct cluster *cluster, pageset missed)
+{
+	const uint64_t before = last_unpack;
+
+	if (cluster->compressed & missed)
+		last_unpack = clock_now();
+	if (bits_count(cluster->hot) <= HOT_PAGES_MAX)
+		return (cluster->compressed & missed) && last_unpack - before < STORM_GAP;
+	cold_budget_note_hot(cluster, PAGESET_ALL);
+	return true;
+}
+
 static int cold_source_restore(struct read_ahead *ahead, struct cold_range *range, struct span page)
 {
 	struct cluster *cluster = cold_range_cluster(range, page.start);
@@ -68,7 +82,6 @@ static int cold_source_restore(struct read_ahead *ahead, struct cold_range *rang
 	const struct span part = read_ahead_take(stream, cluster_size());
 	const enum cold_budget_state state = cold_budget_state();
 	const pageset missed = cold_range_pages(range, cluster, page);
-	const uint64_t now = clock_now();
 	pageset wanted = cold_range_pages(range, cluster, part);
 
 	cluster->stay = ADOPTION_STAY_IN_USE;
@@ -76,14 +89,8 @@ static int cold_source_restore(struct read_ahead *ahead, struct cold_range *rang
 	if ((cluster->quarantined & missed) &&
 	    (state == COLD_BUDGET_THRASHING || cold_source_is_probe_lost(range, cluster)))
 		return cold_source_give_up_probe(range);
-	if (bits_count(cluster->hot) > HOT_PAGES_MAX)
-		cold_budget_note_hot(cluster, wanted = PAGESET_ALL);
-	if (cluster->compressed & missed) {
-		if (now - last_unpack < STORM_GAP)
-			wanted = PAGESET_ALL;
-		last_unpack = now;
-	}
-	if (state != COLD_BUDGET_IN_CREDIT)
+	if (!loan_is_tight() &&
+	    (cold_source_wants_cluster(cluster, missed) || state != COLD_BUDGET_IN_CREDIT))
 		wanted = PAGESET_ALL;
 	if (wanted == PAGESET_ALL) {
 		/* A stream's next fault will then be beyond the cluster. */

@@ -216,6 +216,7 @@ int spill_finish_write(void)
 	return result;
 }
 
+/* The disk gives whole pages. What was not asked for is wiped. */
 static int spill_fill_buffer(int file, uint64_t offset, uint64_t end)
 {
 	const uint64_t first = align_down(offset, geometry_page());
@@ -228,8 +229,11 @@ static int spill_fill_buffer(int file, uint64_t offset, uint64_t end)
 	};
 	ring_start(spill_ring_for(file), &spill.read);
 	result = ring_finish(&spill.ring, &spill.read);
-	if (result)
-		spill.read.bytes.size = 0;
+	memset(spill.buffer.start, 0, offset - first);
+	memset(spill.buffer.start + (end - first), 0, spill.read.bytes.size - (end - first));
+	spill.read.bytes =
+		(struct span){ spill.buffer.start + (offset - first), result ? 0 : end - offset };
+	spill.read.offset = offset;
 	return result;
 }
 
@@ -245,8 +249,13 @@ int spill_read(int file, uint64_t offset, uint64_t horizon, struct span *bytes)
 	for (unsigned int failures = 0; result && retry_again(&failures, result, RETRY_BRIEF);)
 		result = spill_fill_buffer(file, offset, end);
 	if (!result)
-		bytes->start = spill.buffer.start + (offset - spill.read.offset);
+		bytes->start = spill.read.bytes.start + (offset - spill.read.offset);
 	return result;
+}
+
+bool spill_is_inherited(int file)
+{
+	return spill.files[file].is_inherited;
 }
 
 /* The smallest goes first. An inherited file is as likely to be kept by its maker. */

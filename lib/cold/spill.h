@@ -44,6 +44,8 @@ int spill_read(int file, uint64_t offset, uint64_t horizon, struct span *bytes);
 /* Whether there are so many frozen files that the entries of this one should be stored again. */
 bool spill_wants_emptying(int file);
 
+bool spill_is_inherited(int file);
+
 /*
  * Before a fork: freezes the files that the child needs, and keeps them open until spill_end_fork(). @fds receives
  * theirs, and -1 for the others. False if one cannot be given.

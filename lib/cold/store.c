@@ -178,13 +178,16 @@ int cold_store_read(struct cold_store_entry entry, enum cold_store_access access
 {
 	const struct segment *segment = cold_store_segment(entry.segment);
 	const uint64_t start = entry.segment * (uint64_t)spill_segment_size();
-	const size_t end =
-		access == COLD_STORE_IN_ORDER ? segment->used : entry.offset + entry.size;
+	size_t end = entry.offset + entry.size;
 
 	ASSERT(segment->live && entry.offset + entry.size <= segment->used);
 	*bytes = (struct span){ store.memory.start + start + entry.offset, entry.size };
 	if (segment->state != SEGMENT_SPILLED)
 		return 0;
+	/* A dead entry in a parent's file may have what the parent has since kept from its children. */
+	if (access == COLD_STORE_IN_ORDER &&
+	    (segment->live == segment->used || !spill_is_inherited(segment->file)))
+		end = segment->used;
 	return spill_read(segment->file, start + entry.offset, start + end, bytes);
 }
 

@@ -4,6 +4,7 @@
 The server alone runs on $SERVER_PRELOAD.
 """
 
+import contextlib
 import os
 import random
 import shutil
@@ -71,13 +72,29 @@ def fill(client, values):
         client.expect(b"".join(b"*3\r\n$3\r\nSET\r\n" + pair for pair in pairs), b"+OK\r\n" * len(keys))
 
 
+def family_pss_mib(pid):
+    """Of the server and its children, so that what they share counts once."""
+    total = 0
+    with contextlib.suppress(OSError):
+        rollup = Path(f"/proc/{pid}/smaps_rollup").read_text(encoding="ascii")
+        total = int(rollup.split("Pss:")[1].split()[0]) / 1024
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text(encoding="ascii")
+        total += sum(family_pss_mib(child) for child in children.split())
+    return total
+
+
 def save(client, pid):
+    peak = family_pss_mib(pid)
+    phases.report("unsaved_pss_mib", peak)
     start = time.perf_counter()
     client.expect(b"BGSAVE\r\n", b"+Background saving started\r\n")
     phases.report("fork_ms", (time.perf_counter() - start) * 1000)
     phases.report("forked_rss_mib", phases.resident_mib(pid))
     while client.info("rdb_bgsave_in_progress") != "0":
+        peak = max(peak, family_pss_mib(pid))
         time.sleep(0.05)
+    phases.report("save_s", time.perf_counter() - start)
+    phases.report("saving_pss_mib", peak)
     if client.info("rdb_last_bgsave_status") != "ok":
         sys.exit("store.py: the save failed")
 

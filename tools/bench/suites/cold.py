@@ -30,7 +30,7 @@ BOUNDS = {
 }
 SUBJECTS = ("fallow:cold", "fallow:cold-dir")
 METRICS = ("idle_rss_mib", "ns_per_op", "settling_ns_per_op", "touch_p50_us", "touch_p99_us")
-METRICS += ("scan_s", "fork_ms", "forked_rss_mib")
+METRICS += ("scan_s", "fork_ms", "forked_rss_mib", "save_s", "unsaved_pss_mib", "saving_pss_mib")
 
 # Distributions link Redis to jemalloc, so glibc's malloc has to be preloaded like any other.
 FOR_THE_SERVER = 'SERVER_PRELOAD=${LD_PRELOAD:-libc.so.6} exec env -u LD_PRELOAD "$@"'
@@ -77,6 +77,11 @@ def workloads(context):
 
 
 def targets(results):
+    for subject in SUBJECTS:
+        peak = results.value("redis-saved", subject, "saving_pss_mib")
+        before = results.value("redis-saved", subject, "unsaved_pss_mib")
+        ratio = peak / before if peak and before else None
+        yield Target(f"redis-saved, {subject}: saving_pss_mib to unsaved_pss_mib", ratio, 2)
     for name, bounds in BOUNDS.items():
         plain = results.value(f"{name}-glibc", "glibc", "idle_rss_mib")
         for subject, bound in zip(SUBJECTS, bounds):
