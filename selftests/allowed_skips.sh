@@ -123,6 +123,7 @@ allow 'tools:stats_server *' "there is no stats server under this machine's filt
 allow 'tools:probes *' 'root may not set uprobes here'
 allow 'pager:cancelling *' 'this process may not * time namespace'
 allow 'code:perf.sh *' 'this user may not run perf record'
+allow 'tools:production *' 'the machine has a seccomp filter' has_filter
 allow 'cold:failures *' 'under a filter no timer is set' has_filter
 allow 'cold:stops *' 'under a filter there is no proxy' has_filter
 allow 'cold:holds *' 'under a filter, cold pages need huge pages to be allowed' has_filter

@@ -206,6 +206,11 @@ static bool settings_read_profile_inode(const char *value)
 	return parse_is_off(value) || parse_count(value, &settings.profile_inode);
 }
 
+static bool settings_read_profile_key(const char *value)
+{
+	return parse_is_off(value) || parse_count(value, &settings.profile_key);
+}
+
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
@@ -247,6 +252,7 @@ static const struct setting {
 	{ "FALLOW_PROFILE_INODE", "an inode's number", .read = settings_read_profile_inode },
 	{ "FALLOW_PROFILE_INTERVAL", "a size from 4K to 1G",
 	  .read = settings_read_profile_interval },
+	{ "FALLOW_PROFILE_KEY", "a number", .read = settings_read_profile_key },
 	{ "FALLOW_PROFILE_PID", "a process's id", .read = settings_read_profile_pid },
 	{ "FALLOW_PROFILE_REQUIRED", "on or off", .is_on = &settings.profile_required },
 };

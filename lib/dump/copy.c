@@ -65,6 +65,19 @@ static int copy_from_server(struct profile_store *copy, pid_t pid)
 	return result;
 }
 
+int copy_from_mirror(struct profile_store *copy, const struct mirror *mirror, int file)
+{
+	int result;
+
+	*copy = mirror->store;
+	if ((result = copy_make_room(copy, 0)))
+		return result;
+	return sys_call(SYS_pread64, file, copy->mapping.start, copy->used, 0L) ==
+			       (long)copy->used ?
+		       0 :
+		       -EIO;
+}
+
 int copy_profile_store(struct profile_store *copy, const struct process *process)
 {
 	int result = -EFAULT;

@@ -4,11 +4,15 @@
 #define FALLOW_DUMP_COPY_H
 
 #include "dump/process.h"
+#include "profile/mirror.h"
 
 /* Returns -ENODATA if the process is not sampling. Whatever it returns, copy_free() must follow. */
 int copy_profile_store(struct profile_store *copy, const struct process *process);
 
 /* Also takes one that is all zeros. */
 void copy_free(struct profile_store *copy);
+
+/* Likewise, from the @file whose start has been read into @mirror. */
+int copy_from_mirror(struct profile_store *copy, const struct mirror *mirror, int file);
 
 #endif

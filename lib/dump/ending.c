@@ -17,6 +17,7 @@
 #include "base/settings.h"
 #include "base/threads/fork.h"
 #include "base/threads/scratch-stack.h"
+#include "profile/mirror.h"
 #include "profile/sampler.h"
 #include "service/service.h"
 
@@ -63,8 +64,10 @@ static void ending_write(void)
 	if (!result && settings.profile_inode && replace_descriptor(path) >= 0 &&
 	    (fstat(replace_descriptor(path), &file) || file.st_ino != settings.profile_inode))
 		result = error_set(&error, -EBADF, "the program has closed %s", path);
-	if (!result && !fallow_profile_write(0, path, settings.profile_format, &error))
+	if (!result && !fallow_profile_write(0, path, settings.profile_format, &error)) {
+		mirror_retire();
 		return;
+	}
 	message_warn("FALLOW_PROFILE: %s", error.message);
 	if (is_owner && settings.profile_required)
 		failed_in = getpid();

@@ -266,16 +266,24 @@ static int profile_inspect(struct profile *profile)
 	return result;
 }
 
+/* Puts spaces between the @size bytes of arguments that the command has been filled with. */
+static void profile_join_command(struct profile *profile, ssize_t size)
+{
+	while (size > 0 && !profile->command[size - 1])
+		size--;
+	for (ssize_t i = 0; i < size; i++) {
+		if (!profile->command[i])
+			profile->command[i] = ' ';
+	}
+}
+
 static void profile_read_command(struct profile *profile)
 {
 	const int file = process_open_file(&profile->process, "cmdline");
 	const ssize_t size = file < 0 ? 0 : read(file, profile->command, PROFILE_COMMAND_MAX - 1);
 
 	io_close(file);
-	for (ssize_t i = 0; i < size - 1; i++) {
-		if (!profile->command[i])
-			profile->command[i] = ' ';
-	}
+	profile_join_command(profile, size);
 }
 
 /* A process that has not taken a slow path since it was asked has nothing in the window. */
@@ -315,6 +323,26 @@ int profile_open(struct profile *profile, pid_t pid, struct window window,
 		perf_maps_open(&profile->perf_maps, &profile->process);
 	process_close(&profile->process);
 	return result;
+}
+
+int profile_take_mirror(struct profile *profile, pid_t pid, const struct mirror *mirror, int file)
+{
+	struct profile_store *store = &profile->profile_store;
+	int result;
+
+	if (!profile->process.pid) {
+		profile->process = (struct process){ .pid = pid, .reader = pid, .memory = -EBADF };
+		memcpy(profile->command, mirror->arguments, PROFILE_COMMAND_MAX - 1);
+		profile_join_command(profile, PROFILE_COMMAND_MAX - 1);
+		profile_string(profile, "");
+	}
+	copy_free(store);
+	if ((result = copy_from_mirror(store, mirror, file)))
+		return result;
+	if (store->moment_count && store->moments[store->moment_count - 1].time > profile->now.time)
+		profile->now = store->moments[store->moment_count - 1];
+	profile->now.live_bytes = (uint64_t)store->live_bytes;
+	return 0;
 }
 
 void profile_close(struct profile *profile)

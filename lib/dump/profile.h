@@ -10,8 +10,8 @@
 #include "base/message.h"
 #include "dump/ask.h"
 #include "dump/perf-map.h"
+#include "profile/mirror.h"
 
-#define PROFILE_COMMAND_MAX (4 * KIB)
 #define PROFILE_USAGES_MAX (2 + REGION_SPACE_COUNT + CLASS_END)
 
 /* Strings are indexes into the profile's. */
@@ -55,6 +55,9 @@ struct profile {
  */
 int profile_open(struct profile *profile, pid_t pid, struct window window,
 		 struct fallow_error *error);
+
+/* Gives @profile, which is open or all zeros, the store of the @mirror that process @pid has left in @file. */
+int profile_take_mirror(struct profile *profile, pid_t pid, const struct mirror *mirror, int file);
 
 /* Finds the sites, and names their frames. */
 int profile_resolve(struct profile *profile, struct fallow_error *error);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "dump/pprof.h"
@@ -48,6 +49,22 @@ int fallow_profile_copy_take(struct profile **copy, pid_t pid, struct window win
 	if (result)
 		fallow_profile_copy_free(profile);
 	return result;
+}
+
+void fallow_profile_copy_catch_up(struct profile **copy, pid_t pid, int mirror)
+{
+	struct mirror head;
+
+	if (pread(mirror, &head, sizeof(head), 0) != sizeof(head) || head.size != sizeof(head) ||
+	    (head.state == MIRROR_STALE && *copy))
+		return;
+	if (!*copy)
+		*copy = calloc(1, sizeof(**copy));
+	if (*copy &&
+	    (head.state == MIRROR_NEEDLESS || profile_take_mirror(*copy, pid, &head, mirror))) {
+		fallow_profile_copy_free(*copy);
+		*copy = NULL;
+	}
 }
 
 int fallow_profile_copy_save(struct profile *copy, const struct profile_destination *to,

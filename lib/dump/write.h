@@ -19,6 +19,12 @@ struct profile_destination {
 PRIVATE_API int fallow_profile_copy_take(struct profile **copy, pid_t pid, struct window window,
 					 struct fallow_error *error);
 
+/*
+ * Brings *@copy, which may be NULL, up to the @mirror that process @pid has left. It is NULL afterwards if the process
+ * wrote its own profile.
+ */
+PRIVATE_API void fallow_profile_copy_catch_up(struct profile **copy, pid_t pid, int mirror);
+
 /* A copy can be saved once. */
 PRIVATE_API int fallow_profile_copy_save(struct profile *copy, const struct profile_destination *to,
 					 struct fallow_error *error);

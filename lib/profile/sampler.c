@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
+#include "profile/mirror.h"
 #include "profile/stack.h"
 #include "profile/timeline.h"
 #include "profile/unwinder.h"
@@ -142,10 +143,17 @@ static void sampler_recover(UNUSED enum fork_kind kind)
 	relaxed_store(&profile_store.next_moment_at, 0);
 }
 
+static void sampler_enter_child(void)
+{
+	if (!fork_is_interrupting() && !fork_may_be_in_handler())
+		mirror_open();
+}
+
 void sampler_prepare(void)
 {
 	static const struct fork_hooks hooks = { .visit_locks = sampler_visit_locks,
-						 .recover = sampler_recover };
+						 .recover = sampler_recover,
+						 .child = sampler_enter_child };
 	static const struct reclaim_client client = { .purge = sampler_purge };
 
 	fork_register(FORK_PROFILE_STORE, &hooks);
@@ -175,6 +183,7 @@ void sampler_start(void)
 		message_warn("ignoring FALLOW_PROFILE: %s", error.message);
 	stack_note_program();
 	timeline_poll();
+	mirror_open();
 }
 
 /* A handler runs with a signal blocked. With none blocked, any Fallow frames are a safe callback. */

@@ -15,6 +15,7 @@
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/loader/libc.h"
+#include "profile/mirror.h"
 #include "profile/store.h"
 #include "profile/unwinder.h"
 
@@ -101,6 +102,7 @@ static uint32_t stack_find_module(const struct link_map *map)
 		return 0;
 	module = stack_identify(map->l_name, !is_filtered);
 	profile_store_entry(&profile_store, offset)->module = module;
+	mirror_update(SPAN_OF(&profile_store_entry(&profile_store, offset)->module));
 	return offset;
 }
 

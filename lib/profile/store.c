@@ -7,6 +7,7 @@
 #include "base/data/table.h"
 #include "base/kernel/clock.h"
 #include "base/kernel/sys.h"
+#include "profile/mirror.h"
 
 #define FIRST_SIZE (256 * KIB)
 #define NAME_KEPT 1023
@@ -104,6 +105,7 @@ static uint32_t profile_store_keep(struct entry *draft)
 	/* Another process must see the entry before the size, and a child the size before the link. */
 	__atomic_store_n(&profile_store.used, end + entry_size(draft->key_size), __ATOMIC_RELEASE);
 	__atomic_store_n(bucket, end, __ATOMIC_RELEASE);
+	mirror_update((struct span){ (char *)draft, entry_size(draft->key_size) });
 	return end;
 }
 
@@ -158,4 +160,5 @@ void profile_store_count(struct site *site, struct amount change)
 		profile_store.peak_bytes = profile_store.live_bytes;
 		profile_store.peaks++;
 	}
+	mirror_update(SPAN_OF(site));
 }

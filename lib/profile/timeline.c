@@ -5,6 +5,7 @@
 #include "base/kernel/clock.h"
 #include "base/kernel/proc.h"
 #include "base/kernel/seccomp.h"
+#include "profile/mirror.h"
 
 #define FIRST_PERIOD (10 * MILLISECOND)
 
@@ -50,6 +51,7 @@ void timeline_poll(void)
 	profile_store.moments[profile_store.moment_count] =
 		timeline_moment(&profile_store, &counters, sizes.resident);
 	profile_store.moment_count++;
+	mirror_update_moments();
 	relaxed_store(&profile_store.next_moment_at,
 		      clock_now() + (FIRST_PERIOD << profile_store.thinnings));
 	lock_release(&profile_store.lock);

@@ -275,6 +275,37 @@ command_that_is_killed_as_it_starts_leaves_a_profile() {
 	fail "it left nothing: $messages"
 }
 
+# No process has a mirror there.
+need_no_filter() {
+	grep -q '^Seccomp:.0' /proc/self/status || skip 'the machine has a seccomp filter'
+}
+
+command_that_is_killed_at_once_replaces_the_file() {
+	need_no_filter
+	for _ in 1 2 3 4 5; do
+		echo previous >profile
+		# shellcheck disable=SC2016
+		messages=$("$fallowctl" profile -o profile sh -c 'kill -s KILL $$' 2>&1) || :
+		gzip -t <profile || fail "it left nothing: $messages"
+	done
+}
+
+has_childs_profile() {
+	ls stacks.*[0-9] >/dev/null 2>&1
+}
+
+child_that_is_born_and_killed_leaves_all_that_it_had() {
+	need_no_filter
+	# shellcheck disable=SC2086
+	serve "$fallowctl" profile $folded -o stacks
+	ask early victim
+	await has_childs_profile
+	assert_near $((64 * MIB)) "$(live ';leak_late ' stacks.[0-9]*)"
+	assert_near $((64 * MIB)) "$(live ';main;leak_early ' stacks.[0-9]*)"
+	finish
+	assert_eq 0 "$(live leak_late)"
+}
+
 # A busy machine may hold the wrapper up until a later copy, so again there are many tries.
 wrapper_that_leaves_fallow_as_it_starts_replaces_no_file() {
 	kept=0
@@ -343,6 +374,8 @@ ktap_main \
 	ignored_signal_stays_ignored \
 	killed_worker_leaves_a_profile \
 	command_that_is_killed_as_it_starts_leaves_a_profile \
+	command_that_is_killed_at_once_replaces_the_file \
+	child_that_is_born_and_killed_leaves_all_that_it_had \
 	wrapper_that_leaves_fallow_as_it_starts_replaces_no_file \
 	every_keeps_the_latest_until_the_process_writes_its_own \
 	standard_output_gets_only_the_commands_profile_and_the_options_of_run_apply \

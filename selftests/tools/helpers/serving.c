@@ -132,6 +132,18 @@ static void fork_a_worker(void)
 		exit(waitpid(child, NULL, 0) != child);
 }
 
+/* This one's child is over in a moment. */
+static void fork_a_victim(void)
+{
+	const pid_t child = fork();
+
+	if (!child) {
+		leak_late();
+		raise(SIGKILL);
+	}
+	waitpid(child, NULL, 0);
+}
+
 static void expect_default_actions(void)
 {
 	struct sigaction action;
@@ -256,23 +268,15 @@ int main(void)
 		const char *name;
 		void (*play)(void);
 	} steps[] = {
-		{ "early\n", leak_early },
-		{ "late\n", leak_late },
-		{ "free\n", free_early },
-		{ "on\n", await_sampling },
-		{ "off\n", await_no_sampling },
-		{ "threads\n", start_threads },
-		{ "churn\n", churn_here },
-		{ "fork\n", fork_a_worker },
-		{ "defaults\n", expect_default_actions },
-		{ "once\n", handle_once },
-		{ "compile\n", compile },
-		{ "generated\n", call_generated },
-		{ "rust\n", rust_function },
-		{ "load\n", load_for_ever },
-		{ "filter\n", forbid_signalling },
-		{ "exec\n", start_again },
-		{ "managed\n", start_again_without_mincore },
+		{ "early\n", leak_early },	   { "late\n", leak_late },
+		{ "free\n", free_early },	   { "on\n", await_sampling },
+		{ "off\n", await_no_sampling },	   { "threads\n", start_threads },
+		{ "churn\n", churn_here },	   { "fork\n", fork_a_worker },
+		{ "victim\n", fork_a_victim },	   { "defaults\n", expect_default_actions },
+		{ "once\n", handle_once },	   { "compile\n", compile },
+		{ "generated\n", call_generated }, { "rust\n", rust_function },
+		{ "load\n", load_for_ever },	   { "filter\n", forbid_signalling },
+		{ "exec\n", start_again },	   { "managed\n", start_again_without_mincore },
 		{ "reuse\n", reuse_descriptors },
 	};
 

@@ -123,15 +123,17 @@ bool task_read(struct task *task, pid_t pid)
 	return true;
 }
 
-bool task_was_killed(pid_t pid, int pidfd)
+enum task_end task_find_end(pid_t pid, int pidfd)
 {
 	struct pidfd_report report = { .mask = PIDFD_REPORT_EXIT };
 	struct task task;
 	const bool is_zombie = task_read(&task, pid) && task.state == 'Z';
 
 	if (!ioctl(pidfd, PIDFD_REPORT, &report) && (report.mask & PIDFD_REPORT_EXIT))
-		return WIFSIGNALED(report.exit_status);
-	return is_zombie && WIFSIGNALED(task.exit_status);
+		return WIFSIGNALED(report.exit_status) ? TASK_KILLED : TASK_EXITED;
+	if (!is_zombie)
+		return TASK_FORGOTTEN;
+	return WIFSIGNALED(task.exit_status) ? TASK_KILLED : TASK_EXITED;
 }
 
 pid_t task_process_of(pid_t id)

@@ -27,8 +27,14 @@ struct task_memory {
 /* Returns false if there is no such process. */
 bool task_read(struct task *task, pid_t pid);
 
-/* Whether a process that has ended is known to have died of a signal. */
-bool task_was_killed(pid_t pid, int pidfd);
+enum task_end {
+	TASK_EXITED,
+	TASK_KILLED,	/* by a signal */
+	TASK_FORGOTTEN, /* it has been waited for, on a kernel before Linux 6.15 */
+};
+
+/* For a process that has ended. */
+enum task_end task_find_end(pid_t pid, int pidfd);
 
 /* The process that has the thread @id, or else @id. */
 pid_t task_process_of(pid_t id);

@@ -11,6 +11,7 @@
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,19 +23,23 @@
 #include "tools/fallowctl/inspect/family.h"
 #include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/launch/child.h"
+#include "tools/fallowctl/profile/post.h"
 
 /* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
 #define PAUSE_MIN (100 * MILLISECOND)
 #define PAUSE_TO_WORK 50
 
-/* But the pauses double from this at first, for a command that dies as it starts. */
+/* But the pauses double from this at first, for a command that has no mirror and dies as it starts. */
 #define PAUSE_FIRST MILLISECOND
+
+#define POST_FD (STDERR_FILENO + 1)
 
 struct subject {
 	struct subject *next;
 	struct watcher *watcher;
 	pid_t pid;
 	int pidfd;
+	int mirror; /* or negative */
 	char path[PATH_MAX];
 	int directory;	      /* inotify's watch on the path's; or negative */
 	int own_writes;	      /* files that have appeared at the path, less those saved from here */
@@ -46,6 +51,7 @@ struct watcher {
 	struct filename output;
 	pid_t command;
 	int inotify;
+	struct post post;
 	struct subject *subjects;
 	size_t count;
 	bool is_early; /* the pauses between copies were still growing at the last */
@@ -99,6 +105,15 @@ static void subject_save(struct subject *subject)
 	subject->copy = NULL;
 }
 
+/* For one that has called exec. */
+static void subject_forget(struct subject *subject)
+{
+	fallow_profile_copy_free(subject->copy);
+	subject->copy = NULL;
+	close(subject->mirror);
+	subject->mirror = -1;
+}
+
 /* A process that is dying keeps its last copy. One that has left this profile loses it. */
 static void subject_copy(struct subject *subject)
 {
@@ -108,13 +123,11 @@ static void subject_copy(struct subject *subject)
 
 	if (result && result != -ENOEXEC && result != -ENODATA)
 		return;
-	if (copy &&
-	    (copy->profile_store.owner != subject->watcher->command || subject->directory < 0)) {
-		fallow_profile_copy_free(copy);
-		copy = NULL;
-	}
 	fallow_profile_copy_free(subject->copy);
 	subject->copy = copy;
+	if (!copy || copy->profile_store.owner != subject->watcher->command ||
+	    subject->directory < 0)
+		subject_forget(subject);
 }
 
 static void subject_watch_path(struct subject *subject)
@@ -133,16 +146,35 @@ static void subject_watch_path(struct subject *subject)
 	subject->directory = inotify_add_watch(watcher->inotify, dirname(name), IN_MOVED_TO);
 }
 
-static void watcher_add(struct watcher *watcher, pid_t pid, int pidfd)
+static struct subject *watcher_add(struct watcher *watcher, pid_t pid, int pidfd)
 {
 	struct subject *subject = command_require_memory(malloc(sizeof(*subject)));
 
-	*subject = (struct subject){
-		.next = watcher->subjects, .watcher = watcher, .pid = pid, .pidfd = pidfd
-	};
+	*subject = (struct subject){ .next = watcher->subjects,
+				     .watcher = watcher,
+				     .pid = pid,
+				     .pidfd = pidfd,
+				     .mirror = -1 };
 	subject_watch_path(subject);
 	watcher->subjects = subject;
 	watcher->count++;
+	return subject;
+}
+
+static void watcher_collect_mirrors(struct watcher *watcher)
+{
+	for (struct parcel parcel; post_receive(&watcher->post, &parcel);) {
+		struct subject *subject = watcher->subjects;
+
+		while (subject && subject->pid != parcel.pid)
+			subject = subject->next;
+		if (subject)
+			close(parcel.fds.process);
+		else
+			subject = watcher_add(watcher, parcel.pid, parcel.fds.process);
+		subject_forget(subject);
+		subject->mirror = parcel.fds.file;
+	}
 }
 
 static void watcher_find_subjects(struct watcher *watcher)
@@ -172,11 +204,16 @@ static void watcher_find_subjects(struct watcher *watcher)
 static void watcher_bury(struct watcher *watcher, struct subject **link)
 {
 	struct subject *subject = *link;
+	const enum task_end end = task_find_end(subject->pid, subject->pidfd);
+	const bool uses_mirror =
+		subject->mirror >= 0 && subject->directory >= 0 && end != TASK_EXITED;
 
+	if (uses_mirror)
+		fallow_profile_copy_catch_up(&subject->copy, subject->pid, subject->mirror);
 	/* An early copy is often of a wrapper that has since called exec, so it needs a reason to be kept. */
-	if (!watcher->is_early || task_was_killed(subject->pid, subject->pidfd))
+	if (uses_mirror || !watcher->is_early || end == TASK_KILLED)
 		subject_save(subject);
-	fallow_profile_copy_free(subject->copy);
+	subject_forget(subject);
 	if (subject->pid == watcher->command)
 		child_discard(STDERR_FILENO);
 	*link = subject->next;
@@ -185,23 +222,29 @@ static void watcher_bury(struct watcher *watcher, struct subject **link)
 	free(subject);
 }
 
-static void watcher_await_deaths(struct watcher *watcher, uint64_t until)
+/* Waits for a death or a mirror. A mirror that was sent before a death is collected before the burial. */
+static void watcher_await_news(struct watcher *watcher, uint64_t until)
 {
-	struct pollfd *deaths = command_require_memory(calloc(watcher->count, sizeof(*deaths)));
+	const size_t count = watcher->count;
+	struct pollfd *news = command_require_memory(calloc(count + 1, sizeof(*news)));
 	const struct timespec rest = clock_timespec(size_excess(until, clock_now()));
+	struct subject **link = &watcher->subjects;
 	size_t i = 0;
 
-	watcher_for_each(subject, watcher) deaths[i++] =
+	watcher_for_each(subject, watcher) news[i++] =
 		(struct pollfd){ .fd = subject->pidfd, .events = POLLIN };
-	ppoll(deaths, watcher->count, &rest, NULL);
-	i = 0;
-	for (struct subject **link = &watcher->subjects; *link;) {
-		if (deaths[i++].revents)
+	news[count] = (struct pollfd){ .fd = watcher->post.socket, .events = POLLIN };
+	ppoll(news, count + 1, &rest, NULL);
+	watcher_collect_mirrors(watcher);
+	for (i = watcher->count; i > count; i--)
+		link = &(*link)->next;
+	for (i = 0; *link;) {
+		if (news[i++].revents)
 			watcher_bury(watcher, link);
 		else
 			link = &(*link)->next;
 	}
-	free(deaths);
+	free(news);
 }
 
 static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
@@ -232,47 +275,56 @@ static void watcher_run(struct watcher *watcher)
 			watcher_for_each(subject, watcher) subject_save(subject);
 			next_save = clock_now() + period;
 		}
-		watcher_await_deaths(watcher, clock_earlier(next_copy, next_save));
+		watcher_await_news(watcher, clock_earlier(next_copy, next_save));
+		/* A daemon's parent may have exited before the daemon has run at all. */
+		if (!watcher->subjects)
+			watcher_await_news(watcher, clock_now() + PAUSE_MIN);
 	}
 }
 
 /* It outlives the signals that end the command's group or service, and holds nothing of the command's. */
-static _Noreturn void watcher_main(const struct profile_plan *plan, pid_t command)
+static _Noreturn void watcher_main(struct watcher watcher)
 {
 	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM };
-	struct watcher watcher = { .plan = plan, .command = command };
+	const struct profile_plan *plan = watcher.plan;
+	struct rlimit files;
+	int pidfd;
 
 	setsid();
 	prctl(PR_SET_NAME, "fallow-profile");
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
+	watcher.post.socket = dup2(watcher.post.socket, POST_FD);
 	child_discard(STDOUT_FILENO);
 	child_discard(STDIN_FILENO);
-	closefrom(STDERR_FILENO + 1);
+	closefrom(POST_FD + (watcher.post.socket == POST_FD));
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	watcher.inotify = inotify_init1(IN_NONBLOCK);
 	if (watcher.inotify < 0 || (plan->output[0] == '/' && chdir("/")))
 		command_fail(EXIT_FAILURE,
 			     "warning: a process that is killed will leave no profile: %m");
 	watcher.output.text = text_format("%c%s", '\0', plan->output);
-	watcher_add(&watcher, command, watcher_open_pidfd(command));
-	if (watcher.subjects->pidfd < 0)
-		_exit(EXIT_SUCCESS);
+	/* The command may have gone already, and left its mirror. */
+	if ((pidfd = watcher_open_pidfd(watcher.command)) >= 0)
+		watcher_add(&watcher, watcher.command, pidfd);
+	watcher_collect_mirrors(&watcher);
 	watcher_run(&watcher);
 	_exit(EXIT_SUCCESS);
 }
 
 /* Returns its id, or a negative number. It signals nothing as it ends, so wait() passes over it. */
-static long watcher_clone(const struct profile_plan *plan, pid_t command)
+static long watcher_clone(const struct watcher *start)
 {
 	const long watcher = syscall(SYS_clone, 0L, NULL, NULL, NULL, 0L);
 
 	if (!watcher)
-		watcher_main(plan, command);
+		watcher_main(*start);
 	return watcher;
 }
 
 /* The same, by way of a child that ends at once, so that the command does not have it among its own. */
-static long watcher_orphan(const struct profile_plan *plan, pid_t command)
+static long watcher_orphan(const struct watcher *start)
 {
 	long *shared =
 		mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -283,7 +335,7 @@ static long watcher_orphan(const struct profile_plan *plan, pid_t command)
 	*shared = -1;
 	child = child_start();
 	if (!child) {
-		*shared = watcher_clone(plan, command);
+		*shared = watcher_clone(start);
 		_exit(EXIT_SUCCESS);
 	}
 	child_wait(child, NULL);
@@ -292,9 +344,9 @@ static long watcher_orphan(const struct profile_plan *plan, pid_t command)
 
 void watcher_start(const struct profile_plan *plan)
 {
-	const pid_t command = getpid();
+	const struct watcher start = { .plan = plan, .command = getpid(), .post = post_open() };
 	/* An orphan would come back to a namespace's first process, as an ordinary child. */
-	const long watcher = (command == 1 ? watcher_clone : watcher_orphan)(plan, command);
+	const long watcher = (start.command == 1 ? watcher_clone : watcher_orphan)(&start);
 
 	if (watcher < 0)
 		warnx("warning: a process that is killed will leave no profile, since no watcher can be started");
