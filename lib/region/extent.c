@@ -147,22 +147,24 @@ void extent_take(struct span extent, struct span part, enum extent_kind kind)
 		extent_link(reservation, after, kind);
 }
 
-struct region *extent_hold(struct span span)
+static struct region *extent_hold_under(struct region *region, struct span span)
 {
-	struct region *region = reservation_full_descriptor(reservation_of(span.start), span.start);
-
 	lock_assert_held(&pool.lock);
 	ASSERT(span.size && !reservation_entry(reservation_of(span.start), span.start)->tag);
 	*region = (struct region){ .span = span };
 	return region;
 }
 
+struct region *extent_hold(struct span span)
+{
+	return extent_hold_under(
+		reservation_full_descriptor(reservation_of(span.start), span.start), span);
+}
+
 struct region *extent_hold_until_added(struct span span)
 {
-	struct region *region = reservation_make_descriptor(reservation_of(span.start), span);
-
-	*region = (struct region){ .span = span };
-	return region;
+	return extent_hold_under(reservation_make_descriptor(reservation_of(span.start), span),
+				 span);
 }
 
 bool extent_fit(struct span extent, const struct extent_shape *shape, struct span *part)
