@@ -343,6 +343,11 @@ static void collect_and_read(void)
 	EXPECT_EQ(9, ((struct node *)world_root(3))->number);
 }
 
+static void seal(void)
+{
+	ASSERT_EQ(0, fallow_seal_read_only(world.thread, NULL));
+}
+
 TEST(small_heap_takes_no_more_with_read_only_objects_too)
 {
 	static void (*const acts[])(void) = { keep_a_few,
@@ -356,7 +361,9 @@ TEST(small_heap_takes_no_more_with_read_only_objects_too)
 					      keep_one_that_is_read_only,
 					      keep_a_few,
 					      collect_old,
-					      keep_a_few };
+					      keep_a_few,
+					      keep_one_that_is_old,
+					      seal };
 	static struct world actors[ACTORS];
 	const size_t before = process_resident();
 

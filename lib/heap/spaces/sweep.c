@@ -117,7 +117,7 @@ static struct gc_block *sweep_dequeue(struct heap_space *space, struct gc_block 
 /*
  * Small old objects fill the fullest blocks first. Young objects take blocks that are mostly holes. Fuller
  * blocks go to young or large objects only when the heap may not grow. Where writes are tracked, each old
- * page that young objects fill is a fault, so they prefer a fresh block.
+ * page that young objects fill is a fault, so they prefer a fresh block. So they do in a small heap, or old objects would need one.
  */
 static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 					 const struct sweep_request *request, bool *fresh)
@@ -134,7 +134,8 @@ static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 	if (!young && least <= SWEEP_SMALL_MAX)
 		block = sweep_dequeue(space, &space->partial, least, TRIES_BEFORE_GROWING);
 	if (!block && least <= GC_BLOCK_SIZE / 16 &&
-	    (!young || (block_may_be_promoted(heap) && !heap->roots.written.tracker.is_open)))
+	    (!young || (block_may_be_promoted(heap) && !heap->roots.written.tracker.is_open &&
+			!block_heap_is_small(heap))))
 		block = sweep_dequeue(space, &space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !block;
 	if (!block)

@@ -116,6 +116,16 @@ void walk_index(struct gc_block *block)
 	__atomic_store_n(&block->indexed_at, heap_of_block(block)->spaces.epoch, __ATOMIC_RELEASE);
 }
 
+void walk_drop_indexes(struct fallow_heap *heap)
+{
+	gc_for_each_block(block, &heap->blocks) {
+		if (!block->indexed_at || block->is_huge)
+			continue;
+		block->indexed_at = 0;
+		gc_metadata_discard_bits(GC_STARTS, block->span);
+	}
+}
+
 struct fallow_object *walk_find_start(const struct gc_block *block, char *address)
 {
 	const uint64_t *word = gc_bitmap_of(GC_STARTS, address);

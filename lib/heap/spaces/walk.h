@@ -39,6 +39,9 @@ struct fallow_object *walk_next(struct walk *walk);
 void walk_index(struct gc_block *block);
 bool walk_is_indexed(const struct gc_block *block);
 
+/* Returns the memory that those records take. */
+void walk_drop_indexes(struct fallow_heap *heap);
+
 /* The last object that started at or before @address when @block was indexed, or NULL. It reads no object. */
 struct fallow_object *walk_find_start(const struct gc_block *block, char *address);
 
