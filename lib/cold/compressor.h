@@ -19,7 +19,7 @@ void compressor_inherit(void);
  */
 int compressor_compress(struct cluster *cluster, const char *quarantine);
 
-/* Those of its quarantined pages that are as they were borrowed become compressed again. None stays borrowed. */
+/* Those of its quarantined pages that are as they were borrowed become compressed again. The others of them are kept. */
 void compressor_drop_unchanged(struct cluster *cluster, const char *quarantine);
 
 /*

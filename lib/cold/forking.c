@@ -164,8 +164,6 @@ static void forking_end_sharing(void)
 
 static void forking_restore_all(void)
 {
-	if (forking.is_shared)
-		forking_end_sharing();
 	if (registration.withheld)
 		cold_request_make(
 			(struct cold_request){ COLD_REQUEST_RELEASE, .span = COLD_EVERYWHERE });
@@ -181,10 +179,12 @@ static void forking_seal(void)
 	sys_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &forking.signals, sizeof(all));
 	/* Nothing can be restored while the host's own userfaultfd holds an event back from the service. */
 	if (!gate_close() &&
-	    !cold_request_make((struct cold_request){ .kind = COLD_REQUEST_SETTLE }))
+	    !cold_request_make((struct cold_request){ .kind = COLD_REQUEST_SETTLE })) {
+		forking_end_sharing();
 		forking_restore_all();
-	else
+	} else {
 		cold_request_make((struct cold_request){ .kind = COLD_REQUEST_CATCH_UP });
+	}
 	forking.is_sealed = true;
 }
 
@@ -203,12 +203,12 @@ static void forking_begin(bool may_share)
 		const bool has_begun = !cold_request_make(
 			(struct cold_request){ .kind = COLD_REQUEST_BEGIN_FORK });
 
-		forking.is_shared = true;
-		if (!forking_copy_fds() || !has_begun)
-			forking_restore_all();
-	} else if (!forking.is_shared) {
-		forking_restore_all();
+		forking.is_shared = forking_copy_fds() && has_begun;
+		if (!forking.is_shared)
+			forking_end_sharing();
 	}
+	if (!forking.is_shared)
+		forking_restore_all();
 	forking_fetch_around(__builtin_frame_address(0));
 	forking_fetch_around(__builtin_thread_pointer());
 	cow_prepare_fork();

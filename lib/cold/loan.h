@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A child that reads all that it has inherited, as one does to save it, would undo what cold pages have saved. So a
- * page that comes back in a child is only "borrowed": its entry, which the parent shares, is kept. Past an allowance,
- * borrowed pages that are unchanged are dropped again. The loan ends once it has cost too many faults.
+ * page that comes back in a child is only "borrowed": its entry, which the parent may share, is kept. Past an
+ * allowance, borrowed pages that are unchanged are dropped again. A page that keeps coming back is the child's to keep.
  */
 #ifndef FALLOW_COLD_LOAN_H
 #define FALLOW_COLD_LOAN_H
@@ -21,10 +21,10 @@ void loan_reset_in_child(void);
 /* For compressed @pages that have just been put back. */
 void loan_lend(struct cluster *cluster, pageset pages);
 
-/* Whether the allowance has ever been passed, so that each page that comes back costs another its place. */
+/* Whether the allowance has lately been passed, so that each page that comes back costs another its place. */
 bool loan_is_tight(void);
 
-/* Whether it is passed now. This closes a loan that has run out. */
+/* Whether it is passed now. This closes the loan of a child that has come to keep as much again. */
 bool loan_is_overdrawn(void);
 
 void loan_check(void);

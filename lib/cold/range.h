@@ -20,14 +20,17 @@ struct cluster {
 	bool may_be_held; /* by the kernel, so that those pages must be moved back and not copied */
 	pageset quarantined;
 	pageset compressed;
-	pageset stored;	  /* in @entry, where those that are no longer @compressed are stale */
-	pageset borrowed; /* see loan.h */
+	pageset stored; /* in @entry, where those that are no longer @compressed are stale */
 	/*
 	 * Pages whose discard has been announced, until they are seen to be missing. The kernel
 	 * announces before it acts, and would miss a page that was taken in between.
 	 */
 	pageset discarding;
 	_Atomic pageset advised; /* see advice.h */
+
+	/* See loan.h. */
+	pageset borrowed;
+	uint8_t lendings[CLUSTER_PAGES];
 
 	/* See budget.h. */
 	pageset hot;

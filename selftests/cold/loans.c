@@ -115,8 +115,8 @@ TEST_F_TIMEOUT(loan, discarded_pages_do_not_come_back, 120)
 
 static void read_again_and_again(void)
 {
-	for (size_t turn = 0; turn < 20 && read_all(1, first_seed) < SIZE; turn++)
-		continue;
+	for (size_t turn = 0; turn < 8; turn++)
+		read_all(1, first_seed);
 	EXPECT_EQ(SIZE, process_resident_in(heap, SIZE));
 }
 

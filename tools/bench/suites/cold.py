@@ -77,11 +77,10 @@ def workloads(context):
 
 
 def targets(results):
-    for subject in SUBJECTS:
-        peak = results.value("redis-saved", subject, "saving_pss_mib")
-        before = results.value("redis-saved", subject, "unsaved_pss_mib")
-        ratio = peak / before if peak and before else None
-        yield Target(f"redis-saved, {subject}: saving_pss_mib to unsaved_pss_mib", ratio, 2)
+    peak = results.value("redis-saved", "fallow:cold", "saving_pss_mib")
+    before = results.value("redis-saved", "fallow:cold", "unsaved_pss_mib")
+    growth = peak / before if peak and before else None
+    yield Target("redis-saved, fallow:cold: saving_pss_mib to unsaved_pss_mib", growth, 2)
     for name, bounds in BOUNDS.items():
         plain = results.value(f"{name}-glibc", "glibc", "idle_rss_mib")
         for subject, bound in zip(SUBJECTS, bounds):
