@@ -20,15 +20,20 @@ static struct {
 	unsigned int generation; /* of the process that it is for */
 } mirrored;
 
-static struct mirror *mirror_find(void)
+static struct mirror *mirror_head(void)
 {
-	struct mirror *mirror = (struct mirror *)(void *)mirrored.mapping.start;
+	return (struct mirror *)(void *)mirrored.mapping.start;
+}
 
+static bool mirror_is_ours(void)
+{
 	lock_assert_held(&profile_store.lock);
-	return mirror && mirrored.generation == fork_generation() &&
-			       mirror->state == MIRROR_CURRENT ?
-		       mirror :
-		       NULL;
+	return mirror_head() && mirrored.generation == fork_generation();
+}
+
+static bool mirror_is_current(void)
+{
+	return mirror_is_ours() && mirror_head()->state == MIRROR_CURRENT;
 }
 
 /* Its pages are populated here, since a fault that found no memory for one would be SIGBUS. */
@@ -52,32 +57,27 @@ void mirror_update(struct span bytes)
 {
 	const size_t offset = (size_t)(bytes.start - profile_store.mapping.start);
 
-	if (!mirror_find())
+	if (!mirror_is_current())
 		return;
 	if (!mirror_reach(profile_store.used)) {
-		mirror_find()->state = MIRROR_STALE;
+		mirror_head()->state = MIRROR_STALE;
 		return;
 	}
 	memcpy(mirrored.mapping.start + offset, bytes.start, bytes.size);
-	memcpy(&mirror_find()->store, &profile_store, offsetof(struct profile_store, moments));
+	memcpy(&mirror_head()->store, &profile_store, offsetof(struct profile_store, moments));
 }
 
 void mirror_update_moments(void)
 {
-	struct mirror *mirror = mirror_find();
-
-	if (mirror)
-		memcpy(&mirror->store, &profile_store, sizeof(profile_store));
+	if (mirror_is_current())
+		memcpy(&mirror_head()->store, &profile_store, sizeof(profile_store));
 }
 
 void mirror_retire(void)
 {
-	struct mirror *mirror;
-
 	lock_acquire(&profile_store.lock);
-	mirror = (struct mirror *)(void *)mirrored.mapping.start;
-	if (mirror && mirrored.generation == fork_generation())
-		mirror->state = MIRROR_NEEDLESS;
+	if (mirror_is_ours())
+		mirror_head()->state = MIRROR_NEEDLESS;
 	lock_release(&profile_store.lock);
 }
 
@@ -124,7 +124,7 @@ static void mirror_fill(struct mirror *mirror)
 	lock_release(&profile_store.lock);
 }
 
-static void mirror_send(int post, struct mirror_fds fds)
+static bool mirror_send(int post, struct mirror_fds fds)
 {
 	union mirror_control control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fds)),
 						     .cmsg_level = SOL_SOCKET,
@@ -136,7 +136,7 @@ static void mirror_send(int post, struct mirror_fds fds)
 					.msg_controllen = sizeof(control) };
 
 	memcpy(control.bytes + CMSG_LEN(0), &fds, sizeof(fds));
-	sys_call(SYS_sendmsg, post, &message, MSG_NOSIGNAL);
+	return mirror_connect(post) && sys_call(SYS_sendmsg, post, &message, MSG_NOSIGNAL) > 0;
 }
 
 /* Where anything fails, or a filter might kill for these calls, the watcher still has the copies that it takes. */
@@ -152,9 +152,10 @@ void mirror_open(void)
 	post = (int)sys_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	fds = (struct mirror_fds){ (int)sys_call(SYS_memfd_create, "fallow-profile", MFD_CLOEXEC),
 				   (int)sys_call(SYS_pidfd_open, sys_call(SYS_getpid), 0) };
-	if (fds.process >= 0 && mirror_connect(post) && (mirror = mirror_map(fds.file))) {
+	if (fds.process >= 0 && (mirror = mirror_map(fds.file))) {
 		mirror_fill(mirror);
-		mirror_send(post, fds);
+		if (!mirror_send(post, fds))
+			mirror_retire();
 	}
 	io_close(fds.process);
 	io_close(fds.file);

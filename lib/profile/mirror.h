@@ -17,7 +17,7 @@
 enum mirror_state {
 	MIRROR_CURRENT,
 	MIRROR_STALE,	 /* it could not grow */
-	MIRROR_NEEDLESS, /* the process has written its own profile */
+	MIRROR_NEEDLESS, /* the process has written its own profile, or has no watcher */
 };
 
 /* This takes the place of the store's buckets. The entries follow at their own offsets. */

@@ -285,9 +285,15 @@ command_that_is_killed_at_once_replaces_the_file() {
 	for _ in 1 2 3 4 5; do
 		echo previous >profile
 		# shellcheck disable=SC2016
-		messages=$("$fallowctl" profile -o profile sh -c 'kill -s KILL $$' 2>&1) || :
+		messages=$("$fallowctl" profile -o profile sh -c 'kill -s KILL $$' 2>&1 <&-) || :
 		gzip -t <profile || fail "it left nothing: $messages"
 	done
+}
+
+children_of_a_signal_handler_finish_the_interrupted_sample() {
+	serve "$fallowctl" profile --interval 4K -o profile
+	ask handlers
+	finish
 }
 
 has_childs_profile() {
@@ -376,6 +382,7 @@ ktap_main \
 	command_that_is_killed_as_it_starts_leaves_a_profile \
 	command_that_is_killed_at_once_replaces_the_file \
 	child_that_is_born_and_killed_leaves_all_that_it_had \
+	children_of_a_signal_handler_finish_the_interrupted_sample \
 	wrapper_that_leaves_fallow_as_it_starts_replaces_no_file \
 	every_keeps_the_latest_until_the_process_writes_its_own \
 	standard_output_gets_only_the_commands_profile_and_the_options_of_run_apply \

@@ -144,6 +144,30 @@ static void fork_a_victim(void)
 	waitpid(child, NULL, 0);
 }
 
+static volatile sig_atomic_t handlers_child = -1;
+
+static void fork_in_handler(int number)
+{
+	(void)number;
+	handlers_child = fork();
+}
+
+/* Each child returns into malloc or free, and then leaves without a profile. */
+static void fork_amid_samples(void)
+{
+	signal(SIGALRM, fork_in_handler);
+	for (int i = 0, status; i < 1000; i++) {
+		handlers_child = -1;
+		ualarm(100, 0);
+		while (handlers_child < 0)
+			free(checked(malloc(20 * SIZE)));
+		if (!handlers_child)
+			syscall(SYS_exit_group, 0);
+		if (waitpid(handlers_child, &status, 0) < 0 || status)
+			abort();
+	}
+}
+
 static void expect_default_actions(void)
 {
 	struct sigaction action;
@@ -268,15 +292,25 @@ int main(void)
 		const char *name;
 		void (*play)(void);
 	} steps[] = {
-		{ "early\n", leak_early },	   { "late\n", leak_late },
-		{ "free\n", free_early },	   { "on\n", await_sampling },
-		{ "off\n", await_no_sampling },	   { "threads\n", start_threads },
-		{ "churn\n", churn_here },	   { "fork\n", fork_a_worker },
-		{ "victim\n", fork_a_victim },	   { "defaults\n", expect_default_actions },
-		{ "once\n", handle_once },	   { "compile\n", compile },
-		{ "generated\n", call_generated }, { "rust\n", rust_function },
-		{ "load\n", load_for_ever },	   { "filter\n", forbid_signalling },
-		{ "exec\n", start_again },	   { "managed\n", start_again_without_mincore },
+		{ "early\n", leak_early },
+		{ "late\n", leak_late },
+		{ "free\n", free_early },
+		{ "on\n", await_sampling },
+		{ "off\n", await_no_sampling },
+		{ "threads\n", start_threads },
+		{ "churn\n", churn_here },
+		{ "fork\n", fork_a_worker },
+		{ "victim\n", fork_a_victim },
+		{ "handlers\n", fork_amid_samples },
+		{ "defaults\n", expect_default_actions },
+		{ "once\n", handle_once },
+		{ "compile\n", compile },
+		{ "generated\n", call_generated },
+		{ "rust\n", rust_function },
+		{ "load\n", load_for_ever },
+		{ "filter\n", forbid_signalling },
+		{ "exec\n", start_again },
+		{ "managed\n", start_again_without_mincore },
 		{ "reuse\n", reuse_descriptors },
 	};
 

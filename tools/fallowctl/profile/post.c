@@ -2,7 +2,9 @@
 /* Anybody can connect, so nothing is accepted without the key. */
 #include "tools/fallowctl/profile/post.h"
 
+#include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <float.h>
 #include <poll.h>
 #include <string.h>
@@ -14,7 +16,10 @@
 #include "tools/fallowctl/launch/environment.h"
 
 /* For a process that has connected, and lost its core before it could send. */
-#define PATIENCE_MS 1000
+#define PATIENCE_MS 250
+
+/* Descriptors that wait here count against the limit of each of the user's processes that sends any, often 1,024. */
+#define BACKLOG 200
 
 static void post_close(struct post *post)
 {
@@ -27,15 +32,19 @@ struct post post_open(void)
 {
 	struct post post = { .socket = -1 };
 	struct sockaddr_un address;
+	int lowest;
 
 	if (prctl(PR_GET_SECCOMP) > 0 ||
 	    getrandom(&post.key, sizeof(post.key), 0) != sizeof(post.key))
 		return post;
 	post.key = post.key >> (64 - DBL_MANT_DIG) | 1; /* which a setting holds exactly */
 	address = mirror_address(getpid(), post.key);
-	post.socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	/* A standard descriptor may be closed, and the watcher replaces those. */
+	lowest = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	post.socket = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(lowest);
 	if (bind(post.socket, (const struct sockaddr *)&address, sizeof(address)) ||
-	    listen(post.socket, SOMAXCONN))
+	    listen(post.socket, BACKLOG))
 		post_close(&post);
 	else
 		environment_set("FALLOW_PROFILE_KEY", text_format("%lu", post.key));
@@ -80,7 +89,9 @@ bool post_receive(struct post *post, struct parcel *parcel)
 			return true;
 	}
 	/* Or it would be readable for ever. */
-	if (errno != EAGAIN)
+	if (errno != EAGAIN && post->socket >= 0) {
+		warn("warning: a process that starts from now on and is soon killed will leave no profile");
 		post_close(post);
+	}
 	return false;
 }

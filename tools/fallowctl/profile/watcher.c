@@ -54,7 +54,8 @@ struct watcher {
 	struct post post;
 	struct subject *subjects;
 	size_t count;
-	bool is_early; /* the pauses between copies were still growing at the last */
+	struct subject *dead; /* whose copies are yet to be saved */
+	bool is_early;	      /* the pauses between copies were still growing at the last */
 };
 
 #define watcher_for_each(subject, watcher) \
@@ -200,29 +201,42 @@ static void watcher_find_subjects(struct watcher *watcher)
 	pids_free(&self);
 }
 
-/* Whoever reads the command's messages must not have to wait for a daemon that it leaves behind. */
-static void watcher_bury(struct watcher *watcher, struct subject **link)
+/* Saving is slow, so this only settles what there is to save, and frees the descriptors. */
+static void watcher_note_death(struct watcher *watcher, struct subject **link)
 {
 	struct subject *subject = *link;
 	const enum task_end end = task_find_end(subject->pid, subject->pidfd);
-	const bool uses_mirror =
-		subject->mirror >= 0 && subject->directory >= 0 && end != TASK_EXITED;
 
-	if (uses_mirror)
-		fallow_profile_copy_catch_up(&subject->copy, subject->pid, subject->mirror);
+	watcher_read_events(watcher);
 	/* An early copy is often of a wrapper that has since called exec, so it needs a reason to be kept. */
-	if (uses_mirror || !watcher->is_early || end == TASK_KILLED)
-		subject_save(subject);
-	subject_forget(subject);
-	if (subject->pid == watcher->command)
-		child_discard(STDERR_FILENO);
+	if (subject->mirror >= 0 && subject->directory >= 0 && end != TASK_EXITED)
+		fallow_profile_copy_catch_up(&subject->copy, subject->pid, subject->mirror);
+	else if (watcher->is_early && end != TASK_KILLED)
+		subject_forget(subject);
+	close(subject->mirror);
+	close(subject->pidfd);
 	*link = subject->next;
 	watcher->count--;
-	close(subject->pidfd);
-	free(subject);
+	subject->next = watcher->dead;
+	watcher->dead = subject;
 }
 
-/* Waits for a death or a mirror. A mirror that was sent before a death is collected before the burial. */
+/* Saves one copy at most. Whoever reads the command's messages must not have to wait for a daemon that it leaves behind. */
+static void watcher_bury(struct watcher *watcher)
+{
+	for (bool has_saved = false; watcher->dead && !has_saved;) {
+		struct subject *subject = watcher->dead;
+
+		watcher->dead = subject->next;
+		has_saved = subject->copy;
+		subject_save(subject);
+		if (subject->pid == watcher->command)
+			child_discard(STDERR_FILENO);
+		free(subject);
+	}
+}
+
+/* Waits for a death or a mirror. One that was sent before a death is collected first. */
 static void watcher_await_news(struct watcher *watcher, uint64_t until)
 {
 	const size_t count = watcher->count;
@@ -236,11 +250,11 @@ static void watcher_await_news(struct watcher *watcher, uint64_t until)
 	news[count] = (struct pollfd){ .fd = watcher->post.socket, .events = POLLIN };
 	ppoll(news, count + 1, &rest, NULL);
 	watcher_collect_mirrors(watcher);
-	for (i = watcher->count; i > count; i--)
+	for (i = count; i < watcher->count; i++)
 		link = &(*link)->next;
 	for (i = 0; *link;) {
 		if (news[i++].revents)
-			watcher_bury(watcher, link);
+			watcher_note_death(watcher, link);
 		else
 			link = &(*link)->next;
 	}
@@ -259,7 +273,7 @@ static void watcher_run(struct watcher *watcher)
 	uint64_t pause = PAUSE_FIRST, next_copy = clock_now() + pause,
 		 next_save = period ? clock_now() + period : NEVER;
 
-	while (watcher->subjects) {
+	while (watcher->subjects || watcher->dead) {
 		const uint64_t used = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
 		if (clock_now() >= clock_earlier(next_copy, next_save)) {
@@ -275,9 +289,11 @@ static void watcher_run(struct watcher *watcher)
 			watcher_for_each(subject, watcher) subject_save(subject);
 			next_save = clock_now() + period;
 		}
-		watcher_await_news(watcher, clock_earlier(next_copy, next_save));
+		watcher_await_news(watcher,
+				   watcher->dead ? 0 : clock_earlier(next_copy, next_save));
+		watcher_bury(watcher);
 		/* A daemon's parent may have exited before the daemon has run at all. */
-		if (!watcher->subjects)
+		if (!watcher->subjects && !watcher->dead)
 			watcher_await_news(watcher, clock_now() + PAUSE_MIN);
 	}
 }
