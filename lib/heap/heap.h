@@ -85,4 +85,10 @@ static inline bool heap_has_young_collections(const struct fallow_heap *heap)
 	for (struct fallow_heap *local = (heap)->mutators.first_local; local; \
 	     (local) = (local)->mutators.next_local)
 
+/* Whether it is local and has never filled a nursery. It would rather take a fault than keep a page that it is not using. */
+static inline bool heap_is_small(const struct fallow_heap *heap)
+{
+	return !heap->kind.has_many_threads && !heap->spaces.has_grown;
+}
+
 #endif

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "profile/store.h"
+#include "profile/entries.h"
 
 #define PROFILE_COMMAND_MAX (4 * KIB)
 

@@ -12,8 +12,6 @@
 #define FIRST_SIZE (256 * KIB)
 #define NAME_KEPT 1023
 
-struct profile_store profile_store = { .lock = LOCK_INITIALIZER(RANK_PROFILE_STORE) };
-
 int profile_store_open(uint64_t interval)
 {
 	struct span mapping = { .size = FIRST_SIZE };

@@ -36,7 +36,7 @@ static enum fallow_collection collect_deepen(struct fallow_heap *heap, enum fall
 /* An old cycle leaves young objects where they are. That may be the wrong node, or a block too many. */
 static bool collect_is_young_first(const struct fallow_heap *heap)
 {
-	return !block_may_be_promoted(heap) || block_heap_is_small(heap);
+	return !block_may_be_promoted(heap) || heap_is_small(heap);
 }
 
 /* Deepens @outcome's kind to what is possible. */

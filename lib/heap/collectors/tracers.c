@@ -5,7 +5,6 @@
 #include "base/kernel/clock.h"
 #include "base/threads/fork.h"
 #include "heap/collectors/trace.h"
-#include "heap/spaces/block.h"
 #include "profile/sampler.h"
 
 #define NAP (50 * MICROSECOND)
@@ -56,7 +55,7 @@ bool tracers_give_own(struct fallow_heap *heap)
 
 void tracers_provide(struct fallow_heap *heap)
 {
-	if (heap->collectors.tracer || (block_heap_is_small(heap) && tracers_lend_spare(heap)))
+	if (heap->collectors.tracer || (heap_is_small(heap) && tracers_lend_spare(heap)))
 		return;
 	while (!tracers_give_own(heap) && !tracers_lend_spare(heap))
 		clock_sleep(NAP);
@@ -65,6 +64,6 @@ void tracers_provide(struct fallow_heap *heap)
 void tracers_withdraw(struct fallow_heap *heap)
 {
 	if (heap->collectors.tracer == &spare ||
-	    (block_heap_is_small(heap) && heap->collectors.phase == FALLOW_PHASE_IDLE))
+	    (heap_is_small(heap) && heap->collectors.phase == FALLOW_PHASE_IDLE))
 		tracers_drop(heap);
 }

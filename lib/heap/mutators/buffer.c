@@ -156,7 +156,7 @@ static size_t buffer_next_size(struct thread *thread, enum fallow_space space)
 	/* Under stress a collection is never far off, and more would be zeroed in vain. */
 	if (settings.stress)
 		return SWEEP_SMALL_MAX;
-	if (space != FALLOW_SPACE_YOUNG && block_heap_is_small(heap))
+	if (space != FALLOW_SPACE_YOUNG && heap_is_small(heap))
 		return OLD_BUFFER_IF_SMALL;
 	thread->buffer_size = size_clamp(size_min(2 * thread->buffer_size, align_down(share, KIB)),
 					 heap->kind.buffer_least, heap->kind.buffer_most);

@@ -8,7 +8,6 @@
 #include "heap/events.h"
 #include "heap/mutators/buffer.h"
 #include "heap/mutators/world.h"
-#include "heap/spaces/block.h"
 #include "heap/spaces/poison.h"
 #include "heap/spaces/walk.h"
 
@@ -101,8 +100,8 @@ void stop_end(struct thread *thread)
 	heap_for_each_referrer(referrer, thread->heap) {
 		if (unlikely(checkers.watch_memory))
 			poison_apply(referrer);
-		if (block_heap_is_small(referrer) &&
-		    referrer->collectors.phase == FALLOW_PHASE_IDLE && !settings.verify)
+		if (heap_is_small(referrer) && referrer->collectors.phase == FALLOW_PHASE_IDLE &&
+		    !settings.verify)
 			walk_drop_indexes(referrer);
 		referrer->mutators.is_busy = false;
 	}

@@ -112,11 +112,6 @@ bool block_heaps_are_many(void)
 	return relaxed_load(&block_heap_count) > FEW_HEAPS;
 }
 
-bool block_heap_is_small(const struct fallow_heap *heap)
-{
-	return !heap->kind.has_many_threads && !heap->spaces.has_grown;
-}
-
 /* None is kept while memory may run short, since nobody else could free it. */
 static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 {
@@ -127,7 +122,7 @@ static void block_keep_spare(struct fallow_heap *heap, struct region *region)
 		region_free(region);
 		return;
 	}
-	region->zeroed = block_heap_is_small(heap) && block_heaps_are_many() && !settings.stress &&
+	region->zeroed = heap_is_small(heap) && block_heaps_are_many() && !settings.stress &&
 			 !adoption_discard(region->span);
 	list_push_front(&spaces->spares, &region->link);
 	spaces->spare_count++;
@@ -143,8 +138,8 @@ static enum region_use block_use(const struct fallow_heap *heap, enum fallow_spa
 	const size_t gap = align_up(size, GC_BLOCK_SIZE) - size;
 
 	if (size == GC_BLOCK_SIZE &&
-	    (block_heap_is_small(heap) || (account != FALLOW_SPACE_YOUNG &&
-					   heap->spaces.of[account].committed <= GC_BLOCK_SIZE)))
+	    (heap_is_small(heap) || (account != FALLOW_SPACE_YOUNG &&
+				     heap->spaces.of[account].committed <= GC_BLOCK_SIZE)))
 		return REGION_USE_SPARSE;
 	return size < region_large_size() && gap <= size / GAP_SHARE ? REGION_USE_DENSE :
 								       REGION_USE_UNKNOWN;
@@ -183,7 +178,7 @@ static struct region *block_take_region(struct fallow_heap *heap, enum fallow_sp
 /* Marking reads before it writes, so an untouched page of marks would cost an old collection two faults. */
 static void block_touch_marks(const struct gc_block *block)
 {
-	if (!block->is_huge && !block_heap_is_small(heap_of_block(block)))
+	if (!block->is_huge && !heap_is_small(heap_of_block(block)))
 		__atomic_fetch_or(gc_bitmap_of(GC_MARKED, block->span.start), 0, __ATOMIC_RELAXED);
 }
 
@@ -409,7 +404,7 @@ size_t block_sweep(struct gc_block *block)
 	ASSERT(!gc_block_is_immortal(block));
 	if (*role == GC_ROLE_MARK && !block->is_huge) {
 		is_empty = !gc_bitmap_adopt_marks(block);
-		if (block_heap_is_small(heap))
+		if (heap_is_small(heap))
 			gc_metadata_discard_bits(GC_MARKED, block->span);
 		block_forget_crossings(block);
 	}

@@ -82,9 +82,6 @@ bool block_drop_dead(struct gc_block *block);
 extern _Atomic size_t block_heap_count;
 bool block_heaps_are_many(void);
 
-/* Whether it is local and has never filled a nursery. It would rather take a fault than keep a page that it is not using. */
-bool block_heap_is_small(const struct fallow_heap *heap);
-
 /* Frees the heap's spare regions; or those and all its blocks. */
 void block_drop_spares(struct fallow_heap *heap);
 void block_release_all(struct fallow_heap *heap);

@@ -2,7 +2,8 @@
 /* Gives read-only blocks their marks, and takes them away. */
 #include "heap/spaces/read-only.h"
 
-#include "heap/spaces/block.h"
+#include "gc/bitmap.h"
+#include "gc/block.h"
 
 /* A huge block's one object starts there too. */
 static struct span read_only_head(const struct gc_block *block)
@@ -12,7 +13,7 @@ static struct span read_only_head(const struct gc_block *block)
 
 void read_only_add_block(struct fallow_heap *heap, const struct gc_block *block)
 {
-	if (block_heap_is_small(heap) && !heap->spaces.condemned)
+	if (heap_is_small(heap) && !heap->spaces.condemned)
 		heap->spaces.has_unmarked_read_only = true;
 	else
 		gc_bitmap_set(GC_MARKED, read_only_head(block));
@@ -40,7 +41,7 @@ void read_only_begin_marking(struct fallow_heap *heap)
 void read_only_end_marking(struct fallow_heap *heap)
 {
 	ASSERT(!heap->spaces.condemned);
-	if (!block_heap_is_small(heap))
+	if (!heap_is_small(heap))
 		return;
 	gc_for_each_block(block, &heap->blocks) {
 		if (!gc_block_is_immortal(block))

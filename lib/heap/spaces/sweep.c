@@ -135,7 +135,7 @@ static struct gc_block *sweep_next_block(struct fallow_heap *heap,
 		block = sweep_dequeue(space, &space->partial, least, TRIES_BEFORE_GROWING);
 	if (!block && least <= GC_BLOCK_SIZE / 16 &&
 	    (!young || (block_may_be_promoted(heap) && !heap->roots.written.tracker.is_open &&
-			!block_heap_is_small(heap))))
+			!heap_is_small(heap))))
 		block = sweep_dequeue(space, &space->sparse, least, TRIES_BEFORE_GROWING);
 	*fresh = !block;
 	if (!block)
