@@ -6,6 +6,9 @@
 
 #include "selftests/libgc/support/watch.h"
 
+/* With a pause goal, the number of collections depends on how long each has taken. */
+#define UNTIMED .env = { "FALLOW_PAUSE=off" }
+
 static size_t waiting, most_waiting;
 
 static void finalize(void *object, void *data)
@@ -68,7 +71,7 @@ TEST(weight_of_zero_leaves_finalizers_out_of_the_pace)
 	EXPECT_LE(10000, most_waiting);
 }
 
-TEST(cycles_that_are_never_finalized_count_as_live)
+TEST_WITH(cycles_that_are_never_finalized_count_as_live, UNTIMED)
 {
 	for (size_t i = 0; i < 300000; i++) {
 		void **object = new_finalizable(NULL);
@@ -78,7 +81,7 @@ TEST(cycles_that_are_never_finalized_count_as_live)
 	EXPECT_GE(40, GC_get_gc_no());
 }
 
-TEST(dead_chain_that_would_take_for_ever_counts_as_live)
+TEST_WITH(dead_chain_that_would_take_for_ever_counts_as_live, UNTIMED)
 {
 	GC_disable();
 	drop_chains(200000, 200000);
