@@ -314,6 +314,19 @@ static void collect_fully(void)
 }
 
 /* With pages of 4 KiB, that is 32 KiB. The rest is for the classes, and the tables that all heaps share. */
+static void expect_eight_pages_after_each(void (*const *acts)(void), size_t count)
+{
+	static struct world actors[ACTORS];
+	const size_t before = process_resident();
+
+	open_actors(actors);
+	for (size_t i = 0; i < count; i++) {
+		for_each_actor(actors, acts[i]);
+		EXPECT_LE(process_resident() - before,
+			  (ACTORS * 8 + 32) * process_page_size() * SCALE * SCALE);
+	}
+}
+
 TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 {
 	static void (*const acts[])(void) = {
@@ -321,15 +334,8 @@ TEST(small_heap_among_many_takes_eight_pages_with_objects_in_three_spaces)
 		keep_a_few, collect_fully, keep_one_that_is_old, keep_one_that_cannot_move,
 		keep_a_few
 	};
-	static struct world actors[ACTORS];
-	const size_t before = process_resident();
 
-	open_actors(actors);
-	for (size_t i = 0; i < ARRAY_SIZE(acts); i++) {
-		for_each_actor(actors, acts[i]);
-		EXPECT_LE(process_resident() - before,
-			  (ACTORS * 8 + 32) * process_page_size() * SCALE * SCALE);
-	}
+	expect_eight_pages_after_each(acts, ARRAY_SIZE(acts));
 }
 
 static void keep_one_that_is_read_only(void)
@@ -364,15 +370,8 @@ TEST(small_heap_takes_no_more_with_read_only_objects_too)
 					      keep_a_few,
 					      keep_one_that_is_old,
 					      seal };
-	static struct world actors[ACTORS];
-	const size_t before = process_resident();
 
-	open_actors(actors);
-	for (size_t i = 0; i < ARRAY_SIZE(acts); i++) {
-		for_each_actor(actors, acts[i]);
-		EXPECT_LE(process_resident() - before,
-			  (ACTORS * 8 + 32) * process_page_size() * SCALE * SCALE);
-	}
+	expect_eight_pages_after_each(acts, ARRAY_SIZE(acts));
 }
 
 TEST_HARNESS_MAIN
