@@ -21,8 +21,8 @@ LIB_SOURCES := $(filter-out lib/base/port/glibc% lib/malloc/tune.c \
 	$(call sources_in,lib/base lib/service numa lib/region lib/malloc uffd)) \
 	lib/dump/descriptor.c
 WRAPPER_SOURCES := lib/preload/wrapper.c lib/preload/wrappers.c
-PRELOAD_SOURCES := $(filter-out %/cold.c %/extras.c %/signals.c,$(wildcard lib/malloc/preload/*.c)) \
-	lib/malloc/preload/musl/absent.c
+PRELOAD_SOURCES := $(filter-out %/cold.c %/exec.c %/extras.c %/signals.c, \
+	$(wildcard lib/malloc/preload/*.c)) lib/malloc/preload/musl/absent.c
 ARCHIVE_SOURCES := lib/malloc/preload/musl/mount.c
 MALLOC_NAME := libfallow-malloc-musl
 endif

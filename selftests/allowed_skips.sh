@@ -55,6 +55,10 @@ lacks_huge_pages() {
 		grep -v '\[inherit]' | head -n 1 | grep -q '\[never]'
 }
 
+is_container() {
+	[ "$(readlink /proc/self/ns/pid)" != 'pid:[4026531836]' ]
+}
+
 is_no_guest() {
 	[ -z "${SELFTEST_GUEST:-}" ]
 }
@@ -123,7 +127,8 @@ allow 'tools:stats_server *' "there is no stats server under this machine's filt
 allow 'tools:probes *' 'root may not set uprobes here'
 allow 'pager:cancelling *' 'this process may not * time namespace'
 allow 'code:perf.sh *' 'this user may not run perf record'
-allow 'tools:production *' 'the machine has a seccomp filter' has_filter
+allow 'tools:watcher.sh *' 'this user may not create these namespaces'
+allow 'tools:watcher.sh *' 'the machine is a container' is_container
 allow 'cold:failures *' 'under a filter no timer is set' has_filter
 allow 'cold:stops *' 'under a filter there is no proxy' has_filter
 allow 'cold:holds *' 'under a filter, cold pages need huge pages to be allowed' has_filter

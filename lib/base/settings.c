@@ -201,16 +201,6 @@ static bool settings_read_profile_pid(const char *value)
 	return true;
 }
 
-static bool settings_read_profile_inode(const char *value)
-{
-	return parse_is_off(value) || parse_count(value, &settings.profile_inode);
-}
-
-static bool settings_read_profile_key(const char *value)
-{
-	return parse_is_off(value) || parse_count(value, &settings.profile_key);
-}
-
 static bool settings_read_numa(const char *value)
 {
 	static char text[SETTINGS_NUMA_MAX];
@@ -223,13 +213,14 @@ static bool settings_read_numa(const char *value)
 	return true;
 }
 
-/* Each has one of @read, @path and @is_on. */
+/* Each has one of @read, @path, @is_on and @number. */
 static const struct setting {
 	const char *name;
 	const char *expected;
 	bool (*read)(const char *value);
 	struct filename *path;
 	bool *is_on;
+	uint64_t *number; /* which "off" leaves at 0 */
 } known[] = {
 	{ "FALLOW_PAGER", "auto, uffd, faults, thread or off", .read = settings_read_pager },
 	{ "FALLOW_LIMIT", "a size from 1M up, such as 512M, or none", .read = settings_read_limit },
@@ -248,11 +239,12 @@ static const struct setting {
 	{ "FALLOW_STATS", "a shorter path", .path = &settings.stats },
 	{ "FALLOW_HEAP_DUMP", "a shorter path", .path = &settings.heap_dump },
 	{ "FALLOW_PROFILE", "a shorter path", .path = &settings.profile },
+	{ "FALLOW_PROFILE_FILTERS", "a number", .number = &settings.profile_filters },
 	{ "FALLOW_PROFILE_FORMAT", "pprof or folded", .read = settings_read_profile_format },
-	{ "FALLOW_PROFILE_INODE", "an inode's number", .read = settings_read_profile_inode },
+	{ "FALLOW_PROFILE_INODE", "an inode's number", .number = &settings.profile_inode },
 	{ "FALLOW_PROFILE_INTERVAL", "a size from 4K to 1G",
 	  .read = settings_read_profile_interval },
-	{ "FALLOW_PROFILE_KEY", "a number", .read = settings_read_profile_key },
+	{ "FALLOW_PROFILE_KEY", "a number", .number = &settings.profile_key },
 	{ "FALLOW_PROFILE_PID", "a process's id", .read = settings_read_profile_pid },
 	{ "FALLOW_PROFILE_REQUIRED", "on or off", .is_on = &settings.profile_required },
 };
@@ -282,6 +274,8 @@ static bool settings_read(const char *entry)
 		return setting;
 	if (setting->path)
 		return settings_read_path(setting->path, value);
+	if (setting->number)
+		return parse_is_off(value) || parse_count(value, setting->number);
 	return setting->is_on ? settings_read_switch(setting->is_on, value) : setting->read(value);
 }
 

@@ -2,6 +2,8 @@
 /* Copies a profile store that may be growing, from a process's memory or from its server. */
 #include "dump/copy.h"
 
+#include <string.h>
+
 #include "base/files/io.h"
 #include "base/kernel/dispose.h"
 #include "base/kernel/sys.h"
@@ -65,17 +67,18 @@ static int copy_from_server(struct profile_store *copy, pid_t pid)
 	return result;
 }
 
-int copy_from_mirror(struct profile_store *copy, const struct mirror *mirror, int file)
+/* Only its head is kept mapped, since the watcher may hold thousands. */
+int copy_from_mirror(struct profile_store *copy, struct mirror_view mirror)
 {
+	struct span whole = { .start = (char *)mirror.head };
 	int result;
 
-	*copy = mirror->store;
-	if ((result = copy_make_room(copy, 0)))
+	*copy = mirror.head->store;
+	whole.size = copy->used = size_min(copy->used, mirror.file_size);
+	if ((result = copy_make_room(copy, 0)) || (result = sys_alias(whole, &whole.start)))
 		return result;
-	return sys_call(SYS_pread64, file, copy->mapping.start, copy->used, 0L) ==
-			       (long)copy->used ?
-		       0 :
-		       -EIO;
+	memcpy(copy->mapping.start, whole.start, copy->used);
+	return sys_unmap(whole);
 }
 
 int copy_profile_store(struct profile_store *copy, const struct process *process)

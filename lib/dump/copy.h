@@ -6,13 +6,11 @@
 #include "dump/process.h"
 #include "profile/mirror.h"
 
-/* Returns -ENODATA if the process is not sampling. Whatever it returns, copy_free() must follow. */
+/* These return -ENODATA if the process is not sampling. Whatever they return, copy_free() must follow. */
 int copy_profile_store(struct profile_store *copy, const struct process *process);
+int copy_from_mirror(struct profile_store *copy, struct mirror_view mirror);
 
 /* Also takes one that is all zeros. */
 void copy_free(struct profile_store *copy);
-
-/* Likewise, from the @file whose start has been read into @mirror. */
-int copy_from_mirror(struct profile_store *copy, const struct mirror *mirror, int file);
 
 #endif

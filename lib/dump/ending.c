@@ -69,6 +69,7 @@ static void ending_write(void)
 		return;
 	}
 	message_warn("FALLOW_PROFILE: %s", error.message);
+	fallow_mirror_note_leaving();
 	if (is_owner && settings.profile_required)
 		failed_in = getpid();
 }
@@ -91,17 +92,21 @@ static _Noreturn void ending_stand_by(void)
 
 static void ending_write_at_exit(UNUSED void *unused)
 {
-	if (!ending_may_write())
+	if (!ending_may_write()) {
+		fallow_mirror_note_leaving();
 		return;
+	}
 	if (dying == getpid())
 		ending_stand_by();
 	if (atomic_exchange(&written_by, getpid()) == getpid())
 		return;
-	if (sampler_was_interrupted())
+	if (sampler_was_interrupted()) {
 		message_warn(
 			"no profile is written: the process is exiting from a signal that interrupted Fallow");
-	else
+		mirror_retire();
+	} else {
 		ending_write();
+	}
 	is_whole_in = getpid();
 	if (dying == getpid())
 		ending_stand_by();

@@ -95,8 +95,9 @@ static struct symbols *profile_open_module(const struct profile *profile,
 {
 	const char *path = profile_name(profile, module->path);
 	/* A host that writes its own profile must not be made to use the network. */
-	const enum symbols_search search =
-		profile->process.pid == getpid() ? SYMBOLS_BY_BUILD_ID : SYMBOLS_ANYWHERE;
+	const enum symbols_search search = profile->needs_no_lines ? SYMBOLS_WITHOUT_LINES :
+					   profile->process.pid == getpid() ? SYMBOLS_BY_BUILD_ID :
+									      SYMBOLS_ANYWHERE;
 	struct symbols *symbols = NULL;
 	char *inside = NULL;
 
@@ -325,19 +326,19 @@ int profile_open(struct profile *profile, pid_t pid, struct window window,
 	return result;
 }
 
-int profile_take_mirror(struct profile *profile, pid_t pid, const struct mirror *mirror, int file)
+int profile_take_mirror(struct profile *profile, pid_t pid, struct mirror_view mirror)
 {
 	struct profile_store *store = &profile->profile_store;
 	int result;
 
 	if (!profile->process.pid) {
 		profile->process = (struct process){ .pid = pid, .reader = pid, .memory = -EBADF };
-		memcpy(profile->command, mirror->arguments, PROFILE_COMMAND_MAX - 1);
+		memcpy(profile->command, mirror.head->arguments, PROFILE_COMMAND_MAX - 1);
 		profile_join_command(profile, PROFILE_COMMAND_MAX - 1);
 		profile_string(profile, "");
 	}
 	copy_free(store);
-	if ((result = copy_from_mirror(store, mirror, file)))
+	if ((result = copy_from_mirror(store, mirror)))
 		return result;
 	if (store->moment_count && store->moments[store->moment_count - 1].time > profile->now.time)
 		profile->now = store->moments[store->moment_count - 1];

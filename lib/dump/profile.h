@@ -34,6 +34,7 @@ struct profile {
 	struct process process;
 	struct profile_store profile_store;
 	uint32_t window; /* the one whose sites are wanted, or 0 for all */
+	bool needs_no_lines;
 	char command[PROFILE_COMMAND_MAX];
 	struct perf_maps perf_maps;
 	struct vector nameless;	    /* locations that no symbol covers */
@@ -56,8 +57,8 @@ struct profile {
 int profile_open(struct profile *profile, pid_t pid, struct window window,
 		 struct fallow_error *error);
 
-/* Gives @profile, which is open or all zeros, the store of the @mirror that process @pid has left in @file. */
-int profile_take_mirror(struct profile *profile, pid_t pid, const struct mirror *mirror, int file);
+/* Gives @profile, which is open or all zeros, the store in process @pid's @mirror. */
+int profile_take_mirror(struct profile *profile, pid_t pid, struct mirror_view mirror);
 
 /* Finds the sites, and names their frames. */
 int profile_resolve(struct profile *profile, struct fallow_error *error);

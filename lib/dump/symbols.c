@@ -123,7 +123,8 @@ struct symbols *symbols_open(const char *path, enum symbols_search search)
 						    libdw.dwfl_standard_find_debuginfo :
 						    libdw.dwfl_build_id_find_debuginfo;
 	/* The C library is in every stack, and its lines take a tenth of a second to unpack. */
-	symbols->has_lines = search == SYMBOLS_ANYWHERE || strcmp(basename(path), LIBC_SO) != 0;
+	symbols->has_lines = search == SYMBOLS_ANYWHERE || (search == SYMBOLS_BY_BUILD_ID &&
+							    strcmp(basename(path), LIBC_SO) != 0);
 	symbols->session = libdw.dwfl_begin(&symbols->callbacks);
 	if (symbols->session)
 		symbols->module = libdw.dwfl_report_elf(symbols->session, path, path, -1, 0, true);

@@ -22,7 +22,8 @@ int symbols_load(struct fallow_error *error);
 
 /* Where a file's separate debug information is looked for. */
 enum symbols_search {
-	SYMBOLS_BY_BUILD_ID, /* under /usr/lib/debug, and without the C library's lines */
+	SYMBOLS_WITHOUT_LINES, /* under /usr/lib/debug, and only for names, which is quick and small */
+	SYMBOLS_BY_BUILD_ID, /* there too, with lines for all but the C library */
 	SYMBOLS_ANYWHERE, /* also beside the file, and on the servers that DEBUGINFOD_URLS names */
 };
 

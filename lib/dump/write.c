@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "dump/pprof.h"
@@ -51,28 +50,30 @@ int fallow_profile_copy_take(struct profile **copy, pid_t pid, struct window win
 	return result;
 }
 
-void fallow_profile_copy_catch_up(struct profile **copy, pid_t pid, int mirror)
+int fallow_profile_copy_catch_up(struct profile **copy, pid_t pid, struct mirror_view mirror)
 {
-	struct mirror head;
+	int result;
 
-	if (pread(mirror, &head, sizeof(head), 0) != sizeof(head) || head.size != sizeof(head) ||
-	    (head.state == MIRROR_STALE && *copy))
-		return;
+	if (*copy && mirror.head->is_stale)
+		return 0;
 	if (!*copy)
 		*copy = calloc(1, sizeof(**copy));
-	if (*copy &&
-	    (head.state == MIRROR_NEEDLESS || profile_take_mirror(*copy, pid, &head, mirror))) {
+	result = *copy ? profile_take_mirror(*copy, pid, mirror) : -ENOMEM;
+	if (result) {
 		fallow_profile_copy_free(*copy);
 		*copy = NULL;
 	}
+	return result;
 }
 
 int fallow_profile_copy_save(struct profile *copy, const struct profile_destination *to,
 			     struct fallow_error *error)
 {
-	int result = profile_resolve(copy, error);
 	struct sink sink;
+	int result;
 
+	copy->needs_no_lines = to->is_hasty;
+	result = profile_resolve(copy, error);
 	if (result || (to->format == FALLOW_PROFILE_PPROF && (result = pprof_load(error))) ||
 	    (result = sink_open(&sink, to->path, error)))
 		return result;

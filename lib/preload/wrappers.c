@@ -24,6 +24,7 @@
 #include "cold/host.h"
 #include "preload/rebind.h"
 #include "preload/wrapper.h"
+#include "profile/mirror.h"
 #include "region/reclaim.h"
 #include "region/taint.h"
 #include "service/privilege.h"
@@ -229,6 +230,8 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 		return fallow_privilege_change(change, wrapper_call, call);
 	if (number == SYS_vmsplice)
 		fallow_taint_note_splice();
+	if (number == SYS_exit_group || number == SYS_execve || number == SYS_execveat)
+		fallow_mirror_note_leaving();
 	result = unlikely(fallow_cold_is_wanted()) ?
 			 wrapper_call_beside_cold(call, number, arguments) :
 			 wrapper_call(call);

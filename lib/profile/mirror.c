@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps the mirror. A child leaves its parent's mapped, since a call that a signal has interrupted may be writing there. */
+/* Keeps the mirror. A child inherits its parent's mapping, and stops writing there as the fork is noticed. */
 #include "profile/mirror.h"
 
 #include <linux/memfd.h>
@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 
 #include "base/files/io.h"
-#include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/settings.h"
@@ -16,148 +15,195 @@
 #define GROWTH_STEP (64 * KIB)
 
 static struct {
-	struct span mapping;
-	unsigned int generation; /* of the process that it is for */
+	struct mirror
+		*_Atomic head; /* NULL while it moves, for a signal handler's or a child's sake */
+	size_t size;	       /* of the mapping */
+	/* Of the process that it is for. */
+	unsigned int generation;
+	_Atomic pid_t pid;
 } mirrored;
 
-static struct mirror *mirror_head(void)
-{
-	return (struct mirror *)(void *)mirrored.mapping.start;
-}
-
-static bool mirror_is_ours(void)
+static struct mirror *mirror_own(void)
 {
 	lock_assert_held(&profile_store.lock);
-	return mirror_head() && mirrored.generation == fork_generation();
+	return mirrored.generation == fork_generation() ? mirrored.head : NULL;
 }
 
-static bool mirror_is_current(void)
+/* Returns NULL if it cannot. New pages are populated, since a fault that found no memory would be SIGBUS. */
+static struct mirror *mirror_reach(struct mirror *head, size_t end)
 {
-	return mirror_is_ours() && mirror_head()->state == MIRROR_CURRENT;
-}
-
-/* Its pages are populated here, since a fault that found no memory for one would be SIGBUS. */
-static bool mirror_reach(size_t end)
-{
-	const struct span old = mirrored.mapping;
-	const size_t size = align_up(end, GROWTH_STEP);
+	const size_t old_size = mirrored.size, size = align_up(end, GROWTH_STEP);
 	long start;
 
-	if (end <= old.size)
-		return true;
-	if (seccomp_is_expected() ||
-	    (start = sys_call(SYS_mremap, old.start, old.size, size, MREMAP_MAYMOVE)) < 0)
-		return false;
-	mirrored.mapping = (struct span){ (char *)start, size };
-	return !sys_call(SYS_madvise, (char *)start + old.size, size - old.size,
-			 MADV_POPULATE_WRITE);
+	if (end <= old_size)
+		return head;
+	if (seccomp_is_expected())
+		return NULL;
+	mirrored.head = NULL;
+	start = sys_call(SYS_mremap, head, old_size, size, MREMAP_MAYMOVE);
+	mirrored.size = start < 0 ? old_size : size;
+	mirrored.head = head = start < 0 ? head : (struct mirror *)start;
+	return start < 0 || sys_call(SYS_madvise, start + (long)old_size, size - old_size,
+				     MADV_POPULATE_WRITE) ?
+		       NULL :
+		       head;
 }
 
 void mirror_update(struct span bytes)
 {
-	const size_t offset = (size_t)(bytes.start - profile_store.mapping.start);
+	struct mirror *head = mirror_own();
 
-	if (!mirror_is_current())
+	if (!head || head->is_stale)
 		return;
-	if (!mirror_reach(profile_store.used)) {
-		mirror_head()->state = MIRROR_STALE;
+	head = mirror_reach(head, profile_store.used);
+	if (!head) {
+		mirrored.head->is_stale = true;
 		return;
 	}
-	memcpy(mirrored.mapping.start + offset, bytes.start, bytes.size);
-	memcpy(&mirror_head()->store, &profile_store, offsetof(struct profile_store, moments));
+	memcpy((char *)head + (bytes.start - profile_store.mapping.start), bytes.start, bytes.size);
+	memcpy(&head->store, &profile_store, offsetof(struct profile_store, moments));
 }
 
 void mirror_update_moments(void)
 {
-	if (mirror_is_current())
-		memcpy(&mirror_head()->store, &profile_store, sizeof(profile_store));
+	struct mirror *head = mirror_own();
+
+	if (head && !head->is_stale)
+		memcpy(&head->store, &profile_store,
+		       offsetof(struct profile_store, moments) +
+			       profile_store.moment_count * sizeof(struct moment));
+}
+
+/* Under a late filter getpid() may be fatal, and without it this might be the child of vfork(). */
+static void mirror_report(int retirements, bool may_have_left)
+{
+	const bool is_unsure = seccomp_late_filter == SECCOMP_ARRIVED,
+		   must_lock = !lock_is_mine(&profile_store.lock);
+	struct mirror *head;
+
+	if (!mirrored.pid || (!is_unsure && mirrored.pid != sys_call(SYS_getpid)))
+		return;
+	fork_notice();
+	lock_order_suspend();
+	if (must_lock)
+		lock_acquire(&profile_store.lock);
+	head = mirror_own();
+	if (head && (may_have_left || is_unsure))
+		head->may_have_left = true;
+	else if (head)
+		head->retirements += retirements;
+	if (must_lock)
+		lock_release(&profile_store.lock);
+	lock_order_resume();
 }
 
 void mirror_retire(void)
 {
-	lock_acquire(&profile_store.lock);
-	if (mirror_is_ours())
-		mirror_head()->state = MIRROR_NEEDLESS;
-	lock_release(&profile_store.lock);
+	mirror_report(1, false);
 }
 
-/* It was the command's own process that began to listen. Another's socket would learn this one's addresses. */
-static bool mirror_connect(int post)
+void mirror_recall(void)
 {
-	const struct sockaddr_un address =
-		mirror_address(settings.profile_pid, settings.profile_key);
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	return !sys_call(SYS_connect, post, &address, sizeof(address)) &&
-	       !sys_call(SYS_getsockopt, post, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-	       peer.pid == settings.profile_pid;
+	mirror_report(-1, false);
 }
 
-/* Making a file longer than the limit would be SIGXFSZ. */
-static struct mirror *mirror_map(int file)
+void fallow_mirror_note_leaving(void)
+{
+	mirror_report(0, true);
+}
+
+/* It is as long as any store, or as the limit on file size allows: passing that would be SIGXFSZ. */
+static int mirror_create(void)
 {
 	struct rlimit limit;
-	long start;
+	const int file =
+		(int)sys_call(SYS_memfd_create, "fallow-profile", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	if (sys_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) ||
-	    limit.rlim_cur < PROFILE_STORE_SIZE_MAX ||
-	    sys_call(SYS_ftruncate, file, PROFILE_STORE_SIZE_MAX) ||
-	    (start = sys_call(SYS_mmap, NULL, PROFILE_STORE_FIRST, PROT_READ | PROT_WRITE,
-			      MAP_SHARED, file, 0L)) < 0)
-		return NULL;
-	if (!sys_call(SYS_madvise, start, PROFILE_STORE_FIRST, MADV_POPULATE_WRITE))
-		return (struct mirror *)start;
-	sys_call(SYS_munmap, start, PROFILE_STORE_FIRST);
-	return NULL;
+	if (!sys_call(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) &&
+	    !sys_call(SYS_ftruncate, file, size_min(limit.rlim_cur, PROFILE_STORE_SIZE_MAX)))
+		return file;
+	io_close(file);
+	return -1;
 }
 
-static void mirror_fill(struct mirror *mirror)
+/* Populating fails past the end of the file. */
+static struct mirror *mirror_map(int file, size_t size)
 {
-	mirror->size = sizeof(*mirror);
-	io_read_text("/proc/self/cmdline", mirror->arguments, sizeof(mirror->arguments));
-	lock_acquire(&profile_store.lock);
-	mirrored = (typeof(mirrored)){ { (char *)mirror, PROFILE_STORE_FIRST }, fork_generation() };
+	const long start =
+		sys_call(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+	struct mirror *head = (struct mirror *)start;
+
+	if (start < 0)
+		return NULL;
+	if (sys_call(SYS_madvise, start, size, MADV_POPULATE_WRITE)) {
+		sys_call(SYS_munmap, start, size);
+		return NULL;
+	}
+	head->size = sizeof(*head);
+	io_read_text("/proc/self/cmdline", head->arguments, sizeof(head->arguments));
+	return head;
+}
+
+static void mirror_drop(void)
+{
+	struct mirror *head = atomic_exchange(&mirrored.head, NULL);
+
+	lock_assert_held(&profile_store.lock);
+	if (head)
+		sys_call(SYS_munmap, head, mirrored.size);
+}
+
+static void mirror_fill(int file)
+{
+	mirror_drop();
+	mirrored.size = align_up(profile_store.used, GROWTH_STEP);
+	mirrored.pid = (pid_t)sys_call(SYS_getpid);
+	mirrored.head = mirror_map(file, mirrored.size);
 	mirror_update((struct span){ profile_store.mapping.start + PROFILE_STORE_FIRST,
 				     profile_store.used - PROFILE_STORE_FIRST });
 	mirror_update_moments();
-	lock_release(&profile_store.lock);
-}
-
-static bool mirror_send(int post, struct mirror_fds fds)
-{
-	union mirror_control control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fds)),
-						     .cmsg_level = SOL_SOCKET,
-						     .cmsg_type = SCM_RIGHTS } };
-	struct iovec key = { &settings.profile_key, sizeof(settings.profile_key) };
-	const struct msghdr message = { .msg_iov = &key,
-					.msg_iovlen = 1,
-					.msg_control = &control,
-					.msg_controllen = sizeof(control) };
-
-	memcpy(control.bytes + CMSG_LEN(0), &fds, sizeof(fds));
-	return mirror_connect(post) && sys_call(SYS_sendmsg, post, &message, MSG_NOSIGNAL) > 0;
 }
 
 /* Where anything fails, or a filter might kill for these calls, the watcher still has the copies that it takes. */
 void mirror_open(void)
 {
-	struct mirror_fds fds;
-	struct mirror *mirror;
-	int post;
+	static _Atomic unsigned int tried; /* one more than the last generation that did */
+	const unsigned int generation = fork_generation();
+	bool is_filled;
+	int file;
 
-	if (!settings.profile_key || !profile_store.is_lasting || seccomp_is_expected() ||
-	    seccomp_is_active() || fork_arm())
+	if (!settings.profile_key || !profile_store.is_lasting || tried == generation + 1 ||
+	    atomic_exchange(&tried, generation + 1) == generation + 1 ||
+	    seccomp_filters_at_start() != settings.profile_filters || seccomp_has_arrived() ||
+	    fork_arm())
 		return;
-	post = (int)sys_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	fds = (struct mirror_fds){ (int)sys_call(SYS_memfd_create, "fallow-profile", MFD_CLOEXEC),
-				   (int)sys_call(SYS_pidfd_open, sys_call(SYS_getpid), 0) };
-	if (fds.process >= 0 && (mirror = mirror_map(fds.file))) {
-		mirror_fill(mirror);
-		if (!mirror_send(post, fds))
-			mirror_retire();
+	file = mirror_create();
+	lock_acquire(&profile_store.lock);
+	/* A signal handler may have forked, and then the file is the parent's. */
+	if (generation == fork_generation()) {
+		mirrored.generation = generation;
+		mirror_fill(file);
 	}
-	io_close(fds.process);
-	io_close(fds.file);
-	io_close(post);
+	is_filled = mirror_own() && generation == fork_generation();
+	lock_release(&profile_store.lock);
+	if (is_filled && !handover_send(file)) {
+		lock_acquire(&profile_store.lock);
+		mirror_drop();
+		lock_release(&profile_store.lock);
+	}
+	io_close(file);
+}
+
+int fallow_mirror_rehearse(struct post_name post)
+{
+	const int file = mirror_create();
+	struct mirror *head = mirror_map(file, GROWTH_STEP);
+
+	handover_prepare(post);
+	mirrored.size = GROWTH_STEP;
+	/* A process that knows the listener by its id would not ask for its own user. */
+	return head && mirror_reach(head, 2 * GROWTH_STEP) && sys_call(SYS_geteuid) >= 0 &&
+			       handover_send(file) ?
+		       (int)seccomp_filters_at_start() :
+		       -1;
 }

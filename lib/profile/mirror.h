@@ -6,57 +6,48 @@
 #ifndef FALLOW_PROFILE_MIRROR_H
 #define FALLOW_PROFILE_MIRROR_H
 
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include "profile/entries.h"
+#include "profile/handover.h"
 
 #define PROFILE_COMMAND_MAX (4 * KIB)
-
-enum mirror_state {
-	MIRROR_CURRENT,
-	MIRROR_STALE,	 /* it could not grow */
-	MIRROR_NEEDLESS, /* the process has written its own profile, or has no watcher */
-};
 
 /* This takes the place of the store's buckets. The entries follow at their own offsets. */
 struct mirror {
 	uint32_t size; /* of this struct, which tells builds apart */
-	enum mirror_state state;
+	_Atomic int
+		retirements; /* not 0 once the process has seen to its own profile, or left its program */
+	_Atomic bool may_have_left; /* by exit or exec, without retiring */
+	_Atomic bool is_stale;	    /* it could not grow */
 	char arguments[PROFILE_COMMAND_MAX];
 	struct profile_store store;
 };
 
 _Static_assert(sizeof(struct mirror) <= PROFILE_STORE_FIRST, "it ends before the entries");
 
-/* A process sends these, and FALLOW_PROFILE_KEY to show that it descends from the command. */
-struct mirror_fds {
-	int file;
-	int process; /* a pidfd */
+/* What the watcher holds of one. */
+struct mirror_view {
+	const struct mirror *head; /* mapped from the file; or NULL */
+	size_t file_size;
 };
 
-union mirror_control {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(struct mirror_fds))];
-};
-
-/* Where the watcher listens. Any user can see the name, so it gives away only a little of the key. */
-static inline struct sockaddr_un mirror_address(pid_t command, uint64_t key)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-	(void)snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "fallow-profile-%d-%u",
-		       (int)command, (unsigned int)(key % 1000));
-	return address;
-}
-
-/* Gives this process one, if there is a watcher. These two take the store's lock. */
+/* Gives this process one, unless it has tried to already or has no watcher. It takes the store's lock. */
 void mirror_open(void);
-void mirror_retire(void);
 
-/* These need it. They repeat the store's totals, and @bytes of its entries or else its moments. */
+/* These need the lock. They repeat the store's totals, and @bytes of its entries or else its moments. */
 void mirror_update(struct span bytes);
 void mirror_update_moments(void);
+
+/* The second undoes the first. A signal handler may call them, and so may the child of vfork(), to no effect. */
+void mirror_retire(void);
+void mirror_recall(void);
+
+/* Likewise, before an exit or an exec that may leave no profile. It is not undone. */
+PRIVATE_API void fallow_mirror_note_leaving(void);
+
+/*
+ * Makes every system call that a mirror needs, and hands an empty one to @post. Returns the number of seccomp filters
+ * that have let it, or -1. They may kill the process instead.
+ */
+PRIVATE_API int fallow_mirror_rehearse(struct post_name post);
 
 #endif

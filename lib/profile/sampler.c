@@ -115,8 +115,11 @@ struct sample sample_take(size_t size, struct caller caller, const char *class_n
 {
 	const int saved_errno = errno;
 	const bool was_paused = sampler_set_paused(true);
-	struct sample sample = { .site = stack_find_site(caller, class_name) };
+	struct sample sample = { 0 };
 
+	/* For a child that fork's hook has not served. */
+	mirror_open();
+	sample.site = stack_find_site(caller, class_name);
 	if (!sample.site)
 		relaxed_add(&profile_store.lost_samples, 1);
 	sample_resize(&sample, size);
@@ -145,7 +148,7 @@ static void sampler_recover(UNUSED enum fork_kind kind)
 
 static void sampler_enter_child(void)
 {
-	if (!fork_is_interrupting() && !fork_may_be_in_handler())
+	if (!lock_is_mine(&profile_store.lock))
 		mirror_open();
 }
 
@@ -172,6 +175,8 @@ void sampler_start(void)
 	sampler_prepare();
 	while ((result = unwinder_open(&error)) == -EBUSY && !critical_is_entered())
 		clock_sleep(MILLISECOND);
+	if (settings.profile_key)
+		handover_prepare((struct post_name){ settings.profile_pid, settings.profile_key });
 	if (!result) {
 		lock_acquire(&profile_store.lock);
 		profile_store.owner = settings.profile_pid;

@@ -275,13 +275,7 @@ command_that_is_killed_as_it_starts_leaves_a_profile() {
 	fail "it left nothing: $messages"
 }
 
-# No process has a mirror there.
-need_no_filter() {
-	grep -q '^Seccomp:.0' /proc/self/status || skip 'the machine has a seccomp filter'
-}
-
 command_that_is_killed_at_once_replaces_the_file() {
-	need_no_filter
 	for _ in 1 2 3 4 5; do
 		echo previous >profile
 		# shellcheck disable=SC2016
@@ -297,11 +291,10 @@ children_of_a_signal_handler_finish_the_interrupted_sample() {
 }
 
 has_childs_profile() {
-	ls stacks.*[0-9] >/dev/null 2>&1
+	has_most_of leak_late stacks.*[0-9]
 }
 
 child_that_is_born_and_killed_leaves_all_that_it_had() {
-	need_no_filter
 	# shellcheck disable=SC2086
 	serve "$fallowctl" profile $folded -o stacks
 	ask early victim

@@ -109,8 +109,10 @@ child_adds_no_id_to_a_device() {
 	assert_eq sink "$(echo sink*)"
 }
 
+# The pipe closes once the watcher has saved whatever the children left unwritten.
 fork_beside_sampling_threads_is_safe() {
-	sample --interval 4K "$blocks" forks
+	messages=$("$fallowctl" profile -o stacks --format folded --interval 4K "$blocks" forks 2>&1)
+	assert_eq '' "$messages"
 }
 
 child_has_whole_stacks_though_the_loaders_lock_is_lost() {

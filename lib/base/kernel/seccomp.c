@@ -43,6 +43,11 @@ STARTUP_BASE static void seccomp_init(void)
 		filters_at_start = seccomp_count_filters();
 }
 
+uint64_t seccomp_filters_at_start(void)
+{
+	return filters_at_start;
+}
+
 bool seccomp_has_arrived(void)
 {
 	if (seccomp_late_filter == SECCOMP_ARRIVED)

@@ -8,6 +8,7 @@
 #define FALLOW_BASE_KERNEL_SECCOMP_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/threads/atomic.h"
 
@@ -31,7 +32,10 @@ static inline bool seccomp_is_expected(void)
 /* Whether any filter, early or late, may bind the calling thread. It may ask the kernel. */
 bool seccomp_is_active(void);
 
-/* Whether a late filter may. It asks the kernel only if none is expected. */
+/* How many early filters there are, or UINT64_MAX if /proc would not say. */
+uint64_t seccomp_filters_at_start(void);
+
+/* Whether a late filter may bind it. It asks the kernel only if none is expected. */
 bool seccomp_has_tightened(void);
 
 /*

@@ -163,7 +163,7 @@ static char *profile_make_absolute(const char *path)
 }
 
 /* Keeps standard output for the profile alone, and gives the command standard error in its place. */
-static char *profile_take_standard_output(void)
+static char *profile_take_standard_output(struct profile_plan *plan)
 {
 	const int fd = fcntl(STDOUT_FILENO, F_DUPFD, OUTPUT_FD_MIN);
 	struct stat status;
@@ -171,6 +171,7 @@ static char *profile_take_standard_output(void)
 	if (fd < 0 || fstat(fd, &status) || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		command_fail(EXIT_FAILURE, "cannot write to standard output: %m");
 	environment_set("FALLOW_PROFILE_INODE", text_format("%lu", status.st_ino));
+	plan->standard_output = fd;
 	return text_format("/dev/fd/%d", fd);
 }
 
@@ -181,9 +182,9 @@ static _Noreturn void profile_run(struct profile_plan *plan, char **command, boo
 	if (!resolve_command(&resolution, command) && libc_of(resolution.path) == LIBC_MUSL)
 		command_fail(COMMAND_CANNOT_PRELOAD,
 			     "%s is built for musl, where Fallow has no profiler", resolution.path);
-	plan->output = document_is_stdout(plan->output) ? profile_take_standard_output() :
+	plan->output = document_is_stdout(plan->output) ? profile_take_standard_output(plan) :
 							  profile_make_absolute(plan->output);
-	if (!profile_is_stream(plan->output))
+	if (plan->standard_output || !profile_is_stream(plan->output))
 		watcher_start(plan);
 	environment_set("FALLOW_PROFILE", plan->output);
 	environment_set("FALLOW_PROFILE_FORMAT",

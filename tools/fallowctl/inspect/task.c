@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kcmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -121,6 +122,14 @@ bool task_read(struct task *task, pid_t pid)
 	}
 	pids_free(&threads);
 	return true;
+}
+
+/* /proc may hide other users' processes. */
+bool task_has_ended(pid_t pid)
+{
+	struct task task;
+
+	return task_read(&task, pid) ? !task.thread : kill(pid, 0) && errno == ESRCH;
 }
 
 enum task_end task_find_end(pid_t pid, int pidfd)

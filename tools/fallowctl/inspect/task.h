@@ -27,6 +27,9 @@ struct task_memory {
 /* Returns false if there is no such process. */
 bool task_read(struct task *task, pid_t pid);
 
+/* Whether it is gone, or a zombie. */
+bool task_has_ended(pid_t pid);
+
 enum task_end {
 	TASK_EXITED,
 	TASK_KILLED,	/* by a signal */

@@ -9,6 +9,7 @@
 
 struct profile_plan {
 	const char *output;
+	int standard_output; /* for -o -, the descriptor that a command has it under; or 0 */
 	enum fallow_profile_format format;
 	pid_t pid;
 	uint64_t interval; /* or 0 if none was given */

@@ -1,97 +1,100 @@
 /* SPDX-License-Identifier: MIT */
-/* Anybody can connect, so nothing is accepted without the key. */
+/* Opens the post, unless a seccomp filter would not let mirrors reach it. */
 #include "tools/fallowctl/profile/post.h"
 
-#include <err.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <float.h>
-#include <poll.h>
-#include <string.h>
+#include <limits.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/fallowctl/cli/text.h"
+#include "tools/fallowctl/launch/child.h"
 #include "tools/fallowctl/launch/environment.h"
-
-/* For a process that has connected, and lost its core before it could send. */
-#define PATIENCE_MS 250
+#include "tools/fallowctl/profile/porter.h"
 
 /* Descriptors that wait here count against the limit of each of the user's processes that sends any, often 1,024. */
-#define BACKLOG 200
+#define BACKLOG 100
 
-static void post_close(struct post *post)
+/* Workers may be any user. A standard descriptor may be closed, and the watcher replaces those. */
+static int post_listen(struct post_name name, enum post_route route)
 {
-	close(post->socket);
-	post->socket = -1;
+	const struct sockaddr_un address = post_address(name, route);
+	const int lowest = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const int listener = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	const mode_t mask = umask(0);
+	const bool is_open = !bind(listener, (const struct sockaddr *)&address, sizeof(address)) &&
+			     !listen(listener, BACKLOG);
+
+	umask(mask);
+	close(lowest);
+	if (is_open)
+		return listener;
+	close(listener);
+	return -1;
 }
 
-/* A filter might kill for these calls, and no process makes a mirror under one. */
-struct post post_open(void)
+static struct post post_make(bool short_lived)
 {
-	struct post post = { .socket = -1 };
-	struct sockaddr_un address;
-	int lowest;
+	struct post post = { .name.command = getpid(), .sockets = { -1, -1 } };
+	uint64_t random;
 
-	if (prctl(PR_GET_SECCOMP) > 0 ||
-	    getrandom(&post.key, sizeof(post.key), 0) != sizeof(post.key))
+	if (getrandom(&random, sizeof(random), 0) != sizeof(random))
 		return post;
-	post.key = post.key >> (64 - DBL_MANT_DIG) | 1; /* which a setting holds exactly */
-	address = mirror_address(getpid(), post.key);
-	/* A standard descriptor may be closed, and the watcher replaces those. */
-	lowest = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	post.socket = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	close(lowest);
-	if (bind(post.socket, (const struct sockaddr *)&address, sizeof(address)) ||
-	    listen(post.socket, BACKLOG))
-		post_close(&post);
-	else
-		environment_set("FALLOW_PROFILE_KEY", text_format("%lu", post.key));
+	post.name.key = random >> (64 - DBL_MANT_DIG) | 1; /* which a setting holds exactly */
+	post.sockets[POST_ABSTRACT] = post_listen(post.name, POST_ABSTRACT);
+	if (!short_lived)
+		post.sockets[POST_IN_TMP] = post_listen(post.name, POST_IN_TMP);
 	return post;
 }
 
-static bool post_read(const struct post *post, int connection, struct parcel *parcel)
+/*
+ * A filter cannot be asked which calls it kills for, so a child plays both the watcher and a process. Returns the
+ * number of filters, or 0 if it failed.
+ */
+static int post_rehearse(void)
 {
-	union mirror_control control = { .bytes = "" };
-	uint64_t key = 0;
-	struct iovec text = { &key, sizeof(key) };
-	struct msghdr message = { .msg_iov = &text,
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) };
-	struct ucred peer;
+	const pid_t child = child_start();
+	int status;
 
-	parcel->fds = (struct mirror_fds){ -1, -1 };
-	poll(&(struct pollfd){ .fd = connection, .events = POLLIN }, 1, PATIENCE_MS);
-	if (recvmsg(connection, &message, MSG_DONTWAIT) < 0 ||
-	    control.header.cmsg_type != SCM_RIGHTS)
-		return false;
-	memcpy(&parcel->fds, control.bytes + CMSG_LEN(0),
-	       size_min(control.header.cmsg_len - CMSG_LEN(0), sizeof(parcel->fds)));
-	if (key == post->key && parcel->fds.process >= 0 &&
-	    !getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) })) {
-		parcel->pid = peer.pid;
-		return true;
+	if (!child) {
+		struct porter porter;
+		struct parcel *parcels;
+		struct post post;
+		int filters;
+
+		prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
+		post = post_make(true);
+		filters = porter_start(&porter, &post) ? fallow_mirror_rehearse(post.name) : -1;
+		_exit(filters > 0 && filters <= UCHAR_MAX && porter_collect(&porter, &parcels) ?
+			      filters :
+			      0);
 	}
-	close(parcel->fds.file);
-	close(parcel->fds.process);
-	return false;
+	status = child_wait(child, NULL);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
-bool post_receive(struct post *post, struct parcel *parcel)
+struct post post_open(bool short_lived)
 {
-	for (int connection; (connection = accept(post->socket, NULL, NULL)) >= 0;) {
-		const bool is_genuine = post_read(post, connection, parcel);
+	const bool is_filtered = prctl(PR_GET_SECCOMP) > 0;
+	const int filters = is_filtered ? post_rehearse() : 0;
+	const struct post post = is_filtered && !filters ? (struct post){ .sockets = { -1, -1 } } :
+							   post_make(short_lived);
 
-		close(connection);
-		if (is_genuine)
-			return true;
+	environment_set("FALLOW_PROFILE_KEY", text_format("%lu", post.name.key));
+	environment_set("FALLOW_PROFILE_FILTERS", text_format("%d", filters));
+	return post;
+}
+
+void post_close(struct post *post)
+{
+	if (post->sockets[POST_IN_TMP] >= 0)
+		unlink(post_address(post->name, POST_IN_TMP).sun_path);
+	for (enum post_route route = 0; route < POST_ROUTE_COUNT; route++) {
+		close(post->sockets[route]);
+		post->sockets[route] = -1;
 	}
-	/* Or it would be readable for ever. */
-	if (errno != EAGAIN && post->socket >= 0) {
-		warn("warning: a process that starts from now on and is soon killed will leave no profile");
-		post_close(post);
-	}
-	return false;
 }

@@ -1,24 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* The socket by which the command and its descendants hand the watcher their mirrors. See profile/mirror.h. */
+/* The sockets at which the command and its descendants hand the watcher their mirrors. See profile/handover.h. */
 #ifndef FALLOWCTL_PROFILE_POST_H
 #define FALLOWCTL_PROFILE_POST_H
 
-#include "profile/mirror.h"
+#include "profile/handover.h"
 
 struct post {
-	int socket; /* or negative */
-	uint64_t key;
+	struct post_name name;
+	int sockets[POST_ROUTE_COUNT]; /* each may be negative */
 };
 
-struct parcel {
-	pid_t pid;
-	struct mirror_fds fds;
-};
+/*
+ * For the process that is to become the command, in whose environment it names the post. A watcher that is
+ * @short_lived might be killed before it could remove a socket from /tmp, and gets none there.
+ */
+struct post post_open(bool short_lived);
 
-/* For the process that is to become the command. It puts the key in the environment. */
-struct post post_open(void);
-
-/* Returns false if nothing is waiting. */
-bool post_receive(struct post *post, struct parcel *parcel);
+void post_close(struct post *post);
 
 #endif

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Learns of a death from a pidfd, and from inotify whether the process wrote its own file first. */
+/* Finds the command's processes, learns of their deaths, and decides when to copy and when to save. */
 #include "tools/fallowctl/profile/watcher.h"
 
 #include <err.h>
 #include <errno.h>
-#include <libgen.h>
-#include <poll.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,15 +16,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/files/filename.h"
 #include "base/kernel/clock.h"
-#include "dump/write.h"
-#include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
 #include "tools/fallowctl/inspect/family.h"
 #include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/launch/child.h"
-#include "tools/fallowctl/profile/post.h"
+#include "tools/fallowctl/profile/interim.h"
+#include "tools/fallowctl/profile/porter.h"
 
 /* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
 #define PAUSE_MIN (100 * MILLISECOND)
@@ -32,233 +31,164 @@
 /* But the pauses double from this at first, for a command that has no mirror and dies as it starts. */
 #define PAUSE_FIRST MILLISECOND
 
-#define POST_FD (STDERR_FILENO + 1)
-
-struct subject {
-	struct subject *next;
-	struct watcher *watcher;
-	pid_t pid;
-	int pidfd;
-	int mirror; /* or negative */
-	char path[PATH_MAX];
-	int directory;	      /* inotify's watch on the path's; or negative */
-	int own_writes;	      /* files that have appeared at the path, less those saved from here */
-	struct profile *copy; /* not yet saved; or NULL */
-};
+/* With this many dead to bury, saving is hasty. With the second, nothing else is done meanwhile. */
+#define DEAD_FOR_HASTE 64
+#define DEAD_MAX 512
 
 struct watcher {
-	const struct profile_plan *plan;
-	struct filename output;
-	pid_t command;
-	int inotify;
+	struct roster roster;
 	struct post post;
-	struct subject *subjects;
-	size_t count;
-	struct subject *dead; /* whose copies are yet to be saved */
-	bool is_early;	      /* the pauses between copies were still growing at the last */
+	struct porter porter;
+	int events; /* an epoll of the subjects' pidfds, and the porter's bell */
+	struct subjects dead;
+	size_t dead_count;
+	bool needs_interims;
+	bool is_early; /* the pauses between copies were still growing at the last */
 };
 
-#define watcher_for_each(subject, watcher) \
-	for (struct subject *subject = (watcher)->subjects; subject; (subject) = (subject)->next)
-
-static int watcher_open_pidfd(pid_t pid)
+static struct subject *watcher_add(struct watcher *watcher, pid_t pid)
 {
-	return (int)syscall(SYS_pidfd_open, pid, 0);
-}
+	struct subject *subject = roster_add(&watcher->roster, pid);
+	const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 
-static void watcher_read_events(const struct watcher *watcher)
-{
-	_Alignas(struct inotify_event) char bytes[4 * KIB];
-	const struct inotify_event *event;
-
-	for (ssize_t size; (size = read(watcher->inotify, bytes, sizeof(bytes))) > 0;) {
-		for (const char *at = bytes; at < bytes + size; at += sizeof(*event) + event->len) {
-			event = (const struct inotify_event *)(const void *)at;
-			watcher_for_each(subject, watcher) subject->own_writes +=
-				event->wd == subject->directory && event->len &&
-				strcmp(event->name, strrchr(subject->path, '/') + 1) == 0;
-		}
-	}
-}
-
-static bool subject_has_not_written(void *data)
-{
-	const struct subject *subject = data;
-
-	watcher_read_events(subject->watcher);
-	return subject->own_writes <= 0;
-}
-
-static void subject_save(struct subject *subject)
-{
-	const struct profile_destination to = { subject->path, subject->watcher->plan->format,
-						subject_has_not_written, subject };
-	struct fallow_error error;
-
-	if (subject->copy && subject_has_not_written(subject)) {
-		const int result = fallow_profile_copy_save(subject->copy, &to, &error);
-
-		subject->own_writes -= !result;
-		if (result && result != -ECANCELED)
-			warnx("%s", error.message);
-	}
-	fallow_profile_copy_free(subject->copy);
-	subject->copy = NULL;
-}
-
-/* For one that has called exec. */
-static void subject_forget(struct subject *subject)
-{
-	fallow_profile_copy_free(subject->copy);
-	subject->copy = NULL;
-	close(subject->mirror);
-	subject->mirror = -1;
-}
-
-/* A process that is dying keeps its last copy. One that has left this profile loses it. */
-static void subject_copy(struct subject *subject)
-{
-	struct profile *copy;
-	const int result =
-		fallow_profile_copy_take(&copy, subject->pid, (struct window){ 0 }, NULL);
-
-	if (result && result != -ENOEXEC && result != -ENODATA)
-		return;
-	fallow_profile_copy_free(subject->copy);
-	subject->copy = copy;
-	if (!copy || copy->profile_store.owner != subject->watcher->command ||
-	    subject->directory < 0)
-		subject_forget(subject);
-}
-
-static void subject_watch_path(struct subject *subject)
-{
-	const struct watcher *watcher = subject->watcher;
-	char name[PATH_MAX];
-
-	subject->directory = -1;
-	if (fallow_filename_expand_for(
-		    subject->pid, &watcher->output,
-		    subject->pid == watcher->command ? FILENAME_OWNED : FILENAME_BORROWED, name))
-		return;
-	if (!realpath(name, subject->path))
-		memcpy(subject->path, name, sizeof(name));
-	memcpy(name, subject->path, sizeof(name));
-	subject->directory = inotify_add_watch(watcher->inotify, dirname(name), IN_MOVED_TO);
-}
-
-static struct subject *watcher_add(struct watcher *watcher, pid_t pid, int pidfd)
-{
-	struct subject *subject = command_require_memory(malloc(sizeof(*subject)));
-
-	*subject = (struct subject){ .next = watcher->subjects,
-				     .watcher = watcher,
-				     .pid = pid,
-				     .pidfd = pidfd,
-				     .mirror = -1 };
-	subject_watch_path(subject);
-	watcher->subjects = subject;
-	watcher->count++;
+	if (pidfd < 0 && errno == ESRCH)
+		subject->life = SUBJECT_ENDED;
+	else if (pidfd <= watcher->roster.descriptor_max &&
+		 !epoll_ctl(watcher->events, EPOLL_CTL_ADD, pidfd,
+			    &(struct epoll_event){ EPOLLIN, { .ptr = subject } }))
+		subject->pidfd = pidfd;
+	else
+		close(pidfd);
 	return subject;
 }
 
+/* Standard output is for the command's own profile alone. */
 static void watcher_collect_mirrors(struct watcher *watcher)
 {
-	for (struct parcel parcel; post_receive(&watcher->post, &parcel);) {
-		struct subject *subject = watcher->subjects;
+	struct roster *roster = &watcher->roster;
+	struct parcel *parcels;
+	const size_t count = porter_collect(&watcher->porter, &parcels);
 
-		while (subject && subject->pid != parcel.pid)
-			subject = subject->next;
+	for (size_t i = 0; i < count; i++) {
+		struct subject *subject = STAILQ_FIRST(&roster->living);
+
+		while (subject && subject->pid != parcels[i].pid)
+			subject = STAILQ_NEXT(subject, link);
+		if (!subject && !roster->plan->standard_output)
+			subject = watcher_add(watcher, parcels[i].pid);
 		if (subject)
-			close(parcel.fds.process);
+			subject_take_mirror(subject, parcels[i].mirror);
 		else
-			subject = watcher_add(watcher, parcel.pid, parcel.fds.process);
-		subject_forget(subject);
-		subject->mirror = parcel.fds.file;
+			parcel_discard(parcels[i].mirror);
 	}
+	free(parcels);
 }
 
+/* Finds those that have no mirror. */
 static void watcher_find_subjects(struct watcher *watcher)
 {
 	struct pids known = { 0 }, family = { 0 }, self = { 0 };
 
-	watcher_for_each(subject, watcher)
-	{
+	roster_for_each(subject, &watcher->roster) {
 		pids_add(&known, subject->pid);
 		pids_add(&family, subject->pid);
 	}
 	pids_add(&self, getpid());
 	family_add_descendants(&family, &self);
 	for (size_t i = 0; i < family.count; i++) {
-		const int pidfd =
-			pids_has(&known, family.all[i]) ? -1 : watcher_open_pidfd(family.all[i]);
-
-		if (pidfd >= 0)
-			watcher_add(watcher, family.all[i], pidfd);
+		if (!pids_has(&known, family.all[i]))
+			watcher_add(watcher, family.all[i]);
 	}
 	pids_free(&known);
 	pids_free(&family);
 	pids_free(&self);
 }
 
-/* Saving is slow, so this only settles what there is to save, and frees the descriptors. */
-static void watcher_note_death(struct watcher *watcher, struct subject **link)
+static void watcher_copy_all(struct watcher *watcher)
 {
-	struct subject *subject = *link;
-	const enum task_end end = task_find_end(subject->pid, subject->pidfd);
-
-	watcher_read_events(watcher);
-	/* An early copy is often of a wrapper that has since called exec, so it needs a reason to be kept. */
-	if (subject->mirror >= 0 && subject->directory >= 0 && end != TASK_EXITED)
-		fallow_profile_copy_catch_up(&subject->copy, subject->pid, subject->mirror);
-	else if (watcher->is_early && end != TASK_KILLED)
-		subject_forget(subject);
-	close(subject->mirror);
-	close(subject->pidfd);
-	*link = subject->next;
-	watcher->count--;
-	subject->next = watcher->dead;
-	watcher->dead = subject;
-}
-
-/* Saves one copy at most. Whoever reads the command's messages must not have to wait for a daemon that it leaves behind. */
-static void watcher_bury(struct watcher *watcher)
-{
-	for (bool has_saved = false; watcher->dead && !has_saved;) {
-		struct subject *subject = watcher->dead;
-
-		watcher->dead = subject->next;
-		has_saved = subject->copy;
-		subject_save(subject);
-		if (subject->pid == watcher->command)
-			child_discard(STDERR_FILENO);
-		free(subject);
+	if (!watcher->roster.plan->standard_output)
+		watcher_find_subjects(watcher);
+	roster_for_each(subject, &watcher->roster) {
+		if (subject->pidfd < 0 && task_has_ended(subject->pid))
+			subject->life = SUBJECT_ENDED;
+		else
+			subject_copy(subject);
 	}
 }
 
-/* Waits for a death or a mirror. One that was sent before a death is collected first. */
+/* A mirror would have said so if its process had left of its own accord, unless by a bare system call. */
+static bool watcher_finds_killed(const struct subject *subject)
+{
+	const struct mirror *head = subject->mirror.head;
+
+	if (head && head->retirements)
+		return false;
+	switch (task_find_end(subject->pid, subject->pidfd)) {
+	case TASK_FORGOTTEN:
+		return head && !head->may_have_left;
+	case TASK_KILLED:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/*
+ * Of those that exit without writing, only the long-lived get a profile. An early copy is often of a wrapper that has
+ * since called exec, and nobody waits for a file after an exit.
+ */
+static void watcher_note_death(struct watcher *watcher, struct subject *subject)
+{
+	const bool is_young = subject->mirror.head ? clock_now() - subject->found_at < PAUSE_MIN :
+						     watcher->is_early;
+
+	if (!subject->has_raced && (is_young || !subject->copy) && !watcher_finds_killed(subject))
+		subject_forget(subject);
+	close(subject->pidfd);
+	STAILQ_REMOVE(&watcher->roster.living, subject, subject, link);
+	STAILQ_INSERT_TAIL(&watcher->dead, subject, link);
+	watcher->dead_count++;
+}
+
+/* Waits for a death or a mirror. A process is taken for dead only once the post has been emptied after its end. */
 static void watcher_await_news(struct watcher *watcher, uint64_t until)
 {
-	const size_t count = watcher->count;
-	struct pollfd *news = command_require_memory(calloc(count + 1, sizeof(*news)));
-	const struct timespec rest = clock_timespec(size_excess(until, clock_now()));
-	struct subject **link = &watcher->subjects;
-	size_t i = 0;
+	struct epoll_event news[64];
+	uint64_t rest = size_excess(until, clock_now());
+	int count;
 
-	watcher_for_each(subject, watcher) news[i++] =
-		(struct pollfd){ .fd = subject->pidfd, .events = POLLIN };
-	news[count] = (struct pollfd){ .fd = watcher->post.socket, .events = POLLIN };
-	ppoll(news, count + 1, &rest, NULL);
-	watcher_collect_mirrors(watcher);
-	for (i = count; i < watcher->count; i++)
-		link = &(*link)->next;
-	for (i = 0; *link;) {
-		if (news[i++].revents)
-			watcher_note_death(watcher, link);
-		else
-			link = &(*link)->next;
+	roster_for_each(subject, &watcher->roster)
+		rest = subject->life == SUBJECT_ALIVE ? rest : 0;
+	count = epoll_wait(watcher->events, news, ARRAY_SIZE(news),
+			   (int)size_min((rest + MILLISECOND - 1) / MILLISECOND, INT_MAX));
+	for (int i = 0; i < count; i++) {
+		if (news[i].data.ptr)
+			((struct subject *)news[i].data.ptr)->life = SUBJECT_ENDED;
 	}
-	free(news);
+	roster_for_each(subject, &watcher->roster)
+		subject->life = subject->life == SUBJECT_ALIVE ? SUBJECT_ALIVE : SUBJECT_SETTLED;
+	roster_read_events(&watcher->roster);
+	watcher_collect_mirrors(watcher);
+	for (struct subject *next, *subject = STAILQ_FIRST(&watcher->roster.living); subject;
+	     subject = next) {
+		next = STAILQ_NEXT(subject, link);
+		if (subject->life == SUBJECT_SETTLED)
+			watcher_note_death(watcher, subject);
+	}
+}
+
+/* Whoever reads the command's output must not have to wait for a daemon that it leaves behind. */
+static void watcher_bury_one(struct watcher *watcher)
+{
+	struct subject *subject = STAILQ_FIRST(&watcher->dead);
+	const bool is_command = subject->pid == watcher->roster.command;
+
+	STAILQ_REMOVE_HEAD(&watcher->dead, link);
+	subject_bury(subject, watcher->dead_count-- > DEAD_FOR_HASTE && !is_command);
+	if (is_command) {
+		child_discard(STDOUT_FILENO);
+		child_discard(STDERR_FILENO);
+	}
 }
 
 static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
@@ -267,65 +197,118 @@ static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
 				  size_max(PAUSE_MIN, PAUSE_TO_WORK * work);
 }
 
+static bool watcher_has_work(const struct watcher *watcher)
+{
+	return !STAILQ_EMPTY(&watcher->roster.living) || watcher->dead_count;
+}
+
+static void watcher_save_living(struct watcher *watcher, struct interim *interim)
+{
+	if (!watcher->roster.plan->period) {
+		interim_save(interim, &watcher->roster);
+		return;
+	}
+	watcher_find_subjects(watcher);
+	roster_for_each(subject, &watcher->roster)
+		subject_save_latest(subject, false);
+}
+
 static void watcher_run(struct watcher *watcher)
 {
-	const uint64_t period = watcher->plan->period;
+	const uint64_t period =
+		watcher->roster.plan->period ?: (watcher->needs_interims ? PAUSE_MIN : 0);
+	struct interim interim = { .began_at = clock_now() };
 	uint64_t pause = PAUSE_FIRST, next_copy = clock_now() + pause,
 		 next_save = period ? clock_now() + period : NEVER;
 
-	while (watcher->subjects || watcher->dead) {
-		const uint64_t used = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	while (watcher_has_work(watcher)) {
+		const uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-		if (clock_now() >= clock_earlier(next_copy, next_save)) {
-			watcher_read_events(watcher);
-			watcher_find_subjects(watcher);
-			watcher_for_each(subject, watcher) subject_copy(subject);
+		if (clock_now() >= next_copy) {
+			watcher_copy_all(watcher);
 			watcher->is_early = pause < PAUSE_MIN;
 			pause = watcher_next_pause(pause,
-						   clock_read(CLOCK_PROCESS_CPUTIME_ID) - used);
+						   clock_read(CLOCK_THREAD_CPUTIME_ID) - used);
 			next_copy = clock_now() + pause;
 		}
 		if (clock_now() >= next_save) {
-			watcher_for_each(subject, watcher) subject_save(subject);
+			watcher_save_living(watcher, &interim);
 			next_save = clock_now() + period;
 		}
 		watcher_await_news(watcher,
-				   watcher->dead ? 0 : clock_earlier(next_copy, next_save));
-		watcher_bury(watcher);
+				   watcher->dead_count ? 0 : clock_earlier(next_copy, next_save));
+		/* Most have nothing to save, and are done with in a moment. */
+		for (const uint64_t until = clock_now() + 10 * MILLISECOND;
+		     watcher->dead_count > (clock_now() < until ? 0 : DEAD_MAX);)
+			watcher_bury_one(watcher);
 		/* A daemon's parent may have exited before the daemon has run at all. */
-		if (!watcher->subjects && !watcher->dead)
+		if (!watcher_has_work(watcher))
 			watcher_await_news(watcher, clock_now() + PAUSE_MIN);
 	}
 }
 
-/* It outlives the signals that end the command's group or service, and holds nothing of the command's. */
+/* It holds nothing of the command's but its standard error, and the place where its profile goes. */
+static void watcher_close_descriptors(const struct watcher *watcher)
+{
+	const int *sockets = watcher->post.sockets, output = watcher->roster.plan->standard_output;
+	int highest = STDERR_FILENO;
+
+	if (output)
+		dup2(output, STDOUT_FILENO);
+	else
+		child_discard(STDOUT_FILENO);
+	child_discard(STDIN_FILENO);
+	if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+		child_discard(STDERR_FILENO);
+	for (enum post_route route = 0; route < POST_ROUTE_COUNT; route++)
+		highest = sockets[route] > highest ? sockets[route] : highest;
+	for (int fd = STDERR_FILENO + 1; fd < highest; fd++) {
+		if (fd != sockets[POST_ABSTRACT] && fd != sockets[POST_IN_TMP])
+			close(fd);
+	}
+	closefrom(highest + 1);
+}
+
+static void watcher_prepare(struct watcher *watcher)
+{
+	struct roster *roster = &watcher->roster;
+	struct rlimit files = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	roster->descriptor_max = (int)size_min(files.rlim_max / 2, INT_MAX);
+	roster->output.text = text_format("%c%s", '\0', roster->plan->output);
+	roster->inotify = inotify_init1(IN_NONBLOCK);
+	if (roster->inotify < 0)
+		warn("warning: no profile will be saved until its process ends, since inotify is refused");
+	STAILQ_INIT(&roster->living);
+	STAILQ_INIT(&watcher->dead);
+	watcher->events = epoll_create1(0);
+	if (!porter_start(&watcher->porter, &watcher->post))
+		post_close(&watcher->post);
+	epoll_ctl(watcher->events, EPOLL_CTL_ADD, watcher->porter.bell,
+		  &(struct epoll_event){ .events = EPOLLIN });
+}
+
+/* It outlives the signals that end the command's group or service. */
 static _Noreturn void watcher_main(struct watcher watcher)
 {
-	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM };
-	const struct profile_plan *plan = watcher.plan;
-	struct rlimit files;
-	int pidfd;
+	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ };
 
 	setsid();
 	prctl(PR_SET_NAME, "fallow-profile");
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
-	watcher.post.socket = dup2(watcher.post.socket, POST_FD);
-	child_discard(STDOUT_FILENO);
-	child_discard(STDIN_FILENO);
-	closefrom(POST_FD + (watcher.post.socket == POST_FD));
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	watcher.inotify = inotify_init1(IN_NONBLOCK);
-	if (watcher.inotify < 0 || (plan->output[0] == '/' && chdir("/")))
-		command_fail(EXIT_FAILURE,
-			     "warning: a process that is killed will leave no profile: %m");
-	watcher.output.text = text_format("%c%s", '\0', plan->output);
-	/* The command may have gone already, and left its mirror. */
-	if ((pidfd = watcher_open_pidfd(watcher.command)) >= 0)
-		watcher_add(&watcher, watcher.command, pidfd);
-	watcher_collect_mirrors(&watcher);
-	watcher_run(&watcher);
+	watcher_close_descriptors(&watcher);
+	watcher_prepare(&watcher);
+	if (watcher.events < 0 || (watcher.roster.plan->output[0] == '/' && chdir("/"))) {
+		warn("warning: a process that is killed will leave no profile");
+	} else {
+		/* The command may have gone already, and left its mirror. */
+		watcher_add(&watcher, watcher.roster.command);
+		watcher_run(&watcher);
+	}
+	post_close(&watcher.post);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -360,12 +343,17 @@ static long watcher_orphan(const struct watcher *start)
 
 void watcher_start(const struct profile_plan *plan)
 {
-	const struct watcher start = { .plan = plan, .command = getpid(), .post = post_open() };
+	const bool needs_interims = interim_is_needed();
+	struct watcher start = { .roster = { .plan = plan, .command = getpid() },
+				 .post = post_open(needs_interims),
+				 .needs_interims = needs_interims };
 	/* An orphan would come back to a namespace's first process, as an ordinary child. */
-	const long watcher = (start.command == 1 ? watcher_clone : watcher_orphan)(&start);
+	const long watcher = (getpid() == 1 ? watcher_clone : watcher_orphan)(&start);
 
-	if (watcher < 0)
-		warnx("warning: a process that is killed will leave no profile, since no watcher can be started");
-	else
+	if (watcher >= 0) {
 		prctl(PR_SET_PTRACER, watcher, 0L, 0L, 0L);
+		return;
+	}
+	warnx("warning: a process that is killed will leave no profile, since no watcher can be started");
+	post_close(&start.post);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The watcher: a process beside a profiled command. It keeps a recent copy of the profile of each of
- * the command's processes, and saves the copy of one that dies without having written its own.
+ * The watcher: a process beside a profiled command. It holds the mirror of each of the command's processes and a
+ * recent copy of its profile, and saves the profile of one that dies without having written its own.
  */
 #ifndef FALLOWCTL_PROFILE_WATCHER_H
 #define FALLOWCTL_PROFILE_WATCHER_H

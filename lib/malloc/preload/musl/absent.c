@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "cold/host.h"
 #include "dump/descriptor.h"
+#include "profile/mirror.h"
 #include "profile/sampler.h"
 #include "profile/window.h"
 #include "service/privilege.h"
@@ -56,6 +57,10 @@ void sampler_start(void)
 }
 
 void sample_resize(UNUSED struct sample *sample, UNUSED size_t size)
+{
+}
+
+void fallow_mirror_note_leaving(void)
 {
 }
 

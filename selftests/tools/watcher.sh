@@ -1,0 +1,216 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The watcher saves the profile of a process that is killed, wherever that runs and however short its life.
+# shellcheck source=selftests/tools/common.sh
+. "$(dirname "$0")/common.sh"
+
+victim=$helpers/victim
+serving=$helpers/serving
+profile='profile --format folded --interval 16K'
+
+# watch COMMAND...: the pipe closes once the watcher has saved the command's profile.
+watch() {
+	messages=$("$@" 2>&1) || :
+}
+
+# The options are several words.
+# shellcheck disable=SC2086
+profiled() {
+	"$fallowctl" $profile -o stacks "$@"
+}
+
+# assert_hoards COUNT FILE...: that many of the files have the victim's block.
+assert_hoards() {
+	count=$1
+	shift
+	assert_eq "$count" "$(cat "$@" | grep -c ";hoard $((16 * MIB))\$")"
+	rm -f stacks*
+}
+
+need_namespaces() {
+	unshare -rpfn --mount-proc true || skip 'this user may not create these namespaces'
+}
+
+is_in_container() {
+	[ "$(stat -L -c %i /proc/self/ns/pid)" != 4026531836 ]
+}
+
+# Sets post to the name of the socket, and key and pid to those of a command that waits.
+start_waiting_command() {
+	# shellcheck disable=SC2016,SC2086 # It is for the inner shell.
+	start "$fallowctl" $profile -o stacks sh -c 'echo $FALLOW_PROFILE_KEY $FALLOW_PROFILE_FILTERS >key; echo; read -r _ || :'
+	read -r key filters <key
+	post=/tmp/fallow-profile-$pid-$((key % 65536))
+}
+
+# outsider KEY: a victim that only its mirror can make known. Sets outsider.
+outsider() {
+	FALLOW_PROFILE=$PWD/stacks FALLOW_PROFILE_PID=$pid FALLOW_PROFILE_KEY=$1 \
+		FALLOW_PROFILE_FILTERS=$filters LD_PRELOAD=$preload "$victim" 8>&- &
+	outsider=$!
+	wait "$outsider" 2>/dev/null || :
+}
+
+filter_that_allows_mirrors_gets_them() {
+	# shellcheck disable=SC2086
+	watch "$victim" without swapon "$fallowctl" $profile -o stacks "$victim"
+	assert_hoards 1 stacks
+}
+
+filter_that_kills_for_a_mirror_is_not_provoked() {
+	for call in accept connect memfd_create sendmsg socket; do
+		# shellcheck disable=SC2086
+		echo early | "$victim" without "$call" "$fallowctl" $profile -o before "$serving" >/dev/null
+		assert_near $((64 * MIB)) "$(live leak_early before)"
+		echo early | profiled "$victim" without "$call" "$serving" >/dev/null
+		assert_near $((64 * MIB)) "$(live leak_early)"
+		rm before stacks
+	done
+}
+
+# Its parent reaps it at once. A busy machine may keep the watcher from its copy, so there are many tries.
+command_without_a_mirror_leaves_an_early_copy() {
+	for _ in $(seq 100); do
+		# shellcheck disable=SC2016,SC2086
+		watch "$victim" without memfd_create "$fallowctl" $profile -o stacks sh -c 'sleep 0.04; kill -s KILL $$'
+		[ ! -e stacks ] || return 0
+	done
+	fail "it left nothing: $messages"
+}
+
+process_in_another_pid_namespace_leaves_one() {
+	need_namespaces
+	# shellcheck disable=SC2016
+	watch profiled unshare -rpf sh -c '"$0"; :' "$victim"
+	assert_hoards 1 stacks.*
+}
+
+process_in_another_network_namespace_leaves_one() {
+	need_namespaces
+	! is_in_container || skip 'the machine is a container'
+	watch profiled unshare -rn "$victim"
+	assert_hoards 1 stacks
+}
+
+process_with_a_limit_on_file_size_leaves_one() {
+	watch profiled prlimit --fsize=$MIB "$victim"
+	assert_hoards 1 stacks
+	run profiled prlimit --fsize=0 env -i true
+	assert_ended 0 ''
+}
+
+children_of_any_kind_of_fork_leave_one() {
+	for scene in raw handler unprivileged; do
+		watch profiled "$victim" "$scene"
+		assert_hoards 1 stacks.*
+	done
+}
+
+crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each() {
+	# shellcheck disable=SC2086
+	watch prlimit --nofile=128 "$fallowctl" $profile -o stacks "$victim" crowd 300
+	assert_eq '' "$messages"
+	until [ "$(find . -name 'stacks.*' | wc -l)" -eq 300 ]; do sleep 0.1; done
+	assert_hoards 300 stacks.*
+}
+
+exec_leaves_the_profile_behind() {
+	echo previous >stacks
+	for call in execl:inherited execle:given execlp:inherited execv:inherited execve:given \
+		execveat:given execvp:inherited execvpe:given fexecve:given; do
+		watch profiled "$victim" "${call%:*}" /bin/sh
+		assert_match "${call%:*} ${call#*:}*" "$messages"
+		assert_eq previous "$(cat stacks*)"
+	done
+}
+
+exec_that_fails_or_is_a_childs_does_not() {
+	watch profiled "$victim" execlp /bin/no-such-shell
+	assert_match 'victim: execlp: No such file or directory*' "$messages"
+	assert_hoards 1 stacks
+	watch profiled "$victim" vfork
+	assert_hoards 1 stacks
+}
+
+standard_output_gets_that_of_a_killed_command_alone() {
+	# shellcheck disable=SC2016,SC2086
+	"$fallowctl" $profile -o - sh -c '"$0"; exec "$0"' "$victim" 2>/dev/null | cat >stacks
+	assert_eq stacks "$(ls)"
+	assert_hoards 1 stacks
+}
+
+mirror_with_the_wrong_key_is_refused() {
+	start_waiting_command
+	outsider $((key ^ 65536))
+	refused=$outsider
+	outsider "$key"
+	until [ -e "stacks.$outsider" ]; do sleep 0.05; done
+	[ ! -e "stacks.$refused" ] || fail 'it was let in'
+	finish
+}
+
+silent_callers_keep_nobody_out_and_the_socket_goes_with_the_watcher() {
+	start_waiting_command
+	is_in_container || [ -S "$post" ] || fail "there is no $post"
+	python3 -c 'import socket, sys, time
+callers = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(500)]
+for caller in callers:
+    caller.connect(("\0" + sys.argv[1]).ljust(108, "\0"))
+open("calling", "w").close()
+time.sleep(600)' "$post" 8>&- &
+	callers=$!
+	until [ -e calling ]; do sleep 0.05; done
+	outsider "$key"
+	until [ -e "stacks.$outsider" ]; do sleep 0.05; done
+	kill "$callers"
+	finish
+	while [ -e "$post" ]; do sleep 0.05; done
+}
+
+# The command is the namespace's first process, and so takes the watcher with it.
+container_that_is_killed_whole_leaves_an_interim_one() {
+	need_namespaces
+	# shellcheck disable=SC2016,SC2086
+	start unshare -rpf --mount-proc --kill-child "$fallowctl" $profile -o stacks \
+		sh -c 'echo; exec "$0" >/dev/null' "$serving"
+	echo early >&8
+	until [ -e stacks ] && [ "$(live leak_early)" -gt $((50 * MIB)) ]; do sleep 0.05; done
+	echo late >&8
+	until [ "$(live leak_late)" -gt $((40 * MIB)) ]; do sleep 0.05; done
+	kill -s KILL "$pid"
+	wait "$pid" 2>/dev/null || :
+	assert_near $((64 * MIB)) "$(live leak_early)"
+}
+
+# The watcher's renaming is held up until the process has written its own.
+save_that_overtakes_the_processs_own_is_made_good() {
+	need strace
+	mkfifo to
+	# shellcheck disable=SC2086
+	strace -f -o calls -e trace=/^renameat -e inject=/^renameat:delay_enter=2s:when=2 \
+		"$fallowctl" $profile --every 10ms -o stacks "$serving" <to >/dev/null &
+	pid=$!
+	exec 8>to
+	until [ -e stacks ]; do sleep 0.05; done
+	until [ -n "$(find . -name '.fallow-*')" ]; do sleep 0.05; done
+	echo early >&8
+	finish
+	assert_near $((64 * MIB)) "$(live leak_early)"
+}
+
+ktap_main \
+	filter_that_allows_mirrors_gets_them \
+	filter_that_kills_for_a_mirror_is_not_provoked \
+	command_without_a_mirror_leaves_an_early_copy \
+	process_in_another_pid_namespace_leaves_one \
+	process_in_another_network_namespace_leaves_one \
+	process_with_a_limit_on_file_size_leaves_one \
+	children_of_any_kind_of_fork_leave_one \
+	crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each \
+	exec_leaves_the_profile_behind \
+	exec_that_fails_or_is_a_childs_does_not \
+	standard_output_gets_that_of_a_killed_command_alone \
+	mirror_with_the_wrong_key_is_refused \
+	silent_callers_keep_nobody_out_and_the_socket_goes_with_the_watcher \
+	container_that_is_killed_whole_leaves_an_interim_one \
+	save_that_overtakes_the_processs_own_is_made_good
