@@ -81,11 +81,12 @@ assert_no_match() {
 
 # ktap_run NUMBER TEST: must not be called as a condition, which would switch set -e off.
 ktap_run() {
-	rm -rf "$ktap_directory/work" "$ktap_directory/skip" "$ktap_directory/failure"
-	mkdir "$ktap_directory/work"
+	# A process that the last test left behind may still be writing in its directory.
+	rm -rf "$ktap_directory"/work* "$ktap_directory/skip" "$ktap_directory/failure" 2>/dev/null
+	mkdir "$ktap_directory/work$1"
 	(
 		set -e
-		cd "$ktap_directory/work"
+		cd "$ktap_directory/work$1"
 		"$2"
 	) </dev/null >"$ktap_directory/log" 2>&1
 	ktap_status=$?
