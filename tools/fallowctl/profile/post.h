@@ -10,9 +10,11 @@ struct post {
 	int sockets[POST_ROUTE_COUNT]; /* each may be negative */
 };
 
+#define POST_CLOSED ((struct post){ .sockets = { -1, -1 } })
+
 /*
- * For the process that is to become the command, in whose environment it names the post. A watcher that is
- * @short_lived might be killed before it could remove a socket from /tmp, and gets none there.
+ * For the process that is to become the command. A watcher that is @short_lived
+ * might be killed before it could remove a socket from /tmp, and gets none there.
  */
 struct post post_open(bool short_lived);
 

@@ -21,8 +21,10 @@
 #include "tools/fallowctl/inspect/family.h"
 #include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/launch/child.h"
+#include "tools/fallowctl/launch/environment.h"
 #include "tools/fallowctl/profile/interim.h"
 #include "tools/fallowctl/profile/porter.h"
+#include "tools/fallowctl/profile/rehearsal.h"
 
 /* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
 #define PAUSE_MIN (100 * MILLISECOND)
@@ -344,12 +346,15 @@ static long watcher_orphan(const struct watcher *start)
 void watcher_start(const struct profile_plan *plan)
 {
 	const bool needs_interims = interim_is_needed();
+	const int filters = rehearsal_run();
 	struct watcher start = { .roster = { .plan = plan, .command = getpid() },
-				 .post = post_open(needs_interims),
+				 .post = filters < 0 ? POST_CLOSED : post_open(needs_interims),
 				 .needs_interims = needs_interims };
 	/* An orphan would come back to a namespace's first process, as an ordinary child. */
 	const long watcher = (getpid() == 1 ? watcher_clone : watcher_orphan)(&start);
 
+	environment_set("FALLOW_PROFILE_KEY", text_format("%lu", start.post.name.key));
+	environment_set("FALLOW_PROFILE_FILTERS", text_format("%d", filters < 0 ? 0 : filters));
 	if (watcher >= 0) {
 		prctl(PR_SET_PTRACER, watcher, 0L, 0L, 0L);
 		return;
