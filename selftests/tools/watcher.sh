@@ -38,8 +38,8 @@ is_in_container() {
 # Sets post to the name of the socket, and key and pid to those of a command that waits.
 start_waiting_command() {
 	# shellcheck disable=SC2016,SC2086 # It is for the inner shell.
-	start "$fallowctl" $profile -o stacks sh -c 'echo $FALLOW_PROFILE_KEY $FALLOW_PROFILE_FILTERS >key; echo; read -r _ || :'
-	read -r key filters <key
+	start "$fallowctl" $profile -o stacks sh -c 'echo $FALLOW_PROFILE_KEY $FALLOW_PROFILE_FILTERS >settings; echo; read -r _ || :'
+	read -r key filters <settings
 	post=/tmp/fallow-profile-$pid-$((key % 65536))
 }
 
@@ -93,7 +93,7 @@ process_in_another_network_namespace_leaves_one() {
 }
 
 process_with_a_limit_on_file_size_leaves_one() {
-	watch profiled prlimit --fsize=$MIB "$victim"
+	watch profiled prlimit --fsize="$MIB" "$victim"
 	assert_hoards 1 stacks
 	run profiled prlimit --fsize=0 env -i true
 	assert_ended 0 ''
