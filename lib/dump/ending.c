@@ -49,18 +49,20 @@ static _Atomic pid_t failed_in; /* to write a profile that FALLOW_PROFILE_REQUIR
 
 static void ending_write(void)
 {
+	/* Ids in another PID namespace would clash with those in the command's. */
+	const pid_t id = mirror_process_id() ?: getpid();
 	const bool is_owner =
-		settings.profile_pid ? settings.profile_pid == getpid() : !fork_generation();
+		settings.profile_pid ? settings.profile_pid == id : !fork_generation();
 	struct fallow_error error = { .message = "its path is too long" };
 	char path[PATH_MAX];
-	int result = filename_expand(&settings.profile, FILENAME_OWNED, path);
+	int result = fallow_filename_expand_for(id, &settings.profile, FILENAME_OWNED, path);
 	struct stat file;
 
 	if (!result && !is_owner && replace_descriptor(path) >= 0)
 		return;
 	/* Any number of processes may share a device such as /dev/null. */
 	if (!result && !is_owner && (stat(path, &file) || !S_ISCHR(file.st_mode)))
-		result = filename_expand(&settings.profile, FILENAME_BORROWED, path);
+		result = fallow_filename_expand_for(id, &settings.profile, FILENAME_BORROWED, path);
 	if (!result && settings.profile_inode && replace_descriptor(path) >= 0 &&
 	    (fstat(replace_descriptor(path), &file) || file.st_ino != settings.profile_inode))
 		result = error_set(&error, -EBADF, "the program has closed %s", path);
@@ -69,7 +71,7 @@ static void ending_write(void)
 		return;
 	}
 	message_warn("FALLOW_PROFILE: %s", error.message);
-	fallow_mirror_note_leaving();
+	fallow_mirror_note_exit();
 	if (is_owner && settings.profile_required)
 		failed_in = getpid();
 }
@@ -93,7 +95,7 @@ static _Noreturn void ending_stand_by(void)
 static void ending_write_at_exit(UNUSED void *unused)
 {
 	if (!ending_may_write()) {
-		fallow_mirror_note_leaving();
+		fallow_mirror_note_exit();
 		return;
 	}
 	if (dying == getpid())
@@ -108,6 +110,10 @@ static void ending_write_at_exit(UNUSED void *unused)
 		ending_write();
 	}
 	is_whole_in = getpid();
+	/* In a container, the command's end may be the watcher's too. */
+	if (mirror_process_id() && mirror_process_id() == settings.profile_pid &&
+	    !settings.profile_inode)
+		handover_await_saves();
 	if (dying == getpid())
 		ending_stand_by();
 }

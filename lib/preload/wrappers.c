@@ -230,8 +230,14 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 		return fallow_privilege_change(change, wrapper_call, call);
 	if (number == SYS_vmsplice)
 		fallow_taint_note_splice();
-	if (number == SYS_exit_group || number == SYS_execve || number == SYS_execveat)
-		fallow_mirror_note_leaving();
+	if (number == SYS_exit_group)
+		fallow_mirror_note_exit();
+	if (number == SYS_execve || number == SYS_execveat) {
+		fallow_mirror_begin_exec();
+		result = wrapper_call(call);
+		fallow_mirror_end_exec();
+		return result;
+	}
 	result = unlikely(fallow_cold_is_wanted()) ?
 			 wrapper_call_beside_cold(call, number, arguments) :
 			 wrapper_call(call);

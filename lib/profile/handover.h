@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How a process hands a file to fallowctl's watcher: it connects to the watcher's post, and sends the descriptor with a
- * key which shows that it descends from the command.
+ * key which shows that it descends from the command. The answer is its id, as the watcher knows it. The key alone
+ * asks the watcher to hang up once it has saved the profiles of all that have ended.
  */
 #ifndef FALLOW_PROFILE_HANDOVER_H
 #define FALLOW_PROFILE_HANDOVER_H
@@ -11,6 +12,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#define POST_PREFIX "/tmp/fallow-profile-"
 
 struct post_name {
 	pid_t command; /* FALLOW_PROFILE_PID */
@@ -34,14 +37,20 @@ static inline struct sockaddr_un post_address(struct post_name post, enum post_r
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	(void)snprintf(address.sun_path + (route == POST_ABSTRACT), sizeof(address.sun_path) - 1,
-		       "/tmp/fallow-profile-%d-%u", (int)post.command, (uint16_t)post.key);
+		       POST_PREFIX "%d-%u", (int)post.command, (uint16_t)post.key);
 	return address;
 }
 
 /* This comes first, and children inherit its effect. */
 void handover_prepare(struct post_name post);
 
-/* Waits while the post is full, for some seconds at most. A signal handler may call it. */
-bool handover_send(int file);
+/*
+ * Returns this process's id in the command's PID namespace, or 0 for a failure. It waits while the post is full, for a
+ * second at most. A signal handler may call it.
+ */
+pid_t handover_send(int file);
+
+/* Waits for the watcher to save what it has, for ten seconds at most. */
+void handover_await_saves(void);
 
 #endif

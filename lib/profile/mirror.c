@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/files/io.h"
+#include "base/kernel/geometry.h"
 #include "base/kernel/seccomp.h"
 #include "base/kernel/sys.h"
 #include "base/settings.h"
@@ -15,12 +16,13 @@
 #define GROWTH_STEP (64 * KIB)
 
 static struct {
-	struct mirror
-		*_Atomic head; /* NULL while it moves, for a signal handler's or a child's sake */
-	size_t size;	       /* of the mapping */
+	struct mirror *_Atomic head;  /* NULL while it moves, for a child's sake */
+	size_t size;		      /* of the mapping */
+	struct mirror *_Atomic flags; /* its first page again, which never moves */
 	/* Of the process that it is for. */
-	unsigned int generation;
+	_Atomic unsigned int generation;
 	_Atomic pid_t pid;
+	_Atomic pid_t outer_pid;
 } mirrored;
 
 static struct mirror *mirror_own(void)
@@ -74,42 +76,54 @@ void mirror_update_moments(void)
 			       profile_store.moment_count * sizeof(struct moment));
 }
 
-/* Under a late filter getpid() may be fatal, and without it this might be the child of vfork(). */
-static void mirror_report(int retirements, bool may_have_left)
+static struct mirror *mirror_own_flags(void)
 {
-	const bool is_unsure = seccomp_late_filter == SECCOMP_ARRIVED,
-		   must_lock = !lock_is_mine(&profile_store.lock);
-	struct mirror *head;
-
-	if (!mirrored.pid || (!is_unsure && mirrored.pid != sys_call(SYS_getpid)))
-		return;
+	if (!mirrored.flags)
+		return NULL;
 	fork_notice();
-	lock_order_suspend();
-	if (must_lock)
-		lock_acquire(&profile_store.lock);
-	head = mirror_own();
-	if (head && (may_have_left || is_unsure))
-		head->may_have_left = true;
-	else if (head)
-		head->retirements += retirements;
-	if (must_lock)
-		lock_release(&profile_store.lock);
-	lock_order_resume();
+	return mirrored.generation == fork_generation() ? mirrored.flags : NULL;
 }
 
 void mirror_retire(void)
 {
-	mirror_report(1, false);
+	struct mirror *flags = mirror_own_flags();
+
+	if (flags)
+		flags->retirements++;
 }
 
-void mirror_recall(void)
+/* Once a filter is expected getpid() may be fatal, and without it this might be the child of vfork(). */
+static void mirror_note_leaving(int retirements)
 {
-	mirror_report(-1, false);
+	struct mirror *flags = mirror_own_flags();
+	const bool is_sure = !seccomp_is_expected();
+
+	if (!flags || (is_sure && mirrored.pid != sys_call(SYS_getpid)))
+		return;
+	if (is_sure && retirements)
+		flags->retirements += retirements;
+	else
+		flags->may_have_left = true;
 }
 
-void fallow_mirror_note_leaving(void)
+void fallow_mirror_begin_exec(void)
 {
-	mirror_report(0, true);
+	mirror_note_leaving(1);
+}
+
+void fallow_mirror_end_exec(void)
+{
+	mirror_note_leaving(-1);
+}
+
+void fallow_mirror_note_exit(void)
+{
+	mirror_note_leaving(0);
+}
+
+pid_t mirror_process_id(void)
+{
+	return mirror_own_flags() ? mirrored.outer_pid : 0;
 }
 
 /* It is as long as any store, or as the limit on file size allows: passing that would be SIGXFSZ. */
@@ -153,12 +167,29 @@ static void mirror_drop(void)
 		sys_call(SYS_munmap, head, mirrored.size);
 }
 
-static void mirror_fill(int file)
+static struct span mirror_first_page(struct mirror *head)
 {
+	return (struct span){ (char *)head, geometry_page() };
+}
+
+static void mirror_fill(int file, unsigned int generation)
+{
+	struct mirror *inherited = atomic_exchange(&mirrored.flags, NULL);
+	char *flags;
+
+	if (inherited)
+		sys_unmap(mirror_first_page(inherited));
 	mirror_drop();
-	mirrored.size = align_up(profile_store.used, GROWTH_STEP);
+	mirrored.generation = generation;
 	mirrored.pid = (pid_t)sys_call(SYS_getpid);
+	mirrored.outer_pid = 0;
+	mirrored.size = align_up(profile_store.used, GROWTH_STEP);
 	mirrored.head = mirror_map(file, mirrored.size);
+	if (!mirrored.head || sys_alias(mirror_first_page(mirrored.head), &flags)) {
+		mirror_drop();
+		return;
+	}
+	mirrored.flags = (struct mirror *)(void *)flags;
 	mirror_update((struct span){ profile_store.mapping.start + PROFILE_STORE_FIRST,
 				     profile_store.used - PROFILE_STORE_FIRST });
 	mirror_update_moments();
@@ -180,13 +211,11 @@ void mirror_open(void)
 	file = mirror_create();
 	lock_acquire(&profile_store.lock);
 	/* A signal handler may have forked, and then the file is the parent's. */
-	if (generation == fork_generation()) {
-		mirrored.generation = generation;
-		mirror_fill(file);
-	}
+	if (generation == fork_generation())
+		mirror_fill(file, generation);
 	is_filled = mirror_own() && generation == fork_generation();
 	lock_release(&profile_store.lock);
-	if (is_filled && !handover_send(file)) {
+	if (is_filled && !(mirrored.outer_pid = handover_send(file))) {
 		lock_acquire(&profile_store.lock);
 		mirror_drop();
 		lock_release(&profile_store.lock);
@@ -201,9 +230,9 @@ int fallow_mirror_rehearse(struct post_name post)
 
 	handover_prepare(post);
 	mirrored.size = GROWTH_STEP;
-	/* A process that knows the listener by its id would not ask for its own user. */
-	return head && mirror_reach(head, 2 * GROWTH_STEP) && sys_call(SYS_geteuid) >= 0 &&
-			       handover_send(file) ?
-		       (int)seccomp_filters_at_start() :
-		       -1;
+	if (!head || !mirror_reach(head, 2 * GROWTH_STEP) || !handover_send(file))
+		return -1;
+	/* As a wait for the watcher's answer does. */
+	sys_call(SYS_ppoll, NULL, 0, &(struct timespec){ 0 }, NULL, 0);
+	return (int)seccomp_filters_at_start();
 }

@@ -37,12 +37,19 @@ void mirror_open(void);
 void mirror_update(struct span bytes);
 void mirror_update_moments(void);
 
-/* The second undoes the first. A signal handler may call them, and so may the child of vfork(), to no effect. */
+/* For a process that has seen to its own profile, and knows that it is not the child of vfork(). */
 void mirror_retire(void);
-void mirror_recall(void);
 
-/* Likewise, before an exit or an exec that may leave no profile. It is not undone. */
-PRIVATE_API void fallow_mirror_note_leaving(void);
+/*
+ * The first two bracket an exec, and the third comes before an exit that leaves no profile. They take no lock. The
+ * child of vfork() may call them, to no effect.
+ */
+PRIVATE_API void fallow_mirror_begin_exec(void);
+PRIVATE_API void fallow_mirror_end_exec(void);
+PRIVATE_API void fallow_mirror_note_exit(void);
+
+/* This process's id in the command's PID namespace, or 0 if it has no mirror. */
+pid_t mirror_process_id(void);
 
 /*
  * Makes every system call that a mirror needs, and hands an empty one to @post. Returns the number of seccomp filters

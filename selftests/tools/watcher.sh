@@ -65,7 +65,10 @@ filter_that_kills_for_a_mirror_is_not_provoked() {
 		echo early | profiled "$victim" without "$call" "$serving" >/dev/null
 		assert_near $((64 * MIB)) "$(live leak_early)"
 		rm before stacks
+		KILL_THREAD=1 "$victim" without "$call" "$fallowctl" profile -o before true
 	done
+	compile_static static
+	profiled "$victim" without getpid ./static
 }
 
 # Its parent reaps it at once. A busy machine may keep the watcher from its copy, so there are many tries.
@@ -83,6 +86,16 @@ process_in_another_pid_namespace_leaves_one() {
 	# shellcheck disable=SC2016
 	watch profiled unshare -rpf sh -c '"$0"; :' "$victim"
 	assert_hoards 1 stacks.*
+}
+
+processes_with_one_id_in_different_namespaces_have_their_own_files() {
+	need_namespaces
+	# shellcheck disable=SC2016,SC2086
+	unshare -rpf --mount-proc "$fallowctl" $profile -o stacks sh -c \
+		'for _ in 1 2; do echo early | unshare -pf "$0"; done; exec env -i true' "$serving" >/dev/null
+	cat stacks.* >all
+	assert_near $((128 * MIB)) "$(live leak_early all)"
+	[ ! -e stacks ] || fail "one has taken the command's file"
 }
 
 process_in_another_network_namespace_leaves_one() {
@@ -110,14 +123,13 @@ crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each() {
 	# shellcheck disable=SC2086
 	watch prlimit --nofile=128 "$fallowctl" $profile -o stacks "$victim" crowd 300
 	assert_eq '' "$messages"
-	until [ "$(find . -name 'stacks.*' | wc -l)" -eq 300 ]; do sleep 0.1; done
 	assert_hoards 300 stacks.*
 }
 
-exec_leaves_the_profile_behind() {
+exec_discards_the_profile() {
 	echo previous >stacks
 	for call in execl:inherited execle:given execlp:inherited execv:inherited execve:given \
-		execveat:given execvp:inherited execvpe:given fexecve:given; do
+		execveat:given execvp:inherited execvpe:given fexecve:given syscall:given long:given; do
 		watch profiled "$victim" "${call%:*}" /bin/sh
 		assert_match "${call%:*} ${call#*:}*" "$messages"
 		assert_eq previous "$(cat stacks*)"
@@ -130,6 +142,28 @@ exec_that_fails_or_is_a_childs_does_not() {
 	assert_hoards 1 stacks
 	watch profiled "$victim" vfork
 	assert_hoards 1 stacks
+}
+
+exec_waits_for_no_other_thread() {
+	profiled "$victim" parked
+}
+
+exec_reaches_the_same_function_of_a_later_preload() {
+	need cc
+	compile later.so 'int execl(const char *path, const char *first, ...) { return puts(first), exit(0), 0; }' -shared -fPIC
+	assert_eq sh "$(LD_PRELOAD="$preload $PWD/later.so" "$victim" execl /bin/sh)"
+}
+
+command_exits_only_once_its_killed_children_have_their_profiles() {
+	# shellcheck disable=SC2016
+	profiled sh -c '"$0"; "$0"; "$0"; :' "$victim" 2>/dev/null
+	assert_hoards 3 stacks.*
+}
+
+output_of_a_killed_command_ends_only_once_theirs_are_saved() {
+	# shellcheck disable=SC2016
+	watch profiled sh -c '"$0"; "$0"; "$0"; exec "$0"' "$victim"
+	assert_hoards 4 stacks*
 }
 
 standard_output_gets_that_of_a_killed_command_alone() {
@@ -165,6 +199,28 @@ time.sleep(600)' "$post" 8>&- &
 	kill "$callers"
 	finish
 	while [ -e "$post" ]; do sleep 0.05; done
+}
+
+socket_of_a_killed_watcher_is_removed_by_the_next() {
+	! is_in_container || skip 'the machine is a container'
+	left=/tmp/fallow-profile-$$-left
+	python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET).bind(sys.argv[1])' "$left"
+	start_waiting_command
+	touch -d '1 hour ago' "$left" "$post"
+	profiled true
+	[ ! -e "$left" ] || fail 'it is still there'
+	[ -S "$post" ] || fail "a live watcher's has gone"
+	finish
+}
+
+entry_script_of_a_container_keeps_the_profile_of_its_killed_child() {
+	need_namespaces
+	for options in '-rpf --mount-proc' -rpf; do
+		# shellcheck disable=SC2016,SC2086
+		unshare $options "$fallowctl" $profile -o stacks sh -c '"$0"; :' "$victim" 2>/dev/null
+		assert_eq 2 "$(find . -name 'stacks*' | wc -l)"
+		assert_hoards 1 stacks.*
+	done
 }
 
 # The command is the namespace's first process, and so takes the watcher with it.
@@ -203,14 +259,21 @@ ktap_main \
 	filter_that_kills_for_a_mirror_is_not_provoked \
 	command_without_a_mirror_leaves_an_early_copy \
 	process_in_another_pid_namespace_leaves_one \
+	processes_with_one_id_in_different_namespaces_have_their_own_files \
 	process_in_another_network_namespace_leaves_one \
 	process_with_a_limit_on_file_size_leaves_one \
 	children_of_any_kind_of_fork_leave_one \
 	crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each \
-	exec_leaves_the_profile_behind \
+	exec_discards_the_profile \
 	exec_that_fails_or_is_a_childs_does_not \
+	exec_waits_for_no_other_thread \
+	exec_reaches_the_same_function_of_a_later_preload \
+	command_exits_only_once_its_killed_children_have_their_profiles \
+	output_of_a_killed_command_ends_only_once_theirs_are_saved \
 	standard_output_gets_that_of_a_killed_command_alone \
 	mirror_with_the_wrong_key_is_refused \
 	silent_callers_keep_nobody_out_and_the_socket_goes_with_the_watcher \
+	socket_of_a_killed_watcher_is_removed_by_the_next \
+	entry_script_of_a_container_keeps_the_profile_of_its_killed_child \
 	container_that_is_killed_whole_leaves_an_interim_one \
 	save_that_overtakes_the_processs_own_is_made_good

@@ -17,9 +17,9 @@ REBIND_WRAPPERS("execl", "execle", "execlp", "execv", "execve", "execveat", "exe
 	static struct wrapper wrapper = { .name = #function };  \
 	int result;                                             \
                                                                 \
-	mirror_retire();                                        \
+	fallow_mirror_begin_exec();                             \
 	result = WRAPPER_NEXT(function, &wrapper)(__VA_ARGS__); \
-	mirror_recall();                                        \
+	fallow_mirror_end_exec();                               \
 	return result
 
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
@@ -68,49 +68,69 @@ EXPORT int execveat(int directory, const char *path, char *const arguments[],
 	WRAP_EXEC(execveat, directory, path, arguments, environment, flags);
 }
 
+/* A list of up to this many words goes on as a list, since the next definition may be another preload's. */
+#define LIST_WORDS 32
+#define FOUR(words) (words)[0], (words)[1], (words)[2], (words)[3]
+#define SIXTEEN(words) FOUR(words), FOUR((words) + 4), FOUR((words) + 8), FOUR((words) + 12)
+
 enum exec_list {
 	EXEC_PATH,
 	EXEC_PATH_AND_ENVIRONMENT,
 	EXEC_SEARCH,
 };
 
-/* With the NULL at its end. */
-static size_t exec_count(const char *first, va_list rest)
+/* The arguments, with the NULL after them. As in the C library, the first is not taken for that. */
+static size_t exec_count(va_list rest)
 {
-	size_t count = 1;
+	size_t count = 2;
 	va_list copy;
 
 	va_copy(copy, rest);
-	for (const char *argument = first; argument; argument = va_arg(copy, const char *))
+	while (va_arg(copy, const char *))
 		count++;
 	va_end(copy);
 	return count;
 }
 
-/* The array is on the stack, since this may be the child of vfork() or a signal handler. */
-static int exec_list(enum exec_list kind, const char *path, const char *first, va_list rest)
+static int exec_short_list(struct wrapper *wrapper, const char *path, char *const words[LIST_WORDS])
 {
-	const size_t count = exec_count(first, rest);
-	char **arguments = __builtin_alloca(count * sizeof(*arguments));
+	int result;
 
-	arguments[0] = (char *)first;
-	for (size_t i = 1; i < count; i++)
-		arguments[i] = va_arg(rest, char *);
-	if (kind == EXEC_PATH_AND_ENVIRONMENT)
-		return exec_path(path, arguments, va_arg(rest, char *const *));
-	return (kind == EXEC_SEARCH ? exec_search_here : exec_path_here)(path, arguments);
+	fallow_mirror_begin_exec();
+	result = WRAPPER_NEXT(execl, wrapper)(path, SIXTEEN(words), SIXTEEN(words + 16), NULL);
+	fallow_mirror_end_exec();
+	return result;
 }
 
-#define WRAP_EXEC_LIST(function, kind)                                \
-	EXPORT int function(const char *path, const char *first, ...) \
-	{                                                             \
-		va_list rest;                                         \
-		int result;                                           \
-                                                                      \
-		va_start(rest, first);                                \
-		result = exec_list(kind, path, first, rest);          \
-		va_end(rest);                                         \
-		return result;                                        \
+/* The array is on the stack, since this may be the child of vfork() or a signal handler. */
+static int exec_list(enum exec_list kind, struct wrapper *wrapper, const char *path,
+		     const char *first, va_list rest)
+{
+	const size_t count = exec_count(rest) + (kind == EXEC_PATH_AND_ENVIRONMENT),
+		     room = size_max(count, LIST_WORDS);
+	char **words = __builtin_alloca(room * sizeof(*words));
+
+	words[0] = (char *)first;
+	for (size_t i = 1; i < room; i++)
+		words[i] = i < count ? va_arg(rest, char *) : NULL;
+	if (count <= LIST_WORDS)
+		return exec_short_list(wrapper, path, words);
+	if (kind == EXEC_PATH_AND_ENVIRONMENT)
+		return exec_path(path, words, (char *const *)(void *)words[count - 1]);
+	return (kind == EXEC_SEARCH ? exec_search_here : exec_path_here)(path, words);
+}
+
+#define WRAP_EXEC_LIST(function, kind)                                 \
+	EXPORT int function(const char *path, const char *first, ...)  \
+	{                                                              \
+		static struct wrapper wrapper = { .name = #function }; \
+		va_list rest;                                          \
+		int result;                                            \
+                                                                       \
+		va_start(rest, first);                                 \
+		result = exec_list(kind, &wrapper, path, first, rest); \
+		va_end(rest);                                          \
+		return result;                                         \
 	}
 
 WRAP_EXEC_LIST(execl, EXEC_PATH)

@@ -4,7 +4,11 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -67,6 +71,8 @@ static void fork_a_crowd(long count)
 		;
 }
 
+#define TEN "0", "1", "2", "3", "4", "5", "6", "7", "8", "9"
+
 /* The shell does not run Fallow, and shows what it was given. */
 static void leave(const char *how, const char *shell)
 {
@@ -93,6 +99,10 @@ static void leave(const char *how, const char *shell)
 		execvp(name, arguments);
 	else if (!strcmp(how, "execvpe"))
 		execvpe(name, arguments, environment);
+	else if (!strcmp(how, "syscall"))
+		syscall(SYS_execve, shell, arguments, environment);
+	else if (!strcmp(how, "long"))
+		execle(shell, "sh", "-c", script, how, TEN, TEN, TEN, NULL, environment);
 	else
 		fexecve(open(shell, O_RDONLY), arguments, environment);
 	warn("%s", how);
@@ -114,11 +124,9 @@ static uint32_t call_named(const char *name)
 		const char *name;
 		uint32_t number;
 	} calls[] = {
-		{ "accept", SYS_accept },
-		{ "connect", SYS_connect },
-		{ "memfd_create", SYS_memfd_create },
-		{ "sendmsg", SYS_sendmsg },
-		{ "socket", SYS_socket },
+		{ "accept", SYS_accept },   { "getpid", SYS_getpid },
+		{ "connect", SYS_connect }, { "memfd_create", SYS_memfd_create },
+		{ "sendmsg", SYS_sendmsg }, { "socket", SYS_socket },
 		{ "swapon", SYS_swapon },
 	};
 
@@ -129,19 +137,65 @@ static uint32_t call_named(const char *name)
 	errx(2, "no call is named %s", name);
 }
 
-static void run_without(const char *call, char **command)
+static void forbid(const char *call, uint32_t action)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call_named(call), 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
-	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-	    !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }))
-		execvp(command[0], command);
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }))
+		err(1, "cannot install a filter");
+}
+
+static void run_without(const char *call, char **command)
+{
+	forbid(call, getenv("KILL_THREAD") ? SECCOMP_RET_KILL_THREAD : SECCOMP_RET_KILL_PROCESS);
+	execvp(command[0], command);
 	err(1, "cannot run %s", command[0]);
+}
+
+static sem_t is_parked;
+static atomic_bool may_go_on;
+
+static void park(int number)
+{
+	(void)number;
+	sem_post(&is_parked);
+	while (!may_go_on)
+		;
+	sem_post(&is_parked);
+}
+
+static void *sample_for_ever(void *unused)
+{
+	for (;;) {
+		sink = malloc(MIB / 16);
+		free(sink);
+	}
+	return unused;
+}
+
+/* As a crash handler might, with the other threads stopped wherever they were. */
+static void exec_beside_a_parked_thread(void)
+{
+	pthread_t thread;
+
+	sem_init(&is_parked, 0, 0);
+	signal(SIGUSR1, park);
+	pthread_create(&thread, NULL, sample_for_ever, NULL);
+	for (int i = 0; i < 300; i++) {
+		usleep(100);
+		may_go_on = false;
+		pthread_kill(thread, SIGUSR1);
+		sem_wait(&is_parked);
+		execl("/no-such-program", "none", NULL);
+		may_go_on = true;
+		sem_wait(&is_parked);
+	}
 }
 
 int main(int argc, char **argv)
@@ -159,6 +213,8 @@ int main(int argc, char **argv)
 		perish_if_child(fork());
 	} else if (!strcmp(scene, "crowd") && argc > 2) {
 		fork_a_crowd(strtol(argv[2], NULL, 10));
+	} else if (!strcmp(scene, "parked")) {
+		exec_beside_a_parked_thread();
 	} else if (!strcmp(scene, "without") && argc > 3) {
 		run_without(argv[2], argv + 3);
 	} else {

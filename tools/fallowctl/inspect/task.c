@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -124,12 +123,11 @@ bool task_read(struct task *task, pid_t pid)
 	return true;
 }
 
-/* /proc may hide other users' processes. */
-bool task_has_ended(pid_t pid)
+bool task_is_zombie(pid_t pid)
 {
 	struct task task;
 
-	return task_read(&task, pid) ? !task.thread : kill(pid, 0) && errno == ESRCH;
+	return task_read(&task, pid) && !task.thread;
 }
 
 enum task_end task_find_end(pid_t pid, int pidfd)

@@ -27,8 +27,8 @@ struct task_memory {
 /* Returns false if there is no such process. */
 bool task_read(struct task *task, pid_t pid);
 
-/* Whether it is gone, or a zombie. */
-bool task_has_ended(pid_t pid);
+/* One whose first thread alone has exited is not. */
+bool task_is_zombie(pid_t pid);
 
 enum task_end {
 	TASK_EXITED,

@@ -2,6 +2,7 @@
 /* Anybody can connect, so nothing is taken without the key, and no caller is waited for. */
 #include "tools/fallowctl/profile/porter.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,8 +16,8 @@
 #include "base/kernel/clock.h"
 #include "tools/fallowctl/cli/array.h"
 
-/* Parcels take memory, so past this many the senders wait. */
-#define PARCELS_MAX 512
+/* Parcels take memory, and no process is made to wait for the watcher. */
+#define PARCELS_MAX 2048
 
 /* A post's socket holds fewer callers than this, so the first of a flood cannot keep the watcher here. */
 #define ACCEPTS_MAX 128
@@ -46,16 +47,26 @@ void parcel_discard(struct mirror_view mirror)
 		munmap((void *)mirror.head, sizeof(*mirror.head));
 }
 
-static void porter_keep(struct porter *porter, int caller, int file)
+static void porter_keep(struct porter *porter, struct parcel parcel)
 {
-	struct ucred peer;
+	*ARRAY_APPEND(porter->parcels, porter->count) = parcel;
+	eventfd_write(porter->bell, 1);
+}
+
+static void porter_take_mirror(struct porter *porter, int caller, int file)
+{
+	struct ucred peer = { 0 };
 	struct mirror_view mirror;
 
-	if (getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
-	    !peer.pid || !(mirror = porter_view(file)).head)
-		return;
-	*ARRAY_APPEND(porter->parcels, porter->count) = (struct parcel){ peer.pid, mirror };
-	eventfd_write(porter->bell, 1);
+	getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	send(caller, &peer.pid, sizeof(peer.pid), MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (porter->count >= PARCELS_MAX) {
+		if (!porter->has_refused)
+			warnx("warning: processes start faster than profiles can be saved, so some that are killed will leave none");
+		porter->has_refused = true;
+	} else if (peer.pid && (mirror = porter_view(file)).head) {
+		porter_keep(porter, (struct parcel){ peer.pid, mirror, -1 });
+	}
 }
 
 /* Hangs up on the caller, unless it has yet to send. */
@@ -75,8 +86,11 @@ static void porter_hear(struct porter *porter, int *caller)
 		return;
 	if (control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(&file, control.bytes + CMSG_LEN(0), sizeof(file));
-	if (key == porter->post->name.key)
-		porter_keep(porter, *caller, file);
+	epoll_ctl(porter->events, EPOLL_CTL_DEL, *caller, NULL);
+	if (key == porter->post->name.key && file >= 0)
+		porter_take_mirror(porter, *caller, file);
+	else if (key == porter->post->name.key && !(message.msg_flags & MSG_CTRUNC))
+		porter_keep(porter, (struct parcel){ .waiter = dup(*caller) });
 	close(file);
 	close(*caller);
 	*caller = -1;
@@ -136,8 +150,6 @@ static void *porter_main(void *data)
 
 		poll(&(struct pollfd){ .fd = porter->events, .events = POLLIN }, 1, -1);
 		pthread_mutex_lock(&porter->lock);
-		while (porter->count >= PARCELS_MAX)
-			pthread_cond_wait(&porter->emptied, &porter->lock);
 		is_well = porter_serve(porter);
 		pthread_mutex_unlock(&porter->lock);
 		if (!is_well)
@@ -146,15 +158,11 @@ static void *porter_main(void *data)
 	return NULL;
 }
 
-bool porter_start(struct porter *porter, const struct post *post)
+bool porter_prepare(struct porter *porter, const struct post *post)
 {
 	bool has_socket = false;
-	pthread_t thread;
 
-	*porter = (struct porter){ .post = post,
-				   .bell = -1,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .emptied = PTHREAD_COND_INITIALIZER };
+	*porter = (struct porter){ .post = post, .bell = -1, .lock = PTHREAD_MUTEX_INITIALIZER };
 	memset(porter->callers, -1, sizeof(porter->callers));
 	if (!post->name.key)
 		return false;
@@ -162,8 +170,14 @@ bool porter_start(struct porter *porter, const struct post *post)
 	porter->events = epoll_create1(0);
 	for (enum post_route route = 0; route < POST_ROUTE_COUNT; route++)
 		has_socket |= porter_watch(porter, post->sockets[route]);
-	return has_socket && porter->bell >= 0 &&
-	       !pthread_create(&thread, NULL, porter_main, porter);
+	return has_socket && porter->bell >= 0;
+}
+
+bool porter_start(struct porter *porter)
+{
+	pthread_t thread;
+
+	return !pthread_create(&thread, NULL, porter_main, porter);
 }
 
 size_t porter_collect(struct porter *porter, struct parcel **parcels)
@@ -178,7 +192,6 @@ size_t porter_collect(struct porter *porter, struct parcel **parcels)
 	count = porter->count;
 	porter->parcels = NULL;
 	porter->count = 0;
-	pthread_cond_signal(&porter->emptied);
 	pthread_mutex_unlock(&porter->lock);
 	return count;
 }

@@ -2,14 +2,19 @@
 /* Opens a socket for each route, under a name that comes from a random key. */
 #include "tools/fallowctl/profile/post.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <float.h>
+#include <glob.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Descriptors that wait here count against the limit of each of the user's processes that sends any, often 1,024. */
 #define BACKLOG 100
+
+#define SWEEP_AGE_SECONDS 10
 
 /* Workers may be any user. A standard descriptor may be closed, and the watcher replaces those. */
 static int post_listen(struct post_name name, enum post_route route)
@@ -29,6 +34,30 @@ static int post_listen(struct post_name name, enum post_route route)
 	return -1;
 }
 
+/* Removes the sockets that this user's watchers have left in /tmp, by being killed. */
+static void post_sweep(void)
+{
+	glob_t found = { 0 };
+
+	glob(POST_PREFIX "*", GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		struct sockaddr_un address = { .sun_family = AF_UNIX };
+		const int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0);
+		struct stat status;
+
+		snprintf(address.sun_path, sizeof(address.sun_path), "%s", found.gl_pathv[i]);
+		/* One that is new may not be listening yet. */
+		if (!lstat(address.sun_path, &status) && S_ISSOCK(status.st_mode) &&
+		    status.st_uid == geteuid() &&
+		    status.st_mtime < time(NULL) - SWEEP_AGE_SECONDS &&
+		    connect(probe, (const struct sockaddr *)&address, sizeof(address)) &&
+		    errno == ECONNREFUSED)
+			unlink(address.sun_path);
+		close(probe);
+	}
+	globfree(&found);
+}
+
 struct post post_open(bool short_lived)
 {
 	struct post post = POST_CLOSED;
@@ -39,8 +68,10 @@ struct post post_open(bool short_lived)
 	post.name.command = getpid();
 	post.name.key = random >> (64 - DBL_MANT_DIG) | 1; /* which a setting holds exactly */
 	post.sockets[POST_ABSTRACT] = post_listen(post.name, POST_ABSTRACT);
-	if (!short_lived)
-		post.sockets[POST_IN_TMP] = post_listen(post.name, POST_IN_TMP);
+	if (short_lived)
+		return post;
+	post_sweep();
+	post.sockets[POST_IN_TMP] = post_listen(post.name, POST_IN_TMP);
 	return post;
 }
 

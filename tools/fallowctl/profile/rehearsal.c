@@ -3,6 +3,7 @@
 #include "tools/fallowctl/profile/rehearsal.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,19 +11,30 @@
 #include "tools/fallowctl/launch/child.h"
 #include "tools/fallowctl/profile/porter.h"
 
-/* Exits with the number of filters, or with 0. */
+static void *rehearsal_wait_as_porter(void *has_survived)
+{
+	poll(NULL, 0, 0);
+	*(bool *)has_survived = true;
+	return NULL;
+}
+
+/* Exits with the number of filters, or with 0. A filter may kill just one thread, so none outlives another for long. */
 static _Noreturn void rehearsal_play(void)
 {
 	struct porter porter;
 	struct parcel *parcels;
 	struct post post;
+	bool has_survived = false;
+	pthread_t thread;
 	int filters;
 
 	prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
 	post = post_open(true);
-	filters = porter_start(&porter, &post) ? fallow_mirror_rehearse(post.name) : -1;
-	_exit(filters > 0 && filters <= UCHAR_MAX && porter_collect(&porter, &parcels) ? filters :
-											 0);
+	filters = porter_prepare(&porter, &post) ? fallow_mirror_rehearse(post.name) : -1;
+	if (filters > 0 && filters <= UCHAR_MAX && porter_collect(&porter, &parcels) &&
+	    !pthread_create(&thread, NULL, rehearsal_wait_as_porter, &has_survived))
+		pthread_join(thread, NULL);
+	_exit(has_survived ? filters : 0);
 }
 
 int rehearsal_run(void)

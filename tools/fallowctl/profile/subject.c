@@ -5,6 +5,8 @@
 #include <err.h>
 #include <errno.h>
 #include <libgen.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 #include "base/kernel/clock.h"
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/text.h"
+#include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/profile/porter.h"
 
 void roster_read_events(const struct roster *roster)
@@ -98,9 +101,11 @@ static void subject_spare_descriptors(const struct subject *subject, struct perf
 void subject_copy(struct subject *subject)
 {
 	const struct mirror *head = subject->mirror.head;
-	struct profile *copy;
+	struct profile *copy = NULL;
 	const int result =
-		fallow_profile_copy_take(&copy, subject->pid, (struct window){ 0 }, NULL);
+		subject->roster->can_inspect ?
+			fallow_profile_copy_take(&copy, subject->pid, (struct window){ 0 }, NULL) :
+			-ESRCH;
 
 	if (result && result != -ENOEXEC && result != -ENODATA)
 		return;
@@ -112,6 +117,14 @@ void subject_copy(struct subject *subject)
 		subject_spare_descriptors(subject, &copy->perf_maps);
 	else
 		subject_forget(subject);
+}
+
+bool subject_has_ended(const struct subject *subject)
+{
+	if (subject->pidfd >= 0)
+		return poll(&(struct pollfd){ .fd = subject->pidfd, .events = POLLIN }, 1, 0) > 0;
+	return (kill(subject->pid, 0) && errno == ESRCH) ||
+	       (subject->roster->can_inspect && task_is_zombie(subject->pid));
 }
 
 int64_t subject_peak(const struct subject *subject)

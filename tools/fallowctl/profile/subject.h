@@ -41,6 +41,7 @@ struct roster {
 	const struct profile_plan *plan;
 	struct filename output;
 	pid_t command;
+	bool can_inspect; /* false if /proc is that of another PID namespace */
 	int inotify;
 	int descriptor_max; /* none higher is kept for a subject, so that saving always has some */
 	struct subjects living;
@@ -60,6 +61,9 @@ void subject_take_mirror(struct subject *subject, struct mirror_view mirror);
 
 /* Renews its copy. A process that is dying keeps the last, and one that has left this profile loses all. */
 void subject_copy(struct subject *subject);
+
+/* Asks the kernel. */
+bool subject_has_ended(const struct subject *subject);
 
 /* The most that it is known to have had live. */
 int64_t subject_peak(const struct subject *subject);

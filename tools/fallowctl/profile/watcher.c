@@ -37,6 +37,14 @@
 #define DEAD_FOR_HASTE 64
 #define DEAD_MAX 512
 
+/* Those who wait for the profiles of the processes that have ended so far. */
+struct barrier {
+	bool is_raised;	 /* those processes are not all among the dead yet */
+	size_t rest;	 /* how many of the dead they still wait for */
+	int waiter;	 /* the command's connection as it exits, or negative */
+	bool has_reader; /* the command has ended, and its output is still held open */
+};
+
 struct watcher {
 	struct roster roster;
 	struct post post;
@@ -44,6 +52,7 @@ struct watcher {
 	int events; /* an epoll of the subjects' pidfds, and the porter's bell */
 	struct subjects dead;
 	size_t dead_count;
+	struct barrier barrier;
 	bool needs_interims;
 	bool is_early; /* the pauses between copies were still growing at the last */
 };
@@ -64,26 +73,62 @@ static struct subject *watcher_add(struct watcher *watcher, pid_t pid)
 	return subject;
 }
 
-/* Standard output is for the command's own profile alone. */
-static void watcher_collect_mirrors(struct watcher *watcher)
+static void watcher_raise_barrier(struct watcher *watcher)
 {
-	struct roster *roster = &watcher->roster;
+	watcher->barrier.is_raised = true;
+	roster_for_each(subject, &watcher->roster) {
+		if (subject->life == SUBJECT_ALIVE && subject_has_ended(subject))
+			subject->life = SUBJECT_ENDED;
+	}
+}
+
+/* Whoever reads the command's output must not have to wait for a daemon that it leaves behind. */
+static void barrier_lift_if_passed(struct barrier *barrier)
+{
+	if (barrier->is_raised || barrier->rest)
+		return;
+	if (barrier->waiter >= 0)
+		close(barrier->waiter);
+	if (barrier->has_reader) {
+		child_discard(STDOUT_FILENO);
+		child_discard(STDERR_FILENO);
+	}
+	*barrier = (struct barrier){ .waiter = -1 };
+}
+
+/* Standard output is for the command's own profile alone. */
+static void watcher_take_mirror(struct watcher *watcher, const struct parcel *parcel)
+{
+	struct subject *subject = STAILQ_FIRST(&watcher->roster.living);
+
+	while (subject && subject->pid != parcel->pid)
+		subject = STAILQ_NEXT(subject, link);
+	if (!subject && !watcher->roster.plan->standard_output)
+		subject = watcher_add(watcher, parcel->pid);
+	if (subject)
+		subject_take_mirror(subject, parcel->mirror);
+	else
+		parcel_discard(parcel->mirror);
+}
+
+/* Returns whether a new waiter has come. */
+static bool watcher_collect_parcels(struct watcher *watcher)
+{
 	struct parcel *parcels;
 	const size_t count = porter_collect(&watcher->porter, &parcels);
+	bool has_waiter = false;
 
 	for (size_t i = 0; i < count; i++) {
-		struct subject *subject = STAILQ_FIRST(&roster->living);
-
-		while (subject && subject->pid != parcels[i].pid)
-			subject = STAILQ_NEXT(subject, link);
-		if (!subject && !roster->plan->standard_output)
-			subject = watcher_add(watcher, parcels[i].pid);
-		if (subject)
-			subject_take_mirror(subject, parcels[i].mirror);
-		else
-			parcel_discard(parcels[i].mirror);
+		if (parcels[i].mirror.head) {
+			watcher_take_mirror(watcher, &parcels[i]);
+			continue;
+		}
+		close(watcher->barrier.waiter);
+		watcher->barrier.waiter = parcels[i].waiter;
+		has_waiter = true;
 	}
 	free(parcels);
+	return has_waiter;
 }
 
 /* Finds those that have no mirror. */
@@ -91,6 +136,8 @@ static void watcher_find_subjects(struct watcher *watcher)
 {
 	struct pids known = { 0 }, family = { 0 }, self = { 0 };
 
+	if (watcher->roster.plan->standard_output || !watcher->roster.can_inspect)
+		return;
 	roster_for_each(subject, &watcher->roster) {
 		pids_add(&known, subject->pid);
 		pids_add(&family, subject->pid);
@@ -108,10 +155,9 @@ static void watcher_find_subjects(struct watcher *watcher)
 
 static void watcher_copy_all(struct watcher *watcher)
 {
-	if (!watcher->roster.plan->standard_output)
-		watcher_find_subjects(watcher);
+	watcher_find_subjects(watcher);
 	roster_for_each(subject, &watcher->roster) {
-		if (subject->pidfd < 0 && task_has_ended(subject->pid))
+		if (subject->pidfd < 0 && subject_has_ended(subject))
 			subject->life = SUBJECT_ENDED;
 		else
 			subject_copy(subject);
@@ -156,7 +202,8 @@ static void watcher_note_death(struct watcher *watcher, struct subject *subject)
 static void watcher_await_news(struct watcher *watcher, uint64_t until)
 {
 	struct epoll_event news[64];
-	uint64_t rest = size_excess(until, clock_now());
+	uint64_t rest = watcher->barrier.is_raised ? 0 : size_excess(until, clock_now());
+	bool must_raise;
 	int count;
 
 	roster_for_each(subject, &watcher->roster)
@@ -170,26 +217,37 @@ static void watcher_await_news(struct watcher *watcher, uint64_t until)
 	roster_for_each(subject, &watcher->roster)
 		subject->life = subject->life == SUBJECT_ALIVE ? SUBJECT_ALIVE : SUBJECT_SETTLED;
 	roster_read_events(&watcher->roster);
-	watcher_collect_mirrors(watcher);
+	must_raise = watcher_collect_parcels(watcher);
 	for (struct subject *next, *subject = STAILQ_FIRST(&watcher->roster.living); subject;
 	     subject = next) {
 		next = STAILQ_NEXT(subject, link);
-		if (subject->life == SUBJECT_SETTLED)
-			watcher_note_death(watcher, subject);
+		if (subject->life != SUBJECT_SETTLED)
+			continue;
+		if (subject->pid == watcher->roster.command)
+			must_raise = watcher->barrier.has_reader = true;
+		watcher_note_death(watcher, subject);
 	}
+	if (watcher->barrier.is_raised)
+		watcher->barrier.rest = watcher->dead_count;
+	watcher->barrier.is_raised = false;
+	if (must_raise)
+		watcher_raise_barrier(watcher);
 }
 
-/* Whoever reads the command's output must not have to wait for a daemon that it leaves behind. */
-static void watcher_bury_one(struct watcher *watcher)
+/* Most have nothing to save, and are done with in a moment. */
+static void watcher_bury_some(struct watcher *watcher)
 {
-	struct subject *subject = STAILQ_FIRST(&watcher->dead);
-	const bool is_command = subject->pid == watcher->roster.command;
+	const uint64_t until = clock_now() + 10 * MILLISECOND;
 
-	STAILQ_REMOVE_HEAD(&watcher->dead, link);
-	subject_bury(subject, watcher->dead_count-- > DEAD_FOR_HASTE && !is_command);
-	if (is_command) {
-		child_discard(STDOUT_FILENO);
-		child_discard(STDERR_FILENO);
+	barrier_lift_if_passed(&watcher->barrier);
+	while (watcher->dead_count > (clock_now() < until ? 0 : DEAD_MAX)) {
+		struct subject *subject = STAILQ_FIRST(&watcher->dead);
+
+		STAILQ_REMOVE_HEAD(&watcher->dead, link);
+		subject_bury(subject, watcher->dead_count-- > DEAD_FOR_HASTE &&
+					      subject->pid != watcher->roster.command);
+		watcher->barrier.rest = size_excess(watcher->barrier.rest, 1);
+		barrier_lift_if_passed(&watcher->barrier);
 	}
 }
 
@@ -201,7 +259,8 @@ static uint64_t watcher_next_pause(uint64_t last, uint64_t work)
 
 static bool watcher_has_work(const struct watcher *watcher)
 {
-	return !STAILQ_EMPTY(&watcher->roster.living) || watcher->dead_count;
+	return !STAILQ_EMPTY(&watcher->roster.living) || watcher->dead_count ||
+	       watcher->barrier.is_raised;
 }
 
 static void watcher_save_living(struct watcher *watcher, struct interim *interim)
@@ -239,10 +298,7 @@ static void watcher_run(struct watcher *watcher)
 		}
 		watcher_await_news(watcher,
 				   watcher->dead_count ? 0 : clock_earlier(next_copy, next_save));
-		/* Most have nothing to save, and are done with in a moment. */
-		for (const uint64_t until = clock_now() + 10 * MILLISECOND;
-		     watcher->dead_count > (clock_now() < until ? 0 : DEAD_MAX);)
-			watcher_bury_one(watcher);
+		watcher_bury_some(watcher);
 		/* A daemon's parent may have exited before the daemon has run at all. */
 		if (!watcher_has_work(watcher))
 			watcher_await_news(watcher, clock_now() + PAUSE_MIN);
@@ -275,18 +331,21 @@ static void watcher_prepare(struct watcher *watcher)
 {
 	struct roster *roster = &watcher->roster;
 	struct rlimit files = { 0 };
+	char self[16] = "";
 
 	getrlimit(RLIMIT_NOFILE, &files);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	roster->descriptor_max = (int)size_min(files.rlim_max / 2, INT_MAX);
 	roster->output.text = text_format("%c%s", '\0', roster->plan->output);
+	roster->can_inspect = readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+			      strtol(self, NULL, 10) == getpid();
 	roster->inotify = inotify_init1(IN_NONBLOCK);
 	if (roster->inotify < 0)
 		warn("warning: no profile will be saved until its process ends, since inotify is refused");
 	STAILQ_INIT(&roster->living);
 	STAILQ_INIT(&watcher->dead);
 	watcher->events = epoll_create1(0);
-	if (!porter_start(&watcher->porter, &watcher->post))
+	if (!porter_prepare(&watcher->porter, &watcher->post) || !porter_start(&watcher->porter))
 		post_close(&watcher->post);
 	epoll_ctl(watcher->events, EPOLL_CTL_ADD, watcher->porter.bell,
 		  &(struct epoll_event){ .events = EPOLLIN });
@@ -349,6 +408,7 @@ void watcher_start(const struct profile_plan *plan)
 	const int filters = rehearsal_run();
 	struct watcher start = { .roster = { .plan = plan, .command = getpid() },
 				 .post = filters < 0 ? POST_CLOSED : post_open(needs_interims),
+				 .barrier.waiter = -1,
 				 .needs_interims = needs_interims };
 	/* An orphan would come back to a namespace's first process, as an ordinary child. */
 	const long watcher = (getpid() == 1 ? watcher_clone : watcher_orphan)(&start);

@@ -60,7 +60,15 @@ void sample_resize(UNUSED struct sample *sample, UNUSED size_t size)
 {
 }
 
-void fallow_mirror_note_leaving(void)
+void fallow_mirror_begin_exec(void)
+{
+}
+
+void fallow_mirror_end_exec(void)
+{
+}
+
+void fallow_mirror_note_exit(void)
 {
 }
 
