@@ -245,6 +245,7 @@ static const struct setting {
 	{ "FALLOW_PROFILE_INTERVAL", "a size from 4K to 1G",
 	  .read = settings_read_profile_interval },
 	{ "FALLOW_PROFILE_KEY", "a number", .number = &settings.profile_key },
+	{ "FALLOW_PROFILE_NAMESPACE", "an inode's number", .number = &settings.profile_namespace },
 	{ "FALLOW_PROFILE_PID", "a process's id", .read = settings_read_profile_pid },
 	{ "FALLOW_PROFILE_REQUIRED", "on or off", .is_on = &settings.profile_required },
 };

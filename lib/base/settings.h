@@ -71,6 +71,8 @@ struct settings {
 	uint64_t
 		profile_filters; /* the number of seccomp filters under which a mirror has been tried */
 	uint64_t profile_inode; /* that the file descriptor which @profile names must have; or 0 */
+	uint64_t
+		profile_namespace; /* the inode of the PID namespace that @profile_pid is in; or 0 */
 	bool profile_required;
 	pid_t profile_pid; /* the process whose profile gets no suffix; 0 for any that has not forked */
 };

@@ -16,6 +16,7 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
+#include "base/threads/role.h"
 #include "base/threads/scratch-stack.h"
 #include "profile/mirror.h"
 #include "profile/sampler.h"
@@ -29,6 +30,9 @@
 
 /* It may still have interrupted the holder of a lock of the C library's. */
 #define WRITING_PATIENCE (30 * SECOND)
+
+/* The highest that kernel.pid_max can be. */
+#define PID_LIMIT (1 << 22)
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
@@ -47,10 +51,24 @@ static _Atomic pid_t is_whole_in;
 static _Atomic pid_t dying;	/* by a signal, once one of its threads has written */
 static _Atomic pid_t failed_in; /* to write a profile that FALLOW_PROFILE_REQUIRED insists on */
 
+/*
+ * Its id in the command's PID namespace, since those in another would clash. If it cannot learn that, it takes a number
+ * that is no process's.
+ */
+static pid_t ending_process_id(void)
+{
+	const ino_t namespace = settings.profile_namespace ? post_pid_namespace() : 0;
+
+	if (mirror_process_id())
+		return mirror_process_id();
+	return !namespace || namespace == settings.profile_namespace ?
+		       getpid() :
+		       (pid_t)(PID_LIMIT + clock_now() % SECOND);
+}
+
 static void ending_write(void)
 {
-	/* Ids in another PID namespace would clash with those in the command's. */
-	const pid_t id = mirror_process_id() ?: getpid();
+	const pid_t id = ending_process_id();
 	const bool is_owner =
 		settings.profile_pid ? settings.profile_pid == id : !fork_generation();
 	struct fallow_error error = { .message = "its path is too long" };
@@ -85,6 +103,14 @@ static bool ending_may_write(void)
 	return !seccomp_has_arrived() && fork_is_known_to_libc();
 }
 
+/* In a container the command's end may be the watcher's too. But other threads would run on, after the destructors. */
+static bool ending_must_await_watcher(void)
+{
+	return settings.profile_namespace && settings.profile_namespace != FIRST_PID_NAMESPACE &&
+	       !settings.profile_inode && mirror_process_id() &&
+	       mirror_process_id() == settings.profile_pid && role_host_is_alone();
+}
+
 /* Leaves the end of the process to the thread that is writing. */
 static _Noreturn void ending_stand_by(void)
 {
@@ -110,9 +136,7 @@ static void ending_write_at_exit(UNUSED void *unused)
 		ending_write();
 	}
 	is_whole_in = getpid();
-	/* In a container, the command's end may be the watcher's too. */
-	if (mirror_process_id() && mirror_process_id() == settings.profile_pid &&
-	    !settings.profile_inode)
+	if (ending_must_await_watcher())
 		handover_await_saves();
 	if (dying == getpid())
 		ending_stand_by();

@@ -233,9 +233,10 @@ static long wrapper_run(struct wrapped_call *call, long number, const long *argu
 	if (number == SYS_exit_group)
 		fallow_mirror_note_exit();
 	if (number == SYS_execve || number == SYS_execveat) {
-		fallow_mirror_begin_exec();
+		const bool has_retired = fallow_mirror_begin_exec();
+
 		result = wrapper_call(call);
-		fallow_mirror_end_exec();
+		fallow_mirror_end_exec(has_retired);
 		return result;
 	}
 	result = unlikely(fallow_cold_is_wanted()) ?

@@ -99,16 +99,18 @@ static pid_t handover_await_answer(int connection, uint64_t patience)
 	return answer;
 }
 
-pid_t handover_send(int file)
+bool handover_send(int file, pid_t *id)
 {
 	struct ucred peer = { 0 };
 	const int connection = handover_call(file, &peer);
-	pid_t id = 0;
 
-	if (connection >= 0 && peer.pid != post.command)
-		id = handover_await_answer(connection, PATIENCE);
+	*id = 0;
+	if (connection < 0)
+		return false;
+	*id = peer.pid == post.command ? (pid_t)sys_call(SYS_getpid) :
+					 handover_await_answer(connection, PATIENCE);
 	io_close(connection);
-	return connection < 0 || id ? id : (pid_t)sys_call(SYS_getpid);
+	return true;
 }
 
 void handover_await_saves(void)

@@ -2,7 +2,7 @@
 /*
  * How a process hands a file to fallowctl's watcher: it connects to the watcher's post, and sends the descriptor with a
  * key which shows that it descends from the command. The answer is its id, as the watcher knows it. The key alone
- * asks the watcher to hang up once it has saved the profiles of all that have ended.
+ * asks the watcher to hang up once it has saved every profile, since its container may be about to end.
  */
 #ifndef FALLOW_PROFILE_HANDOVER_H
 #define FALLOW_PROFILE_HANDOVER_H
@@ -11,9 +11,13 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #define POST_PREFIX "/tmp/fallow-profile-"
+
+/* The inode of the PID namespace that the kernel starts with. Any other is a container's. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct post_name {
 	pid_t command; /* FALLOW_PROFILE_PID */
@@ -41,14 +45,22 @@ static inline struct sockaddr_un post_address(struct post_name post, enum post_r
 	return address;
 }
 
+/* The inode of the caller's, or 0 if /proc will not say. */
+static inline ino_t post_pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) ? 0 : status.st_ino;
+}
+
 /* This comes first, and children inherit its effect. */
 void handover_prepare(struct post_name post);
 
 /*
- * Returns this process's id in the command's PID namespace, or 0 for a failure. It waits while the post is full, for a
- * second at most. A signal handler may call it.
+ * Sets *@id to this process's in the command's PID namespace, or to 0. It waits for a second at most while the post is
+ * full, and in another namespace as long for the answer. A signal handler may call it.
  */
-pid_t handover_send(int file);
+bool handover_send(int file, pid_t *id);
 
 /* Waits for the watcher to save what it has, for ten seconds at most. */
 void handover_await_saves(void);

@@ -92,33 +92,37 @@ void mirror_retire(void)
 		flags->retirements++;
 }
 
-/* Once a filter is expected getpid() may be fatal, and without it this might be the child of vfork(). */
-static void mirror_note_leaving(int retirements)
+/* Under a late filter getpid() may be fatal, and without it this might be the child of vfork(). */
+static bool mirror_note_leaving(bool would_retire)
 {
-	struct mirror *flags = mirror_own_flags();
-	const bool is_sure = !seccomp_is_expected();
+	const bool is_sure = mirrored.flags && !(seccomp_is_expected() && seccomp_has_arrived());
+	struct mirror *flags;
 
-	if (!flags || (is_sure && mirrored.pid != sys_call(SYS_getpid)))
-		return;
-	if (is_sure && retirements)
-		flags->retirements += retirements;
+	if ((is_sure && mirrored.pid != sys_call(SYS_getpid)) || !(flags = mirror_own_flags()))
+		return false;
+	if (is_sure && would_retire)
+		flags->retirements++;
 	else
 		flags->may_have_left = true;
+	return is_sure && would_retire;
 }
 
-void fallow_mirror_begin_exec(void)
+bool fallow_mirror_begin_exec(void)
 {
-	mirror_note_leaving(1);
+	return mirror_note_leaving(true);
 }
 
-void fallow_mirror_end_exec(void)
+void fallow_mirror_end_exec(bool has_retired)
 {
-	mirror_note_leaving(-1);
+	struct mirror *flags = has_retired ? mirror_own_flags() : NULL;
+
+	if (flags)
+		flags->retirements--;
 }
 
 void fallow_mirror_note_exit(void)
 {
-	mirror_note_leaving(0);
+	mirror_note_leaving(false);
 }
 
 pid_t mirror_process_id(void)
@@ -201,6 +205,7 @@ void mirror_open(void)
 	static _Atomic unsigned int tried; /* one more than the last generation that did */
 	const unsigned int generation = fork_generation();
 	bool is_filled;
+	pid_t id;
 	int file;
 
 	if (!settings.profile_key || !profile_store.is_lasting || tried == generation + 1 ||
@@ -215,7 +220,9 @@ void mirror_open(void)
 		mirror_fill(file, generation);
 	is_filled = mirror_own() && generation == fork_generation();
 	lock_release(&profile_store.lock);
-	if (is_filled && !(mirrored.outer_pid = handover_send(file))) {
+	if (is_filled && handover_send(file, &id)) {
+		mirrored.outer_pid = id;
+	} else if (is_filled) {
 		lock_acquire(&profile_store.lock);
 		mirror_drop();
 		lock_release(&profile_store.lock);
@@ -230,7 +237,7 @@ int fallow_mirror_rehearse(struct post_name post)
 
 	handover_prepare(post);
 	mirrored.size = GROWTH_STEP;
-	if (!head || !mirror_reach(head, 2 * GROWTH_STEP) || !handover_send(file))
+	if (!head || !mirror_reach(head, 2 * GROWTH_STEP) || !handover_send(file, &(pid_t){ 0 }))
 		return -1;
 	/* As a wait for the watcher's answer does. */
 	sys_call(SYS_ppoll, NULL, 0, &(struct timespec){ 0 }, NULL, 0);

@@ -44,11 +44,11 @@ void mirror_retire(void);
  * The first two bracket an exec, and the third comes before an exit that leaves no profile. They take no lock. The
  * child of vfork() may call them, to no effect.
  */
-PRIVATE_API void fallow_mirror_begin_exec(void);
-PRIVATE_API void fallow_mirror_end_exec(void);
+PRIVATE_API bool fallow_mirror_begin_exec(void);
+PRIVATE_API void fallow_mirror_end_exec(bool has_retired);
 PRIVATE_API void fallow_mirror_note_exit(void);
 
-/* This process's id in the command's PID namespace, or 0 if it has no mirror. */
+/* This process's id in the command's PID namespace, or 0 if it has not learnt that. */
 pid_t mirror_process_id(void);
 
 /*

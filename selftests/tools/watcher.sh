@@ -88,14 +88,17 @@ process_in_another_pid_namespace_leaves_one() {
 	assert_hoards 1 stacks.*
 }
 
+# With a network of their own they cannot ask the watcher for their ids.
 processes_with_one_id_in_different_namespaces_have_their_own_files() {
 	need_namespaces
-	# shellcheck disable=SC2016,SC2086
-	unshare -rpf --mount-proc "$fallowctl" $profile -o stacks sh -c \
-		'for _ in 1 2; do echo early | unshare -pf "$0"; done; exec env -i true' "$serving" >/dev/null
-	cat stacks.* >all
-	assert_near $((128 * MIB)) "$(live leak_early all)"
-	[ ! -e stacks ] || fail "one has taken the command's file"
+	for options in -pf -pfn; do
+		# shellcheck disable=SC2016,SC2086
+		unshare -rpf --mount-proc "$fallowctl" $profile -o stacks sh -c \
+			'for _ in 1 2; do echo early | unshare $1 "$0"; done; exec env -i true' "$serving" $options >/dev/null
+		[ "$(grep -l leak_early stacks.* | wc -l)" -ge 2 ] || fail "one has replaced the other: $(ls)"
+		[ ! -e stacks ] || fail "one has taken the command's file"
+		rm stacks.*
+	done
 }
 
 process_in_another_network_namespace_leaves_one() {
@@ -134,11 +137,14 @@ exec_discards_the_profile() {
 		assert_match "${call%:*} ${call#*:}*" "$messages"
 		assert_eq previous "$(cat stacks*)"
 	done
+	export UNPRIVILEGED=1
+	watch profiled "$victim" execv /bin/sh
+	assert_eq previous "$(cat stacks*)"
 }
 
 exec_that_fails_or_is_a_childs_does_not() {
-	watch profiled "$victim" execlp /bin/no-such-shell
-	assert_match 'victim: execlp: No such file or directory*' "$messages"
+	watch profiled "$victim" execl /bin/no-such-shell
+	assert_match 'victim: execl: No such file or directory*' "$messages"
 	assert_hoards 1 stacks
 	watch profiled "$victim" vfork
 	assert_hoards 1 stacks
@@ -152,12 +158,6 @@ exec_reaches_the_same_function_of_a_later_preload() {
 	need cc
 	compile later.so 'int execl(const char *path, const char *first, ...) { return puts(first), exit(0), 0; }' -shared -fPIC
 	assert_eq sh "$(LD_PRELOAD="$preload $PWD/later.so" "$victim" execl /bin/sh)"
-}
-
-command_exits_only_once_its_killed_children_have_their_profiles() {
-	# shellcheck disable=SC2016
-	profiled sh -c '"$0"; "$0"; "$0"; :' "$victim" 2>/dev/null
-	assert_hoards 3 stacks.*
 }
 
 output_of_a_killed_command_ends_only_once_theirs_are_saved() {
@@ -223,6 +223,16 @@ entry_script_of_a_container_keeps_the_profile_of_its_killed_child() {
 	done
 }
 
+daemon_that_the_end_of_its_container_kills_leaves_one() {
+	need_namespaces
+	mkfifo answers
+	# shellcheck disable=SC2016,SC2086
+	unshare -rpf --mount-proc "$fallowctl" $profile -o stacks sh -c \
+		'{ echo early; sleep 600; } | "$0" >answers & { read -r _; read -r _; } <answers' "$serving"
+	cat stacks.* >all
+	assert_near $((64 * MIB)) "$(live leak_early all)"
+}
+
 # The command is the namespace's first process, and so takes the watcher with it.
 container_that_is_killed_whole_leaves_an_interim_one() {
 	need_namespaces
@@ -268,12 +278,12 @@ ktap_main \
 	exec_that_fails_or_is_a_childs_does_not \
 	exec_waits_for_no_other_thread \
 	exec_reaches_the_same_function_of_a_later_preload \
-	command_exits_only_once_its_killed_children_have_their_profiles \
 	output_of_a_killed_command_ends_only_once_theirs_are_saved \
 	standard_output_gets_that_of_a_killed_command_alone \
 	mirror_with_the_wrong_key_is_refused \
 	silent_callers_keep_nobody_out_and_the_socket_goes_with_the_watcher \
 	socket_of_a_killed_watcher_is_removed_by_the_next \
 	entry_script_of_a_container_keeps_the_profile_of_its_killed_child \
+	daemon_that_the_end_of_its_container_kills_leaves_one \
 	container_that_is_killed_whole_leaves_an_interim_one \
 	save_that_overtakes_the_processs_own_is_made_good

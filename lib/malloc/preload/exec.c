@@ -13,14 +13,16 @@
 REBIND_WRAPPERS("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe",
 		"fexecve");
 
-#define WRAP_EXEC(function, ...)                                \
-	static struct wrapper wrapper = { .name = #function };  \
-	int result;                                             \
-                                                                \
-	fallow_mirror_begin_exec();                             \
-	result = WRAPPER_NEXT(function, &wrapper)(__VA_ARGS__); \
-	fallow_mirror_end_exec();                               \
+#define CALL_NEXT(function, wrapper, ...)                                \
+	const bool has_retired = fallow_mirror_begin_exec();             \
+	const int result = WRAPPER_NEXT(function, wrapper)(__VA_ARGS__); \
+                                                                         \
+	fallow_mirror_end_exec(has_retired);                             \
 	return result
+
+#define WRAP_EXEC(function, ...)                               \
+	static struct wrapper wrapper = { .name = #function }; \
+	CALL_NEXT(function, &wrapper, __VA_ARGS__)
 
 static int exec_path(const char *path, char *const arguments[], char *const environment[])
 {
@@ -94,12 +96,7 @@ static size_t exec_count(va_list rest)
 
 static int exec_short_list(struct wrapper *wrapper, const char *path, char *const words[LIST_WORDS])
 {
-	int result;
-
-	fallow_mirror_begin_exec();
-	result = WRAPPER_NEXT(execl, wrapper)(path, SIXTEEN(words), SIXTEEN(words + 16), NULL);
-	fallow_mirror_end_exec();
-	return result;
+	CALL_NEXT(execl, wrapper, path, SIXTEEN(words), SIXTEEN(words + 16), NULL);
 }
 
 /* The array is on the stack, since this may be the child of vfork() or a signal handler. */

@@ -83,6 +83,8 @@ static void leave(const char *how, const char *shell)
 
 	unsetenv("LD_PRELOAD");
 	setenv("WORD", "inherited", 1);
+	if (getenv("UNPRIVILEGED"))
+		prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	if (!strcmp(how, "execl"))
 		execl(shell, "sh", "-c", script, how, NULL);
 	else if (!strcmp(how, "execle"))

@@ -8,6 +8,7 @@
 
 #include "base/settings.h"
 #include "base/text/parse.h"
+#include "profile/handover.h"
 #include "tools/fallowctl/cli/command.h"
 #include "tools/fallowctl/cli/document.h"
 #include "tools/fallowctl/cli/text.h"
@@ -17,7 +18,7 @@
 #include "tools/fallowctl/launch/program.h"
 #include "tools/fallowctl/launch/resolve.h"
 #include "tools/fallowctl/profile/attach.h"
-#include "tools/fallowctl/profile/watcher.h"
+#include "tools/fallowctl/profile/detach.h"
 
 #define TIME_MIN (10 * MILLISECOND)
 #define TIME_MAX (SECOND * 60 * 60 * 24 * 366)
@@ -185,10 +186,11 @@ static _Noreturn void profile_run(struct profile_plan *plan, char **command, boo
 	plan->output = document_is_stdout(plan->output) ? profile_take_standard_output(plan) :
 							  profile_make_absolute(plan->output);
 	if (plan->standard_output || !profile_is_stream(plan->output))
-		watcher_start(plan);
+		detach_watcher(plan);
 	environment_set("FALLOW_PROFILE", plan->output);
 	environment_set("FALLOW_PROFILE_FORMAT",
 			plan->format == FALLOW_PROFILE_FOLDED ? "folded" : "pprof");
+	environment_set("FALLOW_PROFILE_NAMESPACE", text_format("%lu", post_pid_namespace()));
 	environment_set("FALLOW_PROFILE_PID", text_format("%d", (int)getpid()));
 	environment_set("FALLOW_PROFILE_REQUIRED", "on");
 	if (plan->interval)

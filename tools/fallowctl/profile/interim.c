@@ -3,13 +3,9 @@
 #include "tools/fallowctl/profile/interim.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/kernel/clock.h"
 #include "tools/fallowctl/cli/text.h"
-
-/* The kernel's constant for the PID namespace that it starts with. */
-#define FIRST_NAMESPACE 0xeffffffcU
 
 /* A profile is behind once the peak has grown by an eighth and by this much, or when it is this old. */
 #define GROWTH_MIN ((int64_t)MIB)
@@ -52,10 +48,9 @@ static bool interim_group_dies_whole(void)
 /* The end of a namespace's first process kills all the others. */
 bool interim_is_needed(void)
 {
-	struct stat namespace;
+	const ino_t namespace = post_pid_namespace();
 
-	return (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != FIRST_NAMESPACE) ||
-	       interim_group_dies_whole();
+	return (namespace && namespace != FIRST_PID_NAMESPACE) || interim_group_dies_whole();
 }
 
 void interim_save(struct interim *interim, const struct roster *roster)

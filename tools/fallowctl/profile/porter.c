@@ -89,10 +89,11 @@ static void porter_hear(struct porter *porter, int *caller)
 	epoll_ctl(porter->events, EPOLL_CTL_DEL, *caller, NULL);
 	if (key == porter->post->name.key && file >= 0)
 		porter_take_mirror(porter, *caller, file);
-	else if (key == porter->post->name.key && !(message.msg_flags & MSG_CTRUNC))
-		porter_keep(porter, (struct parcel){ .waiter = dup(*caller) });
+	if (key == porter->post->name.key && file < 0 && !(message.msg_flags & MSG_CTRUNC))
+		porter_keep(porter, (struct parcel){ .waiter = *caller });
+	else
+		close(*caller);
 	close(file);
-	close(*caller);
 	*caller = -1;
 }
 

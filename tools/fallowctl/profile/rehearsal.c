@@ -11,9 +11,11 @@
 #include "tools/fallowctl/launch/child.h"
 #include "tools/fallowctl/profile/porter.h"
 
+/* The calls that the porter makes only as it waits, or is crowded. */
 static void *rehearsal_wait_as_porter(void *has_survived)
 {
 	poll(NULL, 0, 0);
+	shutdown(-1, SHUT_RD);
 	*(bool *)has_survived = true;
 	return NULL;
 }

@@ -4,14 +4,10 @@
 
 #include <err.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -21,10 +17,8 @@
 #include "tools/fallowctl/inspect/family.h"
 #include "tools/fallowctl/inspect/task.h"
 #include "tools/fallowctl/launch/child.h"
-#include "tools/fallowctl/launch/environment.h"
 #include "tools/fallowctl/profile/interim.h"
 #include "tools/fallowctl/profile/porter.h"
-#include "tools/fallowctl/profile/rehearsal.h"
 
 /* Copies are taken this often, unless that would take more than a fiftieth of a processor. */
 #define PAUSE_MIN (100 * MILLISECOND)
@@ -47,7 +41,7 @@ struct barrier {
 
 struct watcher {
 	struct roster roster;
-	struct post post;
+	struct post *post;
 	struct porter porter;
 	int events; /* an epoll of the subjects' pidfds, and the porter's bell */
 	struct subjects dead;
@@ -111,6 +105,18 @@ static void watcher_take_mirror(struct watcher *watcher, const struct parcel *pa
 		parcel_discard(parcel->mirror);
 }
 
+/* The command is exiting, and the end of its container may kill all the rest. */
+static void watcher_save_survivors(struct watcher *watcher)
+{
+	size_t count = 0;
+
+	roster_for_each(subject, &watcher->roster) {
+		if (subject->life == SUBJECT_ALIVE && subject->pid != watcher->roster.command &&
+		    !subject_has_ended(subject))
+			subject_save_latest(subject, count++ >= DEAD_FOR_HASTE);
+	}
+}
+
 /* Returns whether a new waiter has come. */
 static bool watcher_collect_parcels(struct watcher *watcher)
 {
@@ -128,6 +134,8 @@ static bool watcher_collect_parcels(struct watcher *watcher)
 		has_waiter = true;
 	}
 	free(parcels);
+	if (has_waiter)
+		watcher_save_survivors(watcher);
 	return has_waiter;
 }
 
@@ -305,28 +313,6 @@ static void watcher_run(struct watcher *watcher)
 	}
 }
 
-/* It holds nothing of the command's but its standard error, and the place where its profile goes. */
-static void watcher_close_descriptors(const struct watcher *watcher)
-{
-	const int *sockets = watcher->post.sockets, output = watcher->roster.plan->standard_output;
-	int highest = STDERR_FILENO;
-
-	if (output)
-		dup2(output, STDOUT_FILENO);
-	else
-		child_discard(STDOUT_FILENO);
-	child_discard(STDIN_FILENO);
-	if (fcntl(STDERR_FILENO, F_GETFD) < 0)
-		child_discard(STDERR_FILENO);
-	for (enum post_route route = 0; route < POST_ROUTE_COUNT; route++)
-		highest = sockets[route] > highest ? sockets[route] : highest;
-	for (int fd = STDERR_FILENO + 1; fd < highest; fd++) {
-		if (fd != sockets[POST_ABSTRACT] && fd != sockets[POST_IN_TMP])
-			close(fd);
-	}
-	closefrom(highest + 1);
-}
-
 static void watcher_prepare(struct watcher *watcher)
 {
 	struct roster *roster = &watcher->roster;
@@ -345,80 +331,27 @@ static void watcher_prepare(struct watcher *watcher)
 	STAILQ_INIT(&roster->living);
 	STAILQ_INIT(&watcher->dead);
 	watcher->events = epoll_create1(0);
-	if (!porter_prepare(&watcher->porter, &watcher->post) || !porter_start(&watcher->porter))
-		post_close(&watcher->post);
+	if (!porter_prepare(&watcher->porter, watcher->post) || !porter_start(&watcher->porter))
+		post_close(watcher->post);
 	epoll_ctl(watcher->events, EPOLL_CTL_ADD, watcher->porter.bell,
 		  &(struct epoll_event){ .events = EPOLLIN });
 }
 
-/* It outlives the signals that end the command's group or service. */
-static _Noreturn void watcher_main(struct watcher watcher)
+void watcher_main(struct watch *watch)
 {
-	static const int ignored[] = { SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGXFSZ };
+	/* The porter uses it until the process ends. */
+	static struct watcher watcher;
 
-	setsid();
-	prctl(PR_SET_NAME, "fallow-profile");
-	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
-		signal(ignored[i], SIG_IGN);
-	watcher_close_descriptors(&watcher);
+	watcher = (struct watcher){ .roster = { .plan = watch->plan, .command = watch->command },
+				    .post = &watch->post,
+				    .barrier.waiter = -1,
+				    .needs_interims = watch->needs_interims };
 	watcher_prepare(&watcher);
-	if (watcher.events < 0 || (watcher.roster.plan->output[0] == '/' && chdir("/"))) {
+	if (watcher.events < 0 || (watch->plan->output[0] == '/' && chdir("/"))) {
 		warn("warning: a process that is killed will leave no profile");
-	} else {
-		/* The command may have gone already, and left its mirror. */
-		watcher_add(&watcher, watcher.roster.command);
-		watcher_run(&watcher);
-	}
-	post_close(&watcher.post);
-	_exit(EXIT_SUCCESS);
-}
-
-/* Returns its id, or a negative number. It signals nothing as it ends, so wait() passes over it. */
-static long watcher_clone(const struct watcher *start)
-{
-	const long watcher = syscall(SYS_clone, 0L, NULL, NULL, NULL, 0L);
-
-	if (!watcher)
-		watcher_main(*start);
-	return watcher;
-}
-
-/* The same, by way of a child that ends at once, so that the command does not have it among its own. */
-static long watcher_orphan(const struct watcher *start)
-{
-	long *shared =
-		mmap(NULL, sizeof(long), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	pid_t child;
-
-	if (shared == MAP_FAILED)
-		return -1;
-	*shared = -1;
-	child = child_start();
-	if (!child) {
-		*shared = watcher_clone(start);
-		_exit(EXIT_SUCCESS);
-	}
-	child_wait(child, NULL);
-	return *shared;
-}
-
-void watcher_start(const struct profile_plan *plan)
-{
-	const bool needs_interims = interim_is_needed();
-	const int filters = rehearsal_run();
-	struct watcher start = { .roster = { .plan = plan, .command = getpid() },
-				 .post = filters < 0 ? POST_CLOSED : post_open(needs_interims),
-				 .barrier.waiter = -1,
-				 .needs_interims = needs_interims };
-	/* An orphan would come back to a namespace's first process, as an ordinary child. */
-	const long watcher = (getpid() == 1 ? watcher_clone : watcher_orphan)(&start);
-
-	environment_set("FALLOW_PROFILE_KEY", text_format("%lu", start.post.name.key));
-	environment_set("FALLOW_PROFILE_FILTERS", text_format("%d", filters < 0 ? 0 : filters));
-	if (watcher >= 0) {
-		prctl(PR_SET_PTRACER, watcher, 0L, 0L, 0L);
 		return;
 	}
-	warnx("warning: a process that is killed will leave no profile, since no watcher can be started");
-	post_close(&start.post);
+	/* The command may have gone already, and left its mirror. */
+	watcher_add(&watcher, watch->command);
+	watcher_run(&watcher);
 }

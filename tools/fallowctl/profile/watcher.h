@@ -7,8 +7,16 @@
 #define FALLOWCTL_PROFILE_WATCHER_H
 
 #include "tools/fallowctl/profile/plan.h"
+#include "tools/fallowctl/profile/post.h"
 
-/* Watches the calling process and its descendants, until all have ended. */
-void watcher_start(const struct profile_plan *plan);
+struct watch {
+	const struct profile_plan *plan;
+	pid_t command;
+	struct post post;
+	bool needs_interims;
+};
+
+/* Watches the command and its descendants, until all have ended. @watch must last as long as the process. */
+void watcher_main(struct watch *watch);
 
 #endif

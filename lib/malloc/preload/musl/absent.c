@@ -60,11 +60,12 @@ void sample_resize(UNUSED struct sample *sample, UNUSED size_t size)
 {
 }
 
-void fallow_mirror_begin_exec(void)
+bool fallow_mirror_begin_exec(void)
 {
+	return false;
 }
 
-void fallow_mirror_end_exec(void)
+void fallow_mirror_end_exec(UNUSED bool has_retired)
 {
 }
 
