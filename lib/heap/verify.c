@@ -198,6 +198,16 @@ static void verify_block(struct verifier *verifier, struct gc_block *block)
 	}
 }
 
+/* It has no bitmap to count. Its live bytes are those of its objects, and some padding between them. */
+static void verify_read_only_account(struct gc_block *block)
+{
+	size_t sum = 0;
+
+	walk_for_each(object, walk_all(block))
+		sum += object_size(object, object_header(object));
+	REQUIRE(sum <= block->live && block->live <= (size_t)(block->swept - block->span.start));
+}
+
 static void verify_accounts(struct fallow_heap *heap)
 {
 	size_t committed[HEAP_SPACE_COUNT] = { 0 }, used[HEAP_SPACE_COUNT] = { 0 };
@@ -210,6 +220,8 @@ static void verify_accounts(struct fallow_heap *heap)
 				gc_bitmap_test(GC_MARKED, block->span.start));
 		else
 			REQUIRE(block->is_huge || block->live == gc_bitmap_count(block).allocated);
+		if (block->space == FALLOW_SPACE_READ_ONLY && !block->is_huge)
+			verify_read_only_account(block);
 		committed[block_account(block)] += block->span.size;
 		used[block_account(block)] += block->live;
 	}
