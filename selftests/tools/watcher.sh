@@ -248,8 +248,16 @@ container_that_is_killed_whole_leaves_an_interim_one() {
 	assert_near $((64 * MIB)) "$(live leak_early)"
 }
 
+command_of_a_container_replaces_an_earlier_file_even_with_no_samples() {
+	need_namespaces
+	echo previous >profile
+	start unshare -rpf --mount-proc --kill-child "$fallowctl" profile --interval 1G -o profile sh -c 'echo; read -r _'
+	until gzip -t <profile 2>/dev/null; do sleep 0.05; done
+	kill -s KILL "$pid"
+}
+
 # The watcher's renaming is held up until the process has written its own.
-save_that_overtakes_the_processs_own_is_made_good() {
+save_that_overtakes_a_process_is_made_good() {
 	need strace
 	mkfifo to
 	# shellcheck disable=SC2086
@@ -286,4 +294,5 @@ ktap_main \
 	entry_script_of_a_container_keeps_the_profile_of_its_killed_child \
 	daemon_that_the_end_of_its_container_kills_leaves_one \
 	container_that_is_killed_whole_leaves_an_interim_one \
-	save_that_overtakes_the_processs_own_is_made_good
+	command_of_a_container_replaces_an_earlier_file_even_with_no_samples \
+	save_that_overtakes_a_process_is_made_good

@@ -10,6 +10,7 @@
 /* A profile is behind once the peak has grown by an eighth and by this much, or when it is this old. */
 #define GROWTH_MIN ((int64_t)MIB)
 #define AGE_MAX (60 * SECOND)
+#define FIRST_AGE_MAX SECOND
 
 /* Saving takes this much, and then a fiftieth of a processor. */
 #define ALLOWANCE (500 * MILLISECOND)
@@ -53,23 +54,33 @@ bool interim_is_needed(void)
 	return (namespace && namespace != FIRST_PID_NAMESPACE) || interim_group_dies_whole();
 }
 
+/* The peak falls when the process runs another program. */
+static int64_t interim_growth(const struct subject *subject)
+{
+	return llabs(subject_peak(subject) - subject->saved_peak);
+}
+
+/* The command gets a file even with no samples, lest an earlier run's be taken for its own. */
+static bool interim_is_due(const struct subject *subject, uint64_t now)
+{
+	const bool is_old = subject->saved_at ? now - subject->saved_at > AGE_MAX :
+						now - subject->found_at > FIRST_AGE_MAX;
+
+	return interim_growth(subject) >= GROWTH_MIN + subject->saved_peak / 8 ||
+	       (is_old && (subject_peak(subject) || subject->pid == subject->roster->command));
+}
+
 void interim_save(struct interim *interim, const struct roster *roster)
 {
 	const uint64_t now = clock_now(), used = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	struct subject *furthest = NULL;
-	int64_t most = -1;
 
 	if (interim->spent > ALLOWANCE + (now - interim->began_at) / TIME_TO_WORK)
 		return;
 	roster_for_each(subject, roster) {
-		const int64_t peak = subject_peak(subject), growth = peak - subject->saved_peak;
-
-		if (llabs(growth) > most &&
-		    (llabs(growth) >= GROWTH_MIN + subject->saved_peak / 8 ||
-		     (peak && now - subject->saved_at > AGE_MAX))) {
+		if (interim_is_due(subject, now) &&
+		    (!furthest || interim_growth(subject) > interim_growth(furthest)))
 			furthest = subject;
-			most = llabs(growth);
-		}
 	}
 	if (furthest)
 		subject_save_latest(furthest, true);

@@ -54,12 +54,9 @@ struct subject *roster_add(struct roster *roster, pid_t pid)
 {
 	struct subject *subject = command_require_memory(malloc(sizeof(*subject)));
 
-	*subject = (struct subject){ .roster = roster,
-				     .pid = pid,
-				     .pidfd = -1,
-				     .directory = -1,
-				     .found_at = clock_now(),
-				     .saved_at = clock_now() };
+	*subject = (struct subject){
+		.roster = roster, .pid = pid, .pidfd = -1, .directory = -1, .found_at = clock_now()
+	};
 	if (roster->plan->standard_output)
 		memcpy(subject->path, "/dev/stdout", sizeof("/dev/stdout"));
 	else

@@ -30,7 +30,7 @@ struct subject {
 	int own_writes;	     /* files that have appeared at the path, less those saved from here */
 	bool has_raced;	     /* one of those may have replaced the process's own */
 
-	/* As of the last save, or of the start. */
+	/* As of the last save; or 0. */
 	uint64_t saved_at;
 	int64_t saved_peak;
 };
