@@ -2,8 +2,6 @@
 /* A process that does what each line of its input names, and answers with its id. */
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -13,10 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "selftests/harness/forbid.h"
 
 #define MIB ((size_t)1 << 20)
 #define SITE __attribute__((noinline))
@@ -201,23 +200,9 @@ static void load_for_ever(void)
 	}
 }
 
-static void forbid(uint32_t call)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }))
-		abort();
-}
-
 static void forbid_signalling(void)
 {
-	forbid(SYS_tgkill);
+	forbid(SYS_tgkill, SECCOMP_RET_KILL_PROCESS);
 }
 
 static void start_again(void)
@@ -228,7 +213,7 @@ static void start_again(void)
 /* As a service manager does. */
 static void start_again_without_mincore(void)
 {
-	forbid(SYS_mincore);
+	forbid(SYS_mincore, SECCOMP_RET_KILL_PROCESS);
 	start_again();
 }
 

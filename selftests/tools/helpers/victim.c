@@ -2,8 +2,6 @@
 /* A process that holds 16 MiB and is killed at once, in the circumstances that its first argument names. */
 #include <err.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -17,6 +15,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "selftests/harness/forbid.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -139,23 +139,10 @@ static uint32_t call_named(const char *name)
 	errx(2, "no call is named %s", name);
 }
 
-static void forbid(const char *call, uint32_t action)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call_named(call), 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, action),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }))
-		err(1, "cannot install a filter");
-}
-
 static void run_without(const char *call, char **command)
 {
-	forbid(call, getenv("KILL_THREAD") ? SECCOMP_RET_KILL_THREAD : SECCOMP_RET_KILL_PROCESS);
+	forbid(call_named(call),
+	       getenv("KILL_THREAD") ? SECCOMP_RET_KILL_THREAD : SECCOMP_RET_KILL_PROCESS);
 	execvp(command[0], command);
 	err(1, "cannot run %s", command[0]);
 }
