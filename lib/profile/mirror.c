@@ -43,12 +43,15 @@ static struct mirror *mirror_reach(struct mirror *head, size_t end)
 		return NULL;
 	mirrored.head = NULL;
 	start = sys_call(SYS_mremap, head, old_size, size, MREMAP_MAYMOVE);
-	mirrored.size = start < 0 ? old_size : size;
-	mirrored.head = head = start < 0 ? head : (struct mirror *)start;
-	return start < 0 || sys_call(SYS_madvise, start + (long)old_size, size - old_size,
-				     MADV_POPULATE_WRITE) ?
-		       NULL :
-		       head;
+	if (start < 0) {
+		mirrored.head = head;
+		return NULL;
+	}
+	mirrored.size = size;
+	mirrored.head = (struct mirror *)start;
+	if (sys_call(SYS_madvise, start + (long)old_size, size - old_size, MADV_POPULATE_WRITE))
+		return NULL;
+	return mirrored.head;
 }
 
 void mirror_update(struct span bytes)
@@ -199,6 +202,18 @@ static void mirror_fill(int file, unsigned int generation)
 	mirror_update_moments();
 }
 
+/* Another thread may be about to write to the flags, and while they were mapped the whole file would stay. */
+static void mirror_abandon(void)
+{
+	struct span flags = mirror_first_page(mirrored.flags);
+
+	lock_acquire(&profile_store.lock);
+	mirror_drop();
+	lock_release(&profile_store.lock);
+	if (flags.start)
+		sys_map(&flags, SYS_PLACE_OVER);
+}
+
 /* Where anything fails, or a filter might kill for these calls, the watcher still has the copies that it takes. */
 void mirror_open(void)
 {
@@ -220,13 +235,10 @@ void mirror_open(void)
 		mirror_fill(file, generation);
 	is_filled = mirror_own() && generation == fork_generation();
 	lock_release(&profile_store.lock);
-	if (is_filled && handover_send(file, &id)) {
+	if (is_filled && handover_send(file, &id))
 		mirrored.outer_pid = id;
-	} else if (is_filled) {
-		lock_acquire(&profile_store.lock);
-		mirror_drop();
-		lock_release(&profile_store.lock);
-	}
+	else if (is_filled)
+		mirror_abandon();
 	io_close(file);
 }
 
