@@ -67,12 +67,10 @@ struct settings {
 	struct filename profile;
 	enum fallow_profile_format profile_format;
 	uint64_t profile_interval;
-	uint64_t profile_key; /* see profile/handover.h; or 0 */
-	uint64_t
-		profile_filters; /* the number of seccomp filters under which a mirror has been tried */
+	uint64_t profile_key;	  /* see profile/handover.h; or 0 */
+	uint64_t profile_filters; /* how many seccomp filters allow a mirror */
 	uint64_t profile_inode; /* that the file descriptor which @profile names must have; or 0 */
-	uint64_t
-		profile_namespace; /* the inode of the PID namespace that @profile_pid is in; or 0 */
+	uint64_t profile_namespace; /* the inode of @profile_pid's PID namespace; or 0 */
 	bool profile_required;
 	pid_t profile_pid; /* the process whose profile gets no suffix; 0 for any that has not forked */
 };

@@ -57,10 +57,12 @@ static _Atomic pid_t failed_in; /* to write a profile that FALLOW_PROFILE_REQUIR
  */
 static pid_t ending_process_id(void)
 {
-	const ino_t namespace = settings.profile_namespace ? post_pid_namespace() : 0;
+	const pid_t learnt = mirror_process_id();
+	ino_t namespace;
 
-	if (mirror_process_id())
-		return mirror_process_id();
+	if (learnt)
+		return learnt;
+	namespace = settings.profile_namespace ? post_pid_namespace() : 0;
 	return !namespace || namespace == settings.profile_namespace ?
 		       getpid() :
 		       (pid_t)(PID_LIMIT + clock_now() % SECOND);
@@ -106,9 +108,9 @@ static bool ending_may_write(void)
 /* In a container the command's end may be the watcher's too. But other threads would run on, after the destructors. */
 static bool ending_must_await_watcher(void)
 {
-	return settings.profile_namespace && settings.profile_namespace != FIRST_PID_NAMESPACE &&
-	       !settings.profile_inode && mirror_process_id() &&
-	       mirror_process_id() == settings.profile_pid && role_host_is_alone();
+	return post_is_in_container(settings.profile_namespace) && !settings.profile_inode &&
+	       mirror_process_id() && mirror_process_id() == settings.profile_pid &&
+	       role_host_is_alone();
 }
 
 /* Leaves the end of the process to the thread that is writing. */

@@ -53,6 +53,11 @@ static inline ino_t post_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) ? 0 : status.st_ino;
 }
 
+static inline bool post_is_in_container(ino_t pid_namespace)
+{
+	return pid_namespace && pid_namespace != FIRST_PID_NAMESPACE;
+}
+
 /* This comes first, and children inherit its effect. */
 void handover_prepare(struct post_name post);
 

@@ -13,9 +13,8 @@
 
 /* This takes the place of the store's buckets. The entries follow at their own offsets. */
 struct mirror {
-	uint32_t size; /* of this struct, which tells builds apart */
-	_Atomic int
-		retirements; /* not 0 once the process has seen to its own profile, or left its program */
+	uint32_t size;		    /* of this struct, which tells builds apart */
+	_Atomic int retirements;    /* by its own profile, or by exec; 0 while it is needed */
 	_Atomic bool may_have_left; /* by exit or exec, without retiring */
 	_Atomic bool is_stale;	    /* it could not grow */
 	char arguments[PROFILE_COMMAND_MAX];

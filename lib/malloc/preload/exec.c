@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A process that runs another program leaves its profile behind. From outside that looks just like a kill, so these
+ * A process that runs another program discards its profile. From outside that looks just like a kill, so these
  * wrappers say so in the mirror. The C library's functions do not call each other through their symbols.
  */
 #include <stdarg.h>

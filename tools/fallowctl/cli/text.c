@@ -41,3 +41,18 @@ struct short_text text_of_time(uint64_t nanoseconds)
 {
 	return text_of(nanoseconds, 1000, (const char *const[]){ "ns", "us", "ms", "s", NULL });
 }
+
+char *text_find_line(const char *path, const char *prefix, char line[PATH_MAX])
+{
+	FILE *file = fopen(path, "re");
+	char *found = NULL;
+
+	if (!file)
+		return NULL;
+	while (!found && fgets(line, PATH_MAX, file)) {
+		if (text_starts_with(line, prefix))
+			found = line + strlen(prefix);
+	}
+	fclose(file);
+	return found;
+}

@@ -3,6 +3,7 @@
 #ifndef FALLOWCTL_CLI_TEXT_H
 #define FALLOWCTL_CLI_TEXT_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -15,6 +16,9 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
 }
+
+/* Returns what follows @prefix on the first line of the file at @path that starts with it, or NULL. That is in @line. */
+char *text_find_line(const char *path, const char *prefix, char line[PATH_MAX]);
 
 struct short_text {
 	char text[24];

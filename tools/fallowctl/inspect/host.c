@@ -15,24 +15,6 @@
 #include "tools/fallowctl/cli/text.h"
 #include "tools/fallowctl/launch/environment.h"
 
-#define LINE_SIZE 256
-
-/* Returns what follows @prefix on the first line of @path that starts with it, or NULL. */
-static const char *host_read(const char *path, const char *prefix, char line[LINE_SIZE])
-{
-	FILE *file = fopen(path, "re");
-	const char *found = NULL;
-
-	if (!file)
-		return NULL;
-	while (!found && fgets(line, LINE_SIZE, file)) {
-		if (text_starts_with(line, prefix))
-			found = line + strlen(prefix);
-	}
-	fclose(file);
-	return found;
-}
-
 static int host_count_cpus(void)
 {
 	cpu_set_t cpus;
@@ -54,16 +36,16 @@ static enum host_device host_try_device(void)
 
 static void host_examine_privileges(struct host *host)
 {
-	char line[LINE_SIZE];
+	char line[PATH_MAX];
 	const char *text;
 
-	text = host_read("/proc/sys/vm/unprivileged_userfaultfd", "", line);
+	text = text_find_line("/proc/sys/vm/unprivileged_userfaultfd", "", line);
 	host->uffd_sysctl = text ? (int)strtol(text, NULL, 10) : -1;
 	host->uffd_device = host_try_device();
-	text = host_read("/proc/self/status", "CapEff:", line);
+	text = text_find_line("/proc/self/status", "CapEff:", line);
 	host->cap_sys_ptrace = text && (strtoull(text, NULL, 16) >> CAP_SYS_PTRACE & 1);
 	/* The initial namespace maps all 2^32 - 1 users. */
-	text = host_read("/proc/self/uid_map", "", line);
+	text = text_find_line("/proc/self/uid_map", "", line);
 	host->user_namespace =
 		text ? !strstr(text, "4294967295") : !access("/proc/self/uid_map", F_OK);
 }

@@ -50,6 +50,8 @@ static _Noreturn void detach_main(struct watch watch)
 	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
 		signal(ignored[i], SIG_IGN);
 	detach_descriptors(&watch);
+	if (!watch.needs_interims)
+		post_sweep();
 	watcher_main(&watch);
 	post_close(&watch.post);
 	_exit(EXIT_SUCCESS);

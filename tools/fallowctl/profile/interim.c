@@ -16,31 +16,19 @@
 #define ALLOWANCE (500 * MILLISECOND)
 #define TIME_TO_WORK 50
 
-static bool interim_file_has_line(const char *path, const char *start, char line[PATH_MAX])
-{
-	FILE *file = fopen(path, "re");
-	bool is_found = false;
-
-	while (file && !is_found && fgets(line, PATH_MAX, file))
-		is_found = text_starts_with(line, start);
-	if (file)
-		fclose(file);
-	return is_found;
-}
-
 static bool interim_group_dies_whole(void)
 {
-	char group[PATH_MAX], value[PATH_MAX];
+	char line[PATH_MAX], value[PATH_MAX],
+		*group = text_find_line("/proc/self/cgroup", "0::", line);
 	bool dies_whole = false;
 
-	if (!interim_file_has_line("/proc/self/cgroup", "0::", group))
-		return false;
-	for (char *end = strchr(group, '\n'); end && !dies_whole; end = strrchr(group, '/')) {
+	for (char *end = group ? strchr(group, '\n') : NULL; end && !dies_whole;
+	     end = strrchr(group, '/')) {
 		char *path;
 
 		*end = '\0';
-		path = text_format("/sys/fs/cgroup%s/memory.oom.group", group + strlen("0::"));
-		dies_whole = interim_file_has_line(path, "1", value);
+		path = text_format("/sys/fs/cgroup%s/memory.oom.group", group);
+		dies_whole = text_find_line(path, "1", value);
 		free(path);
 	}
 	return dies_whole;
@@ -49,9 +37,7 @@ static bool interim_group_dies_whole(void)
 /* The end of a namespace's first process kills all the others. */
 bool interim_is_needed(void)
 {
-	const ino_t namespace = post_pid_namespace();
-
-	return (namespace && namespace != FIRST_PID_NAMESPACE) || interim_group_dies_whole();
+	return post_is_in_container(post_pid_namespace()) || interim_group_dies_whole();
 }
 
 /* The peak falls when the process runs another program. */

@@ -25,23 +25,20 @@
 /* If the process could shorten the file, reading it would be SIGBUS. The mapping costs no descriptor. */
 static struct mirror_view porter_view(int file)
 {
-	struct mirror_view mirror = { MAP_FAILED, 0 };
+	const struct mirror *head;
 	struct stat status;
 
-	if (!fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) && !fstat(file, &status) &&
-	    (size_t)status.st_size >= PROFILE_STORE_FIRST)
-		mirror = (struct mirror_view){ mmap(NULL, sizeof(struct mirror), PROT_READ,
-						    MAP_SHARED, file, 0),
-					       (size_t)status.st_size };
-	if (mirror.head == MAP_FAILED)
+	if (fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK) || fstat(file, &status) ||
+	    (size_t)status.st_size < PROFILE_STORE_FIRST ||
+	    (head = mmap(NULL, sizeof(*head), PROT_READ, MAP_SHARED, file, 0)) == MAP_FAILED)
 		return (struct mirror_view){ 0 };
-	if (mirror.head->size == sizeof(struct mirror))
-		return mirror;
-	parcel_discard(mirror);
+	if (head->size == sizeof(*head))
+		return (struct mirror_view){ head, (size_t)status.st_size };
+	munmap((void *)head, sizeof(*head));
 	return (struct mirror_view){ 0 };
 }
 
-void parcel_discard(struct mirror_view mirror)
+void porter_drop_view(struct mirror_view mirror)
 {
 	if (mirror.head)
 		munmap((void *)mirror.head, sizeof(*mirror.head));

@@ -36,6 +36,6 @@ bool porter_start(struct porter *porter);
 /* Gives every parcel that has been sent by now, in an array to be freed. Returns their number. */
 size_t porter_collect(struct porter *porter, struct parcel **parcels);
 
-void parcel_discard(struct mirror_view mirror);
+void porter_drop_view(struct mirror_view mirror);
 
 #endif

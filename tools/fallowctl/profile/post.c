@@ -34,8 +34,7 @@ static int post_listen(struct post_name name, enum post_route route)
 	return -1;
 }
 
-/* Removes the sockets that this user's watchers have left in /tmp, by being killed. */
-static void post_sweep(void)
+void post_sweep(void)
 {
 	glob_t found = { 0 };
 
@@ -68,10 +67,8 @@ struct post post_open(bool short_lived)
 	post.name.command = getpid();
 	post.name.key = random >> (64 - DBL_MANT_DIG) | 1; /* which a setting holds exactly */
 	post.sockets[POST_ABSTRACT] = post_listen(post.name, POST_ABSTRACT);
-	if (short_lived)
-		return post;
-	post_sweep();
-	post.sockets[POST_IN_TMP] = post_listen(post.name, POST_IN_TMP);
+	if (!short_lived)
+		post.sockets[POST_IN_TMP] = post_listen(post.name, POST_IN_TMP);
 	return post;
 }
 

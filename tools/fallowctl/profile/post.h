@@ -20,4 +20,7 @@ struct post post_open(bool short_lived);
 
 void post_close(struct post *post);
 
+/* Removes the sockets that this user's watchers have left in /tmp, by being killed. */
+void post_sweep(void);
+
 #endif

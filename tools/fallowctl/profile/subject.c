@@ -69,7 +69,7 @@ void subject_forget(struct subject *subject)
 {
 	fallow_profile_copy_free(subject->copy);
 	subject->copy = NULL;
-	parcel_discard(subject->mirror);
+	porter_drop_view(subject->mirror);
 	subject->mirror.head = NULL;
 }
 
@@ -78,7 +78,7 @@ void subject_take_mirror(struct subject *subject, struct mirror_view mirror)
 {
 	if (subject->mirror.head && mirror.head->retirements &&
 	    mirror.head->store.began_at < subject->mirror.head->store.began_at) {
-		parcel_discard(mirror);
+		porter_drop_view(mirror);
 		return;
 	}
 	subject_forget(subject);
@@ -137,8 +137,7 @@ static bool subject_has_not_written(void *data)
 	const struct subject *subject = data;
 
 	roster_read_events(subject->roster);
-	return subject->directory >= 0 && subject->own_writes <= 0 &&
-	       !(subject->mirror.head && subject->mirror.head->retirements);
+	return subject->directory >= 0 && subject->own_writes <= 0 && !subject_has_retired(subject);
 }
 
 /* Uses up the copy. Returns whether it has put a file in place. */
@@ -178,9 +177,8 @@ void subject_save_latest(struct subject *subject, bool is_hasty)
 
 void subject_bury(struct subject *subject, bool is_hasty)
 {
-	const struct mirror *head = subject->mirror.head;
-	const bool is_owed =
-		subject->own_writes <= 0 && (head ? !head->retirements : subject->directory >= 0);
+	const bool is_owed = subject->own_writes <= 0 && !subject_has_retired(subject) &&
+			     (subject->mirror.head || subject->directory >= 0);
 
 	if (subject->path[0] && (is_owed || subject->has_raced))
 		subject_save(subject, is_hasty, NULL);

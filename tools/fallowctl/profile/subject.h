@@ -51,6 +51,11 @@ struct roster {
 	for (struct subject *subject = STAILQ_FIRST(&(roster)->living); subject; \
 	     (subject) = STAILQ_NEXT(subject, link))
 
+static inline bool subject_has_retired(const struct subject *subject)
+{
+	return subject->mirror.head && subject->mirror.head->retirements;
+}
+
 /* Learns which subjects have written their own files. */
 void roster_read_events(const struct roster *roster);
 

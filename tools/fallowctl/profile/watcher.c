@@ -41,13 +41,12 @@ struct barrier {
 
 struct watcher {
 	struct roster roster;
-	struct post *post;
+	struct watch *watch;
 	struct porter porter;
 	int events; /* an epoll of the subjects' pidfds, and the porter's bell */
 	struct subjects dead;
 	size_t dead_count;
 	struct barrier barrier;
-	bool needs_interims;
 	bool is_early; /* the pauses between copies were still growing at the last */
 };
 
@@ -102,7 +101,7 @@ static void watcher_take_mirror(struct watcher *watcher, const struct parcel *pa
 	if (subject)
 		subject_take_mirror(subject, parcel->mirror);
 	else
-		parcel_discard(parcel->mirror);
+		porter_drop_view(parcel->mirror);
 }
 
 /* The command is exiting, and the end of its container may kill all the rest. */
@@ -177,7 +176,7 @@ static bool watcher_finds_killed(const struct subject *subject)
 {
 	const struct mirror *head = subject->mirror.head;
 
-	if (head && head->retirements)
+	if (subject_has_retired(subject))
 		return false;
 	switch (task_find_end(subject->pid, subject->pidfd)) {
 	case TASK_FORGOTTEN:
@@ -285,7 +284,7 @@ static void watcher_save_living(struct watcher *watcher, struct interim *interim
 static void watcher_run(struct watcher *watcher)
 {
 	const uint64_t period =
-		watcher->roster.plan->period ?: (watcher->needs_interims ? PAUSE_MIN : 0);
+		watcher->roster.plan->period ?: (watcher->watch->needs_interims ? PAUSE_MIN : 0);
 	struct interim interim = { .began_at = clock_now() };
 	uint64_t pause = PAUSE_FIRST, next_copy = clock_now() + pause,
 		 next_save = period ? clock_now() + period : NEVER;
@@ -331,8 +330,9 @@ static void watcher_prepare(struct watcher *watcher)
 	STAILQ_INIT(&roster->living);
 	STAILQ_INIT(&watcher->dead);
 	watcher->events = epoll_create1(0);
-	if (!porter_prepare(&watcher->porter, watcher->post) || !porter_start(&watcher->porter))
-		post_close(watcher->post);
+	if (!porter_prepare(&watcher->porter, &watcher->watch->post) ||
+	    !porter_start(&watcher->porter))
+		post_close(&watcher->watch->post);
 	epoll_ctl(watcher->events, EPOLL_CTL_ADD, watcher->porter.bell,
 		  &(struct epoll_event){ .events = EPOLLIN });
 }
@@ -343,9 +343,8 @@ void watcher_main(struct watch *watch)
 	static struct watcher watcher;
 
 	watcher = (struct watcher){ .roster = { .plan = watch->plan, .command = watch->command },
-				    .post = &watch->post,
-				    .barrier.waiter = -1,
-				    .needs_interims = watch->needs_interims };
+				    .watch = watch,
+				    .barrier.waiter = -1 };
 	watcher_prepare(&watcher);
 	if (watcher.events < 0 || (watch->plan->output[0] == '/' && chdir("/"))) {
 		warn("warning: a process that is killed will leave no profile");
