@@ -129,6 +129,39 @@ crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each() {
 	assert_hoards 300 stacks.*
 }
 
+has_lines() {
+	gzip -dc <"$1" | grep -aqF victim.c
+}
+
+crowd_that_waits_to_be_saved_gets_no_lines() {
+	watch "$fallowctl" profile -o alone "$victim"
+	has_lines alone || fail 'a lone profile has no lines'
+	# shellcheck disable=SC2016 # The first victim's file is a pipe, which holds the watcher up.
+	watch "$fallowctl" profile -o profile sh -c \
+		'sh -c "mkfifo profile.\$\$; ln -s profile.\$\$ pipe; exec $0"; "$0" crowd 100; cat pipe >/dev/null; rm "$(readlink pipe)"' "$victim"
+	without=0
+	for file in profile.*; do
+		gzip -dc <"$file" | grep -aq hoard || continue
+		has_lines "$file" || without=$((without + 1))
+	done
+	[ "$without" -gt 0 ] || fail 'all have lines'
+	[ "$without" -lt 100 ] || fail 'none has lines'
+}
+
+watcher_that_is_held_up_refuses_mirrors_and_keeps_nobody_waiting() {
+	# shellcheck disable=SC2016 # As above.
+	watch profiled sh -c \
+		'sh -c "mkfifo stacks.\$\$; ln -s stacks.\$\$ pipe; exec $0"; unset LD_PRELOAD
+		i=0; while [ $((i += 1)) -le 2500 ]; do (exec true); done; cat pipe >held' "$victim"
+	assert_match '*processes start faster than profiles can be saved*' "$messages"
+	assert_hoards 1 held
+}
+
+mirror_that_finds_no_watcher_is_given_up() {
+	FALLOW_PROFILE=$PWD/profile FALLOW_PROFILE_PID=1 FALLOW_PROFILE_KEY=1 LD_PRELOAD=$preload cat /proc/self/maps >maps
+	assert_no_match '*memfd:fallow-profile*' "$(cat maps)"
+}
+
 exec_discards_the_profile() {
 	echo previous >stacks
 	for call in execl:inherited execle:given execlp:inherited execv:inherited execve:given \
@@ -206,8 +239,8 @@ socket_of_a_killed_watcher_is_removed_by_the_next() {
 	left=/tmp/fallow-profile-$$-left
 	python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET).bind(sys.argv[1])' "$left"
 	start_waiting_command
-	touch -d '1 hour ago' "$left" "$post"
-	profiled true
+	touch -c -d '1 hour ago' "$left" "$post"
+	watch profiled true
 	[ ! -e "$left" ] || fail 'it is still there'
 	[ -S "$post" ] || fail "a live watcher's has gone"
 	finish
@@ -282,6 +315,9 @@ ktap_main \
 	process_with_a_limit_on_file_size_leaves_one \
 	children_of_any_kind_of_fork_leave_one \
 	crowd_that_outnumbers_the_watchers_descriptors_leaves_one_each \
+	crowd_that_waits_to_be_saved_gets_no_lines \
+	watcher_that_is_held_up_refuses_mirrors_and_keeps_nobody_waiting \
+	mirror_that_finds_no_watcher_is_given_up \
 	exec_discards_the_profile \
 	exec_that_fails_or_is_a_childs_does_not \
 	exec_waits_for_no_other_thread \
