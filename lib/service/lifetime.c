@@ -376,6 +376,20 @@ static void lifetime_thread_exits(UNUSED void *unused)
 		service_settle_clients();
 }
 
+static bool lifetime_host_proves_alone(void)
+{
+	const uint64_t deadline = clock_now() + PATIENCE;
+
+	for (;; clock_sleep(100 * MICROSECOND)) {
+		const bool is_unsettled = service_threads_starting;
+
+		if (role_host_is_alone())
+			return true;
+		if ((!is_unsettled && !service_threads_starting) || clock_now() >= deadline)
+			return false;
+	}
+}
+
 /* From 3.12, CPython counts the process's threads as fork() returns, and warns if there are several. */
 static bool lifetime_host_counts_threads(void)
 {
@@ -385,7 +399,7 @@ static bool lifetime_host_counts_threads(void)
 		if (version)
 			return *version >= PYTHON_3_12;
 		/* Another thread could be unloading a later object. */
-		if (object == exports_libc() && !role_host_is_alone())
+		if (object == exports_libc() && !lifetime_host_proves_alone())
 			break;
 	}
 	return false;

@@ -140,4 +140,5 @@ void supervisor_forget_in_child(void)
 	supervisor_must_stay = false;
 	service.flags = 0;
 	service_threads = 0;
+	service_threads_starting = 0;
 }

@@ -30,6 +30,7 @@
 #define EXIT_TIME_MAX (10 * SECOND)
 
 _Atomic unsigned int service_threads;
+_Atomic unsigned int service_threads_starting;
 
 static _Atomic int read_only_key = NO_KEY;
 
@@ -80,6 +81,7 @@ static void *service_thread_main(void *argument)
 	own_add(thread->stack);
 	role_current = thread->role;
 	role_threads_at_work++;
+	service_threads_starting--;
 	thread->id = (pid_t)sys_call(SYS_gettid);
 	/* It has inherited its starter's rights, which may include writing code. */
 	if (read_only_key != NO_KEY)
@@ -155,10 +157,13 @@ int service_thread_start(struct service_thread *thread)
 	if (role_current != ROLE_HOST && seccomp_has_tightened())
 		error = -EPERM;
 	service_threads++;
+	service_threads_starting++;
 	if (!error)
 		error = service_thread_create(thread);
-	if (error)
+	if (error) {
+		service_threads_starting--;
 		service_threads--;
+	}
 	thread->is_started = !error;
 	errno = saved_errno;
 	return error;

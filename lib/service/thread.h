@@ -44,6 +44,9 @@ void service_thread_await_exit(const struct service_thread *thread);
 /* How many have been started and not joined. */
 extern _Atomic unsigned int service_threads;
 
+/* Those of them that are not yet at work, and so pass for the host's. */
+extern _Atomic unsigned int service_threads_starting;
+
 /* Why the calling host thread should not start one, as a static phrase; or NULL. */
 const char *service_thread_find_obstacle(void);
 
