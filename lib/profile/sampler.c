@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "base/threads/fork.h"
+#include "base/threads/role.h"
 #include "profile/mirror.h"
 #include "profile/stack.h"
 #include "profile/timeline.h"
@@ -66,7 +67,7 @@ bool sampler_count(struct sampler *sampler, size_t size)
 		return false;
 	}
 	sampler->countdown = sampler_draw(sampler);
-	return !is_paused;
+	return !is_paused && !role_is_bookkeeping;
 }
 
 bool sampler_set_paused(bool paused)

@@ -25,6 +25,12 @@ samples_follow_objects_that_move_and_go_with_those_that_die() {
 	done
 }
 
+collectors_lists_are_not_blamed_on_the_program() {
+	sample "$objects" remembered
+	assert_match '*;keep_cells;*' "$(cat stacks)"
+	assert_eq 0 "$(live store_in_each)"
+}
+
 linked_program_needs_only_the_setting() {
 	run env FALLOW_PROFILE=stacks 'FALLOW_PROFILE_FORMAT= Folded' 'FALLOW_PROFILE_INTERVAL=16 kib' \
 		"$objects" samples
@@ -195,6 +201,7 @@ bad_arguments_are_refused_before_the_command_runs() {
 ktap_main \
 	every_shape_of_allocation_weighs_what_it_holds \
 	samples_follow_objects_that_move_and_go_with_those_that_die \
+	collectors_lists_are_not_blamed_on_the_program \
 	linked_program_needs_only_the_setting \
 	freed_code_keeps_its_name_and_the_hosts_descriptors_are_left_alone \
 	each_process_of_a_server_has_its_own_file \

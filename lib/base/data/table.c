@@ -6,6 +6,7 @@
 
 #include "base/kernel/inject.h"
 #include "base/message.h"
+#include "base/threads/role.h"
 
 #define CAPACITY_MIN 16
 #define CAPACITY_KEPT 1024
@@ -35,8 +36,10 @@ static bool table_grow(struct table *table)
 {
 	struct table grown = { NULL, table->count, size_max(2 * table->capacity, CAPACITY_MIN) };
 
+	role_is_bookkeeping = true;
 	if (!inject_failure(INJECT_MALLOC))
 		grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+	role_is_bookkeeping = false;
 	if (!grown.entries)
 		return false;
 	table_for_each(entry, table)

@@ -7,6 +7,7 @@
 
 #include "base/kernel/inject.h"
 #include "base/message.h"
+#include "base/threads/role.h"
 
 #define CAPACITY_MIN 16
 #define CAPACITY_KEPT 8192
@@ -22,7 +23,9 @@ bool vector_reserve(struct vector *vector, size_t more)
 		return true;
 	if (inject_failure(INJECT_MALLOC))
 		return false;
+	role_is_bookkeeping = true;
 	words = reallocarray(vector->words, capacity, sizeof(*words));
+	role_is_bookkeeping = false;
 	if (!words)
 		return false;
 	vector->words = words;

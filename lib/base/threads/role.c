@@ -3,5 +3,6 @@
 #include "base/threads/role.h"
 
 THREAD_LOCAL enum role role_current;
+THREAD_LOCAL bool role_is_bookkeeping;
 _Atomic pid_t role_anchor;
 _Atomic unsigned int role_threads_at_work;

@@ -19,6 +19,9 @@ enum __attribute__((packed)) role {
 
 extern THREAD_LOCAL enum role role_current;
 
+/* Set while a vector or a table grows. A profile would blame that on whatever call has led to it. */
+extern THREAD_LOCAL bool role_is_bookkeeping;
+
 /* The id of a host thread that outlives Fallow's threads, which reach the host's fds through it. */
 extern _Atomic pid_t role_anchor;
 

@@ -116,6 +116,23 @@ static void scene_samples(const char *path)
 	fallow_collect(thread, FALLOW_COLLECT_FULL);
 }
 
+static SITE void store_in_each(struct cell *first, fallow_value value)
+{
+	for (struct cell *each = first; each; each = (struct cell *)each->next)
+		fallow_store(thread, each, &each->weak, value);
+}
+
+/* The heap must remember each of the old cells that come to refer to a young one. */
+static void scene_remembered(const char *unused)
+{
+	(void)unused;
+	open_heap((struct fallow_heap_options){ 0 });
+	keep_cells(100000);
+	fallow_collect(thread, FALLOW_COLLECT_FULL);
+	drop_cells_later(1);
+	store_in_each((struct cell *)roots[0], roots[1]);
+}
+
 static SITE uint64_t allocate_for_code(void)
 {
 	sink = malloc(32 * MIB);
@@ -251,6 +268,7 @@ int main(int argc, char **argv)
 		void (*play)(const char *path);
 	} scenes[] = {
 		{ "samples", scene_samples },
+		{ "remembered", scene_remembered },
 		{ "code", scene_code },
 		{ "dump", scene_dump },
 		{ "dump-snapshot", scene_dump_snapshot },
